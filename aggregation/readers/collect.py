@@ -1,0 +1,191 @@
+"""Whole files in memory, as each synset's `Votes`."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from aggregation import versions
+from aggregation.choices import fold, ordered
+from aggregation.errors import InputError
+from aggregation.readers.batches import too_many_choices
+from aggregation.readers.contract import DEFAULT_LIMITS, Batch, Limits, Skip
+from aggregation.readers.mapping import AUTOMATIC, Mapping
+from aggregation.readers.reading import Reading, open_votes
+from aggregation.votes import Ints, Votes, build
+
+Path = str | os.PathLike[str]
+
+_EXAMPLES = 12
+
+
+@dataclass
+class Synset:
+    votes: Votes
+    #: Image key → its label in the file's truth column.
+    truth: dict[str, str]
+
+
+@dataclass
+class Contents:
+    """All that some files hold."""
+
+    #: By name, in the order of their names.
+    synsets: dict[str, Synset] = field(default_factory=dict)
+    readings: list[Reading] = field(default_factory=list)
+    #: Reason → count, with "rejected" and "repeat" for votes that were read and do not count.
+    skipped: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+    #: Whether reading stopped at `max_votes`.
+    partial: bool = False
+    #: For a preview: the first votes, a few skipped rows of each reason, and each answer's count.
+    first_votes: list[dict[str, Any]] = field(default_factory=list)
+    first_skips: list[Skip] = field(default_factory=list)
+    answers: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def formats(self) -> list[str]:
+        return list(dict.fromkeys(reading.format for reading in self.readings))
+
+
+def read_synsets(
+    paths: Path | Iterable[Path],
+    mapping: Mapping = AUTOMATIC,
+    *,
+    name: str | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+    max_votes: int | None = None,
+) -> Contents:
+    """Read files as one import would: a later file's version of a vote replaces an earlier one's."""
+    files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    contents = Contents()
+    store = _Store()
+
+    def on_skip(skip: Skip) -> None:
+        contents.skipped[skip.reason] += 1
+        if contents.skipped[skip.reason] <= 5:
+            contents.first_skips.append(skip)
+
+    def batches() -> Iterator[tuple[Reading, Batch]]:
+        for path in files:
+            for reading in open_votes(path, mapping, name=name, limits=limits, on_skip=on_skip):
+                contents.readings.append(reading)
+                yield from ((reading, batch) for batch in reading.batches())
+
+    for reading, batch in batches():
+        if max_votes is not None and store.size >= max(1, max_votes):
+            contents.partial = True
+            break
+        store.add(reading, batch)
+        contents.answers.update(batch.answer)
+        for index in range(min(len(batch), _EXAMPLES - len(contents.first_votes))):
+            contents.first_votes.append(_example(reading, batch, index))
+    several = len(contents.readings) > 1
+    for reading in contents.readings:
+        contents.notes += [f"{reading.name}: {note}" if several else note for note in reading.notes]
+    if not store.size:
+        reasons = ", ".join(f"{reason} ({n:,})" for reason, n in contents.skipped.most_common())
+        names = ", ".join(reading.name for reading in contents.readings[:5]) or "No file was given"
+        raise InputError(f"{names}: There are no votes." + (f" Skipped: {reasons}." if reasons else ""))
+    contents.synsets = store.synsets(contents.skipped, limits)
+    return contents
+
+
+def _example(reading: Reading, batch: Batch, index: int) -> dict[str, Any]:
+    image, time = batch.image[index], float(batch.time[index])
+    return {
+        "synset": batch.synset[index] or reading.default_synset,
+        "image": image,
+        "picture": batch.pictures.get(image, image),
+        "worker": batch.worker[index],
+        "answer": batch.answer[index],
+        "label": batch.label[index],
+        "time": None if np.isnan(time) else f"{np.datetime64(int(time), 's')}Z",
+        "status": versions.Status(batch.status[index]).name.lower(),
+    }
+
+
+class _Store:
+    """Votes as numbers, so that each key's text is held once."""
+
+    def __init__(self) -> None:
+        texts = ("synset", "image", "worker", "label", "assignment")
+        self.codes: dict[str, dict[str, int]] = {name: defaultdict(count().__next__) for name in texts}
+        self.codes["assignment"][""]
+        self.parts: dict[str, list[Any]] = defaultdict(list)
+        self.declared: dict[int, list[str]] = defaultdict(list)
+        self.truth: dict[str, dict[str, str]] = defaultdict(dict)
+        self.size = 0
+
+    def add(self, reading: Reading, batch: Batch) -> None:
+        self.size += len(batch)
+        for name, codes in self.codes.items():
+            texts = getattr(batch, name)
+            if name == "synset" and not all(texts):
+                default = reading.default_synset
+                texts = [text or default for text in texts] if any(texts) else [default] * len(texts)
+            if texts[0] == texts[-1] and texts.count(texts[0]) == len(texts):
+                self.parts[name].append(np.full(len(texts), codes[texts[0]], np.int32))
+            else:
+                self.parts[name].append(np.fromiter(map(codes.__getitem__, texts), np.int32, len(texts)))
+        for name in ("slot", "status", "time", "seconds"):
+            self.parts[name].append(getattr(batch, name))
+        if reading.choices:
+            for code in np.unique(self.parts["synset"][-1]).tolist():
+                self.declared[code] += [c for c in reading.choices if c not in self.declared[code]]
+        for (synset, image), label in batch.truth.items():
+            self.truth[synset or reading.default_synset][image] = label
+
+    def synsets(self, skipped: Counter[str], limits: Limits) -> dict[str, Synset]:
+        columns = {name: np.concatenate(self.parts.pop(name)) for name in list(self.parts)}
+        images, workers, labels = (list(self.codes[name]) for name in ("image", "worker", "label"))
+        order = np.argsort(columns["synset"], kind="stable")
+        groups = np.split(order, np.cumsum(np.bincount(columns["synset"]))[:-1])
+        synsets = {}
+        for name, code in sorted(self.codes["synset"].items()):
+            rows = groups[code]
+            read = len(rows)
+            identity = versions.identify(
+                *(columns[c][rows] for c in ("image", "worker", "assignment", "slot", "time"))
+            )
+            rows = rows[versions.current(identity, columns["status"][rows])]
+            counting = rows[columns["status"][rows] != versions.Status.REJECTED]
+            rejected = len(rows) - len(counting)
+            kept = 0
+            if counting.size:
+                choices, choice = _choices(labels, columns["label"][counting], self.declared[code])
+                if len(choices) > limits.choices:
+                    raise InputError(too_many_choices(name, choices[-1], limits))
+                image_keys, image = _own(images, columns["image"][counting])
+                worker_keys, worker = _own(workers, columns["worker"][counting])
+                extras = {c: columns[c][counting] for c in ("time", "slot", "seconds")}
+                votes = build(image_keys, worker_keys, choices, image, worker, choice, **extras)
+                spelling = {fold(c): c for c in choices}
+                truth = {key: spelling.get(fold(label), label) for key, label in self.truth[name].items()}
+                synsets[name], kept = Synset(votes, truth), len(votes)
+            skipped += Counter(rejected=rejected, repeat=read - rejected - kept)
+        return synsets
+
+
+def _own(keys: list[str], codes: Ints) -> tuple[list[str], Ints]:
+    """Only a small synset's own keys, or thousands of synsets would each pay for all."""
+    if len(codes) >= len(keys):
+        return keys, codes
+    used, inverse = np.unique(codes, return_inverse=True)
+    return [keys[code] for code in used.tolist()], inverse
+
+
+def _choices(labels: list[str], codes: Ints, declared: list[str]) -> tuple[tuple[str, ...], Ints]:
+    """The choices in order, and each vote's. Of a choice's spellings the commonest holds, in any row order."""
+    used, inverse, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    names = [labels[code] for code in used.tolist()]
+    spelling: dict[str, str] = {}
+    for name in [name for _, name in sorted(zip((-counts).tolist(), names, strict=True))] + declared:
+        spelling.setdefault(fold(name), name)
+    choices = ordered(spelling.values())
+    place = {fold(choice): index for index, choice in enumerate(choices)}
+    return choices, np.array([place[fold(name)] for name in names])[inverse]

@@ -1,0 +1,308 @@
+"""Mechanical Turk's Answer columns as the form's fields, and those as questions with their slots."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+from itertools import compress
+
+from aggregation.readers.batches import BLANKS
+from aggregation.readers.chunks import Chunk
+from aggregation.readers.formats.mturk_grid import as_grid
+from aggregation.readers.items import picture_rank
+from aggregation.readers.names import key, numbered, slot_number
+from aggregation.readers.plan import NO_YES, Getter, column, translated
+from aggregation.readers.questions import Question, first_filled
+from aggregation.readers.table import Table
+
+#: As spreadsheets in several languages save them again.
+_TRUE = {"true", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"}
+_FALSE = {"false", "falsch", "faux", "falso", "onwaar"}
+_TICKED = _TRUE | {"on", "1", "1.0"}
+_BOX_VALUES = _TICKED | {"yes", "y", "x", "checked", "selected"}
+_CONTROL = re.compile("control|ctrl|gold|check|qc|trap|catch|sentinel|attention|known|^(pos|neg)(?!t)")
+#: No option's name holds it, so it can stand between the ticked ones.
+_BETWEEN = "\x1f"
+
+#: Input columns that differ only by a number: their name with N for it → number → column.
+Families = dict[str, dict[int, int]]
+
+
+def input_families(inputs: dict[int, str]) -> Families:
+    families: Families = defaultdict(dict)
+    spellings: dict[str, str] = {}
+    for index, name in sorted(inputs.items(), key=lambda item: item[1]):
+        if found := numbered(name):
+            families[spellings.setdefault(key(found[0]), found[0])][found[1]] = index
+    return {name: dict(sorted(members.items())) for name, members in families.items() if len(members) > 1}
+
+
+def fields(table: Table, answers: dict[int, str]) -> list[Question]:
+    """One question for each field, with its columns gathered: q.label, q.on, or q.Yes and q.No."""
+    texts: dict[str, list[int]] = defaultdict(list)
+    boxes: dict[str, dict[str, int]] = defaultdict(dict)
+    spellings: dict[str, str] = {}
+    for index, name in sorted(answers.items(), key=lambda item: item[1]):
+        base, option = _split(name)
+        values = {value.casefold() for value in table.values(index)}
+        if option.casefold() in ("label", "labels"):
+            texts[spellings.setdefault(base.casefold(), base)].append(index)
+        elif option and (values <= _TRUE | _FALSE or values <= {"0", "1"}):
+            boxes[spellings.setdefault(base.casefold(), base)][option] = index
+        else:
+            texts[spellings.setdefault(name.casefold(), name)].append(index)
+    found = []
+    for base, columns in texts.items():
+        name = table.columns[columns[0]] if len(columns) == 1 else f"Answer.{base}"
+        aliases = [base, *(table.columns[index] for index in columns)]
+        question = Question(name, {0: first_filled(columns)}, aliases, separator="|")
+        if {value.casefold() for value in question.sample(table)} == {"on"}:
+            question = replace(question, kind="bare checkbox")
+        found.append(question)
+    for base, options in boxes.items():
+        if len(options) == 1:
+            (index,) = options.values()
+            answer = translated(column(index), _box)
+            found.append(Question(table.columns[index], {0: answer}, [base], NO_YES, kind="checkbox"))
+        else:
+            question = Question(f"Answer.{base}", {0: _ticked(options)}, [base], tuple(options), _BETWEEN)
+            found.append(replace(question, kind="radio"))
+    return sorted(found, key=lambda question: question.name.casefold())
+
+
+def with_buttons(table: Table, questions: list[Question]) -> list[Question]:
+    """Radio buttons that each have a name of their own look like checkboxes, of which one is ticked."""
+    boxes = {question.aliases[0]: question.parts[0] for question in questions if question.kind == "checkbox"}
+
+    def ticked(chunk: Chunk) -> list[str]:
+        rows = zip(*(get(chunk) for get in boxes.values()), strict=True)
+        return [_BETWEEN.join(compress(boxes, map("yes".__eq__, row))) for row in rows]
+
+    sample = ticked(table.sample) if len(boxes) > 1 else []
+    if (
+        sum(bool(cell) and _BETWEEN not in cell for cell in sample) <= 0.9 * len(sample)
+        or len(set(sample)) < 2
+    ):
+        return questions
+    group = Question("Answer." + "/".join(boxes)[:200], {0: ticked}, [], tuple(boxes), _BETWEEN, kind="radio")
+    return [group, *(replace(q, offered=q.kind != "checkbox") for q in questions)]
+
+
+def as_yes_or_no(question: Question) -> Question:
+    """A browser sends nothing for a box that is not ticked."""
+    parts = {n: translated(get, lambda cell: _box(cell) or "no") for n, get in question.parts.items()}
+    return replace(question, parts=parts, choices=NO_YES)
+
+
+def _split(name: str) -> tuple[str, str]:
+    """A field's name and its option, which may hold dots itself: "0.5", "Yes, it is."."""
+    if match := re.fullmatch(r"(.+)\.(labels?|on)", name, re.IGNORECASE | re.DOTALL):
+        return match[1], match[2]
+    base, _, option = name.partition(".")
+    while match := re.fullmatch(r"([A-Za-z_][\w-]+)\.(\w.*)", option):
+        base, option = f"{base}.{match[1]}", match[2]
+    return base, option
+
+
+def _box(cell: str) -> str:
+    return "" if cell in BLANKS else NO_YES[cell.casefold() in _TICKED]
+
+
+def _ticked(options: dict[str, int]) -> Getter:
+    def read(chunk: Chunk) -> list[str]:
+        rows = list(zip(*(chunk[index] for index in options.values()), strict=True))
+        names = {
+            row: _BETWEEN.join(
+                name for name, cell in zip(options, row, strict=True) if cell.casefold() in _TICKED
+            )
+            for row in set(rows)
+        }
+        return list(map(names.__getitem__, rows))
+
+    return read
+
+
+def with_slots(
+    table: Table, found: list[Question], inputs: dict[int, str], family: str | None
+) -> list[Question]:
+    """Gather the fields that ask one question about several images. `family` is the user's choice of those."""
+    families = input_families(inputs)
+    if family:
+        families = {family: families[family]}
+    by_key = {key(name): index for index, name in inputs.items()}
+    groups: dict[str, dict[int, Question]] = defaultdict(dict)
+    for field in found:
+        if number := _slot_in(field.aliases[0], families):
+            groups[key(number[0])][number[1]] = field
+
+    questions = []
+    taken = set()
+    for members in groups.values():
+        name = _slot_in(next(iter(members.values())).aliases[0], families)
+        assert name
+        if images := _images(table, name[0], sorted(members), families, inputs, chosen=bool(family)):
+            members = {n: field for n, field in members.items() if n in images}
+            questions.append(_plainly(table, merged(name[0], members, images)))
+            taken |= {field.name for field in members.values()}
+    questions = _with_controls(table, questions, inputs)
+    # Slots with names, not numbers: Input.left → Answer.left. Controls join the numbered slots beside them.
+    said = {option for question in questions for option in question.options(table)}
+    named = {
+        slot_number(field.aliases[0]): (field, index)
+        for field in found
+        if field.name not in taken
+        and (index := by_key.get(key(field.aliases[0]), -1)) >= 0
+        and (
+            picture_rank(table, index) > 1
+            or (_is_control(table, index, inputs, said) and said.intersection(field.options(table)))
+        )
+    }
+    if named and (len(named) > 1 or questions):
+        extra = merged("*", {n: f for n, (f, _) in named.items()}, {n: i for n, (_, i) in named.items()})
+        said = set(extra.options(table))
+        host = next((q for q in questions if said & set(q.options(table)) or len(questions) == 1), None)
+        if host:
+            host.parts |= extra.parts
+            host.inputs |= extra.inputs
+        else:
+            questions.append(extra)
+        taken |= {field.name for field, _ in named.values()}
+    rest = [as_grid(table, field, inputs, families) or field for field in found if field.name not in taken]
+    return questions + rest
+
+
+def _is_control(table: Table, index: int, inputs: dict[int, str], answers: set[str]) -> bool:
+    """Whether an input is named like a test item. One that holds answers is the truth about another."""
+    return bool(_CONTROL.search(key(inputs[index]))) and answers.isdisjoint(table.values(index))
+
+
+def _with_controls(table: Table, questions: list[Question], inputs: dict[int, str]) -> list[Question]:
+    """Test images with the same answers, such as Input.controlN, are more slots of the largest question."""
+    hosts: list[Question] = []
+
+    def rank(question: Question) -> tuple[bool, int]:
+        return bool(_CONTROL.search(key(inputs[min(question.inputs.values())]))), -len(question.inputs)
+
+    for question in sorted(questions, key=rank):
+        own, said = set(question.inputs.values()), set(question.options(table))
+        for host in hosts:
+            if (
+                _is_control(table, min(own), inputs, said)
+                and own.isdisjoint(host.inputs.values())
+                and host.separator == question.separator
+                and len(said.intersection(host.options(table))) > len(said) / 2
+            ):
+                for number, index in question.inputs.items():
+                    slot = slot_number(table.columns[index])
+                    host.parts[slot], host.inputs[slot] = question.parts[number], index
+                break
+        else:
+            hosts.append(question)
+    return sorted(hosts, key=lambda question: question.name.casefold())
+
+
+def _plainly(table: Table, question: Question) -> Question:
+    """Undo what forms put in a slot's value: any word for a ticked box, or the slot's number after the answer."""
+    cells = [
+        (number, image, "" if cell in BLANKS else cell)
+        for number, index in question.inputs.items()
+        for image, cell in zip(table.sample[index], question.parts[number](table.sample), strict=True)
+        if image
+    ]
+    filled = [(number, image, cell) for number, image, cell in cells if cell]
+    if question.choices or not filled:
+        return question
+    words = {cell.casefold() for *_, cell in filled}
+    blanks = len(cells) - len(filled)
+    own_names = all(cell == image or key(cell) in _names_of(table, question, n) for n, image, cell in filled)
+    # A few gaps among "yes" or "1" may be answers that were left out.
+    enough = 1 if own_names and not all(map(str.isdecimal, words)) else max(5, len(cells) / 10)
+    if blanks >= enough and (own_names or (len(words) == 1 and words <= _BOX_VALUES)):
+        table.notes.append(f"{question.name} was read as checkboxes: an empty cell is no.")
+        ticked = partial(_ticked_unless_blank, None if own_names else words)
+        parts = {n: translated(get, ticked) for n, get in question.parts.items()}
+        return replace(question, parts=parts, choices=NO_YES)
+    stems = {
+        match[1] if (match := re.fullmatch(rf"(.*[^\W\d_])[ _-]?{number}", cell)) else None
+        for number, _, cell in filled
+    }
+    if len({number for number, *_ in filled}) > 1 and len(stems) > 1 and None not in stems:
+        parts = {
+            n: translated(get, partial(re.compile(f"[ _-]?{n}$").sub, ""))
+            for n, get in question.parts.items()
+        }
+        return replace(question, parts=parts)
+    return question
+
+
+def _names_of(table: Table, question: Question, number: int) -> tuple[str, str]:
+    return str(number), key(table.columns[question.inputs[number]]).removeprefix("input")
+
+
+def _ticked_unless_blank(words: set[str] | None, cell: str) -> str:
+    """Where a tick is one of `words`, any other answer further down the file stays as it is."""
+    if cell in BLANKS:
+        return "no"
+    return "yes" if words is None or cell.casefold() in words else cell
+
+
+def _slot_in(name: str, families: Families) -> tuple[str, int] | None:
+    """The name with N for its slot's number. In image2_q1 that is the number that follows an input's stem."""
+    stems = {key(title.rpartition("N")[0]) for title in families} - {""}
+    for match in re.finditer(r"(?<![0-9])[0-9]{1,9}(?![0-9])", name[:300]):
+        before = key(name[: match.start()])
+        if before and any(
+            before.endswith(stem) or (len(before) > 2 and stem.startswith(before)) for stem in stems
+        ):
+            return f"{name[: match.start()]}N{name[match.end() :]}", int(match[0])
+    return numbered(name)
+
+
+def merged(name: str, members: dict[int, Question], images: dict[int, int]) -> Question:
+    numbers = sorted(members)
+    fields = [members[number] for number in numbers]
+    parts = {number: members[number].parts[0] for number in numbers}
+    choices = tuple(dict.fromkeys(choice for field in fields for choice in field.choices))
+    kinds = {field.kind for field in fields}
+    aliases = [
+        name,
+        re.sub("N(?=[^N]*$)", "", name),
+        *(alias for f in fields for alias in (f.name, *f.aliases)),
+    ]
+    separator = _BETWEEN if "radio" in kinds else "|"
+    inputs = {number: images[number] for number in numbers if number in images}
+    question = Question(f"Answer.{name}", parts, aliases, choices, separator, inputs, kind="slots")
+    return as_yes_or_no(question) if "bare checkbox" in kinds and images else question
+
+
+def _rank(table: Table, family: dict[int, int]) -> int:
+    return picture_rank(table, next(iter(family.values())))
+
+
+def _images(
+    table: Table, name: str, numbers: list[int], families: Families, inputs: dict[int, str], chosen: bool
+) -> dict[int, int]:
+    """The input column for each numbered answer, or nothing if these are separate questions."""
+    has_picture = any(picture_rank(table, index) > 1 for index in inputs)
+    ranked = []
+    for title, family in families.items():
+        own = list(family)
+        # Images may count from 0 and their answers from 1, or the reverse.
+        shift = own[0] - numbers[0] if len(own) == len(numbers) and {own[0], numbers[0]} == {0, 1} else 0
+        images = {n: family[n + shift] for n in numbers if n + shift in family}
+        same, rank = key(title) == key(name), _rank(table, family)
+        complete = len(images) == len(numbers) == len(own)
+        if (
+            chosen
+            or same
+            or (rank and len(images) > max(1, len(numbers) / 2))
+            or (complete and not has_picture)
+        ):
+            variety = len({value for index in family.values() for value in table.values(index)})
+            ranked.append(((rank, same, complete), variety, title, images))
+    if not ranked:
+        return {}
+    fit, _, title, images = max(ranked, key=lambda entry: entry[:2])
+    if others := [f"Input.{entry[2]}" for entry in ranked if entry[0] == fit and entry[2] != title]:
+        table.notes.append(f"Input.{title} was taken for the images. They could also be {', '.join(others)}.")
+    return images

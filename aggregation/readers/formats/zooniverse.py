@@ -1,0 +1,126 @@
+"""Zooniverse's classification export: one classification a row, with its tasks as JSON."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from aggregation.readers import items
+from aggregation.readers.mapping import Mapping
+from aggregation.readers.plan import Format, Plan, column, resolve
+from aggregation.readers.questions import Question, choose
+from aggregation.readers.records import as_cell
+from aggregation.readers.table import Table
+
+_KEPT = ("classification_id", "user_name", "workflow_name", "workflow_version", "created_at", "subject_ids")
+_TASK = "annotations."
+
+
+def claims(table: Table) -> bool:
+    return table.find("annotations") is not None and table.find("subject_ids", "subject_data") is not None
+
+
+def plan(table: Table, mapping: Mapping) -> Plan:
+    #: Column → its workflow, its task's id and the task's wording.
+    tasks: dict[str, tuple[str, str, str]] = {}
+    flat = _flattened(table, tasks)
+    # T0 is the first task of every workflow, and a different question in each.
+    several = len({workflow for workflow, _, _ in tasks.values()}) > 1
+    questions = [
+        Question(
+            f"{workflow}: {task}" if several else task,
+            {0: column(flat.columns.index(name))},
+            [task, wording, workflow],
+        )
+        for name, (workflow, task, wording) in sorted(tasks.items())
+        if name in flat.columns
+    ]
+    question, names = choose(flat, questions, mapping)
+    item = [flat.named(name, "image") for name in mapping.image_columns or ["subject_ids"]]
+    resolved = resolve(
+        flat,
+        replace(mapping, question=question.name),
+        worker=flat.named(mapping.worker or "user_name", "worker"),
+        time=flat.find("created_at"),
+        assignment=flat.find("classification_id"),
+        seconds=flat.find("seconds"),
+        picture=items.picture_column(flat, item, list(items.prefixed(flat, "subject"))),
+        truth=None,
+        synset_column=None,
+    )
+    result = items.one_vote_a_row(flat, "Zooniverse classifications", item, question, names, resolved)
+    return replace(result, title=question.aliases[2])
+
+
+def _flattened(table: Table, tasks: dict[str, tuple[str, str, str]]) -> Table:
+    """Only what votes need: the addresses and browsers of volunteers stay behind."""
+    columns = {
+        name: table.columns[index]
+        for name in (*_KEPT, "workflow_id", "annotations", "subject_data", "metadata")
+        if (index := table.find(name)) is not None
+    }
+
+    #: A workflow can be renamed, and a copy can have the name of its original: id → its name here.
+    workflows: dict[str, str] = {}
+
+    def workflow_of(cells: dict[str, str]) -> str:
+        name = cells.get("workflow_name") or cells.get("workflow_id", "")
+        own = cells.get("workflow_id", "").removesuffix(".0")
+        if not own:
+            return name
+        if own not in workflows:
+            is_taken = name.casefold() in map(str.casefold, workflows.values())
+            workflows[own] = f"{name} ({own})" if is_taken else name
+        return workflows[own]
+
+    def flatten(number: int, row: dict[str, str]) -> Iterator[dict[str, str]]:
+        cells = {name: row.get(own, "").strip() for name, own in columns.items()}
+        record = {name: cells[name] for name in _KEPT if name in cells}
+        if record.get("user_name", "").startswith("not-logged-in-"):
+            # The rest of such a name is the hash of the address that the user_ip column holds.
+            record["user_name"] = "anonymous-" + hashlib.sha256(record["user_name"].encode()).hexdigest()[:12]
+        record["seconds"] = _seconds(cells.get("metadata", ""))
+        workflow = workflow_of(cells)
+        for task in _tasks(table.json(number, "annotations", cells.get("annotations", ""))):
+            name = f"{_TASK}{workflow}.{as_cell(task['task'])}".strip()
+            tasks.setdefault(name, (workflow, as_cell(task["task"]), as_cell(task.get("task_label"))))
+            record[name] = _answer(task.get("value"))
+        subjects = table.json(number, "subject_data", cells.get("subject_data", ""))
+        if "subject_ids" not in record:  # Early exports have them only as the keys of subject_data.
+            record["subject_ids"] = ";".join(subjects) if isinstance(subjects, dict) else ""
+        for subject in subjects.values() if isinstance(subjects, dict) else ():
+            if isinstance(subject, dict):
+                record |= {f"subject.{k}": as_cell(v) for k, v in subject.items() if isinstance(v, str)}
+        yield record
+
+    return table.reshaped(flatten)
+
+
+def _tasks(annotations: Any, depth: int = 2) -> Iterator[dict[str, Any]]:
+    for task in annotations if isinstance(annotations, list) else ():
+        if isinstance(task, dict) and "task" in task:
+            # A combo task holds others.
+            yield from (depth and list(_tasks(task.get("value"), depth - 1))) or [task]
+
+
+def _answer(value: Any) -> str:
+    """Survey and drop-down tasks wrap their choices in objects. A drawing's marks are left as they are."""
+    if isinstance(value, list) and all(
+        isinstance(v, dict) and ("choice" in v or "select_label" in v) for v in value
+    ):
+        value = [v.get("choice") or v.get("label") or v.get("value") for v in value]
+    return as_cell(value)
+
+
+def _seconds(metadata: str) -> str:
+    stamps = dict(re.findall(r'"(started|finished)_at": ?"([^"]{10,40})"', metadata))
+    try:
+        started, finished = (datetime.fromisoformat(stamps[name]) for name in ("started", "finished"))
+        return str((finished - started).total_seconds())
+    except (KeyError, ValueError, TypeError):
+        return ""
+
+
+FORMAT = Format("zooniverse", claims, plan)

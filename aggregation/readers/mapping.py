@@ -1,0 +1,134 @@
+"""What a user can say about a file when its reading is not clear, or not the wanted one."""
+
+import codecs
+import re
+from dataclasses import dataclass, fields
+from typing import Any
+
+from aggregation.choices import fold
+from aggregation.errors import InputError
+from aggregation.readers.contract import ANSWER_SIZE, quoted
+from aggregation.readers.zones import zone_named
+
+TRUTH_USES = ("evaluate", "train")
+
+#: The file may have no such column, so for these "" says "none" and is not the same as unset.
+_OPTIONAL_COLUMNS = ("time", "picture", "synset_column", "truth", "assignment", "status", "seconds")
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Mapping:
+    """Every field is optional: None leaves it to detection. docs/importing.md describes them."""
+
+    format: str | None = None
+    question: str | None = None
+    #: A column, or several that make the key together.
+    image: str | tuple[str, ...] | None = None
+    worker: str | None = None
+    label: str | None = None
+    time: str | None = None
+    picture: str | None = None
+    assignment: str | None = None
+    status: str | None = None
+    seconds: str | None = None
+    synset_column: str | None = None
+    #: One name for all votes.
+    synset: str | None = None
+    truth: str | None = None
+    truth_use: str = "evaluate"
+    #: Answer → its new name, or None to ignore it. Answers with the same new name merge.
+    answers: dict[str, str | None] | None = None
+    timezone: str | None = None
+    day_first: bool | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    @classmethod
+    def from_dict(cls, data: object) -> "Mapping":
+        """A mapping from parsed JSON. Anything else than a valid one raises `InputError`."""
+        if not isinstance(data, dict):
+            raise InputError('The mapping must be a JSON object, such as {"question": "category"}.')
+        known = [field.name for field in fields(cls)]
+        values = {}
+        for name, value in data.items():
+            if name not in known:
+                raise InputError(f"The mapping has no field {quoted(name)}. It takes: {', '.join(known)}.")
+            if value is not None and (clean := _clean(name, value)) is not None:
+                values[name] = clean
+        return cls(**values)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What is set, as JSON data."""
+        values = {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
+        if isinstance(self.image, tuple):
+            values["image"] = list(self.image)
+        return values
+
+    @property
+    def image_columns(self) -> tuple[str, ...]:
+        return (self.image,) if isinstance(self.image, str) else tuple(self.image or ())
+
+
+AUTOMATIC = Mapping()
+
+
+def _clean(name: str, value: object) -> Any:
+    if name == "day_first":
+        if not isinstance(value, bool):
+            raise InputError("The mapping's day_first must be true or false.")
+        return value
+    if name == "answers":
+        return _answers(value)
+    if name == "image" and isinstance(value, list | tuple):
+        columns = tuple(_text("image", column) for column in value)
+        if not all(columns) or len(columns) > 100:
+            raise InputError("The mapping's image must be a column's name, or a list of up to 100.")
+        return columns[0] if len(columns) == 1 else columns or None
+    text = _text(name, value)
+    if not text:
+        return "" if name in _OPTIONAL_COLUMNS else None
+    if name == "truth_use" and text not in TRUTH_USES:
+        raise InputError(f'The mapping\'s truth_use must be "evaluate" or "train", not {quoted(text)}.')
+    if name == "timezone":
+        zone_named(text)
+    if name == "encoding":
+        _check_encoding(text)
+    if name == "format":
+        from aggregation.readers import formats  # The formats import this module.
+
+        formats.named(text)
+    return text
+
+
+def _text(name: str, value: object) -> str:
+    if not isinstance(value, str) or len(value) > ANSWER_SIZE or _NOT_TEXT.search(value):
+        raise InputError(f"The mapping's {name} must be text of up to {ANSWER_SIZE:,} characters.")
+    return value.strip()
+
+
+def _answers(value: object) -> dict[str, str | None] | None:
+    if not isinstance(value, dict):
+        raise InputError('The mapping\'s answers must be an object, such as {"Y": "yes", "Unsure": null}.')
+    answers: dict[str, str | None] = {}
+    seen: dict[str, str | None] = {}
+    for key, target in value.items():
+        answer = _text("answers", key)
+        name = None if target is None else _text(f"new name for {quoted(answer)}", target)
+        if name == "":
+            raise InputError(f"The mapping gives {quoted(answer)} an empty name. Use null to ignore it.")
+        meaning = name and fold(name)
+        if seen.setdefault(fold(answer), meaning) != meaning:
+            raise InputError(f"The mapping gives {quoted(answer)} two meanings. Letter case does not matter.")
+        answers[answer] = name
+    return answers or None
+
+
+def _check_encoding(name: str) -> None:
+    try:
+        b"a".decode(name, "ignore")
+        usable = not re.search("escape|punycode|idna", codecs.lookup(name).name)
+    except (LookupError, ValueError):
+        usable = False
+    if not usable:
+        raise InputError(f"There is no encoding {quoted(name)}. Try utf-8, utf-16, cp1252 or shift_jis.")

@@ -1,0 +1,212 @@
+"""A file's questions: which of them have classes for answers, and which one is meant."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from aggregation.choices import fold
+from aggregation.errors import InputError
+from aggregation.readers.batches import BLANKS
+from aggregation.readers.chunks import Chunk
+from aggregation.readers.contract import ask, quoted
+from aggregation.readers.mapping import Mapping
+from aggregation.readers.names import key
+from aggregation.readers.plan import NO_YES, SEVERAL, SKIP, Getter, translated
+from aggregation.readers.records import as_cell, parse_cell
+from aggregation.readers.table import Table
+
+NOT_A_CLASS = SKIP + "not a class answer"
+FREE_TEXT = "holds free text"
+REMARKS = re.compile(
+    r"comment|feedback|remark|^notes?$|suggestion|explanation|explain|justification|^reasons?$|^submit"
+    r"|imageproperties|^(hit|worker|assignment)id$|useragent|browser|elapsed|timespent|^(start|end)?time$|duration"
+)
+_FEEDBACK = re.compile("(comment|feedback|suggestion)s?$")
+_PREFIX = re.compile(r"^(answer|output)\s*[.:_]\s*", re.IGNORECASE)
+
+
+@dataclass
+class Question:
+    name: str
+    #: Slot number → its answers as the file has them. A question with no slots has only 0.
+    parts: dict[int, Getter]
+    #: Further names that a user may call it by.
+    aliases: list[str] = field(default_factory=list)
+    choices: tuple[str, ...] = ()
+    #: What the platform puts between several ticked answers, besides making a JSON list of them.
+    separator: str = ""
+    #: Slot number → its image's column, or its image's key where the column's name holds that.
+    inputs: dict[int, int] = field(default_factory=dict)
+    items: list[str] = field(default_factory=list)
+    #: The format's own word for the kind of form field.
+    kind: str = ""
+    #: False for a part of another question, which is read only when a user names it.
+    offered: bool = True
+
+    def ticks(self, cell: str) -> list[str] | None:
+        """The answers in a cell, or None for a drawing or another structure."""
+        if cell in BLANKS:
+            return []
+        if cell[0] + cell[-1] in ("[]", "{}"):
+            try:
+                value = parse_cell(cell)
+            except ValueError:
+                return [cell]
+            if isinstance(value, dict) and list(value) == ["choices"]:
+                value = value["choices"]
+            if isinstance(value, dict) and all(isinstance(tick, bool) for tick in value.values()):
+                value = [name for name, tick in value.items() if tick]
+            if not isinstance(value, list) or any(isinstance(tick, list | dict) for tick in value):
+                return None
+            ticks = map(as_cell, value)
+        else:
+            ticks = map(str, cell.split(self.separator) if self.separator else [cell])
+        return list(dict.fromkeys(filter(None, map(str.strip, ticks))))
+
+    def answers(self, number: int, mapping: Mapping) -> Getter:
+        mapped = {fold(answer) for answer in mapping.answers or ()}
+
+        def one(cell: str) -> str:
+            if cell.startswith(SKIP) or (mapped and fold(cell) in mapped):
+                return cell
+            ticks = self.ticks(cell)
+            return NOT_A_CLASS if ticks is None else SEVERAL if len(ticks) > 1 else "".join(ticks)
+
+        return translated(self.parts[number], one)
+
+    def sample(self, table: Table) -> list[str]:
+        cells = (cell for get in self.parts.values() for cell in get(table.sample))
+        return [cell for cell in cells if cell not in BLANKS and not cell.startswith(SKIP)]
+
+    def options(self, table: Table) -> list[str]:
+        return sorted({tick for cell in set(self.sample(table)) for tick in self.ticks(cell) or ()})
+
+    def about(self, option: str) -> "Question":
+        """Whether one option was ticked, as a question of its own."""
+
+        def ticked(cell: str) -> str:
+            if cell.startswith(SKIP):
+                return cell
+            return NO_YES[fold(option) in map(fold, self.ticks(cell) or ())]
+
+        parts = {number: translated(get, ticked) for number, get in self.parts.items()}
+        return replace(self, name=f"{self.name}={option}", parts=parts, choices=NO_YES, separator="")
+
+
+def bare(name: str) -> str:
+    return _PREFIX.sub("", name)
+
+
+def choose(
+    table: Table, questions: Sequence[Question], mapping: Mapping, offered: Sequence[str] = ()
+) -> tuple[Question, list[str]]:
+    """The question to read, and the names of all that could be, unless the format has `offered` its own."""
+    faults = {question.name: fault(table, question) for question in questions}
+    fit = [question for question in questions if question.offered and not faults[question.name]]
+    # Hidden fields and consent boxes: one value, where another question shows that there was room for more.
+    varied = [q for q in fit if not (_is_constant(q.sample(table)) or _is_feedback(table, q))]
+    if not fit and (len(questions) == 1 or not table.is_small):
+        fit = [q for q in questions if faults[q.name] in ("is empty", "holds remarks")]
+    names = list(offered) or [question.name for question in fit]
+    if wanted := mapping.question or mapping.label:
+        return _named(table, questions, wanted, names), names
+    if not fit:
+        causes = "; ".join(f"{name} {cause}" for name, cause in list(faults.items())[:10])
+        raise InputError(f"{table.name}: It has no class answers: {causes or 'no column holds answers'}.")
+    likely = varied or [q for q in fit if not _is_feedback(table, q)] or fit
+    if len(likely) > 1:
+        raise ask(table.name, "It has several questions.", "question", names)
+    (question,) = likely
+    if others := [name for name in names if name != question.name]:
+        table.notes.append(
+            f"Not read, because they hold comments or always one answer: {', '.join(others[:10])}."
+        )
+    _check_single(table, question, mapping)
+    return question, names
+
+
+def _is_feedback(table: Table, question: Question) -> bool:
+    """A box for comments, which most workers leave empty. The question "toxic_comment" is none."""
+    is_rare = len(question.sample(table)) <= len(table.sample) * len(question.parts) / 2
+    return bool(_FEEDBACK.search(key(question.name))) and is_rare
+
+
+def _is_constant(sample: list[str]) -> bool:
+    said = set(map(fold, sample))
+    return said == {"on"} or (len(said) == 1 and len(sample) >= 20)
+
+
+def _check_single(table: Table, question: Question, mapping: Mapping) -> None:
+    """A few double ticks are slips and get skipped. More than that, and the job allowed them."""
+    answers = [cell for n in question.parts for cell in question.answers(n, mapping)(table.sample) if cell]
+    if answers.count(SEVERAL) > len(answers) / 4:
+        options = [f"{question.name}={option}" for option in question.options(table)]
+        raise ask(
+            table.name,
+            f"Answers to {question.name} tick several labels at once. Read one label as yes or no, or name the "
+            "question itself to skip those answers.",
+            "question",
+            [*options, question.name],
+        )
+
+
+def fault(table: Table, question: Question) -> str:
+    sample = question.sample(table)
+    different = set(sample)
+    if not sample:
+        return "is empty"
+    if sum(question.ticks(cell) is None for cell in different) > len(different) / 2:
+        return "holds bounding boxes, drawings or other structures"
+    if question.choices:
+        return ""
+    options = question.options(table)
+    length = sum(map(len, options)) / max(1, len(options))
+    if REMARKS.search(key(bare(question.name))) and (len(options) > 0.3 * len(sample) or len(options) < 2):
+        return "holds remarks"
+    if "imageproperties" in key(question.name):
+        return "holds the picture's size"
+    if len(sample) >= 10 and len(options) > 0.8 * len(sample) and length > 25:
+        return FREE_TEXT
+    return ""
+
+
+def _named(table: Table, questions: Sequence[Question], wanted: str, names: list[str]) -> Question:
+    if found := _match(questions, wanted):
+        return found
+    for cut in re.finditer(r"[=.]", wanted):
+        question, option = _match(questions, wanted[: cut.start()]), wanted[cut.end() :].strip()
+        if question and (
+            fold(option) in map(fold, question.options(table)) or (cut[0] == "=" and not table.is_small)
+        ):
+            return question.about(option)
+    raise ask(table.name, f"There is no question {quoted(wanted)}.", "question", names or table.columns)
+
+
+def _match(questions: Sequence[Question], wanted: str) -> Question | None:
+    def loose(name: str) -> str:
+        return key(re.sub(r"\.(labels?|on|\*)$|<id>", "", bare(name), flags=re.IGNORECASE))
+
+    spellings: tuple[Callable[[str], str], ...] = (str, lambda name: bare(name).casefold(), loose)
+    for spell in spellings:
+        for with_aliases in (False, True):
+            found = [
+                question
+                for question in questions
+                if spell(wanted) in map(spell, [question.name, *(question.aliases if with_aliases else ())])
+            ]
+            if len(found) == 1 and spell(wanted):
+                return found[0]
+    return None
+
+
+def first_filled(columns: Sequence[int]) -> Getter:
+    """For an answer that moved to another column when the form changed."""
+    return partial(_first_filled, columns)
+
+
+def _first_filled(columns: Sequence[int], chunk: Chunk) -> list[str]:
+    cells = chunk[columns[0]]
+    for index in columns[1:]:
+        cells = [new if old in BLANKS else old for old, new in zip(cells, chunk[index], strict=True)]
+    return cells

@@ -1,0 +1,79 @@
+"""What an import would read, as JSON data: for `crowdweb inspect` and the preview page."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from aggregation.choices import fold, ordered
+from aggregation.readers.collect import Contents, Path, read_synsets
+from aggregation.readers.contract import DEFAULT_LIMITS, Limits
+from aggregation.readers.mapping import AUTOMATIC, Mapping
+from aggregation.votes import Votes
+
+
+def inspect(
+    paths: Path | Iterable[Path],
+    mapping: Mapping = AUTOMATIC,
+    *,
+    name: str | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+    max_votes: int | None = None,
+) -> dict[str, Any]:
+    """With `max_votes`, reading stops soon after so many, and "partial" says whether it did."""
+    return summarise(read_synsets(paths, mapping, name=name, limits=limits, max_votes=max_votes))
+
+
+def summarise(contents: Contents) -> dict[str, Any]:
+    """Images are counted per synset, and workers once. The keys of a single file's reading are the first's."""
+    synsets = [
+        {"name": name, **_counts(synset.votes), "truth": len(synset.truth)}
+        for name, synset in contents.synsets.items()
+    ]
+    labels: Counter[str] = Counter()
+    spelling: dict[str, str] = {}
+    for synset in synsets:
+        for choice, votes in synset["labels"].items():
+            labels[spelling.setdefault(fold(choice), choice)] += votes
+    files = [
+        {
+            "name": reading.name,
+            "format": reading.format,
+            "layout": reading.layout,
+            "columns": reading.columns,
+            "signature": reading.signature,
+            "questions": reading.questions,
+            "mapping": reading.mapping.to_dict(),
+            "default_synset": reading.default_synset,
+        }
+        for reading in contents.readings
+    ]
+    return {
+        "format": ", ".join(contents.formats),
+        "votes": sum(synset["votes"] for synset in synsets),
+        "images": sum(synset["images"] for synset in synsets),
+        "workers": len({worker for synset in contents.synsets.values() for worker in synset.votes.workers}),
+        "labels": {choice: labels[choice] for choice in ordered(labels)},
+        "skipped": dict(sorted(contents.skipped.items())),
+        "partial": contents.partial,
+        **{key: files[0][key] for key in ("layout", "questions", "mapping", "columns", "signature")},
+        "truth_column": contents.readings[0].mapping.truth or None,
+        "synsets": synsets,
+        "answers": {answer: contents.answers[answer] for answer in ordered(contents.answers)},
+        "first_votes": contents.first_votes,
+        "first_skipped": [asdict(skip) for skip in contents.first_skips],
+        "files": files,
+        "notes": contents.notes,
+    }
+
+
+def _counts(votes: Votes) -> dict[str, Any]:
+    per_choice = np.bincount(votes.choice, minlength=len(votes.choices)).tolist()
+    return {
+        "votes": len(votes),
+        "images": len(votes.images),
+        "workers": len(votes.workers),
+        "labels": dict(zip(votes.choices, per_choice, strict=True)),
+    }
