@@ -1,0 +1,16 @@
+"""Turn crowd votes into labels. The names below are the whole public interface.
+
+>>> from aggregation import aggregate, read_votes
+>>> result = aggregate(read_votes("batch_results.csv"), expert={"img1.jpg": "yes"})  # doctest: +SKIP
+>>> result.labels["img1.jpg"]  # doctest: +SKIP
+'yes'
+"""
+
+from aggregation._version import __version__
+from aggregation.engine import aggregate
+from aggregation.errors import InputError
+from aggregation.readers import read_votes
+from aggregation.result import Result
+from aggregation.votes import Votes
+
+__all__ = ["InputError", "Result", "Votes", "__version__", "aggregate", "read_votes"]

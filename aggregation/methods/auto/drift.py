@@ -1,0 +1,126 @@
+"""Workers whose accuracy changes as they work.
+
+A vote's odds of being right are shifted by how much better than usual its worker did on the votes around
+it. The vote itself is left out, so the likelihood that picks the window, or no window, is held out.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from aggregation.methods.auto import kinds
+from aggregation.methods.auto.cells import Cells
+from aggregation.methods.auto.kinds import Kinds
+from aggregation.methods.timeline import Timeline
+from aggregation.votes import Floats, Ints, Votes
+
+#: The fewest votes on each side of a vote that a window holds. Wider ones double from here.
+SHORTEST_REACH = 4
+#: Pseudo-votes, cast with the worker's usual accuracy, in every window.
+STEADINESS = 4.0
+#: Drift must gain a standard error of likelihood, and this much per vote. Real crowds show slighter drift
+#: that is only hard images coming in runs.
+LEAST_GAIN = 0.005
+#: Shifts and labels are fitted in turn this often, and the window is picked anew every `REVIEW` turns.
+TURNS = 12
+REVIEW = 4
+CURVE_STEPS = 10
+
+
+@dataclass(frozen=True)
+class Careers:
+    """Arrays over the votes that have a time, by worker and then by time."""
+
+    rows: Ints
+    #: Each vote's place in a flattened images × choices.
+    place: Ints
+    #: Where the vote's worker's votes start and end.
+    first: Ints
+    end: Ints
+
+    @classmethod
+    def of(cls, votes: Votes) -> "Careers | None":
+        """None when no worker's votes differ in time."""
+        if votes.time is None:
+            return None
+        timeline = Timeline.of(votes, votes.time)
+        rows = timeline.rows if timeline.untimed is None else timeline.rows[~timeline.untimed]
+        sizes = np.bincount(votes.worker[rows])
+        ends = np.cumsum(sizes)
+        first, end = np.repeat(ends - sizes, sizes), np.repeat(ends, sizes)
+        if (votes.time[rows] == votes.time[rows[first]]).all():
+            return None
+        return cls(
+            rows, votes.image[rows].astype(np.intp) * len(votes.choices) + votes.choice[rows], first, end
+        )
+
+    def curve(self, truth: Floats) -> list[float]:
+        """The crowd's accuracy over equal steps of its workers' careers, of those long enough to have them."""
+        sizes = self.end - self.first
+        long = np.flatnonzero(sizes >= CURVE_STEPS)
+        step = (long - self.first[long]) * CURVE_STEPS // sizes[long]
+        return (np.bincount(step, truth.take(self.place[long])) / np.bincount(step)).round(4).tolist()
+
+
+class Drift(NamedTuple):
+    #: What each vote counts for beyond its worker's usual, as log-odds in the order of `Votes`.
+    of_votes: Floats
+    #: The same, summed over images × choices.
+    shift: Floats
+    #: The plain model, fitted with it.
+    plain: Kinds
+
+
+def follow(votes: Votes, cells: Cells, careers: Careers, plain: Kinds) -> Drift | None:
+    """The drift, or None where steady workers predict the votes as well."""
+    longest = int((careers.end - careers.first).max())
+    reaches = [SHORTEST_REACH << n for n in range((longest // (2 * SHORTEST_REACH)).bit_length())]
+    if not reaches:
+        return None
+    lift: Floats = np.zeros(len(careers.rows))
+    for turn in range(TURNS):
+        right = plain.member.take(careers.place).clip(0, 1)
+        usual = _usual(votes, cells, plain)[careers.rows]
+        sums = np.append(0, np.cumsum(right)), np.append(0, np.cumsum(usual))
+        if turn % REVIEW == 0:
+            # The chance that each vote is right if its worker is steady.
+            steady = right / (right + (1 - right) * np.exp(lift))
+            best = -np.inf
+            for candidate in reaches:
+                odds = np.expm1(_lift(careers, sums, right, usual, candidate))
+                gains = np.log((1 + steady * odds) / (1 + usual * odds))
+                if gains.sum() > best:
+                    reach, best, error = candidate, gains.sum(), np.sqrt(gains @ gains)
+            if turn == 0 and best <= max(error, LEAST_GAIN * len(lift)):
+                return None
+        lift = _lift(careers, sums, right, usual, reach)
+        summed = np.bincount(careers.place, lift, minlength=plain.member.size)
+        shift = np.asarray(summed, dtype=float).reshape(plain.member.shape)
+        plain = kinds.fit(cells, plain.member, plain.shrinkage, 1, shift=shift, after=plain)
+    of_votes = np.zeros(len(votes))
+    of_votes[careers.rows] = lift
+    return Drift(of_votes, shift, plain)
+
+
+def _usual(votes: Votes, cells: Cells, plain: Kinds) -> Floats:
+    """The chance that a steady worker gets each vote's image right. A run of images of a choice that the
+    worker is bad at is no drift.
+    """
+    recall = np.zeros(cells.habits.shape)
+    recall[cells.worker, cells.choice] = plain.answers(cells)[np.arange(len(cells.choice)), cells.choice]
+    usual = np.zeros(len(votes))
+    for truth, of_workers in zip(plain.member.T, recall.T, strict=True):
+        usual += truth[votes.image] * of_workers[votes.worker]
+    return usual.clip(1e-3, 1 - 1e-3)
+
+
+def _lift(careers: Careers, sums: tuple[Floats, Floats], right: Floats, usual: Floats, reach: int) -> Floats:
+    """The log-odds ratio of right votes to usual among the `reach` votes on each side of each vote."""
+    step = np.arange(len(right))
+    low, high = np.maximum(careers.first, step - reach), np.minimum(careers.end, step + reach + 1)
+    size = high - low
+    hits = sums[0][high] - sums[0][low] - right
+    expected = (sums[1][high] - sums[1][low]) / size
+    return logit((hits + STEADINESS * expected) / (size - 1 + STEADINESS)) - logit(expected)

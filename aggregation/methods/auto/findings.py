@@ -1,0 +1,101 @@
+"""What `auto` found, as plain data and a few sentences. Images and workers are indices into `Votes`."""
+
+from typing import Any
+
+import numpy as np
+
+from aggregation.methods.auto import groups
+from aggregation.methods.auto.ensemble import Study, Verdict
+from aggregation.methods.auto.groups import Group
+from aggregation.votes import UNLABELLED, Floats, Ints, Votes
+
+EXAMPLES = 8
+LISTED_WORKERS = 50
+DESCRIBED_KINDS = 3
+
+
+def report(
+    votes: Votes, expert: Ints, found: Study, verdict: Verdict, label: Ints, changed: int
+) -> tuple[dict[str, Any], Floats]:
+    """The findings, and for each worker 1 if they hold another definition and 0 if not."""
+    kinds = groups.gather(votes, found.cells, verdict, label)
+    split = [False] * len(kinds)
+    surety: Floats = np.zeros(len(votes.workers))
+    if verdict.has_kinds:
+        split, surety = groups.disputes(found.cells, kinds)
+    others = np.argsort(-surety, kind="stable")[: np.count_nonzero(surety)]
+    curve = [] if found.careers is None else found.careers.curve(verdict.truth)
+    disputed = [kind for kind, splits in zip(kinds, split, strict=True) if splits]
+    findings = {
+        "sentences": [
+            *_on_kinds(votes, disputed),
+            *_on_workers(votes, len(others), bool(disputed)),
+            _on_drift(votes, found, curve),
+            _on_expert(int((expert != UNLABELLED).sum()), changed),
+        ],
+        "kinds": [_kind(kind, splits, expert) for kind, splits in zip(kinds, split, strict=True)],
+        "other_definition": {"count": len(others), "workers": others[:LISTED_WORKERS].tolist()},
+        "drift": {"used": found.drift is not None, "curve": curve},
+        "changed_by_expert": changed,
+    }
+    return findings, (surety > 0).astype(np.float64)
+
+
+def _kind(kind: Group, split: bool, expert: Ints) -> dict[str, Any]:
+    said = expert[kind.images]
+    return {
+        "label": kind.label,
+        "images": len(kind.images),
+        "shares": (kind.votes / kind.votes.sum()).tolist(),
+        "split": split,
+        "expert": np.bincount(said[said != UNLABELLED], minlength=len(kind.votes)).tolist(),
+        "examples": kind.images[:EXAMPLES].tolist(),
+    }
+
+
+def _on_kinds(votes: Votes, disputed: list[Group]) -> list[str]:
+    if not disputed:
+        return ["The votes show no kind of image that the crowd splits on."]
+    sentences: list[str] = []
+    for kind in sorted(disputed, key=lambda kind: -len(kind.images))[:DESCRIBED_KINDS]:
+        shares = kind.votes / kind.votes.sum()
+        label, rival = votes.choices[kind.label], votes.choices[kind.rival]
+        sentences.append(
+            f"The crowd splits on {'another' if sentences else 'one'} kind, {_count(len(kind.images), 'image')} "
+            f"labelled “{label}”: {shares[kind.label]:.0%} of their votes say so, and {shares[kind.rival]:.0%} "
+            f"say “{rival}”."
+        )
+    if len(disputed) > DESCRIBED_KINDS:
+        sentences.append(f"It also splits on {_count(len(disputed) - DESCRIBED_KINDS, 'smaller kind')}.")
+    return sentences
+
+
+def _on_workers(votes: Votes, others: int, disputed: bool) -> list[str]:
+    if not others:
+        return ["No worker clearly holds another definition."] if disputed else []
+    return [
+        f"{others:,} of {len(votes.workers):,} workers {'holds' if others == 1 else 'hold'} another definition: "
+        "they get the clear images right, and steadily vote against the label on a disputed kind."
+    ]
+
+
+def _on_drift(votes: Votes, found: Study, curve: list[float]) -> str:
+    if votes.time is None:
+        return "The votes have no times, so drift in accuracy could not be checked."
+    if found.careers is None:
+        return "No worker's votes differ in time, so drift in accuracy could not be checked."
+    if found.drift is None:
+        return "No worker-by-worker drift in accuracy was clear enough to use."
+    trend = f" (from {curve[0]:.0%} at first to {curve[-1]:.0%} at last, on average)" if curve else ""
+    return f"Workers' accuracy drifted as they worked{trend}, so each vote is weighed by the votes around it."
+
+
+def _on_expert(labelled: int, changed: int) -> str:
+    if not labelled:
+        return "There are no expert labels yet, so these labels rest on the crowd alone."
+    outcome = _count(changed, "other label") if changed else "no other label"
+    return f"The expert's {_count(labelled, 'label')} changed {outcome}."
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

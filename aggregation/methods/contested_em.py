@@ -1,0 +1,44 @@
+"""`sens-spec` on the contested images alone (Chen, Hsu and Wager's further work).
+
+Unanimous images keep their vote. Workers look much worse on contested images than they are, so a model
+learned there must not judge the others: it can overturn thousands of unanimous votes at once.
+"""
+
+import numpy as np
+
+from aggregation.methods import sens_spec
+from aggregation.methods.base import Fit, Method
+from aggregation.votes import Ints, Votes
+
+
+def fit(votes: Votes, expert: Ints, max_iter: int, tol: float) -> Fit:
+    contested = np.count_nonzero(votes.counts, axis=1) > 1
+    if not contested.any():
+        result = sens_spec.fit(votes, expert, max_iter, tol)
+        result.notes.append("No image is contested, so contested-em ran as sens-spec.")
+        return result
+    rows = contested[votes.image]
+    hard = Votes(
+        images=[votes.images[index] for index in np.flatnonzero(contested).tolist()],
+        workers=votes.workers,
+        choices=votes.choices,
+        image=(np.cumsum(contested) - 1)[votes.image[rows]],
+        worker=votes.worker[rows],
+        choice=votes.choice[rows],
+    )
+    result = sens_spec.fit(hard, expert[contested], max_iter, tol)
+    smoothed = votes.counts + sens_spec.PSEUDO_COUNT / (len(votes.choices) - 1)
+    probabilities = smoothed / smoothed.sum(axis=1, keepdims=True)
+    probabilities[contested] = result.probabilities
+    result.probabilities = probabilities
+    result.weights = sens_spec.vote_weights(votes, result.workers["confusion"])
+    return result
+
+
+METHOD = Method(
+    "contested-em",
+    "As sens-spec, but judges workers only on images whose votes differ. Try it when easy images swamp the "
+    "hard ones, and the hard ones have many votes.",
+    fit,
+    sens_spec.METHOD.parameters,
+)

@@ -1,0 +1,22 @@
+"""Majority vote: the baseline. A choice's probability is its share of the image's votes."""
+
+import numpy as np
+
+from aggregation.methods.base import Fit, Method
+from aggregation.votes import Ints, Votes
+
+
+def fit(votes: Votes, expert: Ints) -> Fit:
+    return Fit(
+        probabilities=votes.counts / votes.counts.sum(axis=1, keepdims=True),
+        weights=np.ones(len(votes)),
+        workers={"weight": np.ones(len(votes.workers))},
+    )
+
+
+METHOD = Method(
+    "majority",
+    "The baseline to compare with: every vote counts the same, and expert labels are ignored.",
+    fit,
+    uses_expert=False,
+)

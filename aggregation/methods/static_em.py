@@ -1,0 +1,18 @@
+"""Label TAG's baseline: `tag` with one window over all of a worker's votes."""
+
+from aggregation.methods import base, tag
+from aggregation.methods.base import Fit, Method
+from aggregation.votes import Ints, Votes
+
+
+def fit(votes: Votes, expert: Ints, max_iter: int) -> Fit:
+    return tag.fit(votes, expert, window="all", file_order=False, max_iter=max_iter)
+
+
+METHOD = Method(
+    "static-em",
+    "Weighs each worker by their agreement with the labels, regardless of time. Compare tag with it to see "
+    "whether time matters.",
+    fit,
+    (base.max_iter(),),
+)

@@ -1,0 +1,70 @@
+"""What `aggregate` returns, and how probabilities become labels."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from aggregation.votes import Bools, Floats, Ints, Votes
+
+#: Probabilities closer than this are equal but for rounding.
+TIE = 1e-9
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """A method's labels. Arrays run over `votes.images`, and their columns over `votes.choices`."""
+
+    votes: Votes
+    method: str
+    #: Every parameter that the method ran with, defaults included.
+    parameters: dict[str, Any]
+    #: Each image's label, as an index into `votes.choices`.
+    label: Ints
+    #: Images × choices; each row sums to 1.
+    probabilities: Floats
+    #: Whether the method could not tell an image's best choices apart.
+    tie: Bools
+    #: How much each vote counted for its own choice, in the order of `votes`.
+    weights: Floats
+    #: What the method learned of each worker: arrays whose first axis runs over `votes.workers`.
+    workers: dict[str, Floats]
+    iterations: int
+    converged: bool
+    #: Plain sentences that the user should read, such as "The votes have no times."
+    notes: list[str] = field(default_factory=list)
+    #: What else the method found, as plain JSON data. Its keys differ by method and are not public.
+    findings: dict[str, Any] = field(default_factory=dict)
+    #: How much an expert's label on each image would teach the method, if it can say. Not public.
+    lesson: Floats | None = None
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.method}: {len(self.label):,} labels>"
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """Image key → label."""
+        names = np.array(self.votes.choices, dtype=object)[self.label]
+        return dict(zip(self.votes.images, names.tolist(), strict=True))
+
+    @property
+    def probability(self) -> Floats:
+        """The probability of each image's label."""
+        return self.probabilities[np.arange(len(self.label)), self.label]
+
+
+def decide(probabilities: Floats, counts: Ints, threshold: float = 0.5) -> tuple[Ints, Bools]:
+    """Each image's label and tie flag.
+
+    With two choices the second wins where its probability is above `threshold`. A tie at even odds goes to
+    the tied choice with the most votes, and then to the first.
+    """
+    if probabilities.shape[1] == 2 and threshold != 0.5:
+        margin = probabilities[:, 1] - threshold
+        return (margin > TIE).astype(np.intp), np.abs(margin) <= TIE
+    label = probabilities.argmax(axis=1)
+    best = probabilities >= np.take_along_axis(probabilities, label[:, None], axis=1) - TIE
+    tie = np.count_nonzero(best, axis=1) > 1
+    label[tie] = np.where(best[tie], counts[tie], -1).argmax(axis=1)
+    return label, tie

@@ -1,0 +1,156 @@
+"""One synset's votes as arrays: what every method takes."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from aggregation.errors import InputError
+
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+
+#: In an array of expert labels, an image that has none.
+UNLABELLED = -1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Votes:
+    """The votes that count in one synset: at most one per worker and image.
+
+    `images`, `workers` and `choices` name things; the arrays hold one entry per vote and index into them.
+    Images and workers are sorted by key and votes by (image, worker), so the same votes make the same
+    arrays in any row order. Get one from `read_votes`.
+    """
+
+    images: Sequence[str]
+    workers: Sequence[str]
+    choices: tuple[str, ...]
+    image: Ints
+    worker: Ints
+    choice: Ints
+    #: Seconds since 1970 UTC, NaN where unknown. None when no vote has a time.
+    time: Floats | None = None
+    #: The vote's place in its assignment, which orders votes that share a time.
+    slot: Ints | None = None
+    #: The vote's place in the input, for callers who say that file order is time order.
+    position: Ints | None = None
+    #: Work time per vote, NaN where unknown.
+    seconds: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.image)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Votes: {len(self):,} on {len(self.images):,} images by {len(self.workers):,} workers, "
+            f"choices {list(self.choices)}>"
+        )
+
+    @cached_property
+    def counts(self) -> Ints:
+        """Votes for each choice, as images × choices."""
+        shape = len(self.images), len(self.choices)
+        cells = self.image.astype(np.int64) * shape[1] + self.choice
+        return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+
+    @cached_property
+    def majority(self) -> Ints:
+        """Each image's commonest choice; a tie goes to the first."""
+        return self.counts.argmax(axis=1)
+
+
+def build(
+    images: Sequence[str],
+    workers: Sequence[str],
+    choices: Sequence[str],
+    image: ArrayLike,
+    worker: ArrayLike,
+    choice: ArrayLike,
+    *,
+    time: ArrayLike | None = None,
+    slot: ArrayLike | None = None,
+    seconds: ArrayLike | None = None,
+) -> Votes:
+    """Make `Votes` from coded votes in input order.
+
+    Keys may come in any order, and unused ones are dropped; `choices` keep theirs. Of one worker's repeats
+    on an image the latest stays: by time, then slot, then input order.
+    """
+    if not np.size(image):
+        raise InputError("There are no votes.")
+    image_keys, image_codes = _sort_keys(images, np.asarray(image))
+    worker_keys, worker_codes = _sort_keys(workers, np.asarray(worker))
+    times = _known(time)
+    slots = None if slot is None else np.asarray(slot, dtype=np.int32)
+    durations = _known(seconds)
+    keep = _latest(image_codes.astype(np.int64) * len(worker_keys) + worker_codes, times, slots)
+    return Votes(
+        images=image_keys,
+        workers=worker_keys,
+        choices=tuple(choices),
+        image=image_codes[keep],
+        worker=worker_codes[keep],
+        choice=np.asarray(choice, dtype=np.int16)[keep],
+        time=None if times is None else _known(times[keep]),
+        slot=None if slots is None else slots[keep],
+        position=keep,
+        seconds=None if durations is None else durations[keep],
+    )
+
+
+def _known(values: ArrayLike | None) -> Floats | None:
+    if values is None:
+        return None
+    array = np.asarray(values, dtype=np.float64)
+    return None if np.isnan(array).all() else array
+
+
+def _sort_keys(keys: Sequence[str], codes: Ints) -> tuple[list[str], Ints]:
+    counts = np.bincount(codes, minlength=len(keys))
+    if counts.all() and all(map(operator.lt, keys, islice(keys, 1, None))):
+        return list(keys), codes.astype(np.int32, copy=False)
+    used = np.flatnonzero(counts).tolist()
+    used.sort(key=keys.__getitem__)
+    rank = np.empty(len(keys), dtype=np.int32)
+    rank[used] = np.arange(len(used))
+    return [keys[i] for i in used], rank[codes]
+
+
+def _latest(pair: Ints, time: Floats | None, slot: Ints | None) -> Ints:
+    """The row of each (image, worker) pair's latest vote, in the order of the pairs."""
+    order, in_order = _argsort(pair)
+    last = np.append(in_order[1:] != in_order[:-1], True)
+    if last.all():
+        return order
+    # Only repeats pay for the sort on several keys.
+    repeated = ~last | np.append(False, ~last[:-1])
+    rows = order[repeated]
+    keys: list[NDArray[Any]] = [rows]
+    if slot is not None:
+        keys.append(slot[rows])
+    if time is not None:
+        keys.append(np.nan_to_num(time[rows], nan=-np.inf))
+    order[repeated] = rows[np.lexsort((*keys, pair[rows]))]
+    return order[last]
+
+
+def _argsort(numbers: Ints) -> tuple[Ints, Ints]:
+    """The order of 64-bit numbers that are not negative, and the numbers in that order."""
+    bits = len(numbers).bit_length()
+    if int(numbers.max()).bit_length() + bits > 63:
+        order = np.argsort(numbers)
+        return order, numbers[order]
+    # Sorting numbers that carry their row is several times faster than argsort.
+    packed = numbers << bits
+    packed |= np.arange(len(numbers))
+    packed.sort()
+    order = packed & ((1 << bits) - 1)
+    packed >>= bits
+    return order, packed

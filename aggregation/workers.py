@@ -1,0 +1,281 @@
+"""What a result says about each worker: their record, their accuracy over time, and flags.
+
+Accuracy here is agreement with the result's labels. A flag needs both a large effect and more evidence than
+chance would give any worker of the whole crowd, so ordinary workers are left alone however many there are.
+"""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import bdtr, xlogy
+
+from aggregation.methods.timeline import Timeline
+from aggregation.result import Result
+from aggregation.votes import UNLABELLED, Bools, Floats, Ints, Votes
+
+Columns: TypeAlias = dict[str, NDArray[Any]]
+
+FLAGS = ("one_answer", "other_definition", "got_worse", "too_fast")
+#: For each flag, the most chance that luck alone raises it for anybody in a crowd.
+FALSE_ALARM = 0.05
+#: The most points on a worker's curve, and the fewest votes that each point averages.
+CURVE_POINTS, CURVE_WINDOW = 32, 10
+#: An image is contested when at least this share of the *other* votes go against its label.
+CONTESTED = 0.2
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """Dictionaries of equally long columns. The last three are grouped by worker, whose rows in them
+    `workers` gives as NAME_start and NAME_stop."""
+
+    #: A row per worker: the record, each of `FLAGS`, and the figures behind them.
+    workers: Columns
+    #: Choices × workers: sensitivity and specificity for that choice against the rest; NaN without images.
+    rates: Columns
+    #: vote (the how-manieth), accuracy (in a window around it).
+    curve: Columns
+    #: image, choice: the votes that differ from the label.
+    differences: Columns
+    #: label, choice, votes: how often each label drew each answer.
+    answers: Columns
+
+
+def profile(result: Result, expert: Ints) -> Profiles:
+    """`expert` holds a choice for each image, or `UNLABELLED`."""
+    votes, size = result.votes, len(result.votes.workers)
+    clock = votes.position if result.parameters.get("file_order") and votes.time is None else votes.time
+    line = _Line.of(result, clock)
+    answers, owner = _answers(line, size, len(votes.choices))
+    labelled, cast, hits = (
+        _tally(owner, answers[side], weights, size, len(votes.choices))
+        for side, weights in (
+            ("label", answers["votes"]),
+            ("choice", answers["votes"]),
+            ("label", answers["votes"] * (answers["label"] == answers["choice"])),
+        )
+    )
+    workers: Columns = {"votes": line.sizes, "agreed": hits.sum(axis=1), "weight": result.workers["weight"]}
+    workers |= _against_expert(votes, expert)
+    workers |= _one_answer(labelled, cast, hits)
+    workers |= _other_definition(result, line, labelled, hits, workers["one_answer"])
+    curve, points, trend = _over_time(line, workers["one_answer"])
+    workers |= trend | _pace(votes, line)
+
+    wrong = np.flatnonzero(~line.agrees)
+    for name, sizes in (
+        ("curve", points),
+        ("differences", line.sizes - workers["agreed"]),
+        ("answers", np.bincount(owner, minlength=size)),
+    ):
+        workers |= {f"{name}_start": np.cumsum(sizes) - sizes, f"{name}_stop": np.cumsum(sizes)}
+    differences = {"image": line.image[wrong], "choice": line.choice[wrong]}
+    return Profiles(workers, _rates(result, labelled, cast, hits), curve, differences, answers)
+
+
+def window_of(votes: Any) -> Any:
+    """How many of a worker's votes each point of their curve averages."""
+    return np.maximum(CURVE_WINDOW, votes // 5)
+
+
+@dataclass(frozen=True)
+class _Line:
+    """Arrays over the votes, by worker and then by time."""
+
+    timeline: Timeline
+    worker: Ints
+    image: Ints
+    choice: Ints
+    label: Ints
+    agrees: Bools
+    #: The share of the image's other votes that go against its label; 0 where it has no others.
+    dissent: Floats
+    #: By worker: all their votes, and those with a place in time.
+    sizes: Ints
+    timed: Ints
+
+    @classmethod
+    def of(cls, result: Result, clock: Floats | Ints | None) -> "_Line":
+        timeline, counts = Timeline.of(result.votes, clock), result.votes.counts
+        sizes = np.diff(timeline.starts)
+        worker = np.repeat(np.arange(len(sizes)), sizes)
+        image, choice = result.votes.image.take(timeline.rows), result.votes.choice.take(timeline.rows)
+        label = result.label.astype(np.int16).take(image)
+        agrees = label == choice
+        totals = np.bincount(result.votes.image)
+        against = totals - counts[np.arange(len(counts)), result.label]
+        others = np.maximum(totals - 1, 1)
+        dissent = np.column_stack([(against - 1) / others, against / others]).astype(np.float32)
+        timed = sizes * (clock is not None)
+        if timeline.untimed is not None:
+            timed = sizes - np.bincount(worker[timeline.untimed], minlength=len(sizes))
+        return cls(
+            timeline, worker, image, choice, label, agrees, dissent.take(2 * image + agrees), sizes, timed
+        )
+
+
+def _tally(worker: Ints, choice: Ints, weights: Any, size: int, choices: int) -> Ints:
+    """Sums as workers × choices."""
+    sums = np.bincount(worker * choices + choice, weights, minlength=size * choices)
+    return sums.astype(np.int64).reshape(size, choices)
+
+
+def _share(part: Any, whole: Any) -> Floats:
+    return np.where(whole > 0, part / np.maximum(whole, 1), np.nan)
+
+
+def _at_most(found: Ints, tries: Ints, chance: float | Floats, tests: int) -> Bools:
+    """Whether so few successes would be a surprise even among so many tests."""
+    return (tries > 0) & (bdtr(found, np.maximum(tries, 1), chance) < FALSE_ALARM / tests)
+
+
+def _answers(line: _Line, size: int, choices: int) -> tuple[Columns, Ints]:
+    """Each worker's confusion counts without the zeros, and the worker of each row."""
+    cell = (line.worker * choices + line.label) * choices + line.choice
+    if size * choices**2 <= len(cell):
+        counts = np.bincount(cell)
+        cells, counts = np.flatnonzero(counts), counts[counts > 0]
+    else:
+        cells, counts = np.unique(cell, return_counts=True)
+    columns = {"label": cells // choices % choices, "choice": cells % choices, "votes": counts}
+    return columns, cells // choices**2
+
+
+def _rates(result: Result, labelled: Ints, cast: Ints, hits: Ints) -> Columns:
+    """What the method learned, if it learns these; else counts against its labels."""
+    if "sensitivity" in result.workers and "specificity" in result.workers:
+        recall = np.stack([result.workers["specificity"], result.workers["sensitivity"]])
+        return {"sensitivity": recall, "specificity": recall[::-1]}
+    rest = labelled.sum(axis=1, keepdims=True) - labelled
+    return {"sensitivity": _share(hits, labelled).T, "specificity": _share(rest - (cast - hits), rest).T}
+
+
+def _against_expert(votes: Votes, expert: Ints) -> Columns:
+    rows = np.flatnonzero((expert != UNLABELLED).take(votes.image))
+    worker, same = votes.worker[rows], expert[votes.image[rows]] == votes.choice[rows]
+    return {
+        "expert_votes": np.bincount(worker, minlength=len(votes.workers)),
+        "expert_agreed": np.bincount(worker[same], minlength=len(votes.workers)),
+    }
+
+
+def _one_answer(labelled: Ints, cast: Ints, hits: Ints) -> Columns:
+    """Nearly always one choice, even on images labelled otherwise. Where nearly all images are a no, only
+    those others can tell a lazy worker from a careful one."""
+    usual = cast.argmax(axis=1)
+    own = np.arange(len(usual)), usual
+    totals = cast.sum(axis=1, keepdims=True)
+    others, stuck = totals - labelled, cast - hits
+    crowd = _share(stuck.sum(axis=0), others.sum(axis=0))[usual]
+    moved = others[own] - stuck[own]
+    # Judged against a poor worker, who gets half of them, or against the crowd if that is poorer still.
+    unlikely = _at_most(moved, others[own], np.fmin(0.5, 1 - crowd), len(usual))
+    return {
+        "one_answer": unlikely & (cast[own] >= 0.95 * totals[:, 0]) & (moved <= 0.1 * others[own]),
+        "usual_choice": usual,
+        "usual_votes": cast[own],
+        "other_images": others[own],
+        "other_images_missed": stuck[own],
+    }
+
+
+def _other_definition(result: Result, line: _Line, labelled: Ints, hits: Ints, lazy: Bools) -> Columns:
+    """Worse than a coin on one label's contested images, yet right on its clear ones: a belief, not noise."""
+    size, choices = labelled.shape
+    rows = np.flatnonzero(line.dissent >= np.float32(CONTESTED))
+    contested, sided = (
+        _tally(line.worker[rows], line.label[rows], weights, size, choices)
+        for weights in (None, line.agrees[rows])
+    )
+    own = np.arange(size), ((contested - 2 * sided) / np.sqrt(contested + 1)).argmax(axis=1)
+    clear, clear_agreed = (labelled - contested)[own], (hits - sided)[own]
+    if "other_definition" in result.workers:
+        flagged = result.workers["other_definition"] > 0.5
+    else:
+        flagged = _at_most(sided[own], contested[own], 0.5, size * choices)
+        flagged &= (clear >= 5) & (clear_agreed >= 0.7 * clear)
+    return {
+        "other_definition": flagged & ~lazy,
+        "contested_label": own[1],
+        "contested": contested[own],
+        "contested_agreed": sided[own],
+        "clear": clear,
+        "clear_agreed": clear_agreed,
+    }
+
+
+def _over_time(line: _Line, lazy: Bools) -> tuple[Columns, Ints, Columns]:
+    """The curves, each worker's number of points, and the likeliest moment at which each got worse."""
+    size = len(line.sizes)
+    points = np.where(line.timed >= CURVE_WINDOW, np.minimum(CURVE_POINTS, line.timed // 3), 0)
+    owner: Ints = np.repeat(np.arange(size), points)
+    first, n = line.timeline.starts[owner], line.timed[owner]
+    place = np.arange(len(owner)) - (np.cumsum(points) - points)[owner]
+    step = place * (n - 1) // (points[owner] - 1)
+    right = np.append(0, np.cumsum(line.agrees))
+    k = window_of(n)
+    low, high = np.maximum(0, step - k // 2), np.minimum(n, step + (k + 1) // 2)
+    curve = {"vote": step + 1, "accuracy": (right[first + high] - right[first + low]) / (high - low)}
+
+    # Each point is also tried as the moment of change.
+    early, late = right[first + step] - right[first], right[first + n] - right[first + step]
+    fall = early / np.maximum(step, 1) - late / (n - step)
+    tried = np.flatnonzero((fall >= 0.1) & (step >= 5) & (n - step >= 5) & ~lazy[owner])
+    owner, first, n, step, early, late, fall = (a[tried] for a in (owner, first, n, step, early, late, fall))
+    # What the other workers lost on the same images is the images' doing.
+    hard = np.append(0, np.cumsum(line.dissent, dtype=np.float64))
+    fall -= (hard[first + n] - hard[first + step]) / (n - step) - (hard[first + step] - hard[first]) / step
+    # A likelihood ratio of r comes by chance about once in r tries at most.
+    ratio = _likelihood(early, step) + _likelihood(late, n - step) - _likelihood(early + late, n)
+    found = np.flatnonzero((fall >= 0.1) & (ratio > np.log(size * points[owner] / FALSE_ALARM)))
+    found = found[np.argsort(-ratio[found], kind="stable")]
+    found = found[np.unique(owner[found], return_index=True)[1]]
+    trend: Columns = {"timed": line.timed}
+    for name, column in (("turn", step), ("agreed_before", early), ("agreed_after", late)):
+        trend[name] = np.zeros(size, dtype=np.int64)
+        trend[name][owner[found]] = column[found]
+    return curve, points, trend | {"got_worse": trend["turn"] > 0}
+
+
+def _likelihood(hits: Ints, tries: Ints) -> Floats:
+    return xlogy(hits, hits / tries) + xlogy(tries - hits, 1 - hits / tries)
+
+
+def _pace(votes: Votes, line: _Line) -> Columns:
+    """Too fast is a quarter of the typical worker's time, or down to a tenth where workers differ a lot."""
+    size = len(line.sizes)
+    worker, seconds = _durations(votes, line)
+    paced = np.bincount(worker, minlength=size)
+    # Floats that are not negative sort as their bits do, so one sort of integers finds every median.
+    bits = np.abs(seconds).astype(np.float32).view(np.uint32)
+    ordered = np.sort(worker.astype(np.int64) << 32 | bits).astype(np.uint32).view(np.float32)
+    pace, known = np.full(size, np.nan), paced > 0
+    first, n = (np.cumsum(paced) - paced)[known], paced[known]
+    pace[known] = ordered[first + (n - 1) // 2] / 2 + ordered[first + n // 2] / 2
+
+    typical, limit = np.nan, 0.0
+    if len(logs := np.log(pace[(pace > 0) & (paced >= 3)])) >= 5:
+        typical = np.exp(np.median(logs))
+        deviation = 1.4826 * np.median(np.abs(logs - np.median(logs)))
+        limit = typical / np.clip(np.exp(3 * deviation), 4, 10)
+    slow = np.bincount(worker[seconds > limit], minlength=size)
+    too_fast = _at_most(slow, paced, 0.5, size) & (limit > 0)
+    return {"pace": pace, "paced": paced, "typical_pace": np.full(size, typical), "too_fast": too_fast}
+
+
+def _durations(votes: Votes, line: _Line) -> tuple[Ints, Floats]:
+    """Workers and their seconds per vote: as reported, or else from the gaps between their submissions."""
+    if votes.seconds is not None:
+        known = (votes.seconds >= 0) & (votes.seconds < 1e9)
+        return votes.worker[known], votes.seconds[known]
+    if votes.time is None:
+        return np.empty(0, dtype=np.int64), np.empty(0)
+    time = votes.time[line.timeline.rows]
+    # The votes of one assignment share a time, and so share the gap before it.
+    new_worker = np.diff(line.worker, prepend=-1) > 0
+    starts = np.flatnonzero(new_worker | (np.diff(time, prepend=0) != 0))
+    gaps = np.diff(time[starts], prepend=0) / np.diff(starts, append=len(time))
+    known = ~new_worker[starts] & ~np.isnan(gaps)
+    return line.worker[starts[known]], gaps[known]

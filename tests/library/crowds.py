@@ -1,0 +1,61 @@
+"""Small crowds as plain rows, and the plain pieces that the slow versions of the methods share."""
+
+from collections import namedtuple
+
+import numpy as np
+
+from aggregation.votes import build
+
+Row = namedtuple("Row", "image worker choice time slot", defaults=(float("nan"), 0))
+NAMES = ("no", "yes", "maybe", "other")
+
+
+def make(rows, choices=2):
+    """`Votes` from rows of numbers. Image 7 gets the key "i007"."""
+    image, worker, choice, time, slot = zip(*(Row(*row) for row in rows), strict=True)
+    images = [f"i{number:03}" for number in range(max(image) + 1)]
+    workers = [f"w{number:03}" for number in range(max(worker) + 1)]
+    return build(images, workers, NAMES[:choices], image, worker, choice, time=time, slot=slot)
+
+
+def random_crowd(seed, choices=2, images=40, workers=9, experts=0):
+    """Shuffled rows in which every image and worker has a vote, and expert labels by image number."""
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(choices, size=images)
+    skill = rng.uniform(0.1, 0.9, workers)
+    rows = []
+    for image in range(images):
+        for worker in {image % workers, *rng.choice(workers, rng.integers(1, 6)).tolist()}:
+            choice = truth[image] if rng.random() < skill[worker] else rng.integers(choices)
+            rows.append(Row(image, worker, int(choice), float(rng.integers(12)), int(rng.integers(3))))
+    expert = {int(image): int(truth[image]) for image in rng.choice(images, experts, replace=False)}
+    return [rows[index] for index in rng.permutation(len(rows))], expert
+
+
+def named(expert):
+    return {f"i{image:03}": NAMES[choice] for image, choice in expert.items()}
+
+
+def weighted_vote(rows, weights, choices, expert):
+    """Labels by image number. `weights` maps each row to its weight."""
+    labels = []
+    for image in range(max(row.image for row in rows) + 1):
+        cast = [[row for row in rows if (row.image, row.choice) == (image, c)] for c in range(choices)]
+        merit = [(round(sum(weights[row] for row in cast[c]), 9), len(cast[c]), -c) for c in range(choices)]
+        labels.append(expert.get(image, merit.index(max(merit))))
+    return labels
+
+
+def repeat_until_still(rows, weigh, choices, expert):
+    """From majority vote, reweigh and revote until labels come back. Gives them, the weights and the rounds."""
+    history = [weighted_vote(rows, dict.fromkeys(rows, 1), choices, expert)]
+    while True:
+        weights = weigh(history[-1])
+        labels = weighted_vote(rows, weights, choices, expert)
+        if labels in history:
+            return labels, [weights[row] for row in sorted(rows)], len(history)
+        history.append(labels)
+
+
+def accuracy(result, crowd):
+    return np.mean(result.label == crowd.truth)

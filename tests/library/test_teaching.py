@@ -1,0 +1,37 @@
+import numpy as np
+
+from aggregation import aggregate, key_images, simulation, teaching
+
+COUNTS = np.array([[3, 2], [2, 3], [5, 0], [0, 5], [4, 1], [1, 4]])
+SHARES = COUNTS / 5
+NONE = np.zeros(6, dtype=bool)
+
+
+def test_the_labels_take_turns_by_lesson():
+    lesson = np.array([9, 1, 8, 3, 7, 2.0])
+    assert teaching.next_round(COUNTS, SHARES, NONE, 4, lesson=lesson).tolist() == [0, 3, 2, 5]
+    assert teaching.next_round(COUNTS, SHARES, np.arange(6) < 4, lesson=lesson).tolist() == [4, 5]
+
+
+def test_with_no_lesson_it_goes_on_by_contention():
+    assert teaching.next_round(COUNTS, SHARES, NONE, 4).tolist() == [0, 1, 4, 5]
+
+
+def test_one_round_teaches_a_kind_that_contention_misses():
+    crowd = simulation.confusing(
+        images=1500, workers=40, true=0.15, look_alikes=0.15, limit_cases=0.1, confused=0.7
+    )
+    votes, taken = crowd.votes, np.zeros(1500, dtype=bool)
+    taken[key_images.choose(votes.counts)] = True
+
+    def learn(images):
+        return aggregate(votes, expert={votes.images[i]: votes.choices[crowd.truth[i]] for i in images})
+
+    first = learn(np.flatnonzero(taken))
+    more = teaching.next_round(votes.counts, first.probabilities, taken, lesson=first.lesson)
+    assert len(set(more)) == 16 and not taken[more].any()
+    by_lesson, by_contention = (
+        np.count_nonzero(learn([*np.flatnonzero(taken), *images]).label != crowd.truth)
+        for images in (more, key_images.choose(votes.counts, 16, taken))
+    )
+    assert by_lesson < 0.75 * by_contention
