@@ -1,0 +1,1 @@
+"""The web application. Nothing in this package is a public Python interface."""

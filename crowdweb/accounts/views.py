@@ -1,0 +1,170 @@
+from typing import Any, cast
+
+from django.contrib import auth, messages
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import LoginView
+from django.db import transaction
+from django.db.models import Count
+from django.db.models.functions import Lower
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods, require_POST
+
+from aggregation import InputError
+from crowdweb.accounts import links, passwords, throttle, tokens, users
+from crowdweb.accounts.forms import ChangePasswordForm, NewPasswordForm, SignInForm, TokenForm, UserForm
+from crowdweb.accounts.models import User
+from crowdweb.web.paging import Pager
+
+_CHANGES = {
+    "deactivate": ({"active": False}, "{} can no longer sign in, and their tokens are revoked."),
+    "restore": ({"active": True}, "{} can sign in again."),
+    "promote": ({"superuser": True}, "{} is a superuser."),
+    "demote": ({"superuser": False}, "{} is no longer a superuser."),
+}
+
+
+class SignIn(LoginView):
+    template_name = "accounts/sign_in.html"
+    form_class = SignInForm
+    http_method_names = ["get", "head", "post"]
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        response = super().form_valid(form)
+        throttle.remember(response, form.get_user())
+        return response
+
+    def form_invalid(self, form: Any) -> HttpResponse:
+        response = super().form_invalid(form)
+        if form.wait:
+            response.status_code, response["Retry-After"] = 429, form.wait
+        return response
+
+
+def signed_in(request: HttpRequest, user: User, response: HttpResponse) -> HttpResponse:
+    """Sign in somebody who has just set their password."""
+    auth.login(request, user)
+    throttle.remember(response, user)
+    return response
+
+
+# Forms that answer with a page post to that page's own address, so that it stays one that can be opened.
+@require_http_methods(["GET", "HEAD", "POST"])
+@never_cache
+def account(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST":
+        return _account(request)
+    return _change_password(request) if "old" in request.POST else _create_token(request)
+
+
+def _change_password(request: HttpRequest) -> HttpResponse:
+    user, form = cast(User, request.user), ChangePasswordForm(request.POST)
+    if form.is_valid():
+        try:
+            passwords.change(request, user, form.cleaned_data["old"], form.cleaned_data["password"])
+        except InputError as error:
+            form.add_error(None, str(error))
+        else:
+            auth.update_session_auth_hash(request, user)
+            messages.success(request, "Your password is changed, and other browsers are signed out.")
+            return redirect("account")
+    return _account(request, 400, password_form=form)
+
+
+def _create_token(request: HttpRequest) -> HttpResponse:
+    form = TokenForm(request.POST)
+    if not form.is_valid():
+        return _account(request, 400, token_form=form)
+    # Shown in this very answer. A redirect would have to store it somewhere on the way.
+    return _account(request, secret=tokens.create(cast(User, request.user), form.cleaned_data["name"]))
+
+
+@require_POST
+def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
+    token = get_object_or_404(cast(User, request.user).tokens, pk=pk)
+    token.delete()
+    messages.success(request, f"The token “{token}” no longer works.")
+    return redirect("account")
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@never_cache
+def all_users(request: HttpRequest) -> HttpResponse:
+    users.superuser_of(request)
+    if "reset" in request.POST:
+        user = get_object_or_404(User, username=users.clean_name(request.POST["reset"]))
+        return _users(request, **_link(request, user))
+    form = UserForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        try:
+            with transaction.atomic():
+                user = users.create(form.cleaned_data["username"], None, form.cleaned_data["superuser"])
+                return _users(request, **_link(request, user))
+        except InputError as error:
+            form.add_error("username", str(error))
+    return _users(request, 400 if form.errors else 200, form=form)
+
+
+@require_POST
+def change_user(request: HttpRequest, pk: int) -> HttpResponse:
+    by, user = users.superuser_of(request), get_object_or_404(User, pk=pk)
+    action = request.POST.get("action", "")
+    if action not in _CHANGES:
+        raise InputError("That is nothing that can be done to an account.")
+    changes, outcome = _CHANGES[action]
+    users.change(user, by, **changes)
+    messages.success(request, outcome.format(user))
+    return redirect("users")
+
+
+@login_not_required
+@require_http_methods(["GET", "HEAD", "POST"])
+@never_cache
+def reset_password(request: HttpRequest, secret: str) -> HttpResponse:
+    reset = passwords.find_reset(secret)
+    if reset is None:
+        return render(request, "accounts/dead_link.html", {"reason": passwords.DEAD_LINK}, status=404)
+    form = NewPasswordForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        try:
+            user = passwords.finish_reset(secret, form.cleaned_data["password"])
+        except InputError as error:
+            form.add_error("password", str(error))
+        else:
+            messages.success(request, "Your password is set.")
+            return signed_in(request, user, redirect("home"))
+    context = {"form": form, "owner": reset.user}
+    return render(request, "accounts/reset.html", context, status=400 if form.errors else 200)
+
+
+def _account(request: HttpRequest, status: int = 200, **given: Any) -> HttpResponse:
+    context = {
+        "tab": "account",
+        "tokens": cast(User, request.user).tokens.order_by("-pk"),
+        "password_form": ChangePasswordForm(),
+        "token_form": TokenForm(),
+    }
+    return render(request, "accounts/account.html", context | given, status=status)
+
+
+def _users(request: HttpRequest, status: int = 200, **given: Any) -> HttpResponse:
+    search = request.GET.get("search", "").replace("\0", "")[:150]
+    found = User.objects.filter(username__icontains=search)
+    pager = Pager.of(request, found.count())
+    ordered = found.annotate(project_count=Count("memberships")).order_by(
+        "-is_active", Lower("username"), "pk"
+    )
+    context = {
+        "tab": "users",
+        "people": ordered[pager.start : pager.stop],
+        "pager": pager,
+        "search": search,
+        "form": UserForm(),
+    }
+    return render(request, "accounts/users.html", context | given, status=status)
+
+
+def _link(request: HttpRequest, user: User) -> dict[str, Any]:
+    reset, secret = passwords.start_reset(user)
+    return {"reset": reset, "secret": links.absolute(request, "reset-password", secret)}

@@ -1,0 +1,196 @@
+"""The life of a job: claim it, run its handler, record how it ended.
+
+A handler is `@handler("kind") def run(work: Work) -> None` in an app's `tasks.py`. It may be started again
+after a crash, so it writes only inside `work.atomic()`, and calls `work.finish()` in the transaction that
+makes its outcome visible.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.conf import settings
+from django.db import Error, IntegrityError, InterfaceError, OperationalError, connection, transaction
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+
+from aggregation import InputError
+from crowdweb.jobs import queueing
+from crowdweb.jobs.models import Job, Status
+from crowdweb.web.context import logging_with
+
+log = logging.getLogger(__name__)
+MAX_ATTEMPTS = 3
+#: The jobs that this process runs now.
+_held: set["Work"] = set()
+_stopping = threading.Event()
+
+
+class Lost(BaseException):
+    """The job was given up for lost and belongs to another attempt. Not an error to clean up after."""
+
+
+class Work:
+    """A handler's hold on its job."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self._reported = 0.0
+
+    @property
+    def row(self) -> QuerySet[Job]:
+        """The job, for as long as this attempt holds it."""
+        return Job.objects.filter(pk=self.job.pk, status=Status.RUNNING, attempts=self.job.attempts)
+
+    @contextmanager
+    def atomic(self, cleaning_up: bool = False) -> Iterator[None]:
+        """A transaction that only the job's current attempt can enter, and a cancelled one only to clean up."""
+        with transaction.atomic():
+            self._touch(cleaning_up)
+            entered = time.monotonic()
+            yield
+            if time.monotonic() - entered > _beat_seconds():
+                # The transaction has kept the heartbeat from the row, and the sweep is next in line for it.
+                self.row.update(heartbeat=timezone.now())
+
+    def progress(self, share: float, step: str) -> None:
+        if time.monotonic() - self._reported > 0.25:
+            self._touch(False, progress=min(share, 1.0), step=_storable(step))
+            self._reported = time.monotonic()
+
+    def finish(self, **result: Any) -> None:
+        self._touch(False, status=Status.DONE, progress=1, step="", result=result, finished=timezone.now())
+        self.job.status = Status.DONE
+
+    def _touch(self, cleaning_up: bool, **changes: Any) -> None:
+        row = self.row if cleaning_up else self.row.filter(cancelled=False)
+        if not row.update(heartbeat=timezone.now(), **changes):
+            raise InputError(queueing.CANCELLED) if self.row.exists() else Lost()
+
+
+Handler = Callable[[Work], None]
+_handlers: dict[str, Handler] = {}
+
+
+def handler(kind: str) -> Callable[[Handler], Handler]:
+    def register(function: Handler) -> Handler:
+        _handlers[kind] = function
+        return function
+
+    return register
+
+
+def execute(job_id: int) -> bool:
+    """Run a job if it is queued and its turn has come. A second delivery finds nothing to do."""
+    job = None if _stopping.is_set() else _claim(job_id)
+    if job is None:
+        return False
+    started = time.monotonic()
+    with logging_with(job=job.pk, kind=job.kind, attempt=job.attempts):
+        log.info("Job started")
+        outcome = _run(Work(job))
+        log.info("Job %s", outcome, extra={"fields": {"ms": round(1000 * (time.monotonic() - started))}})
+        queueing.after_end(job)
+    return True
+
+
+def _run(work: Work) -> str:
+    try:
+        with _holding(work):
+            _handlers[work.job.kind](work)
+            if work.job.status != Status.DONE:
+                work.finish()
+        return "done"
+    except Lost:
+        return "taken over"
+    except InputError as error:
+        fail(work.row, str(error))
+    except (OperationalError, InterfaceError) as error:
+        log.warning("The job lost the database: %s", error)
+        connection.close_if_unusable_or_obsolete()
+        # If the database is still away this raises too, and the sweep requeues the job.
+        give_back(work.row, f"The database failed: {error}")
+        return "interrupted"
+    except OSError as error:
+        log.exception("The job could not use its files")
+        fail(work.row, f"A file could not be read or written: {error.strerror or error}.")
+    except MemoryError:
+        fail(work.row, "The server ran out of memory.")
+    except Exception as error:
+        log.exception("The job crashed")
+        fail(work.row, f"Something went wrong on our side ({type(error).__name__}). The log has the details.")
+    except KeyboardInterrupt:
+        fail(work.row, "Interrupted.")
+        raise
+    return "failed"
+
+
+def stop() -> None:
+    """This process is about to end: take no more jobs, and queue again those that it runs."""
+    _stopping.set()
+    for work in list(_held):
+        give_back(work.row, "The server was stopped while it ran.")
+
+
+def fail(jobs: QuerySet[Job], reason: str) -> None:
+    jobs.update(status=Status.FAILED, error=_storable(reason), step="", finished=timezone.now())
+
+
+def give_back(jobs: QuerySet[Job], reason: str) -> None:
+    """Queue interrupted jobs again, unless they have had all their attempts."""
+    fail(jobs.filter(cancelled=True), queueing.CANCELLED)
+    fail(jobs.filter(attempts__gte=MAX_ATTEMPTS), f"Gave up after {MAX_ATTEMPTS} attempts. {reason}")
+    jobs.update(status=Status.QUEUED, progress=0, step="Interrupted; waiting to start again", heartbeat=None)
+
+
+def _claim(job_id: int) -> Job | None:
+    queued = Job.objects.filter(pk=job_id, status=Status.QUEUED)
+    job = queued.first()
+    if job is None:
+        return None
+    ahead = Q(status=Status.RUNNING) | Q(status=Status.QUEUED, pk__lt=job_id)
+    if job.lock and Job.objects.filter(ahead, lock=job.lock).exists():
+        return None
+    now = timezone.now()
+    try:
+        with transaction.atomic():
+            claimed = queued.filter(attempts=job.attempts).update(
+                status=Status.RUNNING, attempts=F("attempts") + 1, heartbeat=now, started=now, step=""
+            )
+    except IntegrityError:  # Another job has just taken the lock, and passes it on when it ends.
+        return None
+    job.status, job.attempts = Status.RUNNING, job.attempts + 1
+    return job if claimed else None
+
+
+@contextmanager
+def _holding(work: Work) -> Iterator[None]:
+    ended = threading.Event()
+
+    def beat() -> None:
+        while not ended.wait(_beat_seconds()):
+            try:
+                work.row.update(heartbeat=timezone.now())
+            except Error as error:
+                log.warning("Job %s missed a heartbeat: %s", work.job.pk, error)
+            finally:
+                connection.close()
+
+    _held.add(work)
+    threading.Thread(target=beat, name=f"heartbeat-{work.job.pk}", daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        _held.discard(work)
+
+
+def _beat_seconds() -> float:
+    return settings.JOB_LOST_SECONDS / 6
+
+
+def _storable(text: str) -> str:
+    return text.replace("\0", "").encode(errors="replace").decode()

@@ -1,0 +1,70 @@
+// What every page has: placeholders for dead pictures, shortcuts, and a few data-* behaviours.
+
+// Many old addresses are dead. Each picture has words to show in its place.
+function showWords(img) {
+  img.hidden = true;
+  img.nextElementSibling.hidden = false;
+}
+addEventListener("error", ({ target }) => target.matches?.(".picture img") && showWords(target), true);
+for (const img of document.querySelectorAll(".picture img")) {
+  if (img.complete && !img.naturalWidth && img.currentSrc) showWords(img);
+}
+
+/** Whether a key press is a shortcut, and not typing or the browser's own. */
+function isShortcut(event) {
+  const typing = event.target.closest("textarea, select, input:not([type=checkbox], [type=radio])");
+  return !(typing || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]"));
+}
+
+// data-key="x" on a link or button makes X press it.
+addEventListener("keydown", (event) => {
+  if (event.key === "Escape") document.querySelector(".menu[open]")?.removeAttribute("open");
+  if (event.defaultPrevented || !isShortcut(event)) return;
+  const control = document.querySelector(`[data-key="${CSS.escape(event.key.toLowerCase())}"]`);
+  if (!control || control.closest("[hidden]")) return;
+  event.preventDefault();
+  control.matches("input") ? control.focus() : control.click();
+});
+
+addEventListener("click", ({ target }) => {
+  const { opens, copies } = target.closest("[data-opens], [data-copies]")?.dataset ?? {};
+  if (opens) document.getElementById(opens).showModal();
+  if (copies) {
+    const source = document.getElementById(copies);
+    getSelection().selectAllChildren(source);
+    navigator.clipboard?.writeText(source.textContent.trim()).then(() => (target.textContent = "Copied"), () => {});
+  }
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);
+});
+
+// data-edits swaps its paragraph for the form after it; Cancel or Escape swaps back.
+function edit(form, editing) {
+  form.hidden = !editing;
+  form.previousElementSibling.hidden = editing;
+  (editing ? form.elements[0] : form.previousElementSibling.querySelector("[data-edits]")).focus();
+}
+addEventListener("click", ({ target }) => {
+  if (!target.matches("[data-edits]")) return;
+  const form = target.parentElement.nextElementSibling;
+  form.onreset = () => edit(form, false);
+  form.onkeydown = ({ key }) => {
+    if (key === "Escape") form.reset();
+  };
+  edit(form, true);
+});
+
+addEventListener("change", ({ target }) => target.matches("[data-submits]") && target.form.requestSubmit());
+
+addEventListener("submit", (event) => {
+  const question = event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+// htmx drops failed answers in silence, and nobody should think that such a change was saved.
+for (const name of ["htmx:responseError", "htmx:sendError"]) {
+  addEventListener(name, ({ detail }) => {
+    if (detail.requestConfig.verb !== "get") document.getElementById("failure").showModal();
+  });
+}
+
+document.querySelector('.tabs [aria-current="page"]')?.scrollIntoView({ block: "nearest", inline: "center" });
