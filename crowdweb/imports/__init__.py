@@ -1,0 +1,1 @@
+"""Files in: uploads become votes, and votes become snapshots."""

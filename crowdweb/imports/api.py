@@ -1,0 +1,227 @@
+import csv
+import io
+import json
+from typing import Any
+
+from django.core.files.base import ContentFile
+from django.http import HttpResponseBase
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from aggregation import InputError
+from aggregation.readers import Mapping
+from aggregation.readers.contract import ANSWER_SIZE
+from aggregation.versions import Status
+from crowdweb.imports import choices, preview, report, undoing, uploads
+from crowdweb.imports.models import Import, Kind, State
+from crowdweb.projects.access import fetch, user_of
+from crowdweb.projects.models import Project, Role
+from crowdweb.synsets.models import Synset
+from crowdweb.web.api import Accepted, Id, PageQuery, page, page_of_rows, paged, refuse_unknown, valid
+
+_VOTES_AT_ONCE, _JSON_BYTES = 20_000, 32 * 1024**2
+
+
+class ImportSerializer(serializers.ModelSerializer):
+    status = serializers.CharField(help_text="draft, queued, running, failed, done or undone.")
+    error = serializers.SerializerMethodField(help_text="Why it failed.")
+    created_by: Any = serializers.StringRelatedField(allow_null=True)
+    mapping = serializers.DictField()
+    report = serializers.DictField(help_text="What was read, what was new, and what was skipped.")
+
+    class Meta:
+        model = Import
+        fields = [
+            *("id", "project", "name", "kind", "status", "error", "job"),
+            *("mapping", "report", "created_by", "created"),
+        ]
+
+    def get_error(self, source: Import) -> str | None:
+        return (source.job.error or None) if source.job else None
+
+
+class UploadSerializer(serializers.Serializer):
+    file = serializers.FileField(
+        allow_empty_file=True, help_text="Votes in any format, a picture, or a ZIP of either or both."
+    )
+    synset = serializers.CharField(
+        required=False, allow_blank=True, max_length=ANSWER_SIZE, help_text="One name for all its votes."
+    )
+    mapping = serializers.CharField(
+        required=False,
+        allow_blank=True,
+        help_text="A JSON object. Without it, the mapping last used for the same header applies.",
+    )
+    kind = serializers.ChoiceField(Kind.choices, default=Kind.VOTES)
+
+
+class Started(Accepted):
+    def get_fields(self) -> dict[str, serializers.Field]:
+        return super().get_fields() | {"import": serializers.IntegerField()}
+
+
+def _upload(request: Request, project: Project) -> tuple[Import, bool]:
+    """The request's file as a draft, and whether a remembered mapping may apply."""
+    uploads.check_request(request._request)
+    given = valid(UploadSerializer, request.data)
+    refuse_unknown(UploadSerializer().fields, request.data)
+    if len(request.FILES.getlist("file")) > 1:
+        raise InputError("Send one file at a time, or several as one ZIP.")
+    try:
+        parsed = json.loads(given.get("mapping") or "{}")
+    except ValueError as error:
+        raise InputError(f"The mapping is not valid JSON: {error}.") from None
+    mapping = Mapping.from_dict(parsed).to_dict() | (
+        {"synset": given["synset"]} if given.get("synset") else {}
+    )
+    draft = uploads.receive(project, given["file"], mapping, user=user_of(request), kind=given["kind"])
+    return draft, not given.get("mapping")
+
+
+def _started(source: Import) -> Response:
+    return Response({"job": source.job_id, "import": source.pk}, status=202)
+
+
+class Imports(APIView):
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(operation_id="imports_list", parameters=[PageQuery], responses=paged(ImportSerializer))
+    def get(self, request: Request, pk: int) -> Response:
+        """Who loaded what, the latest first."""
+        project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+        sources = project.imports.exclude(state=State.DRAFT).select_related("job", "created_by")
+        return page_of_rows(request, sources.defer("changes"), ImportSerializer, newest_first=True)
+
+    @extend_schema(request=UploadSerializer, responses={202: Started})
+    def post(self, request: Request, pk: int) -> Response:
+        """Import a file. One that is bad or ambiguous fails the job, with the cause or the candidates."""
+        source, recall = _upload(request, fetch(request, Project.objects.all(), pk, Role.ADMIN))
+        with uploads.all_or_nothing([source]):
+            uploads.queue(source, user=user_of(request), recall=recall)
+        return _started(source)
+
+
+class Preview(APIView):
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(request=UploadSerializer, responses={200: OpenApiTypes.OBJECT})
+    def post(self, request: Request, pk: int) -> Response:
+        """What an import would read from the start of a file, or its `question` or `refusal`. Nothing is kept."""
+        draft, recall = _upload(request, fetch(request, Project.objects.all(), pk, Role.ADMIN))
+        try:
+            preview.refresh(draft, first=recall)
+        finally:
+            uploads.discard(draft)
+        return Response(draft.report)
+
+
+class ImportDetail(APIView):
+    @extend_schema(responses=ImportSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        sources = Import.objects.exclude(state=State.DRAFT)
+        return Response(ImportSerializer(fetch(request, sources, pk, Role.VIEWER)).data)
+
+
+class Skipped(APIView):
+    @extend_schema(responses={(200, "text/csv"): OpenApiTypes.STR})
+    def get(self, request: Request, pk: int) -> HttpResponseBase:
+        """The rows and pictures that an import could not use, and why."""
+        return report.download_skipped(fetch(request, Import.objects.all(), pk, Role.VIEWER))
+
+
+class Undo(APIView):
+    @extend_schema(request=None, responses={202: Accepted})
+    def post(self, request: Request, pk: int) -> Response:
+        """Take an import back whole. What other imports held too stays."""
+        job = undoing.start(fetch(request, Import.objects.all(), pk, Role.ADMIN), user=user_of(request))
+        return Response({"job": job.pk}, status=202)
+
+
+class NewVoteSerializer(serializers.Serializer):
+    image = serializers.CharField(max_length=100_000)
+    worker = serializers.CharField(max_length=ANSWER_SIZE)
+    label = serializers.CharField(max_length=ANSWER_SIZE)  # type: ignore[assignment]
+    synset = serializers.CharField(
+        required=False, allow_null=True, max_length=ANSWER_SIZE, help_text="By default, the query's."
+    )
+    time = serializers.DateTimeField(required=False, allow_null=True)
+    assignment = serializers.CharField(required=False, allow_null=True, max_length=ANSWER_SIZE)
+    status = serializers.ChoiceField(
+        [status.name.lower() for status in Status], required=False, allow_null=True
+    )
+    seconds = serializers.FloatField(required=False, allow_null=True, min_value=0)
+    picture = serializers.CharField(
+        required=False, allow_null=True, max_length=10_000, help_text="Its http(s) address."
+    )
+
+
+class VotesQuery(serializers.Serializer):
+    synset = serializers.CharField(
+        required=False, max_length=ANSWER_SIZE, help_text="For votes that name none."
+    )
+
+
+class Votes(APIView):
+    @extend_schema(parameters=[VotesQuery], request=NewVoteSerializer(many=True), responses={202: Started})
+    def post(self, request: Request, pk: int) -> Response:
+        """Add up to 20,000 votes, as one import. Sending them again adds nothing."""
+        project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+        if uploads.request_size(request._request) > _JSON_BYTES:
+            raise InputError(
+                f"Send up to {_JSON_BYTES:,} bytes of votes at a time, or upload them as a file."
+            )
+        default = valid(VotesQuery, request.query_params).get("synset")
+        votes = valid(
+            NewVoteSerializer, request.data, many=True, allow_empty=False, max_length=_VOTES_AT_ONCE
+        )
+        for number, vote in enumerate(votes, start=1):
+            vote["synset"] = vote.get("synset") or default
+            if not vote["synset"]:
+                raise InputError(f"Item {number} names no synset. Give it one, or add ?synset=NAME.")
+        columns = [name for name in NewVoteSerializer().get_fields() if any(name in vote for vote in votes)]
+        text = io.StringIO()
+        writer = csv.DictWriter(text, columns, quoting=csv.QUOTE_ALL)
+        writer.writeheader()
+        writer.writerows(votes)
+        mapping = {"synset_column" if name == "synset" else name: name for name in columns}
+        mapping |= {"format": "table", "encoding": "utf-8"}
+        file = ContentFile(text.getvalue().encode(), name="Votes from the API")
+        return _started(uploads.start(project, file, mapping, user=user_of(request)))
+
+
+class ChoiceSerializer(serializers.Serializer):
+    id = Id(allow_null=True, default=None, help_text="Leave it out to add a choice.")
+    name = serializers.CharField(max_length=ANSWER_SIZE)
+    merged_into = Id(
+        allow_null=True, required=False, help_text="The id of the choice that its votes count as."
+    )
+    ignored = serializers.BooleanField(required=False)
+
+
+class Choices(APIView):
+    @extend_schema(responses=paged(ChoiceSerializer))
+    def get(self, request: Request, pk: int) -> Response:
+        """The choices in order, then those that are merged or ignored."""
+        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+        rows = [
+            {
+                "id": choice.pk,
+                "name": choice.name,
+                "merged_into": choice.merged_into_id,
+                "ignored": choice.ignored,
+            }
+            for choice in choices.listed(synset)
+        ]
+        return page(request, rows, None)
+
+    @extend_schema(request=ChoiceSerializer(many=True), responses={202: Accepted})
+    def put(self, request: Request, pk: int) -> Response:
+        """Rename, merge, ignore or add choices, in their new order. What is left out stays as it is."""
+        synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
+        edits = valid(ChoiceSerializer, request.data, many=True, allow_empty=False, max_length=2000)
+        return Response({"job": choices.start(synset, edits, user=user_of(request)).pk}, status=202)

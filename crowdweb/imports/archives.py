@@ -1,0 +1,127 @@
+"""Finding the pictures in an upload: the file itself, or those in a ZIP and in the ZIPs inside it."""
+
+import re
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from aggregation import InputError
+from aggregation.readers import Limits
+from aggregation.readers.containers import DAMAGE
+from crowdweb.imports import decoding
+from crowdweb.imports.files import printable
+from crowdweb.imports.matching import EXTENSION
+
+_LITTER = re.compile(r"(^|/)(__MACOSX/|\.[^/.]|~\$|thumbs\.db$|desktop\.ini$)", re.IGNORECASE)
+_ZIP = (b"PK\3\4", b"PK\5\6")
+_DEPTH = 3
+#: Small archives pack unusually well and cannot hurt, so each counts as at least this large.
+_SMALL = 10 * 1024
+#: Past this size each entry must keep to the growth limit, so that padding cannot hide a bomb.
+_LARGE = 32 * 1024**2
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: str
+    size: int
+    open: Callable[[], IO[bytes]]
+
+
+@dataclass
+class Contents:
+    pictures: list[Entry] = field(default_factory=list)
+    #: How many files are something else, and so may hold votes.
+    others: int = 0
+
+
+def is_litter(path: str) -> bool:
+    """What file managers leave beside a user's files."""
+    return bool(_LITTER.search(path))
+
+
+def is_picture(name: str, stream: IO[bytes]) -> bool:
+    """By content; or by name, so that a broken picture is reported as one."""
+    head = stream.read(decoding.HEAD)
+    stream.seek(0)
+    return decoding.looks_like_picture(head) or bool(EXTENSION.search(name) and not head.startswith(_ZIP))
+
+
+@contextmanager
+def opened(path: Path, name: str) -> Iterator[Contents]:
+    size = path.stat().st_size
+    with ExitStack() as stack:
+        stream = stack.enter_context(path.open("rb"))
+        if is_picture(name, stream):
+            yield Contents([Entry(name, size, lambda: path.open("rb"))])
+        elif stream.read(4) in _ZIP:
+            growth = Limits.from_environment().growth
+            walk = _Walk(name, stack, growth, growth * max(size, _SMALL))
+            try:
+                walk.add(stream, "", 1)
+            except (InputError, OSError):
+                raise
+            except DAMAGE as error:
+                raise InputError(f"{name}: The ZIP file is damaged or cut short ({error}).") from error
+            yield walk.found
+        else:
+            yield Contents(others=1)
+
+
+@dataclass
+class _Walk:
+    name: str
+    stack: ExitStack
+    growth: int
+    #: Bytes that may still be unpacked, over all levels.
+    budget: int
+    found: Contents = field(default_factory=Contents)
+
+    def add(self, stream: IO[bytes], folder: str, depth: int) -> None:
+        archive = self.stack.enter_context(zipfile.ZipFile(stream))
+        if not {"[Content_Types].xml", "mimetype"}.isdisjoint(archive.namelist()):
+            self.found.others += 1  # A workbook, whose logos are nobody's images.
+            return
+        entries = [
+            e for e in archive.infolist() if e.filename[-1:] not in "/\\" and not is_litter(e.filename)
+        ]
+        for entry in entries:
+            self._check(entry)
+        for entry in entries:
+            path = folder + printable(entry.filename).replace("\\", "/")
+            head = b""
+            if not EXTENSION.search(path):
+                with archive.open(entry) as content:
+                    head = content.read(decoding.HEAD)
+            if EXTENSION.search(path) or decoding.looks_like_picture(head):
+                self.found.pictures.append(Entry(path, entry.file_size, partial(archive.open, entry)))
+            elif head.startswith(_ZIP) and depth < _DEPTH:
+                inner = self.stack.enter_context(tempfile.SpooledTemporaryFile(2**16))  # noqa: SIM115
+                with archive.open(entry) as content:
+                    shutil.copyfileobj(content, inner)
+                self.add(inner, f"{path.removesuffix('.zip')}/", depth + 1)
+            else:
+                self.found.others += 1
+
+    def _check(self, entry: zipfile.ZipInfo) -> None:
+        if entry.flag_bits & 1:
+            raise InputError(f"{self.name}: The ZIP file has a password. Unpack it first.")
+        if entry.header_offset < 0:
+            raise zipfile.BadZipFile("an entry starts before the file")
+        # zipfile stops these two at the stated size. Its other methods unpack a block whole, however large.
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise InputError(
+                f"{self.name}: The ZIP file uses another compression than deflate. Unpack it first."
+            )
+        self.budget -= entry.file_size
+        if self.budget < 0 or entry.file_size > max(_LARGE, self.growth * entry.compress_size):
+            raise InputError(
+                f"{self.name}: It unpacks to more than {self.growth:,} times its size, which is the limit. "
+                "Unpack it first, or raise CROWDWEB_MAX_GROWTH."
+            )

@@ -1,0 +1,84 @@
+"""Synsets' names and definitions from a table, whether it comes before their votes or after."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+from aggregation import InputError, readers
+from aggregation.choices import fold
+from aggregation.readers.side_tables import Definition
+from crowdweb.imports.models import Import, State
+from crowdweb.synsets.models import Arrays, Synset
+
+Matches: TypeAlias = list[tuple[Synset, Definition]]
+
+
+def read(source: Import, path: Path) -> list[Definition]:
+    rows = readers.read_definitions(path, source.name, limits=readers.Limits.from_environment())
+    if not rows:
+        raise InputError(f"{source.name}: There are no names or definitions.")
+    return rows
+
+
+def match(rows: Sequence[Definition], synsets: Iterable[Synset]) -> Matches:
+    """By WordNet id, else by name. A name that several rows share, as "crane" does, matches none."""
+    by_id = {row.wnid: row for row in rows if row.wnid}
+    by_name: dict[str, Definition | None] = {}
+    for row in rows:
+        by_name[fold(row.name)] = None if fold(row.name) in by_name else row
+    matches = []
+    for synset in synsets:
+        namesake = by_name.get(fold(synset.key)) or by_name.get(fold(synset.name))
+        if namesake and namesake.wnid and synset.wnid:
+            namesake = None
+        if found := by_id.get(synset.wnid) or by_id.get(synset.key) or namesake:
+            matches.append((synset, found))
+    return matches
+
+
+def keep(source: Import, rows: Sequence[Definition]) -> None:
+    columns = {field: [getattr(row, field) for row in rows] for field in Definition._fields}
+    source.definitions = Arrays.store(source.project_id, columns)
+
+
+def waiting_for(source: Import) -> list[tuple[Import, Matches]]:
+    """What earlier tables say of the synsets that `source` brings."""
+    tables = source.project.imports.filter(state=State.DONE, definitions__isnull=False).order_by("pk")
+    synsets = list(source.synsets.filter(snapshot=None))
+    found = []
+    for other in tables if synsets else []:
+        assert other.definitions
+        columns = (other.definitions.read(field).tolist() for field in Definition._fields)
+        new = [synset for synset in synsets if str(synset.pk) not in other.changes.get("described", {})]
+        found.append((other, match(list(map(Definition, *columns)), new)))
+    return found
+
+
+def apply(source: Import, matches: Matches) -> None:
+    """Inside a transaction, describe the synsets, and note in `source` what they were before."""
+    described = source.changes.setdefault("described", {})
+    for synset, row in matches:
+        values = {field: value for field, value in row._asdict().items() if value}
+        if len(row.wnid) > 20:
+            del values["wnid"]
+        before = Synset.objects.values(*Definition._fields).get(pk=synset.pk)
+        described[str(synset.pk)] = {field: [before[field], value] for field, value in values.items()}
+        Synset.objects.filter(pk=synset.pk).update(**values)
+        vars(synset).update(values)
+    source.save(update_fields=["changes"])
+
+
+def take_back(source: Import) -> None:
+    """Inside a transaction. What a later table or a person has written since stays."""
+    if not source.changes.get("described"):
+        return
+    later = source.project.imports.filter(state=State.DONE, definitions__isnull=False, pk__gt=source.pk)
+    heirs = list(later.order_by("pk"))
+    for pk, fields in source.changes["described"].items():
+        for field, (before, after) in fields.items():
+            changes = (heir.changes.get("described", {}).get(pk, {}).get(field) for heir in heirs)
+            if (following := next(filter(None, changes), None)) is None:
+                Synset.objects.filter(pk=pk, **{field: after}).update(**{field: before})
+            elif following[0] == after:
+                following[0] = before
+    Import.objects.bulk_update(heirs, ["changes"])

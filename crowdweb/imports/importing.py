@@ -1,0 +1,176 @@
+"""An import's job: prepare all that the file holds out of sight, then show it in one transaction."""
+
+import logging
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from django.db import InterfaceError, OperationalError
+
+from aggregation import InputError
+from aggregation.readers import NeedsChoice
+from crowdweb.imports import (
+    archives,
+    cleanup,
+    definitions,
+    files,
+    labels,
+    linking,
+    pictures,
+    recall,
+    truth,
+    votes,
+)
+from crowdweb.imports.matching import Name
+from crowdweb.imports.models import Import, Kind, State
+from crowdweb.imports.preview import holds_votes, question_in
+from crowdweb.imports.report import LISTED, Report
+from crowdweb.jobs.runner import Work
+from crowdweb.synsets.models import Synset
+
+log = logging.getLogger(__name__)
+#: Called inside the last transaction.
+Publish: TypeAlias = Callable[[], None]
+
+
+def run(work: Work) -> None:
+    cleanup.clear(work)
+    source = Import.objects.select_related("project", "created_by").get(pk=work.job.arguments["import"])
+    try:
+        _import(work, source)
+    except (OperationalError, InterfaceError):
+        raise  # The job is tried again, and needs its upload.
+    except (Exception, KeyboardInterrupt) as error:
+        cleanup.clear(work)
+        if isinstance(error, NeedsChoice) and work.job.arguments.get("asks"):
+            Import.objects.filter(pk=source.pk).update(state=State.DRAFT, report=question_in(error))
+        else:
+            files.forget(source, "upload")
+        raise
+    try:
+        files.forget(source, "upload")
+    except OSError:
+        log.exception("The upload of import %s stays until the next clean-up", source.pk)
+
+
+def _import(work: Work, source: Import) -> None:
+    source.marks = cleanup.marks()
+    with work.atomic():
+        source.save(update_fields=["marks"])
+    with files.local(source) as path, tempfile.TemporaryFile() as scratch:
+        report = Report(scratch)
+        publish = _PREPARE[source.kind](work, source, path, report)
+        report.save_skipped(work, source)
+    with work.atomic():
+        publish()
+        source.state, source.marks, source.report = State.DONE, None, report.to_dict()
+        source.save()
+        counts = {
+            name: source.report[name] for name in (*_COUNTS, "skipped", "notes") if name in source.report
+        }
+        work.finish(**{"import": source.pk}, **counts)
+
+
+def _votes_and_pictures(work: Work, source: Import, path: Path, report: Report) -> Publish:
+    staged, stored = votes.Staged(), pictures.Stored()
+    with archives.opened(path, source.name) as contents:
+        has_votes = source.kind == Kind.VOTES and holds_votes(source, path, contents)
+        if not (has_votes or contents.pictures):
+            raise InputError(f"{source.name}: There are no pictures in it.")
+        share = (0.2 if contents.pictures else 0.95) if has_votes else 0
+        if has_votes:
+            source.signature = source.signature or recall.signature(source, path)
+            if work.job.arguments.get("recall"):
+                source.mapping, note = recall.mapping(source)
+                report.notes += [note] if note else []
+            staged = votes.stage(work, source, path, report, share)
+        if contents.pictures:
+            stored = pictures.store(work, source, contents.pictures, report, share)
+    if not (has_votes or stored.paths):
+        raise InputError(f"{source.name}: No picture can be used. {stored.fault}.")
+    if not has_votes:
+        source.kind = Kind.PICTURES
+        if contents.others:
+            report.notes.append(f"Files that are not pictures were passed over: {contents.others:,}.")
+    links = _links(work, source, staged, stored, report)
+    described = definitions.waiting_for(source)
+
+    def publish() -> None:
+        staged.publish(source)
+        links.save()
+        for table, matches in described:
+            definitions.apply(table, matches)
+        synsets = {count.synset.pk: count.synset for count in staged.counts}
+        answers = {synsets[pk]: found for pk, found in staged.truth.items()}
+        if answers:
+            _record_truth(source, answers, source.mapping.get("truth_use") == "train", report)
+
+    return publish
+
+
+def _links(
+    work: Work, source: Import, staged: votes.Staged, stored: pictures.Stored, report: Report
+) -> linking.Links:
+    project = source.project
+    if not project.pictures.exists():
+        return linking.Links()
+    work.progress(0.95, "Matching pictures to images")
+    groups = {Name.of(text).group for text in (*stored.paths.values(), *staged.locations.values())}
+    for count in staged.counts:
+        gained = np.setdiff1d(linking.image_ids(count.snapshot), linking.image_ids(count.synset.snapshot))
+        groups |= linking.groups_of(gained)
+    if not groups:
+        return linking.Links()
+    synsets = linking.images_by_synset(project, staged.counts)
+    live = [*project.imports.filter(state=State.DONE).values_list("pk", flat=True), source.pk]
+    links = linking.work_out(project, live, synsets, groups, staged.locations)
+    pictures.describe(links, stored, synsets, report)
+    return links
+
+
+def _labels(work: Work, source: Import, path: Path, report: Report) -> Publish:
+    answers = labels.resolve(source, labels.read(source, path), report.skip)
+    report.parts["synsets"] = [{"id": synset.pk, "name": synset.name} for synset in answers][:LISTED]
+    report.parts["synset_count"] = len(answers)
+    return lambda: _record_truth(source, answers, source.kind == Kind.LABELS, report)
+
+
+def _record_truth(
+    source: Import, answers: dict[Synset, dict[int, int]], trains: bool, report: Report
+) -> None:
+    new = sum(truth.record(source, synset, found, trains) for synset, found in answers.items())
+    read = sum(map(len, answers.values()))
+    report.parts["labels"] = {"read": read, "new": new, "known": read - new, "trains": trains}
+    for synset, found in answers.items():
+        offered = synset.snapshot.choice_index if synset.snapshot else {}
+        if strange := {answer for answer in found.values() if answer > 0 and answer not in offered}:
+            names = ", ".join(
+                sorted(synset.choices.filter(pk__in=strange).values_list("name", flat=True))[:10]
+            )
+            report.notes.append(
+                f"These true labels are not choices of {synset.name}, and go unused: {names}."
+            )
+
+
+def _definitions(work: Work, source: Import, path: Path, report: Report) -> Publish:
+    rows = definitions.read(source, path)
+    matches = definitions.match(rows, source.project.synsets.visible())
+    report.parts["definitions"] = {"read": len(rows), "synsets": len(matches)}
+
+    def publish() -> None:
+        definitions.keep(source, rows)
+        definitions.apply(source, matches)
+
+    return publish
+
+
+_COUNTS = ("votes", "pictures", "labels", "definitions")
+_PREPARE: dict[str, Callable[[Work, Import, Path, Report], Publish]] = {
+    Kind.VOTES: _votes_and_pictures,
+    Kind.PICTURES: _votes_and_pictures,
+    Kind.LABELS: _labels,
+    Kind.TRUTH: _labels,
+    Kind.DEFINITIONS: _definitions,
+}

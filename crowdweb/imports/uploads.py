@@ -1,0 +1,127 @@
+"""Taking in an uploaded file and queueing its import."""
+
+import hashlib
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from shutil import copyfileobj
+from typing import IO, Any
+
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db import DatabaseError, transaction
+from django.http import HttpRequest
+
+from aggregation import InputError
+from aggregation.readers import Limits, Mapping
+from crowdweb.accounts.models import User
+from crowdweb.imports import files
+from crowdweb.imports.models import Import, Kind, State
+from crowdweb.jobs import queueing
+from crowdweb.projects.models import Project
+
+#: What a multipart request adds to its file, at most.
+_ENVELOPE = 2**20
+
+
+def start(
+    project: Project,
+    file: File,
+    mapping: dict[str, Any],
+    *,
+    user: User | None,
+    kind: str = Kind.VOTES,
+    recall: bool = True,
+) -> Import:
+    """Import a file with no preview. With `recall`, an empty mapping gives way to the one last used for its header."""
+    source = receive(project, file, mapping, user=user, kind=kind)
+    with all_or_nothing([source]):
+        queue(source, user=user, recall=recall)
+    return source
+
+
+def receive(project: Project, file: File, mapping: dict[str, Any], *, user: User | None, kind: str) -> Import:
+    """Store a file as a draft."""
+    name = files.printable(file.name or "upload")
+    check_size(name, file.size)
+    content = hashlib.sha256()
+    for chunk in file.chunks():
+        content.update(chunk)
+    stored = files.new_name("uploads", project.pk)
+    source = Import(project=project, kind=kind, name=name, upload=stored, created_by=user)
+    source.sha256, source.mapping = content.hexdigest(), Mapping.from_dict(mapping).to_dict()
+    with all_or_nothing([source]):
+        source.save()
+        file.seek(0)
+        default_storage.save(stored, file)
+    return source
+
+
+@transaction.atomic
+def queue(source: Import, *, user: User | None, recall: bool = False, asks: bool = False) -> None:
+    """Start a draft's import, once however often it is asked. With `asks`, a question leads back to the preview."""
+    draft = Import.objects.filter(pk=source.pk, state=State.DRAFT)
+    if draft.update(
+        state=State.PENDING, kind=source.kind, mapping=source.mapping, report={}, created_by=user
+    ):
+        job = queueing.enqueue(
+            "import",
+            source.project,
+            f"Import {source.name}",
+            {"import": source.pk, "recall": recall, "asks": asks},
+            user=user,
+            exclusive=True,
+            next_url=source.get_absolute_url(),
+        )
+        Import.objects.filter(pk=source.pk).update(job=job)
+    source.refresh_from_db()
+
+
+@transaction.atomic
+def discard(source: Import) -> None:
+    """Delete a draft."""
+    if draft := Import.objects.select_for_update().filter(pk=source.pk, state=State.DRAFT).first():
+        files.forget(draft, "upload")
+        draft.delete()
+
+
+def check_size(name: str, size: int) -> None:
+    limit = Limits.from_environment().file_bytes
+    if size > limit:
+        raise InputError(
+            f"{name} is larger than the limit of {limit:,} bytes. Split it, or raise CROWDWEB_MAX_UPLOAD_BYTES."
+        )
+
+
+def request_size(request: HttpRequest) -> int:
+    length = str(request.META.get("CONTENT_LENGTH", ""))
+    return int(length[:30]) if length.isascii() and length.isdigit() else 0
+
+
+def check_request(request: HttpRequest) -> None:
+    """Refuse by the stated length, before the body is read."""
+    check_size("The upload", request_size(request) - _ENVELOPE)
+
+
+@contextmanager
+def all_or_nothing(drafts: list[Import]) -> Iterator[None]:
+    """On a failure, such as a full disk, leave nothing of the drafts that the list then holds."""
+    try:
+        yield
+    except BaseException:
+        for draft in drafts:
+            with suppress(OSError, DatabaseError):  # Else it goes with the old drafts.
+                discard(draft)
+        raise
+
+
+@contextmanager
+def bundle(name: str, members: Iterable[tuple[str, IO[bytes]]]) -> Iterator[File]:
+    """Several (path, content) pairs as one ZIP, so that they are imported and undone together."""
+    with tempfile.TemporaryFile() as scratch:
+        with zipfile.ZipFile(scratch, "w") as archive:
+            for path, content in members:
+                with archive.open(zipfile.ZipInfo(files.printable(path)), "w", force_zip64=True) as entry:
+                    copyfileobj(content, entry)
+        yield File(scratch, name)

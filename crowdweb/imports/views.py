@@ -1,0 +1,176 @@
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from aggregation import InputError
+from aggregation.readers import Limits
+from crowdweb.imports import choices, drafts, preview, report, undoing, uploads
+from crowdweb.imports.forms import ChoicesForm, MappingForm, UploadForm
+from crowdweb.imports.models import Import, Kind, State
+from crowdweb.projects.access import fetch, user_of
+from crowdweb.projects.models import Project, Role
+from crowdweb.synsets.models import Image, Synset
+from crowdweb.web.moment import shows_one_moment
+from crowdweb.web.paging import Pager
+
+require_form = require_http_methods(["GET", "HEAD", "POST"])
+_SOURCES = Import.objects.select_related("project", "job", "created_by").defer("changes")
+
+
+@require_safe
+def history(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+    sources = _SOURCES.filter(project=project).order_by("-pk")
+    if not request.access.admin:  # type: ignore[attr-defined]
+        sources = sources.exclude(state=State.DRAFT)
+    pager = Pager.of(request, sources.count(), 50)
+    shown = list(sources[pager.start : pager.stop])
+    jobs = [source.job for source in shown if source.job and source.job.pending]
+    context = {"sources": shown, "pager": pager, "job": jobs[-1] if jobs else None}
+    return render(request, "imports/history.html", context | {"project": project, "tab": "imports"})
+
+
+@require_form
+@csrf_exempt  # Checked in `_upload`. The check reads the body, and an oversized one is refused before that.
+def upload(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+    uploads.check_request(request)
+    return _upload(request, project)
+
+
+@csrf_protect
+def _upload(request: HttpRequest, project: Project) -> HttpResponse:
+    form = UploadForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        try:
+            if not (files := request.FILES.getlist("file")):
+                raise InputError("Choose at least one file.")
+            sources = drafts.receive(
+                project, files, form.cleaned_data["kind"] or Kind.VOTES, user=user_of(request)
+            )
+        except InputError as error:
+            form.add_error(None, str(error))
+        else:
+            waiting = [source for source in sources if source.state == State.DRAFT]
+            return redirect("import-preview", waiting[0].pk) if waiting else redirect(sources[-1])
+    context = {
+        "form": form,
+        "limit": Limits.from_environment().file_bytes,
+        "most_files": settings.DATA_UPLOAD_MAX_NUMBER_FILES or "",
+        "project": project,
+        "tab": "imports",
+    }
+    return render(request, "imports/upload.html", context, status=400 if form.errors else 200)
+
+
+@require_form
+def draft(request: HttpRequest, pk: int) -> HttpResponse:
+    source = fetch(request, _SOURCES, pk, Role.ADMIN)
+    if source.state != State.DRAFT:
+        return redirect(source)
+    form = MappingForm(source, request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        wanted = form.cleaned_data["kind"] or source.kind, form.cleaned_data["mapping"]
+        if wanted != (source.kind, source.mapping) or not source.report:
+            source.kind, source.mapping = wanted
+            preview.refresh(source)
+        if "import" not in request.POST or not preview.is_clear(source):
+            return redirect("import-preview", pk)
+        drafts.confirm(source, user=user_of(request), with_alike=form.cleaned_data["alike"])
+        if following := drafts.following(source).first():
+            messages.success(request, f"{source.name} is being imported. Here is the next file.")
+        return redirect("import-preview", following.pk) if following else redirect(source)
+    examples = source.report.get("first_skipped", [])
+    context = {
+        "source": source,
+        "found": source.report,
+        "form": form,
+        "clear": preview.is_clear(source),
+        "votes": [vote | {"tile": _tile(vote)} for vote in source.report.get("first_votes", [])],
+        "skipped": [
+            (reason, number, sorted({skip["row"] for skip in examples if skip["reason"] == reason}))
+            for reason, number in source.report.get("skipped", {}).items()
+        ],
+        "alike": drafts.alike(source).count(),
+        "synsets": source.project.synsets.visible().order_by("-pk").values_list("name", flat=True)[:200],
+        "project": source.project,
+        "tab": "imports",
+    }
+    return render(request, "imports/preview.html", context, status=400 if form.errors else 200)
+
+
+def _tile(vote: dict[str, str]) -> dict[str, str]:
+    """What `synsets/_picture.html` needs of an image."""
+    short_key = Image(key=vote["image"]).short_key
+    return {"key": vote["image"], "short_key": short_key, "src": vote["src"], "thumbnail_src": vote["src"]}
+
+
+@require_POST
+def discard(request: HttpRequest, pk: int) -> HttpResponse:
+    source = fetch(request, _SOURCES, pk, Role.ADMIN)
+    if source.state != State.DRAFT:
+        return redirect(source)
+    uploads.discard(source)
+    messages.info(request, f"{source.name} was discarded.")
+    following = drafts.following(source).first()
+    return redirect("import-preview", following.pk) if following else redirect("upload", source.project_id)
+
+
+@require_safe
+@shows_one_moment
+def detail(request: HttpRequest, pk: int) -> HttpResponse:
+    source = fetch(request, _SOURCES, pk, Role.VIEWER)
+    if source.state == State.DRAFT:
+        admin = request.access.admin  # type: ignore[attr-defined]
+        return redirect("import-preview", pk) if admin else redirect("imports", source.project_id)
+    listed = source.report.get("synsets", [])
+    shown = source.project.synsets.visible().in_bulk([synset["id"] for synset in listed])
+    skipped = sorted(source.report.get("skipped", {}).items(), key=lambda pair: -pair[1])
+    context = {
+        "source": source,
+        "report": source.report,
+        "job": source.job if source.job and source.job.pending else undoing.pending(source),
+        "synsets": [synset | {"shown": shown.get(synset["id"])} for synset in listed],
+        "first": next(iter(shown.values()), None),
+        "skipped": [(reason, n, source.report["examples"].get(reason, [])) for reason, n in skipped],
+        "project": source.project,
+        "tab": "imports",
+    }
+    return render(request, "imports/import.html", context)
+
+
+@require_safe
+def skipped(request: HttpRequest, pk: int) -> HttpResponseBase:
+    return report.download_skipped(fetch(request, _SOURCES, pk, Role.VIEWER))
+
+
+@require_POST
+def undo(request: HttpRequest, pk: int) -> HttpResponse:
+    source = fetch(request, _SOURCES, pk, Role.ADMIN)
+    if source.state == State.UNDONE:
+        return redirect(source)
+    return redirect(undoing.start(source, user=user_of(request)))
+
+
+@require_form
+@shows_one_moment
+def edit_choices(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
+    form = ChoicesForm(choices.listed(synset), request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        try:
+            return redirect(choices.start(synset, form.edits(), user=user_of(request)))
+        except InputError as error:
+            form.add_error(None, str(error))
+    counts = {choice["id"]: choice for choice in synset.current.choices}
+    context = {
+        "form": form,
+        "rows": [row | {"counts": counts.get(row["choice"].pk)} for row in form.rows()],
+        "job": choices.pending(synset),
+        "synset": synset,
+        "tab": "synset",
+    }
+    return render(request, "imports/choices.html", context, status=400 if form.errors else 200)

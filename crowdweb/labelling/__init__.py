@@ -1,0 +1,1 @@
+"""Key images and the screen on which an expert labels them."""

@@ -1,0 +1,140 @@
+"""Drawing key images, and keeping a round whole while it is labelled."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from django.db import transaction
+from django.db.models import OuterRef, QuerySet, Subquery
+
+from aggregation import key_images, methods
+from aggregation.votes import Bools, Ints
+from crowdweb.accounts.models import User
+from crowdweb.labelling.models import KeyImage
+from crowdweb.runs import starting
+from crowdweb.runs.models import Run
+from crowdweb.synsets import experts
+from crowdweb.synsets.models import Mark, Snapshot, Source, Synset, Verdict
+
+#: Run when a round is finished, so that the reviewer can set the default beside the papers' methods.
+METHODS_AFTER_ROUND = (methods.DEFAULT, "majority", "sens-spec", "supervised", "tag")
+REPLACED = (Mark.AMBIGUOUS, Mark.UNSEEN)
+
+Answers: TypeAlias = Sequence[tuple[int, experts.Answer]]
+
+
+def closing() -> QuerySet[Verdict]:
+    """The verdicts that deal with a key image. An audit's label does not, since it trains nothing."""
+    return Verdict.objects.exclude(mark=Mark.LABELLED, trains=False)
+
+
+def listed(synset: Synset) -> QuerySet[Any]:
+    """The synset's key images, each with its verdict's `mark` (None while open), `choice_id` and `choice_name`."""
+    verdict = closing().filter(synset=synset, image=OuterRef("image"))
+    return synset.key_images.annotate(
+        mark=Subquery(verdict.values("mark")),
+        choice_id=Subquery(verdict.values("choice")),
+        choice_name=Subquery(verdict.values("choice__name")),
+    ).order_by("pk")
+
+
+def open_count(synset: Synset) -> int:
+    return synset.key_images.exclude(image__in=closing().filter(synset=synset).values("image")).count()
+
+
+def propose(synset: Synset, snapshot: Snapshot) -> list[int]:
+    """The image ids of a first round. Apart from `draw`, so that it can be worked out before a transaction."""
+    images = snapshot.arrays.read("images")
+    judged = np.isin(images["id"], list(synset.verdicts.values_list("image", flat=True)))
+    return shuffled(images["id"][key_images.choose(images["counts"], exclude=judged)])
+
+
+def draw(synset: Synset, proposed: Sequence[int]) -> None:
+    """After the votes changed: a new first round, unless labelling has begun. The caller holds the lock.
+
+    Once it has, only open key images that lost their votes are replaced.
+    """
+    if synset.key_images.filter(image__in=synset.verdicts.values("image")).exists():
+        stored = list(synset.key_images.values_list("image", flat=True))
+        gone = np.array(stored)[synset.current.image_rows(stored) < 0]
+        lost = [key.round for key in listed(synset).filter(image__in=gone.tolist(), mark=None)]
+        synset.key_images.filter(image__in=gone.tolist()).delete()
+        spare = (image for image in proposed if image not in stored)
+        KeyImage.objects.bulk_create(
+            KeyImage(synset=synset, image_id=image, round=number)
+            for number, image in zip(lost, spare, strict=False)
+        )
+    else:
+        synset.key_images.all().delete()
+        synset.rounds.all().delete()
+    if not synset.key_images.exists():
+        KeyImage.objects.bulk_create(KeyImage(synset=synset, image_id=image) for image in proposed)
+
+
+def label(
+    synset: Synset,
+    user: User | None,
+    answers: Answers,
+    source: Source = Source.KEY,
+    *,
+    note: str = "",
+    settles: bool = False,
+) -> tuple[uuid.UUID, list[Run]]:
+    """Record (image id, answer) pairs and keep the key images in step.
+
+    Returns the action's id, and the runs that were started if this finished a round.
+    """
+    return label_batches(synset, user, {(note, settles): answers}, source)
+
+
+@transaction.atomic
+def label_batches(
+    synset: Synset, user: User | None, batches: Mapping[tuple[str, bool], Answers], source: Source
+) -> tuple[uuid.UUID, list[Run]]:
+    """`label` for one action whose answers differ in (note, settles)."""
+    synset.lock()
+    action, was_open = uuid.uuid4(), open_count(synset)
+    key_ids = set(synset.key_images.values_list("image", flat=True))
+    groups = defaultdict(list)
+    for (note, settles), answers in batches.items():
+        for image, answer in answers:
+            kind = Source.REVIEW if source == Source.KEY and image not in key_ids else source
+            groups[kind, note, settles].append((image, answer))
+    for (kind, note, settles), group in groups.items():
+        experts.record(synset, user, group, kind, note=note, settles=settles, action=action)
+    keep_whole(synset)
+    if not was_open or open_count(synset):
+        return action, []
+    return action, [starting.start(synset, name, user=user) for name in METHODS_AFTER_ROUND]
+
+
+def keep_whole(synset: Synset) -> None:
+    """Give each ambiguous or unseen key image a stand-in, and take back an open one that is no longer needed."""
+    keys = list(listed(synset))
+    stand_ins = {key.replaces_id: key for key in keys if key.replaces_id}
+    for key in keys:
+        stand_in = stand_ins.get(key.pk)
+        if key.mark in REPLACED and stand_in is None:
+            images = synset.current.arrays.read("images")
+            (row,) = synset.current.image_rows([key.image_id])
+            found = key_images.replacement(images["counts"], row, taken(synset, images["id"]))
+            if found is not None:
+                synset.key_images.create(image_id=int(images["id"][found]), round=key.round, replaces=key)
+        elif key.mark not in REPLACED and stand_in and stand_in.mark is None:
+            stand_in.delete()
+
+
+def taken(synset: Synset, image_ids: Ints) -> Bools:
+    """Which of these images are key images already, or have a verdict."""
+    used = [
+        *synset.key_images.values_list("image", flat=True),
+        *synset.verdicts.values_list("image", flat=True),
+    ]
+    return np.isin(image_ids, used)
+
+
+def shuffled(image_ids: Ints) -> list[int]:
+    """So that an image's place gives no hint of how the crowd voted."""
+    return np.random.default_rng(0).permutation(image_ids).tolist()

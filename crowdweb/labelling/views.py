@@ -1,0 +1,70 @@
+from django import forms
+from django.db.models import Max
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods, require_POST
+
+from aggregation import InputError
+from crowdweb.labelling import keys, rounds, screen
+from crowdweb.projects.access import fetch, user_of
+from crowdweb.projects.models import Role
+from crowdweb.synsets import experts, verdicts
+from crowdweb.synsets.models import Mark, Synset
+
+
+class DefinitionForm(forms.Form):
+    definition = forms.CharField(required=False, max_length=10_000)
+
+
+@never_cache  # Or Back would show labels as they were.
+@require_http_methods(["GET", "HEAD", "POST"])
+def label(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+    user = user_of(request)
+    if request.method == "POST":
+        keys.label(synset, user, [screen.answer_from(request, synset)])
+        return screen.reply(_items(synset, user.pk))
+    context = screen.context(synset, _items(synset, user.pk), reverse("label", args=[pk]))
+    return render(
+        request, "labelling/keys.html", context | {"tab": "label", "standing": rounds.standing(synset)}
+    )
+
+
+@require_POST
+def next_round(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+    if not keys.open_count(synset):
+        rounds.add(synset)
+    return redirect("label", pk)
+
+
+@require_POST
+def definition(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+    form = DefinitionForm(request.POST)
+    if not form.is_valid():
+        raise InputError(f"Definition: {form.errors['definition'][0]}")
+    synset.definition = form.cleaned_data["definition"]
+    synset.save(update_fields=["definition"])
+    return render(request, "labelling/_definition.html", {"synset": synset})
+
+
+def _items(synset: Synset, user_id: int) -> list[screen.Item]:
+    """The latest round, and any earlier key image that is open again."""
+    latest = synset.key_images.aggregate(latest=Max("round"))["latest"]
+    shown = [
+        key for key in keys.listed(synset).select_related("image") if key.round == latest or key.mark is None
+    ]
+    histories = verdicts.histories(synset, (key.image_id for key in shown))
+    items = []
+    for key in shown:
+        own = verdicts.standing(histories.get(key.image_id, [])).get(user_id)
+        if own and key.mark != Mark.DISPUTED and own.mark == key.mark:
+            items.append(screen.Item(key.image, experts.Answer(key.mark, key.choice_id).value))
+        else:
+            others = key.choice_name or (Mark(key.mark).label if key.mark else "")
+            answer = experts.Answer(own.mark, own.choice_id).value if own and key.mark else ""
+            items.append(screen.Item(key.image, answer, others))
+    return items

@@ -1,0 +1,1 @@
+"""Aggregation runs, and the final labels that come from them."""

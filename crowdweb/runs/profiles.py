@@ -1,0 +1,29 @@
+"""What the worker pages show, worked out once and stored with each run.
+
+The arrays are those of `aggregation.workers.Profiles`: `profiles` (a row per worker), `profile_rates` (the
+workers' rows for the first choice, then for the second, and so on), `profile_curve`, `profile_differences`
+and `profile_answers`.
+"""
+
+import numpy as np
+
+from aggregation import Result, workers
+from aggregation.votes import Ints
+from crowdweb.synsets.models.arrays import Table, table
+
+_COMPACT = {"b": np.bool_, "i": np.int32, "f": np.float32}
+
+
+def arrays(result: Result, expert: Ints) -> dict[str, Table]:
+    found = workers.profile(result, expert)
+    return {
+        "profiles": _compact(found.workers),
+        "profile_rates": _compact(found.rates),
+        "profile_curve": _compact(found.curve),
+        "profile_differences": _compact(found.differences),
+        "profile_answers": _compact(found.answers),
+    }
+
+
+def _compact(columns: workers.Columns) -> Table:
+    return table(**{name: a.ravel().astype(_COMPACT[a.dtype.kind]) for name, a in columns.items()})

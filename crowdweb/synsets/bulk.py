@@ -1,0 +1,38 @@
+"""Many rows in and out without model instances: COPY on PostgreSQL, executemany on SQLite."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from django.db import connection
+from django.db.models import Model
+from django.db.models.expressions import RawSQL
+
+
+def insert(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    quote = connection.ops.quote_name
+    target = f"{quote(model._meta.db_table)} ({', '.join(map(quote, columns))})"
+    with connection.cursor() as cursor, connection.wrap_database_errors:
+        if connection.vendor == "postgresql":
+            with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row(row)
+        else:
+            marks = ", ".join("?" * len(columns))
+            connection.connection.executemany(f"INSERT INTO {target} VALUES ({marks})", rows)
+
+
+def among(numbers: Iterable[int]) -> RawSQL:
+    """For `field__in=`: any number of integers as one parameter, where SQLite would run out of them."""
+    values = list(map(int, numbers))
+    if connection.vendor == "postgresql":
+        return RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, values)) + "}"])
+    return RawSQL("SELECT value FROM json_each(%s)", [json.dumps(values)])
+
+
+def update(model: type[Model], column: str, values: Mapping[int, Any]) -> None:
+    """Set one column of many rows, by id."""
+    quote = connection.ops.quote_name
+    with connection.cursor() as cursor:
+        statement = f"UPDATE {quote(model._meta.db_table)} SET {quote(column)} = %s WHERE id = %s"
+        cursor.executemany(statement, [(value, pk) for pk, value in values.items()])

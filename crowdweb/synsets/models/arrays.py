@@ -1,0 +1,139 @@
+"""Named arrays that never change, stored in blocks so that a page reads only the rows it shows.
+
+Format 1. `layout` gives each array's `rows`, rows per `block` and `dtype`. A block of numbers is the raw
+little-endian bytes of its rows; a block of text (dtype "text") is a JSON list. An index made by `index_of`
+also has `fences`: the first id of each block.
+"""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from django.db import models, transaction
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
+from numpy.typing import ArrayLike, NDArray
+
+from crowdweb.projects.models import Project
+from crowdweb.synsets import bulk
+
+FORMAT = 1
+_BLOCK_BYTES = 32 * 1024
+_BLOCK_TEXTS = 512
+_INDEX = np.dtype([("id", "<i8"), ("row", "<i4")])
+
+Table: TypeAlias = NDArray[Any]
+
+
+def table(**columns: ArrayLike) -> Table:
+    """Columns of equal length as one structured array, so that one block holds whole rows."""
+    arrays = {name: np.asarray(column) for name, column in columns.items()}
+    dtype = [(name, array.dtype.newbyteorder("<"), array.shape[1:]) for name, array in arrays.items()]
+    result = np.empty(len(next(iter(arrays.values()))), dtype=dtype)
+    for name, array in arrays.items():
+        result[name] = array
+    return result
+
+
+def index_of(ids: ArrayLike) -> Table:
+    """An array in which `Arrays.find` can look up the row of an id."""
+    order = np.argsort(ids)
+    return table(id=np.asarray(ids, dtype=np.int64)[order], row=order.astype(np.int32))
+
+
+class Arrays(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    format = models.PositiveSmallIntegerField(default=FORMAT)
+    layout = models.JSONField()
+
+    def __str__(self) -> str:
+        return ", ".join(self.layout)
+
+    @classmethod
+    def store(cls, project_id: int, arrays: Mapping[str, Table | Sequence[str]]) -> "Arrays":
+        layout = {name: _describe(array) for name, array in arrays.items()}
+        with transaction.atomic():
+            stored = cls.objects.create(project_id=project_id, layout=layout)
+            blocks = (
+                (stored.pk, name, number, data)
+                for name, array in arrays.items()
+                for number, data in enumerate(_encode(array, layout[name]["block"]))
+            )
+            bulk.insert(Block, ("arrays_id", "name", "number", "data"), blocks)
+        return stored
+
+    def size(self, name: str) -> int:
+        return self.layout[name]["rows"]
+
+    def read(self, name: str, start: int = 0, stop: int | None = None) -> Table:
+        """Rows `start` to `stop`; by default the whole array. Text comes as an array of objects."""
+        step, size = self.layout[name]["block"], self.size(name)
+        stop = size if stop is None else min(stop, size)
+        if start >= stop:
+            return self._decode(name, [])
+        first, last = start // step, (stop - 1) // step
+        blocks = self._blocks(name, last - first + 1, number__range=(first, last))
+        return blocks[start - first * step : stop - first * step]
+
+    def take(self, name: str, rows: ArrayLike) -> Table:
+        """The given rows, in the given order."""
+        step = self.layout[name]["block"]
+        block, offset = np.divmod(np.asarray(rows, dtype=np.int64), step)
+        numbers, place = np.unique(block, return_inverse=True)
+        return self._blocks(name, len(numbers), number__in=numbers.tolist())[place * step + offset]
+
+    def find(self, name: str, ids: ArrayLike) -> NDArray[np.int64]:
+        """The row of each id according to an index, or -1."""
+        wanted = np.asarray(ids, dtype=np.int64)
+        numbers = np.unique(np.searchsorted(self.layout[name]["fences"], wanted, side="right") - 1)
+        numbers = numbers[numbers >= 0]
+        entries = self._blocks(name, len(numbers), number__in=numbers.tolist())
+        if not len(entries):
+            return np.full(len(wanted), -1)
+        found = entries[np.searchsorted(entries["id"], wanted).clip(max=len(entries) - 1)]
+        return np.where(found["id"] == wanted, found["row"], -1).astype(np.int64)
+
+    def _blocks(self, name: str, expected: int, **which: Any) -> Table:
+        found = sorted(Block.objects.filter(arrays=self, name=name, **which).values_list("number", "data"))
+        if len(found) != expected:
+            raise Block.DoesNotExist(f"Array {name!r} of set {self.pk} lacks blocks.")
+        return self._decode(name, [data for _, data in found])
+
+    def _decode(self, name: str, blocks: list[Any]) -> Table:
+        dtype = self.layout[name]["dtype"]
+        if dtype == "text":
+            return np.array([text for block in blocks for text in json.loads(bytes(block))], dtype=object)
+        return np.frombuffer(b"".join(blocks), dtype=descr_to_dtype(dtype))
+
+
+class Block(models.Model):
+    arrays = models.ForeignKey(Arrays, models.CASCADE, related_name="+", db_index=False)
+    name = models.CharField(max_length=40)
+    number = models.PositiveIntegerField()
+    data = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["arrays", "name", "number"], name="one_block")]
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.number}"
+
+
+def _describe(array: Table | Sequence[str]) -> dict[str, Any]:
+    if not isinstance(array, np.ndarray):
+        return {"rows": len(array), "block": _BLOCK_TEXTS, "dtype": "text"}
+    if array.ndim != 1 or array.dtype.hasobject:
+        raise TypeError("Store numbers as one column or as a table(), and text as a list.")
+    step = max(1, _BLOCK_BYTES // array.dtype.itemsize)
+    descr = json.loads(json.dumps(dtype_to_descr(array.dtype.newbyteorder("<"))))
+    layout = {"rows": len(array), "block": step, "dtype": descr}
+    return layout | {"fences": array["id"][::step].tolist()} if array.dtype == _INDEX else layout
+
+
+def _encode(array: Table | Sequence[str], step: int) -> Iterator[bytes]:
+    for start in range(0, len(array), step):
+        rows = array[start : start + step]
+        if isinstance(rows, np.ndarray):
+            yield rows.astype(rows.dtype.newbyteorder("<"), copy=False).tobytes()
+        else:
+            yield json.dumps(rows, separators=(",", ":")).encode()

@@ -1,0 +1,76 @@
+"""The votes that counted in a synset at one moment, as arrays."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+import numpy as np
+from django.db import models
+from numpy.typing import ArrayLike
+
+from aggregation.votes import Ints, Votes
+from crowdweb.synsets.models.arrays import Arrays, Table
+
+
+class Snapshot(models.Model):
+    """Never changes, so runs and pages read it without locks and without touching the vote table.
+
+    An image's or worker's *row* is its place in key order. The arrays:
+
+    - `images`: id, majority, tie, counts (per choice), first_vote (row in `votes`); `image_keys`; `image_index`
+    - `workers`: id, votes; `worker_keys`; `worker_index`
+    - `votes`: image and worker (rows), choice, time, slot, position, seconds; sorted by image and worker
+    """
+
+    synset = models.ForeignKey("synsets.Synset", models.CASCADE, related_name="snapshots")
+    arrays = models.OneToOneField(Arrays, models.CASCADE, related_name="+")
+    #: Of the content, to tell when a change changed nothing.
+    digest = models.CharField(max_length=64)
+    #: In order: {"id", "name", "merged": ids of choices merged into it, "votes", "images": those it wins}.
+    choices = models.JSONField()
+    image_count = models.PositiveIntegerField()
+    worker_count = models.PositiveIntegerField()
+    vote_count = models.PositiveBigIntegerField()
+    #: Images whose votes are not unanimous.
+    contested_count = models.PositiveIntegerField()
+    timed = models.BooleanField()
+    agreement = models.FloatField()
+    alpha = models.FloatField(null=True)
+    alpha_reason = models.TextField(blank=True)
+    created = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"{self.vote_count:,} votes"
+
+    @property
+    def choice_names(self) -> list[str]:
+        return [choice["name"] for choice in self.choices]
+
+    @property
+    def choice_index(self) -> dict[int, int]:
+        """A `Choice` id → its place among the choices. Merged ones share a place; ignored ones have none."""
+        return {pk: i for i, choice in enumerate(self.choices) for pk in (choice["id"], *choice["merged"])}
+
+    def image_rows(self, image_ids: ArrayLike) -> Ints:
+        """Each image's row, or -1 where it has no vote here."""
+        return self.arrays.find("image_index", image_ids)
+
+    def worker_rows(self, worker_ids: ArrayLike) -> Ints:
+        return self.arrays.find("worker_index", worker_ids)
+
+    def load(self) -> Votes:
+        """Everything, for a method to run on. Pages read single rows from `arrays` instead."""
+        votes = self.arrays.read("votes")
+        columns: dict[str, Any] = {name: votes[name].copy() for name in ("image", "worker", "choice", "slot")}
+        return Votes(
+            images=cast(Sequence[str], self.arrays.read("image_keys").tolist()),
+            workers=cast(Sequence[str], self.arrays.read("worker_keys").tolist()),
+            choices=tuple(self.choice_names),
+            time=_if_known(votes["time"]),
+            seconds=_if_known(votes["seconds"]),
+            position=votes["position"].copy(),
+            **columns,
+        )
+
+
+def _if_known(column: Table) -> Table | None:
+    return None if np.isnan(column).all() else column.astype(np.float64)

@@ -1,0 +1,74 @@
+"""From an image's history of expert labels to its verdict. Nobody's label silently replaces another's."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from aggregation.votes import UNLABELLED, Ints
+from crowdweb.synsets import bulk
+from crowdweb.synsets.models import ExpertLabel, Mark, Source, Synset, Verdict
+
+
+def histories(synset: Synset, image_ids: Iterable[int]) -> dict[int, list[ExpertLabel]]:
+    """Each image's labels that are not undone, oldest first."""
+    found = defaultdict(list)
+    for label in synset.expert_labels.filter(image__in=bulk.among(image_ids), undone=None).order_by("pk"):
+        found[label.image_id].append(label)
+    return found
+
+
+def standing(history: Sequence[ExpertLabel]) -> dict[int | None, ExpertLabel]:
+    """Each expert's latest word since the last settlement, by user id."""
+    words: dict[int | None, ExpertLabel] = {}
+    for label in history:
+        if label.settles:
+            words.clear()
+        words[label.user_id] = label
+    return {user: label for user, label in words.items() if label.mark != Mark.CLEARED}
+
+
+def refresh(synset: Synset, image_ids: Iterable[int]) -> None:
+    """Derive these images' verdicts again. The caller holds the synset's lock."""
+    ids = set(image_ids)
+    if not ids or synset.snapshot is None:
+        return
+    choices = synset.snapshot.choices
+    resolved = {pk: choices[index]["id"] for pk, index in synset.snapshot.choice_index.items()}
+    stored = synset.verdicts.filter(image__in=bulk.among(ids))
+    before = set(stored.values_list("image", "mark", "choice", "trains"))
+    after = {
+        (image, *verdict)
+        for image, history in histories(synset, ids).items()
+        if (verdict := _verdict(list(standing(history).values()), resolved))
+    }
+    if before == after:
+        return
+    stored.delete()
+    columns = ("synset_id", "image_id", "mark", "choice_id", "trains")
+    bulk.insert(Verdict, columns, ((synset.pk, *verdict) for verdict in after))
+    synset.label_revision += 1
+    synset.revision += any(trains for *_, trains in before ^ after)
+    synset.save(update_fields=["revision", "label_revision"])
+
+
+def _verdict(words: list[ExpertLabel], resolved: dict[int, int]) -> tuple[str, int | None, bool] | None:
+    words = [word for word in words if word.choice_id is None or word.choice_id in resolved]
+    # One who could not see the image has no quarrel with one who could.
+    words = [word for word in words if word.mark != Mark.UNSEEN] or words
+    opinions = {(word.mark, resolved.get(word.choice_id or 0)) for word in words}
+    if len(opinions) != 1:
+        return (Mark.DISPUTED.value, None, False) if opinions else None
+    ((mark, choice),) = opinions
+    return mark, choice, choice is not None and any(word.source != Source.AUDIT for word in words)
+
+
+def training_labels(synset: Synset) -> Ints:
+    """The expert labels that a run learns from, as an array over the current snapshot's images."""
+    snapshot = synset.current
+    index = snapshot.choice_index
+    known = list(synset.verdicts.filter(trains=True, choice__in=index).values_list("image", "choice"))
+    rows = snapshot.image_rows([image for image, _ in known])
+    labels = np.full(snapshot.image_count, UNLABELLED, dtype=np.int16)
+    labels[rows[rows >= 0]] = np.array([index[choice or 0] for _, choice in known], dtype=np.int16)[rows >= 0]
+    return labels
