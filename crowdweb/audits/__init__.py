@@ -1,0 +1,1 @@
+"""Blind random samples that measure how good a run is."""

@@ -1,0 +1,82 @@
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from aggregation import InputError
+from crowdweb.audits import figures, judging, reports, sampling
+from crowdweb.audits.forms import AuditForm
+from crowdweb.audits.models import Audit, Judgement
+from crowdweb.labelling import screen
+from crowdweb.projects.access import fetch, user_of
+from crowdweb.projects.models import Role
+from crowdweb.synsets.models import Synset
+from crowdweb.web.paging import Pager, whole_number
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def audits(request: HttpRequest, pk: int) -> HttpResponse:
+    posted = request.method == "POST"
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT if posted else Role.VIEWER)
+    asked = whole_number(request, "run")
+    run = asked or synset.runs.final_first().values_list("pk", flat=True).first()
+    form = AuditForm(synset, request.POST if posted else None, initial={"run": run})
+    if form.is_valid():
+        try:
+            return redirect("audit-judge", sampling.start(**form.cleaned_data, user=user_of(request)).pk)
+        except InputError as error:
+            form.add_error(None, str(error))
+    found = Audit.objects.whole().filter(synset=synset).order_by("-pk")
+    pager = Pager.of(request, found.count(), 10)
+    context = {
+        "synset": synset,
+        "tab": "audits",
+        "form": form,
+        "has_runs": synset.runs.done().exists(),
+        "reports": reports.summaries(list(found[pager.start : pager.stop])),
+        "pager": pager,
+        "starting": bool(posted or asked or not pager.total),
+    }
+    return render(request, "audits/audits.html", context, status=400 if posted else 200)
+
+
+@require_safe
+@never_cache
+def report(request: HttpRequest, pk: int) -> HttpResponse:
+    audit = fetch(request, Audit.objects.whole(), pk, Role.VIEWER)
+    summary = reports.summary(audit)
+    context = {"audit": audit, "report": summary, "measures": figures.measures(summary)}
+    return render(request, "audits/report.html", context | {"synset": audit.synset, "tab": "audits"})
+
+
+@never_cache  # Or Back would show marks as they were.
+@require_http_methods(["GET", "HEAD", "POST"])
+def judge(request: HttpRequest, pk: int) -> HttpResponse:
+    audit = fetch(request, Audit.objects.whole(), pk, Role.EXPERT)
+    user = user_of(request)
+    if request.method == "POST":
+        judging.judge(audit, user, [screen.answer_from(request, audit.synset)])
+        return screen.reply(_items(audit, user.pk))
+    context = screen.context(audit.synset, _items(audit, user.pk), reverse("audit-judge", args=[pk]))
+    return render(request, "audits/judge.html", context | {"audit": audit, "tab": "audits"})
+
+
+@require_POST
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    audit = fetch(request, Audit.objects.whole(), pk, Role.ADMIN)
+    audit.delete()
+    messages.success(request, "The audit is deleted. The final labels keep its corrections.")
+    return redirect("audits", audit.synset_id)
+
+
+def _items(audit: Audit, user_id: int) -> list[screen.Item]:
+    """Only what this audit's judges said: a label from a review or another audit would unblind them."""
+    own = dict(Judgement.objects.filter(sample__audit=audit, user=user_id).values_list("sample", "answer"))
+    return [
+        screen.Item(sample.image, own[sample.pk])
+        if sample.pk in own
+        else screen.Item(sample.image, others="judged" if sample.finding else "")
+        for sample in audit.samples.select_related("image").order_by("pk")
+    ]

@@ -1,0 +1,1 @@
+"""The home, project and synset pages, which say what to do next."""

@@ -1,0 +1,48 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from crowdweb.overview import listing, refreshing
+from crowdweb.projects.access import fetch, user_of
+from crowdweb.projects.models import Project, Role
+from crowdweb.synsets.api import SynsetSerializer
+from crowdweb.web.api import Accepted, PageQuery, page, paged, valid
+
+
+class SynsetStateSerializer(SynsetSerializer):
+    state = serializers.ChoiceField(list(listing.STATES))
+    stale = serializers.BooleanField()
+    open_keys = serializers.IntegerField(help_text="Key images that wait for a label.")
+
+    class Meta(SynsetSerializer.Meta):
+        fields = [*SynsetSerializer.Meta.fields, "state", "stale", "open_keys"]
+
+
+class OverviewQuery(PageQuery):
+    search = serializers.CharField(required=False, allow_blank=True, max_length=200)
+    state = serializers.ChoiceField(list(listing.STATES), required=False)
+    order = serializers.ChoiceField(list(listing.ORDERS), default="gain")
+
+
+class Overview(APIView):
+    @extend_schema(parameters=[OverviewQuery], responses=paged(SynsetStateSerializer))
+    def get(self, request: Request, pk: int) -> Response:
+        """The synsets with their state; by default, first where an expert's minute would change the most."""
+        project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+        query = valid(OverviewQuery, request.query_params)
+        start, limit = query.pop("cursor", 0), query.pop("limit")
+        found = list(listing.synsets_of(project, **query)[start : start + limit + 1])
+        results: Any = SynsetStateSerializer(found[:limit], many=True).data
+        return page(request, results, start + limit if len(found) > limit else None)
+
+
+class RunStale(APIView):
+    @extend_schema(request=None, responses={202: Accepted})
+    def post(self, request: Request, pk: int) -> Response:
+        """Run every stale synset again. The job ends when all its runs have."""
+        project = fetch(request, Project.objects.all(), pk, Role.EXPERT)
+        return Response({"job": refreshing.start(project, user_of(request)).pk}, status=202)

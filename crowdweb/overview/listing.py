@@ -1,0 +1,68 @@
+"""A project's synsets with their state, in one query however many there are."""
+
+from typing import Any
+
+from django.db.models import Case, Count, Exists, F, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models.functions import Coalesce, Lower
+
+from crowdweb.jobs.models import PENDING
+from crowdweb.labelling import keys
+from crowdweb.labelling.models import KeyImage
+from crowdweb.projects.models import Project
+from crowdweb.runs.models import BY_DEFAULT, Run
+from crowdweb.synsets.models import Synset
+
+STATES = {"to-label": "To label", "running": "Running", "stale": "Stale", "ready": "Ready"}
+ORDERS: dict[str, tuple[Any, ...]] = {
+    "gain": (F("gain").desc(), F("snapshot__contested_count").desc()),
+    "name": (Lower("name"),),
+    "images": (F("snapshot__image_count").desc(),),
+    "votes": (F("snapshot__vote_count").desc(),),
+    "agreement": (F("snapshot__agreement"),),
+    "alpha": (F("snapshot__alpha").asc(nulls_last=True),),
+}
+
+
+def with_state(synsets: QuerySet[Synset]) -> QuerySet[Any]:
+    """Adds `open_keys`, `running`, `stale`, `state` and `gain`."""
+    judged = keys.closing().filter(synset=OuterRef("synset"), image=OuterRef("image"))
+    open_keys = KeyImage.objects.filter(~Exists(judged), synset=OuterRef("pk")).values("synset")
+    runs = Run.objects.filter(synset=OuterRef("pk"))
+    overturned = runs.done().filter(BY_DEFAULT).order_by("-pk").values("disagreement_count")[:1]
+    return (
+        synsets.annotate(
+            open_keys=Coalesce(Subquery(open_keys.annotate(count=Count("pk")).values("count")), 0),
+            running=Exists(runs.filter(job__status__in=PENDING)),
+            final_revision=Coalesce(Subquery(runs.final_first().values("revision")[:1]), -1),
+        )
+        .annotate(
+            stale=~Q(final_revision=F("revision")),
+            # Where it matters whom one trusts, the expert's labels matter. This predicts what they change better
+            # than the votes' dissent or the run's own doubt does. A labelled synset has had its minute.
+            gain=Coalesce(Case(When(open_keys__gt=0, then=Subquery(overturned))), 0),
+        )
+        .annotate(
+            state=Case(
+                When(open_keys__gt=0, then=Value("to-label")),
+                When(running=True, then=Value("running")),
+                When(stale=True, then=Value("stale")),
+                default=Value("ready"),
+            )
+        )
+    )
+
+
+def synsets_of(project: Project, search: str = "", state: str = "", order: str = "gain") -> QuerySet[Any]:
+    found = with_state(project.synsets.filter(snapshot__isnull=False).select_related("snapshot"))
+    if search:
+        found = found.filter(
+            Q(name__icontains=search) | Q(wnid__iexact=search) | Q(definition__icontains=search)
+        )
+    if state:
+        # A synset that waits for its labels can be stale as well.
+        found = found.filter(stale=True) if state == "stale" else found.filter(state=state)
+    return found.order_by(*ORDERS[order], "pk")
+
+
+def next_to_label(project: Project) -> Synset | None:
+    return synsets_of(project, state="to-label").first()

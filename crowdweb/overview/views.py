@@ -1,0 +1,134 @@
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Count, Q, Sum
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from crowdweb.jobs.models import PENDING
+from crowdweb.labelling import rounds
+from crowdweb.overview import listing, refreshing
+from crowdweb.projects import creating
+from crowdweb.projects.access import fetch, projects_of, user_of
+from crowdweb.projects.models import Project, Role
+from crowdweb.runs import starting
+from crowdweb.runs.labels import FinalLabels
+from crowdweb.synsets.models import Image, Mark, Synset
+from crowdweb.web.moment import shows_one_moment
+from crowdweb.web.paging import Pager
+
+_EXAMPLES = 7
+_CHOICES_WITH_EXAMPLES = 12
+
+
+class ProjectForm(forms.Form):
+    name = forms.CharField(max_length=200, label="Name of the new project")
+
+
+class Filters(forms.Form):
+    search = forms.CharField(required=False, max_length=200)
+    state = forms.ChoiceField(required=False, choices=listing.STATES.items())
+    order = forms.ChoiceField(required=False, choices=[(order, order) for order in listing.ORDERS])
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def home(request: HttpRequest) -> HttpResponse:
+    form = ProjectForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        return redirect(creating.create(form.cleaned_data["name"], user_of(request)))
+    projects = projects_of(user_of(request)).annotate(
+        synset_count=Count("synsets__snapshot"), vote_count=Sum("synsets__snapshot__vote_count", default=0)
+    )
+    return render(request, "overview/home.html", {"projects": projects.order_by("-pk"), "form": form})
+
+
+@require_safe
+@shows_one_moment
+def project(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+    form = Filters(request.GET)
+    form.is_valid()  # A mangled filter is left out.
+    filters = {name: value for name, value in form.cleaned_data.items() if value}
+    synsets = listing.synsets_of(project, **filters)
+    pager = Pager.of(request, synsets.count(), 50)
+    totals = listing.synsets_of(project).aggregate(
+        synsets=Count("pk"),
+        images=Sum("snapshot__image_count"),
+        votes=Sum("snapshot__vote_count"),
+        to_label=Count("pk", filter=Q(open_keys__gt=0)),
+        stale_count=Count("pk", filter=Q(stale=True, running=False)),
+    )
+    context = {
+        "project": project,
+        "tab": "project",
+        "synsets": synsets[pager.start : pager.stop],
+        "pager": pager,
+        "totals": totals,
+        "filters": {"order": "gain"} | filters,
+        "states": listing.STATES,
+        "job": refreshing.in_progress(project)
+        or project.jobs.filter(status__in=PENDING).order_by("pk").first(),
+    }
+    return render(request, "overview/project.html", context)
+
+
+@require_safe
+def next_synset(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(request, Project.objects.all(), pk, Role.EXPERT)
+    if synset := listing.next_to_label(project):
+        return redirect("label", synset.pk)
+    messages.success(request, "Every synset's key images are labelled.")
+    return redirect(project)
+
+
+@require_POST
+def run_stale(request: HttpRequest, pk: int) -> HttpResponse:
+    return redirect(
+        refreshing.start(fetch(request, Project.objects.all(), pk, Role.EXPERT), user_of(request))
+    )
+
+
+@require_POST
+def refresh(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+    starting.refresh(synset, user=user_of(request))
+    return redirect(synset)
+
+
+@require_safe
+@shows_one_moment
+def synset(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, listing.with_state(Synset.objects.visible()), pk, Role.VIEWER)
+    final = FinalLabels(synset)
+    context = {
+        "synset": synset,
+        "tab": "synset",
+        "run": final.run,
+        "choices": _choices(final),
+        "standing": rounds.standing(synset),
+        "verdicts": synset.verdicts.aggregate(
+            labelled=Count("pk", filter=Q(mark=Mark.LABELLED)),
+            disputed=Count("pk", filter=Q(mark=Mark.DISPUTED)),
+        ),
+        "latest": synset.runs.select_related("job").order_by("pk").last(),
+        "pending": synset.runs.filter(job__status__in=PENDING).select_related("job").order_by("pk").first(),
+    }
+    return render(request, "overview/synset.html", context)
+
+
+def _choices(final: FinalLabels) -> list[dict[str, Any]]:
+    """Each choice with its counts and, if the run saw today's votes, a few of its surest images."""
+    choices, run = [dict(choice) for choice in final.snapshot.choices], final.run
+    if run is None or run.snapshot_id != final.snapshot.pk:
+        return choices
+    places = [
+        i for c in range(min(len(choices), _CHOICES_WITH_EXAMPLES)) for i in run.cell_range(c, c)[:_EXAMPLES]
+    ]
+    labels = final.take(run.results.take("by_cell", places))
+    images = Image.objects.in_bulk(labels.ids.tolist())
+    for index, choice in enumerate(choices):
+        choice["by_run"] = sum(row[index] for row in run.cells)
+        choice["examples"] = [images[pk] for pk in labels.ids[labels.label == index][:_EXAMPLES].tolist()]
+    return choices

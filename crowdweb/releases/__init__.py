@@ -1,0 +1,1 @@
+"""Final labels on their way out: pages of them, downloads, and releases that never change."""

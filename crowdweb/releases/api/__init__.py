@@ -1,0 +1,1 @@
+"""Routes for labels, releases, and deleting a project."""

@@ -1,0 +1,234 @@
+"""Final labels, a page at a time or as one download."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.http import Http404, HttpResponseBase
+from django.utils.cache import get_conditional_response, patch_cache_control
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiResponse, extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from aggregation import InputError, __version__
+from crowdweb.projects.access import fetch
+from crowdweb.projects.models import Project, Role
+from crowdweb.releases import batches, cards, folders, tables
+from crowdweb.releases.finding import part_of, release_named
+from crowdweb.releases.models import Part, Release
+from crowdweb.releases.sheets import FrozenSheet, LiveSheet, Sheet, final_sheet, final_sheets, frozen_sheets
+from crowdweb.runs.api import LabelSerializer
+from crowdweb.runs.labels import RunLabels
+from crowdweb.runs.models import Run
+from crowdweb.synsets.models import Synset
+from crowdweb.web.api import Id, PageQuery, page, paged, refuse_unknown, valid
+from crowdweb.web.downloads import download
+
+
+class ExportQuery(PageQuery):
+    format = serializers.ChoiceField(
+        ("json", "csv", "jsonl", "zip"),
+        default="json",
+        help_text="`json` gives pages. The others stream everything; `zip` has the pictures in folders.",
+    )
+    release = serializers.CharField(required=False, max_length=100, help_text="A release's name.")
+
+    def validate(self, attrs: Any) -> Any:
+        refuse_unknown(self.fields, self.initial_data)
+        # A script with an unset variable must not take today's labels for a release's.
+        for name in ("release", "run"):
+            if self.initial_data.get(name) == "":
+                raise serializers.ValidationError({name: "It is empty. Leave it out for today's labels."})
+        return attrs
+
+
+class SynsetLabelsQuery(ExportQuery):
+    run = Id(required=False, help_text="This run's own labels, in place of the final ones.")
+
+
+class NestedPageQuery(PageQuery):
+    """For a list that goes from synset to synset."""
+
+    cursor = serializers.RegexField(  # type: ignore[assignment]
+        r"^[0-9]{1,15}-[0-9]{1,15}$", required=False, help_text="From the previous page's `next`."
+    )
+
+
+class ProjectLabelsQuery(NestedPageQuery, ExportQuery):
+    pass
+
+
+class ProjectLabelSerializer(LabelSerializer):
+    synset = serializers.CharField(help_text="Its name.")
+    synset_key = serializers.CharField(help_text="What exports call it. Unique in the project.")
+
+
+class Share(serializers.FloatField):
+    def to_internal_value(self, data: Any) -> float:
+        value = super().to_internal_value(data)
+        if not 0 <= value <= 1:  # Also NaN.
+            raise serializers.ValidationError("It must be from 0 to 1.")
+        return value
+
+
+class BatchQuery(serializers.Serializer):
+    confidence = Share(
+        default=batches.CONFIDENCE, min_value=0, max_value=1, help_text="A label less probable needs votes."
+    )
+    min_votes = serializers.IntegerField(
+        default=batches.MIN_VOTES, min_value=1, max_value=1000, help_text="So does an image with fewer."
+    )
+
+
+def _answers(serializer: type[serializers.Serializer]) -> dict[Any, Any]:
+    return {
+        (200, "application/json"): paged(serializer),
+        (200, "text/csv"): OpenApiTypes.STR,
+        (200, "application/x-ndjson"): OpenApiTypes.STR,
+        (200, "application/zip"): OpenApiTypes.BINARY,
+        304: OpenApiResponse(description="Nothing has changed since the ETag in `If-None-Match`."),
+    }
+
+
+class SynsetLabels(APIView):
+    @extend_schema(parameters=[SynsetLabelsQuery], responses=_answers(LabelSerializer))
+    def get(self, request: Request, pk: int) -> HttpResponseBase:
+        """The final labels in key order: the expert's, else the chosen run's, else the majority's."""
+        # A release outlives the synset's votes.
+        synsets = Synset.objects.all() if "release" in request.query_params else Synset.objects.visible()
+        synset = fetch(request, synsets, pk, Role.VIEWER)
+        query = valid(SynsetLabelsQuery, request.query_params)
+        sheet = _sheet(synset, query)
+        if query["format"] != "json":
+            extras = {}
+            if isinstance(sheet, FrozenSheet):
+                extras["card.json"] = cards.as_json(sheet.part.release, Part.objects.filter(pk=sheet.part.pk))
+            ending = query.get("release") or (f"run-{query['run']}" if "run" in query else "labels")
+            name = f"{sheet.name[:60]} {ending}"
+            return _download(request, [sheet], query["format"], name, sheet.version, False, extras)
+
+        def answer() -> Response:
+            labels, cursor = sheet.page(query.get("cursor"), query["limit"])
+            return page(request, labels.records(), cursor)
+
+        return _unless_unchanged(request, sheet.version, answer)
+
+
+class ProjectLabels(APIView):
+    @extend_schema(parameters=[ProjectLabelsQuery], responses=_answers(ProjectLabelSerializer))
+    def get(self, request: Request, pk: int) -> HttpResponseBase:
+        """The final labels of every synset. A page ends where its synset does: follow `next` until it is null."""
+        project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+        query = valid(ProjectLabelsQuery, request.query_params)
+        release = release_named(project, query["release"]) if "release" in query else None
+        if query["format"] == "json":
+            return self._page(request, project, release, query)
+        if release is None:
+            name = f"{project.name[:60]} labels"
+            return _download(
+                request, final_sheets(project), query["format"], name, _version(project), True, {}
+            )
+        name, extras = (
+            f"{release.card['project'][:60]} {release}",
+            {"card.json": cards.as_json(release, release.parts)},
+        )
+        return _download(
+            request, frozen_sheets(release), query["format"], name, release.jsonl_sha256, True, extras
+        )
+
+    def _page(
+        self, request: Request, project: Project, release: Release | None, query: Any
+    ) -> HttpResponseBase:
+        rows: QuerySet[Any] = (
+            release.parts.select_related("arrays")
+            if release
+            else Synset.objects.visible().filter(project=project)
+        )
+        row, cursor, following = locate(rows, query)
+        if row is None:
+            return page(request, [], None)
+        sheet = FrozenSheet(row) if release else final_sheet(row)
+
+        def answer() -> Response:
+            labels, further = sheet.page(cursor, query["limit"])
+            cursor_after = following if further is None else f"{row.pk}-{further}"
+            return page(request, tables.records(sheet, labels, True), cursor_after)
+
+        return _unless_unchanged(request, f"{sheet.version} {following} {sheet.name}", answer)
+
+
+class SynsetBatch(APIView):
+    @extend_schema(parameters=[BatchQuery], responses={(200, "text/csv"): OpenApiTypes.STR})
+    def get(self, request: Request, pk: int) -> HttpResponseBase:
+        """The images that need more votes, as the input file of a new batch."""
+        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+        rows = batches.as_csv([final_sheet(synset)], **valid(BatchQuery, request.query_params))
+        return download(rows, f"{synset.name[:60]} needs votes", "csv")
+
+
+class ProjectBatch(APIView):
+    @extend_schema(parameters=[BatchQuery], responses={(200, "text/csv"): OpenApiTypes.STR})
+    def get(self, request: Request, pk: int) -> HttpResponseBase:
+        """The images of all synsets that need more votes, as the input file of a new batch."""
+        project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+        rows = batches.as_csv(final_sheets(project), **valid(BatchQuery, request.query_params))
+        return download(rows, f"{project.name[:60]} needs votes", "csv")
+
+
+def locate(rows: QuerySet[Any], query: Any) -> tuple[Any, int, str | None]:
+    """For a `NestedPageQuery`: the row that it is in, the cursor within that, and the next row's cursor."""
+    pk, cursor = map(int, query.get("cursor", "0-0").split("-"))
+    row, following, *_ = *rows.filter(pk__gte=pk).order_by("pk")[:2], None, None
+    return row, cursor if row and row.pk == pk else 0, f"{following.pk}-0" if following else None
+
+
+def _sheet(synset: Synset, query: Any) -> Sheet:
+    if "release" in query:
+        if "run" in query:
+            raise InputError("Ask for a run or for a release, not for both.")
+        return FrozenSheet(part_of(release_named(synset.project, query["release"]), synset))
+    if "run" in query:
+        run = Run.objects.whole().filter(synset=synset, pk=query["run"]).first()
+        if run is None:
+            raise Http404("This synset has no such run.")
+        if run.arrays is None:
+            raise InputError(f"Run {run.pk} has no results: it is {run.job.status}. {run.job.error}".strip())
+        return LiveSheet(synset, RunLabels(run))
+    return final_sheet(synset)
+
+
+def _version(project: Project) -> str:
+    """Changes whenever a final label of the project does."""
+    final_run = Subquery(Run.objects.filter(synset=OuterRef("pk")).final_first().values("pk")[:1])
+    synsets = Synset.objects.visible().filter(project=project).annotate(run=final_run).order_by("pk")
+    return repr(
+        list(synsets.values_list("pk", "name", "snapshot__digest", "revision", "label_revision", "run"))
+    )
+
+
+def _download(
+    request: Request,
+    sheets: Iterable[Sheet],
+    extension: str,
+    name: str,
+    version: str,
+    named: bool,
+    extras: dict[str, Any],
+) -> HttpResponseBase:
+    if extension == "zip":  # It has no ETag: pictures come and go without changing the labels' version.
+        return download(folders.as_zip(sheets, named, extras), name, extension)
+    write = tables.as_csv if extension == "csv" else tables.as_jsonl
+    return _unless_unchanged(request, version, lambda: download(write(sheets, named), name, extension))
+
+
+def _unless_unchanged(request: Request, version: str, answer: Callable[[], Any]) -> HttpResponseBase:
+    variant = sorted(request.query_params.items())
+    etag = '"' + hashlib.sha256(ascii((__version__, version, variant)).encode()).hexdigest()[:32] + '"'
+    response = get_conditional_response(request._request, etag=etag) or answer()
+    response["ETag"] = etag
+    patch_cache_control(response, private=True, no_cache=True)
+    return response

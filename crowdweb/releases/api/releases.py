@@ -1,0 +1,150 @@
+"""Making, reading and comparing releases."""
+
+from django.http import HttpResponseBase
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from aggregation import InputError
+from crowdweb.projects.access import fetch, user_of
+from crowdweb.projects.models import Project, Role
+from crowdweb.releases import cards, comparing, freezing
+from crowdweb.releases.api.labels import NestedPageQuery, locate
+from crowdweb.releases.models import KINDS, Comparison, Release
+from crowdweb.web.api import Accepted, Id, PageQuery, page, page_of_rows, paged, valid
+from crowdweb.web.downloads import download
+
+
+class ReleaseSerializer(serializers.ModelSerializer):
+    frozen = serializers.DateTimeField()
+    checksum = serializers.CharField(
+        source="csv_sha256", help_text="SHA-256 of `projects/ID/labels/?release=NAME&format=csv`."
+    )
+    jsonl_checksum = serializers.CharField(source="jsonl_sha256", help_text="The same for `format=jsonl`.")
+    synsets = serializers.IntegerField(source="synset_count")
+    labels = serializers.IntegerField(source="label_count")
+    stale = serializers.IntegerField(source="stale_count", help_text="Synsets whose run was stale.")
+
+    class Meta:
+        model = Release
+        fields = [
+            *("id", "project", "name", "notes", "frozen", "checksum", "jsonl_checksum"),
+            *("synsets", "labels", "stale"),
+        ]
+
+
+class WholeReleaseSerializer(ReleaseSerializer):
+    card = serializers.DictField(help_text="Sources, methods and counts. `card/` adds each synset's.")
+
+    class Meta(ReleaseSerializer.Meta):
+        fields = [*ReleaseSerializer.Meta.fields, "card"]
+
+
+class NewRelease(serializers.Serializer):
+    name = serializers.CharField(max_length=100)
+    notes = serializers.CharField(max_length=10_000, allow_blank=True, default="")
+
+
+class ReleaseAccepted(Accepted):
+    release = serializers.IntegerField()
+
+
+class NewComparison(serializers.Serializer):
+    old = Id(help_text="The id of the release to compare with.")
+
+
+class ComparisonAccepted(serializers.Serializer):
+    job = serializers.IntegerField(allow_null=True, help_text="Null if it was done long ago.")
+    comparison = serializers.IntegerField()
+
+
+class ReleaseComparisonSerializer(serializers.ModelSerializer):
+    synsets = serializers.IntegerField(source="synset_count", help_text="Those that differ.")
+
+    class Meta:
+        model = Comparison
+        fields = ["id", "old", "new", "done", "synsets", *KINDS]
+
+
+class ReleaseChangeSerializer(serializers.Serializer):
+    synset = serializers.CharField()
+    synset_key = serializers.CharField()
+    image = serializers.CharField()
+    change = serializers.ChoiceField(KINDS)
+    old = serializers.CharField(allow_null=True)
+    new = serializers.CharField(allow_null=True)
+
+
+class Releases(APIView):
+    @extend_schema(parameters=[PageQuery], responses=paged(ReleaseSerializer))
+    def get(self, request: Request, pk: int) -> Response:
+        """The project's releases, newest first."""
+        releases = fetch(request, Project.objects.all(), pk, Role.VIEWER).releases.visible().defer("card")
+        return page_of_rows(request, releases, ReleaseSerializer, newest_first=True)
+
+    @extend_schema(request=NewRelease, responses={202: ReleaseAccepted})
+    def post(self, request: Request, pk: int) -> Response:
+        """Freeze the final labels under a name. The release exists once its job is done."""
+        project = fetch(request, Project.objects.all(), pk, Role.EXPERT)
+        release = freezing.start(project, **valid(NewRelease, request.data), user=user_of(request))
+        return Response({"job": release.job_id, "release": release.pk}, status=202)
+
+
+class ReleaseDetail(APIView):
+    @extend_schema(responses=WholeReleaseSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        return Response(
+            WholeReleaseSerializer(fetch(request, Release.objects.visible(), pk, Role.VIEWER)).data
+        )
+
+
+class Card(APIView):
+    @extend_schema(responses=OpenApiTypes.OBJECT)
+    def get(self, request: Request, pk: int) -> HttpResponseBase:
+        """The whole data card, with each synset's method, parameters, counts and audit."""
+        release = fetch(request, Release.objects.visible(), pk, Role.VIEWER)
+        name = f"{release.card['project'][:60]} {release} card"
+        return download(cards.as_json(release, release.parts), name, "json")
+
+
+class Comparisons(APIView):
+    @extend_schema(request=NewComparison, responses={202: ComparisonAccepted})
+    def post(self, request: Request, pk: int) -> Response:
+        """Find what has changed since another release. Asking again gives the same comparison."""
+        release = fetch(request, Release.objects.visible(), pk, Role.VIEWER)
+        comparison = comparing.start(
+            release, valid(NewComparison, request.data)["old"], user=user_of(request)
+        )
+        return Response({"job": comparison.job_id, "comparison": comparison.pk}, status=202)
+
+
+class ComparisonDetail(APIView):
+    @extend_schema(responses=ReleaseComparisonSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        """How many images were changed, added and removed."""
+        comparison = fetch(request, Comparison.objects.all(), pk, Role.VIEWER)
+        return Response(ReleaseComparisonSerializer(comparison).data)
+
+
+class Changes(APIView):
+    @extend_schema(parameters=[NestedPageQuery], responses=paged(ReleaseChangeSerializer))
+    def get(self, request: Request, pk: int) -> Response:
+        """Each image that differs. A page ends where its synset does: follow `next` until it is null."""
+        comparison = fetch(request, Comparison.objects.all(), pk, Role.VIEWER)
+        if not comparison.done:
+            raise InputError("The comparison is not done. Wait for its job, or ask for it again.")
+        query = valid(NestedPageQuery, request.query_params)
+        differences = comparison.differences.select_related("arrays", "old__arrays", "new__arrays")
+        found, start, following = locate(differences, query)
+        if found is None:
+            return page(request, [], None)
+        stop, about = start + query["limit"], {"synset": found.name, "synset_key": found.key}
+        results = [
+            about | {"image": change.image.key, "change": change.kind, "old": change.old, "new": change.new}
+            for change in comparing.changes(found, start, stop)
+        ]
+        more = stop < len(found.range_of(None))
+        return page(request, results, f"{found.pk}-{stop}" if more else following)

@@ -1,0 +1,204 @@
+from itertools import count
+from typing import Any
+from urllib.parse import urlencode
+
+from django.contrib import messages
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery, Sum
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from aggregation import InputError
+from crowdweb.projects.access import fetch, user_of
+from crowdweb.projects.models import Project, Role
+from crowdweb.releases import batches, comparing, deleting, freezing
+from crowdweb.releases.finding import part_of, release_named
+from crowdweb.releases.forms import ReleaseForm
+from crowdweb.releases.models import KINDS, Comparison, Release
+from crowdweb.runs.labels import final_run
+from crowdweb.runs.models import Run
+from crowdweb.synsets.models import Synset
+from crowdweb.web.moment import shows_one_moment
+from crowdweb.web.paging import Pager, whole_number
+
+_SOURCES_SHOWN = 10
+_BATCH = {
+    "shares": (0.7, 0.8, 0.9, 0.95, 0.99),
+    "confidence": batches.CONFIDENCE,
+    "min_votes": batches.MIN_VOTES,
+}
+
+
+@require_safe
+def export(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+    name = request.GET.get("release")
+    release = release_named(synset.project, name) if name else None
+    part = part_of(release, synset) if release else None
+    run = None if release else final_run(synset)
+    context = {
+        "synset": synset,
+        "project": synset.project,
+        "tab": "export",
+        "release": release,
+        "releases": synset.project.releases.visible()
+        .filter(parts__key=synset.key)
+        .only("name", "project")
+        .order_by("-pk"),
+        "run": run,
+        "stale": run and run.revision != synset.revision,
+        "size": part.size if part else synset.current.image_count,
+        "has_pictures": part.card["pictures"] > 0 if part else synset.project.pictures.exists(),
+        "batch_url": reverse("api:needs-votes", args=[pk]),
+        **_BATCH,
+        **_links(request, reverse("api:labels", args=[pk]), release),
+    }
+    return render(request, "releases/export.html", context)
+
+
+@require_safe
+def project_export(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+    if name := request.GET.get("release"):
+        return redirect(release_named(project, name))
+    context = {
+        "project": project,
+        "tab": "releases",
+        "today": _today(project),
+        "has_pictures": project.pictures.exists(),
+        "batch_url": reverse("api:project-needs-votes", args=[pk]),
+        **_BATCH,
+        **_links(request, reverse("api:project-labels", args=[pk]), None),
+    }
+    return render(request, "releases/project_export.html", context)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@shows_one_moment
+def releases(request: HttpRequest, pk: int) -> HttpResponse:
+    posted = request.method == "POST"
+    project = fetch(request, Project.objects.all(), pk, Role.EXPERT if posted else Role.VIEWER)
+    form = ReleaseForm(request.POST if posted else None)
+    if form.is_valid():
+        try:
+            return redirect("job", freezing.start(project, **form.cleaned_data, user=user_of(request)).job_id)
+        except InputError as error:
+            form.add_error("name", str(error))
+    taken = set(project.releases.visible().values_list("name", flat=True))
+    form.initial["name"] = next(f"v{n}" for n in count(len(taken) + 1) if f"v{n}" not in taken)
+    pager = Pager.of(request, len(taken))
+    context = {
+        "project": project,
+        "tab": "releases",
+        "form": form,
+        "today": _today(project),
+        "releases": project.releases.visible().defer("card").order_by("-frozen")[pager.start : pager.stop],
+        "pager": pager,
+        "unfinished": _unfinished(project),
+    }
+    return render(request, "releases/releases.html", context, status=400 if form.errors else 200)
+
+
+@require_safe
+def release(request: HttpRequest, pk: int) -> HttpResponse:
+    release = fetch(
+        request, Release.objects.visible().select_related("project", "created_by"), pk, Role.VIEWER
+    )
+    project, search = release.project, request.GET.get("search", "").replace("\0", "")[:200]
+    parts = release.parts.filter(name__icontains=search)
+    pager = Pager.of(request, parts.count() if search else release.synset_count, 25)
+    others = project.releases.visible().exclude(pk=pk).order_by("-frozen").values("pk", "name")
+    context = {
+        "project": project,
+        "tab": "releases",
+        "release": release,
+        "card": release.card,
+        "sources": release.card["sources"][:_SOURCES_SHOWN],
+        "more_sources": len(release.card["sources"][_SOURCES_SHOWN:]),
+        "parts": parts.annotate(live=F("synset__snapshot")).order_by("pk")[pager.start : pager.stop],
+        "pager": pager,
+        "search": search,
+        "others": others,
+        "previous": others.filter(frozen__lt=release.frozen).first(),
+        "has_pictures": release.card["counts"]["pictures"] > 0,
+        **_links(request, reverse("api:project-labels", args=[project.pk]), release),
+    }
+    return render(request, "releases/release.html", context)
+
+
+@require_POST
+def compare(request: HttpRequest, pk: int) -> HttpResponse:
+    release = fetch(request, Release.objects.visible(), pk, Role.VIEWER)
+    other = request.POST.get("old", "")
+    old_id = int(other) if other.isascii() and other.isdigit() and len(other) < 16 else 0
+    return redirect(comparing.start(release, old_id, user=user_of(request)))
+
+
+@require_safe
+def comparison(request: HttpRequest, pk: int) -> HttpResponse:
+    comparisons = Comparison.objects.select_related("old", "new__project", "job").defer(
+        "old__card", "new__card"
+    )
+    comparison = fetch(request, comparisons, pk, Role.VIEWER)
+    context: dict[str, Any] = {"project": comparison.project, "tab": "releases", "comparison": comparison}
+    differences = comparison.differences.order_by("pk")
+    if comparison.done and comparison.synset_count:
+        whole = differences.select_related("arrays", "old__arrays", "new__arrays")
+        wanted = whole_number(request, "synset")
+        if shown := whole.first() if comparison.synset_count == 1 else whole.filter(pk=wanted or 0).first():
+            kind = next((kind for kind in KINDS if kind == request.GET.get("kind")), None)
+            rows = shown.range_of(kind)
+            pager = Pager.of(request, len(rows))
+            context |= {
+                "shown": shown,
+                "kind": kind,
+                "kinds": {kind: getattr(shown, kind) for kind in KINDS},
+                "changes": comparing.changes(shown, rows.start + pager.start, rows.start + pager.stop),
+            }
+        else:
+            pager = Pager.of(request, comparison.synset_count)
+            most_first = differences.order_by(-(F("changed") + F("added") + F("removed")), "pk")
+            context["differences"] = most_first[pager.start : pager.stop]
+        context["pager"] = pager
+    return render(request, "releases/comparison.html", context)
+
+
+@require_POST
+def delete_project(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+    try:
+        deleting.start(project, request.POST.get("confirm", ""), user=user_of(request))
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect("project-settings", pk)
+    messages.success(request, f"{project} is deleted. Its votes and files are being removed.")
+    return redirect("home")
+
+
+def _links(request: HttpRequest, path: str, release: Release | None) -> dict[str, str]:
+    """For `_downloads.html`. The address is percent-encoded, so a shell finds nothing to expand in it."""
+    start = f"{path}?{urlencode({'release': release.name})}&" if release else f"{path}?"
+    return {"download_url": f"{start}format=", "api_url": request.build_absolute_uri(f"{start}format=csv")}
+
+
+def _today(project: Project) -> dict[str, int]:
+    """What a release made now would hold."""
+    seen = Subquery(Run.objects.filter(synset=OuterRef("pk")).final_first().values("revision")[:1])
+    return (
+        Synset.objects.visible()
+        .filter(project=project)
+        .annotate(seen=seen)
+        .aggregate(
+            synsets=Count("pk"),
+            labels=Sum("snapshot__image_count", default=0),
+            stale=Count("pk", filter=Q(seen=None) | Q(seen__lt=F("revision"))),
+        )
+    )
+
+
+def _unfinished(project: Project) -> QuerySet[Release]:
+    """Those on their way, and those that have failed since the last that worked."""
+    later = project.releases.filter(frozen__gt=OuterRef("job__finished"))
+    unfinished = project.releases.filter(~Exists(later), frozen=None, job__cancelled=False)
+    return unfinished.select_related("job").order_by("-pk")

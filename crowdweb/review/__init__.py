@@ -1,0 +1,1 @@
+"""Where methods disagree, why, and what the reviewer decides."""

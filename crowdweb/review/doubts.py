@@ -1,0 +1,34 @@
+"""The review queue: the final labels most likely to be wrong that no expert has judged."""
+
+import numpy as np
+
+from crowdweb.runs.labels import FinalLabels, Labels
+from crowdweb.runs.models import Run
+from crowdweb.synsets import bulk
+from crowdweb.workers.roster import run_of
+
+
+def order(final: FinalLabels, pk: int | None) -> Run | None:
+    """The run whose order is walked. A later page names it, or a run that ends meanwhile would shift the pages."""
+    return final.run if pk is None else run_of(final.synset, pk)
+
+
+def doubtful(final: FinalLabels, run: Run | None, start: int, count: int) -> tuple[Labels, int | None]:
+    """Up to `count` labels from place `start` in the run's order, and the place to go on from, if any."""
+    verdicts = final.synset.verdicts
+    rows: list[int] = []
+    places: list[int] = []
+    if run is None:
+        return final.take(rows), None
+    # The run put the verdicts that it knew last, so one stride nearly always gets past all the others.
+    stride = count + 1 + max(verdicts.count() - run.expert_count, 0)
+    while start < run.seen.image_count and len(rows) <= count:
+        seen = run.results.read("doubtful", start, start + stride)
+        ids = run.seen.arrays.take("images", seen)["id"]
+        today = seen if run.seen == final.snapshot else final.snapshot.image_rows(ids)
+        judged = list(verdicts.filter(image__in=bulk.among(ids.tolist())).values_list("image", flat=True))
+        waiting = np.flatnonzero((today >= 0) & ~np.isin(ids, judged))
+        rows += today[waiting].tolist()
+        places += (start + waiting).tolist()
+        start, stride = start + stride, 8 * stride
+    return final.take(rows[:count]), places[count] if len(rows) > count else None

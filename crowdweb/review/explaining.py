@@ -1,0 +1,145 @@
+"""Why an image has its label: every vote on it, what each weighed, and what each run made of them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import numpy as np
+from django.db import models
+
+from aggregation import versions
+from crowdweb.imports import ledger
+from crowdweb.imports.models import Vote
+from crowdweb.runs.labels import FinalLabels, RunLabels
+from crowdweb.runs.models import Run
+from crowdweb.synsets.models import Image, Synset, Worker
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Uncounted(models.TextChoices):
+    REVISED = "revised", "Another import holds this vote's current version"
+    REJECTED = "rejected", "The assignment was rejected"
+    EXCLUDED = "excluded", "The worker is excluded"
+    IGNORED = "ignored", "This answer is ignored"
+    REPEAT = "repeat", "The worker voted again later"
+
+
+@dataclass
+class Ballot:
+    worker: Worker
+    #: The choice that it counts as, which after a merge is not the `answer`.
+    label: str
+    answer: str
+    time: datetime | None
+    seconds: float | None
+    uncounted: Uncounted | None
+    #: These three are the run's, and None if it did not see this vote or does not learn that.
+    weight: float | None = None
+    accuracy: float | None = None
+    other_definition: bool | None = None
+
+
+@dataclass(frozen=True)
+class Side:
+    """The votes that count for one choice."""
+
+    label: str
+    votes: int
+    weight: float | None
+
+
+def ballots(synset: Synset, image: Image, run: Run | None) -> list[Ballot]:
+    """All votes on an image: those that count by choice and falling weight, then the others."""
+    votes = list(ledger.visible(synset).filter(image=image).select_related("worker", "choice").order_by("pk"))
+    names, index = synset.current.choice_names, synset.current.choice_index
+    weighed = _weighed(run, image) if run else {}
+    result = []
+    for vote, uncounted in zip(votes, _reasons(synset, votes), strict=True):
+        label = names[index[vote.choice_id]] if vote.choice_id in index else vote.choice.name
+        time = None if vote.time is None else _EPOCH + timedelta(seconds=vote.time)
+        learned = {} if uncounted else weighed.get((vote.worker_id, index[vote.choice_id]), {})
+        answer = vote.answer or vote.choice.name
+        result.append(Ballot(vote.worker, label, answer, time, vote.seconds, uncounted, **learned))
+    rank = {side.label: place for place, side in enumerate(sides(result))}
+    return sorted(result, key=lambda b: (len(rank) if b.uncounted else rank[b.label], -(b.weight or 0)))
+
+
+def sides(cast: Iterable[Ballot]) -> list[Side]:
+    """The choices that got votes, the commonest first."""
+    weights: dict[str, list[float | None]] = {}
+    for ballot in cast:
+        if not ballot.uncounted:
+            weights.setdefault(ballot.label, []).append(ballot.weight)
+    found = [
+        Side(label, len(own), None if set(own) == {None} else sum(filter(None, own)))
+        for label, own in weights.items()
+    ]
+    return sorted(found, key=lambda side: -side.votes)
+
+
+def final_label(final: FinalLabels, image: Image) -> dict[str, Any] | None:
+    """The image's record, or None if no vote on it counts."""
+    rows = final.snapshot.image_rows([image.pk])
+    return final.take(rows).records()[0] if rows[0] >= 0 else None
+
+
+def run_labels(runs: Iterable[Run], image: Image) -> list[tuple[Run, dict[str, Any]]]:
+    """The image's record in each of these finished runs that saw it."""
+    runs = list(runs)
+    rows = {snapshot: snapshot.image_rows([image.pk]) for snapshot in {run.seen for run in runs}}
+    return [(run, RunLabels(run).take(rows[run.seen]).records()[0]) for run in runs if rows[run.seen][0] >= 0]
+
+
+def _reasons(synset: Synset, votes: Sequence[Vote]) -> list[Uncounted | None]:
+    """Why each of one image's votes does not count, by the rules of `imports.counting`."""
+    excluded = set(synset.exclusions.values_list("worker", flat=True))
+    codes = {"": 0}
+    identity = versions.identify(
+        np.zeros(len(votes), dtype=np.int64),
+        np.array([vote.worker_id for vote in votes], dtype=np.int64),
+        np.array([codes.setdefault(vote.assignment, len(codes)) for vote in votes], dtype=np.int64),
+        np.array([vote.slot for vote in votes], dtype=np.int64),
+        np.array([vote.time for vote in votes], dtype=np.float64),
+    )
+    current = versions.current(identity, np.array([vote.status for vote in votes], dtype=np.int64))
+    offered = synset.current.choice_index
+    reasons: dict[Vote, Uncounted | None] = dict.fromkeys(votes)
+    for vote, is_current in zip(votes, current, strict=True):
+        if not is_current:
+            reasons[vote] = Uncounted.REVISED
+        elif vote.status == versions.Status.REJECTED:
+            reasons[vote] = Uncounted.REJECTED
+        elif vote.worker_id in excluded:
+            reasons[vote] = Uncounted.EXCLUDED
+        elif vote.choice_id not in offered:
+            reasons[vote] = Uncounted.IGNORED
+    eligible = [vote for vote in votes if reasons[vote] is None]
+    eligible.sort(key=lambda vote: (-np.inf if vote.time is None else vote.time, vote.slot, vote.pk))
+    latest = {vote.worker_id: vote for vote in eligible}
+    reasons |= {vote: Uncounted.REPEAT for vote in eligible if latest[vote.worker_id] != vote}
+    return list(reasons.values())
+
+
+def _weighed(run: Run, image: Image) -> dict[tuple[int, int], dict[str, Any]]:
+    """`Ballot`'s fields from a run, by worker id and today's choice: a vote may have changed since."""
+    rows = run.seen.image_rows([image.pk])
+    if rows[0] < 0:
+        return {}
+    (seen,) = run.seen.arrays.take("images", rows)
+    span = int(seen["first_vote"]), int(seen["first_vote"] + seen["counts"].sum())
+    votes = run.seen.arrays.read("votes", *span)
+    learned = run.results.take("workers", votes["worker"])
+    columns = {"weight": run.results.read("weights", *span).tolist()}
+    if "accuracy" in (learned.dtype.names or ()):
+        columns["accuracy"] = [None if np.isnan(share) else share for share in learned["accuracy"].tolist()]
+    if "other_definition" in (learned.dtype.names or ()):
+        columns["other_definition"] = (learned["other_definition"] > 0.5).tolist()
+    index = run.synset.current.choice_index
+    today = [index.get(choice["id"], -1) for choice in run.seen.choices]
+    workers = run.seen.arrays.take("workers", votes["worker"])["id"].tolist()
+    return {
+        (worker, today[choice]): {name: column[i] for name, column in columns.items()}
+        for i, (worker, choice) in enumerate(zip(workers, votes["choice"].tolist(), strict=True))
+    }

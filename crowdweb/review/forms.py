@@ -1,0 +1,79 @@
+"""What the review pages post."""
+
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+
+from aggregation import InputError, methods
+from aggregation.methods.base import THRESHOLD, Method, Parameter
+from crowdweb.synsets import experts
+from crowdweb.synsets.models import Synset
+from crowdweb.web.api import MAX_ID
+
+
+class RunForm(forms.Form):
+    """One method's parameters. An empty field stands for the default."""
+
+    def __init__(self, method: Method, choices: int, data: QueryDict | None = None) -> None:
+        super().__init__(data, auto_id=f"{method.name}-%s")
+        self.method = method
+        self._parameters = [p for p in method.all_parameters if p is not THRESHOLD or choices == 2]
+        self.fields.update({parameter.name: _field(parameter) for parameter in self._parameters})
+
+    def clean(self) -> dict[str, Any]:
+        values = {}
+        for parameter in self._parameters:
+            if (given := self.cleaned_data.get(parameter.name, "")) != "":
+                try:
+                    values[parameter.name] = parameter.clean(given)
+                except InputError as error:
+                    self.add_error(parameter.name, str(error))
+        return values
+
+
+def _field(parameter: Parameter) -> forms.Field:
+    shared: dict[str, Any] = {"label": parameter.name, "help_text": parameter.help, "required": False}
+    if parameter.kind is bool:
+        return forms.BooleanField(initial=parameter.default, **shared)
+    return forms.CharField(widget=forms.TextInput({"placeholder": str(parameter.default)}), **shared)
+
+
+def offered(synset: Synset) -> list[Method]:
+    """The methods that can run on a synset, the default first."""
+    choices = len(synset.current.choices)
+    return [method for method in methods.METHODS.values() if choices <= 2 or not method.binary]
+
+
+class ChooseForm(forms.Form):
+    run = forms.IntegerField(required=False, min_value=1, max_value=MAX_ID)
+
+
+class JudgeForm(forms.Form):
+    """Besides these, one `answer` for each `image`."""
+
+    note = forms.CharField(required=False, max_length=2000)
+    settles = forms.BooleanField(required=False)
+
+
+class UndoForm(forms.Form):
+    action = forms.UUIDField()
+
+
+def cleaned(form: forms.Form) -> dict[str, Any]:
+    """For a form that the page fills in itself, so that there is no field to show an error beside."""
+    if not form.is_valid():
+        raise InputError(" ".join(f"{name}: {errors[0]}" for name, errors in form.errors.items()))
+    return form.cleaned_data
+
+
+def answers_in(data: QueryDict, synset: Synset) -> list[tuple[int, experts.Answer]]:
+    images, values = data.getlist("image"), data.getlist("answer")
+    if not images or len(images) != len(values):
+        raise InputError("Give one answer for each image.")
+    try:
+        ids = [forms.IntegerField(min_value=1, max_value=MAX_ID).clean(image) for image in images]
+    except forms.ValidationError:
+        raise InputError("That image has no votes in this synset.") from None
+    answers = {value: experts.answer_by_value(synset, value) for value in set(values)}
+    return [(pk, answers[value]) for pk, value in dict(zip(ids, values, strict=True)).items()]

@@ -1,0 +1,102 @@
+"""A reviewer's labels: saving them, taking them back, and saying where each image then stands."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Count, QuerySet
+
+from aggregation import InputError
+from crowdweb.accounts.models import User
+from crowdweb.labelling import keys
+from crowdweb.synsets import bulk, experts, verdicts
+from crowdweb.synsets.models import ExpertLabel, Mark, Source, Synset, Verdict
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What experts' labels on an image add up to. The default is that of an image nobody has judged."""
+
+    mark: str = ""
+    #: The `Option.value` of the verdict.
+    value: str = ""
+    text: str = ""
+    #: Each expert's word that still stands.
+    words: list[ExpertLabel] = field(default_factory=list)
+
+    @property
+    def disputed(self) -> bool:
+        return self.mark == Mark.DISPUTED
+
+
+def author(label: ExpertLabel) -> str:
+    return str(label.user or "an import")
+
+
+def history(synset: Synset) -> QuerySet[ExpertLabel]:
+    """All that experts have said, the newest first."""
+    return synset.expert_labels.select_related("user", "choice", "image").order_by("-pk")
+
+
+def with_action_sizes(labels: QuerySet[ExpertLabel]) -> list[ExpertLabel]:
+    """Each gets `together`: how many labels an undo of its action would take back."""
+    found: list[Any] = list(labels)
+    siblings = ExpertLabel.objects.filter(action__in={label.action for label in found}, undone=None)
+    sizes = dict(siblings.values_list("action").annotate(size=Count("pk")))
+    for label in found:
+        label.together = sizes.get(label.action, 0)
+    return found
+
+
+def disputes(synset: Synset) -> QuerySet[Verdict]:
+    return synset.verdicts.filter(mark=Mark.DISPUTED).select_related("image").order_by("image")
+
+
+def standings(synset: Synset, image_ids: Sequence[int]) -> dict[int, Standing]:
+    said = defaultdict(list)
+    for label in history(synset).filter(image__in=bulk.among(image_ids), undone=None).reverse():
+        said[label.image_id].append(label)
+    found = dict.fromkeys(image_ids, Standing())
+    for verdict in synset.verdicts.filter(image__in=bulk.among(image_ids)).select_related("choice"):
+        words = list(verdicts.standing(said[verdict.image_id]).values())
+        text = f"Expert: {verdict}"
+        if verdict.mark == Mark.DISPUTED:
+            text = "Disputed: " + ", ".join(f"{author(word)} says {word}" for word in words)
+        value = experts.Answer(verdict.mark, verdict.choice_id).value
+        found[verdict.image_id] = Standing(verdict.mark, value, text, words)
+    return found
+
+
+@transaction.atomic
+def judge(
+    synset: Synset, user: User, answers: Sequence[tuple[int, experts.Answer]], note: str, settles: bool
+) -> uuid.UUID | None:
+    """Save a reviewer's answers as one action, and return its id. None if they had said all that before."""
+    synset.lock()
+    if settles:
+        # Somebody may have settled some first, with a label that this reviewer has not seen.
+        still = disputes(synset).filter(image__in=bulk.among(image for image, _ in answers)).count()
+        if 0 < still < len(answers):
+            raise InputError("Some of these disputes are already settled. Load the page again.")
+    action, _ = keys.label(synset, user, answers, Source.REVIEW, note=note, settles=settles)
+    return action if synset.expert_labels.filter(action=action).exists() else None
+
+
+@transaction.atomic
+def undo(synset: Synset, user: User, action: uuid.UUID) -> list[int]:
+    """Take back one of the user's own actions. Returns the ids of its images; none if it was undone before."""
+    synset.lock()
+    labels = synset.expert_labels.filter(action=action, user=user)
+    if not labels.exists():
+        raise InputError(
+            "That action holds no label of yours in this synset. Only its author can undo a label."
+        )
+    if labels.filter(source=Source.AUDIT).exists():
+        raise InputError("That label belongs to an audit. Change it there, or overrule it.")
+    ids = list(labels.filter(undone=None).values_list("image", flat=True))
+    experts.undo(synset, action)
+    keys.keep_whole(synset)
+    return ids

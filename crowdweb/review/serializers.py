@@ -1,0 +1,145 @@
+"""What the review routes take and give."""
+
+from rest_framework import serializers
+
+from crowdweb.review.explaining import Uncounted
+from crowdweb.runs.api import LabelSerializer
+from crowdweb.synsets.models import ExpertLabel
+from crowdweb.web.api import Id, ImageKey, PageQuery
+
+
+class FinalRun(serializers.Serializer):
+    run = Id(allow_null=True, help_text="Send null to follow the latest run of the default method.")
+    chosen = serializers.BooleanField(read_only=True, help_text="Whether a reviewer picked it.")
+
+
+class CellQuery(PageQuery):
+    majority = serializers.CharField()
+    label = serializers.CharField()  # type: ignore[assignment]
+
+
+class AccuracySerializer(serializers.Serializer):
+    images = serializers.IntegerField(
+        help_text="Those with a true label, and no expert's when the run started."
+    )
+    right = serializers.IntegerField()
+
+
+class KindSerializer(serializers.Serializer):
+    label = serializers.CharField()  # type: ignore[assignment]
+    images = serializers.IntegerField()
+    split = serializers.BooleanField(help_text="Whether workers part ways on it.")
+    shares = serializers.DictField(child=serializers.FloatField(), help_text="Of its votes, by choice.")
+    examples = serializers.ListField(child=serializers.CharField(), help_text="Image keys.")
+
+
+class FindingsSerializer(serializers.Serializer):
+    sentences = serializers.ListField(child=serializers.CharField())
+    kinds = KindSerializer(many=True)
+    other_definition = serializers.ListField(
+        child=serializers.CharField(), help_text="The clearest cases of workers who hold another definition."
+    )
+    drift = serializers.ListField(
+        child=serializers.FloatField(),
+        help_text="Accuracy from workers' first votes to their last; empty unless it drifted.",
+    )
+
+
+class DifferenceSerializer(serializers.Serializer):
+    image = serializers.CharField()
+    first = LabelSerializer()
+    second = LabelSerializer()
+
+
+class ComparisonSerializer(serializers.Serializer):
+    choices = serializers.ListField(child=serializers.CharField())
+    cells = serializers.ListField(
+        child=serializers.ListField(child=serializers.IntegerField()),
+        help_text="Images by the first run's label (rows) and the second's (columns).",
+    )
+    only_first = serializers.IntegerField(help_text="Images that only the first run saw.")
+    only_second = serializers.IntegerField()
+    next = serializers.CharField(allow_null=True)
+    results = DifferenceSerializer(many=True)
+
+
+class Threshold(serializers.Serializer):
+    threshold = serializers.FloatField(min_value=0, max_value=1)
+
+
+class BarSerializer(serializers.Serializer):
+    low = serializers.FloatField()
+    high = serializers.FloatField()
+    images = serializers.IntegerField()
+
+
+class PreviewSerializer(serializers.Serializer):
+    threshold = serializers.FloatField(help_text="As asked, to three decimals.")
+    counts = serializers.DictField(child=serializers.IntegerField(), help_text="Images by label.")
+    changed = serializers.IntegerField(help_text="Labels that would differ from the run's.")
+    histogram = BarSerializer(many=True, help_text="Of the second choice's probability.")
+    below = LabelSerializer(many=True, help_text="The nearest images, with the run's own labels.")
+    above = LabelSerializer(many=True)
+
+
+class QueueQuery(PageQuery):
+    run = Id(
+        required=False, help_text="Whose order to follow. By default the final run's; `next` keeps to it."
+    )
+
+
+class ImageQuery(serializers.Serializer):
+    image = ImageKey(help_text="The image's key.")
+    run = Id(required=False, help_text="Whose weights to give. By default the final run's.")
+
+
+class BallotSerializer(serializers.Serializer):
+    worker = serializers.CharField()
+    label = serializers.CharField(help_text="The choice that it counts as.")  # type: ignore[assignment]
+    answer = serializers.CharField(help_text="As the file had it.")
+    time = serializers.DateTimeField(allow_null=True)
+    seconds = serializers.FloatField(allow_null=True)
+    weight = serializers.FloatField(allow_null=True)
+    uncounted = serializers.ChoiceField(
+        Uncounted.choices, allow_null=True, help_text="Why it does not count."
+    )
+
+
+class RunLabelSerializer(LabelSerializer):
+    run = serializers.IntegerField()
+    method = serializers.CharField()
+
+
+class WordSerializer(serializers.Serializer):
+    expert = serializers.CharField(source="user", allow_null=True)
+    label = serializers.SerializerMethodField()  # type: ignore[assignment]
+    source = serializers.CharField()  # type: ignore[assignment]
+    note = serializers.CharField()
+    settles = serializers.BooleanField()
+    action = serializers.UUIDField()
+    created = serializers.DateTimeField()
+    undone = serializers.DateTimeField(allow_null=True)
+
+    def get_label(self, word: ExpertLabel) -> str:
+        return word.choice.name if word.choice else word.mark
+
+
+class ExplanationSerializer(serializers.Serializer):
+    image = serializers.CharField()
+    final = LabelSerializer(allow_null=True, help_text="Null if no vote on the image counts.")
+    runs = RunLabelSerializer(many=True, help_text="The latest of each method.")
+    votes = BallotSerializer(many=True)
+    history = WordSerializer(many=True, help_text="What experts said, the newest first.")
+
+
+class DisputeSerializer(serializers.Serializer):
+    image = serializers.CharField()
+    labels = WordSerializer(many=True, help_text="Each expert's latest word.")
+
+
+class Action(serializers.Serializer):
+    action = serializers.UUIDField(help_text="From saving labels, or from their history.")
+
+
+class Undone(serializers.Serializer):
+    undone = serializers.IntegerField(help_text="How many labels were taken back.")

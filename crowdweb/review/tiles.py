@@ -1,0 +1,80 @@
+"""What a gallery shows of each image."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from aggregation.votes import Ints
+from crowdweb.review import judging
+from crowdweb.review.crosstab import Cell
+from crowdweb.runs.labels import Labels
+from crowdweb.synsets import experts
+from crowdweb.synsets.models import Image, Snapshot, Synset
+
+#: With more choices than this, a menu takes the place of a button for each.
+_BUTTONS = 4
+_NAMED = 3
+
+
+@dataclass
+class Tile:
+    image: Image
+    label: str
+    #: The label's `Option.value`, to confirm it by.
+    value: str
+    #: None for a label that is an expert's.
+    probability: float | None
+    tie: bool
+    #: The label that this one is set against, where they differ.
+    before: str | None
+    #: Such as "7 yes, 3 no".
+    votes: str
+    standing: judging.Standing
+    cell: Cell | None = None
+
+
+def tiles(synset: Synset, snapshot: Snapshot, labels: Labels, cells: Sequence[Cell] = ()) -> list[Tile]:
+    """Tiles for labels over `snapshot`'s choices, set against their `cells` or else against the majority."""
+    ids = labels.ids.tolist()
+    images, standings = Image.objects.in_bulk(ids), judging.standings(synset, ids)
+    result = []
+    for i, (pk, label) in enumerate(zip(ids, labels.label.tolist(), strict=True)):
+        before = labels.choices[labels.majority[i]] if labels.majority[i] != label else None
+        if cells:
+            before = cells[i].before if cells[i].differs else None
+        probability = float(labels.probabilities[i, label])
+        result.append(
+            Tile(
+                image=images[pk],
+                label=labels.choices[label],
+                value=str(snapshot.choices[label]["id"]),
+                probability=None if np.isnan(probability) else probability,
+                tie=bool(labels.tie[i]),
+                before=before,
+                votes=tally(labels.choices, labels.counts[i]),
+                standing=standings[pk],
+                cell=cells[i] if cells else None,
+            )
+        )
+    return result
+
+
+def tally(choices: Sequence[str], counts: Ints | Sequence[int]) -> str:
+    """The commonest choices with their counts, in words."""
+    sizes = np.asarray(counts)
+    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    # "2 1, 1 0" would be a riddle.
+    numeric = any(choices[i].lstrip("+-")[:1].isdigit() for i in order)
+    form = "{:,}\u00a0for\u00a0“{}”" if numeric else "{:,}\u00a0{}"
+    parts = [form.format(sizes[i], choices[i]) for i in order[:_NAMED]]
+    if len(order) > _NAMED:
+        parts.append(f"{sizes[order[_NAMED:]].sum():,} other")
+    return ", ".join(parts)
+
+
+def controls(synset: Synset) -> dict[str, Any]:
+    """The context of `review/_toolbar.html` and of the tiles' buttons."""
+    options, choices = experts.options(synset), len(synset.current.choices)
+    return {"options": options, "buttons": options[:choices] if choices <= _BUTTONS else []}

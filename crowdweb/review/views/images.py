@@ -1,0 +1,152 @@
+"""An image's page, the review queue, and the reviewer's labels that both send."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST, require_safe
+
+from aggregation import InputError
+from crowdweb.projects.access import fetch, user_of
+from crowdweb.projects.models import Role
+from crowdweb.review import doubts, explaining, forms, judging, tiles
+from crowdweb.review.views.runs import in_method_order
+from crowdweb.runs.labels import FinalLabels
+from crowdweb.synsets.models import Image, Synset
+from crowdweb.web.paging import Pager, whole_number
+from crowdweb.web.templatetags.pages import counted
+
+_QUEUE, _VOTES, _HISTORY = 24, 100, 50
+
+
+@never_cache  # Or Back would show labels as they were.
+@require_safe
+def image(request: HttpRequest, pk: int, image_id: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+    image = fetch(request, Image.objects.filter(project=synset.project), image_id, Role.VIEWER)
+    final = FinalLabels(synset)
+    done = synset.runs.done().select_related("arrays", "snapshot__arrays")
+    run = done.filter(pk=whole_number(request, "run") or 0).first() or final.run
+    ballots = explaining.ballots(synset, image, run)
+    if not ballots:
+        raise Http404("That image has no votes in this synset.")
+    runs = {*done.latest_of_each(), *filter(None, (run, final.run))}
+    sides, pager = explaining.sides(ballots), Pager.of(request, len(ballots), _VOTES)
+    context = tiles.controls(synset) | {
+        "synset": synset,
+        "tab": "disagreements",
+        "image": image,
+        "final": final.run,
+        "label": explaining.final_label(final, image),
+        "standing": judging.standings(synset, [image.pk])[image.pk],
+        "run": run,
+        "runs": explaining.run_labels(in_method_order(list(runs)), image),
+        "sides": sides,
+        "most_votes": max((side.votes for side in sides), default=0),
+        "most_weight": max((side.weight or 0 for side in sides), default=0),
+        "ballots": ballots[pager.start : pager.stop],
+        "has_accuracy": any(ballot.accuracy is not None for ballot in ballots),
+        "has_times": any(ballot.time for ballot in ballots),
+        "pager": pager,
+        "history": judging.with_action_sizes(judging.history(synset).filter(image=image)),
+    }
+    return render(request, "review/image.html", context)
+
+
+@never_cache
+@require_safe
+def queue(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+    final = FinalLabels(synset)
+    run = doubts.order(final, whole_number(request, "run"))
+    labels, onward = doubts.doubtful(final, run, whole_number(request, "from") or 0, _QUEUE)
+    shown = tiles.tiles(synset, synset.current, labels)
+    context = {"run": run, "final": final.run, "tiles": shown, "onward": onward}
+    return render(request, "review/queue.html", _queue_context(synset) | context)
+
+
+@never_cache
+@require_safe
+def disputes(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+    context = _queue_context(synset)
+    pager = Pager.of(request, context["dispute_count"], _QUEUE)
+    rows = synset.current.image_rows([v.image_id for v in judging.disputes(synset)[pager.start : pager.stop]])
+    shown = tiles.tiles(synset, synset.current, FinalLabels(synset).take(rows[rows >= 0]))
+    return render(request, "review/disputes.html", context | {"tiles": shown, "pager": pager})
+
+
+@never_cache
+@require_safe
+def history(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+    pager = Pager.of(request, synset.expert_labels.count(), _HISTORY)
+    labels = judging.with_action_sizes(judging.history(synset)[pager.start : pager.stop])
+    context = {"history": labels, "pager": pager}
+    return render(request, "review/history.html", _queue_context(synset) | context)
+
+
+def _queue_context(synset: Synset) -> dict[str, Any]:
+    count = judging.disputes(synset).count()
+    return tiles.controls(synset) | {"synset": synset, "tab": "queue", "dispute_count": count}
+
+
+def _refusals_as_json(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """The gallery's script shows the reason itself."""
+
+    @wraps(view)
+    def wrapper(request: HttpRequest, pk: int) -> HttpResponse:
+        try:
+            return view(request, pk)
+        except InputError as error:
+            if request.accepts("text/html"):
+                raise
+            return JsonResponse({"message": str(error)}, status=400)
+
+    return wrapper
+
+
+@require_POST
+@_refusals_as_json
+def judge(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+    answers = forms.answers_in(request.POST, synset)
+    action = judging.judge(synset, user_of(request), answers, **forms.cleaned(forms.JudgeForm(request.POST)))
+    ids = [image for image, _ in answers]
+    done = f"Saved {counted(len(ids), 'label')}." if action else "You had said that already."
+    return _reply(request, synset, ids, done, action)
+
+
+@require_POST
+@_refusals_as_json
+def undo(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+    ids = judging.undo(synset, user_of(request), **forms.cleaned(forms.UndoForm(request.POST)))
+    return _reply(request, synset, ids, f"Undid {counted(len(ids), 'label')}.")
+
+
+def _reply(
+    request: HttpRequest, synset: Synset, ids: list[int], message: str, action: UUID | None = None
+) -> HttpResponse:
+    """Where these images now stand: as JSON for the gallery's script, else as a message on the next page."""
+    standings = judging.standings(synset, ids)
+    if disputed := sum(standing.disputed for standing in standings.values()):
+        message += (
+            f" Experts now disagree on {counted(disputed, 'image')}, where the run's label stays until the "
+            "dispute is settled."
+        )
+    if request.accepts("text/html"):
+        messages.add_message(request, messages.WARNING if disputed else messages.SUCCESS, message)
+        back = request.POST.get("next", "")
+        local = back.startswith("/") and back.isprintable() and url_has_allowed_host_and_scheme(back, None)
+        return redirect(back if local else reverse("queue", args=[synset.pk]))
+    images = {pk: {"mark": s.mark, "value": s.value, "text": s.text} for pk, s in standings.items()}
+    reply = {"message": message, "action": action, "disputed": disputed, "images": images}
+    return JsonResponse(reply | {"disputes": judging.disputes(synset).count()})

@@ -1,0 +1,87 @@
+"""All methods at a glance; starting, repeating and choosing runs."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_POST
+
+from aggregation import methods
+from crowdweb.imports import truth
+from crowdweb.projects.access import fetch, user_of
+from crowdweb.projects.models import Role
+from crowdweb.review import forms, tiles
+from crowdweb.runs import starting
+from crowdweb.runs.labels import final_run
+from crowdweb.runs.models import Run
+from crowdweb.synsets.models import Synset
+from crowdweb.web.moment import shows_one_moment
+from crowdweb.web.paging import Pager
+
+_OLDER = 20
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@shows_one_moment
+def runs(request: HttpRequest, pk: int) -> HttpResponse:
+    posted = request.method == "POST"
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT if posted else Role.VIEWER)
+    choices = len(synset.current.choices)
+    run_forms = {method.name: forms.RunForm(method, choices) for method in forms.offered(synset)}
+    if posted:
+        method = methods.get(request.POST.get("method", ""))
+        run_forms[method.name] = form = forms.RunForm(method, choices, request.POST)
+        if form.is_valid():
+            return redirect(starting.start(synset, method.name, form.cleaned_data, user=user_of(request)))
+
+    every = synset.runs.select_related("job", "arrays", "snapshot__arrays")
+    final, latest = final_run(synset), list(every.latest_of_each())
+    if final and final not in latest:
+        latest.append(final)
+    rows = [(run, _tally(run), _accuracy(run)) for run in in_method_order(latest)]
+    older = every.exclude(pk__in=[run.pk for run in latest]).order_by("-pk")
+    pager = Pager.of(request, older.count(), _OLDER)
+    context = {
+        "synset": synset,
+        "tab": "runs",
+        "final": final,
+        "latest": rows,
+        "scored": any(accuracy is not None for *_, accuracy in rows),
+        "older": [(run, _tally(run), None) for run in older[pager.start : pager.stop]],
+        "pager": pager,
+        "default": methods.get(methods.DEFAULT),
+        "forms": run_forms.values(),
+        "refused": posted,
+    }
+    return render(request, "review/runs.html", context, status=400 if posted else 200)
+
+
+@require_POST
+def repeat(request: HttpRequest, pk: int) -> HttpResponse:
+    run = fetch(request, Run.objects.whole(), pk, Role.EXPERT)
+    return redirect(starting.repeat(run, user=user_of(request)))
+
+
+@require_POST
+def choose(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+    chosen = forms.cleaned(forms.ChooseForm(request.POST))["run"]
+    run = fetch(request, Run.objects.whole(), chosen, Role.EXPERT) if chosen else None
+    starting.choose(synset, run)
+    giver = f"Run {run.pk}, {run}," if run else f"The latest run of {methods.DEFAULT}"
+    messages.success(request, f"{giver} now gives the final labels.")
+    return redirect("runs", pk)
+
+
+def _tally(run: Run) -> str:
+    return tiles.tally(run.seen.choice_names, run.label_counts) if run.arrays_id else ""
+
+
+def _accuracy(run: Run) -> float | None:
+    score = truth.accuracy(run)
+    return score[0] / score[1] if score else None
+
+
+def in_method_order(found: list[Run]) -> list[Run]:
+    """As the registry has them. A method that it has since lost comes last."""
+    places = {name: place for place, name in enumerate(methods.METHODS)}
+    return sorted(found, key=lambda run: (places.get(run.method, len(places)), -run.pk))

@@ -1,0 +1,1 @@
+"""The people in the crowd: how each did, and leaving one out."""

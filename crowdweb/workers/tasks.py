@@ -1,0 +1,5 @@
+from crowdweb.jobs.runner import handler
+from crowdweb.workers import exclusions, previews
+
+handler(exclusions.CHANGE)(exclusions.change)
+handler(exclusions.PREVIEW)(previews.preview)

@@ -1,0 +1,172 @@
+from typing import Any
+
+from django import forms
+from django.http import Http404, HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from aggregation import InputError
+from crowdweb.jobs.models import PENDING, Job
+from crowdweb.projects.access import fetch, user_of
+from crowdweb.projects.models import Role
+from crowdweb.runs.models import Run
+from crowdweb.synsets.models import Image, Synset
+from crowdweb.web.moment import shows_one_moment
+from crowdweb.web.paging import Pager, whole_number
+from crowdweb.workers import charts, exclusions, export, flags, portraits
+from crowdweb.workers.elsewhere import Elsewhere
+from crowdweb.workers.roster import DEFAULT_ORDER, FILTERS, ORDERS, Roster, run_of
+
+_COLUMNS = {
+    "worker": "Worker",
+    "weight": "Weight",
+    "votes": "Votes",
+    "agreement": "With the labels",
+    "expert_agreement": "With the expert",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "pace": "Pace",
+}
+_FEW_SYNSETS = 10
+
+
+class ReasonForm(forms.Form):
+    reason = forms.CharField(
+        required=False, max_length=exclusions.MAX_REASON, help_text="For the others in this project."
+    )
+
+
+@require_safe
+@shows_one_moment
+def workers(request: HttpRequest, pk: int) -> HttpResponseBase:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+    asked = whole_number(request, "run")
+    run = run_of(synset, asked)
+    excluded = list(synset.exclusions.select_related("worker", "created_by").order_by("-pk"))
+    context = {"synset": synset, "tab": "workers", "run": run, "exclusions": excluded}
+    if run is None or (run.stale and not asked):
+        context["pending"] = Job.objects.filter(run__synset=synset, status__in=PENDING).order_by("pk").first()
+    if run is None:
+        return render(request, "workers/workers.html", context)
+
+    roster = Roster(run, _one_of(request, "choice", run.seen.choice_names))
+    order, flag = _one_of(request, "sort", ORDERS) or DEFAULT_ORDER, _one_of(request, "flag", FILTERS)
+    search = request.GET.get("search", "")
+    rows = roster.select(order, flag, search)
+    if request.GET.get("format") == "csv":
+        return export.as_csv(synset, roster, rows, whole=not (flag or search))
+    pager = Pager.of(request, len(rows), 25)
+    records = roster.records(rows[pager.start : pager.stop], {row.worker_id for row in excluded})
+    query = f"?run={asked}" if asked else ""
+    context |= {
+        "roster": roster,
+        "records": [record | {"pace": flags.duration(record["pace"])} for record in records],
+        "pager": pager,
+        "plots": charts.rate_plots(roster, query) if len(roster.choices) > 1 else [],
+        "headings": _headings(order),
+        "filters": _filters(roster),
+        "flag": flag,
+        "search": search,
+        "order": order,
+        "query": query,
+        "runs": _runs_beside(run, synset),
+    }
+    return render(request, "workers/workers.html", context)
+
+
+@require_safe
+def worker(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+    worker, exclusion = portraits.member(synset, worker_pk)
+    portrait = portraits.portrait(synset, worker, exclusion, whole_number(request, "run"))
+    elsewhere = Elsewhere(synset, worker)
+    context = {
+        "synset": synset,
+        "tab": "workers",
+        "worker": worker,
+        "exclusion": exclusion,
+        "portrait": portrait,
+        "elsewhere": elsewhere.records(0, len(elsewhere) if "all" in request.GET else _FEW_SYNSETS),
+        "elsewhere_count": len(elsewhere),
+    }
+    if portrait:
+        pager = Pager.of(request, len(portrait.differences), 12)
+        context |= {
+            "record": portrait.record,
+            "pace": flags.duration(portrait.record["pace"]),
+            "plot": charts.time_plot(portrait),
+            "differences": portrait.differing(pager.start, pager.stop),
+            "pager": pager,
+        }
+    return render(request, "workers/worker.html", context)
+
+
+@require_POST
+def start_preview(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+    worker, exclusion = portraits.member(synset, worker_pk)
+    job = exclusions.start_preview(synset, worker, exclusion is None, user=user_of(request))
+    return redirect("worker-preview", pk, worker_pk, job.pk)
+
+
+@require_safe
+def preview(request: HttpRequest, pk: int, worker_pk: int, job_pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+    worker, exclusion = portraits.member(synset, worker_pk)
+    job = synset.project.jobs.filter(kind=exclusions.PREVIEW, pk=job_pk).first()
+    if job is None or (job.arguments["synset"], job.arguments["worker"]) != (pk, worker_pk):
+        raise Http404("There is no such preview.")
+    if job.arguments["exclude"] == bool(exclusion):  # It has been done since.
+        return redirect("worker", pk, worker_pk)
+    examples = job.result.get("examples", [])
+    images = Image.objects.in_bulk([example["id"] for example in examples])
+    portrait = None if exclusion else portraits.portrait(synset, worker, None, None)
+    titles = [flag["title"] for flag in portrait.record["flags"]] if portrait else []
+    context = {
+        "synset": synset,
+        "tab": "workers",
+        "worker": worker,
+        "job": job,
+        "excluding": exclusion is None,
+        "examples": [row | {"image": images[row["id"]]} for row in examples if row["id"] in images],
+        "form": ReasonForm(initial={"reason": "; ".join(titles)[: exclusions.MAX_REASON]}),
+    }
+    return render(request, "workers/preview.html", context)
+
+
+@require_POST
+def change(request: HttpRequest, pk: int, worker_pk: int, exclude: bool) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+    worker, _ = portraits.member(synset, worker_pk)
+    form = ReasonForm(request.POST)
+    if not form.is_valid():
+        raise InputError(f"Reason: {form.errors['reason'][0]}")
+    return redirect(exclusions.start(synset, worker, exclude, **form.cleaned_data, user=user_of(request)))
+
+
+def _one_of(request: HttpRequest, name: str, allowed: Any) -> str:
+    """A mangled address just gives the default view."""
+    value = request.GET.get(name, "")
+    return value if value in allowed else ""
+
+
+def _headings(order: str) -> list[dict[str, str]]:
+    states = {order: "ascending"} if order in _COLUMNS else {order[1:]: "descending"}
+    return [
+        {"title": title, "state": states.get(name, ""), "next": f"-{name}" if order == name else name}
+        for name, title in _COLUMNS.items()
+    ]
+
+
+def _filters(roster: Roster) -> list[dict[str, Any]]:
+    titles = {"any": "Flagged"} | flags.TITLES
+    if len(usual := set(roster.profiles["usual_choice"][roster.flagged("one_answer")].tolist())) == 1:
+        titles["one_answer"] = f"Always says {roster.choices[usual.pop()]}"
+    counts = {flag: int(roster.flagged(flag).sum()) for flag in titles}
+    return [{"flag": flag, "title": titles[flag], "count": count} for flag, count in counts.items() if count]
+
+
+def _runs_beside(run: Run, synset: Synset) -> list[Run]:
+    latest = synset.runs.done().latest_of_each().only("synset", "method", "parameters").order_by("method")
+    return [run, *(other for other in latest if other.pk != run.pk)]
