@@ -1,0 +1,145 @@
+"""What the commands that read vote files share: their flags, and how they write."""
+
+import argparse
+import csv
+import io
+import json
+import os
+import secrets
+import shutil
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TextIO
+
+from aggregation import InputError
+from aggregation.readers import Contents, Limits, Mapping, pick_synset, read_synsets
+
+#: Mapping fields that have a flag of the same name.
+_FLAGS = {
+    "question": ("NAME", "the question to read, where the file has several"),
+    "synset": ("NAME", "one synset's name for all votes"),
+    "worker": ("COLUMN", "the workers' column"),
+    "label": ("COLUMN", "the answers' column"),
+    "time": ("COLUMN", 'the times\' column, or "" for none'),
+    "picture": ("COLUMN", "the column with each picture's address"),
+    "synset_column": ("COLUMN", 'the column that names each vote\'s synset, or "" for none'),
+    "truth": ("COLUMN", 'the column with true labels, or "" for none'),
+    "truth_use": ("USE", "evaluate (the default), or train as expert labels"),
+    "timezone": ("ZONE", "the zone of times that name none, such as Europe/Paris (default: UTC)"),
+    "encoding": ("NAME", "the text's encoding, where detection gets it wrong"),
+    "sheet": ("NAME", "the workbook's sheet"),
+}
+
+
+def add_mapping_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the files", "All are detected unless given.")
+    for name, (metavar, text) in _FLAGS.items():
+        group.add_argument("--" + name.replace("_", "-"), metavar=metavar, help=text)
+    group.add_argument(
+        "--image",
+        metavar="COLUMN",
+        action="append",
+        help="the images' column; repeat it for a key of several",
+    )
+    order = group.add_mutually_exclusive_group()
+    order.add_argument("--day-first", action="store_const", const=True, help="02/03/2024 is in March")
+    order.add_argument(
+        "--month-first", action="store_const", const=False, dest="day_first", help="it is in February"
+    )
+    group.add_argument(
+        "--mapping", metavar="JSON", help="a whole mapping, as JSON or a file of it; flags override it"
+    )
+
+
+def mapping_from(args: argparse.Namespace | dict[str, Any]) -> Mapping:
+    """From parsed arguments, or from the options of a Django command."""
+    given = args if isinstance(args, dict) else vars(args)
+    base = Mapping.from_dict(_json(given["mapping"])).to_dict() if given.get("mapping") else {}
+    flags = {name: given[name] for name in (*_FLAGS, "image", "day_first") if given.get(name) is not None}
+    return Mapping.from_dict(base | flags)
+
+
+def _json(text: str) -> Any:
+    try:
+        inline = text.lstrip().startswith(("{", "["))
+        return json.loads(text if inline else Path(text).read_bytes())
+    except OSError as error:
+        raise InputError(
+            f"--mapping takes a JSON object or a file of one. {text}: {error.strerror}."
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"--mapping is not valid JSON: {error}.") from None
+
+
+def add_file_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "files", metavar="FILE", nargs="+", help="vote files, in any format that Crowdweb reads"
+    )
+    add_mapping_arguments(parser)
+
+
+def read_files(args: argparse.Namespace) -> Contents:
+    """Read the files and print their notes."""
+    contents = read_synsets(args.files, mapping_from(args), limits=Limits.from_environment())
+    for note in contents.notes:
+        warn(note)
+    return contents
+
+
+def read_for_labels(args: argparse.Namespace) -> Contents:
+    """As `read_files`, for commands whose output would not show what was left out. `--only` picks a synset."""
+    contents = read_files(args)
+    if contents.skipped:
+        warn(
+            "Not counted: "
+            + ", ".join(f"{reason} ({n:,})" for reason, n in sorted(contents.skipped.items()))
+            + "."
+        )
+    if args.only or not contents.synsets:
+        contents.synsets = {args.only: pick_synset(contents, args.only)}
+    return contents
+
+
+def add_output_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--only", metavar="SYNSET", help="leave out the files' other synsets")
+    parser.add_argument("--out", metavar="CSV", type=Path, help="write here instead of to standard output")
+
+
+def warn(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def write_csv(path: Path | None, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with output(path) as stream:
+        writer = csv.writer(stream, lineterminator="\n")
+        writer.writerow(header)
+        writer.writerows(rows)
+
+
+@contextmanager
+def output(path: Path | None) -> Iterator[TextIO]:
+    """Standard output in UTF-8 whatever the locale, or a file that appears whole or not at all."""
+    if path is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", newline="\n")
+        yield sys.stdout
+    elif path.exists() and not path.is_file():
+        # A device or a pipe must not be replaced.
+        with path.open("w", encoding="utf-8", newline="") as stream:
+            yield stream
+    else:
+        target = path.resolve()
+        draft = target.with_name(f".{os.getpid()}-{secrets.token_hex(4)}.part")
+        try:
+            with draft.open("x", encoding="utf-8", newline="") as stream:
+                yield stream
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}.") from error
+        finally:
+            with suppress(OSError):
+                draft.unlink()

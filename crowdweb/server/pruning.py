@@ -1,0 +1,109 @@
+"""Deleting old runs, snapshots and jobs that nothing refers to.
+
+It is an exclusive job, so no import is staging or counting meanwhile. What refers to a row is found from the
+models, so a new model that points at a run keeps it, with no line here.
+"""
+
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
+
+from django.conf import settings
+from django.db.models import Exists, ManyToOneRel, Model, OuterRef, QuerySet
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from crowdweb.jobs import queueing
+from crowdweb.jobs.models import PENDING, Job
+from crowdweb.jobs.runner import Work
+from crowdweb.projects.models import Project
+from crowdweb.runs.models import Run
+from crowdweb.server.models import Unused
+from crowdweb.synsets import bulk
+from crowdweb.synsets.models import Arrays, Block, Snapshot, Synset
+
+KIND = "prune"
+#: How long arrays outlive their run or snapshot. A download reads nothing else once it has begun.
+GRACE = timedelta(days=1)
+_CHUNK = 500
+M = TypeVar("M", bound=Model)
+
+
+def schedule() -> None:
+    """Queue a job for each project that has something to prune."""
+    _mark_unused_arrays()
+    for project in Project.objects.exclude(jobs__in=Job.objects.filter(kind=KIND, status__in=PENDING)):
+        finders = (_old_runs, _old_snapshots, _old_arrays, _old_jobs)
+        if any(find(project).exists() for find in finders):
+            queueing.enqueue(KIND, project, "Prune what is no longer used", {}, user=None, exclusive=True)
+
+
+def prune(work: Work) -> None:
+    project = work.job.project
+    work.progress(0.2, "Pruning runs")
+    runs = 0
+    for synset in Synset.objects.filter(pk__in=_old_runs(project).values("synset")).defer("definition"):
+        with work.atomic():
+            synset.lock()  # Or a reviewer could choose one of them just now.
+            runs += _old_runs(project).filter(synset=synset).delete()[0]
+    work.progress(0.5, "Pruning snapshots and jobs")
+    counts = {
+        "runs": runs,
+        "snapshots": _delete(work, _old_snapshots(project), _CHUNK),
+        "jobs": _delete(work, _old_jobs(project), _CHUNK),
+        "arrays": _delete(work, _old_arrays(project), 1),
+    }
+    work.finish(**counts)
+
+
+def _delete(work: Work, rows: QuerySet[Any], at_once: int) -> int:
+    ids = list(rows.values_list("pk", flat=True))
+    for start in range(0, len(ids), at_once):
+        with work.atomic():
+            rows.filter(pk__in=ids[start : start + at_once]).delete()
+    return len(ids)
+
+
+def _old_runs(project: Project) -> QuerySet[Run]:
+    """A method's latest finished run always stays, and so the one that gives the final labels does."""
+    later = Run.objects.done().filter(
+        synset=OuterRef("synset"),
+        method=OuterRef("method"),
+        pk__gt=OuterRef("pk"),
+        revision__gte=Coalesce(OuterRef("revision"), 0),
+    )
+    old = Run.objects.filter(synset__project=project, chosen=False, job__finished__lt=_cutoff())
+    return _unreferenced(old.filter(Exists(later)))
+
+
+def _old_snapshots(project: Project) -> QuerySet[Snapshot]:
+    return _unreferenced(Snapshot.objects.filter(synset__project=project, created__lt=_cutoff()))
+
+
+def _old_jobs(project: Project) -> QuerySet[Job]:
+    old = project.jobs.filter(finished__lt=_cutoff()).exclude(groups__status__in=PENDING)
+    return _unreferenced(old, Job.parts.through)
+
+
+def _old_arrays(project: Project) -> QuerySet[Arrays]:
+    marked = Unused.objects.filter(since__lt=timezone.now() - GRACE)
+    return _unreferenced(Arrays.objects.filter(project=project, pk__in=marked.values("pk")), Block)
+
+
+def _mark_unused_arrays() -> None:
+    unused = set(_unreferenced(Arrays.objects.all(), Block).values_list("pk", flat=True))
+    marked = set(Unused.objects.values_list("pk", flat=True))
+    if marked - unused:
+        Unused.objects.filter(pk__in=bulk.among(marked - unused)).delete()
+    Unused.objects.bulk_create([Unused(pk) for pk in unused - marked], ignore_conflicts=True)
+
+
+def _unreferenced(rows: QuerySet[M], *own_parts: type[Model]) -> QuerySet[M]:
+    for relation in rows.model._meta.get_fields(include_hidden=True):
+        if isinstance(relation, ManyToOneRel) and relation.related_model not in own_parts:
+            referring = relation.field.model._base_manager.filter(**{relation.field.name: OuterRef("pk")})
+            rows = rows.filter(~Exists(referring))
+    return rows
+
+
+def _cutoff() -> datetime:
+    return timezone.now() - timedelta(days=settings.KEEP_DAYS)
