@@ -1,0 +1,60 @@
+import hashlib
+
+from django.urls import reverse
+from playwright.sync_api import expect
+
+from tests import factories
+from tests.browser.checks import check_page
+from tests.releasing import agreed, freeze, give_picture, overrule, rows_of
+
+
+def downloaded(page, name):
+    with page.expect_download() as download:
+        page.get_by_text(name).click()
+    return download.value.path().read_bytes()
+
+
+def test_an_expert_releases_verifies_and_compares(visit, project, synset, expert):
+    project.description = "Cats and their look-alikes. The votes are simulated."
+    project.save()
+    keys = list(project.images.order_by("key").values_list("key", flat=True)[:4])
+    for key, colour in zip(keys, ("teal", "tomato", "gold", "plum"), strict=True):
+        give_picture(project, key, colour)
+    page = visit(expert, reverse("releases", args=[project.pk]))
+    check_page(page, "releases-first")
+    page.get_by_label("Notes").fill("For the first training run.")
+    page.get_by_label("Name").press("Enter")
+
+    expect(page.get_by_role("heading", name="Release v1")).to_be_visible()
+    content = downloaded(page, "Download CSV")
+    expect(page.locator("#checksum")).to_have_text(hashlib.sha256(content).hexdigest())
+
+    other = {"yes": "no", "no": "yes"}
+    starting_labels = {row["image"]: row["label"] for row in rows_of(content)}
+    overrule(synset, expert, {key: other[starting_labels[key]] for key in keys})
+    agreed(project, {"rex.png": "pug", "bo.png": "collie"}, "dog")
+    page.goto(freeze(project, "v2").get_absolute_url())
+    check_page(page, "release")
+    page.get_by_role("button", name="Compare").click()
+    expect(page.get_by_role("row", name="dog new 0 2 0")).to_be_visible()
+    check_page(page, "release-comparison")
+    page.get_by_role("link", name="cat", exact=True).click()
+    expect(page.locator(".tile img")).to_have_count(4)
+    check_page(page, "release-changes")
+    page.get_by_role("link", name="Releases").click()
+    check_page(page, "releases")
+    page.get_by_role("link", name="Export today's labels").click()
+    check_page(page, "project-export")
+
+
+def test_a_viewer_exports_a_synset(visit, project, viewer):
+    synset = factories.import_rows(project, [("once", "a", "yes"), *(("often", w, "no") for w in "abcde")])
+    freeze(project)
+    agreed(project, {"later": "no"})
+    page = visit(viewer, reverse("export", args=[synset.pk]))
+    check_page(page, "export")
+    assert len(rows_of(downloaded(page, "Download CSV"))) == 3
+    assert "once" in [row["image"] for row in rows_of(downloaded(page, "Download the batch"))]
+    page.get_by_label("Which labels").select_option("v1")
+    expect(page.locator("#api-call")).to_contain_text("release=v1")
+    assert len(downloaded(page, "Download JSON Lines").splitlines()) == 2

@@ -1,0 +1,116 @@
+"""Record a release, so that later ones are held to it: `python -m tests.compatibility.freeze`
+
+Writes releases/VERSION/ with the OpenAPI schema, the public surface, a small data directory with something of
+everything (its votes are simulated), a backup of that, and what the API answered about it.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import django
+
+from aggregation import __version__
+from tests.system.installation import Installation
+
+RELEASES = Path(__file__).parent / "releases"
+
+
+def answer(api, path):
+    """What a route says, without the server's own address. A picture stands as its digest."""
+    response = api.request("GET", api.url + path if path.startswith("/") else path)
+    assert response.ok and not response.history, (path, response.text)
+    kind, text = response.headers["Content-Type"], response.text.replace(api.url, "")
+    if kind.startswith("image/"):
+        return hashlib.sha256(response.content).hexdigest()
+    return json.loads(text) if kind == "application/json" else text
+
+
+def fill(api):
+    """Use every feature that stores something. Gives the routes that show it."""
+    from tests import factories
+    from tests.system.votes import picture_archive
+
+    crowd = factories.confused_crowd(images=60, workers=10)
+    truth, project = factories.truth_of(crowd), api.new_project("Simulated votes")
+    (synset,) = api.load(project, factories.crowd_csv(crowd), "cat.csv")
+    here, there = f"synsets/{synset['id']}", f"projects/{project}"
+    keys = [row["image"] for row in api.all(f"{here}/key-images/")]
+    api.load(project, picture_archive([f"{key}.jpg" for key in keys[:2]]), "pictures.zip")
+    api.load(project, factories.to_csv(truth.items(), ("image", "label")), "truth.csv", kind="truth")
+    api.load(project, "name,definition\ncat,a small feline\n", "definitions.csv", kind="definitions")
+    many = [(f"=猫 {i}", f"w{w}", "abc"[(i + w // 2) % 3]) for i in range(4) for w in range(3)]
+    other = api.load(project, factories.to_csv([*many, ("skipped", "w0", "")]), "three.csv")[-1]
+    undone = api.upload(project, "image,worker,label\nimg001,late,no\n", synset="cat")
+    api.wait(undone)
+    api.wait(api.post(f"imports/{undone['import']}/undo/"))
+    worker = api.all(f"{here}/workers/")[-1]["id"]
+    api.wait(api.post(f"{here}/workers/{worker}/exclusion/", {"reason": "a trial"}))
+    api.settle(project)
+
+    api.post(f"{here}/expert-labels/", [{"image": keys[0], "label": "ambiguous", "note": "model-labelled"}])
+    api.post(
+        f"{here}/expert-labels/",
+        [{"image": r["image"], "label": truth[r["image"]]} for r in api.all(f"{here}/key-images/")],
+    )
+    api.settle(project)
+    api.post(f"{here}/rounds/")
+    audit = api.post(f"{here}/audits/", {"sample_size": 3})["id"]
+    api.post(
+        f"audits/{audit}/marks/",
+        [{"image": r["image"], "label": truth[r["image"]]} for r in api.all(f"audits/{audit}/sample/")],
+    )
+    api.post(f"{there}/invitations/", {"role": "viewer"})
+    api.wait(api.post(f"{there}/releases/", {"name": "v1"}))
+    api.settle(project)
+
+    runs = [run["id"] for run in api.all(f"{here}/runs/")]
+    pictures = [row["url"].removeprefix(api.url) for row in api.all(f"{here}/key-images/") if row["url"]]
+    return [
+        *(
+            "projects/",
+            "synsets/",
+            f"audits/{audit}/",
+            f"audits/{audit}/sample/",
+            f"synsets/{other['id']}/labels/",
+        ),
+        *(f"{there}/{name}/" for name in ("imports", "members", "releases", "overview")),
+        *(
+            f"{here}/{name}/"
+            for name in ("labels", "key-images", "expert-labels", "runs", "workers", "exclusions", "choices")
+        ),
+        *(f"runs/{run}/{name}/" for run in runs[:5] for name in ("disagreements", "workers")),
+        f"{there}/labels/?release=v1&format=jsonl",
+        f"imports/{undone['import'] - 1}/skipped/",
+        *pictures,
+    ]
+
+
+def main():
+    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+    django.setup()
+    from tests.compatibility.surface import surface
+
+    release = RELEASES / __version__
+    release.mkdir(parents=True)  # A release that is recorded stays as it is.
+    (release / "surface.txt").write_text("\n".join(surface()) + "\n")
+    with tempfile.TemporaryDirectory() as folder, Installation(folder) as site:
+        site.run("spectacular", "--format", "openapi-json", "--file", release / "openapi.json")
+        server, api = site.serve(), site.client()
+        answers = {path: answer(api, path) for path in fill(api)}
+        (release / "answers.json").write_text(json.dumps({"token": api.token, "answers": answers}) + "\n")
+        site.run("backup", release / "backup.zip")
+        server.stop()
+        with closing(sqlite3.connect(site.home / "crowdweb.sqlite3")) as database:
+            database.execute("VACUUM")
+        (site.home / "secret-key").unlink()
+        shutil.make_archive(str(release / "home"), "zip", site.home)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""What the tests of labels and releases share."""
+
+import csv
+import io
+import zipfile
+
+import PIL.Image
+from django.core.files.base import ContentFile
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from crowdweb.releases import freezing
+from crowdweb.synsets import experts
+from crowdweb.synsets.models import Picture, Source
+from tests import factories
+
+
+def freeze(project, name="v1", user=None):
+    release = freezing.start(project, name, user=user)
+    factories.drain()
+    release.refresh_from_db()
+    assert release.frozen, release.job.error
+    return release
+
+
+def agreed(project, labels, name="cat"):
+    """Import three workers who all give these labels, by image key."""
+    return factories.import_rows(
+        project, [(key, w, label) for key, label in labels.items() for w in "abc"], name
+    )
+
+
+def overrule(synset, user, labels):
+    synset.refresh_from_db()
+    experts.record(synset, user, experts.resolve(synset, list(labels.items())), Source.REVIEW)
+
+
+def give_picture(project, key, colour="teal", extension="png"):
+    content = io.BytesIO()
+    PIL.Image.new("RGB", (8, 8), colour).save(content, extension)
+    files = {
+        name: ContentFile(content.getvalue(), name=f"picture.{extension}") for name in ("file", "thumbnail")
+    }
+    picture = Picture.objects.create(project=project, path=key, width=8, height=8, **files)
+    project.images.filter(key=key).update(picture=picture)
+    return picture
+
+
+def rows_of(content):
+    return list(csv.DictReader(io.StringIO(content.decode(), newline="")))
+
+
+def unzip(response):
+    archive = zipfile.ZipFile(io.BytesIO(response.getvalue()))
+    assert len(archive.namelist()) == len(set(archive.namelist()))
+    return {name: archive.read(name) for name in archive.namelist()}
+
+
+def walk(client, url):
+    """The results of all of a list's pages."""
+    results = []
+    while url:
+        answer = client.get(url).json()
+        results += answer["results"]
+        url = answer["next"]
+    return results
+
+
+def queries(client, url):
+    with CaptureQueriesContext(connection) as captured:
+        assert client.get(url).status_code == 200
+    return len(captured)

@@ -1,0 +1,26 @@
+from crowdweb.labelling import keys
+from crowdweb.synsets import experts
+from tests import factories
+from tests.routes.table import Route, of_synset
+
+
+def after_first_round(world):
+    yes = experts.answers_by_name(world.synset)["yes"]
+    keys.label(world.synset, world.expert, [(key.image_id, yes) for key in world.synset.key_images.all()])
+    factories.drain()
+    return of_synset(world)
+
+
+ROUTES = [
+    Route("label", "expert", of_synset),
+    Route("label", "expert", of_synset, "post", lambda w: {"image": w.image.pk, "answer": "ambiguous"}),
+    Route("next-round", "expert", of_synset, "post"),
+    Route("definition", "expert", of_synset, "post", lambda w: {"definition": "a small feline"}),
+    Route("api:key-images", "viewer", of_synset),
+    Route("api:expert-labels", "viewer", of_synset),
+    Route(
+        "api:expert-labels", "expert", of_synset, "post", lambda w: [{"image": w.image.key, "label": "no"}]
+    ),
+    Route("api:rounds", "viewer", of_synset),
+    Route("api:rounds", "expert", after_first_round, "post"),
+]

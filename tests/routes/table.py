@@ -1,0 +1,35 @@
+"""How a route is described to the access test. Each app lists its own in `ROUTES`, in this package."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+#: In rising order: each may do what those before it may.
+CAST = ("anonymous", "outsider", "viewer", "expert", "admin", "superuser")
+
+
+@dataclass(frozen=True)
+class Route:
+    """`args`, `data` and `query` are functions of the world: see `world` in test_access.py."""
+
+    #: The URL's name, with "api:" before a REST route's.
+    name: str
+    #: The first of `CAST` who gets through.
+    needs: str
+    args: Callable = lambda world: []
+    method: str = "get"
+    data: Callable = lambda world: {}
+    query: Callable = lambda world: {}
+    #: A REST route that takes files. Pages always take forms.
+    multipart: bool = False
+
+
+def of_project(world):
+    return [world.project.pk]
+
+
+def of_synset(world):
+    return [world.synset.pk]
+
+
+def of_run(world):
+    return [world.run.pk]

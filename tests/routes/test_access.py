@@ -1,0 +1,101 @@
+"""Every route, as everybody. A route that no table covers fails the suite."""
+
+import pkgutil
+from importlib import import_module
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import urlencode
+
+import pytest
+from django.core.files.base import ContentFile
+from django.db import connection, transaction
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+from django.urls import URLResolver, get_resolver, reverse
+from rest_framework.test import APIClient
+
+from crowdweb.synsets.models import Image, Picture, Worker
+from tests import factories
+from tests.routes.table import CAST
+
+TABLES = {
+    module.name: import_module(f"tests.routes.{module.name}").ROUTES
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)])
+    if module.name not in ("table", "test_access")
+}
+ROUTES = [route for table in TABLES.values() for route in table]
+
+
+@pytest.fixture
+def world(project, synset, outsider, viewer, expert, admin, superuser):
+    file = ContentFile(b"picture", name="picture.png")
+    return SimpleNamespace(
+        project=project,
+        synset=synset,
+        run=factories.run(synset, "sens-spec"),
+        image=Image.objects.get(pk=synset.key_images.earliest("pk").image_id),
+        worker=Worker.objects.filter(project=project).earliest("pk"),
+        source=project.imports.get(),
+        picture=Picture.objects.create(project=project, file=file, thumbnail=file, width=1, height=1),
+        **{user.username: user for user in (outsider, viewer, expert, admin, superuser)},
+    )
+
+
+def attempt(route, who, world, api, web):
+    """Call a route and roll back. Gives the response and the statements that wrote."""
+    is_api = route.name.startswith("api:")
+    with transaction.atomic():
+        if who == "anonymous":
+            client = APIClient() if is_api else Client()
+        else:
+            client = (api if is_api else web)(getattr(world, who))
+        url = f"{reverse(route.name, args=route.args(world))}?{urlencode(route.query(world))}"
+        data = None if route.method == "get" else route.data(world)
+        options = {"format": "multipart"} if is_api and route.multipart else {}
+        with CaptureQueriesContext(connection) as queries:
+            response = getattr(client, route.method)(url, data, **options)
+            response.getvalue()
+        transaction.set_rollback(True)
+    return response, [q["sql"] for q in queries if q["sql"].startswith(("INSERT", "UPDATE", "DELETE"))]
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_each_route_lets_through_just_those_it_should(table, world, api, web):
+    for route in TABLES[table]:
+        for who in CAST:
+            response, writes = attempt(route, who, world, api, web)
+            case = f"{route.method} {route.name} as {who}"
+            to_sign_in = response.get("Location", "").startswith(f"{reverse('sign-in')}?next=")
+            if CAST.index(who) >= CAST.index(route.needs):
+                assert response.status_code < 400 and not to_sign_in, (case, response)
+                assert route.method != "get" or not writes, case
+                continue
+            assert not writes, case
+            if who == "anonymous":
+                assert response.status_code == 401 if route.name.startswith("api:") else to_sign_in, case
+            elif route.needs == "superuser":
+                assert response.status_code == 403, case
+            else:
+                assert response.status_code == (404 if who == "outsider" else 403), case
+
+
+def registered(patterns, namespace=""):
+    for pattern in patterns:
+        if isinstance(pattern, URLResolver):
+            yield from registered(pattern.url_patterns, f"{pattern.namespace}:" if pattern.namespace else "")
+        else:
+            yield f"{namespace}{pattern.name}"
+
+
+def test_every_route_is_in_a_table():
+    assert set(registered(get_resolver().url_patterns)) == {route.name for route in ROUTES}
+
+
+def test_methods_that_no_table_lists_are_refused(world, api, web):
+    listed = {(route.name, route.method) for route in ROUTES}
+    for route in {route.name: route for route in ROUTES}.values():
+        for method in ("get", "post", "put", "patch", "delete"):
+            if (route.name, method) not in listed:
+                other = type(route)(route.name, route.needs, route.args, method)
+                response, _ = attempt(other, "superuser", world, api, web)
+                assert response.status_code == 405, f"{method} {route.name} is not in a table"

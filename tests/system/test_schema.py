@@ -1,0 +1,141 @@
+"""Schemathesis against a real server, with real ids. SCHEMA_EXAMPLES sets how many tries each route gets."""
+
+import os
+import random
+from contextlib import suppress
+from unittest import SkipTest
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis.errors import Unsatisfiable
+from schemathesis import GenerationMode, checks
+from schemathesis.errors import FailureGroup
+
+from tests.system.installation import Installation
+from tests.system.votes import picture_archive, vote_file
+
+EXAMPLES = int(os.environ.get("SCHEMA_EXAMPLES", 10))
+CHECKS = (
+    *("not_a_server_error", "status_code_conformance", "content_type_conformance"),
+    *("response_headers_conformance", "response_schema_conformance"),
+)
+
+
+def furnish(site, api):
+    """Something of everything. Gives an id for each kind of thing in a path, and good values for fields."""
+    project = api.new_project()
+    (cat,) = api.load(project, vote_file(60) + "cat,,w1,yes\n")
+    pictures = api.upload(project, picture_archive(["cat/0.jpg", "unknown.jpg"]), "pictures.zip")
+    api.wait(pictures)
+    synset = f"synsets/{cat['id']}"
+    keys = [key["image"] for key in api.all(f"{synset}/key-images/")]
+    saved = api.post(f"{synset}/expert-labels/", [{"image": key, "label": "no"} for key in keys])
+    run = api.post(f"{synset}/runs/", {"method": "sens-spec"})
+    api.settle(project)
+    audit = api.post(f"{synset}/audits/", {"run": run["run"]})
+    for name in ("v1", "v2"):
+        api.wait(api.post(f"projects/{project}/releases/", {"name": name}))
+    new, old = api.all(f"projects/{project}/releases/")
+    compared = api.post(f"releases/{new['id']}/comparisons/", {"old": old["id"]})
+    api.settle(project)
+    invitations = [api.post(f"projects/{project}/invitations/", {"role": "expert"}) for _ in range(2)]
+    other = site.client("expert", superuser=False)
+    other.post("invitations/accept/", {"secret": invitations[0]["secret"]})
+    ids = {
+        "projects": project,
+        "synsets": cat["id"],
+        "runs": run["run"],
+        "jobs": run["job"],
+        "audits": audit["id"],
+        "imports": pictures["import"] - 1,
+        "releases": new["id"],
+        "release-comparisons": compared["comparison"],
+        "invitations": invitations[1]["id"],
+        "members": max(member["id"] for member in api.all(f"projects/{project}/members/")),
+        "users": other.get("account/")["id"],
+        "tokens": api.post("tokens/", {"name": "spare"})["id"],
+    }
+    values = {
+        "other": saved["runs"][0],
+        "worker_pk": api.all(f"{synset}/workers/")[0]["id"],
+        "image": api.all(f"audits/{audit['id']}/sample/")[0]["image"],
+        "project": project,
+        "run": run["run"],
+        "old": old["id"],
+        "release": "v1",
+        "action": saved["action"],
+        "label": "yes",
+        "majority": "no",
+        "choice": "yes",
+        "method": "sens-spec",
+        "cursor": 1,
+    }
+    return ids, values
+
+
+def with_real(value, values, chance):
+    """Random values would never get past the first look-up."""
+    if isinstance(value, list):
+        return [with_real(item, values, chance) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: values[key] if key in values and chance.random() < 0.8 else item for key, item in value.items()
+    }
+
+
+def fuzz(operation, api, ids, values):
+    """Gives the statuses that the route answered with, and what Schemathesis found."""
+    statuses, faults, chance = set(), [], random.Random(0)
+    chosen = checks.CHECKS.get_by_names(CHECKS)
+
+    def attempt(case):
+        kind = operation.path.split("/")[3]
+        known = values | {"id": ids.get(kind)}
+        if case.path_parameters and chance.random() < 0.9:
+            case.path_parameters = {name: known[name] for name in case.path_parameters}
+        elif kind in ("tokens", "users", "members") and case.path_parameters:
+            return  # Its own could be among them.
+        case.query, case.body = with_real(case.query, values, chance), with_real(case.body, values, chance)
+        response = case.call(base_url=api.url, session=api.session, timeout=120)
+        statuses.add(response.status_code)
+        try:
+            case.validate_response(response, checks=chosen)
+        except FailureGroup as found:
+            faults.append(f"{operation.label}: {found.message}")
+
+    for mode in GenerationMode:
+        configure = settings(
+            max_examples=EXAMPLES,
+            phases=[Phase.generate],
+            database=None,
+            deadline=None,
+            suppress_health_check=list(HealthCheck),
+        )
+        with suppress(Unsatisfiable, SkipTest):  # A route that takes nothing can be given nothing wrong.
+            seed(1)(configure(given(operation.as_strategy(generation_mode=mode))(attempt)))()
+    return statuses, faults[:1]
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+def test_no_server_error_and_no_breach_of_the_schema(tmp_path, request, database):
+    environment = request.getfixturevalue(database).environment() if database == "postgres" else {}
+    with Installation(tmp_path, **environment) as site:
+        server, api = site.serve(), site.client()
+        ids, values = furnish(site, api)
+        config = schemathesis.Config.from_dict({"generation": {"with-security-parameters": False}})
+        schema = schemathesis.openapi.from_dict(api.get("schema/", format="json"), config=config)
+        checks.load_all_checks()
+
+        def harm(operation):
+            undoes_import = operation.path.endswith("imports/{id}/undo/")
+            return undoes_import, operation.method == "delete", operation.method != "get"
+
+        operations = sorted((result.ok() for result in schema.get_all_operations()), key=harm)
+        outcomes = {operation.label: fuzz(operation, api, ids, values) for operation in operations}
+        assert not [fault for _, faults in outcomes.values() for fault in faults]
+        never_served = [label for label, (statuses, _) in outcomes.items() if min(statuses) >= 400]
+        assert len(never_served) < len(operations) / 5, never_served
+        api.settle(ids["projects"])
+        assert '"error"' not in server.output

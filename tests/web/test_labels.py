@@ -1,0 +1,184 @@
+"""Fetching final labels."""
+
+import json
+
+import pytest
+from django.urls import reverse
+
+from crowdweb.imports import counting
+from crowdweb.runs import starting
+from tests import factories
+from tests.releasing import agreed, overrule, queries, rows_of, walk
+
+
+def url(synset, query=""):
+    return f"{reverse('api:labels', args=[synset.pk])}?{query}"
+
+
+def project_url(project, query=""):
+    return f"{reverse('api:project-labels', args=[project.pk])}?{query}"
+
+
+def lines(response):
+    return [json.loads(line) for line in response.getvalue().splitlines()]
+
+
+def test_pages_csv_and_json_lines_say_the_same(synset, api, viewer, expert, monkeypatch):
+    monkeypatch.setattr("crowdweb.runs.labels._CHUNK", 50)
+    client = api(viewer)
+    first, second = (row["image"] for row in walk(client, url(synset))[:2])
+    overrule(synset, expert, {first: "yes", second: "ambiguous"})
+
+    records = walk(client, url(synset, "limit=7"))
+    assert len(records) == synset.current.image_count
+    assert (records[0]["label"], records[0]["source"], records[0]["probability"]) == ("yes", "expert", None)
+    assert (records[1]["source"], records[1]["ambiguous"], records[1]["stale"]) == ("run", True, True)
+    assert lines(client.get(url(synset, "format=jsonl"))) == records
+    as_text = {None: "", True: "true", False: "false"}
+    assert rows_of(client.get(url(synset, "format=csv")).getvalue()) == [
+        {
+            name: as_text[value] if value is None or isinstance(value, bool) else str(value)
+            for name, value in record.items()
+            if name != "probabilities"
+        }
+        for record in records
+    ]
+
+
+def test_an_import_between_pages_neither_repeats_nor_skips_an_image(project, api, viewer):
+    synset, client = agreed(project, dict.fromkeys("bdfh", "yes")), api(viewer)
+    first = client.get(url(synset, "limit=2")).json()
+    agreed(project, dict.fromkeys(["a", "aa", "c", "g"], "no"))
+    assert [row["image"] for row in first["results"] + walk(client, first["next"])] == list("bdfgh")
+
+
+def test_paging_goes_on_after_an_image_that_has_lost_its_votes(project, api, viewer):
+    rows = [(key, "leaver" if key in "ab" else "stayer", "yes") for key in "abcd"]
+    synset, client = factories.import_rows(project, rows), api(viewer)
+    first = client.get(url(synset, "limit=2")).json()
+    rules = counting.Rules.of(synset)
+    rules.excluded.add(project.workers.get(key="leaver").pk)
+    counting.recount(synset, rules).publish()
+    assert [row["image"] for row in walk(client, first["next"])] == ["c", "d"]
+
+
+def test_the_last_page_takes_no_more_queries_than_the_second(project, api, viewer):
+    synset, client = agreed(project, {f"{i:04}": "yes" for i in range(1200)}), api(viewer)
+    cursors = [project.images.get(key=key).pk for key in ("0009", "1189")]
+    second, last = (queries(client, url(synset, f"limit=10&cursor={cursor}")) for cursor in cursors)
+    assert second == last
+
+
+def test_a_run_gives_its_own_labels_and_only_to_its_synset(project, synset, api, viewer, expert):
+    client, run = api(viewer), factories.run(synset, "majority")
+    first = walk(client, url(synset, f"run={run.pk}"))[0]
+    overrule(synset, expert, {first["image"]: "no" if first["label"] == "yes" else "yes"})
+    assert all(row["label"] == row["majority"] for row in walk(client, url(synset, f"run={run.pk}")))
+
+    other = agreed(project, {"a": "yes"}, "dog")
+    assert client.get(url(other, f"run={run.pk}")).status_code == 404
+    waiting = starting.start(synset, "tag", user=None)
+    assert "it is queued" in client.get(url(synset, f"run={waiting.pk}")).json()["detail"]
+
+
+@pytest.mark.parametrize("query", ["", "format=csv", "format=jsonl"])
+@pytest.mark.parametrize("whole", [False, True])
+def test_the_etag_holds_until_a_label_could_differ(project, api, viewer, expert, query, whole):
+    synset, client = agreed(project, {"a": "yes", "b": "no"}), api(viewer)
+    address = project_url(project, query) if whole else url(synset, query)
+    run = factories.run(synset, "majority")
+    for change in (
+        lambda: starting.choose(synset, run),
+        lambda: overrule(synset, expert, {"a": "ambiguous"}),
+        lambda: agreed(project, {"c": "no"}),
+    ):
+        headers = {"If-None-Match": client.get(address)["ETag"]}
+        unchanged = client.get(address, headers=headers)
+        assert (unchanged.status_code, unchanged["ETag"]) == (304, headers["If-None-Match"])
+        change()
+        assert client.get(address, headers=headers).status_code == 200
+    assert client.get(address)["ETag"] != client.get(f"{address}&limit=1")["ETag"]
+
+
+def test_csv_escapes_formulas_and_json_is_exact(project, api, viewer):
+    labels = {"=cmd|' /c calc'!A1": "-1", '-2+3,"x"\ny': "@yes", "007": "-1", "猫\u2028.png": "@yes"}
+    synset, client = agreed(project, labels, "=name"), api(viewer)
+    assert {row["image"]: row["label"] for row in lines(client.get(url(synset, "format=jsonl")))} == labels
+    rows = rows_of(client.get(project_url(project, "format=csv")).getvalue())
+    assert {row["image"]: row["label"] for row in rows} == {
+        "'=cmd|' /c calc'!A1": "-1",
+        '\'-2+3,"x"\ny': "'@yes",
+        "007": "-1",
+        "猫\u2028.png": "'@yes",
+    }
+    assert {(row["synset"], row["synset_key"]) for row in rows} == {("'=name", "'=name")}
+
+
+def test_a_project_gives_every_synset_of_its_own(project, outsider, api, viewer):
+    client = api(viewer)
+    assert walk(client, project_url(project)) == []
+    agreed(project, {"a": "yes", "b": "no", "c": "no"})
+    agreed(outsider.memberships.get().project, {"secret": "yes"})
+    agreed(project, {"a": "pug"}, "dog")
+    records = walk(client, project_url(project, "limit=2"))
+    assert [(row["synset"], row["image"]) for row in records] == [
+        *(("cat", key) for key in "abc"),
+        ("dog", "a"),
+    ]
+    assert lines(client.get(project_url(project, "format=jsonl"))) == records
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["format=xml", "cursor=x", "cursor=999999", "limit=0", "release=%00", "release=", "cursor=" + "9" * 30],
+)
+def test_a_bad_query_is_refused_with_its_name(project, api, viewer, query):
+    synset = agreed(project, {"a": "yes"})
+    for address in (url(synset, query), project_url(project, query)):
+        response = api(viewer).get(address)
+        assert response.status_code == 400
+        assert response.json()["detail"].startswith(query.partition("=")[0])
+
+
+def test_images_that_need_votes_feed_a_batch_whose_results_come_back_to_them(project, api, viewer, expert):
+    votes = {
+        "sure": "yyy",
+        "tied": "yn",
+        "single": "y",
+        "close": "yyn",
+        "own": "yn",
+        "odd": "yn",
+        "dead": "yn",
+    }
+    rows = [
+        (key, f"w{i}", {"y": "yes", "n": "no"}[v]) for key, said in votes.items() for i, v in enumerate(said)
+    ]
+    synset, client = factories.import_rows(project, rows), api(viewer)
+    overrule(synset, expert, {"own": "yes", "odd": "ambiguous", "dead": "unseen"})
+    starting.choose(synset, factories.run(synset, "majority"))
+    project.images.filter(key="tied").update(location="https://pictures.example/tied.png")
+    project.synsets.update(name="Felis", definition="a small feline")
+    address = reverse("api:needs-votes", args=[synset.pk])
+
+    def wanted(**query):
+        return rows_of(client.get(address, query).getvalue())
+
+    assert [row["image"] for row in wanted(confidence=0.6, min_votes=1)] == ["tied"]
+    assert client.get(address, {"confidence": "nan"}).status_code == 400
+    batch = wanted()
+    assert [row["image"] for row in batch] == ["close", "single", "tied"]
+    assert batch[2]["image_url"] == "https://pictures.example/tied.png"
+    assert rows_of(client.get(reverse("api:project-needs-votes", args=[project.pk])).getvalue()) == batch
+
+    header = [
+        "HITId",
+        "AssignmentId",
+        "WorkerId",
+        "AssignmentStatus",
+        *(f"Input.{name}" for name in batch[0]),
+    ]
+    results = [(f"H{i}", f"A{i}", "new", "Approved", *row.values(), "yes") for i, row in enumerate(batch)]
+    source = factories.import_text(project, factories.to_csv(results, [*header, "Answer.label"]))
+    assert source.job.error == ""
+    after = {row["image"]: row["votes"] for row in walk(client, project_url(project))}
+    assert after == {key: len(said) + (key in ("close", "single", "tied")) for key, said in votes.items()}

@@ -1,0 +1,105 @@
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from crowdweb.jobs.models import Job
+from crowdweb.labelling import keys
+from crowdweb.runs import starting
+from crowdweb.runs.labels import final_run
+from crowdweb.synsets import experts
+from tests import factories
+
+
+def split_synset(project, name, split):
+    rows = [
+        (f"{name}{i}", f"w{w}", "no" if w == 0 and i < split else "yes") for i in range(9) for w in range(3)
+    ]
+    return factories.import_rows(project, rows, name)
+
+
+@pytest.fixture
+def three(project):
+    return [split_synset(project, name, split) for name, split in (("calm", 0), ("torn", 8), ("mixed", 3))]
+
+
+def overview(client, project, query=""):
+    return client.get(f"/api/v1/projects/{project.pk}/overview/?{query}").json()["results"]
+
+
+def label(synset, user, count=None):
+    yes = experts.answers_by_name(synset)["yes"]
+    keys.label(synset, user, [(key.image_id, yes) for key in synset.key_images.all()[:count]])
+
+
+def test_the_most_contested_unlabelled_synset_comes_first(api, web, expert, project, three):
+    _, torn, mixed = three
+    assert [row["name"] for row in overview(api(expert), project)] == ["torn", "mixed", "calm"]
+    assert web(expert).get(f"/projects/{project.pk}/next/").url == f"/synsets/{torn.pk}/label/"
+    label(torn, expert)
+    assert web(expert).get(f"/projects/{project.pk}/next/").url == f"/synsets/{mixed.pk}/label/"
+    assert [row["name"] for row in overview(api(expert), project, "state=running")] == ["torn"]
+    factories.drain()
+    assert [row["name"] for row in overview(api(expert), project, "state=ready")] == ["torn"]
+    assert [row["name"] for row in overview(api(expert), project, "search=MIX")] == ["mixed"]
+
+
+def test_labels_that_auto_overturns_outrank_mere_dissent(web, viewer, project, synset):
+    rows = [(i, f"w{w}", "ny"[(i % 2) ^ (w == i % 5)]) for i in range(400) for w in range(5)]
+    noisy = factories.import_rows(project, rows, "noisy")
+    assert noisy.current.contested_count > synset.current.contested_count
+    shown = web(viewer).get(project.get_absolute_url()).context["synsets"]
+    assert [(row, row.gain) for row in shown] == [(synset, final_run(synset).disagreement_count), (noisy, 0)]
+
+
+def test_undefined_alpha_gives_its_reason(web, viewer, three):
+    page = web(viewer).get(three[0].get_absolute_url()).text
+    assert "Alpha is undefined because every vote that can be compared is the same" in page
+
+
+def test_all_stale_synsets_run_as_one_job_and_keep_their_method(api, expert, project, three):
+    calm, torn, mixed = three
+    starting.choose(torn, factories.run(torn, "tag", window=4))
+    label(torn, expert, 1)
+    label(mixed, expert, 1)
+    client = api(expert)
+    assert {row["name"] for row in overview(client, project, "state=stale")} == {"torn", "mixed"}
+    job = client.post(f"/api/v1/projects/{project.pk}/runs/").json()["job"]
+    assert client.post(f"/api/v1/projects/{project.pk}/runs/").json()["job"] == job
+    factories.drain()
+    assert (Job.objects.get(pk=job).status, Job.objects.get(pk=job).progress) == ("done", 1)
+    assert overview(client, project, "state=stale") == []
+    assert (str(final_run(torn)), calm.runs.count()) == ("tag (window 4)", 1)
+
+
+def test_queries_do_not_grow_with_the_synsets(web, viewer, project, three):
+    def queries():
+        client = web(viewer)
+        with CaptureQueriesContext(connection) as captured:
+            for url in ("/", project.get_absolute_url(), three[1].get_absolute_url()):
+                assert client.get(url).status_code == 200
+        return len(captured)
+
+    before = queries()
+    factories.import_text(
+        project,
+        factories.to_csv(
+            [(f"s{i}", "a", "w", "yes") for i in range(60)], ("synset", "image", "worker", "label")
+        ),
+    )
+    assert queries() == before
+
+
+def test_users_text_stays_text(web, admin, project):
+    text = '<img src=x onerror="alert(1)">'
+    synset = factories.import_rows(project, [(text, "w1", text), (text, "w2", "b")], name=text)
+    client = web(admin)
+    client.post(f"/synsets/{synset.pk}/definition/", {"definition": text})
+    client.post("/", {"name": text})
+    for url in ("/", project.get_absolute_url(), synset.get_absolute_url(), f"/synsets/{synset.pk}/label/"):
+        page = client.get(url, {"search": text}).text
+        assert "<img src=x" not in page and "&lt;img src=x" in page
+
+
+def test_a_mangled_filter_is_left_out(web, viewer, project, three):
+    response = web(viewer).get(project.get_absolute_url(), {"order": "password", "search": "\0", "page": "x"})
+    assert [synset.name for synset in response.context["synsets"]] == ["torn", "mixed", "calm"]
