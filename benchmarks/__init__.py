@@ -1,0 +1,1 @@
+"""Accuracy and speed, measured beside a peer. Run each as `python -m benchmarks.NAME`."""

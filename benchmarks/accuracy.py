@@ -1,0 +1,114 @@
+"""`auto` beside crowd-kit's Dawid-Skene on real crowds, and then on simulated ones.
+
+    python -m benchmarks.accuracy FOLDER
+
+FOLDER holds one folder per set, each with votes.csv (item, worker, label, and time if known), truth.csv and
+expert.csv (item, label). The score is taken over the images that have a truth and no expert label.
+"""
+
+import argparse
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from aggregation import engine, key_images, teaching
+from aggregation.votes import UNLABELLED, Ints
+from benchmarks import crowds, simulated
+from benchmarks.crowds import Crowd
+from benchmarks.tables import head, row
+
+DRAWS = 5
+ROUNDS = 3
+
+
+def table(
+    title: str, columns: Sequence[str], sets: list[Crowd], measure: Callable[[Crowd], list[float]]
+) -> None:
+    head(title, "Set", *columns)
+    rows = []
+    for crowd in sets:
+        rows.append(measure(crowd))
+        row(crowd.name, *rows[-1])
+    row("**Mean**", *np.mean(rows, axis=0))
+
+
+def as_given(crowd: Crowd) -> list[float]:
+    scored = crowd.scored(crowd.expert)
+    alone = [crowd.votes.counts.astype(float), crowd.dawid_skene(crowd.nobody), crowd.auto(crowd.nobody)]
+    taught = [crowd.dawid_skene(crowd.expert), crowd.auto(crowd.expert)]
+    return [
+        *(crowd.accuracy(found, scored) for found in alone + taught),
+        *(crowd.calibration_error(found, scored) for found in taught),
+    ]
+
+
+def under_other_experts(crowd: Crowd) -> list[float]:
+    def pair(experts: Iterable[Ints]) -> list[float]:
+        sides = crowd.dawid_skene, crowd.auto
+        return np.mean(
+            [[crowd.accuracy(side(e), crowd.scored(e)) for side in sides] for e in experts], axis=0
+        ).tolist()
+
+    return pair(map(crowd.draw, range(DRAWS))) + pair(map(crowd.spoiled, range(DRAWS)))
+
+
+def further_rounds(crowd: Crowd) -> list[float]:
+    """Accuracy over all images with a truth, since a label that settles its own image is worth having too."""
+
+    def go_on(expert: Ints, by_lesson: bool) -> list[float]:
+        counts, accuracies = crowd.votes.counts, []
+        for _ in range(ROUNDS + 1):
+            result = engine.run(crowd.votes, "auto", expert, {})
+            accuracies.append(crowd.accuracy(result.probabilities, crowd.scored(crowd.nobody)))
+            exclude = (expert != UNLABELLED) | (crowd.truth == UNLABELLED)
+            if by_lesson:
+                images = teaching.next_round(counts, result.probabilities, exclude, lesson=result.lesson)
+            else:
+                images = key_images.choose(counts, teaching.COUNT, exclude)
+            expert = np.maximum(expert, crowd.labelled(images))
+        return accuracies
+
+    starts = [crowd.expert, *map(crowd.draw, range(DRAWS - 1))]
+    contention, lesson = (np.mean([go_on(e, by) for e in starts], axis=0) for by in (False, True))
+    return [contention[0], contention[1], lesson[1], contention[-1], lesson[-1]]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Score auto beside crowd-kit's Dawid-Skene.")
+    parser.add_argument("folder", type=Path)
+    folder = parser.parse_args().folder
+    if not (sets := crowds.find(folder)):
+        parser.error(f"{folder} holds no folder with votes.csv, truth.csv and expert.csv")
+    warnings.filterwarnings("ignore", module="crowdkit")
+    table(
+        "Accuracy and calibration error",
+        ("Majority", "DS", "`auto`", "DS + expert", "`auto` + expert", "DS's error", "`auto`'s error"),
+        sets,
+        as_given,
+    )
+    table(
+        f"Accuracy under other experts, mean of {DRAWS} each",
+        ("Other key images: DS", "`auto`", "3 labels wrong: DS", "`auto`"),
+        sets,
+        under_other_experts,
+    )
+    table(
+        f"Accuracy after further rounds of {teaching.COUNT}, mean of {DRAWS} starts",
+        (
+            "Key images alone",
+            "1 round: by contention",
+            "by lesson",
+            f"{ROUNDS} rounds: by contention",
+            "by lesson",
+        ),
+        sets,
+        further_rounds,
+    )
+    simulated.confusing()
+    simulated.changing()
+
+
+if __name__ == "__main__":
+    main()
