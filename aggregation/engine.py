@@ -10,9 +10,9 @@ import numpy as np
 from aggregation import methods
 from aggregation.choices import fold, is_pair, ordered
 from aggregation.errors import InputError
-from aggregation.frames import as_text
 from aggregation.methods import majority
 from aggregation.readers import read_votes
+from aggregation.readers.frames import as_text
 from aggregation.result import Result, decide
 from aggregation.votes import UNLABELLED, Ints, Votes
 

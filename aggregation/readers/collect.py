@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
@@ -13,7 +13,7 @@ from aggregation import versions
 from aggregation.choices import fold, ordered
 from aggregation.errors import InputError
 from aggregation.readers.batches import too_many_choices
-from aggregation.readers.contract import DEFAULT_LIMITS, Batch, Limits, Skip
+from aggregation.readers.contract import DEFAULT_LIMITS, Batch, Limits, NeedsChoice, OnSkip, Skip, quoted
 from aggregation.readers.mapping import AUTOMATIC, Mapping
 from aggregation.readers.reading import Reading, open_votes
 from aggregation.votes import Ints, Votes, build
@@ -62,6 +62,17 @@ def read_synsets(
 ) -> Contents:
     """Read files as one import would: a later file's version of a vote replaces an earlier one's."""
     files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+    def readings(on_skip: OnSkip) -> Iterator[Reading]:
+        for path in files:
+            yield from open_votes(path, mapping, name=name, limits=limits, on_skip=on_skip)
+
+    return collect(readings, limits, max_votes)
+
+
+def collect(
+    readings: Callable[[OnSkip], Iterable[Reading]], limits: Limits, max_votes: int | None = None
+) -> Contents:
     contents = Contents()
     store = _Store()
 
@@ -71,10 +82,9 @@ def read_synsets(
             contents.first_skips.append(skip)
 
     def batches() -> Iterator[tuple[Reading, Batch]]:
-        for path in files:
-            for reading in open_votes(path, mapping, name=name, limits=limits, on_skip=on_skip):
-                contents.readings.append(reading)
-                yield from ((reading, batch) for batch in reading.batches())
+        for reading in readings(on_skip):
+            contents.readings.append(reading)
+            yield from ((reading, batch) for batch in reading.batches())
 
     for reading, batch in batches():
         if max_votes is not None and store.size >= max(1, max_votes):
@@ -93,6 +103,22 @@ def read_synsets(
         raise InputError(f"{names}: There are no votes." + (f" Skipped: {reasons}." if reasons else ""))
     contents.synsets = store.synsets(contents.skipped, limits)
     return contents
+
+
+def pick_synset(contents: Contents, name: str | None) -> Synset:
+    synsets = contents.synsets
+    if not synsets:
+        raise InputError("No vote counts: all are rejected.")
+    if name is None and len(synsets) == 1:
+        return next(iter(synsets.values()))
+    if name is not None and str(name) in synsets:
+        return synsets[str(name)]
+    problem = (
+        f"There are {len(synsets):,} synsets." if name is None else f"There is no synset {quoted(name)}."
+    )
+    more = f" and {len(synsets) - 100:,} more" if len(synsets) > 100 else ""
+    listed = ", ".join(list(synsets)[:100])
+    raise NeedsChoice(f"{problem} Choose the synset from: {listed}{more}.", "synset", list(synsets))
 
 
 def _example(reading: Reading, batch: Batch, index: int) -> dict[str, Any]:
@@ -157,7 +183,7 @@ class _Store:
             rejected = len(rows) - len(counting)
             kept = 0
             if counting.size:
-                choices, choice = _choices(labels, columns["label"][counting], self.declared[code])
+                choices, choice = coded_choices(labels, columns["label"][counting], self.declared[code])
                 if len(choices) > limits.choices:
                     raise InputError(too_many_choices(name, choices[-1], limits))
                 image_keys, image = _own(images, columns["image"][counting])
@@ -179,13 +205,16 @@ def _own(keys: list[str], codes: Ints) -> tuple[list[str], Ints]:
     return [keys[code] for code in used.tolist()], inverse
 
 
-def _choices(labels: list[str], codes: Ints, declared: list[str]) -> tuple[tuple[str, ...], Ints]:
+def coded_choices(labels: list[str], codes: Ints, declared: list[str]) -> tuple[tuple[str, ...], Ints]:
     """The choices in order, and each vote's. Of a choice's spellings the commonest holds, in any row order."""
-    used, inverse, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    counts = np.bincount(codes)
+    used = np.flatnonzero(counts)
     names = [labels[code] for code in used.tolist()]
     spelling: dict[str, str] = {}
-    for name in [name for _, name in sorted(zip((-counts).tolist(), names, strict=True))] + declared:
+    for name in [name for _, name in sorted(zip((-counts[used]).tolist(), names, strict=True))] + declared:
         spelling.setdefault(fold(name), name)
     choices = ordered(spelling.values())
     place = {fold(choice): index for index, choice in enumerate(choices)}
-    return choices, np.array([place[fold(name)] for name in names])[inverse]
+    recode = np.zeros(len(counts), np.int32)
+    recode[used] = [place[fold(name)] for name in names]
+    return choices, recode[codes]

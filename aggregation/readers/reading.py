@@ -1,38 +1,50 @@
 """Open a vote file: unpack it, find its table, and let its format say how to read it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from aggregation.choices import fold
 from aggregation.errors import InputError
 from aggregation.readers import formats
 from aggregation.readers.batches import Extractor
-from aggregation.readers.containers import DOCUMENT, Source, unpack
+from aggregation.readers.containers import DOCUMENT, unpack
 from aggregation.readers.contract import DEFAULT_LIMITS, Batch, Limits, NeedsChoice, NotVotes, OnSkip
 from aggregation.readers.files import open_table
 from aggregation.readers.mapping import AUTOMATIC, Mapping
 from aggregation.readers.names import ROLE_OF, key
 from aggregation.readers.plan import SKIP, resolve
+from aggregation.readers.table import Table
 
 
 class Reading:
     """How one file is read. Opening it looks at the first rows; `batches` reads them all."""
 
-    def __init__(self, source: Source, mapping: Mapping, limits: Limits, on_skip: OnSkip | None) -> None:
-        self.name = source.name
-        self._span = source.span
+    def __init__(
+        self,
+        name: str,
+        opener: Callable[[], Table],
+        mapping: Mapping,
+        limits: Limits,
+        on_skip: OnSkip | None,
+        *,
+        stem: str,
+        span: tuple[float, float] = (0.0, 1.0),
+    ) -> None:
+        self.name = name
+        self._span = span
         #: The header, and a hash of it that ignores order and letter case.
         self.columns: list[str] = []
         self.signature = ""
         with self._naming_the_file():
-            table = open_table(source, mapping)
+            table = opener()
             self.columns, self.signature = table.columns, table.signature
             if not len(table.sample):
                 raise NotVotes(f"{self.name}: There are no rows below the header.")
             chosen = formats.detect(table, mapping)
             # Almost any table has the shape of a wide one, also one in a README.
-            if chosen.name == "wide" and not mapping.format and DOCUMENT.search(source.name):
+            if chosen.name == "wide" and not mapping.format and DOCUMENT.search(name):
                 raise NotVotes(
                     f'{self.name}: This is a document. If its table holds votes, set the format to "wide".'
                 )
@@ -40,15 +52,15 @@ class Reading:
             # A user may name any of these columns, also where the format looks for none.
             shared = dict.fromkeys(("worker", "time", "assignment", "status", "seconds", "synset_column"))
             plan.mapping = resolve(plan.table, plan.mapping, **shared)
-            self._extractor = Extractor(plan, limits, on_skip)
+            self.extractor = Extractor(plan, limits, on_skip)
         self.format = chosen.name
         self.layout = plan.layout
         self.columns = plan.table.columns
         #: The given mapping with all that was detected filled in. Given back, it makes the same reading.
         self.mapping = plan.mapping
         self.questions = plan.questions
-        self.default_synset = plan.title or source.stem
-        labels = (self._extractor.label(choice) for choice in plan.choices)
+        self.default_synset = plan.title or stem
+        labels = (self.extractor.label(choice) for choice in plan.choices)
         #: Choices that the layout has even if nobody chose them.
         self.choices = tuple({fold(name): name for name in labels if not name.startswith(SKIP)}.values())
         #: Sentences for the user. Reading the batches can add more.
@@ -58,7 +70,7 @@ class Reading:
 
     def batches(self) -> Iterator[Batch]:
         with self._naming_the_file():
-            yield from self._extractor.batches(self._span)
+            yield from self.extractor.batches(self._span)
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:
@@ -89,7 +101,10 @@ def open_votes(
     held = None
     for source in unpack(path, name, limits, passed):
         try:
-            reading = Reading(source, mapping, limits, on_skip)
+            opener = partial(open_table, source, mapping)
+            reading = Reading(
+                source.name, opener, mapping, limits, on_skip, stem=source.stem, span=source.span
+            )
         except NotVotes as error:
             if not source.in_zip:
                 raise

@@ -1,0 +1,37 @@
+"""Votes from a pandas or Polars frame, read as the same table in a file would be."""
+
+from typing import Any
+
+from aggregation.readers.batches import BLANKS
+from aggregation.readers.collect import collect, pick_synset
+from aggregation.readers.contract import Limits, OnSkip, Skip
+from aggregation.readers.frames import fast
+from aggregation.readers.frames.table import Frame, as_text, is_frame
+from aggregation.readers.mapping import AUTOMATIC, Mapping
+from aggregation.readers.reading import Reading
+from aggregation.votes import Votes
+
+__all__ = ["as_text", "is_frame", "read_frame"]
+
+
+def read_frame(source: Any, synset: str | None, mapping: Mapping, limits: Limits) -> Votes:
+    frame, synset = Frame(source), None if synset is None else as_text(synset)
+    table = frame.table()
+
+    def reading(on_skip: OnSkip | None) -> Reading:
+        return Reading(table.name, lambda: table, mapping, limits, on_skip, stem="frame")
+
+    def readings(on_skip: OnSkip) -> list[Reading]:
+        def refuse_or_skip(skip: Skip) -> None:
+            # In a frame this is usually a join that failed, and nobody would see a report of it.
+            if skip.reason in ("no image", "no worker") and skip.answer not in BLANKS:
+                raise table.error(skip.row, f"There is an answer but {skip.reason}.")
+            on_skip(skip)
+
+        return [reading(refuse_or_skip)]
+
+    first = reading(None)
+    is_plain = mapping == AUTOMATIC and first.format == "table" and first.extractor.table is table
+    if is_plain and (votes := fast.read(frame, first.extractor, synset)):
+        return votes
+    return pick_synset(collect(readings, limits), synset).votes

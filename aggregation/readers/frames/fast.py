@@ -1,0 +1,146 @@
+"""A shortcut for frames that hold a plain table in which every answer is a vote.
+
+Each column is coded by its own library, so Python only sees distinct values. Whatever needs more, a refusal
+included, is left to `batches`.
+"""
+
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aggregation.readers.batches import Extractor
+from aggregation.readers.chunks import Chunk
+from aggregation.readers.collect import coded_choices
+from aggregation.readers.contract import ANSWER_SIZE
+from aggregation.readers.durations import durations
+from aggregation.readers.frames.table import Frame, as_texts, is_a
+from aggregation.readers.times import Clock
+from aggregation.votes import Floats, Ints, Votes, build
+
+MISSING = -1
+
+
+class Column(NamedTuple):
+    """A column's distinct texts, and each row's index into them or `MISSING`."""
+
+    texts: list[str]
+    codes: Ints
+
+
+class _NotPlain(Exception):
+    """The shortcut does not apply."""
+
+
+def read(frame: Frame, extractor: Extractor, synset: str | None) -> Votes | None:
+    """One synset's votes, or None. The extractor's plan is that of a plain table, made with no mapping."""
+    try:
+        return _votes(frame, extractor, synset)
+    except _NotPlain:
+        return None
+
+
+def _votes(frame: Frame, extractor: Extractor, synset: str | None) -> Votes:
+    plan, mapping = extractor.plan, extractor.plan.mapping
+    if mapping.status or mapping.assignment or plan.slot_column is not None:
+        raise _NotPlain
+
+    def coded(name: Any) -> Column:
+        return _code(frame.series[plan.table.columns.index(name)])
+
+    labels = coded(mapping.label)
+    wanted = labels.codes != MISSING
+    if mapping.synset_column:
+        synsets = coded(mapping.synset_column)
+        wanted &= synsets.codes == _place(synset, synsets)
+    elif synset is not None:
+        raise _NotPlain
+    rows = slice(None) if wanted.all() else np.flatnonzero(wanted)
+    images, workers = coded(mapping.image), coded(mapping.worker)
+    image, worker, label = images.codes[rows], workers.codes[rows], labels.codes[rows]
+    if not label.size or MISSING in (image.min(), worker.min()):
+        raise _NotPlain
+    _check_answers([labels.texts[code] for code in np.flatnonzero(np.bincount(label))], extractor)
+    choices, choice = coded_choices(labels.texts, label, [])
+    time = _times(frame.series[extractor.clock.column], rows, extractor.clock) if extractor.clock else None
+    seconds = None
+    if mapping.seconds:
+        texts, codes = coded(mapping.seconds)
+        seconds = np.append(durations(texts), np.nan)[codes[rows]]
+    return build(images.texts, workers.texts, choices, image, worker, choice, time=time, seconds=seconds)
+
+
+def _place(name: str | None, synsets: Column) -> int:
+    if name in synsets.texts:
+        return synsets.texts.index(name)
+    if name is None and not synsets.codes.any():
+        return 0
+    raise _NotPlain
+
+
+def _check_answers(answers: list[str], extractor: Extractor) -> None:
+    """Each must be a choice as it stands: no mark for a gap, no list of ticks, no second spelling of a number."""
+    if len(answers) > extractor.limits.choices or max(map(len, answers)) > ANSWER_SIZE:
+        raise _NotPlain
+    width = len(extractor.table.columns)
+    rows = Chunk([[answer] * width for answer in answers], range(len(answers)))
+    if list(map(extractor.label, extractor.plan.slots[0].answer(rows))) != answers:
+        raise _NotPlain
+
+
+def _code(series: Any) -> Column:
+    values, codes = _distinct(series)
+    texts = as_texts(values)
+    if texts == values and all(texts):
+        return Column(texts, codes)
+    # Values that differ can have one text, as 1 and "1" do.
+    places: dict[str, int] = {}
+    merged = [places.setdefault(text, len(places)) if text else MISSING for text in texts]
+    return Column(list(places), np.array([*merged, MISSING])[codes])
+
+
+def _distinct(series: Any) -> tuple[list[Any], Ints]:
+    """A column's distinct values, and each row's index into them or `MISSING`."""
+    if is_a(series, "pandas", "Series"):
+        try:
+            codes, values = series.factorize()
+        except (TypeError, NotImplementedError):  # Lists or the like.
+            raise _NotPlain from None
+        if getattr(values.dtype, "storage", None) == "pyarrow":
+            # Arrow sorts text much faster than `build` can.
+            order = values.argsort()
+            rank = np.full(len(order) + 1, MISSING, dtype=np.int32)
+            rank[order] = np.arange(len(order))
+            values, codes = values.take(order), rank.take(codes)
+        return values.to_numpy(dtype=object).tolist(), codes
+    polars = sys.modules["polars"]
+    if series.dtype.is_nested() or series.dtype == polars.Object:
+        raise _NotPlain
+    if series.null_count() == len(series):
+        return [], np.full(len(series), MISSING)
+    if series.dtype in (polars.Categorical, polars.Enum):
+        series = series.cast(polars.String)
+    values = series.drop_nulls().unique().sort()
+    if series.dtype == polars.String:
+        codes = series.cast(polars.Enum(values)).to_physical()
+    else:
+        codes = series.rank("dense") - 1
+    return values.to_list(), codes.cast(polars.Int64).fill_null(MISSING).to_numpy()
+
+
+def _times(series: Any, rows: slice | Ints, clock: Clock) -> Floats:
+    """Seconds since 1970 UTC, NaN where unknown. A time with no zone is UTC."""
+    if getattr(series.dtype, "tz", None) is not None:
+        series = series.dt.tz_convert(None)
+    values = series.to_numpy()[rows]
+    if values.dtype.kind == "M":
+        return (values.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+    if values.dtype.kind in "iuf" and clock.counts_seconds and not ((values < 0) | (values >= 1e11)).any():
+        return values
+    texts, codes = _code(series)
+    used = np.unique(codes[rows][codes[rows] != MISSING])
+    seconds = np.full(len(texts) + 1, np.nan)
+    if used.size:
+        written = [texts[code] for code in used.tolist()]
+        seconds[used] = clock.read(written, lambda index: int(np.argmax(codes == used[index])) + 1)
+    return seconds[codes[rows]]
