@@ -68,7 +68,7 @@ def other_methods(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _methods(run: Run) -> dict[str, Any]:
     """The run among the other methods' latest, those that are on their way included."""
-    sound = run.synset.runs.filter(Q(arrays__isnull=False) | Q(job__status__in=PENDING))
+    sound = run.synset.runs.done() | run.synset.runs.filter(job__status__in=PENDING)
     others = list(sound.latest_of_each().exclude(method__in=[run.method, "majority"]))
     return {
         "switch": in_method_order([run, *others]),
