@@ -158,6 +158,8 @@ TWICE = {"image": ["a", "a", "b", "b"], "worker": ["v", "v", "v", "w"], "label":
         {"synset_id": ["n1", "n2", "n1", "n2"]},
         {"image": ["a"] * 4, "worker": list("vvww"), "question": ["cat?", "dog?"] * 2},
         {"label": ["x", "y", "#N/A", "{}"]},
+        {"label": ["z", "y", "x", "y"]},
+        {"label": ["y", "Y", "x", "y"]},
         {"label": ["1", "1.0", "1", "0"]},
         {"label": ["x", "y", "x|y", "y"]},
         {"label": ["a b", "a\xa0b", "a b", "c"]},

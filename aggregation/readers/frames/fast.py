@@ -60,14 +60,19 @@ def _votes(frame: Frame, extractor: Extractor, synset: str | None) -> Votes:
     image, worker, label = images.codes[rows], workers.codes[rows], labels.codes[rows]
     if not label.size or MISSING in (image.min(), worker.min()):
         raise _NotPlain
-    _check_answers([labels.texts[code] for code in np.flatnonzero(np.bincount(label))], extractor)
+    answers = [labels.texts[code] for code in np.flatnonzero(np.bincount(label))]
+    _check_answers(answers, extractor)
     choices, choice = coded_choices(labels.texts, label, [])
     time = _times(frame.series[extractor.clock.column], rows, extractor.clock) if extractor.clock else None
     seconds = None
     if mapping.seconds:
         texts, codes = coded(mapping.seconds)
         seconds = np.append(durations(texts), np.nan)[codes[rows]]
-    return build(images.texts, workers.texts, choices, image, worker, choice, time=time, seconds=seconds)
+    votes = build(images.texts, workers.texts, choices, image, worker, choice, time=time, seconds=seconds)
+    # A choice, or its commonest spelling, may have come from rows that later ones replace.
+    if len(votes) < len(label) and np.count_nonzero(np.bincount(votes.choice)) < len(answers):
+        raise _NotPlain
+    return votes
 
 
 def _place(name: str | None, synsets: Column) -> int:
