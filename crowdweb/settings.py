@@ -11,6 +11,8 @@ from aggregation import InputError
 from crowdweb import environment as env
 
 PACKAGE = Path(__file__).parent
+#: Holds `templates` and `static`: the top of a checkout, and the package itself in a wheel.
+ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
 HOME = Path(env.text("CROWDWEB_HOME", "~/.crowdweb")).expanduser().resolve()
 HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
 
@@ -80,7 +82,7 @@ WSGI_APPLICATION = "crowdweb.wsgi.application"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [PACKAGE / "templates"],
+        "DIRS": [ASSETS / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
@@ -132,7 +134,7 @@ if _bucket := env.text("CROWDWEB_S3_BUCKET"):
         },
     }
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [PACKAGE / "static"]
+STATICFILES_DIRS = [ASSETS / "static"]
 # Static files are served from where the wheel put them, so there is no collectstatic step.
 WHITENOISE_USE_FINDERS = True
 

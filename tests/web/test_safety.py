@@ -56,7 +56,7 @@ def test_no_template_has_inline_script_or_loads_from_elsewhere():
     forbidden = re.compile(
         r'<script(?![^>]*(\bsrc="\{|application/json))|\s(on[a-z]+|hx-on\S*)=["\']|<link[^>]*//'
     )
-    templates = list((our.PACKAGE / "templates").rglob("*.html"))
+    templates = list((our.ASSETS / "templates").rglob("*.html"))
     assert templates and not [file.name for file in templates if forbidden.search(file.read_text())]
 
 
