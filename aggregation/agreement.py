@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aggregation.key_images import contention
+from aggregation.contentious import contention
 from aggregation.votes import Ints
 
 

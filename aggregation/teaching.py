@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aggregation import key_images
+from aggregation import contentious
 from aggregation.votes import Bools, Floats, Ints
 
 COUNT = 16
@@ -19,7 +19,7 @@ def next_round(
     goes on by contention.
     """
     if lesson is None:
-        return key_images.choose(counts, count, exclude)
+        return contentious.choose(counts, count, exclude)
     ranked = np.argsort(-lesson, kind="stable")
     ranked = ranked[~exclude[ranked]]
     label = probabilities.argmax(axis=1)[ranked]

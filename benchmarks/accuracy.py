@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from aggregation import engine, key_images, teaching
+from aggregation import contentious, engine, teaching
 from aggregation.votes import UNLABELLED, Ints
 from benchmarks import crowds, simulated
 from benchmarks.crowds import Crowd
@@ -66,7 +66,7 @@ def further_rounds(crowd: Crowd) -> list[float]:
             if by_lesson:
                 images = teaching.next_round(counts, result.probabilities, exclude, lesson=result.lesson)
             else:
-                images = key_images.choose(counts, teaching.COUNT, exclude)
+                images = contentious.choose(counts, teaching.COUNT, exclude)
             expert = np.maximum(expert, crowd.labelled(images))
         return accuracies
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from crowdkit.aggregation import DawidSkene
 
-from aggregation import Votes, engine, key_images, read_votes
+from aggregation import Votes, contentious, engine, read_votes
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 
 BINS = 10
@@ -50,7 +50,7 @@ class Crowd:
         """Expert labels on other key images: those that the product picks from a random half of the images."""
         hidden = np.random.default_rng(seed).random(len(self.truth)) < 0.5
         return self.labelled(
-            key_images.choose(self.votes.counts, exclude=hidden | (self.truth == UNLABELLED))
+            contentious.choose(self.votes.counts, exclude=hidden | (self.truth == UNLABELLED))
         )
 
     def spoiled(self, seed: int, wrong: int = 3) -> Ints:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from aggregation import engine, key_images, simulation
+from aggregation import contentious, engine, simulation
 from aggregation.simulation import Simulation
 from aggregation.votes import UNLABELLED, Ints
 from benchmarks.tables import head, points, row
@@ -56,7 +56,7 @@ def confusing(seeds: int = 10) -> None:
         for seed in range(seeds):
             crowd = simulation.confusing(confused=confused, slips=slips, seed=seed)
             expert = np.full_like(crowd.truth, UNLABELLED)
-            keys = key_images.choose(crowd.votes.counts)
+            keys = contentious.choose(crowd.votes.counts)
             expert[keys] = crowd.truth[keys]
             ours = [wrong(crowd, method, expert) for method in ("majority", "supervised", "auto")]
             counts.append([*ours, wrong_at_best(crowd, expert)])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from aggregation import key_images
+from aggregation import contentious
 from aggregation.audit import Cell, Marks
 from aggregation.engine import run
 from aggregation.result import Result
@@ -93,7 +93,7 @@ def study(synset: Synset, seeds: range, advance: Callable[[], object]) -> Study:
 
 def answer_key_images(crowd: Simulation) -> Ints:
     """A faultless expert's labels. Limit cases are ambiguous, so the next most contentious replace them."""
-    keys = key_images.choose(crowd.votes.counts, exclude=crowd.kind == "limit case")
+    keys = contentious.choose(crowd.votes.counts, exclude=crowd.kind == "limit case")
     expert = np.full(len(crowd.truth), UNLABELLED, dtype=np.int16)
     expert[keys] = crowd.truth[keys]
     return expert

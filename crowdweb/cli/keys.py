@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Iterator
 
-from aggregation import InputError, Votes, key_images
+from aggregation import InputError, Votes, contentious
 from crowdweb.cli import options
 
 HEADER = ("synset", "image", "majority", "votes", "contention")
@@ -12,7 +12,7 @@ HEADER = ("synset", "image", "majority", "votes", "contention")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_file_arguments(parser)
     parser.add_argument(
-        "--count", type=int, default=key_images.COUNT, help="key images per synset (default: %(default)s)"
+        "--count", type=int, default=contentious.COUNT, help="key images per synset (default: %(default)s)"
     )
     options.add_output_arguments(parser)
 
@@ -26,9 +26,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _rows(name: str, votes: Votes, count: int) -> Iterator[tuple[object, ...]]:
-    chosen = key_images.choose(votes.counts, min(count, len(votes.images)))
+    chosen = contentious.choose(votes.counts, min(count, len(votes.images)))
     counts = votes.counts[chosen]
     for image, total, contention in zip(
-        chosen, counts.sum(axis=1), key_images.contention(counts), strict=True
+        chosen, counts.sum(axis=1), contentious.contention(counts), strict=True
     ):
         yield name, votes.images[image], votes.choices[votes.majority[image]], total, contention

@@ -100,9 +100,9 @@ class Imports(APIView):
     @extend_schema(request=UploadSerializer, responses={202: Started})
     def post(self, request: Request, pk: int) -> Response:
         """Import a file. One that is bad or ambiguous fails the job, with the cause or the candidates."""
-        source, recall = _upload(request, fetch(request, Project.objects.all(), pk, Role.ADMIN))
+        source, reuse_mapping = _upload(request, fetch(request, Project.objects.all(), pk, Role.ADMIN))
         with uploads.all_or_nothing([source]):
-            uploads.queue(source, user=user_of(request), recall=recall)
+            uploads.queue(source, user=user_of(request), reuse_mapping=reuse_mapping)
         return _started(source)
 
 
@@ -112,9 +112,9 @@ class Preview(APIView):
     @extend_schema(request=UploadSerializer, responses={200: OpenApiTypes.OBJECT})
     def post(self, request: Request, pk: int) -> Response:
         """What an import would read from the start of a file, or its `question` or `refusal`. Nothing is kept."""
-        draft, recall = _upload(request, fetch(request, Project.objects.all(), pk, Role.ADMIN))
+        draft, reuse_mapping = _upload(request, fetch(request, Project.objects.all(), pk, Role.ADMIN))
         try:
-            preview.refresh(draft, first=recall)
+            preview.refresh(draft, first=reuse_mapping)
         finally:
             uploads.discard(draft)
         return Response(draft.report)

@@ -12,7 +12,7 @@ from crowdweb.accounts.models import User
 from crowdweb.imports import cleanup, counting
 from crowdweb.jobs import queueing
 from crowdweb.jobs.models import PENDING, Job, Queue
-from crowdweb.jobs.runner import Work
+from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets.models import Choice, Synset
 
 
@@ -50,24 +50,24 @@ def start(synset: Synset, edits: Sequence[Edit], *, user: User | None) -> Job:
     )
 
 
-def run(work: Work) -> None:
-    cleanup.clear(work)
-    synset = Synset.objects.visible().filter(pk=work.job.arguments["synset"]).first()
+def run(context: JobContext) -> None:
+    cleanup.clear(context)
+    synset = Synset.objects.visible().filter(pk=context.job.arguments["synset"]).first()
     if synset is None:
         raise InputError("The synset no longer has votes.")
     rules = counting.Rules.of(synset)
-    added = _edit(synset, rules.choices, work.job.arguments["edits"])
-    with work.atomic():
+    added = _edit(synset, rules.choices, context.job.arguments["edits"])
+    with context.atomic():
         for choice in added:
             # Not declared in the database until the end, so nobody is offered it before.
             choice.pk = synset.choices.create(answer=choice.answer, name=choice.name).pk
     count = counting.recount(synset, rules)
     if count.snapshot is None:
         raise InputError("No vote would count. Keep at least one choice that has votes.")
-    with work.atomic():
+    with context.atomic():
         Choice.objects.bulk_update(rules.choices, ["name", "position", "merged_into", "ignored", "declared"])
-        count.publish_and_run(work.job.created_by, Queue.INTERACTIVE)
-        work.finish()
+        count.publish_and_run(context.job.created_by, Queue.INTERACTIVE)
+        context.finish()
 
 
 def _edit(synset: Synset, choices: list[Choice], edits: Sequence[Edit]) -> list[Choice]:

@@ -14,7 +14,7 @@ from crowdweb.imports import files, ledger, uploads
 from crowdweb.imports.models import Import, State, Vote
 from crowdweb.jobs import queueing
 from crowdweb.jobs.models import PENDING, Job, Status
-from crowdweb.jobs.runner import Work
+from crowdweb.jobs.runner import JobContext
 from crowdweb.projects.models import Project
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Choice, Image, Picture, Snapshot, Synset, Worker
@@ -32,11 +32,11 @@ def marks() -> dict[str, int]:
     }
 
 
-def clear(work: Work) -> None:
+def clear(context: JobContext) -> None:
     """Clean up after every import of the job's project that needs it, an earlier attempt at this job included."""
-    imports = work.job.project.imports
+    imports = context.job.project.imports
     for source in imports.filter(marks__isnull=False).select_related("job").order_by("-pk"):
-        _remove(work, source)
+        _remove(context, source)
     for source in _read_but_kept(imports.all()):
         files.forget(source, "upload")
 
@@ -64,13 +64,13 @@ def _read_but_kept(imports: QuerySet[Import]) -> QuerySet[Import]:
     return imports.filter(ended).exclude(upload="")
 
 
-def _remove(work: Work, source: Import) -> None:
-    ledger.delete_all(work, Vote.objects.filter(source=source))
-    _remove_pictures(work, source)
+def _remove(context: JobContext, source: Import) -> None:
+    ledger.delete_all(context, Vote.objects.filter(source=source))
+    _remove_pictures(context, source)
     if source.state != State.UNDONE:
-        _remove_strays(work, source)
+        _remove_strays(context, source)
         files.forget(source, "skipped")
-    with work.atomic(cleaning_up=True):
+    with context.atomic(cleaning_up=True):
         kept = [source.confirmed_id, source.definitions_id, *source.truths.values_list("arrays", flat=True)]
         Arrays.objects.filter(pk__in=bulk.among(filter(None, kept))).delete()
         source.pictures.clear()
@@ -79,17 +79,17 @@ def _remove(work: Work, source: Import) -> None:
         Import.objects.filter(pk=source.pk).update(marks=None)
 
 
-def _remove_pictures(work: Work, source: Import) -> None:
+def _remove_pictures(context: JobContext, source: Import) -> None:
     shared = Import.pictures.through.objects.filter(picture=OuterRef("pk"), import__state=State.DONE)
     own = source.pictures.filter(~Exists(shared), kept=None)  # A release's pictures outlive their import.
     while chunk := list(own.values_list("pk", "file", "thumbnail")[:500]):
         for name in {name for _, *names in chunk for name in names}:
             default_storage.delete(name)
-        with work.atomic(cleaning_up=True):
+        with context.atomic(cleaning_up=True):
             Picture.objects.filter(pk__in=bulk.among(pk for pk, *_ in chunk)).delete()
 
 
-def _remove_strays(work: Work, source: Import) -> None:
+def _remove_strays(context: JobContext, source: Import) -> None:
     """Other exclusive jobs may have made snapshots since this import's ended."""
     last, synsets = source.marks or {}, source.synsets.all()
     snapshots = Snapshot.objects.filter(
@@ -97,9 +97,9 @@ def _remove_strays(work: Work, source: Import) -> None:
     )
     if source.job and source.job.finished:
         snapshots = snapshots.filter(created__lte=source.job.finished)
-    ledger.delete_all(work, Arrays.objects.filter(pk__in=snapshots.values("arrays")), 10)
-    ledger.delete_all(work, Choice.objects.filter(synset__in=synsets, pk__gt=last["Choice"]), _CHUNK)
-    ledger.delete_all(work, synsets.filter(pk__gt=last["Synset"]), 100)
+    ledger.delete_all(context, Arrays.objects.filter(pk__in=snapshots.values("arrays")), 10)
+    ledger.delete_all(context, Choice.objects.filter(synset__in=synsets, pk__gt=last["Choice"]), _CHUNK)
+    ledger.delete_all(context, synsets.filter(pk__gt=last["Synset"]), 100)
     for model in (Image, Worker):
         strays = model.objects.filter(pk__gt=last[model.__name__], project=source.project_id)
-        ledger.delete_all(work, strays, _CHUNK)
+        ledger.delete_all(context, strays, _CHUNK)

@@ -19,7 +19,7 @@ from crowdweb.imports import (
     labels,
     linking,
     pictures,
-    recall,
+    saved_mappings,
     truth,
     votes,
 )
@@ -27,7 +27,7 @@ from crowdweb.imports.matching import Name
 from crowdweb.imports.models import Import, Kind, State
 from crowdweb.imports.preview import holds_votes, question_in
 from crowdweb.imports.report import LISTED, Report
-from crowdweb.jobs.runner import Work
+from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets.models import Synset
 
 log = logging.getLogger(__name__)
@@ -35,16 +35,16 @@ log = logging.getLogger(__name__)
 Publish: TypeAlias = Callable[[], None]
 
 
-def run(work: Work) -> None:
-    cleanup.clear(work)
-    source = Import.objects.select_related("project", "created_by").get(pk=work.job.arguments["import"])
+def run(context: JobContext) -> None:
+    cleanup.clear(context)
+    source = Import.objects.select_related("project", "created_by").get(pk=context.job.arguments["import"])
     try:
-        _import(work, source)
+        _import(context, source)
     except (OperationalError, InterfaceError):
         raise  # The job is tried again, and needs its upload.
     except (Exception, KeyboardInterrupt) as error:
-        cleanup.clear(work)
-        if isinstance(error, NeedsChoice) and work.job.arguments.get("asks"):
+        cleanup.clear(context)
+        if isinstance(error, NeedsChoice) and context.job.arguments.get("asks"):
             Import.objects.filter(pk=source.pk).update(state=State.DRAFT, report=question_in(error))
         else:
             files.forget(source, "upload")
@@ -55,25 +55,25 @@ def run(work: Work) -> None:
         log.exception("The upload of import %s stays until the next clean-up", source.pk)
 
 
-def _import(work: Work, source: Import) -> None:
+def _import(context: JobContext, source: Import) -> None:
     source.marks = cleanup.marks()
-    with work.atomic():
+    with context.atomic():
         source.save(update_fields=["marks"])
     with files.local(source) as path, tempfile.TemporaryFile() as scratch:
         report = Report(scratch)
-        publish = _PREPARE[source.kind](work, source, path, report)
-        report.save_skipped(work, source)
-    with work.atomic():
+        publish = _PREPARE[source.kind](context, source, path, report)
+        report.save_skipped(context, source)
+    with context.atomic():
         publish()
         source.state, source.marks, source.report = State.DONE, None, report.to_dict()
         source.save()
         counts = {
             name: source.report[name] for name in (*_COUNTS, "skipped", "notes") if name in source.report
         }
-        work.finish(**{"import": source.pk}, **counts)
+        context.finish(**{"import": source.pk}, **counts)
 
 
-def _votes_and_pictures(work: Work, source: Import, path: Path, report: Report) -> Publish:
+def _votes_and_pictures(context: JobContext, source: Import, path: Path, report: Report) -> Publish:
     staged, stored = votes.Staged(), pictures.Stored()
     with archives.opened(path, source.name) as contents:
         has_votes = source.kind == Kind.VOTES and holds_votes(source, path, contents)
@@ -81,20 +81,20 @@ def _votes_and_pictures(work: Work, source: Import, path: Path, report: Report) 
             raise InputError(f"{source.name}: There are no pictures in it.")
         share = (0.2 if contents.pictures else 0.95) if has_votes else 0
         if has_votes:
-            source.signature = source.signature or recall.signature(source, path)
-            if work.job.arguments.get("recall"):
-                source.mapping, note = recall.mapping(source)
+            source.signature = source.signature or saved_mappings.signature(source, path)
+            if context.job.arguments.get("recall"):
+                source.mapping, note = saved_mappings.mapping(source)
                 report.notes += [note] if note else []
-            staged = votes.stage(work, source, path, report, share)
+            staged = votes.stage(context, source, path, report, share)
         if contents.pictures:
-            stored = pictures.store(work, source, contents.pictures, report, share)
+            stored = pictures.store(context, source, contents.pictures, report, share)
     if not (has_votes or stored.paths):
         raise InputError(f"{source.name}: No picture can be used. {stored.fault}.")
     if not has_votes:
         source.kind = Kind.PICTURES
         if contents.others:
             report.notes.append(f"Files that are not pictures were passed over: {contents.others:,}.")
-    links = _links(work, source, staged, stored, report)
+    links = _links(context, source, staged, stored, report)
     described = definitions.waiting_for(source)
 
     def publish() -> None:
@@ -111,12 +111,12 @@ def _votes_and_pictures(work: Work, source: Import, path: Path, report: Report) 
 
 
 def _links(
-    work: Work, source: Import, staged: votes.Staged, stored: pictures.Stored, report: Report
+    context: JobContext, source: Import, staged: votes.Staged, stored: pictures.Stored, report: Report
 ) -> linking.Links:
     project = source.project
     if not project.pictures.exists():
         return linking.Links()
-    work.progress(0.95, "Matching pictures to images")
+    context.progress(0.95, "Matching pictures to images")
     groups = {Name.of(text).group for text in (*stored.paths.values(), *staged.locations.values())}
     for count in staged.counts:
         gained = np.setdiff1d(linking.image_ids(count.snapshot), linking.image_ids(count.synset.snapshot))
@@ -130,7 +130,7 @@ def _links(
     return links
 
 
-def _labels(work: Work, source: Import, path: Path, report: Report) -> Publish:
+def _labels(context: JobContext, source: Import, path: Path, report: Report) -> Publish:
     answers = labels.resolve(source, labels.read(source, path), report.skip)
     report.parts["synsets"] = [{"id": synset.pk, "name": synset.name} for synset in answers][:LISTED]
     report.parts["synset_count"] = len(answers)
@@ -154,7 +154,7 @@ def _record_truth(
             )
 
 
-def _definitions(work: Work, source: Import, path: Path, report: Report) -> Publish:
+def _definitions(context: JobContext, source: Import, path: Path, report: Report) -> Publish:
     rows = definitions.read(source, path)
     matches = definitions.match(rows, source.project.synsets.visible())
     report.parts["definitions"] = {"read": len(rows), "synsets": len(matches)}
@@ -167,7 +167,7 @@ def _definitions(work: Work, source: Import, path: Path, report: Report) -> Publ
 
 
 _COUNTS = ("votes", "pictures", "labels", "definitions")
-_PREPARE: dict[str, Callable[[Work, Import, Path, Report], Publish]] = {
+_PREPARE: dict[str, Callable[[JobContext, Import, Path, Report], Publish]] = {
     Kind.VOTES: _votes_and_pictures,
     Kind.PICTURES: _votes_and_pictures,
     Kind.LABELS: _labels,

@@ -14,7 +14,7 @@ from django.db.models import QuerySet
 from aggregation import versions
 from aggregation.votes import Ints
 from crowdweb.imports.models import State, Vote
-from crowdweb.jobs.runner import Work
+from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
 from crowdweb.synsets.models.arrays import Table
@@ -72,23 +72,23 @@ def _assignments(rows: Table) -> Ints:
     return result
 
 
-def delete(work: Work, ids: Ints) -> None:
+def delete(context: JobContext, ids: Ints) -> None:
     for start in range(0, len(ids), CHUNK):
-        with turn(work):
+        with turn(context):
             Vote.objects.filter(pk__in=bulk.among(ids[start : start + CHUNK].tolist())).delete()
 
 
-def delete_all(work: Work, rows: QuerySet[Any], chunk: int = CHUNK) -> None:
+def delete_all(context: JobContext, rows: QuerySet[Any], chunk: int = CHUNK) -> None:
     """Also for a job that was cancelled."""
     while ids := list(rows.values_list("pk", flat=True)[:chunk]):
-        with turn(work, cleaning_up=True):
+        with turn(context, cleaning_up=True):
             rows.model._default_manager.filter(pk__in=bulk.among(ids)).delete()
 
 
 @contextmanager
-def turn(work: Work, cleaning_up: bool = False) -> Iterator[None]:
+def turn(context: JobContext, cleaning_up: bool = False) -> Iterator[None]:
     """One of many transactions in a row. SQLite has no queue for its write lock, so others need a gap."""
-    with work.atomic(cleaning_up):
+    with context.atomic(cleaning_up):
         start = time.monotonic()
         yield
     if connection.vendor == "sqlite":

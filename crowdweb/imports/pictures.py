@@ -16,7 +16,7 @@ from crowdweb.imports import decoding, files, linking
 from crowdweb.imports.archives import Entry
 from crowdweb.imports.models import Import, State
 from crowdweb.imports.report import Report
-from crowdweb.jobs.runner import Work
+from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Picture
 
@@ -33,7 +33,9 @@ class Stored:
     fault: str = ""
 
 
-def store(work: Work, source: Import, entries: Sequence[Entry], report: Report, start: float) -> Stored:
+def store(
+    context: JobContext, source: Import, entries: Sequence[Entry], report: Report, start: float
+) -> Stored:
     """`start` is the job's progress so far."""
     wanted = {entry.path for entry in entries}
     live = Picture.objects.filter(project=source.project, imports__state=State.DONE)
@@ -50,7 +52,7 @@ def store(work: Work, source: Import, entries: Sequence[Entry], report: Report, 
     seen: dict[str, str] = {}
     batch: list[tuple[Picture, decoding.Decoded]] = []
     for number, entry in enumerate(entries):
-        work.progress(
+        context.progress(
             start + (0.95 - start) * number / len(entries), f"Picture {number + 1:,} of {len(entries):,}"
         )
         try:
@@ -75,9 +77,9 @@ def store(work: Work, source: Import, entries: Sequence[Entry], report: Report, 
         if first_with.setdefault(sha, entry.path) != entry.path:
             report.skip(Skip(entry.path, 0, "duplicate picture"), f"the same as {first_with[sha]}")
         if len(batch) >= _BATCH or sum(len(decoded.data) for _, decoded in batch) > _BATCH_BYTES:
-            _save(work, source, batch, stored)
-    _save(work, source, batch, stored)
-    with work.atomic():
+            _save(context, source, batch, stored)
+    _save(context, source, batch, stored)
+    with context.atomic():
         _hold(source, [pk for pk in known.values() if pk in stored.paths])
     report.parts["pictures"] = {
         "read": len(entries),
@@ -98,7 +100,9 @@ def read(entry: Entry) -> bytes:
         raise InputError(f"damaged inside the ZIP file: {error}") from None
 
 
-def _save(work: Work, source: Import, batch: list[tuple[Picture, decoding.Decoded]], stored: Stored) -> None:
+def _save(
+    context: JobContext, source: Import, batch: list[tuple[Picture, decoding.Decoded]], stored: Stored
+) -> None:
     contents = {}
     for picture, decoded in batch:
         picture.width, picture.height = decoded.width, decoded.height
@@ -109,7 +113,7 @@ def _save(work: Work, source: Import, batch: list[tuple[Picture, decoding.Decode
         if decoded.thumbnail:
             picture.thumbnail = name = files.new_name("thumbnails", source.project_id, ".jpg")
             contents[name] = decoded.thumbnail
-    with work.atomic():
+    with context.atomic():
         created = Picture.objects.bulk_create(picture for picture, _ in batch)
         _hold(source, [picture.pk for picture in created])
     for name, data in contents.items():

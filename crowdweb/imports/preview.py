@@ -12,7 +12,7 @@ from django.db.models.functions import Length
 from django.urls import reverse
 
 from aggregation import InputError, readers
-from crowdweb.imports import archives, decoding, definitions, files, labels, pictures, recall
+from crowdweb.imports import archives, decoding, definitions, files, labels, pictures, saved_mappings
 from crowdweb.imports.matching import File, Name, match
 from crowdweb.imports.models import Import, Kind, State
 from crowdweb.imports.report import LISTED, relevant
@@ -96,8 +96,8 @@ def _look(source: Import, path: Path, first: bool) -> dict[str, Any]:
 
 
 def _remembered_votes(source: Import, path: Path) -> dict[str, Any]:
-    source.signature = recall.signature(source, path)
-    given, (source.mapping, note) = source.mapping, recall.mapping(source)
+    source.signature = saved_mappings.signature(source, path)
+    given, (source.mapping, note) = source.mapping, saved_mappings.mapping(source)
     if note:
         try:
             return _votes(source, path) | {"remembered": note}
@@ -140,10 +140,12 @@ def _votes(source: Import, path: Path) -> dict[str, Any]:
     mapping, limits = readers.Mapping.from_dict(source.mapping), readers.Limits.from_environment()
     summary = readers.inspect(path, mapping, name=source.name, limits=limits, max_votes=SAMPLE_VOTES)
     first = summary["files"][0]
-    question = recall.question_of(first["mapping"])
-    twin = recall.same_file(source).first()
-    synset = recall.default_synset(source, 0, first["default_synset"], question)
-    joining = [] if first["mapping"].get("synset_column") else recall.joining(source, first["name"], synset)
+    question = saved_mappings.question_of(first["mapping"])
+    twin = saved_mappings.same_file(source).first()
+    synset = saved_mappings.default_synset(source, 0, first["default_synset"], question)
+    joining = (
+        [] if first["mapping"].get("synset_column") else saved_mappings.joining(source, first["name"], synset)
+    )
     return {
         **{name: summary[name] for name in ("format", "layout", "questions", "mapping", "partial")},
         **{name: summary[name] for name in ("votes", "images", "workers", "skipped", "first_skipped")},

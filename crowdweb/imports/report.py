@@ -13,7 +13,7 @@ from django.http import Http404, StreamingHttpResponse
 from aggregation.readers import Skip
 from crowdweb.imports import files
 from crowdweb.imports.models import Import, State
-from crowdweb.jobs.runner import Work
+from crowdweb.jobs.runner import JobContext
 from crowdweb.web.downloads import csv_chunks, download, escape_row
 
 #: A report lists this many of a kind at most, so that its page stays small.
@@ -51,10 +51,10 @@ class Report:
     def reasons(self) -> str:
         return ", ".join(f"{reason} ({number:,})" for reason, number in self.skipped.most_common())
 
-    def save_skipped(self, work: Work, source: Import) -> None:
+    def save_skipped(self, context: JobContext, source: Import) -> None:
         if self.skipped:
             source.skipped = name = files.new_name("skipped", source.project_id, ".csv")
-            with work.atomic():
+            with context.atomic():
                 source.save(update_fields=["skipped"])
             self._text.seek(0)
             default_storage.save(name, File(self._text.buffer))

@@ -13,7 +13,7 @@ from aggregation.choices import fold
 from aggregation.readers.contract import Batch
 from aggregation.votes import Floats
 from crowdweb.imports.models import Import, Vote
-from crowdweb.jobs.runner import Work
+from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Choice, Image, Synset, Worker, key_digest
 
@@ -57,8 +57,8 @@ def _joined(batches: list[Batch]) -> Batch:
 
 
 class Staging:
-    def __init__(self, work: Work, source: Import) -> None:
-        self.work, self.source = work, source
+    def __init__(self, context: JobContext, source: Import) -> None:
+        self.context, self.source = context, source
         self.synsets: dict[str, Synset] = {}
         self._choices: dict[tuple[int, str], Choice] = {}
         self._images = _Ids(Image, source.project_id)
@@ -74,7 +74,7 @@ class Staging:
         return list(map(self._images.ids.__getitem__, keys))
 
     def add(self, batch: Batch, default_synset: str) -> None:
-        with self.work.atomic():
+        with self.context.atomic():
             synset_ids = {
                 name: self.synset(name or default_synset).pk for name in dict.fromkeys(batch.synset)
             }
@@ -100,7 +100,7 @@ class Staging:
             _nullable(batch.time),
             _nullable(batch.seconds),
         )
-        with self.work.atomic():
+        with self.context.atomic():
             bulk.insert(Vote, _COLUMNS, rows)
 
     def synset(self, key: str) -> Synset:

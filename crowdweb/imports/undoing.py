@@ -10,7 +10,7 @@ from crowdweb.imports import cleanup, counting, definitions, ledger, linking, tr
 from crowdweb.imports.models import Import, State, Vote
 from crowdweb.jobs import queueing
 from crowdweb.jobs.models import PENDING, Job
-from crowdweb.jobs.runner import Work
+from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Choice
 
@@ -35,20 +35,22 @@ def start(source: Import, *, user: User | None) -> Job:
     )
 
 
-def run(work: Work) -> None:
-    cleanup.clear(work)
-    source = Import.objects.select_related("project").get(pk=work.job.arguments["import"])
+def run(context: JobContext) -> None:
+    cleanup.clear(context)
+    source = Import.objects.select_related("project").get(pk=context.job.arguments["import"])
     if source.state == State.DONE:
-        _undo(work, source)
-        cleanup.clear(work)
-    work.row.update(cancelled=False)  # It is too late to cancel.
+        _undo(context, source)
+        cleanup.clear(context)
+    context.row.update(cancelled=False)  # It is too late to cancel.
 
 
-def _undo(work: Work, source: Import) -> None:
+def _undo(context: JobContext, source: Import) -> None:
     project = source.project
     others = project.imports.filter(state=State.DONE).exclude(pk=source.pk)
     _pass_on(
-        work, source, list(others.filter(confirmed__isnull=False).select_related("confirmed").order_by("pk"))
+        context,
+        source,
+        list(others.filter(confirmed__isnull=False).select_related("confirmed").order_by("pk")),
     )
     withdrawn = set(source.changes.get("declared", []))
     for changes in others.values_list("changes", flat=True) if withdrawn else []:
@@ -57,7 +59,7 @@ def _undo(work: Work, source: Import) -> None:
     counts = []
     synsets = list(source.synsets.select_related("project", "snapshot__arrays").order_by("pk"))
     for number, synset in enumerate(synsets):
-        work.progress(0.8 * number / len(synsets), f"Counting {synset.name}")
+        context.progress(0.8 * number / len(synsets), f"Counting {synset.name}")
         rules = counting.Rules.of(synset)
         for choice in rules.choices:
             choice.declared &= choice.pk not in withdrawn
@@ -67,20 +69,20 @@ def _undo(work: Work, source: Import) -> None:
         in_use = linking.images_by_synset(project, counts)
         links = linking.work_out(project, others.values_list("pk", flat=True), in_use, None, {})
 
-    with work.atomic():
+    with context.atomic():
         source.state, source.marks = State.UNDONE, {}
-        source.report["undone_by"] = str(work.job.created_by or "")
+        source.report["undone_by"] = str(context.job.created_by or "")
         source.save(update_fields=["state", "marks", "report"])
         Choice.objects.filter(pk__in=bulk.among(withdrawn)).update(declared=False)
         # While the synsets still show, or one that is hidden next would keep the labels' verdicts.
         truth.take_back(source)
         for count in counts:
-            count.publish_and_run(work.job.created_by)
+            count.publish_and_run(context.job.created_by)
         links.save()
         definitions.take_back(source)
 
 
-def _pass_on(work: Work, source: Import, heirs: list[Import]) -> None:
+def _pass_on(context: JobContext, source: Import, heirs: list[Import]) -> None:
     """Nobody can tell, since the votes count the same whoever owns them."""
     if not heirs:
         return
@@ -91,7 +93,7 @@ def _pass_on(work: Work, source: Import, heirs: list[Import]) -> None:
         shares.append((heir, own[held]))
         own = own[~held]
     # Should this job stop half way, the import still holds what it has passed on.
-    with work.atomic():
+    with context.atomic():
         old, ids = source.confirmed, np.concatenate([_confirmed(source), *(share for _, share in shares)])
         source.confirmed = Arrays.store(source.project_id, {"votes": ids})
         source.save(update_fields=["confirmed"])
@@ -99,7 +101,7 @@ def _pass_on(work: Work, source: Import, heirs: list[Import]) -> None:
             old.delete()
     for heir, share in shares:
         for start in range(0, len(share), ledger.CHUNK):
-            with ledger.turn(work):
+            with ledger.turn(context):
                 chunk = bulk.among(share[start : start + ledger.CHUNK].tolist())
                 Vote.objects.filter(pk__in=chunk).update(source=heir)
 

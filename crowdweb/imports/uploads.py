@@ -32,12 +32,12 @@ def start(
     *,
     user: User | None,
     kind: str = Kind.VOTES,
-    recall: bool = True,
+    reuse_mapping: bool = True,
 ) -> Import:
-    """Import a file with no preview. With `recall`, an empty mapping gives way to the one last used for its header."""
+    """Import a file with no preview. With `reuse_mapping`, an empty mapping gives way to its header's last one."""
     source = receive(project, file, mapping, user=user, kind=kind)
     with all_or_nothing([source]):
-        queue(source, user=user, recall=recall)
+        queue(source, user=user, reuse_mapping=reuse_mapping)
     return source
 
 
@@ -59,7 +59,7 @@ def receive(project: Project, file: File, mapping: dict[str, Any], *, user: User
 
 
 @transaction.atomic
-def queue(source: Import, *, user: User | None, recall: bool = False, asks: bool = False) -> None:
+def queue(source: Import, *, user: User | None, reuse_mapping: bool = False, asks: bool = False) -> None:
     """Start a draft's import, once however often it is asked. With `asks`, a question leads back to the preview."""
     draft = Import.objects.filter(pk=source.pk, state=State.DRAFT)
     if draft.update(
@@ -69,7 +69,7 @@ def queue(source: Import, *, user: User | None, recall: bool = False, asks: bool
             "import",
             source.project,
             f"Import {source.name}",
-            {"import": source.pk, "recall": recall, "asks": asks},
+            {"import": source.pk, "recall": reuse_mapping, "asks": asks},
             user=user,
             exclusive=True,
             next_url=source.get_absolute_url(),

@@ -13,7 +13,7 @@ from crowdweb.imports.models import Import, Kind, State
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Project, Role
 from crowdweb.synsets.models import Image, Synset
-from crowdweb.web.moment import shows_one_moment
+from crowdweb.web.consistency import consistent_read
 from crowdweb.web.paging import Pager
 
 require_form = require_http_methods(["GET", "HEAD", "POST"])
@@ -120,7 +120,7 @@ def discard(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_safe
-@shows_one_moment
+@consistent_read
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     source = fetch(request, _SOURCES, pk, Role.VIEWER)
     if source.state == State.DRAFT:
@@ -156,7 +156,7 @@ def undo(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_form
-@shows_one_moment
+@consistent_read
 def edit_choices(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
     form = ChoicesForm(choices.listed(synset), request.POST if request.method == "POST" else None)

@@ -8,11 +8,11 @@ import numpy as np
 
 from aggregation import InputError, readers
 from aggregation.votes import Ints
-from crowdweb.imports import counting, ledger, recall, repeats
+from crowdweb.imports import counting, ledger, repeats, saved_mappings
 from crowdweb.imports.models import Import
 from crowdweb.imports.report import LISTED, Report
 from crowdweb.imports.staging import Staging, gathered
-from crowdweb.jobs.runner import Work
+from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Choice, Image, Synset
 
@@ -39,20 +39,20 @@ class Staged:
             count.publish_and_run(source.created_by)
 
 
-def stage(work: Work, source: Import, path: Path, report: Report, share: float) -> Staged:
+def stage(context: JobContext, source: Import, path: Path, report: Report, share: float) -> Staged:
     """`share` is how much of the job's progress this stands for."""
     staged = Staged()
-    read = _read(work, source, path, report, staged, 0.7 * share)
+    read = _read(context, source, path, report, staged, 0.7 * share)
     if not read:
         skipped = f" Skipped: {report.reasons()}." if report.skipped else ""
         raise InputError(f"{source.name}: There are no votes.{skipped}")
 
     tally: Counter[str] = Counter()
     synsets = list(source.synsets.select_related("project", "snapshot__arrays").order_by("pk"))
-    seen_before = set(recall.same_file(source).values_list("synsets", flat=True))
+    seen_before = set(saved_mappings.same_file(source).values_list("synsets", flat=True))
     for number, synset in enumerate(synsets):
-        work.progress(share * (0.7 + 0.3 * number / len(synsets)), f"Counting {synset.name}")
-        staged.counts.append(_count(work, source, synset, synset.pk in seen_before, staged, tally))
+        context.progress(share * (0.7 + 0.3 * number / len(synsets)), f"Counting {synset.name}")
+        staged.counts.append(_count(context, source, synset, synset.pk in seen_before, staged, tally))
     known = read - tally["new"] - tally["updated"]
     report.parts["votes"] = {"read": read, "new": tally["new"], "updated": tally["updated"], "known": known}
     report.parts["synsets"] = [_summary(count) for count in staged.counts[:LISTED]]
@@ -63,15 +63,17 @@ def stage(work: Work, source: Import, path: Path, report: Report, share: float) 
     return staged
 
 
-def _read(work: Work, source: Import, path: Path, report: Report, staged: Staged, share: float) -> int:
-    staging = Staging(work, source)
+def _read(
+    context: JobContext, source: Import, path: Path, report: Report, staged: Staged, share: float
+) -> int:
+    staging = Staging(context, source)
     mapping, limits = readers.Mapping.from_dict(source.mapping), readers.Limits.from_environment()
     true_labels: dict[int, set[str]] = defaultdict(set)
     files = report.parts["files"] = []
     read = 0
     for reading in readers.open_votes(path, mapping, name=source.name, limits=limits, on_skip=report.skip):
-        question = recall.question_of(reading.mapping.to_dict())
-        default = mapping.synset or recall.default_synset(
+        question = saved_mappings.question_of(reading.mapping.to_dict())
+        default = mapping.synset or saved_mappings.default_synset(
             source, len(files), reading.default_synset, question
         )
         names: set[str] = set()
@@ -81,15 +83,17 @@ def _read(work: Work, source: Import, path: Path, report: Report, staged: Staged
             if batch.truth:
                 _note_truth(staging, batch, default, true_labels, staged)
             read += len(batch)
-            work.progress(share * batch.progress, f"Read {read:,} votes")
+            context.progress(share * batch.progress, f"Read {read:,} votes")
         if reading.choices:
-            with work.atomic():
+            with context.atomic():
                 for synset in (staging.synset(name or default) for name in names):
                     staged.declared |= {staging.choice(synset.pk, label).pk for label in reading.choices}
         key = staging.synsets[default].key if default in staging.synsets else ""
         described = {"name": reading.name, "format": reading.format, "layout": reading.layout}
         files.append(described | {"question": question, "synset": key})
-        report.notes += (recall.joining(source, reading.name, default) if "" in names else []) + reading.notes
+        report.notes += (
+            saved_mappings.joining(source, reading.name, default) if "" in names else []
+        ) + reading.notes
     staged.locations = staging.locations
     return read
 
@@ -99,7 +103,7 @@ def _note_truth(
 ) -> None:
     images = staging.image_ids([image for _, image in batch.truth])
     limit = readers.Limits.from_environment().choices
-    with staging.work.atomic():
+    with staging.context.atomic():
         for ((name, _), label), image in zip(batch.truth.items(), images, strict=True):
             synset = staging.synset(name or default).pk
             seen[synset].add(label)
@@ -112,12 +116,12 @@ def _note_truth(
 
 
 def _count(
-    work: Work, source: Import, synset: Synset, same_file: bool, staged: Staged, tally: Counter[str]
+    context: JobContext, source: Import, synset: Synset, same_file: bool, staged: Staged, tally: Counter[str]
 ) -> counting.Count:
     rows, identity = ledger.load(synset, ledger.live_imports(synset) | {source.pk})
     known, twins = repeats.already_known(rows, identity, source.pk, same_file)
     if known.any():
-        ledger.delete(work, rows["id"][known])
+        ledger.delete(context, rows["id"][known])
         rows, identity = rows[~known], identity[~known]
         staged.confirmed.append(twins)
     tally.update(repeats.news(identity, rows["source"] == source.pk))

@@ -1,6 +1,6 @@
 """The life of a job: claim it, run its handler, record how it ended.
 
-A handler is `@handler("kind") def run(work: Work) -> None` in an app's `tasks.py`. It may be started again
+A handler is `@handler("kind") def run(work: JobContext) -> None` in an app's `tasks.py`. It may be started again
 after a crash, so it writes only inside `work.atomic()`, and calls `work.finish()` in the transaction that
 makes its outcome visible.
 """
@@ -25,7 +25,7 @@ from crowdweb.web.context import logging_with
 log = logging.getLogger(__name__)
 MAX_ATTEMPTS = 3
 #: The jobs that this process runs now.
-_held: set["Work"] = set()
+_held: set["JobContext"] = set()
 _stopping = threading.Event()
 
 
@@ -33,7 +33,7 @@ class Lost(BaseException):
     """The job was given up for lost and belongs to another attempt. Not an error to clean up after."""
 
 
-class Work:
+class JobContext:
     """A handler's hold on its job."""
 
     def __init__(self, job: Job) -> None:
@@ -71,7 +71,7 @@ class Work:
             raise InputError(queueing.CANCELLED) if self.row.exists() else Lost()
 
 
-Handler = Callable[[Work], None]
+Handler = Callable[[JobContext], None]
 _handlers: dict[str, Handler] = {}
 
 
@@ -91,39 +91,42 @@ def execute(job_id: int) -> bool:
     started = time.monotonic()
     with logging_with(job=job.pk, kind=job.kind, attempt=job.attempts):
         log.info("Job started")
-        outcome = _run(Work(job))
+        outcome = _run(JobContext(job))
         log.info("Job %s", outcome, extra={"fields": {"ms": round(1000 * (time.monotonic() - started))}})
         queueing.after_end(job)
     return True
 
 
-def _run(work: Work) -> str:
+def _run(context: JobContext) -> str:
     try:
-        with _holding(work):
-            _handlers[work.job.kind](work)
-            if work.job.status != Status.DONE:
-                work.finish()
+        with _holding(context):
+            _handlers[context.job.kind](context)
+            if context.job.status != Status.DONE:
+                context.finish()
         return "done"
     except Lost:
         return "taken over"
     except InputError as error:
-        fail(work.row, str(error))
+        fail(context.row, str(error))
     except (OperationalError, InterfaceError) as error:
         log.warning("The job lost the database: %s", error)
         connection.close_if_unusable_or_obsolete()
         # If the database is still away this raises too, and the sweep requeues the job.
-        give_back(work.row, f"The database failed: {error}")
+        give_back(context.row, f"The database failed: {error}")
         return "interrupted"
     except OSError as error:
         log.exception("The job could not use its files")
-        fail(work.row, f"A file could not be read or written: {error.strerror or error}.")
+        fail(context.row, f"A file could not be read or written: {error.strerror or error}.")
     except MemoryError:
-        fail(work.row, "The server ran out of memory.")
+        fail(context.row, "The server ran out of memory.")
     except Exception as error:
         log.exception("The job crashed")
-        fail(work.row, f"Something went wrong on our side ({type(error).__name__}). The log has the details.")
+        fail(
+            context.row,
+            f"Something went wrong on our side ({type(error).__name__}). The log has the details.",
+        )
     except KeyboardInterrupt:
-        fail(work.row, "Interrupted.")
+        fail(context.row, "Interrupted.")
         raise
     return "failed"
 
@@ -131,8 +134,8 @@ def _run(work: Work) -> str:
 def stop() -> None:
     """This process is about to end: take no more jobs, and queue again those that it runs."""
     _stopping.set()
-    for work in list(_held):
-        give_back(work.row, "The server was stopped while it ran.")
+    for context in list(_held):
+        give_back(context.row, "The server was stopped while it ran.")
 
 
 def fail(jobs: QuerySet[Job], reason: str) -> None:
@@ -167,25 +170,25 @@ def _claim(job_id: int) -> Job | None:
 
 
 @contextmanager
-def _holding(work: Work) -> Iterator[None]:
+def _holding(context: JobContext) -> Iterator[None]:
     ended = threading.Event()
 
     def beat() -> None:
         while not ended.wait(_beat_seconds()):
             try:
-                work.row.update(heartbeat=timezone.now())
+                context.row.update(heartbeat=timezone.now())
             except Error as error:
-                log.warning("Job %s missed a heartbeat: %s", work.job.pk, error)
+                log.warning("Job %s missed a heartbeat: %s", context.job.pk, error)
             finally:
                 connection.close()
 
-    _held.add(work)
-    threading.Thread(target=beat, name=f"heartbeat-{work.job.pk}", daemon=True).start()
+    _held.add(context)
+    threading.Thread(target=beat, name=f"heartbeat-{context.job.pk}", daemon=True).start()
     try:
         yield
     finally:
         ended.set()
-        _held.discard(work)
+        _held.discard(context)
 
 
 def _beat_seconds() -> float:

@@ -14,14 +14,14 @@ from crowdweb.jobs.access import fetch_to_cancel, may_cancel
 from crowdweb.jobs.models import GROUP, STATUS_FILTERS, Job, Status
 from crowdweb.projects.access import fetch
 from crowdweb.projects.models import Project, Role
-from crowdweb.web.moment import shows_one_moment
+from crowdweb.web.consistency import consistent_read
 from crowdweb.web.paging import Pager
 
 _FILTERS = {"": "All", "pending": "Under way", "failed": "Failed"}
 
 
 @require_safe
-@shows_one_moment
+@consistent_read
 def jobs(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
     shown = request.GET.get("status", "")

@@ -9,7 +9,7 @@ import numpy as np
 from django.db import transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 
-from aggregation import key_images, methods
+from aggregation import contentious, methods
 from aggregation.votes import Bools, Ints
 from crowdweb.accounts.models import User
 from crowdweb.labelling.models import KeyImage
@@ -48,7 +48,7 @@ def propose(synset: Synset, snapshot: Snapshot) -> list[int]:
     """The image ids of a first round. Apart from `draw`, so that it can be worked out before a transaction."""
     images = snapshot.arrays.read("images")
     judged = np.isin(images["id"], list(synset.verdicts.values_list("image", flat=True)))
-    return shuffled(images["id"][key_images.choose(images["counts"], exclude=judged)])
+    return shuffled(images["id"][contentious.choose(images["counts"], exclude=judged)])
 
 
 def draw(synset: Synset, proposed: Sequence[int]) -> None:
@@ -119,7 +119,7 @@ def keep_whole(synset: Synset) -> None:
         if key.mark in REPLACED and stand_in is None:
             images = synset.current.arrays.read("images")
             (row,) = synset.current.image_rows([key.image_id])
-            found = key_images.replacement(images["counts"], row, taken(synset, images["id"]))
+            found = contentious.replacement(images["counts"], row, taken(synset, images["id"]))
             if found is not None:
                 synset.key_images.create(image_id=int(images["id"][found]), round=key.round, replaces=key)
         elif key.mark not in REPLACED and stand_in and stand_in.mark is None:

@@ -6,8 +6,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from crowdweb.overview import listing, refreshing
+from crowdweb.overview import deleting, listing, refreshing
 from crowdweb.projects.access import fetch, user_of
+from crowdweb.projects.api import ProjectDetail
 from crowdweb.projects.models import Project, Role
 from crowdweb.synsets.api import SynsetSerializer
 from crowdweb.web.api import Accepted, PageQuery, page, paged, valid
@@ -46,3 +47,16 @@ class RunStale(APIView):
         """Run every stale synset again. The job ends when all its runs have."""
         project = fetch(request, Project.objects.all(), pk, Role.EXPERT)
         return Response({"job": refreshing.start(project, user_of(request)).pk}, status=202)
+
+
+class Confirmation(serializers.Serializer):
+    confirm = serializers.CharField(help_text="The project's name.")
+
+
+class DeletableProject(ProjectDetail):
+    @extend_schema(parameters=[Confirmation], responses={204: None})
+    def delete(self, request: Request, pk: int) -> Response:
+        """Delete the project for good, with its votes, pictures and releases."""
+        project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+        deleting.start(project, valid(Confirmation, request.query_params)["confirm"], user=user_of(request))
+        return Response(status=204)

@@ -7,16 +7,17 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
+from aggregation import InputError
 from crowdweb.jobs.models import PENDING
 from crowdweb.labelling import rounds
-from crowdweb.overview import listing, refreshing
+from crowdweb.overview import deleting, listing, refreshing
 from crowdweb.projects import creating
 from crowdweb.projects.access import fetch, projects_of, user_of
 from crowdweb.projects.models import Project, Role
 from crowdweb.runs import starting
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets.models import Image, Mark, Synset
-from crowdweb.web.moment import shows_one_moment
+from crowdweb.web.consistency import consistent_read
 from crowdweb.web.paging import Pager
 
 _EXAMPLES = 7
@@ -45,7 +46,7 @@ def home(request: HttpRequest) -> HttpResponse:
 
 
 @require_safe
-@shows_one_moment
+@consistent_read
 def project(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
     form = Filters(request.GET)
@@ -98,7 +99,7 @@ def refresh(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_safe
-@shows_one_moment
+@consistent_read
 def synset(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, listing.with_state(Synset.objects.visible()), pk, Role.VIEWER)
     final = FinalLabels(synset)
@@ -132,3 +133,15 @@ def _choices(final: FinalLabels) -> list[dict[str, Any]]:
         choice["by_run"] = sum(row[index] for row in run.cells)
         choice["examples"] = [images[pk] for pk in labels.ids[labels.label == index][:_EXAMPLES].tolist()]
     return choices
+
+
+@require_POST
+def delete_project(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+    try:
+        deleting.start(project, request.POST.get("confirm", ""), user=user_of(request))
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect("project-settings", pk)
+    messages.success(request, f"{project} is deleted. Its votes and files are being removed.")
+    return redirect("home")

@@ -10,7 +10,7 @@ from aggregation import InputError
 from aggregation.votes import Ints
 from crowdweb.accounts.models import User
 from crowdweb.jobs import queueing
-from crowdweb.jobs.runner import Work
+from crowdweb.jobs.runner import JobContext
 from crowdweb.releases.freezing import discard
 from crowdweb.releases.models import KINDS, Comparison, Difference, Part, Release
 from crowdweb.releases.sheets import FrozenSheet
@@ -51,8 +51,8 @@ def start(new: Release, old_id: int, *, user: User | None) -> Comparison:
     return comparison
 
 
-def compare(work: Work, comparison: Comparison) -> None:
-    discard(work, comparison.differences.all())
+def compare(context: JobContext, comparison: Comparison) -> None:
+    discard(context, comparison.differences.all())
     old, new = (
         {
             key: (pk, digest)
@@ -62,13 +62,13 @@ def compare(work: Work, comparison: Comparison) -> None:
     )
     keys = [key for key in new | old if key not in old or key not in new or old[key][1] != new[key][1]]
     for number, key in enumerate(keys):
-        work.progress(number / len(keys), f"Synset {number + 1:,} of {len(keys):,}")
+        context.progress(number / len(keys), f"Synset {number + 1:,} of {len(keys):,}")
         before, after = (
             Part.objects.select_related("arrays").get(pk=side[key][0]) if key in side else None
             for side in (old, new)
         )
         changes, counts = _differ(before, after)
-        with work.atomic():
+        with context.atomic():
             arrays = Arrays.store(comparison.new.project_id, {"changes": changes})
             comparison.differences.create(
                 old=before, new=after, key=key, name=str(after or before), arrays=arrays, **counts
@@ -76,9 +76,9 @@ def compare(work: Work, comparison: Comparison) -> None:
     totals = comparison.differences.aggregate(
         synset_count=Count("pk"), **{kind: Sum(kind, default=0) for kind in KINDS}
     )
-    with work.atomic():
+    with context.atomic():
         Comparison.objects.filter(pk=comparison.pk).update(done=True, **totals)
-        work.finish(comparison=comparison.pk)
+        context.finish(comparison=comparison.pk)
 
 
 def changes(difference: Difference, start: int, stop: int) -> list[Change]:

@@ -14,7 +14,7 @@ from aggregation import InputError
 from crowdweb.accounts.models import User
 from crowdweb.imports import ledger
 from crowdweb.jobs import queueing
-from crowdweb.jobs.runner import Work
+from crowdweb.jobs.runner import JobContext
 from crowdweb.projects.models import Project
 from crowdweb.releases import cards, tables
 from crowdweb.releases.models import Kept, Part, Release
@@ -54,44 +54,44 @@ def start(project: Project, name: str, notes: str = "", *, user: User | None) ->
     return release
 
 
-def freeze(work: Work, release: Release) -> None:
-    _discard_unfinished(work)
+def freeze(context: JobContext, release: Release) -> None:
+    _discard_unfinished(context)
     try:
-        _freeze(work, release)
+        _freeze(context, release)
     except Exception:
-        _discard_unfinished(work)
+        _discard_unfinished(context)
         raise
 
 
-def _discard_unfinished(work: Work) -> None:
+def _discard_unfinished(context: JobContext) -> None:
     """Releases take turns, so whatever an unfinished one holds is left over from a failure."""
-    unfinished = work.job.project.releases.filter(frozen=None)
-    discard(work, Part.objects.filter(release__in=unfinished))
-    ledger.delete_all(work, Kept.objects.filter(release__in=unfinished))
+    unfinished = context.job.project.releases.filter(frozen=None)
+    discard(context, Part.objects.filter(release__in=unfinished))
+    ledger.delete_all(context, Kept.objects.filter(release__in=unfinished))
 
 
-def _keep(work: Work, release: Release, pictures: set[int]) -> None:
+def _keep(context: JobContext, release: Release, pictures: set[int]) -> None:
     new = pictures - set(Kept.objects.filter(pk__in=bulk.among(pictures)).values_list("pk", flat=True))
     if new:
-        with work.atomic():
+        with context.atomic():
             bulk.insert(Kept, ("picture_id", "release_id"), ((pk, release.pk) for pk in new))
 
 
-def discard(work: Work, rows: QuerySet[Any]) -> None:
+def discard(context: JobContext, rows: QuerySet[Any]) -> None:
     """Delete rows together with their arrays."""
     for row in in_turn(rows):
-        with work.atomic(cleaning_up=True):
+        with context.atomic(cleaning_up=True):
             row.delete()
             Arrays.objects.filter(pk=row.arrays_id).delete()
 
 
-def _freeze(work: Work, release: Release) -> None:
+def _freeze(context: JobContext, release: Release) -> None:
     project, totals = release.project, cards.Totals()
     csv, jsonl = hashlib.sha256(tables.csv_header(True)), hashlib.sha256()
     expected = Synset.objects.visible().filter(project=project).count()
     for number, live in enumerate(final_sheets(project)):
-        work.progress(number / expected, f"Synset {number + 1:,} of {expected:,}")
-        part = _copy(work, release, live)
+        context.progress(number / expected, f"Synset {number + 1:,} of {expected:,}")
+        part = _copy(context, release, live)
         totals.add(part)
         # Read back, so that the checksums are of what a download will give.
         sheet = FrozenSheet(part)
@@ -105,19 +105,19 @@ def _freeze(work: Work, release: Release) -> None:
     release.csv_sha256, release.jsonl_sha256 = csv.hexdigest(), jsonl.hexdigest()
     release.synset_count, release.label_count = totals.counts["synsets"], totals.counts["labels"]
     release.stale_count = totals.counts["stale"]
-    with work.atomic():
+    with context.atomic():
         release.save()
-        work.row.update(next_url=release.get_absolute_url())
-        work.finish(release=release.pk)
+        context.row.update(next_url=release.get_absolute_url())
+        context.finish(release=release.pk)
 
 
-def _copy(work: Work, release: Release, sheet: LiveSheet) -> Part:
+def _copy(context: JobContext, release: Release, sheet: LiveSheet) -> Part:
     pieces, digest = [], hashlib.sha256()
     keys: list[str] = []
     locations: list[str] = []
     for labels in sheet.chunks():
         images = sheet.images(labels)
-        _keep(work, release, {image.picture_id for image in images if image.picture_id})
+        _keep(context, release, {image.picture_id for image in images if image.picture_id})
         columns = {name: getattr(labels, name) for name in STORED}
         columns["probabilities"] = labels.probabilities.round(6)
         pieces.append(table(picture=np.array([image.picture_id or 0 for image in images]), **columns))
@@ -127,7 +127,7 @@ def _copy(work: Work, release: Release, sheet: LiveSheet) -> Part:
     rows = np.concatenate(pieces)
     assert isinstance(sheet.labels, FinalLabels)
     card = cards.of_synset(sheet.labels, rows)
-    with work.atomic():
+    with context.atomic():
         return release.parts.create(
             synset=sheet.synset,
             key=sheet.key,

@@ -1,18 +1,13 @@
-from crowdweb.jobs.runner import Work, handler
-from crowdweb.releases import comparing, deleting, freezing
+from crowdweb.jobs.runner import JobContext, handler
+from crowdweb.releases import comparing, freezing
 from crowdweb.releases.models import Comparison, Release
 
 
 @handler("release")
-def freeze(work: Work) -> None:
-    freezing.freeze(work, Release.objects.get(pk=work.job.arguments["release"]))
+def freeze(context: JobContext) -> None:
+    freezing.freeze(context, Release.objects.get(pk=context.job.arguments["release"]))
 
 
 @handler("compare-releases")
-def compare(work: Work) -> None:
-    comparing.compare(work, Comparison.objects.get(pk=work.job.arguments["comparison"]))
-
-
-@handler(deleting.KIND)
-def delete_project(work: Work) -> None:
-    deleting.remove(work)
+def compare(context: JobContext) -> None:
+    comparing.compare(context, Comparison.objects.get(pk=context.job.arguments["comparison"]))

@@ -2,7 +2,6 @@ from itertools import count
 from typing import Any
 from urllib.parse import urlencode
 
-from django.contrib import messages
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -12,14 +11,14 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from aggregation import InputError
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Project, Role
-from crowdweb.releases import batches, comparing, deleting, freezing
+from crowdweb.releases import batches, comparing, freezing
 from crowdweb.releases.finding import part_of, release_named
 from crowdweb.releases.forms import ReleaseForm
 from crowdweb.releases.models import KINDS, Comparison, Release
 from crowdweb.runs.labels import final_run
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset
-from crowdweb.web.moment import shows_one_moment
+from crowdweb.web.consistency import consistent_read
 from crowdweb.web.paging import Pager, whole_number
 
 _SOURCES_SHOWN = 10
@@ -75,7 +74,7 @@ def project_export(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
-@shows_one_moment
+@consistent_read
 def releases(request: HttpRequest, pk: int) -> HttpResponse:
     posted = request.method == "POST"
     project = fetch(request, Project.objects.all(), pk, Role.EXPERT if posted else Role.VIEWER)
@@ -162,18 +161,6 @@ def comparison(request: HttpRequest, pk: int) -> HttpResponse:
             context["differences"] = most_first[pager.start : pager.stop]
         context["pager"] = pager
     return render(request, "releases/comparison.html", context)
-
-
-@require_POST
-def delete_project(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
-    try:
-        deleting.start(project, request.POST.get("confirm", ""), user=user_of(request))
-    except InputError as error:
-        messages.error(request, str(error))
-        return redirect("project-settings", pk)
-    messages.success(request, f"{project} is deleted. Its votes and files are being removed.")
-    return redirect("home")
 
 
 def _links(request: HttpRequest, path: str, release: Release | None) -> dict[str, str]:

@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from crowdweb.jobs import queueing
 from crowdweb.jobs.models import PENDING, Job
-from crowdweb.jobs.runner import Work
+from crowdweb.jobs.runner import JobContext
 from crowdweb.projects.models import Project
 from crowdweb.runs.models import Run
 from crowdweb.server.models import Unused
@@ -37,28 +37,28 @@ def schedule() -> None:
             queueing.enqueue(KIND, project, "Prune what is no longer used", {}, user=None, exclusive=True)
 
 
-def prune(work: Work) -> None:
-    project = work.job.project
-    work.progress(0.2, "Pruning runs")
+def prune(context: JobContext) -> None:
+    project = context.job.project
+    context.progress(0.2, "Pruning runs")
     runs = 0
     for synset in Synset.objects.filter(pk__in=_old_runs(project).values("synset")).defer("definition"):
-        with work.atomic():
+        with context.atomic():
             synset.lock()  # Or a reviewer could choose one of them just now.
             runs += _old_runs(project).filter(synset=synset).delete()[0]
-    work.progress(0.5, "Pruning snapshots and jobs")
+    context.progress(0.5, "Pruning snapshots and jobs")
     counts = {
         "runs": runs,
-        "snapshots": _delete(work, _old_snapshots(project), _CHUNK),
-        "jobs": _delete(work, _old_jobs(project), _CHUNK),
-        "arrays": _delete(work, _old_arrays(project), 1),
+        "snapshots": _delete(context, _old_snapshots(project), _CHUNK),
+        "jobs": _delete(context, _old_jobs(project), _CHUNK),
+        "arrays": _delete(context, _old_arrays(project), 1),
     }
-    work.finish(**counts)
+    context.finish(**counts)
 
 
-def _delete(work: Work, rows: QuerySet[Any], at_once: int) -> int:
+def _delete(context: JobContext, rows: QuerySet[Any], at_once: int) -> int:
     ids = list(rows.values_list("pk", flat=True))
     for start in range(0, len(ids), at_once):
-        with work.atomic():
+        with context.atomic():
             rows.filter(pk__in=ids[start : start + at_once]).delete()
     return len(ids)
 

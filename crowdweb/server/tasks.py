@@ -1,7 +1,7 @@
-from crowdweb.jobs.runner import Work, handler
+from crowdweb.jobs.runner import JobContext, handler
 from crowdweb.server import pruning
 
 
 @handler(pruning.KIND)
-def prune(work: Work) -> None:
-    pruning.prune(work)
+def prune(context: JobContext) -> None:
+    pruning.prune(context)

@@ -17,8 +17,8 @@ from crowdweb.projects.models import Role
 from crowdweb.runs.api import window
 from crowdweb.synsets.models import Synset, Worker
 from crowdweb.web.api import Accepted, Id, PageQuery, page, page_of_rows, paged, valid
-from crowdweb.workers import exclusions, export, flags, portraits
-from crowdweb.workers.elsewhere import Elsewhere
+from crowdweb.workers import detail, exclusions, export, flags
+from crowdweb.workers.other_synsets import OtherSynsets
 from crowdweb.workers.roster import DEFAULT_ORDER, FILTERS, ORDERS, Roster, run_of
 
 
@@ -124,7 +124,7 @@ class WorkersQuery(RunQuery, PageQuery):
 
 def _member(request: Request, pk: int, worker_pk: int, role: Role) -> tuple[Synset, Worker, Exclusion | None]:
     synset = fetch(request, Synset.objects.visible(), pk, role)
-    return synset, *portraits.member(synset, worker_pk)
+    return synset, *detail.member(synset, worker_pk)
 
 
 def _accepted(job: Job) -> Response:
@@ -158,9 +158,7 @@ class WorkerDetail(APIView):
     def get(self, request: Request, pk: int, worker_pk: int) -> Response:
         """One worker's record, accuracy over time, and answers by label."""
         synset, worker, exclusion = _member(request, pk, worker_pk, Role.VIEWER)
-        found = portraits.portrait(
-            synset, worker, exclusion, valid(RunQuery, request.query_params).get("run")
-        )
+        found = detail.of_worker(synset, worker, exclusion, valid(RunQuery, request.query_params).get("run"))
         record = found and found.record | {
             "run": found.run.pk,
             "window": found.window,
@@ -177,22 +175,20 @@ class Differences(APIView):
     def get(self, request: Request, pk: int, worker_pk: int) -> Response:
         """The images where their vote is not the expert's label or, without one, the run's."""
         synset, worker, exclusion = _member(request, pk, worker_pk, Role.VIEWER)
-        found = portraits.portrait(
-            synset, worker, exclusion, valid(RunQuery, request.query_params).get("run")
-        )
+        found = detail.of_worker(synset, worker, exclusion, valid(RunQuery, request.query_params).get("run"))
         shown, cursor = window(request, len(found.differences) if found else 0)
         rows = found.differing(shown.start, shown.stop) if found else []
         return page(request, [row | {"image": row["image"].key} for row in rows], cursor)
 
 
-class OtherSynsets(APIView):
+class WorkerSynsets(APIView):
     @extend_schema(parameters=[PageQuery], responses=paged(WorkerElsewhereSerializer))
     def get(self, request: Request, pk: int, worker_pk: int) -> Response:
         """Their record in the project's other synsets."""
         synset, worker, _ = _member(request, pk, worker_pk, Role.VIEWER)
-        elsewhere = Elsewhere(synset, worker)
-        shown, cursor = window(request, len(elsewhere))
-        return page(request, elsewhere.records(shown.start, shown.stop), cursor)
+        others = OtherSynsets(synset, worker)
+        shown, cursor = window(request, len(others))
+        return page(request, others.records(shown.start, shown.stop), cursor)
 
 
 class Exclusions(APIView):

@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils.safestring import mark_safe
 
 from aggregation.votes import Bools, Floats, Ints
-from crowdweb.workers.portraits import Portrait
+from crowdweb.workers.detail import WorkerDetail
 from crowdweb.workers.roster import Roster
 
 #: More than this could not be told apart or clicked.
@@ -49,14 +49,14 @@ def rate_plots(roster: Roster, query: str) -> list[dict[str, Any]]:
     return plots
 
 
-def time_plot(portrait: Portrait) -> dict[str, Any] | None:
+def time_plot(worker_detail: WorkerDetail) -> dict[str, Any] | None:
     """Accuracy in a sliding window beside the one static estimate, as in Label TAG's Figure 1."""
-    if not portrait.curve:
+    if not worker_detail.curve:
         return None
-    last, static = portrait.curve[-1]["vote"], portrait.record["agreement"]
-    floor = _floor(np.array([static, *(point["accuracy"] for point in portrait.curve)]))
-    line = (f"{_across(p['vote'], last):.2f},{_down(p['accuracy'], floor):.2f}" for p in portrait.curve)
-    turn = portrait.profile["turn"]
+    last, static = worker_detail.curve[-1]["vote"], worker_detail.record["agreement"]
+    floor = _floor(np.array([static, *(point["accuracy"] for point in worker_detail.curve)]))
+    line = (f"{_across(p['vote'], last):.2f},{_down(p['accuracy'], floor):.2f}" for p in worker_detail.curve)
+    turn = worker_detail.profile["turn"]
     return _axes(last, floor, "Their votes, in order of time", "Agreement with the labels") | {
         "line": " ".join(line),
         "static": f"{_down(static, floor):.2f}%",

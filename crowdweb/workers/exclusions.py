@@ -9,7 +9,7 @@ from crowdweb.accounts.models import User
 from crowdweb.imports import counting
 from crowdweb.jobs import queueing
 from crowdweb.jobs.models import Job, Queue
-from crowdweb.jobs.runner import Work
+from crowdweb.jobs.runner import JobContext
 from crowdweb.runs import starting
 from crowdweb.synsets.models import Snapshot, Synset, Worker
 
@@ -30,28 +30,28 @@ def start_preview(synset: Synset, worker: Worker, exclude: bool, *, user: User |
     return _enqueue(PREVIEW, title, synset, worker, exclude, user, "")
 
 
-def change(work: Work) -> None:
+def change(context: JobContext) -> None:
     """The job: count the votes anew, show the result at once, and run the final method on it."""
-    asked, user = work.job.arguments, work.job.created_by
-    count, _ = recount(work)
+    asked, user = context.job.arguments, context.job.created_by
+    count, _ = recount(context)
     synset = count.synset
-    with work.atomic():
+    with context.atomic():
         if asked["exclude"]:
             details = {"reason": asked["reason"], "created_by": user}
             synset.exclusions.get_or_create(worker_id=asked["worker"], defaults=details)
         else:
             synset.exclusions.filter(worker=asked["worker"]).delete()
         run = starting.refresh(synset, user=user) if count.publish() else None
-        work.finish(run=run and run.pk)
+        context.finish(run=run and run.pk)
 
 
-def recount(work: Work) -> tuple[counting.Count, Snapshot]:
+def recount(context: JobContext) -> tuple[counting.Count, Snapshot]:
     """The synset as it would be after the job's change, not yet visible."""
-    asked = work.job.arguments
+    asked = context.job.arguments
     synset = Synset.objects.visible().filter(pk=asked["synset"]).first()
     if synset is None or not Worker.objects.filter(pk=asked["worker"]).exists():
         raise InputError("The synset or the worker no longer has any votes.")
-    work.progress(0.1, "Counting the votes")
+    context.progress(0.1, "Counting the votes")
     rules = counting.Rules.of(synset)
     rules.excluded = (
         rules.excluded | {asked["worker"]} if asked["exclude"] else rules.excluded - {asked["worker"]}

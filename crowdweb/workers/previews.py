@@ -10,7 +10,7 @@ import numpy as np
 
 from aggregation import engine, methods
 from aggregation.votes import Ints, Votes
-from crowdweb.jobs.runner import Work
+from crowdweb.jobs.runner import JobContext
 from crowdweb.runs import starting
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets import verdicts
@@ -21,9 +21,9 @@ from crowdweb.workers import exclusions
 EXAMPLES, MOVES = 48, 12
 
 
-def preview(work: Work) -> None:
+def preview(context: JobContext) -> None:
     """The job."""
-    count, snapshot = exclusions.recount(work)
+    count, snapshot = exclusions.recount(context)
     synset, trial = count.synset, copy(count.synset)
     trial.snapshot = snapshot
     try:
@@ -31,15 +31,15 @@ def preview(work: Work) -> None:
         ids = snapshot.arrays.read("images")["id"]
     finally:
         if snapshot != synset.snapshot:
-            with work.atomic(cleaning_up=True):
+            with context.atomic(cleaning_up=True):
                 snapshot.arrays.delete()
-    work.progress(0.5, f"Weighing {len(votes):,} votes")
+    context.progress(0.5, f"Weighing {len(votes):,} votes")
     run = starting.repeatable(synset, len(votes.choices))
     parameters = starting.carried_over(run, snapshot) if run else {}
     result = engine.run(votes, run.method if run else methods.DEFAULT, expert, parameters)
     labels = _with_experts(synset, snapshot, ids, result.label)
-    work.finish(
-        exclude=work.job.arguments["exclude"],
+    context.finish(
+        exclude=context.job.arguments["exclude"],
         method=str(run or methods.DEFAULT),
         stale=bool(run and run.stale),
         **_compare(synset, votes, ids, labels),

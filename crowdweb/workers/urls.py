@@ -17,7 +17,7 @@ routes = [
     path("synsets/<int:pk>/exclusions/", api.Exclusions.as_view(), name="exclusions"),
     path(f"{WORKER}/", api.WorkerDetail.as_view(), name="worker"),
     path(f"{WORKER}/differences/", api.Differences.as_view(), name="worker-differences"),
-    path(f"{WORKER}/synsets/", api.OtherSynsets.as_view(), name="worker-synsets"),
+    path(f"{WORKER}/synsets/", api.WorkerSynsets.as_view(), name="worker-synsets"),
     path(f"{WORKER}/preview/", api.Preview.as_view(), name="worker-preview"),
     path(f"{WORKER}/exclusion/", api.WorkerExclusion.as_view(), name="worker-exclusion"),
 ]

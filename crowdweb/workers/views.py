@@ -12,10 +12,10 @@ from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Role
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Image, Synset
-from crowdweb.web.moment import shows_one_moment
+from crowdweb.web.consistency import consistent_read
 from crowdweb.web.paging import Pager, whole_number
-from crowdweb.workers import charts, exclusions, export, flags, portraits
-from crowdweb.workers.elsewhere import Elsewhere
+from crowdweb.workers import charts, detail, exclusions, export, flags
+from crowdweb.workers.other_synsets import OtherSynsets
 from crowdweb.workers.roster import DEFAULT_ORDER, FILTERS, ORDERS, Roster, run_of
 
 _COLUMNS = {
@@ -38,7 +38,7 @@ class ReasonForm(forms.Form):
 
 
 @require_safe
-@shows_one_moment
+@consistent_read
 def workers(request: HttpRequest, pk: int) -> HttpResponseBase:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
     asked = whole_number(request, "run")
@@ -78,25 +78,25 @@ def workers(request: HttpRequest, pk: int) -> HttpResponseBase:
 @require_safe
 def worker(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-    worker, exclusion = portraits.member(synset, worker_pk)
-    portrait = portraits.portrait(synset, worker, exclusion, whole_number(request, "run"))
-    elsewhere = Elsewhere(synset, worker)
+    worker, exclusion = detail.member(synset, worker_pk)
+    worker_detail = detail.of_worker(synset, worker, exclusion, whole_number(request, "run"))
+    others = OtherSynsets(synset, worker)
     context = {
         "synset": synset,
         "tab": "workers",
         "worker": worker,
         "exclusion": exclusion,
-        "portrait": portrait,
-        "elsewhere": elsewhere.records(0, len(elsewhere) if "all" in request.GET else _FEW_SYNSETS),
-        "elsewhere_count": len(elsewhere),
+        "worker_detail": worker_detail,
+        "others": others.records(0, len(others) if "all" in request.GET else _FEW_SYNSETS),
+        "other_count": len(others),
     }
-    if portrait:
-        pager = Pager.of(request, len(portrait.differences), 12)
+    if worker_detail:
+        pager = Pager.of(request, len(worker_detail.differences), 12)
         context |= {
-            "record": portrait.record,
-            "pace": flags.duration(portrait.record["pace"]),
-            "plot": charts.time_plot(portrait),
-            "differences": portrait.differing(pager.start, pager.stop),
+            "record": worker_detail.record,
+            "pace": flags.duration(worker_detail.record["pace"]),
+            "plot": charts.time_plot(worker_detail),
+            "differences": worker_detail.differing(pager.start, pager.stop),
             "pager": pager,
         }
     return render(request, "workers/worker.html", context)
@@ -105,7 +105,7 @@ def worker(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse:
 @require_POST
 def start_preview(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
-    worker, exclusion = portraits.member(synset, worker_pk)
+    worker, exclusion = detail.member(synset, worker_pk)
     job = exclusions.start_preview(synset, worker, exclusion is None, user=user_of(request))
     return redirect("worker-preview", pk, worker_pk, job.pk)
 
@@ -113,7 +113,7 @@ def start_preview(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse
 @require_safe
 def preview(request: HttpRequest, pk: int, worker_pk: int, job_pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-    worker, exclusion = portraits.member(synset, worker_pk)
+    worker, exclusion = detail.member(synset, worker_pk)
     job = synset.project.jobs.filter(kind=exclusions.PREVIEW, pk=job_pk).first()
     if job is None or (job.arguments["synset"], job.arguments["worker"]) != (pk, worker_pk):
         raise Http404("There is no such preview.")
@@ -121,8 +121,8 @@ def preview(request: HttpRequest, pk: int, worker_pk: int, job_pk: int) -> HttpR
         return redirect("worker", pk, worker_pk)
     examples = job.result.get("examples", [])
     images = Image.objects.in_bulk([example["id"] for example in examples])
-    portrait = None if exclusion else portraits.portrait(synset, worker, None, None)
-    titles = [flag["title"] for flag in portrait.record["flags"]] if portrait else []
+    worker_detail = None if exclusion else detail.of_worker(synset, worker, None, None)
+    titles = [flag["title"] for flag in worker_detail.record["flags"]] if worker_detail else []
     context = {
         "synset": synset,
         "tab": "workers",
@@ -138,7 +138,7 @@ def preview(request: HttpRequest, pk: int, worker_pk: int, job_pk: int) -> HttpR
 @require_POST
 def change(request: HttpRequest, pk: int, worker_pk: int, exclude: bool) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
-    worker, _ = portraits.member(synset, worker_pk)
+    worker, _ = detail.member(synset, worker_pk)
     form = ReasonForm(request.POST)
     if not form.is_valid():
         raise InputError(f"Reason: {form.errors['reason'][0]}")

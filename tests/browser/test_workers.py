@@ -20,7 +20,7 @@ def test_find_a_lazy_worker_exclude_them_and_restore_them(visit, expert, synset,
     page.locator("#sensitivity a", has_text=lazy).click()
     expect(page.get_by_role("heading", level=1)).to_have_text(f"Worker {lazy}")
     expect(page.locator("#over-time polyline")).to_be_attached()
-    expect(page.locator("#elsewhere tbody th")).to_have_text(["dog"])
+    expect(page.locator("#other-synsets tbody th")).to_have_text(["dog"])
     check_page(page, "worker")
 
     page.keyboard.press("e")

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from aggregation import aggregate, key_images, read_votes, simulation
+from aggregation import aggregate, contentious, read_votes, simulation
 from aggregation.methods.auto import kinds
 from aggregation.methods.auto.cells import Cells
 from tests.library.crowds import accuracy, make, random_crowd
@@ -14,7 +14,7 @@ from tests.support import SHARED, needs_shared
 
 
 def key_labels(crowd, wrong=0):
-    votes, keys = crowd.votes, key_images.choose(crowd.votes.counts)
+    votes, keys = crowd.votes, contentious.choose(crowd.votes.counts)
     said = crowd.truth[keys] ^ (np.arange(len(keys)) < wrong)
     return {votes.images[image]: votes.choices[label] for image, label in zip(keys, said, strict=True)}
 

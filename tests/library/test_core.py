@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from aggregation import InputError, aggregate, key_images, versions
+from aggregation import InputError, aggregate, contentious, versions
 from aggregation.choices import fold, is_pair, ordered
 from aggregation.result import decide
 from aggregation.versions import Status
@@ -102,24 +102,24 @@ class TestKeyImages:
     COUNTS = np.array([[5, 0], [3, 2], [2, 3], [4, 1], [3, 2], [0, 5], [5, 4]])
 
     def test_contention_counts_disagreeing_pairs(self):
-        assert key_images.contention(np.array([[3, 4, 0], [1, 2, 3], [0, 0, 9]])).tolist() == [12, 11, 0]
+        assert contentious.contention(np.array([[3, 4, 0], [1, 2, 3], [0, 0, 9]])).tolist() == [12, 11, 0]
 
     def test_sides_take_turns_and_equals_go_by_key(self):
-        assert sorted(key_images.choose(self.COUNTS, 4)) == [1, 2, 5, 6]
+        assert sorted(contentious.choose(self.COUNTS, 4)) == [1, 2, 5, 6]
 
     def test_a_short_side_is_filled_from_the_other(self):
-        assert sorted(key_images.choose(self.COUNTS, 6)) == [1, 2, 3, 4, 5, 6]
-        assert len(key_images.choose(self.COUNTS)) == 7
+        assert sorted(contentious.choose(self.COUNTS, 6)) == [1, 2, 3, 4, 5, 6]
+        assert len(contentious.choose(self.COUNTS)) == 7
 
     def test_sixteen_of_each(self):
         counts = np.random.default_rng(0).integers(0, 9, (300, 2))
         yes, product = counts[:, 1] > counts[:, 0], counts.prod(axis=1)
         best = [sorted(np.flatnonzero(side), key=lambda image: -product[image])[:16] for side in (yes, ~yes)]
-        assert set(key_images.choose(counts)) == {*best[0], *best[1]}
+        assert set(contentious.choose(counts)) == {*best[0], *best[1]}
 
     def test_a_replacement_keeps_the_side_while_it_can(self):
         def replace(image, taken):
-            return key_images.replacement(self.COUNTS, image, np.isin(range(7), taken))
+            return contentious.replacement(self.COUNTS, image, np.isin(range(7), taken))
 
         assert replace(2, [2]) == 5
         assert replace(2, [2, 5]) == 6

@@ -1,6 +1,6 @@
 import numpy as np
 
-from aggregation import aggregate, key_images, simulation, teaching
+from aggregation import aggregate, contentious, simulation, teaching
 
 COUNTS = np.array([[3, 2], [2, 3], [5, 0], [0, 5], [4, 1], [1, 4]])
 SHARES = COUNTS / 5
@@ -22,7 +22,7 @@ def test_one_round_teaches_a_kind_that_contention_misses():
         images=1500, workers=40, true=0.15, look_alikes=0.15, limit_cases=0.1, confused=0.7
     )
     votes, taken = crowd.votes, np.zeros(1500, dtype=bool)
-    taken[key_images.choose(votes.counts)] = True
+    taken[contentious.choose(votes.counts)] = True
 
     def learn(images):
         return aggregate(votes, expert={votes.images[i]: votes.choices[crowd.truth[i]] for i in images})
@@ -32,6 +32,6 @@ def test_one_round_teaches_a_kind_that_contention_misses():
     assert len(set(more)) == 16 and not taken[more].any()
     by_lesson, by_contention = (
         np.count_nonzero(learn([*np.flatnonzero(taken), *images]).label != crowd.truth)
-        for images in (more, key_images.choose(votes.counts, 16, taken))
+        for images in (more, contentious.choose(votes.counts, 16, taken))
     )
     assert by_lesson < 0.75 * by_contention

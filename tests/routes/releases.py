@@ -22,10 +22,6 @@ def older(world):
     return {"old": release(world, "v0").pk}
 
 
-def confirmation(world):
-    return {"confirm": world.project.name}
-
-
 def released_zip(world):
     return {"release": release(world).name, "format": "zip"}
 
@@ -38,16 +34,12 @@ ROUTES = [
     Route("release", "viewer", of_release),
     Route("release-compare", "viewer", of_release, "post", older),
     Route("release-comparison", "viewer", of_comparison),
-    Route("project-delete", "admin", of_project, "post", confirmation),
     Route("api:labels", "viewer", of_synset),
     Route("api:labels", "viewer", of_synset, query=released_zip),
     Route("api:needs-votes", "viewer", of_synset),
     Route("api:project-labels", "viewer", of_project),
     Route("api:project-labels", "viewer", of_project, query=released_zip),
     Route("api:project-needs-votes", "viewer", of_project),
-    Route("api:project", "viewer", of_project),
-    Route("api:project", "admin", of_project, "patch", lambda w: {"name": "Beasts"}),
-    Route("api:project", "admin", of_project, "delete", query=confirmation),
     Route("api:releases", "viewer", of_project),
     Route("api:releases", "expert", of_project, "post", lambda w: {"name": "v2"}),
     Route("api:release", "viewer", of_release),

@@ -5,9 +5,10 @@ from django.urls import reverse
 
 from crowdweb.imports.models import Vote
 from crowdweb.jobs.models import Job
+from crowdweb.overview import deleting
 from crowdweb.projects import members
 from crowdweb.projects.models import Project, Role
-from crowdweb.releases import comparing, deleting
+from crowdweb.releases import comparing
 from crowdweb.runs import starting
 from tests import factories
 from tests.releasing import agreed, freeze, give_picture, overrule, walk

@@ -197,4 +197,4 @@ def test_queries_and_points_do_not_grow_with_the_data(web, api, viewer, project,
         r'<a href="([^"]+)" tabindex="-1">', web(viewer).get(reverse("workers", args=[large.pk])).text
     )
     assert len(links) == 2 * charts.MAX_POINTS
-    assert web(viewer).get(links[0]).context["portrait"]
+    assert web(viewer).get(links[0]).context["worker_detail"]

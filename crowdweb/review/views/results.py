@@ -21,7 +21,7 @@ from crowdweb.review.views.runs import in_method_order
 from crowdweb.runs.labels import RunLabels, final_run
 from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.synsets.models import Synset
-from crowdweb.web.moment import shows_one_moment
+from crowdweb.web.consistency import consistent_read
 from crowdweb.web.paging import Pager, whole_number
 
 #: How many of the newest runs the menus of the comparison offer.
@@ -30,7 +30,7 @@ _OFFERED = 50
 
 @never_cache  # Or Back would show labels as they were.
 @require_safe
-@shows_one_moment
+@consistent_read
 def disagreements(request: HttpRequest, pk: int) -> HttpResponse:
     """The run that gives the final labels, and the progress of one that is about to take its place."""
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
@@ -47,7 +47,7 @@ def disagreements(request: HttpRequest, pk: int) -> HttpResponse:
 
 @never_cache
 @require_safe
-@shows_one_moment
+@consistent_read
 def run(request: HttpRequest, pk: int) -> HttpResponse:
     run = fetch(request, Run.objects.whole(), pk, Role.VIEWER)
     if run.arrays_id is None:

@@ -14,14 +14,14 @@ from crowdweb.runs import starting
 from crowdweb.runs.labels import final_run
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset
-from crowdweb.web.moment import shows_one_moment
+from crowdweb.web.consistency import consistent_read
 from crowdweb.web.paging import Pager
 
 _OLDER = 20
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
-@shows_one_moment
+@consistent_read
 def runs(request: HttpRequest, pk: int) -> HttpResponse:
     posted = request.method == "POST"
     synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT if posted else Role.VIEWER)

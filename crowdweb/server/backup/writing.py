@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from aggregation import InputError, __version__
 from crowdweb.server.backup import FILES, FORMAT, MANIFEST, member_of, tables
-from crowdweb.web.moment import one_moment
+from crowdweb.web.consistency import read_transaction
 
 _TRIES = 10
 
@@ -29,7 +29,7 @@ def write(output: IO[bytes]) -> tuple[dict[str, Any], set[str]]:
     missing: set[str] = set()
     with ZipFile(output, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         for tries_left in reversed(range(_TRIES)):
-            with one_moment():
+            with read_transaction():
                 wanted = set(_file_names(models.values())) - copied
                 before, missing = missing, {name for name in sorted(wanted) if not _copy(name, archive)}
                 copied |= wanted - missing

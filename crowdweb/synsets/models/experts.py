@@ -4,7 +4,8 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from crowdweb.synsets.models.things import Choice, Image, Synset
+from crowdweb.synsets.models.images import Image
+from crowdweb.synsets.models.synsets import Choice, Synset
 
 
 class Source(models.TextChoices):

@@ -37,7 +37,7 @@ class Command(ImportCommand):
         with self.project(options["project"], paths) as project:
             for path in paths:
                 with _opened(path) as file:
-                    self.load(project, file, mapping, kind=kind, recall=not options["mapping"])
+                    self.load(project, file, mapping, kind=kind, reuse_mapping=not options["mapping"])
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from crowdweb.synsets.models.arrays import index_of
 from crowdweb.workers import roster
 
 
-class Elsewhere:
+class OtherSynsets:
     """The synsets whose final run saw the worker, or that exclude them; by id."""
 
     def __init__(self, here: Synset, worker: Worker) -> None:

@@ -26,9 +26,9 @@ def member(synset: Synset, pk: int) -> tuple[Worker, Exclusion | None]:
     raise Http404("There is no such worker in this synset.")
 
 
-def portrait(
+def of_worker(
     synset: Synset, worker: Worker, exclusion: Exclusion | None, pk: int | None
-) -> "Portrait | None":
+) -> "WorkerDetail | None":
     """In the run with this id. By default in the final run or, once excluded, in the last that had them."""
     run = roster.run_of(synset, pk)
     row = run.seen.worker_rows([worker.pk])[0] if run else -1
@@ -36,10 +36,10 @@ def portrait(
         earlier = synset.runs.done().filter(job__started__lt=exclusion.created, method=run.method)
         run = earlier.select_related("arrays", "snapshot__arrays").order_by("-pk").first()
         row = run.seen.worker_rows([worker.pk])[0] if run else -1
-    return Portrait(synset, run, worker, int(row)) if run and row >= 0 else None
+    return WorkerDetail(synset, run, worker, int(row)) if run and row >= 0 else None
 
 
-class Portrait:
+class WorkerDetail:
     def __init__(self, synset: Synset, run: Run, worker: Worker, row: int) -> None:
         self.synset, self.run, self.worker, self.row = synset, run, worker, row
         self.choices = run.seen.choice_names

@@ -18,7 +18,7 @@ from crowdweb.imports import ledger
 from crowdweb.imports.models import Vote
 from crowdweb.jobs import queueing
 from crowdweb.jobs.models import PENDING, Job, Status
-from crowdweb.jobs.runner import Work, fail
+from crowdweb.jobs.runner import JobContext, fail
 from crowdweb.projects.models import Project
 
 KIND = "delete-project"
@@ -40,19 +40,19 @@ def start(project: Project, confirmation: str, *, user: User | None) -> None:
         queueing.enqueue(KIND, doomed, f"Delete {doomed}", {}, user=user, exclusive=True)
 
 
-def remove(work: Work) -> None:
-    project = work.job.project
+def remove(context: JobContext) -> None:
+    project = context.job.project
     tables = list(_tables())
     for number, (model, path) in enumerate(tables):
-        work.progress(number / len(tables), f"Deleting {model._meta.verbose_name_plural}")
+        context.progress(number / len(tables), f"Deleting {model._meta.verbose_name_plural}")
         rows = model._base_manager.filter(**{path: project})
-        _delete(work, rows.exclude(pk=work.job.pk) if model is Job else rows)
-    with work.atomic():
-        work.finish()
+        _delete(context, rows.exclude(pk=context.job.pk) if model is Job else rows)
+    with context.atomic():
+        context.finish()
         project.delete()
 
 
-def _delete(work: Work, rows: models.QuerySet[Any]) -> None:
+def _delete(context: JobContext, rows: models.QuerySet[Any]) -> None:
     everything = rows.model._base_manager
     files = [field for field in rows.model._meta.fields if isinstance(field, models.FileField)]
     while True:
@@ -63,7 +63,7 @@ def _delete(work: Work, rows: models.QuerySet[Any]) -> None:
             chunk = [pk for pk, *_ in found]
             for name in {name for _, *names in found for name in names if name}:
                 default_storage.delete(name)
-        with ledger.turn(work):
+        with ledger.turn(context):
             if not everything.filter(pk__in=chunk).delete()[0]:
                 return
 

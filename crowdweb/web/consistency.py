@@ -13,7 +13,7 @@ R = TypeVar("R")
 
 
 @contextmanager
-def one_moment() -> Iterator[None]:
+def read_transaction() -> Iterator[None]:
     """Every query sees the database as the first did, and no writer waits. For reading only."""
     if connection.in_atomic_block:  # The caller's transaction has settled what it sees.
         yield
@@ -30,7 +30,7 @@ def one_moment() -> Iterator[None]:
                 connection.connection.rollback()
 
 
-def shows_one_moment(
+def consistent_read(
     view: Callable[Concatenate[HttpRequest, P], R],
 ) -> Callable[Concatenate[HttpRequest, P], R]:
     """For a page that shows a job's progress or else its outcome.
@@ -42,7 +42,7 @@ def shows_one_moment(
     def steady(request: HttpRequest, /, *args: P.args, **kwargs: P.kwargs) -> R:
         if request.method not in ("GET", "HEAD"):
             return view(request, *args, **kwargs)
-        with one_moment():
+        with read_transaction():
             return view(request, *args, **kwargs)
 
     return steady
