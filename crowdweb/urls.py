@@ -1,6 +1,7 @@
 """Each app's `urls.py` has `pages`, for browsers, and `routes`, for the REST API."""
 
 from importlib import import_module
+from importlib.util import find_spec
 
 from django.conf import settings
 from django.urls import include, path
@@ -9,7 +10,7 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitVie
 apps = [
     import_module(f"{name}.urls")
     for name in settings.INSTALLED_APPS
-    if name.startswith("crowdweb.") and name != "crowdweb.web"
+    if name.startswith("crowdweb.") and find_spec(f"{name}.urls")
 ]
 api = [
     *(route for app in apps for route in app.routes),

@@ -1,0 +1,1 @@
+"""Links, tasks and checks: votes from Crowdweb's own workers."""

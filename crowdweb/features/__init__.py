@@ -1,0 +1,1 @@
+"""Stored features and predictions, and the job that makes them."""

@@ -1,0 +1,1 @@
+"""Reviewing pictures by how alike they look."""

@@ -1,0 +1,1 @@
+"""What follows a change of votes: count them, draw key images, run."""

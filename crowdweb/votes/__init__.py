@@ -1,0 +1,1 @@
+"""Votes, their sources, and the rules that say which count."""
