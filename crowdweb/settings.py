@@ -60,6 +60,7 @@ INSTALLED_APPS = [
     "crowdweb.workers",
     "crowdweb.audits",
     "crowdweb.releases",
+    "crowdweb.datasets",
     "crowdweb.review",
     "crowdweb.likeness",
     "crowdweb.overview",

@@ -1,0 +1,1 @@
+"""Training sets: a release's pictures in a folder for each split and class."""
