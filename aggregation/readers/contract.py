@@ -27,7 +27,7 @@ class Limits:
     """Input past these is refused."""
 
     file_bytes: int = 2 * 1024**3
-    choices: int = 100
+    choices: int = 2000
     #: How many times larger than its packed size an archive may unpack.
     growth: int = 100
 

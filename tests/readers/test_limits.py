@@ -64,10 +64,10 @@ def test_batches_stream(file):
 
 
 def test_the_choices_limit_names_its_row_and_can_be_raised(file):
-    path = file(rows(101, "c{}"))
-    with pytest.raises(InputError, match=r"row 102.*100 choices.*CROWDWEB_MAX_CHOICES"):
+    path = file(rows(2001, "c{}"))
+    with pytest.raises(InputError, match=r"row 2002.*2,000 choices.*CROWDWEB_MAX_CHOICES"):
         inspect(path)
-    assert len(inspect(path, limits=Limits(choices=101))["labels"]) == 101
+    assert len(inspect(path, limits=Limits(choices=2001))["labels"]) == 2001
 
 
 def test_the_choices_limit_is_per_synset_over_all_files(file):
