@@ -55,10 +55,17 @@ addEventListener("click", ({ target }) => {
 
 addEventListener("change", ({ target }) => target.matches("[data-submits]") && target.form.requestSubmit());
 
+// A second click would make the browser drop the first answer, with its message and its cookies.
+// The guard wears off, since the user may have stopped the loading; the server knows a repeat too.
+let lastSent = null;
 addEventListener("submit", (event) => {
-  const question = event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
+  const form = event.target;
+  if (event.defaultPrevented || form.getAttribute("method") !== "post") return;
+  const again = lastSent?.form === form && performance.now() - lastSent.time < 10000;
+  if (again || (form.dataset.confirm && !confirm(form.dataset.confirm))) event.preventDefault();
+  else lastSent = { form, time: performance.now() };
 });
+addEventListener("pageshow", () => (lastSent = null));
 
 // htmx drops failed answers in silence, and nobody should think that such a change was saved.
 for (const name of ["htmx:responseError", "htmx:sendError"]) {

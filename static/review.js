@@ -100,8 +100,8 @@
   }
 
   async function post(url, fields) {
-    const body = new URLSearchParams([["csrfmiddlewaretoken", toolbar.elements.csrfmiddlewaretoken.value], ...fields]);
-    const options = { method: "POST", body, headers: { Accept: "application/json" } };
+    const headers = { Accept: "application/json", "X-CSRFToken": toolbar.elements.csrfmiddlewaretoken.value };
+    const options = { method: "POST", body: new URLSearchParams(fields), headers };
     const response = await fetch(url, options).catch(() => null);
     const reply = await response?.json().catch(() => null);
     if (!reply || !response.ok) {

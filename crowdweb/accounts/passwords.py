@@ -36,11 +36,11 @@ def change(request: HttpRequest, user: User, old: str, new: str) -> None:
         Reset.objects.filter(user=user).delete()
 
 
-def start_reset(user: User) -> tuple[Reset, str]:
+def start_reset(user: User, secret: str = "") -> tuple[Reset, str]:
     """A link's secret, which replaces any before it. The old password works until the link is used."""
     if not user.is_active:
         raise InputError(f"{user} is deactivated. Restore the account first.")
-    secret, expires = secrets.token_urlsafe(32), timezone.now() + timedelta(days=LINK_DAYS)
+    secret, expires = secret or secrets.token_urlsafe(32), timezone.now() + timedelta(days=LINK_DAYS)
     reset, _ = Reset.objects.update_or_create(
         user=user, defaults={"digest": digest(secret), "expires": expires}
     )

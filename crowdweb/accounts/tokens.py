@@ -4,9 +4,11 @@ import secrets
 
 from crowdweb.accounts.models import Token, User, digest
 
+PREFIX = "cw_"
 
-def create(user: User, name: str) -> str:
+
+def create(user: User, name: str, secret: str = "") -> str:
     """A new token's secret, which can't be read again."""
-    secret = f"cw_{secrets.token_urlsafe(32)}"
+    secret = secret or PREFIX + secrets.token_urlsafe(32)
     Token.objects.create(user=user, name=name, digest=digest(secret))
     return secret

@@ -3,9 +3,11 @@ from django.contrib.auth.views import LogoutView
 from django.urls import path
 
 from crowdweb.accounts import api, views
+from crowdweb.web import once
 
 pages = [
-    path("sign-in/", views.SignIn.as_view(), name="sign-in"),
+    # A browser that has dropped the first answer needs the second one's cookie.
+    path("sign-in/", once.repeatable(views.SignIn.as_view()), name="sign-in"),
     # Open to all, or a tab whose session has ended would be asked to sign in so as to sign out.
     path("sign-out/", login_not_required(LogoutView.as_view()), name="sign-out"),
     path("account/", views.account, name="account"),

@@ -14,7 +14,8 @@ from django.views.decorators.http import require_http_methods, require_POST
 from aggregation import InputError
 from crowdweb.accounts import links, passwords, throttle, tokens, users
 from crowdweb.accounts.forms import ChangePasswordForm, NewPasswordForm, SignInForm, TokenForm, UserForm
-from crowdweb.accounts.models import User
+from crowdweb.accounts.models import User, digest
+from crowdweb.web import once
 from crowdweb.web.paging import Pager
 
 _CHANGES = {
@@ -77,7 +78,12 @@ def _create_token(request: HttpRequest) -> HttpResponse:
     if not form.is_valid():
         return _account(request, 400, token_form=form)
     # Shown in this very answer. A redirect would have to store it somewhere on the way.
-    return _account(request, secret=tokens.create(cast(User, request.user), form.cleaned_data["name"]))
+    user, secret = cast(User, request.user), tokens.PREFIX + once.secret(request)
+    if not once.repeated(request):
+        tokens.create(user, form.cleaned_data["name"], secret)
+    elif not user.tokens.filter(digest=digest(secret)).exists():  # Revoked since.
+        return redirect("account")
+    return _account(request, secret=secret)
 
 
 @require_POST
@@ -92,15 +98,19 @@ def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
 @never_cache
 def all_users(request: HttpRequest) -> HttpResponse:
     users.superuser_of(request)
+    if once.repeated(request):
+        return _users(request, **_link(request, once.secret(request)))
     if "reset" in request.POST:
         user = get_object_or_404(User, username=users.clean_name(request.POST["reset"]))
-        return _users(request, **_link(request, user))
+        _, secret = passwords.start_reset(user, once.secret(request))
+        return _users(request, **_link(request, secret))
     form = UserForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
         try:
             with transaction.atomic():
                 user = users.create(form.cleaned_data["username"], None, form.cleaned_data["superuser"])
-                return _users(request, **_link(request, user))
+                _, secret = passwords.start_reset(user, once.secret(request))
+            return _users(request, **_link(request, secret))
         except InputError as error:
             form.add_error("username", str(error))
     return _users(request, 400 if form.errors else 200, form=form)
@@ -165,6 +175,6 @@ def _users(request: HttpRequest, status: int = 200, **given: Any) -> HttpRespons
     return render(request, "accounts/users.html", context | given, status=status)
 
 
-def _link(request: HttpRequest, user: User) -> dict[str, Any]:
-    reset, secret = passwords.start_reset(user)
-    return {"reset": reset, "secret": links.absolute(request, "reset-password", secret)}
+def _link(request: HttpRequest, secret: str) -> dict[str, Any]:
+    reset = passwords.find_reset(secret)
+    return {"reset": reset, "secret": links.absolute(request, "reset-password", secret)} if reset else {}

@@ -43,10 +43,10 @@ def set_role(member: Member, role: Role | None, by: User) -> None:
 
 
 def invite(
-    project: Project, role: Role, by: User, note: str = "", days: int = DAYS
+    project: Project, role: Role, by: User, note: str = "", days: int = DAYS, secret: str = ""
 ) -> tuple[Invitation, str]:
     """An invitation and its link's secret, which can't be read again."""
-    secret, now = secrets.token_urlsafe(32), timezone.now()
+    secret, now = secret or secrets.token_urlsafe(32), timezone.now()
     project.invitations.filter(expires__lte=now).delete()
     invitation = project.invitations.create(
         role=role, note=note, digest=digest(secret), created_by=by, expires=now + timedelta(days=days)

@@ -16,6 +16,7 @@ from crowdweb.projects import members
 from crowdweb.projects.access import fetch, fetch_to_remove, role_in, user_of
 from crowdweb.projects.forms import ABILITIES, InvitationForm, JoinForm, RoleForm, SettingsForm
 from crowdweb.projects.models import Invitation, Member, Project, Role
+from crowdweb.web import once
 from crowdweb.web.paging import Pager
 
 page_with_form = require_http_methods(["GET", "HEAD", "POST"])
@@ -42,7 +43,12 @@ def all_members(request: HttpRequest, pk: int) -> HttpResponse:
     form = InvitationForm(request.POST if posted else None)
     context: dict[str, Any] = {}
     if form.is_valid():
-        invitation, secret = members.invite(project, by=user_of(request), **form.cleaned_data)
+        secret = once.secret(request)
+        if not once.repeated(request):
+            members.invite(project, by=user_of(request), secret=secret, **form.cleaned_data)
+        invitation = members.find(secret)
+        if invitation is None:  # Used or revoked since the form was first sent.
+            return redirect("members", pk)
         context = {"invitation": invitation, "secret": links.absolute(request, "invitation", secret)}
         form = InvitationForm()
     pager = Pager.of(request, project.members.count(), 100)
