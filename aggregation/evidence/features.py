@@ -1,0 +1,146 @@
+"""Features files: an .npz with `image`, the keys, and `features`, a row of numbers for each."""
+
+import math
+import os
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from aggregation.errors import InputError
+from aggregation.evidence.vectors import Vectors, as_floats, as_keys, stacked
+from aggregation.readers.contract import Limits
+
+#: The most features for an image. Fitting a model to them takes memory as the square of their number.
+MAX_WIDTH = 16_384
+
+_HOW = "Write it with numpy.savez(path, image=keys, features=rows)."
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    SyntaxError,
+    TypeError,
+    tokenize.TokenError,
+)
+
+
+def read_features(source: Any, name: str | None = None, *, limits: Limits | None = None) -> Vectors:
+    """From the path of an .npz, or a mapping of key to vector. The values keep their precision."""
+    if isinstance(source, Vectors):
+        return source
+    if isinstance(source, str | os.PathLike):
+        name = name or os.fspath(source)
+        keys, values = _read_file(Path(source), name, limits or Limits.from_environment())
+        return _from_arrays(name, keys, values)
+    name = name or "features"
+    if not isinstance(source, Mapping):
+        raise InputError(
+            "Features come from an .npz file or a mapping of key to vector, "
+            f"not from {type(source).__name__}."
+        )
+    if len(source) < 10 and {"image", "features"} <= set(source):  # What numpy.load gives.
+        keys = np.asarray(source["image"])
+        rows = source["features"]
+        if not isinstance(rows, np.ndarray) and keys.shape == (len(rows),):
+            rows = stacked(name, keys.tolist(), rows)
+        return _from_arrays(name, keys, np.asarray(rows))
+    texts = as_keys(name, source)
+    values = stacked(name, texts, list(source.values()))
+    _check_width(name, values.shape)
+    return Vectors(name, texts, values)
+
+
+def write_features(file: IO[bytes], features: Mapping[str, NDArray[Any]]) -> None:
+    np.savez(file, image=np.array(list(features), dtype=str), features=np.array(list(features.values())))
+
+
+def _from_arrays(name: str, keys: NDArray[Any], values: NDArray[Any]) -> Vectors:
+    if keys.ndim != 1 or keys.dtype.kind not in "USTOiuf":
+        raise InputError(f"{name}: `image` must be a list of keys, not {keys.dtype} of shape {keys.shape}.")
+    if values.dtype.kind not in "fiub":
+        raise InputError(f"{name}: `features` must be numbers, not {values.dtype}.")
+    if len(keys) and (values.ndim < 2 or values.size not in [len(values) * n for n in values.shape[1:] if n]):
+        raise InputError(f"{name}: `features` needs a row for each image, and has the shape {values.shape}.")
+    if values.shape[:1] != keys.shape:
+        rows = len(values) if values.ndim else 0
+        raise InputError(f"{name}: `image` has {len(keys):,} keys, and `features` has {rows:,} rows.")
+    values = values.reshape(len(keys), -1) if len(keys) else np.empty((0, 1))
+    _check_width(name, values.shape)
+    return Vectors(name, as_keys(name, keys.tolist()), as_floats(values))
+
+
+def _check_width(name: str, shape: tuple[int, ...]) -> None:
+    if shape[1] > MAX_WIDTH:
+        raise InputError(f"{name}: {shape[1]:,} features for an image are past the limit of {MAX_WIDTH:,}.")
+
+
+def _read_file(path: Path, name: str, limits: Limits) -> tuple[NDArray[Any], NDArray[Any]]:
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror}.") from None
+    with file:
+        head = file.read(6)
+        if not head.startswith(b"PK"):
+            kinds = {
+                b"\x80": "a pickle, which is never opened",
+                b"\x93": "one array with no keys",
+                b"": "empty",
+            }
+            raise InputError(f"{name}: The file is {kinds.get(head[:1], 'not an .npz')}. {_HOW}")
+        try:
+            with zipfile.ZipFile(file) as archive:
+                members = [_member(archive, name, array) for array in ("image", "features")]
+                size = max(path.stat().st_size, sum(member.file_size for member in members))
+                if size > limits.file_bytes:
+                    raise InputError(
+                        f"{name}: It holds {size:,} bytes, which is past the limit of {limits.file_bytes:,}, "
+                        "CROWDWEB_MAX_UPLOAD_BYTES."
+                    )
+                return _array(archive, members[0], name), _array(archive, members[1], name)
+        except InputError:
+            raise
+        except _DAMAGE as error:
+            raise InputError(f"{name}: The file is damaged or cut short ({error}).") from None
+
+
+def _member(archive: zipfile.ZipFile, name: str, array: str) -> zipfile.ZipInfo:
+    names = archive.namelist()
+    if f"{array}.npy" in names:
+        member = archive.getinfo(f"{array}.npy")
+        # zipfile stops these two at the stated size. Its other methods unpack a block whole, however large.
+        if member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and member.header_offset >= 0:
+            return member
+        raise InputError(f"{name}: The file is not packed as NumPy packs it. {_HOW}")
+    if any(other.endswith(".pkl") for other in names):
+        raise InputError(f"{name}: The file is a pickle, which is never opened. {_HOW}")
+    has = ", ".join(other.removesuffix(".npy") for other in names[:5]) or "nothing"
+    raise InputError(f"{name}: The file has no array `{array}`. It has: {has}. {_HOW}")
+
+
+def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> NDArray[Any]:
+    """The header is checked first, because NumPy sets aside whatever memory it asks for."""
+    with archive.open(member) as stream:
+        first_version = npy.read_magic(stream) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(stream)
+    if dtype.hasobject:
+        cure = (
+            "`image` is a pickle, which is never opened. Save the keys as text: numpy.array(keys, dtype=str)."
+            if member.filename == "image.npy"
+            else "`features` is a pickle, which is never opened. NumPy makes one of ragged rows, "
+            "so give every image a row of the same length."
+        )
+        raise InputError(f"{name}: {cure}")
+    if math.prod(shape) * max(dtype.itemsize, 1) > member.file_size:
+        raise EOFError(f"{member.filename} is shorter than its shape {shape}")
+    with archive.open(member) as stream:
+        return npy.read_array(stream, allow_pickle=False)
