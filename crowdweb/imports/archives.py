@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import IO
 
 from aggregation import InputError
+from aggregation.matching import EXTENSION
 from aggregation.readers import Limits
 from aggregation.readers.containers import DAMAGE
 from crowdweb.imports import decoding
 from crowdweb.imports.files import printable
-from crowdweb.imports.matching import EXTENSION
 
 _LITTER = re.compile(r"(^|/)(__MACOSX/|\.[^/.]|~\$|thumbs\.db$|desktop\.ini$)", re.IGNORECASE)
 _ZIP = (b"PK\3\4", b"PK\5\6")

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from aggregation.matching import File, Match, Name, match
 from aggregation.votes import Ints
 from crowdweb.imports.counting import Count
-from crowdweb.imports.matching import File, Match, Name, match
 from crowdweb.imports.models import Import
 from crowdweb.projects.models import Project
 from crowdweb.synsets import bulk
