@@ -1,6 +1,6 @@
 from crowdweb.synsets.models.arrays import Arrays, Block
 from crowdweb.synsets.models.experts import ExpertLabel, Mark, Source, Verdict
-from crowdweb.synsets.models.images import Image, Picture
+from crowdweb.synsets.models.images import Image, Picture, SynsetImage
 from crowdweb.synsets.models.keyed import key_digest
 from crowdweb.synsets.models.snapshot import Snapshot
 from crowdweb.synsets.models.synsets import Choice, Synset
@@ -17,6 +17,7 @@ __all__ = [
     "Snapshot",
     "Source",
     "Synset",
+    "SynsetImage",
     "Verdict",
     "Worker",
     "key_digest",

@@ -1,9 +1,11 @@
-"""What images, workers and synsets share: a key, as exports spell it."""
+"""What images, workers, synsets and choices share: a key that is unique by constraint, however long it is."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from itertools import count
+from typing import Any, NamedTuple
 
-from django.db import models
+from django.db import connection, models, transaction
 
 from crowdweb.projects.models import Project
 from crowdweb.synsets import bulk
@@ -13,17 +15,33 @@ def key_digest(key: str) -> int:
     return int.from_bytes(hashlib.blake2b(key.encode(), digest_size=8).digest(), "little", signed=True)
 
 
-class Keyed(models.Model):
-    """Something that exports name. Only exclusive jobs create these, which keeps keys unique in a project."""
+class Ensured(NamedTuple):
+    ids: dict[str, int]
+    #: The ids of the rows that this call made.
+    created: list[int]
 
-    project = models.ForeignKey(Project, models.CASCADE, related_name="%(class)ss", db_index=False)
-    key = models.TextField()
-    #: `key_digest(key)`. A key can be a whole paragraph, which is too long to index.
+
+class Digested(models.Model):
+    #: `key_digest` of the key, which can be a whole paragraph and so too long to index.
     digest = models.BigIntegerField()
+    #: Above 0 only where another key already has the same digest.
+    collision = models.PositiveSmallIntegerField(db_default=0)
 
     class Meta:
         abstract = True
-        indexes = [models.Index(fields=["project", "digest"], name="%(class)s_by_key")]
+
+
+class Keyed(Digested):
+    """Something that exports name, within a project."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="%(class)ss", db_index=False)
+    key = models.TextField()
+
+    class Meta:
+        abstract = True
+        constraints = [
+            models.UniqueConstraint(fields=["project", "digest", "collision"], name="one_%(class)s_per_key")
+        ]
 
     def __str__(self) -> str:
         return self.key
@@ -31,8 +49,63 @@ class Keyed(models.Model):
     @classmethod
     def ids_by_key(cls, project_id: int, keys: Iterable[str]) -> dict[str, int]:
         """The ids of those keys that exist."""
-        wanted = set(keys)
-        rows = cls._default_manager.filter(
-            project_id=project_id, digest__in=bulk.among(map(key_digest, wanted))
+        return find(cls, {"project_id": project_id}, "key", keys)
+
+    @classmethod
+    def ensure(cls, project_id: int, keys: Iterable[str], **columns: Callable[[str], Any]) -> Ensured:
+        """The ids of these keys, creating those that are new. `columns` give a new row's other values, by its key."""
+        return find_or_create(cls, {"project_id": project_id}, "key", keys, cls.new_columns() | columns)
+
+    @classmethod
+    def new_columns(cls) -> dict[str, Callable[[str], Any]]:
+        return {}
+
+
+def find(model: type[Digested], owner: Mapping[str, int], field: str, keys: Iterable[str]) -> dict[str, int]:
+    wanted = set(keys)
+    rows = model._default_manager.filter(**owner, digest__in=bulk.among(map(key_digest, wanted)))
+    # Should a database from before the constraint hold a key twice, the older row is the one in use.
+    return {key: pk for key, pk in sorted(rows.values_list(field, "pk"), reverse=True) if key in wanted}
+
+
+def find_or_create(
+    model: type[Digested],
+    owner: Mapping[str, int],
+    field: str,
+    keys: Iterable[str],
+    columns: Mapping[str, Callable[[str], Any]],
+) -> Ensured:
+    """Safe beside other writers: the constraint decides who makes a row, and the others then read it."""
+    wanted = set(keys)
+    ids = find(model, owner, field, wanted)
+    created = []
+    for collision in count():
+        # In one order for all, so that two transactions never wait for each other's keys.
+        new = sorted(wanted - ids.keys())
+        if not new:
+            break
+        values = {name: [value] * len(new) for name, value in {**owner, "collision": collision}.items()}
+        values |= {field: new, "digest": list(map(key_digest, new))}  # type: ignore[dict-item]
+        created += _insert_new(
+            model, values | {name: list(map(value, new)) for name, value in columns.items()}
         )
-        return {key: pk for key, pk in rows.values_list("key", "pk") if key in wanted}
+        ids |= find(model, owner, field, new)
+    return Ensured(ids, created)
+
+
+def _insert_new(model: type[models.Model], columns: Mapping[str, list[Any]]) -> list[int]:
+    """Like `bulk_create(ignore_conflicts=True)`, which is several times slower and gives no ids."""
+    quote = connection.ops.quote_name
+    target = f"INSERT INTO {quote(model._meta.db_table)} ({', '.join(map(quote, columns))})"
+    with transaction.atomic(savepoint=False), connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            types = {field.column: field.cast_db_type(connection) for field in model._meta.fields}
+            arrays = ", ".join(f"%s::{types[name]}[]" for name in columns)
+            statement = f"{target} SELECT * FROM unnest({arrays}) ON CONFLICT DO NOTHING RETURNING id"
+            cursor.execute(statement, list(columns.values()))
+            return [pk for (pk,) in cursor.fetchall()]
+        # This transaction is SQLite's only writer, so every newer row is its own.
+        last = model._default_manager.aggregate(last=models.Max("pk", default=0))["last"]
+        statement = f"{target} VALUES ({', '.join(['%s'] * len(columns))}) ON CONFLICT DO NOTHING"
+        cursor.executemany(statement, list(zip(*columns.values(), strict=True)))
+        return list(model._default_manager.filter(pk__gt=last).values_list("pk", flat=True))

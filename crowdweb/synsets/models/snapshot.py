@@ -32,6 +32,8 @@ class Snapshot(models.Model):
     vote_count = models.PositiveBigIntegerField()
     #: Images whose votes are not unanimous.
     contested_count = models.PositiveIntegerField()
+    #: Images that have no vote yet.
+    unvoted_count = models.PositiveIntegerField(default=0)
     timed = models.BooleanField()
     agreement = models.FloatField()
     alpha = models.FloatField(null=True)

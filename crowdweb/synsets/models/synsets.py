@@ -1,17 +1,24 @@
 """Synsets and their choices."""
 
+import re
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 from django.db import models
 from django.urls import reverse
 
-from crowdweb.synsets.models.keyed import Keyed
+from aggregation.choices import fold
+from crowdweb.synsets import bulk
+from crowdweb.synsets.models.images import Image
+from crowdweb.synsets.models.keyed import Digested, Ensured, Keyed, find_or_create, key_digest
 from crowdweb.synsets.models.snapshot import Snapshot
+
+_WNID = re.compile(r"[nvasr][0-9]{8}")
 
 
 class SynsetQuerySet(models.QuerySet["Synset"]):
     def visible(self) -> Self:
-        """A synset shows once an import has given it a snapshot."""
+        """A synset shows once it has a snapshot, which may hold no votes."""
         return self.filter(snapshot__isnull=False).select_related("project", "snapshot__arrays")
 
 
@@ -19,6 +26,8 @@ class Synset(Keyed):
     name = models.TextField()
     wnid = models.CharField(max_length=20, blank=True)
     definition = models.TextField(blank=True)
+    #: A person made it, so it shows even with no vote and no image.
+    declared = models.BooleanField(default=False, db_default=False)
     #: The votes that count now. Moving this pointer is what makes an import visible.
     snapshot = models.OneToOneField(Snapshot, models.SET_NULL, null=True, related_name="current_of")
     #: Raised by every change to what a run sees, which makes older runs stale.
@@ -34,12 +43,38 @@ class Synset(Keyed):
     def get_absolute_url(self) -> str:
         return reverse("synset", args=[self.pk])
 
+    @classmethod
+    def new_columns(cls) -> dict[str, Callable[[str], Any]]:
+        return {
+            "name": lambda key: key,
+            "wnid": lambda key: key if _WNID.fullmatch(key) else "",
+            "definition": lambda key: "",
+            "revision": lambda key: 0,
+            "label_revision": lambda key: 0,
+        }
+
     @property
     def current(self) -> Snapshot:
         """The snapshot of a visible synset."""
         if self.snapshot is None:
-            raise Snapshot.DoesNotExist(f"Synset {self.pk} has no votes.")
+            raise Snapshot.DoesNotExist(f"Synset {self.pk} has no snapshot.")
         return self.snapshot
+
+    def images_by_id(self, ids: Iterable[int]) -> dict[int, Image]:
+        """These images, each with the picture that it has in this synset."""
+        images = list(Image.objects.filter(pk__in=bulk.among(ids)))
+        self.attach_pictures(images)
+        return {image.pk: image for image in images}
+
+    def attach_pictures(self, images: Iterable[Image]) -> None:
+        """Give loaded images the picture and location that they have in this synset. Don't save them afterwards."""
+        images = list(images)
+        rows = self.own_images.filter(image__in=bulk.among(image.pk for image in images))
+        own = {pk: shown for pk, *shown in rows.values_list("image", "picture", "location") if any(shown)}
+        for image in images:
+            if image.pk in own:
+                image.picture_id, location = own[image.pk]
+                image.location = location or image.location
 
     def lock(self) -> None:
         """Hold the row until the transaction ends, and see its latest state."""
@@ -49,13 +84,14 @@ class Synset(Keyed):
             setattr(self, name, row[name])
 
 
-class Choice(models.Model):
+class Choice(Digested):
     """An answer that votes gave. Renaming, merging and ignoring leave the votes alone, so all can be undone."""
 
     synset = models.ForeignKey(Synset, models.CASCADE, related_name="choices")
     #: The folded spelling that imports match.
     answer = models.TextField()
     name = models.TextField()
+    definition = models.TextField(blank=True, default="", db_default="")
     #: Set once an admin orders the choices. Those without follow in the default order.
     position = models.PositiveIntegerField(null=True)
     merged_into = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
@@ -63,5 +99,29 @@ class Choice(models.Model):
     #: Offered even with no votes: a layout declared it, or an admin added it.
     declared = models.BooleanField(default=False)
 
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["synset", "digest", "collision"], name="one_choice_per_answer")
+        ]
+
     def __str__(self) -> str:
         return self.name
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.digest = key_digest(self.answer)
+        super().save(*args, **kwargs)
+
+    @classmethod
+    def ensure(cls, synset_id: int, labels: Iterable[str]) -> Ensured:
+        """The id of each label's choice, creating those that are new. A renamed choice answers to both its names."""
+        answers = {label: fold(label) for label in labels}
+        rows = list(cls.objects.filter(synset=synset_id).order_by("pk").values_list("answer", "name", "pk"))
+        ids = {fold(name): pk for _, name, pk in rows} | {answer: pk for answer, _, pk in rows}
+        created: list[int] = []
+        if names := {
+            answer: label.strip() for label, answer in reversed(answers.items()) if answer not in ids
+        }:
+            columns = {"name": names.__getitem__, "ignored": lambda _: False, "declared": lambda _: False}
+            new, created = find_or_create(cls, {"synset_id": synset_id}, "answer", names, columns)
+            ids |= new
+        return Ensured({label: ids[answer] for label, answer in answers.items()}, created)
