@@ -7,10 +7,11 @@
 """
 
 from aggregation._version import __version__
+from aggregation.asking import next_votes
 from aggregation.engine import aggregate
 from aggregation.errors import InputError
 from aggregation.readers import read_votes
 from aggregation.result import Result
 from aggregation.votes import Votes
 
-__all__ = ["InputError", "Result", "Votes", "__version__", "aggregate", "read_votes"]
+__all__ = ["InputError", "Result", "Votes", "__version__", "aggregate", "next_votes", "read_votes"]

@@ -20,6 +20,8 @@ class Agreement:
 
 def agreement(counts: Ints) -> Agreement:
     """From the votes per choice, as images × choices. Only images with two votes or more can disagree."""
+    if not counts.any():
+        return Agreement(0.0, None, "there are no votes")
     paired = counts[counts.sum(axis=1) > 1]
     if not paired.size:
         return Agreement(1.0, None, "no image has more than one vote")

@@ -17,7 +17,7 @@ def choose(counts: Ints, count: int = COUNT, exclude: Bools | None = None) -> In
     """Up to `count` images, from their votes per choice (images × choices, images in key order).
 
     The majority labels take turns, each giving its most contentious image, so a side that runs short is
-    filled from the others. Equals go by key.
+    filled from the others. Equals go by key. An image with no vote is never chosen.
     """
     ranked = _ranked(counts, exclude)
     side = counts.argmax(axis=1)[ranked]
@@ -37,4 +37,5 @@ def replacement(counts: Ints, image: int, exclude: Bools) -> int | None:
 
 def _ranked(counts: Ints, exclude: Bools | None) -> Ints:
     ranked = np.argsort(-contention(counts), kind="stable")
+    ranked = ranked[counts.any(axis=1)[ranked]]
     return ranked if exclude is None else ranked[~exclude[ranked]]

@@ -9,8 +9,10 @@ import numpy as np
 
 from aggregation import methods
 from aggregation.choices import fold, is_pair, ordered
+from aggregation.confusions import Workers
 from aggregation.errors import InputError
-from aggregation.methods import majority
+from aggregation.inputs import Inputs
+from aggregation.methods.base import Fit, Method
 from aggregation.readers import read_votes
 from aggregation.readers.frames import as_text
 from aggregation.result import Result, decide
@@ -42,7 +44,7 @@ def aggregate(
     given = {} if expert is None else {as_text(key): as_text(label) for key, label in expert.items()}
     votes = _with_opposite(votes, given)
     labels, strangers = code_labels(votes, given)
-    result = run(votes, method, labels, parameters)
+    result = run_method(Inputs(votes, labels), method, parameters)
     if strangers:
         result.notes.append(
             f"Expert labels for images with no votes were not used: {len(strangers)}, such as {strangers[0]!r}."
@@ -51,19 +53,66 @@ def aggregate(
 
 
 def run(votes: Votes, method: str, expert: Ints, parameters: dict[str, Any]) -> Result:
-    """`aggregate` for callers whose expert labels are already an array over the images."""
-    chosen = methods.get(method)
+    return run_method(Inputs(votes, expert), method, parameters)
+
+
+def run_method(inputs: Inputs, method: str, parameters: dict[str, Any]) -> Result:
+    """`aggregate` for callers whose inputs are already arrays over the images."""
+    chosen, votes, expert = methods.get(method), inputs.votes, inputs.expert
+    if not votes.choices:
+        raise InputError("There are no choices to label the images with.")
     values = chosen.clean(parameters, len(votes.choices))
-    if len(votes.choices) == 1:
-        fit = majority.fit(votes, expert)
-        fit.notes.append("Every vote is the same, so there is nothing to weigh.")
-    else:
-        fit = chosen.fit(votes, expert, **{p.name: values[p.name] for p in chosen.parameters})
-    known = np.flatnonzero(expert != UNLABELLED) if chosen.uses_expert else np.empty(0, dtype=np.intp)
-    fit.probabilities[known] = np.eye(len(votes.choices))[expert[known]]
+    fit = _fit(inputs, chosen, {parameter.name: values[parameter.name] for parameter in chosen.parameters})
+    known = (expert != UNLABELLED) & chosen.uses_expert
+    fit.probabilities[known] = 0
+    fit.probabilities[known, expert[known]] = 1
     label, tie = decide(fit.probabilities, votes.counts, values["threshold"])
     label[known], tie[known] = expert[known], False
-    return Result(votes=votes, method=method, parameters=values, label=label, tie=tie, **vars(fit))
+    unlabelled = ~(known | (votes.voted if fit.labelled is None else fit.labelled))
+    label[unlabelled], tie[unlabelled] = UNLABELLED, False
+    return Result(
+        votes=votes,
+        method=method,
+        parameters=values,
+        label=label,
+        probabilities=fit.probabilities,
+        tie=tie,
+        weights=fit.weights,
+        workers=Workers(fit.workers, fit.confusions, len(votes.choices)),
+        iterations=fit.iterations,
+        converged=fit.converged,
+        notes=fit.notes,
+        findings=fit.findings,
+        expected_gain=fit.expected_gain,
+        votes_label=fit.votes_label,
+    )
+
+
+def _fit(inputs: Inputs, method: Method, parameters: dict[str, Any]) -> Fit:
+    """The method's fit over all the images, with even probabilities where it has nothing to say."""
+    votes = inputs.votes
+    if len(votes.choices) == 1:
+        fit = _unweighed(votes)
+        fit.notes += ["Every vote is the same, so there is nothing to weigh."] * bool(len(votes))
+        return fit
+    if method.uses_features:
+        return method.fit(inputs, **parameters)
+    fit = method.fit(inputs.voted_only(), **parameters) if len(votes) else _unweighed(votes)
+    if len(fit.probabilities) < len(votes.images):
+        probabilities = np.full((len(votes.images), len(votes.choices)), 1 / len(votes.choices))
+        probabilities[votes.voted] = fit.probabilities
+        fit.probabilities = probabilities
+        if fit.expected_gain is not None:
+            gain, fit.expected_gain = fit.expected_gain, np.zeros(len(votes.images))
+            fit.expected_gain[votes.voted] = gain
+    if inputs.features is not None or inputs.predictions is not None:
+        fit.notes.append(f"{method.name} ignores features and predictions. Only auto uses them.")
+    return fit
+
+
+def _unweighed(votes: Votes) -> Fit:
+    even = np.full((len(votes.images), len(votes.choices)), 1 / len(votes.choices))
+    return Fit(even, np.ones(len(votes)), {"weight": np.ones(len(votes.workers))})
 
 
 def code_labels(votes: Votes, labels: Mapping[str, str]) -> tuple[Ints, list[str]]:

@@ -30,7 +30,7 @@ class Scores:
 def score(result: Result, truth: Mapping[str, str]) -> Scores:
     """Score the images that `truth` labels. A true label that no vote used counts as missed."""
     votes = result.votes
-    scored = [index for index, image in enumerate(votes.images) if image in truth]
+    scored = [index for index, image in enumerate(votes.images) if image in truth and result.labelled[index]]
     if not scored:
         raise InputError("No image with votes has a true label to score against.")
     wanted = [fold(truth[votes.images[index]]) for index in scored]

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from aggregation.votes import Bools, Floats, Ints, Votes
+from aggregation.confusions import Workers
+from aggregation.votes import UNLABELLED, Bools, Floats, Ints, Votes
 
 #: Probabilities closer than this are equal but for rounding.
 TIE = 1e-9
@@ -20,7 +22,7 @@ class Result:
     method: str
     #: Every parameter that the method ran with, defaults included.
     parameters: dict[str, Any]
-    #: Each image's label, as an index into `votes.choices`.
+    #: Each image's label, as an index into `votes.choices`; -1 where it has none (see `labelled`).
     label: Ints
     #: Images × choices; each row sums to 1.
     probabilities: Floats
@@ -29,7 +31,7 @@ class Result:
     #: How much each vote counted for its own choice, in the order of `votes`.
     weights: Floats
     #: What the method learned of each worker: arrays whose first axis runs over `votes.workers`.
-    workers: dict[str, Floats]
+    workers: Workers
     iterations: int
     converged: bool
     #: Plain sentences that the user should read, such as "The votes have no times."
@@ -37,16 +39,30 @@ class Result:
     #: What else the method found, as plain JSON data. Its keys differ by method and are not public.
     findings: dict[str, Any] = field(default_factory=dict)
     #: How much an expert's label on each image would teach the method, if it can say. Not public.
-    lesson: Floats | None = None
+    expected_gain: Floats | None = None
+    #: The label that each image's votes give without its features and predictions; -1 where it has no vote.
+    #: None when the method used neither. Not public.
+    votes_label: Ints | None = None
+
+    @property
+    def lesson(self) -> Floats | None:
+        """Another name for `expected_gain`."""
+        return self.expected_gain
+
+    @cached_property
+    def labelled(self) -> Bools:
+        """Whether each image has a label: from votes, from the expert, or from features or predictions."""
+        return self.label != UNLABELLED
 
     def __repr__(self) -> str:
-        return f"<Result of {self.method}: {len(self.label):,} labels>"
+        return f"<Result of {self.method}: {np.count_nonzero(self.labelled):,} labels>"
 
     @cached_property
     def labels(self) -> dict[str, str]:
         """Image key → label."""
-        names = np.array(self.votes.choices, dtype=object)[self.label]
-        return dict(zip(self.votes.images, names.tolist(), strict=True))
+        names = np.array(self.votes.choices, dtype=object)[self.label[self.labelled]]
+        images = self.votes.images if self.labelled.all() else compress(self.votes.images, self.labelled)
+        return dict(zip(images, names.tolist(), strict=True))
 
     @property
     def probability(self) -> Floats:

@@ -1,10 +1,10 @@
 """One synset's votes as arrays: what every method takes."""
 
 import operator
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import compress, islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,7 +26,7 @@ class Votes:
 
     `images`, `workers` and `choices` name things; the arrays hold one entry per vote and index into them.
     Images and workers are sorted by key and votes by (image, worker), so the same votes make the same
-    arrays in any row order. Get one from `read_votes`.
+    arrays in any row order. Get one from `read_votes`. An image may have no vote, but every worker has one.
     """
 
     images: Sequence[str]
@@ -62,8 +62,34 @@ class Votes:
 
     @cached_property
     def majority(self) -> Ints:
-        """Each image's commonest choice; a tie goes to the first."""
+        """Each image's commonest choice; a tie, and an image with no vote, goes to the first."""
         return self.counts.argmax(axis=1)
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """Each image's number of votes."""
+        return np.bincount(self.image, minlength=len(self.images))
+
+    @cached_property
+    def voted(self) -> Bools:
+        """Whether each image has a vote."""
+        return self.sizes > 0
+
+    def only(self, images: Bools) -> "Votes":
+        """The same votes without some images that have none."""
+        if images.all():
+            return self
+        place = np.cumsum(images, dtype=np.int32) - 1
+        return replace(self, images=list(compress(self.images, images.tolist())), image=place[self.image])
+
+    def with_images(self, keys: Iterable[str]) -> "Votes":
+        """The same votes, and these images too."""
+        new = set(keys).difference(self.images)
+        if not new:
+            return self
+        images = sorted([*self.images, *new])
+        place = np.flatnonzero([key not in new for key in images]).astype(np.int32)
+        return replace(self, images=images, image=place[self.image])
 
 
 def build(
@@ -77,15 +103,20 @@ def build(
     time: ArrayLike | None = None,
     slot: ArrayLike | None = None,
     seconds: ArrayLike | None = None,
+    keep_images: bool = False,
 ) -> Votes:
     """Make `Votes` from coded votes in input order.
 
     Keys may come in any order, and unused ones are dropped; `choices` keep theirs. Of one worker's repeats
-    on an image the latest stays: by time, then slot, then input order.
+    on an image the latest stays: by time, then slot, then input order. With `keep_images`, images with no
+    vote stay, and there need be no vote at all.
     """
     if not np.size(image):
-        raise InputError("There are no votes.")
-    image_keys, image_codes = _sort_keys(images, np.asarray(image))
+        if not keep_images:
+            raise InputError("There are no votes.")
+        none = np.empty(0, dtype=np.int32)
+        return Votes(sorted(images), [], tuple(choices), none, none, none.astype(np.int16), position=none)
+    image_keys, image_codes = _sort_keys(images, np.asarray(image), keep_images)
     worker_keys, worker_codes = _sort_keys(workers, np.asarray(worker))
     times = _known(time)
     slots = None if slot is None else np.asarray(slot, dtype=np.int32)
@@ -112,8 +143,8 @@ def _known(values: ArrayLike | None) -> Floats | None:
     return None if np.isnan(array).all() else array
 
 
-def _sort_keys(keys: Sequence[str], codes: Ints) -> tuple[list[str], Ints]:
-    counts = np.bincount(codes, minlength=len(keys))
+def _sort_keys(keys: Sequence[str], codes: Ints, keep_unused: bool = False) -> tuple[list[str], Ints]:
+    counts = np.ones(len(keys)) if keep_unused else np.bincount(codes, minlength=len(keys))
     if counts.all() and all(map(operator.lt, keys, islice(keys, 1, None))):
         return list(keys), codes.astype(np.int32, copy=False)
     used = np.flatnonzero(counts).tolist()

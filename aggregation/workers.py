@@ -104,7 +104,7 @@ class _Line:
         image, choice = result.votes.image.take(timeline.rows), result.votes.choice.take(timeline.rows)
         label = result.label.astype(np.int16).take(image)
         agrees = label == choice
-        totals = np.bincount(result.votes.image)
+        totals = result.votes.sizes
         against = totals - counts[np.arange(len(counts)), result.label]
         others = np.maximum(totals - 1, 1)
         dissent = np.column_stack([(against - 1) / others, against / others]).astype(np.float32)
@@ -128,7 +128,7 @@ def _share(part: Any, whole: Any) -> Floats:
 
 def _at_most(found: Ints, tries: Ints, chance: float | Floats, tests: int) -> Bools:
     """Whether so few successes would be a surprise even among so many tests."""
-    return (tries > 0) & (bdtr(found, np.maximum(tries, 1), chance) < FALSE_ALARM / tests)
+    return (tries > 0) & (bdtr(found, np.maximum(tries, 1), chance) * tests < FALSE_ALARM)
 
 
 def _answers(line: _Line, size: int, choices: int) -> tuple[Columns, Ints]:

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from aggregation.confusions import Confusions
 from aggregation.errors import InputError
-from aggregation.votes import Floats
+from aggregation.votes import Bools, Floats, Ints
 
 
 @dataclass
@@ -17,15 +18,20 @@ class Fit:
     probabilities: Floats
     #: How much each vote counted for its own choice.
     weights: Floats
-    #: Arrays over workers. "weight" is required. Others that pages know: "accuracy", "sensitivity",
-    #: "specificity", and "confusion" (workers × true choice × vote).
+    #: One number for each worker. "weight" is required. Others that pages know: "accuracy", "sensitivity"
+    #: and "specificity".
     workers: dict[str, Floats]
     iterations: int = 1
     converged: bool = True
     notes: list[str] = field(default_factory=list)
     findings: dict[str, Any] = field(default_factory=dict)
     #: How much an expert's label on each image would teach the method, if it can say.
-    lesson: Floats | None = None
+    expected_gain: Floats | None = None
+    confusions: Confusions | None = None
+    #: The images that have a label, for a method that can label some with no vote.
+    labelled: Bools | None = None
+    #: See `Result.votes_label`.
+    votes_label: Ints | None = None
 
 
 @dataclass(frozen=True)
@@ -82,8 +88,7 @@ class Method:
     name: str
     #: One sentence on when to use it.
     summary: str
-    #: Called as `fit(votes, expert, **parameters)`, with at least two choices. `expert` holds a choice's
-    #: index for each image, or `UNLABELLED`.
+    #: Called as `fit(inputs, **parameters)`, with at least two choices.
     fit: Callable[..., Fit]
     #: Besides `THRESHOLD`, which every method has and `aggregate` applies.
     parameters: tuple[Parameter, ...] = ()
@@ -91,6 +96,8 @@ class Method:
     binary: bool = False
     #: Whether images keep their expert labels. Only the majority baseline says no.
     uses_expert: bool = True
+    #: Whether it reads features and predictions. Any other method sees only the images that have a vote.
+    uses_features: bool = False
 
     @property
     def all_parameters(self) -> tuple[Parameter, ...]:

@@ -6,15 +6,17 @@ learned there must not judge the others: it can overturn thousands of unanimous 
 
 import numpy as np
 
+from aggregation.inputs import Inputs
 from aggregation.methods import sens_spec
 from aggregation.methods.base import Fit, Method
-from aggregation.votes import Ints, Votes
+from aggregation.votes import Votes
 
 
-def fit(votes: Votes, expert: Ints, max_iter: int, tol: float) -> Fit:
+def fit(inputs: Inputs, max_iter: int, tol: float) -> Fit:
+    votes, expert = inputs.votes, inputs.expert
     contested = np.count_nonzero(votes.counts, axis=1) > 1
     if not contested.any():
-        result = sens_spec.fit(votes, expert, max_iter, tol)
+        result = sens_spec.fit(inputs, max_iter, tol)
         result.notes.append("No image is contested, so contested-em ran as sens-spec.")
         return result
     rows = contested[votes.image]
@@ -26,12 +28,15 @@ def fit(votes: Votes, expert: Ints, max_iter: int, tol: float) -> Fit:
         worker=votes.worker[rows],
         choice=votes.choice[rows],
     )
-    result = sens_spec.fit(hard, expert[contested], max_iter, tol)
+    result = sens_spec.fit(Inputs(hard, expert[contested]), max_iter, tol)
     smoothed = votes.counts + sens_spec.PSEUDO_COUNT / (len(votes.choices) - 1)
     probabilities = smoothed / smoothed.sum(axis=1, keepdims=True)
     probabilities[contested] = result.probabilities
     result.probabilities = probabilities
-    result.weights = sens_spec.vote_weights(votes, result.workers["confusion"])
+    assert result.confusions
+    result.weights = sens_spec.vote_weights(
+        votes, result.confusions.dense(len(votes.choices), 0, len(votes.workers))
+    )
     return result
 
 

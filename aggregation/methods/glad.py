@@ -7,17 +7,19 @@ choices. Each round of EM takes one Fisher-scoring step on all abilities, and on
 
 import numpy as np
 
+from aggregation.inputs import Inputs
 from aggregation.methods import base
 from aggregation.methods.base import Fit, Method
 from aggregation.methods.weighted import softmax, sums
-from aggregation.votes import UNLABELLED, Floats, Ints, Votes
+from aggregation.votes import UNLABELLED, Floats, Ints
 
 PRIOR_MEAN = 1.0
 #: The longest step in a round. Where σ is flat, a full step would overshoot.
 STEP = 0.5
 
 
-def fit(votes: Votes, expert: Ints, max_iter: int, tol: float) -> Fit:
+def fit(inputs: Inputs, max_iter: int, tol: float) -> Fit:
+    votes, expert = inputs.votes, inputs.expert
     images, choices = votes.counts.shape
     image, worker = votes.image.astype(np.intp), votes.worker.astype(np.intp)
     cell = image * choices + votes.choice

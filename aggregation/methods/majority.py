@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from aggregation.inputs import Inputs
 from aggregation.methods.base import Fit, Method
-from aggregation.votes import Ints, Votes
 
 
-def fit(votes: Votes, expert: Ints) -> Fit:
+def fit(inputs: Inputs) -> Fit:
+    votes = inputs.votes
     return Fit(
         probabilities=votes.counts / votes.counts.sum(axis=1, keepdims=True),
         weights=np.ones(len(votes)),

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from aggregation.inputs import Inputs
 from aggregation.methods import base
 from aggregation.methods.base import Fit, Method
 from aggregation.methods.weighted import keep_ties, log_odds, settle, softmax, sums, tally
@@ -23,7 +24,8 @@ def reweigh(votes: Votes, expert: Ints, max_iter: int, judge: Callable[[Ints], d
     return keep_ties(votes, expert, result)
 
 
-def fit(votes: Votes, expert: Ints, max_iter: int) -> Fit:
+def fit(inputs: Inputs, max_iter: int) -> Fit:
+    votes, expert = inputs.votes, inputs.expert
     total = np.bincount(votes.worker)
 
     def judge(labels: Ints) -> dict[str, Floats]:

@@ -7,9 +7,11 @@ one product with the sparse matrix of `ballots`.
 import numpy as np
 from scipy import sparse
 
+from aggregation.confusions import Confusions
+from aggregation.inputs import Inputs
 from aggregation.methods import base
 from aggregation.methods.base import Fit, Method
-from aggregation.votes import UNLABELLED, Floats, Ints, Votes
+from aggregation.votes import UNLABELLED, Floats, Votes
 
 #: Added to every count, or a worker with three votes would be perfect and have a veto.
 PSEUDO_COUNT = 0.25
@@ -72,11 +74,17 @@ def describe(prevalence: Floats, confusion: Floats) -> dict[str, Floats]:
     workers = {
         "weight": np.log((choices - 1) * balanced / (1 - balanced)),
         "accuracy": recall @ prevalence,
-        "confusion": confusion,
     }
     if choices == 2:
         workers |= {"sensitivity": recall[:, 1].copy(), "specificity": recall[:, 0].copy()}
     return workers
+
+
+def sparse_counts(cast: sparse.csr_array, truth: Floats) -> Confusions:
+    choices = truth.shape[1]
+    seen = cast.T @ truth
+    cell, true = np.nonzero(seen)
+    return Confusions(cell // choices, true, cell % choices, seen[cell, true])
 
 
 def vote_weights(votes: Votes, confusion: Floats) -> Floats:
@@ -88,8 +96,9 @@ def vote_weights(votes: Votes, confusion: Floats) -> Floats:
     return np.log(right / wrong).take(cells)
 
 
-def fit(votes: Votes, expert: Ints, max_iter: int, tol: float) -> Fit:
+def fit(inputs: Inputs, max_iter: int, tol: float) -> Fit:
     """Start from the vote shares, and stop once a round moves no probability by `tol`."""
+    votes, expert = inputs.votes, inputs.expert
     cast = ballots(votes)
     known = np.flatnonzero(expert != UNLABELLED)
     certain = np.eye(len(votes.choices))[expert[known]]
@@ -108,6 +117,7 @@ def fit(votes: Votes, expert: Ints, max_iter: int, tol: float) -> Fit:
         workers=describe(prevalence, confusion),
         iterations=rounds,
         converged=converged,
+        confusions=sparse_counts(cast, before),
     )
 
 

@@ -5,14 +5,16 @@ Accuracy is the mean of sensitivity and specificity, which is ½ for always yes 
 
 import numpy as np
 
+from aggregation.inputs import Inputs
 from aggregation.methods import base
 from aggregation.methods.base import Fit, Method
 from aggregation.methods.naive_em import reweigh
 from aggregation.methods.weighted import log_odds
-from aggregation.votes import Floats, Ints, Votes
+from aggregation.votes import Floats, Ints
 
 
-def fit(votes: Votes, expert: Ints, max_iter: int) -> Fit:
+def fit(inputs: Inputs, max_iter: int) -> Fit:
+    votes, expert = inputs.votes, inputs.expert
     total = np.bincount(votes.worker)
     cells = votes.worker.astype(np.intp) * 4 + votes.choice
     says_yes = np.bincount(votes.worker, votes.choice) / total

@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
+from aggregation.inputs import Inputs
 from aggregation.methods import majority, sens_spec
 from aggregation.methods.base import Fit, Method
 from aggregation.methods.weighted import log_odds, softmax, sums, tally
@@ -21,10 +22,11 @@ from aggregation.votes import UNLABELLED, Bools, Floats, Ints, Votes
 BLOCK = 1_000_000
 
 
-def fit(votes: Votes, expert: Ints) -> Fit:
+def fit(inputs: Inputs) -> Fit:
+    votes, expert = inputs.votes, inputs.expert
     if (expert == UNLABELLED).all():
         defaults = {parameter.name: parameter.default for parameter in sens_spec.METHOD.parameters}
-        result = sens_spec.fit(votes, expert, **defaults)
+        result = sens_spec.fit(inputs, **defaults)
         result.notes.append("There are no expert labels to learn from, so supervised ran as sens-spec.")
         return result
     right, total = _record(votes, expert)
@@ -32,7 +34,7 @@ def fit(votes: Votes, expert: Ints) -> Fit:
     weight[weight < TIE] = 0
     workers = {"weight": weight, "accuracy": (right + 0.5) / (total + 1)}
     if not weight.any():
-        result = majority.fit(votes, expert)
+        result = majority.fit(inputs)
         result.workers = workers
         result.notes.append("No worker beat guessing on the expert's images, so this is the majority vote.")
         return result

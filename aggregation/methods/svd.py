@@ -8,13 +8,15 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from aggregation.inputs import Inputs
 from aggregation.methods import base
 from aggregation.methods.base import Fit, Method
 from aggregation.methods.weighted import first_labels, keep_ties, log_odds, softmax, tally
 from aggregation.votes import Floats, Ints, Votes
 
 
-def fit(votes: Votes, expert: Ints, max_iter: int, tol: float) -> Fit:
+def fit(inputs: Inputs, max_iter: int, tol: float) -> Fit:
+    votes, expert = inputs.votes, inputs.expert
     signs = sparse.csr_array((2.0 * votes.choice - 1, (votes.image, votes.worker)))
     group = _groups(votes)
 

@@ -7,6 +7,7 @@ repeats until nothing changes.
 
 import numpy as np
 
+from aggregation.inputs import Inputs
 from aggregation.methods import base
 from aggregation.methods.base import Fit, Method, Parameter
 from aggregation.methods.timeline import Timeline
@@ -20,7 +21,8 @@ CHOSEN = {
 }
 
 
-def fit(votes: Votes, expert: Ints, window: int | str, file_order: bool, max_iter: int) -> Fit:
+def fit(inputs: Inputs, window: int | str, file_order: bool, max_iter: int) -> Fit:
+    votes, expert = inputs.votes, inputs.expert
     clock = votes.position if file_order and votes.position is not None else votes.time
     notes = []
     if clock is None and window != "all":

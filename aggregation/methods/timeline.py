@@ -29,7 +29,7 @@ class Timeline:
     @classmethod
     def of(cls, votes: Votes, clock: Floats | Ints | None) -> "Timeline":
         """Order by `clock`, then slot, then image key. With no clock, only group by worker."""
-        starts = np.append(0, np.cumsum(np.bincount(votes.image)))
+        starts = np.append(0, np.cumsum(votes.sizes))
         shape = len(votes.images), len(votes.workers)
         # Transposing is a counting sort: linear, and it keeps the images in order.
         by_worker = sparse.csr_array((np.arange(len(votes)), votes.worker, starts), shape=shape).tocsc()

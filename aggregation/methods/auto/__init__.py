@@ -6,15 +6,17 @@
 
 import numpy as np
 
+from aggregation.inputs import Inputs
 from aggregation.methods import sens_spec
 from aggregation.methods.auto import ensemble, findings
 from aggregation.methods.auto.kinds import Labels
 from aggregation.methods.base import Fit, Method
 from aggregation.result import decide
-from aggregation.votes import UNLABELLED, Ints, Votes
+from aggregation.votes import UNLABELLED
 
 
-def fit(votes: Votes, expert: Ints) -> Fit:
+def fit(inputs: Inputs) -> Fit:
+    votes, expert = inputs.votes, inputs.expert
     found = ensemble.study(votes)
     verdict = ensemble.conclude(found)
     label, _ = decide(verdict.truth, votes.counts)
@@ -36,7 +38,8 @@ def fit(votes: Votes, expert: Ints) -> Fit:
         iterations=verdict.fits[0].rounds,
         converged=verdict.fits[0].converged,
         findings=report,
-        lesson=ensemble.lesson(verdict),
+        confusions=sens_spec.sparse_counts(sens_spec.ballots(votes), verdict.truth),
+        expected_gain=ensemble.lesson(verdict),
     )
 
 
