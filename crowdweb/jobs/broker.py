@@ -1,8 +1,10 @@
 """Talking to Celery's broker, which may be away. Nothing here raises or waits long."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any, TypeVar
 
 from crowdweb.celery import app
@@ -16,6 +18,17 @@ _failed_at = -float("inf")
 def send(job_id: int, queue: str) -> bool:
     """Tell Celery of a job. If the broker is down the job stays queued, and the sweep sends it later."""
     return _attempt(lambda: app.send_task("crowdweb.job", args=[job_id], queue=queue)) is not None
+
+
+def send_at(when: datetime | None, job_id: int, queue: str) -> None:
+    """Should this process end before then, the sweep sends it."""
+    delay = when.timestamp() - time.time() if when else 0
+    if delay <= 0:
+        send(job_id, queue)
+        return
+    timer = threading.Timer(delay + 0.005, send, [job_id, queue])
+    timer.daemon = True
+    timer.start()
 
 
 def waiting(queue: str) -> int | None:

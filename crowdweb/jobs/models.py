@@ -35,6 +35,9 @@ class Job(models.Model):
     queue = models.CharField(max_length=20, choices=Queue)
     #: Jobs with the same lock run one at a time, oldest first.
     lock = models.CharField(max_length=40, blank=True)
+    #: Consumers leave it alone until then.
+    not_before = models.DateTimeField(null=True)
+    #: The jobs that a group, or a job that is `waiting`, ends with.
     parts = models.ManyToManyField("self", symmetrical=False, related_name="groups")
 
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
@@ -45,6 +48,8 @@ class Job(models.Model):
     #: The page that shows the outcome.
     next_url = models.TextField(blank=True)
     cancelled = models.BooleanField(default=False)
+    #: Its own work is done and visible. It counts as running, with no lock or consumer, until its parts end.
+    waiting = models.BooleanField(default=False)
 
     #: Raised by each claim, so it also tells the current attempt from one that was given up for lost.
     attempts = models.PositiveIntegerField(default=0)
@@ -56,7 +61,7 @@ class Job(models.Model):
     finished = models.DateTimeField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["status", "lock"])]
+        indexes = [models.Index(fields=["status", "lock"]), models.Index(fields=["project", "started"])]
         constraints = [
             models.UniqueConstraint(
                 fields=["lock"],

@@ -1,25 +1,25 @@
 """The life of a job: claim it, run its handler, record how it ended.
 
-A handler is `@handler("kind") def run(work: JobContext) -> None` in an app's `tasks.py`. It may be started again
-after a crash, so it writes only inside `work.atomic()`, and calls `work.finish()` in the transaction that
-makes its outcome visible.
+A handler is `@handler("kind") def run(context: JobContext) -> None` in an app's `tasks.py`. It may be started
+again after a crash, so it writes only inside `context.atomic()`, and calls `context.finish()` in the transaction
+that makes its outcome visible.
 """
 
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from django.conf import settings
 from django.db import Error, IntegrityError, InterfaceError, OperationalError, connection, transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import Exists, F, Min, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from aggregation import InputError
 from crowdweb.jobs import queueing
-from crowdweb.jobs.models import Job, Status
+from crowdweb.jobs.models import PENDING, Job, Status
 from crowdweb.web.context import logging_with
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,8 @@ class JobContext:
     @property
     def row(self) -> QuerySet[Job]:
         """The job, for as long as this attempt holds it."""
-        return Job.objects.filter(pk=self.job.pk, status=Status.RUNNING, attempts=self.job.attempts)
+        running = Job.objects.filter(status=Status.RUNNING, waiting=False)
+        return running.filter(pk=self.job.pk, attempts=self.job.attempts)
 
     @contextmanager
     def atomic(self, cleaning_up: bool = False) -> Iterator[None]:
@@ -56,6 +57,21 @@ class JobContext:
                 # The transaction has kept the heartbeat from the row, and the sweep is next in line for it.
                 self.row.update(heartbeat=timezone.now())
 
+    @contextmanager
+    def turn(self, cleaning_up: bool = False) -> Iterator[None]:
+        """One of many transactions in a row. SQLite has no queue for its write lock, so others need a gap."""
+        with self.atomic(cleaning_up):
+            start = time.monotonic()
+            yield
+        if connection.vendor == "sqlite":
+            time.sleep(min(0.11, (time.monotonic() - start) / 3))
+
+    def delete_all(self, rows: QuerySet[Any], chunk: int = 20_000) -> None:
+        """Delete in short transactions, also for a job that was cancelled."""
+        while rows.exists():
+            with self.turn(cleaning_up=True):
+                rows.model._base_manager.filter(pk__in=rows.values("pk")[:chunk]).delete()
+
     def progress(self, share: float, step: str) -> None:
         if time.monotonic() - self._reported > 0.25:
             self._touch(False, progress=min(share, 1.0), step=_storable(step))
@@ -64,6 +80,15 @@ class JobContext:
     def finish(self, **result: Any) -> None:
         self._touch(False, status=Status.DONE, progress=1, step="", result=result, finished=timezone.now())
         self.job.status = Status.DONE
+
+    def finish_after(self, parts: Iterable[Job], step: str = "Counting the votes", **result: Any) -> None:
+        """Like `finish`, but the job is done only once these jobs are. It gives up its lock and its consumer."""
+        if not (parts := list(parts)):
+            self.finish(**result)
+            return
+        queueing.add_parts(self.job, parts)
+        self._touch(False, waiting=True, lock="", progress=0.95, step=step, result=result)
+        self.job.waiting = True
 
     def _touch(self, cleaning_up: bool, **changes: Any) -> None:
         row = self.row if cleaning_up else self.row.filter(cancelled=False)
@@ -97,11 +122,40 @@ def execute(job_id: int) -> bool:
     return True
 
 
+def execute_next(queue: str) -> bool:
+    """Run the oldest ready job of the project that was served least lately, so that none holds up another."""
+    ahead = Job.objects.filter(
+        Q(status=Status.RUNNING) | Q(status=Status.QUEUED, pk__lt=OuterRef("pk")), lock=OuterRef("lock")
+    )
+    ready = Job.objects.filter(
+        Q(not_before=None) | Q(not_before__lte=timezone.now()),
+        Q(lock="") | ~Exists(ahead.filter(status__in=PENDING)),
+        status=Status.QUEUED,
+        queue=queue,
+    )
+    started = Job.objects.filter(project=OuterRef("project"), started__isnull=False).order_by("-started")
+    while not _stopping.is_set() and (firsts := list(ready.values("project").annotate(first=Min("pk")))):
+        heads = Job.objects.filter(pk__in=[row["first"] for row in firsts])
+        fair = heads.order_by(Subquery(started.values("started")[:1]).asc(nulls_first=True), "pk")
+        if any(map(execute, fair.values_list("pk", flat=True))):
+            return True
+    return False
+
+
+def holding_up(job: Job) -> Job | None:
+    """The next job to run for this one to end: one ahead in its line, itself or a part. None once it has ended."""
+    own = Job.objects.filter(pk=job.pk, status__in=PENDING).first()
+    if own is None:
+        return None
+    line = own.parts.all() if own.waiting else Job.objects.filter(lock=own.lock).exclude(lock="")
+    return line.filter(status__in=PENDING).order_by("pk").first() or own
+
+
 def _run(context: JobContext) -> str:
     try:
         with _holding(context):
             _handlers[context.job.kind](context)
-            if context.job.status != Status.DONE:
+            if context.job.status != Status.DONE and not context.job.waiting:
                 context.finish()
         return "done"
     except Lost:

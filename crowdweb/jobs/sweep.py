@@ -23,12 +23,13 @@ def sweep() -> None:
     now = timezone.now()
     running = Job.objects.filter(status=Status.RUNNING)
     lost = running.exclude(kind=GROUP).filter(
-        heartbeat__lt=now - timedelta(seconds=settings.JOB_LOST_SECONDS)
+        waiting=False, heartbeat__lt=now - timedelta(seconds=settings.JOB_LOST_SECONDS)
     )
     if lost.exists():
         runner.give_back(lost, "The process that ran it stopped.")
     for group in running.filter(kind=GROUP):
         queueing.update_group(group)
+    queueing.end_waiting(running)
     for queue in Queue:
         _send_again(queue, now)
 
@@ -36,6 +37,7 @@ def sweep() -> None:
 def _send_again(queue: Queue, now: datetime) -> None:
     held = Job.objects.filter(status=Status.RUNNING).exclude(lock="").values("lock")
     queued = Job.objects.filter(status=Status.QUEUED, queue=queue).exclude(lock__in=held)
+    queued = queued.exclude(not_before__gt=now)
     if not queued.exists() or (messages := broker.waiting(queue)) is None:
         return
     # While messages wait, sending them all again would only bury the consumers in copies.

@@ -14,7 +14,6 @@ from django.utils import timezone
 
 from aggregation import InputError
 from crowdweb.accounts.models import User
-from crowdweb.imports import ledger
 from crowdweb.imports.models import Vote
 from crowdweb.jobs import queueing
 from crowdweb.jobs.models import PENDING, Job, Status
@@ -31,7 +30,7 @@ def start(project: Project, confirmation: str, *, user: User | None) -> None:
         raise InputError("That is not the project's name, so nothing was deleted.")
     Project.objects.filter(pk=project.pk).update(deleted=timezone.now())
     # All at once, as thousands of runs may be waiting.
-    others = project.jobs.filter(status__in=PENDING).exclude(kind=KIND)
+    others = project.jobs.filter(status__in=PENDING, waiting=False).exclude(kind=KIND)
     others.update(cancelled=True)
     fail(others.filter(status=Status.QUEUED), queueing.CANCELLED)
     # Nobody can see a deleted project to try again, so this also picks up any whose job gave up.
@@ -63,7 +62,7 @@ def _delete(context: JobContext, rows: models.QuerySet[Any]) -> None:
             chunk = [pk for pk, *_ in found]
             for name in {name for _, *names in found for name in names if name}:
                 default_storage.delete(name)
-        with ledger.turn(context):
+        with context.turn():
             if not everything.filter(pk__in=chunk).delete()[0]:
                 return
 

@@ -7,7 +7,7 @@ from crowdweb.jobs import queueing
 from crowdweb.jobs.models import GROUP, Job, Status
 from crowdweb.projects.models import Project
 
-TITLE = "Run all stale synsets"
+KIND = "run-stale"
 
 
 @transaction.atomic
@@ -16,9 +16,11 @@ def start(project: Project, user: User) -> Job:
     Project.objects.select_for_update(no_key=True).get(pk=project.pk)
     if running := in_progress(project):
         return running
-    first = queueing.enqueue("run-stale", project, "Find the stale synsets", {}, user=user)
-    return queueing.group(project, TITLE, [first], user=user, next_url=project.get_absolute_url())
+    first = queueing.enqueue(KIND, project, "Find the stale synsets", {}, user=user)
+    return queueing.group(
+        project, "Run all stale synsets", [first], user=user, next_url=project.get_absolute_url()
+    )
 
 
 def in_progress(project: Project) -> Job | None:
-    return project.jobs.filter(kind=GROUP, status=Status.RUNNING, title=TITLE).first()
+    return project.jobs.filter(kind=GROUP, status=Status.RUNNING, parts__kind=KIND).first()

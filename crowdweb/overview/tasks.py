@@ -1,10 +1,10 @@
 from crowdweb.jobs.models import Queue
 from crowdweb.jobs.runner import JobContext, handler
-from crowdweb.overview import deleting, listing
+from crowdweb.overview import deleting, listing, refreshing
 from crowdweb.runs import starting
 
 
-@handler("run-stale")
+@handler(refreshing.KIND)
 def queue_stale(context: JobContext) -> None:
     group = context.job.groups.get()
     for synset in listing.synsets_of(context.job.project, state="stale", order="name"):
