@@ -4,6 +4,8 @@ Images fall into cells by which methods call them positive. Each cell's sample g
 interval, which has width even when the sample shows no error and none once the whole cell is judged. Cells
 are combined by adding the squares of their margins, each side on its own (the MOVER method).
 
+Images whose expert label the run saw are in no figure: a method that copies a label has not found it.
+
 >>> cells = [Cell(159, Marks(55, 38, 7), {"supervised"}), Cell(297, Marks(8, 13, 79), {"majority"})]
 >>> compare(cells, "supervised").verdict
 'better'
@@ -46,7 +48,7 @@ class Cell:
     marks: Marks = NO_MARKS
     #: The names of the methods that call these images positive.
     positive_for: Collection[str] = ()
-    #: Images left out of the sampling because the run saw their expert label. They count as they are.
+    #: Images left out of the sampling because the run saw their expert label. They count for no method.
     known: Marks = NO_MARKS
     #: The sample's size, fixed beforehand. There is no verdict until it is reached.
     planned: int = 0
@@ -74,7 +76,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Rates:
-    #: The images that the method calls positive. They are counted, so the interval has no width.
+    #: The images that the method calls positive, known ones apart. They are counted, so the interval has no width.
     recognised: Estimate
     #: The shares of those that are definitely positive and definitely negative; None if there are none.
     typical: Estimate | None
@@ -97,7 +99,7 @@ def rates(cells: Sequence[Cell], method: str) -> Rates:
     """One method's line of the report."""
     accepted = [cell for cell in cells if method in cell.positive_for]
     rejected = [cell for cell in cells if method not in cell.positive_for]
-    size = sum(cell.size for cell in accepted)
+    size = sum(cell.pool for cell in accepted)
     return Rates(
         recognised=Estimate(size, size, size),
         typical=_total([_count(cell, "positive") for cell in accepted], size) if size else None,
@@ -143,16 +145,16 @@ class _Part(NamedTuple):
 
 def _count(cell: Cell, mark: str) -> _Part:
     """How many of the cell's images would get this mark."""
-    known, found, judged = getattr(cell.known, mark), getattr(cell.marks, mark), sum(cell.marks)
+    found, judged = getattr(cell.marks, mark), sum(cell.marks)
     if not judged:
-        return _Part(known, _Margin(), _Margin(whole=cell.pool), waiting=cell.pool > 0)
+        return _Part(0, _Margin(), _Margin(whole=cell.pool), waiting=cell.pool > 0)
 
     def below(found: int) -> _Margin:
-        fewest = _fewest(cell.pool, judged, found)
+        fewest = fewest_in_pool(cell.pool, judged, found)
         gap = max(0, cell.pool * found / judged - fewest)
         return _Margin(whole=gap) if fewest == found else _Margin(chance=gap)
 
-    return _Part(known + cell.pool * found / judged, below(found), below(judged - found), waiting=False)
+    return _Part(cell.pool * found / judged, below(found), below(judged - found), waiting=False)
 
 
 def _lead(cell: Cell, right: str, wrong: str) -> _Part:
@@ -187,7 +189,7 @@ def _total(parts: list[_Part], divisor: int = 1) -> Estimate:
 
 
 @lru_cache(maxsize=1024)
-def _fewest(pool: int, judged: int, found: int) -> int:
+def fewest_in_pool(pool: int, judged: int, found: int) -> int:
     """The fewest marked images in a pool for which finding so many in the sample is not a surprise."""
 
     def plausible(marked: int) -> bool:

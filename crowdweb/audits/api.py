@@ -27,7 +27,10 @@ class EstimateSerializer(serializers.Serializer):
 
 class AuditLineSerializer(serializers.Serializer):
     name = serializers.CharField()
-    recognised = serializers.IntegerField(help_text="The images that it calls positive. Counted, so exact.")
+    recognised = serializers.IntegerField(
+        help_text="The images that it calls positive, `known` ones apart. Counted, so exact."
+    )
+    known = serializers.IntegerField(help_text="Those that it calls positive whose expert label the run saw.")
     typical = EstimateSerializer(
         allow_null=True, help_text="The share of those that are definitely positive."
     )
@@ -50,6 +53,11 @@ class AuditCellSerializer(serializers.Serializer):
     unseen = serializers.IntegerField(allow_null=True, help_text="Null until the audit is complete.")
 
 
+class KnownSerializer(serializers.Serializer):
+    images = serializers.IntegerField()
+    majority_wrong = serializers.IntegerField(help_text="Those on which the expert overruled the majority.")
+
+
 class AuditSerializer(serializers.Serializer):
     """Describes `reports.summary`."""
 
@@ -66,6 +74,7 @@ class AuditSerializer(serializers.Serializer):
     method = AuditLineSerializer()
     majority = AuditLineSerializer()
     cells = AuditCellSerializer(many=True)
+    known = KnownSerializer(help_text="The images whose expert label the run saw. They are in no figure.")
     gain = EstimateSerializer(help_text="How many more images the method labels rightly than majority vote.")
     verdict = serializers.ChoiceField(["better", "worse", "can't tell"], allow_null=True)
     sentence = serializers.CharField()

@@ -9,6 +9,7 @@ from django.db.models import Count
 
 from aggregation import audit as statistics
 from crowdweb.audits.models import CELLS, Audit, Finding, Sample
+from crowdweb.web.templatetags.pages import counted
 
 Tally = Counter[tuple[int, str]]
 
@@ -27,22 +28,28 @@ def summaries(audits: Sequence[Audit]) -> list[dict[str, Any]]:
     return [_report(audit, tallies[audit.pk]) for audit in audits]
 
 
+def superseded(frozen: dict[str, Any]) -> dict[str, Any] | None:
+    """The right figures for a finished report that 1.0.0 froze, if they differ.
+
+    It credited the method with the expert's labels that the run had seen, and had no field `known`.
+    """
+    if "known" in frozen or not frozen["complete"] or not any(row["known"] for row in frozen["cells"]):
+        return None
+    return _figures(frozen["method"]["name"], frozen["cells"])
+
+
 def _report(audit: Audit, tally: Tally) -> dict[str, Any]:
-    cells = []
     rows: list[dict[str, Any]] = []
+    overturned = 0
     for number, (says, stored) in enumerate(zip(CELLS, audit.cells, strict=True)):
-        marks = statistics.Marks(*(tally[number, name] for name in statistics.Marks._fields))
-        planned = sum(marks) + tally[number, ""]
-        positive_for = [name for name, yes in zip(("majority", "method"), says, strict=True) if yes]
-        known = statistics.Marks(*stored["known"])
-        cells.append(statistics.Cell(stored["images"], marks, positive_for, known, planned))
+        marks = {name: tally[number, name] for name in statistics.Marks._fields}
+        judged, known = sum(marks.values()), statistics.Marks(*stored["known"])
+        overturned += known.negative if says[0] else known.positive
         rows.append(
             {"majority": says[0], "method": says[1], "images": stored["images"], "known": sum(known)}
-            | {"planned": planned, "judged": sum(marks), "unseen": tally[number, Finding.UNSEEN]}
-            | marks._asdict()
+            | {"planned": judged + tally[number, ""], "judged": judged}
+            | {"unseen": tally[number, Finding.UNSEEN], **marks}
         )
-    comparison = statistics.compare(cells, "method")
-    name = str(audit.run)
     return {
         "id": audit.pk,
         "synset": audit.synset_id,
@@ -53,13 +60,42 @@ def _report(audit: Audit, tally: Tally) -> dict[str, Any]:
         "stale": audit.run.revision != audit.synset.revision,
         "planned": sum(row["planned"] for row in rows),
         "judged": sum(row["judged"] for row in rows),
-        "complete": comparison.complete,
-        "method": _line(name, statistics.rates(cells, "method")),
-        "majority": _line("majority vote", statistics.rates(cells, "majority")),
         "cells": _blind(rows),
+        "known": {"images": sum(row["known"] for row in rows), "majority_wrong": overturned},
+        **_figures(str(audit.run), rows),
+    }
+
+
+def _figures(name: str, rows: list[dict[str, Any]]) -> dict[str, Any]:
+    """All that judges the method, from a report's cells."""
+    cells = [
+        statistics.Cell(
+            row["images"] - row["known"],
+            statistics.Marks(*(row[mark] for mark in statistics.Marks._fields)),
+            [side for side in ("majority", "method") if row[side]],
+            planned=row["planned"],
+        )
+        for row in rows
+    ]
+    comparison = statistics.compare(cells, "method")
+    differing = [row for row in rows if row["majority"] != row["method"]]
+    known = sum(row["known"] for row in differing)
+
+    def line(title: str, side: str) -> dict[str, Any]:
+        rates = statistics.rates(cells, side)
+        counts = {
+            "recognised": rates.recognised.value,
+            "known": sum(row["known"] for row in rows if row[side]),
+        }
+        return {"name": title} | asdict(rates) | counts
+
+    return {
+        "complete": comparison.complete,
+        "method": line(name, "method"),
+        "majority": line("majority vote", "majority"),
         "gain": asdict(comparison.gain),
         "verdict": comparison.verdict if comparison.complete else None,
-        "sentence": _sentence(name, comparison, differ=bool(cells[1].size or cells[2].size)),
+        "sentence": _sentence(name, comparison, sum(row["images"] for row in differing) - known, known),
     }
 
 
@@ -71,18 +107,22 @@ def _blind(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [row | dict.fromkeys(hidden) for row in rows]
 
 
-def _line(name: str, rates: statistics.Rates) -> dict[str, Any]:
-    return {"name": name} | asdict(rates) | {"recognised": rates.recognised.value}
-
-
-def _sentence(name: str, comparison: statistics.Comparison, differ: bool) -> str:
-    gain = comparison.gain
+def _sentence(name: str, comparison: statistics.Comparison, differing: int, known: int) -> str:
+    """The method and the majority differ on `differing` images that count, and on `known` ones that don't."""
     if not comparison.complete:
         return (
             "There is no verdict until the whole sample is judged: stopping early would find false winners."
         )
-    if not differ:
-        return f"{name} and majority vote recognise the very same images, so neither beats the other."
+    if differing:
+        apart = f" That leaves out {counted(known, 'image')} where they differ and the run saw the expert's label."
+        return _verdict(name, comparison) + (apart if known else "")
+    if known:
+        return f"{name} and majority vote differ only where the run saw the expert's label, so neither beats the other."
+    return f"{name} and majority vote recognise the very same images, so neither beats the other."
+
+
+def _verdict(name: str, comparison: statistics.Comparison) -> str:
+    gain = comparison.gain
     if gain.value is None:
         return f"The audit can't tell whether {name} beats majority vote: too many images could not be seen."
     exact = gain.low == gain.high

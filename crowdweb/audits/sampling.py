@@ -44,7 +44,10 @@ def start(run: Run, choice: str = "", sample_size: int = DEFAULT_SIZE, *, user: 
             (image, number) for image in _order(audit, number, ids, cell, expert)[:sample_size].tolist()
         ]
     if not drawn:
-        raise InputError("The run saw an expert's label on every image, so there is nothing left to audit.")
+        raise InputError(
+            "The run saw an expert's label on every image with votes, so there is nothing left to audit. "
+            "To measure the labels themselves, make a release and audit that."
+        )
     with transaction.atomic():
         audit.save()
         Sample.objects.bulk_create(
@@ -84,10 +87,10 @@ def _place_of(choice: str, names: list[str]) -> int:
 
 
 def _images(audit: Audit) -> tuple[Ints, Ints, Ints]:
-    """Each image's id, its cell, and the expert label that the run saw."""
+    """Each image's id, its cell, and the expert label that the run saw. One with no vote is in no cell."""
     images, found = audit.run.seen.arrays.read("images"), audit.run.results.read("images")
     cell = 2 * (images["majority"] == audit.choice) + (found["label"] == audit.choice)
-    return images["id"], cell, found["expert"]
+    return images["id"], np.where(images["majority"] < 0, -1, cell), found["expert"]
 
 
 def _order(audit: Audit, number: int, ids: Ints, cell: Ints, expert: Ints) -> Ints:

@@ -9,7 +9,7 @@ from aggregation import InputError
 from crowdweb.audits import figures, judging, reports, sampling
 from crowdweb.audits.forms import AuditForm
 from crowdweb.audits.models import Audit, Judgement
-from crowdweb.labelling import screen
+from crowdweb.labelling import keys, screen
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Role
 from crowdweb.synsets.models import Synset
@@ -37,6 +37,7 @@ def audits(request: HttpRequest, pk: int) -> HttpResponse:
         "has_runs": synset.runs.done().exists(),
         "reports": reports.summaries(list(found[pager.start : pager.stop])),
         "pager": pager,
+        "open_keys": keys.open_count(synset),
         "starting": bool(posted or asked or not pager.total),
     }
     return render(request, "audits/audits.html", context, status=400 if posted else 200)
@@ -47,8 +48,16 @@ def audits(request: HttpRequest, pk: int) -> HttpResponse:
 def report(request: HttpRequest, pk: int) -> HttpResponse:
     audit = fetch(request, Audit.objects.whole(), pk, Role.VIEWER)
     summary = reports.summary(audit)
-    context = {"audit": audit, "report": summary, "measures": figures.measures(summary)}
-    return render(request, "audits/report.html", context | {"synset": audit.synset, "tab": "audits"})
+    context = {
+        "synset": audit.synset,
+        "tab": "audits",
+        "audit": audit,
+        "report": summary,
+        "measures": figures.measures(summary),
+        "open_keys": keys.open_count(audit.synset),
+        "final": audit.synset.runs.final_first().only("method", "parameters", "synset").first(),
+    }
+    return render(request, "audits/report.html", context)
 
 
 @never_cache  # Or Back would show marks as they were.

@@ -56,6 +56,24 @@ def _audits(final: FinalLabels) -> list[dict[str, Any]]:
     return found
 
 
+def shown_audit(part: Part) -> dict[str, Any] | None:
+    """The most telling audit of the run that was released, with the right figures if its own are `superseded`."""
+    audit = next((audit for audit in part.card["audits"] if audit["of_released_run"]), None)
+    right = audit and reports.superseded(audit)
+    return audit | right | {"superseded": audit["sentence"]} if audit and right else audit
+
+
+def superseded_audits(release: Release) -> list[dict[str, Any]]:
+    """The right figures for each audit whose frozen ones are wrong. The card itself never changes."""
+    return [
+        {"synset": part.name, "synset_key": part.key, "audit": audit["id"], "run": audit["run"]}
+        | {"frozen_verdict": audit["verdict"], "frozen_sentence": audit["sentence"], **right}
+        for part in in_turn(release.parts.filter(card__audits__0__has_key="id"))
+        for audit in part.card["audits"]
+        if (right := reports.superseded(audit))
+    ]
+
+
 class Totals:
     """Adds the synsets' cards up to the release's."""
 

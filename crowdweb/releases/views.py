@@ -11,7 +11,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from aggregation import InputError
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Project, Role
-from crowdweb.releases import batches, comparing, freezing
+from crowdweb.releases import batches, cards, comparing, freezing
 from crowdweb.releases.finding import part_of, release_named
 from crowdweb.releases.forms import ReleaseForm
 from crowdweb.releases.models import KINDS, Comparison, Release
@@ -107,6 +107,7 @@ def release(request: HttpRequest, pk: int) -> HttpResponse:
     project, search = release.project, request.GET.get("search", "").replace("\0", "")[:200]
     parts = release.parts.filter(name__icontains=search)
     pager = Pager.of(request, parts.count() if search else release.synset_count, 25)
+    shown = parts.annotate(live=F("synset__snapshot")).order_by("pk")[pager.start : pager.stop]
     others = project.releases.visible().exclude(pk=pk).order_by("-frozen").values("pk", "name")
     context = {
         "project": project,
@@ -115,7 +116,8 @@ def release(request: HttpRequest, pk: int) -> HttpResponse:
         "card": release.card,
         "sources": release.card["sources"][:_SOURCES_SHOWN],
         "more_sources": len(release.card["sources"][_SOURCES_SHOWN:]),
-        "parts": parts.annotate(live=F("synset__snapshot")).order_by("pk")[pager.start : pager.stop],
+        "parts": [(part, cards.shown_audit(part)) for part in shown],
+        "superseded": cards.superseded_audits(release),
         "pager": pager,
         "search": search,
         "others": others,
@@ -129,9 +131,12 @@ def release(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def compare(request: HttpRequest, pk: int) -> HttpResponse:
     release = fetch(request, Release.objects.visible(), pk, Role.VIEWER)
-    other = request.POST.get("old", "")
-    old_id = int(other) if other.isascii() and other.isdigit() and len(other) < 16 else 0
-    return redirect(comparing.start(release, old_id, user=user_of(request)))
+    picked = request.POST.get("old", "")
+    other_id = int(picked) if picked.isascii() and picked.isdigit() and len(picked) < 16 else 0
+    # Whichever page it is asked from, it runs from the earlier release to the later.
+    if later := release.project.releases.filter(pk=other_id, frozen__gt=release.frozen).first():
+        release, other_id = later, release.pk
+    return redirect(comparing.start(release, other_id, user=user_of(request)))
 
 
 @require_safe

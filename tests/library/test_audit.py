@@ -65,12 +65,12 @@ def test_empty_unjudged_and_fully_judged_cells():
     assert compare(done, "method").complete
 
 
-def test_known_images_count_as_they_are():
+def test_known_images_are_in_no_figure():
     line = rates([Cell(120, Marks(5, 0, 5), ["method"], known=Marks(positive=20))], "method")
-    assert line.typical.value == pytest.approx(70 / 120)
-    assert line.false_positives.value == pytest.approx(50 / 120)
+    assert line == rates([Cell(100, Marks(5, 0, 5), ["method"])], "method")
+    assert (line.recognised.value, line.typical.value) == (100, 0.5)
     assert compare([Cell(4, positive_for=["majority"], known=Marks(0, 0, 4))], "method").gain == Estimate(
-        4, 4, 4
+        0, 0, 0
     )
 
 

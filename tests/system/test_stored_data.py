@@ -2,11 +2,48 @@
 
 import json
 import shutil
+from functools import reduce
+from operator import getitem
 
 import pytest
 
 from tests.compatibility.freeze import RELEASES, answer
 from tests.system.installation import Api, Installation
+
+_KNOWN = "1.0.0 credited the method with expert labels that the run had seen"
+_NO_GAIN = {"value": 0, "low": 0, "high": 0}
+#: Recorded answers that were wrong, by release: the route, the place in its answer, what is right, and why.
+CORRECTED = {
+    "1.0.0": [
+        ("audits/1/", ("gain",), _NO_GAIN, _KNOWN),
+        ("audits/1/", ("verdict",), "can't tell", _KNOWN),
+        (
+            "audits/1/",
+            ("sentence",),
+            "auto and majority vote differ only where the run saw the expert's label, so neither beats the other.",
+            _KNOWN,
+        ),
+        *(
+            ("audits/1/", (side, figure), right, _KNOWN)
+            for side in ("method", "majority")
+            for figure, right in {
+                "recognised": 0,
+                "typical": None,
+                "false_positives": None,
+                "missed": {"value": 0, "low": 0, "high": 19},
+            }.items()
+            if (side, figure) != ("method", "missed")
+        ),
+    ]
+}
+
+
+def corrected(release, answers):
+    for path, (*parents, name), right, reason in CORRECTED.get(release.name, []):
+        place = reduce(getitem, parents, answers[path])
+        assert place[name] != right, f"This needs no correction: {path} {name} ({reason})"
+        place[name] = right
+    return answers
 
 
 def within(old, new):
@@ -31,8 +68,16 @@ def test_it_opens_whole_and_works_on(release, form, tmp_path, request):
             site.run("restore", release / "backup.zip")
         site.serve()
         api = Api(site.url, recorded["token"])
-        for path, expected in recorded["answers"].items():
+        for path, expected in corrected(release, recorded["answers"]).items():
             assert within(expected, answer(api, path)) == expected, path
+        if release.name == "1.0.0":
+            (audit,) = api.get("releases/1/")["superseded_audits"]
+            assert (audit["frozen_verdict"], audit["verdict"], audit["gain"]) == (
+                "better",
+                "can't tell",
+                _NO_GAIN,
+            )
+            assert api.get("releases/1/card/")["synsets"][0]["audits"][0]["verdict"] == "better"
 
         cat = api.all("synsets/")[0]
         grown = api.load(cat["project"], "image,worker,label\nnew,late,yes\n", synset="cat")[0]

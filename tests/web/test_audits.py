@@ -105,6 +105,31 @@ def test_the_papers_caterpillar_cells(api, web, expert, project):
     )
 
 
+def test_the_method_gets_no_credit_for_labels_that_the_run_saw(api, web, expert, run):
+    told = as_the_method_says([f"ny{i}" for i in range(16)] + [f"yn{i}" for i in range(29)])
+    keys.label(run.synset, expert, experts.resolve(run.synset, list(told.items())), Source.REVIEW)
+    client, taught = api(expert), factories.run(run.synset, "supervised")
+    pk = start(client, taught)
+    # Wherever the method was not told, the majority is right.
+    report = mark(client, pk, {key: "yes" if key[0] == "y" else "no" for key in open_images(client, pk)})
+    assert (report["verdict"], report["gain"]) == ("worse", {"value": -5, "low": -5, "high": -5})
+    assert report["known"] == {"images": 49, "majority_wrong": 45}
+    line = report["method"]
+    assert (line["recognised"], line["known"]) == (8, 18)
+    assert (line["false_positives"]["value"], line["missed"]["value"]) == (0.5, 1)
+    assert report["majority"]["typical"]["value"] == 1
+    page = web(expert).get(reverse("audit", args=[pk])).text
+    assert "5 fewer images rightly. That leaves out 45 images" in page and "had 45 of them wrong" in page
+
+
+def test_an_audit_before_the_key_images_leads_to_them(api, web, expert, synset):
+    label = reverse("label", args=[synset.pk])
+    assert f'primary" href="{label}"' in web(expert).get(reverse("audits", args=[synset.pk])).text
+    pk = start(api(expert), synset.runs.get(), sample_size=1)
+    mark(api(expert), pk, dict.fromkeys(open_images(api(expert), pk), "yes"))
+    assert f'primary" href="{label}"' in web(expert).get(reverse("audit", args=[pk])).text
+
+
 def test_the_sample_is_random_shuffled_and_leaves_out_what_the_run_saw(api, expert, run):
     client = api(expert)
     first, second = (open_images(client, start(client, run, sample_size=10)) for _ in range(2))

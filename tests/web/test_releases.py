@@ -180,8 +180,23 @@ def test_the_card_has_a_complete_audit_and_says_whether_it_is_of_the_released_ru
     for release, audited in ((same, 1), (other, 0)):
         assert release.card["counts"]["audited"] == audited
         page = web(expert).get(release.get_absolute_url()).text
-        assert escape(report["sentence"]) in page and "are false positives" in page
-        assert ("of another run" in page) == (not audited)
+        assert (escape(report["sentence"]) in page) == ("are false positives" in page) == bool(audited)
+        assert "superseded" not in page
+
+    # As 1.0.0 froze it, had the run seen five more images on which it overturns the majority.
+    part = same.parts.get()
+    (frozen,) = part.card["audits"]
+    del frozen["known"]
+    frozen["cells"][1]["images"] += 5
+    frozen["cells"][1]["known"] += 5
+    frozen |= {"verdict": "better", "sentence": "It was told."}
+    part.save()
+    (right,) = client.get(reverse("api:release", args=[same.pk])).json()["superseded_audits"]
+    assert (right["frozen_verdict"], right["verdict"]) == ("better", report["verdict"])
+    assert right["gain"] == report["gain"]
+    page = web(expert).get(same.get_absolute_url()).text
+    assert "is superseded" in page and escape(right["sentence"]) in page and "It was told" not in page
+    assert b"It was told" in client.get(reverse("api:release-card", args=[same.pk])).getvalue()
 
 
 @pytest.mark.parametrize("fault", [ValueError, OperationalError, "cancel"])
@@ -265,6 +280,9 @@ def test_a_comparison_finds_what_was_changed_added_and_removed(project, api, web
     ]
     summary = client.get(reverse("api:release-comparison", args=[accepted["comparison"]])).json()
     assert [summary[name] for name in ("synsets", "changed", "added", "removed")] == [3, 1, 2, 1]
+
+    from_older = web(viewer).post(reverse("release-compare", args=[old.pk]), {"old": new.pk})
+    assert from_older.url == reverse("release-comparison", args=[accepted["comparison"]])
 
     back = compared(old, new)
     assert (back.changed, back.added, back.removed) == (1, 1, 2)

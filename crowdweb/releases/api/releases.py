@@ -1,14 +1,17 @@
 """Making, reading and comparing releases."""
 
+from typing import Any
+
 from django.http import HttpResponseBase
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aggregation import InputError
+from crowdweb.audits.api import AuditLineSerializer, EstimateSerializer
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Project, Role
 from crowdweb.releases import cards, comparing, freezing
@@ -36,11 +39,32 @@ class ReleaseSerializer(serializers.ModelSerializer):
         ]
 
 
+class SupersededAuditSerializer(serializers.Serializer):
+    synset = serializers.CharField()
+    synset_key = serializers.CharField()
+    audit = serializers.IntegerField()
+    run = serializers.IntegerField()
+    frozen_verdict = serializers.CharField(help_text="What the card says, and is superseded.")
+    frozen_sentence = serializers.CharField()
+    verdict = serializers.CharField(help_text="The right one, like the fields that follow.")
+    sentence = serializers.CharField()
+    gain = EstimateSerializer()
+    method = AuditLineSerializer()
+    majority = AuditLineSerializer()
+
+
 class WholeReleaseSerializer(ReleaseSerializer):
     card = serializers.DictField(help_text="Sources, methods and counts. `card/` adds each synset's.")
+    superseded_audits = serializers.SerializerMethodField(
+        help_text="Audits in the card that credit the method with expert labels that its run had seen."
+    )
 
     class Meta(ReleaseSerializer.Meta):
-        fields = [*ReleaseSerializer.Meta.fields, "card"]
+        fields = [*ReleaseSerializer.Meta.fields, "card", "superseded_audits"]
+
+    @extend_schema_field(SupersededAuditSerializer(many=True))
+    def get_superseded_audits(self, release: Release) -> Any:
+        return SupersededAuditSerializer(cards.superseded_audits(release), many=True).data
 
 
 class NewRelease(serializers.Serializer):
