@@ -5,13 +5,14 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import DisallowedHost, RequestDataTooBig
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
-from rest_framework.exceptions import ValidationError
+from rest_framework.exceptions import NotAuthenticated, ValidationError
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
@@ -80,8 +81,10 @@ def _answer(request: HttpRequest, status: int, template: str, reason: str) -> Ht
     return HttpResponse(render_to_string(template, {"reason": reason}), status=status)
 
 
-def api_exception_handler(exception: Exception, context: dict[str, Any]) -> Response | None:
+def api_exception_handler(exception: Exception, context: dict[str, Any]) -> HttpResponse | None:
     """Every refusal is `{"detail": "one sentence"}`."""
+    if isinstance(exception, NotAuthenticated) and _is_browsing(request := context["request"]):
+        return redirect_to_login(request.get_full_path())
     if isinstance(exception, InputError):
         return Response({"detail": str(exception)}, status=400)
     if isinstance(exception, ValidationError):
@@ -89,6 +92,12 @@ def api_exception_handler(exception: Exception, context: dict[str, Any]) -> Resp
     if isinstance(exception, RecursionError):
         return Response({"detail": "The JSON is nested too deeply."}, status=400)
     return exception_handler(exception, context)
+
+
+def _is_browsing(request: HttpRequest) -> bool:
+    """Whether a person followed a link, such as a download's, rather than a program calling the route."""
+    wants_page = request.headers.get("Accept", "").startswith("text/html")
+    return request.method == "GET" and wants_page and "Authorization" not in request.headers
 
 
 def _sentences(detail: Any, place: str) -> list[str]:

@@ -1,7 +1,9 @@
 import csv
 import io
+from urllib.parse import quote
 
 import pytest
+from django.urls import reverse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -40,3 +42,12 @@ def test_fast_lines_are_what_the_csv_module_writes(rows):
 )
 def test_a_download_has_a_plain_name(name, header):
     assert downloads.download([], name, "csv")["Content-Disposition"] == f"attachment; {header}"
+
+
+def test_a_signed_out_browser_is_asked_to_sign_in_and_a_program_gets_its_401(client, project):
+    address = f"{reverse('api:project-labels', args=[project.pk])}?format=csv"
+    browser = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8"}
+    assert client.get(address, headers=browser).url == f"{reverse('sign-in')}?next={quote(address)}"
+    for headers in ({}, {"Accept": "*/*"}, browser | {"Authorization": "Bearer revoked"}):
+        refused = client.get(address, headers=headers)
+        assert (refused.status_code, list(refused.json())) == (401, ["detail"])
