@@ -36,7 +36,10 @@ def user_of(request: HttpRequest) -> User:
 
 
 def projects_of(user: User) -> QuerySet[Project]:
-    return Project.objects.all() if user.is_superuser else Project.objects.filter(members__user=user)
+    """The projects that a user may read."""
+    if user.is_superuser:
+        return Project.objects.all()
+    return Project.objects.filter(members__user=user, members__role__gte=Role.VIEWER)
 
 
 def role_in(user: User, project: Project) -> Role | None:
@@ -65,4 +68,4 @@ def fetch(request: HttpRequest, rows: QuerySet[M], pk: int, needed: Role) -> M:
 def fetch_to_remove(request: HttpRequest, pk: int) -> Member:
     """A member, for an admin or for themselves."""
     own = Member.objects.filter(pk=pk, user=user_of(request)).exists()
-    return fetch(request, Member.objects.all(), pk, Role.VIEWER if own else Role.ADMIN)
+    return fetch(request, Member.objects.all(), pk, Role.ANNOTATOR if own else Role.ADMIN)

@@ -5,9 +5,10 @@ from crowdweb.projects.models import Role
 
 #: What each role may do, to follow "can".
 ABILITIES = {
-    Role.VIEWER: "read and export everything",
+    Role.ANNOTATOR: "only vote in the project's collections",
+    Role.VIEWER: "also read and export everything",
     Role.EXPERT: "also label, review, run methods and make releases",
-    Role.ADMIN: "also import, delete and manage members",
+    Role.ADMIN: "also import, collect votes, delete and manage members",
 }
 
 

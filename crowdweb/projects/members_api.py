@@ -20,8 +20,10 @@ from crowdweb.web.api import PageQuery, page_of_rows, paged, valid
 
 
 class RoleName(serializers.ChoiceField):
+    """Clients know these as a closed list, so annotators have routes of their own."""
+
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(Role.labels, **kwargs)
+        super().__init__([role.label for role in Role if role != Role.ANNOTATOR], **kwargs)
 
     def to_internal_value(self, data: Any) -> Any:
         return Role[super().to_internal_value(data).upper()]
@@ -59,9 +61,13 @@ class NewRole(serializers.Serializer):
     role = RoleName()
 
 
-class NewInvitation(NewRole):
+class InvitationTerms(serializers.Serializer):
     note = serializers.CharField(max_length=100, allow_blank=True, default="", help_text="Who it is for.")
     days = serializers.IntegerField(min_value=1, max_value=members.MAX_DAYS, default=members.DAYS)
+
+
+class NewInvitation(NewRole, InvitationTerms):
+    pass
 
 
 class Acceptance(serializers.Serializer):
@@ -73,9 +79,10 @@ class Acceptance(serializers.Serializer):
 class Members(APIView):
     @extend_schema(parameters=[PageQuery], responses=paged(MemberSerializer))
     def get(self, request: Request, pk: int) -> Response:
-        """The project's members. People join by invitation."""
+        """The project's members, other than annotators. People join by invitation."""
         project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
-        return page_of_rows(request, project.members.select_related("user"), MemberSerializer)
+        rows = project.members.exclude(role=Role.ANNOTATOR).select_related("user")
+        return page_of_rows(request, rows, MemberSerializer)
 
 
 class MemberDetail(APIView):
@@ -98,7 +105,8 @@ class Invitations(APIView):
     def get(self, request: Request, pk: int) -> Response:
         """The invitations that can still be used, without their links."""
         project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
-        return page_of_rows(request, members.open_invitations().filter(project=project), InvitationSerializer)
+        rows = members.open_invitations().filter(project=project).exclude(role=Role.ANNOTATOR)
+        return page_of_rows(request, rows, InvitationSerializer)
 
     @extend_schema(request=NewInvitation, responses={201: InvitationLinkSerializer})
     def post(self, request: Request, pk: int) -> Response:
@@ -125,11 +133,19 @@ class Accept(APIView):
     @extend_schema(request=Acceptance, responses={201: MemberSerializer})
     def post(self, request: Request) -> Response:
         """Use an invitation: with a username and password for a new account, or else as the token's owner."""
-        given = valid(Acceptance, request.data)
-        if "username" in given and "password" in given:
-            member = members.accept_as_new(**given)
-        elif len(given) == 1 and isinstance(request.user, User):
-            member = members.accept(given["secret"], request.user)
-        else:
-            raise InputError("Send both a username and a password for a new account, or neither and a token.")
-        return Response(MemberSerializer(member).data, status=201)
+        return Response(MemberSerializer(accept(request, as_annotator=False)).data, status=201)
+
+
+def accept(request: Request, as_annotator: bool) -> Member:
+    given = valid(Acceptance, request.data)
+    invitation = members.find(given["secret"])
+    if invitation and (invitation.role == Role.ANNOTATOR) != as_annotator:
+        route = "invitations/accept/" if as_annotator else "annotators/accept/"
+        raise InputError(
+            f"This invitation is for the {invitation.get_role_display()} role. Send it to {route}."
+        )
+    if "username" in given and "password" in given:
+        return members.accept_as_new(**given)
+    if len(given) == 1 and isinstance(request.user, User):
+        return members.accept(given["secret"], request.user)
+    raise InputError("Send both a username and a password for a new account, or neither and a token.")

@@ -6,6 +6,8 @@ from django.urls import reverse
 class Role(models.IntegerChoices):
     """Each role can do all that the ones before it can."""
 
+    #: Votes in the project's collections, and sees nothing else.
+    ANNOTATOR = 0, "annotator"
     VIEWER = 1, "viewer"
     EXPERT = 2, "expert"
     ADMIN = 3, "admin"

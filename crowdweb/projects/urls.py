@@ -1,6 +1,6 @@
 from django.urls import path
 
-from crowdweb.projects import api, members_api, views
+from crowdweb.projects import annotators_api, api, members_api, views
 
 pages = [
     path("projects/<int:pk>/settings/", views.settings, name="project-settings"),
@@ -17,4 +17,11 @@ routes = [
     path("projects/<int:pk>/invitations/", members_api.Invitations.as_view(), name="invitations"),
     path("invitations/<int:pk>/", members_api.InvitationDetail.as_view(), name="invitation"),
     path("invitations/accept/", members_api.Accept.as_view(), name="invitation-accept"),
+    path("projects/<int:pk>/annotators/", annotators_api.Annotators.as_view(), name="annotators"),
+    path(
+        "projects/<int:pk>/annotators/invitations/",
+        annotators_api.AnnotatorInvitations.as_view(),
+        name="annotator-invitations",
+    ),
+    path("annotators/accept/", annotators_api.AcceptAsAnnotator.as_view(), name="annotator-accept"),
 ]

@@ -5,6 +5,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.db.models.functions import Lower
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
@@ -100,12 +101,14 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
     context: dict[str, Any] = {
         "invitation": invitation,
         "ability": ABILITIES[Role(invitation.role)].removeprefix("also "),
+        "start": _start_page(project, Role(invitation.role)),
     }
     if isinstance(request.user, User):
         if posted:
             members.accept(secret, request.user)
-            return redirect(project)
-        context["is_member"] = project.members.filter(user=request.user).exists()
+            return redirect(context["start"])
+        if member := project.members.filter(user=request.user).first():
+            context |= {"is_member": True, "start": _start_page(project, Role(member.role))}
         return render(request, "projects/join.html", context)
     form = JoinForm(request.POST if posted else None)
     if form.is_valid():
@@ -113,7 +116,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
             member = members.accept_as_new(
                 secret, form.cleaned_data["username"], form.cleaned_data["password"]
             )
-            return signed_in(request, member.user, redirect(project))
+            return signed_in(request, member.user, redirect(context["start"]))
         except InputError as error:
             form.add_error(None, str(error))
     return render(request, "projects/join.html", context | {"form": form}, status=400 if form.errors else 200)
@@ -125,8 +128,11 @@ def _set_role(request: HttpRequest, member: Member, role: Role | None, outcome: 
         messages.success(request, outcome)
     except InputError as error:
         messages.error(request, str(error))
-    return (
-        redirect("members", member.project_id)
-        if role_in(user_of(request), member.project)
-        else redirect("home")
-    )
+    if role_in(user_of(request), member.project) in (None, Role.ANNOTATOR):
+        return redirect("home")
+    return redirect("members", member.project_id)
+
+
+def _start_page(project: Project, role: Role) -> str:
+    """Annotators can't open the project. The home page lists what they can vote on."""
+    return reverse("home") if role == Role.ANNOTATOR else project.get_absolute_url()

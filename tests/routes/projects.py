@@ -12,9 +12,9 @@ def of_invitation(world):
     return [members.invite(world.project, Role.VIEWER, world.admin)[0].pk]
 
 
-def of_link(world):
+def of_link(world, role=Role.VIEWER):
     """To a project that none of the cast is in."""
-    return [members.invite(type(world.project).objects.create(name="New"), Role.VIEWER, world.superuser)[1]]
+    return [members.invite(type(world.project).objects.create(name="New"), role, world.superuser)[1]]
 
 
 def newcomer(world):
@@ -39,6 +39,19 @@ ROUTES = [
     Route("api:invitations", "admin", of_project),
     Route("api:invitations", "admin", of_project, "post", lambda w: {"role": "expert"}),
     Route("api:invitation", "admin", of_invitation, "delete"),
+    Route("api:annotators", "viewer", of_project),
+    Route("api:annotator-invitations", "admin", of_project),
+    Route("api:annotator-invitations", "admin", of_project, "post"),
+    Route(
+        "api:annotator-accept",
+        "anonymous",
+        method="post",
+        data=lambda w: {
+            "secret": of_link(w, Role.ANNOTATOR)[0],
+            "username": "new",
+            "password": "purple otter 9",
+        },
+    ),
     Route(
         "api:invitation-accept",
         "anonymous",

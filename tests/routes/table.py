@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 #: In rising order: each may do what those before it may.
-CAST = ("anonymous", "outsider", "viewer", "expert", "admin", "superuser")
+CAST = ("anonymous", "outsider", "annotator", "viewer", "expert", "admin", "superuser")
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import URLResolver, get_resolver, reverse
 from rest_framework.test import APIClient
 
+from crowdweb.accounts.models import User
+from crowdweb.projects.models import Role
 from crowdweb.synsets.models import Image, Picture, Worker
 from tests import factories
 from tests.routes.table import CAST
@@ -29,6 +31,8 @@ ROUTES = [route for table in TABLES.values() for route in table]
 @pytest.fixture
 def world(project, synset, outsider, viewer, expert, admin, superuser):
     file = ContentFile(b"picture", name="picture.png")
+    annotator = User.objects.create_user("annotator")
+    project.members.create(user=annotator, role=Role.ANNOTATOR)
     return SimpleNamespace(
         project=project,
         synset=synset,
@@ -37,7 +41,7 @@ def world(project, synset, outsider, viewer, expert, admin, superuser):
         worker=Worker.objects.filter(project=project).earliest("pk"),
         source=project.imports.get(),
         picture=Picture.objects.create(project=project, file=file, thumbnail=file, width=1, height=1),
-        **{user.username: user for user in (outsider, viewer, expert, admin, superuser)},
+        **{user.username: user for user in (outsider, annotator, viewer, expert, admin, superuser)},
     )
 
 

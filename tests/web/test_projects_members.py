@@ -155,3 +155,29 @@ def test_queries_do_not_grow_with_the_members(project, admin, superuser, web):
         pages += [reverse(f"api:{name}", args=[project.pk]) for name in ("members", "invitations")]
         counts.append([queries(web(superuser), page) for page in pages])
     assert counts[0] == counts[1]
+
+
+def test_an_annotator_joins_and_is_listed_by_routes_of_their_own(project, admin, api):
+    client = api(admin)
+    invitations = reverse("api:annotator-invitations", args=[project.pk])
+    secret = client.post(invitations, {"note": "Ann"}).json()["secret"]
+    assert [row["note"] for row in client.get(invitations).json()["results"]] == ["Ann"]
+    assert client.get(reverse("api:invitations", args=[project.pk])).json()["results"] == []
+
+    account = {"secret": secret, "username": "ann", "password": "purple otter 9"}
+    assert "annotators/accept/" in client.post(reverse("api:invitation-accept"), account).json()["detail"]
+    assert client.post(reverse("api:annotator-accept"), account).status_code == 201
+
+    for route, names in (("api:members", ["admin"]), ("api:annotators", ["ann"])):
+        rows = client.get(reverse(route, args=[project.pk])).json()["results"]
+        assert [row["username"] for row in rows] == names
+
+
+def test_an_annotator_finds_neither_the_project_nor_its_synsets(project, synset, admin, outsider, api, web):
+    _, secret = members.invite(project, Role.ANNOTATOR, admin)
+    assert web(outsider).post(reverse("invitation", args=[secret])).url == reverse("home")
+    client = api(outsider)
+    assert [row["name"] for row in client.get(reverse("api:projects")).json()["results"]] == ["Other"]
+    assert client.get(reverse("api:synsets")).json()["results"] == []
+    own = project.members.get(user=outsider)
+    assert client.delete(reverse("api:member", args=[own.pk])).status_code == 204
