@@ -1,27 +1,31 @@
 // The labelling screen: one key labels the current image and moves on. Saving happens behind it.
 import { Outbox } from "./outbox.js";
+import { Picker, element } from "./picker.js";
 
 const PRELOAD = 4;
 const byId = (id) => document.getElementById(id);
-const options = [...byId("options").children];
-const outbox = new Outbox(byId("desk").dataset, (reply) => accept(reply?.items ?? items));
+const desk = byId("desk");
+const { saveUrl } = desk.dataset;
+const outbox = new Outbox(saveUrl, accept);
+const picker = new Picker(byId("picker"), { inline: true, onPick: ({ value }) => label(value) });
 const tiles = new Map();
 const preloaded = new Map();
-const undoable = [];
+const UNDO_KEY = `undo ${document.body.dataset.user} ${saveUrl}`;
+const undoable = JSON.parse(sessionStorage[UNDO_KEY] ?? "[]");
+// Answers are timed by the server's clock, since the browser's may be wrong.
+const clockOffset = Number(desk.dataset.now) - performance.timeOrigin - performance.getEntriesByType("navigation")[0].responseStart;
+let lastGiven = 0;
 let items = [];
+let questions = [];
+let asked = null; // The question whose choices are shown.
 let current = null; // The image's id. Null once there is nothing left to label.
-let large = false;
+let large = "large" in desk.dataset;
+let notice = "";
 let typed = "";
 let typing;
 
 const isOpen = (item) => !item.answer && !item.others;
 const find = (id) => items.find((item) => item.id === id);
-
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
 
 function picture(item, big) {
   const src = big ? item.src : item.thumbnail;
@@ -33,16 +37,18 @@ function picture(item, big) {
 }
 
 function mark(tile, item) {
-  const option = options.find((button) => button.dataset.answer === item.answer);
-  const text = [option?.dataset.label, item.others].filter(Boolean).join(" · ");
-  const tone = item.others ? "" : { y: "good", n: "bad", a: "warn", x: "warn" }[option?.dataset.keys] ?? "accent";
+  const option = item.answer && questions[item.question].options.find(({ value }) => value === item.answer);
+  const text = [option?.label, item.others].filter(Boolean).join(" · ");
+  const tone = item.others ? "" : { y: "good", n: "bad", a: "warn", x: "warn" }[option?.key] ?? "accent";
   Object.assign(tile.querySelector(".badge"), { textContent: text, hidden: !text, className: `badge clip ${tone}` });
   return text;
 }
 
-/** Take the server's list, with the answers that are still on their way laid over it. */
-function accept(list) {
-  items = list;
+/** Take the server's reply, with the answers that are still on their way laid over it. */
+function accept(reply) {
+  items = reply?.items ?? items;
+  questions = reply?.questions ?? questions;
+  notice = reply?.notice || notice;
   for (const { image, answer } of outbox.waiting) {
     const item = find(image);
     if (item) item.answer = answer === "cleared" ? "" : answer;
@@ -51,7 +57,35 @@ function accept(list) {
   draw();
 }
 
+function optionButton({ value, label: name, key, definition }) {
+  const button = element("button", {}, element("span", {}, name), " ", element("kbd", { className: "wide-only" }, key));
+  if (definition) button.append(element("small", {}, definition));
+  Object.assign(button.dataset, { answer: value, keys: key });
+  // The second half of a double click would label an image that nobody has looked at.
+  button.onclick = ({ detail }) => detail < 2 && label(value);
+  return button;
+}
+
+function ask(index) {
+  if (index === asked || !questions[index]) return;
+  asked = index;
+  const { title, definition, options } = questions[index];
+  const choices = options.slice(0, -2);
+  const many = choices.some(({ key }) => !key);
+  byId("question").textContent = title;
+  byId("meaning")?.replaceChildren(definition);
+  byId("options").replaceChildren(...(many ? [] : choices).map(optionButton));
+  byId("marks").replaceChildren(...options.slice(-2).map(optionButton));
+  byId("options").hidden = many;
+  byId("picker").hidden = !many;
+  picker.options = many ? options : [];
+  if (many) picker.input.focus({ preventScroll: true });
+}
+
+const buttons = () => [...desk.querySelectorAll("[data-answer]")];
+
 function draw() {
+  ask(find(current)?.question ?? asked ?? 0);
   for (const [id, tile] of tiles) if (!find(id)) tile.remove(), tiles.delete(id);
   items.forEach((item, index) => {
     if (!tiles.has(item.id)) {
@@ -68,29 +102,36 @@ function draw() {
   const left = items.filter(isOpen).length;
   byId("count").textContent = `${items.length - left} of ${items.length}`;
   byId("progress").value = items.length ? 1 - left / items.length : 1;
-  byId("saving").textContent = outbox.waiting.length ? `${outbox.waiting.length} to save` : "Saved";
-  Object.assign(byId("trouble"), { textContent: outbox.trouble, hidden: !outbox.trouble });
-  byId("undo").disabled = !undoable.length;
-  for (const button of options) button.disabled = current === null;
+  const { length: unsaved } = outbox.waiting;
+  const gone = outbox.state === "gone";
+  byId("saving").textContent = unsaved ? `${unsaved} to save` : gone ? "Not saved" : "Saved";
+  byId("trouble").hidden = !outbox.trouble;
+  byId("trouble").firstChild.textContent = outbox.trouble;
+  byId("trouble").lastChild.hidden = !gone;
+  Object.assign(byId("notice"), { textContent: notice, hidden: !notice });
+  byId("view").firstChild.textContent = large ? "Grid" : "Large view";
+  byId("undo").disabled = gone || !items.some((item) => item.answer);
+  for (const button of buttons()) button.disabled = gone || current === null;
 
-  const finished = !left && !outbox.waiting.length;
+  const finished = !left && !unsaved && !gone;
   const justNow = finished && byId("finished").hidden;
   byId("finished").hidden = !finished;
   if (justNow) {
-    scrollTo(0, 0);
+    byId("stage").scrollTo(0, 0);
     byId("finished").querySelector(".primary")?.focus({ preventScroll: true });
+    byId("finished").dispatchEvent(new Event("finished"));
   }
 }
 
 function drawLarge() {
   const item = large && find(current);
-  const stage = byId("large");
-  stage.hidden = !item;
+  const frame = byId("large");
+  frame.hidden = !item;
   byId("grid").hidden = Boolean(item);
   if (item) {
-    if (stage.dataset.image !== String(item.id)) stage.replaceChildren(picture(item, true), element("span", { className: "badge" }));
-    stage.dataset.image = item.id;
-    mark(stage, item);
+    if (frame.dataset.image !== String(item.id)) frame.replaceChildren(picture(item, true), element("span", { className: "badge" }));
+    frame.dataset.image = item.id;
+    mark(frame, item);
   }
   const index = items.indexOf(find(current));
   for (const { src } of items.slice(Math.max(index, 0), index + 1 + PRELOAD)) {
@@ -103,30 +144,37 @@ function go(id) {
   draw();
   const tile = tiles.get(id);
   if (!tile || large) return;
-  tile.style.scrollMarginTop = `${byId("desk").offsetHeight + 12}px`;
   tile.scrollIntoView({ block: "nearest" });
   if (byId("grid").contains(document.activeElement)) tile.firstChild.focus({ preventScroll: true });
 }
 
 function save(item, answer) {
   item.answer = answer;
-  outbox.add({ image: item.id, answer: answer || "cleared" });
+  lastGiven = Math.max(Math.round(Date.now() + clockOffset), lastGiven + 1);
+  outbox.add(item.id, answer || "cleared", lastGiven);
+  sessionStorage[UNDO_KEY] = JSON.stringify(undoable);
 }
 
 function label(answer) {
   const item = find(current);
-  if (!item) return;
-  undoable.push({ id: item.id, answer: item.answer });
+  if (!item || outbox.state === "gone") return;
+  undoable.push({ id: item.id, before: item.answer, after: answer });
+  notice = "";
   save(item, answer);
   const index = items.indexOf(item);
   go([...items.slice(index), ...items.slice(0, index)].find(isOpen)?.id ?? null);
+  if (current !== null && !byId("picker").hidden) picker.input.focus({ preventScroll: true });
 }
 
+/** The last step that still stands. A new tab knows no steps, and takes back the last answer in the list. */
 function undo() {
-  const last = undoable.pop();
-  const item = find(last?.id);
-  if (item) save(item, last.answer);
-  go(item?.id ?? current);
+  let last;
+  do last = undoable.pop();
+  while (last && find(last.id)?.answer !== last.after);
+  const item = last ? find(last.id) : items.findLast(({ answer }) => answer);
+  if (!item || outbox.state === "gone") return;
+  save(item, last?.before ?? "");
+  go(item.id);
 }
 
 function move(step) {
@@ -137,8 +185,8 @@ function move(step) {
 /** With ten choices or more a key has several digits. One that could still grow waits a moment for the next. */
 function press(key) {
   clearTimeout(typing);
-  const starts = (keys) => options.filter((button) => button.dataset.keys.startsWith(keys));
-  const exactly = (keys) => options.find((button) => button.dataset.keys === keys);
+  const starts = (keys) => buttons().filter((button) => button.dataset.keys.startsWith(keys));
+  const exactly = (keys) => buttons().find((button) => button.dataset.keys === keys);
   typed = starts(typed + key).length ? typed + key : key;
   const matches = starts(typed);
   const settle = () => {
@@ -153,25 +201,30 @@ function press(key) {
 
 addEventListener("keydown", (event) => {
   const key = event.key.toLowerCase();
-  if (key === "z" && (event.ctrlKey || event.metaKey) && !event.target.closest("input")) return undo();
-  if (!isShortcut(event)) return;
+  // The type-ahead holds the focus for good, so while it is empty it passes on what it has no use for.
+  const idle = event.target === picker.input && !picker.input.value;
+  if (key === "z" && (event.ctrlKey || event.metaKey) && (idle || !event.target.closest("input"))) {
+    event.preventDefault();
+    return undo();
+  }
+  if (!isShortcut(event) && !(idle && ["arrowleft", "arrowright"].includes(key))) return;
   const columns = large ? 1 : getComputedStyle(byId("grid")).gridTemplateColumns.split(" ").length;
   const step = { arrowleft: -1, arrowright: 1, arrowup: -columns, arrowdown: columns }[key];
   if (step) move(step);
-  else if (key === "backspace") undo();
+  else if (key === "backspace") event.repeat || undo();
+  else if (key === "/" && !byId("picker").hidden) picker.input.focus();
   // A key held down must not label images that nobody has looked at.
   else if (event.repeat || !press(key)) return;
   event.preventDefault();
 });
 
-for (const button of options) button.onclick = () => label(button.dataset.answer);
+addEventListener("beforeunload", (event) => outbox.waiting.length && outbox.trouble && event.preventDefault());
 byId("undo").onclick = undo;
 byId("view").onclick = () => {
   large = !large;
-  byId("view").firstChild.textContent = large ? "Grid" : "Large view";
   go(current ?? items[0]?.id ?? null);
 };
 
-accept(JSON.parse(byId("items").textContent));
+accept(JSON.parse(byId("screen").textContent));
 go(current);
 outbox.send();

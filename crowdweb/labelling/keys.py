@@ -3,6 +3,7 @@
 import uuid
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -81,17 +82,22 @@ def label(
     *,
     note: str = "",
     settles: bool = False,
+    given: datetime | None = None,
 ) -> tuple[uuid.UUID, list[Run]]:
     """Record (image id, answer) pairs and keep the key images in step.
 
     Returns the action's id, and the runs that were started if this finished a round.
     """
-    return label_batches(synset, user, {(note, settles): answers}, source)
+    return label_batches(synset, user, {(note, settles): answers}, source, given)
 
 
 @transaction.atomic
 def label_batches(
-    synset: Synset, user: User | None, batches: Mapping[tuple[str, bool], Answers], source: Source
+    synset: Synset,
+    user: User | None,
+    batches: Mapping[tuple[str, bool], Answers],
+    source: Source,
+    given: datetime | None = None,
 ) -> tuple[uuid.UUID, list[Run]]:
     """`label` for one action whose answers differ in (note, settles)."""
     synset.lock()
@@ -103,7 +109,7 @@ def label_batches(
             kind = Source.REVIEW if source == Source.KEY and image not in key_ids else source
             groups[kind, note, settles].append((image, answer))
     for (kind, note, settles), group in groups.items():
-        experts.record(synset, user, group, kind, note=note, settles=settles, action=action)
+        experts.record(synset, user, group, kind, note=note, settles=settles, action=action, given=given)
     keep_whole(synset)
     if not was_open or open_count(synset):
         return action, []

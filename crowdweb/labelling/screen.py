@@ -4,15 +4,28 @@ A page extends `labelling/screen.html` with `context(...)`. Each keystroke is po
 it with `answer_from` and answers with `reply`. Nothing here knows the crowd's votes, so nothing can leak them.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from django.http import HttpRequest, JsonResponse
+from django.utils import timezone
 
 from aggregation import InputError
 from crowdweb.synsets import experts
 from crowdweb.synsets.models import Image, Synset
+
+SUPERSEDED = "An answer that had waited to be sent was dropped, as its image has a newer label."
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is asked of an image."""
+
+    title: str
+    definition: str
+    options: list[experts.Option]
 
 
 @dataclass(frozen=True)
@@ -22,34 +35,67 @@ class Item:
     answer: str = ""
     #: What to show when others have dealt with it, such as their label or "disputed".
     others: str = ""
+    #: What the screen posts as `image`. By default the image's id.
+    id: int | None = None
+    #: An index into the screen's questions.
+    question: int = 0
 
 
 def context(synset: Synset, items: Iterable[Item], save_url: str) -> dict[str, Any]:
+    question = Question(synset.name, synset.definition, experts.options(synset))
+    return mixed_context([question], items, save_url) | {"synset": synset, "options": question.options}
+
+
+def mixed_context(questions: Sequence[Question], items: Iterable[Item], save_url: str) -> dict[str, Any]:
+    """For images of several synsets. The page's `base` names the template around it."""
+    options = [option for question in questions for option in question.options]
+    typed = any(not option.key for option in options)
     return {
-        "synset": synset,
-        "options": experts.options(synset),
-        "items": _describe(items),
+        "screen": {"items": _describe(items), "questions": _plain(questions)},
         "save_url": save_url,
+        "typed": typed,
+        "listed": typed or any(option.definition for option in options),
+        "now": int(1000 * timezone.now().timestamp()),
     }
 
 
 def answer_from(request: HttpRequest, synset: Synset) -> tuple[int, experts.Answer]:
     """The image's id and the answer. Undoing a first answer sends `experts.CLEARED`."""
+    return item_from(request), experts.answer_by_value(synset, request.POST.get("answer", ""))
+
+
+def item_from(request: HttpRequest) -> int:
+    """The `Item.id` that an answer is for."""
     image = request.POST.get("image", "")
     if not (image.isascii() and image.isdigit() and len(image) < 16):
         raise InputError("The request names no image.")
-    return int(image), experts.answer_by_value(synset, request.POST.get("answer", ""))
+    return int(image)
 
 
-def reply(items: Iterable[Item]) -> JsonResponse:
+def given_at(request: HttpRequest) -> datetime:
+    """When the answer was given, which is long ago if it had to wait. One answer sent twice has one time."""
+    text, now = request.POST.get("given", ""), timezone.now()
+    known = text.isascii() and text.isdigit() and len(text) < 14
+    return min(datetime.fromtimestamp(int(text) / 1000, UTC), now) if known else now
+
+
+def reply(
+    items: Iterable[Item], questions: Sequence[Question] | None = None, notice: str = ""
+) -> JsonResponse:
     """All the items as they now stand, so that the screen learns of stand-ins and of others' work."""
-    return JsonResponse({"items": _describe(items)})
+    data = {"items": _describe(items), "notice": notice}
+    return JsonResponse(data if questions is None else data | {"questions": _plain(questions)})
+
+
+def _plain(questions: Sequence[Question]) -> list[dict[str, Any]]:
+    return [vars(question) | {"options": [vars(o) for o in question.options]} for question in questions]
 
 
 def _describe(items: Iterable[Item]) -> list[dict[str, Any]]:
     return [
         {
-            "id": item.image.pk,
+            "id": item.image.pk if item.id is None else item.id,
+            "question": item.question,
             "src": item.image.src,
             "thumbnail": item.image.thumbnail_src,
             "text": item.image.short_key[:2000],

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from django import forms
 from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
@@ -7,6 +9,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
 from aggregation import InputError
+from crowdweb.accounts.models import User
 from crowdweb.labelling import keys, rounds, screen
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Role
@@ -24,8 +27,9 @@ def label(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
     user = user_of(request)
     if request.method == "POST":
-        keys.label(synset, user, [screen.answer_from(request, synset)])
-        return screen.reply(_items(synset, user.pk))
+        (image, answer), given = screen.answer_from(request, synset), screen.given_at(request)
+        keys.label(synset, user, [(image, answer)], given=given)
+        return screen.reply(_items(synset, user.pk), notice=_notice(synset, user, image, answer, given))
     context = screen.context(synset, _items(synset, user.pk), reverse("label", args=[pk]))
     return render(
         request, "labelling/keys.html", context | {"tab": "label", "standing": rounds.standing(synset)}
@@ -51,12 +55,26 @@ def definition(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "labelling/_definition.html", {"synset": synset})
 
 
+def _notice(synset: Synset, user: User, image: int, answer: experts.Answer, given: datetime) -> str:
+    """What the expert must know of an answer that did not simply become the label."""
+    history = verdicts.histories(synset, [image]).get(image, [])
+    own = verdicts.standing(history).get(user.pk)
+    stands = answer == (experts.Answer(own.mark, own.choice_id) if own else experts.CLEARED)
+    arrived_before = any(label.created == given for label in history)
+    if not stands and not arrived_before:
+        return screen.SUPERSEDED
+    if own and synset.verdicts.filter(image=image, mark=Mark.DISPUTED).exists():
+        return "Another expert labelled that image differently. It now waits in Review, under Disputes."
+    return ""
+
+
 def _items(synset: Synset, user_id: int) -> list[screen.Item]:
     """The latest round, and any earlier key image that is open again."""
     latest = synset.key_images.aggregate(latest=Max("round"))["latest"]
     shown = [
         key for key in keys.listed(synset).select_related("image") if key.round == latest or key.mark is None
     ]
+    synset.attach_pictures(key.image for key in shown)
     histories = verdicts.histories(synset, (key.image_id for key in shown))
     items = []
     for key in shown:

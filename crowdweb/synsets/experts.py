@@ -1,8 +1,10 @@
 """Recording and undoing what experts say."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
@@ -29,36 +31,51 @@ class Answer:
 
 @dataclass(frozen=True)
 class Option:
-    """A button on a page, and its key."""
+    """An answer as a page offers it."""
 
     value: str
     label: str
+    #: Empty where there are so many choices that they are typed by name.
     key: str
+    definition: str = ""
 
 
 CLEARED = Answer(Mark.CLEARED)
+#: Up to this many choices each get a button and a key.
+KEYED_CHOICES = 12
+NO_SUCH_IMAGE = "That image is not in this synset."
 _MARKS = {mark.value: Answer(mark) for mark in (Mark.AMBIGUOUS, Mark.UNSEEN, Mark.CLEARED)}
+_NAMED_IN_ERRORS = 20
 
 
 def options(synset: Synset) -> list[Option]:
-    """What an expert can answer: Y and N for a yes and a no, else digits; then A and X."""
-    choices = synset.current.choices
-    folded = [fold(choice["name"]) for choice in choices]
-    if len(folded) == 2 and (is_pair(*folded) or is_pair(*folded[::-1])):
-        folded = ["no", "yes"] if is_pair(*folded) else ["yes", "no"]
-    # Choices that are digits answer to themselves; "3" on the key 4 would be a trap.
-    digits = folded if all(name.isascii() and name.isdigit() for name in folded) else None
-    width = len(str(len(choices)))
+    """What an expert can answer today."""
+    definitions = dict(synset.choices.exclude(definition="").values_list("pk", "definition"))
+    return options_of([c | {"definition": definitions.get(c["id"], "")} for c in synset.current.choices])
+
+
+def options_of(choices: Sequence[Mapping[str, Any]]) -> list[Option]:
+    """Choices with "id", "name" and perhaps "definition", and after them the two marks."""
+    keys = _keys([fold(choice["name"]) for choice in choices])
     result = [
-        Option(
-            str(choice["id"]),
-            choice["name"],
-            {"yes": "y", "no": "n"}.get(name) or (digits[i] if digits else str(i + 1).zfill(width)),
-        )
-        for i, (choice, name) in enumerate(zip(choices, folded, strict=True))
+        Option(str(choice["id"]), choice["name"], key, choice.get("definition", ""))
+        for choice, key in zip(choices, keys, strict=True)
     ]
     result.sort(key=lambda option: {"y": 0, "n": 1}.get(option.key, 2))
     return [*result, Option(Mark.AMBIGUOUS, "Ambiguous", "a"), Option(Mark.UNSEEN, "Can't see it", "x")]
+
+
+def _keys(names: list[str]) -> list[str]:
+    """Y and N for a yes and a no, else digits."""
+    if len(names) > KEYED_CHOICES:
+        return [""] * len(names)
+    if len(names) == 2 and (is_pair(*names) or is_pair(*names[::-1])):
+        return ["n", "y"] if is_pair(*names) else ["y", "n"]
+    # Choices that are digits answer to themselves; "3" on the key 4 would be a trap.
+    if all(name.isascii() and name.isdigit() for name in names):
+        return names
+    width = len(str(len(names)))
+    return [{"yes": "y", "no": "n"}.get(name, str(i + 1).zfill(width)) for i, name in enumerate(names)]
 
 
 def answer_by_value(synset: Synset, value: str) -> Answer:
@@ -84,9 +101,13 @@ def resolve(synset: Synset, labels: Sequence[tuple[str, str]]) -> list[tuple[int
     resolved: dict[int, Answer] = {}
     for number, ((key, label), row) in enumerate(zip(labels, rows, strict=True), start=1):
         if row < 0:
-            raise InputError(f"Item {number}: the image {key!r} has no votes in this synset.")
+            raise InputError(
+                f"Item {number}: the image {key!r} has no votes in this synset, and was not added to it."
+            )
         if fold(label) not in answers:
-            names = ", ".join([*synset.current.choice_names, *_MARKS])
+            choices = synset.current.choice_names
+            more = ["…"] if len(choices) > _NAMED_IN_ERRORS else []
+            names = ", ".join([*choices[:_NAMED_IN_ERRORS], *more, *_MARKS])
             raise InputError(f"Item {number}: {label!r} is not a label here. Use one of: {names}.")
         if resolved.setdefault(ids[key], answers[fold(label)]) != answers[fold(label)]:
             raise InputError(f"Item {number}: the image {key!r} was already given another label.")
@@ -103,19 +124,25 @@ def record(
     note: str = "",
     settles: bool = False,
     action: uuid.UUID | None = None,
+    given: datetime | None = None,
 ) -> uuid.UUID:
-    """Save (image id, answer) pairs as one action, and return its id. Saying the same again adds nothing."""
+    """Save (image id, answer) pairs as one action, and return its id. Saying the same again adds nothing.
+
+    `given` is for answers that may have waited on their way: they give way to what has been said since.
+    """
     synset.lock()
     action = action or uuid.uuid4()
     ids = [image for image, _ in answers]
     if (synset.current.image_rows(ids) < 0).any():
-        raise InputError("That image has no votes in this synset.")
+        raise InputError(NO_SUCH_IMAGE)
     histories = verdicts.histories(synset, ids)
     # Only a dispute can be settled. Anywhere else it would wipe out a label that its author never contested.
     disputed = synset.verdicts.filter(mark=Mark.DISPUTED).values_list("image", flat=True)
     settled = set(disputed) if settles else set()
     labels = []
     for image, answer in answers:
+        if given and superseded(histories.get(image, []), user, given):
+            continue
         last = verdicts.standing(histories.get(image, [])).get(user.pk if user else None)
         same = answer == (Answer(last.mark, last.choice_id) if last else CLEARED)
         starts_training = last and last.source == Source.AUDIT and source != Source.AUDIT
@@ -131,11 +158,18 @@ def record(
                     note=note,
                     settles=image in settled,
                     action=action,
+                    created=given or timezone.now(),
                 )
             )
     ExpertLabel.objects.bulk_create(labels, batch_size=1000)
     verdicts.refresh(synset, (label.image_id for label in labels))
     return action
+
+
+def superseded(history: Sequence[ExpertLabel], user: User | None, given: datetime) -> bool:
+    """Whether an answer given at that time would replace a newer label, or reopen a dispute settled since."""
+    author = user.pk if user else None
+    return any(label.created >= given and (label.user_id == author or label.settles) for label in history)
 
 
 @transaction.atomic
