@@ -9,11 +9,11 @@ from aggregation import InputError
 from aggregation.choices import fold
 from aggregation.readers.contract import quoted
 from crowdweb.accounts.models import User
-from crowdweb.imports import cleanup, counting
 from crowdweb.jobs import queueing
 from crowdweb.jobs.models import PENDING, Job, Queue
 from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets.models import Choice, Synset
+from crowdweb.votes import changes, counting
 
 
 class Edit(TypedDict):
@@ -51,23 +51,16 @@ def start(synset: Synset, edits: Sequence[Edit], *, user: User | None) -> Job:
 
 
 def run(context: JobContext) -> None:
-    cleanup.clear(context)
-    synset = Synset.objects.visible().filter(pk=context.job.arguments["synset"]).first()
-    if synset is None:
-        raise InputError("The synset no longer has votes.")
-    rules = counting.Rules.of(synset)
-    added = _edit(synset, rules.choices, context.job.arguments["edits"])
     with context.atomic():
-        for choice in added:
-            # Not declared in the database until the end, so nobody is offered it before.
-            choice.pk = synset.choices.create(answer=choice.answer, name=choice.name).pk
-    count = counting.recount(synset, rules)
-    if count.snapshot is None:
-        raise InputError("No vote would count. Keep at least one choice that has votes.")
-    with context.atomic():
+        synset = Synset.objects.visible().filter(pk=context.job.arguments["synset"]).first()
+        if synset is None:
+            raise InputError("The synset no longer has votes.")
+        rules = counting.Rules.of(synset)
+        for choice in _edit(synset, rules.choices, context.job.arguments["edits"]):
+            choice.save()
+        counting.offered(synset, rules, set(synset.current.choice_index))  # Refuses too many.
         Choice.objects.bulk_update(rules.choices, ["name", "position", "merged_into", "ignored", "declared"])
-        count.publish_and_run(context.job.created_by, Queue.INTERACTIVE)
-        context.finish()
+        context.finish_after([changes.recount(synset, user=context.job.created_by)])
 
 
 def _edit(synset: Synset, choices: list[Choice], edits: Sequence[Edit]) -> list[Choice]:

@@ -3,13 +3,14 @@
 import logging
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 from django.db import InterfaceError, OperationalError
 
 from aggregation import InputError
+from aggregation.matching import Name
 from aggregation.readers import NeedsChoice
 from crowdweb.imports import (
     archives,
@@ -23,16 +24,24 @@ from crowdweb.imports import (
     truth,
     votes,
 )
-from crowdweb.imports.matching import Name
 from crowdweb.imports.models import Import, Kind, State
 from crowdweb.imports.preview import holds_votes, question_in
 from crowdweb.imports.report import LISTED, Report
 from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets.models import Synset
+from crowdweb.votes import changes, counting, sources
+from crowdweb.votes.models import Cause
 
 log = logging.getLogger(__name__)
-#: Called inside the last transaction.
-Publish: TypeAlias = Callable[[], None]
+
+
+@dataclass
+class Prepared:
+    """What an import has stored out of sight."""
+
+    #: Called inside the last transaction, once the votes show. Gives the synsets whose expert labels it changed.
+    publish: Callable[[], list[Synset]]
+    staged: votes.Staged = field(default_factory=votes.Staged)
 
 
 def run(context: JobContext) -> None:
@@ -56,24 +65,34 @@ def run(context: JobContext) -> None:
 
 
 def _import(context: JobContext, source: Import) -> None:
-    source.marks = cleanup.marks()
     with context.atomic():
-        source.save(update_fields=["marks"])
+        source.source, source.needs_cleanup = source.source or source.project.sources.create(), True
+        source.save(update_fields=["source", "needs_cleanup"])
     with files.local(source) as path, tempfile.TemporaryFile() as scratch:
         report = Report(scratch)
-        publish = _PREPARE[source.kind](context, source, path, report)
+        prepared = _PREPARE[source.kind](context, source, path, report)
         report.save_skipped(context, source)
-    with context.atomic():
-        publish()
-        source.state, source.marks, source.report = State.DONE, None, report.to_dict()
+    with counting.publishing(context, prepared.staged.counts) as changed:
+        sources.go_live(source.vote_source, prepared.staged.confirmed)
+        relabelled = prepared.publish()
+        source.state, source.needs_cleanup, source.report = State.DONE, False, report.to_dict()
         source.save()
-        counts = {
-            name: source.report[name] for name in (*_COUNTS, "skipped", "notes") if name in source.report
-        }
-        context.finish(**{"import": source.pk}, **counts)
+        jobs = changes.announce(
+            source.project,
+            [synset.pk for synset in (*changed, *relabelled)],
+            user=source.created_by,
+            cause=Cause.LABELS if relabelled else Cause.IMPORT,
+        )
+        context.finish_after(jobs, "Choosing the key images", **result_of(source))
 
 
-def _votes_and_pictures(context: JobContext, source: Import, path: Path, report: Report) -> Publish:
+def result_of(source: Import) -> dict[str, object]:
+    """What an import's job answers with."""
+    parts = {name: source.report[name] for name in (*_COUNTS, "skipped", "notes") if name in source.report}
+    return {"import": source.pk, **parts}
+
+
+def _votes_and_pictures(context: JobContext, source: Import, path: Path, report: Report) -> Prepared:
     staged, stored = votes.Staged(), pictures.Stored()
     with archives.opened(path, source.name) as contents:
         has_votes = source.kind == Kind.VOTES and holds_votes(source, path, contents)
@@ -97,17 +116,17 @@ def _votes_and_pictures(context: JobContext, source: Import, path: Path, report:
     links = _links(context, source, staged, stored, report)
     described = definitions.waiting_for(source)
 
-    def publish() -> None:
-        staged.publish(source)
+    def publish() -> list[Synset]:
+        staged.save(source)
         links.save()
         for table, matches in described:
             definitions.apply(table, matches)
         synsets = {count.synset.pk: count.synset for count in staged.counts}
         answers = {synsets[pk]: found for pk, found in staged.truth.items()}
-        if answers:
-            _record_truth(source, answers, source.mapping.get("truth_use") == "train", report)
+        trains = source.mapping.get("truth_use") == "train"
+        return _record_truth(source, answers, trains, report) if answers else []
 
-    return publish
+    return Prepared(publish, staged)
 
 
 def _links(
@@ -130,16 +149,18 @@ def _links(
     return links
 
 
-def _labels(context: JobContext, source: Import, path: Path, report: Report) -> Publish:
+def _labels(context: JobContext, source: Import, path: Path, report: Report) -> Prepared:
     answers = labels.resolve(source, labels.read(source, path), report.skip)
     report.parts["synsets"] = [{"id": synset.pk, "name": synset.name} for synset in answers][:LISTED]
     report.parts["synset_count"] = len(answers)
-    return lambda: _record_truth(source, answers, source.kind == Kind.LABELS, report)
+    return Prepared(lambda: _record_truth(source, answers, source.kind == Kind.LABELS, report))
 
 
 def _record_truth(
     source: Import, answers: dict[Synset, dict[int, int]], trains: bool, report: Report
-) -> None:
+) -> list[Synset]:
+    """Gives the synsets whose expert labels changed."""
+    revisions = {synset: synset.label_revision for synset in answers}
     new = sum(truth.record(source, synset, found, trains) for synset, found in answers.items())
     read = sum(map(len, answers.values()))
     report.parts["labels"] = {"read": read, "new": new, "known": read - new, "trains": trains}
@@ -152,22 +173,24 @@ def _record_truth(
             report.notes.append(
                 f"These true labels are not choices of {synset.name}, and go unused: {names}."
             )
+    return [synset for synset, revision in revisions.items() if synset.label_revision != revision]
 
 
-def _definitions(context: JobContext, source: Import, path: Path, report: Report) -> Publish:
+def _definitions(context: JobContext, source: Import, path: Path, report: Report) -> Prepared:
     rows = definitions.read(source, path)
     matches = definitions.match(rows, source.project.synsets.visible())
     report.parts["definitions"] = {"read": len(rows), "synsets": len(matches)}
 
-    def publish() -> None:
+    def publish() -> list[Synset]:
         definitions.keep(source, rows)
         definitions.apply(source, matches)
+        return []
 
-    return publish
+    return Prepared(publish)
 
 
 _COUNTS = ("votes", "pictures", "labels", "definitions")
-_PREPARE: dict[str, Callable[[JobContext, Import, Path, Report], Publish]] = {
+_PREPARE: dict[str, Callable[[JobContext, Import, Path, Report], Prepared]] = {
     Kind.VOTES: _votes_and_pictures,
     Kind.PICTURES: _votes_and_pictures,
     Kind.LABELS: _labels,

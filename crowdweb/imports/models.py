@@ -4,7 +4,8 @@ from django.urls import reverse
 
 from crowdweb.jobs.models import Job
 from crowdweb.projects.models import Project
-from crowdweb.synsets.models import Arrays, Choice, Image, Picture, Synset, Worker
+from crowdweb.synsets.models import Arrays, Picture, Synset
+from crowdweb.votes.models import Exclusion, Source, Vote  # noqa: F401
 
 
 class Kind(models.TextChoices):
@@ -45,14 +46,14 @@ class Import(models.Model):
     synsets = models.ManyToManyField(Synset, related_name="imports")
     #: Imports that hold the same picture under the same path share it.
     pictures = models.ManyToManyField(Picture, related_name="imports")
-    #: `votes`: the ids of other imports' votes that this file held too. It inherits them if those are undone.
-    confirmed = models.OneToOneField(Arrays, models.SET_NULL, null=True, related_name="+")
+    #: Owns its votes. None until its job begins.
+    source = models.OneToOneField(Source, models.RESTRICT, null=True, related_name="+")
     #: `wnid`, `name` and `definition`, kept for synsets that come later.
     definitions = models.OneToOneField(Arrays, models.SET_NULL, null=True, related_name="+")
     #: For undoing: `declared`, the ids of choices, and `described`, synset id → field → [before, after].
     changes = models.JSONField(default=dict)
-    #: Each table's highest id when its job began. Set for as long as there may be something to clean up.
-    marks = models.JSONField(null=True)
+    #: It may have written rows or files that are not, or no longer, visible.
+    needs_cleanup = models.BooleanField(default=False)
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     created = models.DateTimeField(auto_now_add=True)
 
@@ -64,8 +65,18 @@ class Import(models.Model):
 
     @property
     def status(self) -> str:
-        """The state, or while that is pending the job's: queued, running or failed."""
-        return self.job.status if self.state == State.PENDING and self.job else self.state
+        """The state, or until its votes are counted the job's: queued, running or failed."""
+        unfinished = self.job and (
+            self.state == State.PENDING or (self.state == State.DONE and self.job.waiting)
+        )
+        return self.job.status if self.job and unfinished else self.state
+
+    @property
+    def vote_source(self) -> Source:
+        """Of an import whose job has begun."""
+        if self.source is None:
+            raise Source.DoesNotExist(f"Import {self.pk} has not begun.")
+        return self.source
 
 
 class Truth(models.Model):
@@ -80,56 +91,3 @@ class Truth(models.Model):
 
     def __str__(self) -> str:
         return f"{self.source} for {self.synset}"
-
-
-def _reference(to: type[models.Model]) -> models.ForeignKey:
-    """Checks and indexes that no query needs would slow a load of millions several times over."""
-    return models.ForeignKey(to, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
-
-
-class Vote(models.Model):
-    """A vote as one import gave it. A later import that changes it adds a row; none is ever edited.
-
-    Only the rows of imports that are done exist as far as users can tell. `aggregation.versions` says which
-    rows are versions of one vote.
-    """
-
-    source = _reference(Import)
-    synset = _reference(Synset)
-    image = _reference(Image)
-    worker = _reference(Worker)
-    choice = _reference(Choice)
-    #: The file's own answer, where that is not the choice's spelling.
-    answer = models.TextField(blank=True)
-    assignment = models.TextField(blank=True)
-    slot = models.IntegerField()
-    #: An `aggregation.versions.Status`.
-    status = models.SmallIntegerField()
-    #: Seconds since 1970 UTC.
-    time = models.FloatField(null=True)
-    seconds = models.FloatField(null=True)
-
-    class Meta:
-        indexes = [
-            models.Index(fields=["synset", "image"], name="votes_of_image"),
-            models.Index(fields=["source"], name="votes_of_import"),
-        ]
-
-    def __str__(self) -> str:
-        return f"vote {self.pk}"
-
-
-class Exclusion(models.Model):
-    """A worker whose votes in a synset are kept but don't count."""
-
-    synset = models.ForeignKey(Synset, models.CASCADE, related_name="exclusions", db_index=False)
-    worker = models.ForeignKey(Worker, models.CASCADE, related_name="exclusions")
-    reason = models.TextField(blank=True)
-    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
-    created = models.DateTimeField(auto_now_add=True)
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["synset", "worker"], name="one_exclusion")]
-
-    def __str__(self) -> str:
-        return f"{self.worker} in {self.synset}"

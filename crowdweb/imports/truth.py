@@ -9,9 +9,6 @@ from django.db.models import QuerySet
 
 from aggregation.votes import UNLABELLED
 from crowdweb.imports.models import Import, State, Truth
-from crowdweb.jobs.models import Queue
-from crowdweb.labelling import keys
-from crowdweb.runs import starting
 from crowdweb.runs.models import Run
 from crowdweb.synsets import experts
 from crowdweb.synsets.models import Arrays, Mark, Source, Synset
@@ -59,17 +56,20 @@ def record(source: Import, synset: Synset, answers: Mapping[int, int], trains: b
     arrays = Arrays.store(source.project_id, {"labels": labels})
     truth = source.truths.create(synset=synset, arrays=arrays, action=uuid.uuid4() if trains else None)
     if trains and synset.snapshot:
-        revision = synset.revision
         _say(truth, synset, news)
-        _follow_up(source, synset, revision)
     return len(news)
 
 
-def take_back(source: Import) -> None:
-    """Inside the transaction that undoes `source`. Labels that other tables hold too stay, as theirs."""
+def take_back(source: Import) -> list[Synset]:
+    """Inside the transaction that undoes `source`. Labels that other tables hold too stay, as theirs.
+
+    Gives the synsets that it had given expert labels.
+    """
+    synsets = []
     for truth in source.truths.exclude(action=None).select_related("synset"):
         assert truth.action
-        synset, revision = truth.synset, truth.synset.revision
+        synset = truth.synset
+        synsets.append(synset)
         ours = synset.expert_labels.filter(action=truth.action, undone=None).values_list("image", flat=True)
         later = synset.expert_labels.filter(user=source.created_by, undone=None).exclude(action=truth.action)
         images = set(ours) - set(later.filter(created__gt=source.created).values_list("image", flat=True))
@@ -81,7 +81,7 @@ def take_back(source: Import) -> None:
             held = [pair for pair in heir.arrays.read("labels").tolist() if pair[0] in images]
             _say(heir, synset, held)
             images -= {image for image, _ in held}
-        _follow_up(source, synset, revision)
+    return synsets
 
 
 def _say(truth: Truth, synset: Synset, labels: list[tuple[int, int]]) -> None:
@@ -93,12 +93,6 @@ def _say(truth: Truth, synset: Synset, labels: list[tuple[int, int]]) -> None:
         if row >= 0 and (answer in choices or answer in _ANSWERS)
     ]
     experts.record(synset, truth.source.created_by, answers, Source.IMPORT, action=truth.action)
-
-
-def _follow_up(source: Import, synset: Synset, revision: int) -> None:
-    keys.keep_whole(synset)
-    if synset.revision != revision:
-        starting.start(synset, user=source.created_by, queue=Queue.BULK)
 
 
 def _live(synset_id: int) -> QuerySet[Truth]:

@@ -1,18 +1,18 @@
-"""Undoing any import whole. What other imports held too passes to them."""
+"""Undoing any import whole."""
 
-import numpy as np
 from django.db import transaction
 
 from aggregation import InputError
-from aggregation.votes import Ints
 from crowdweb.accounts.models import User
-from crowdweb.imports import cleanup, counting, definitions, ledger, linking, truth
-from crowdweb.imports.models import Import, State, Vote
+from crowdweb.imports import cleanup, definitions, linking, truth
+from crowdweb.imports.models import Import, State
 from crowdweb.jobs import queueing
 from crowdweb.jobs.models import PENDING, Job
 from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Arrays, Choice
+from crowdweb.synsets.models import Choice, Synset
+from crowdweb.votes import changes, counting, sources
+from crowdweb.votes.models import Cause
 
 
 def pending(source: Import) -> Job | None:
@@ -38,73 +38,47 @@ def start(source: Import, *, user: User | None) -> Job:
 def run(context: JobContext) -> None:
     cleanup.clear(context)
     source = Import.objects.select_related("project").get(pk=context.job.arguments["import"])
-    if source.state == State.DONE:
-        _undo(context, source)
-        cleanup.clear(context)
-    context.row.update(cancelled=False)  # It is too late to cancel.
+    jobs = _undo(context, source) if source.state == State.DONE else []
+    cleanup.clear(context)
+    with context.atomic(cleaning_up=True):
+        context.row.update(cancelled=False)  # It is too late to cancel.
+        context.finish_after(jobs, "Choosing the key images")
 
 
-def _undo(context: JobContext, source: Import) -> None:
-    project = source.project
+def _undo(context: JobContext, source: Import) -> list[Job]:
+    """Gives the refreshes that follow."""
+    project, user = source.project, context.job.created_by
+    sources.pass_on(context, source.vote_source)
     others = project.imports.filter(state=State.DONE).exclude(pk=source.pk)
-    _pass_on(
-        context,
-        source,
-        list(others.filter(confirmed__isnull=False).select_related("confirmed").order_by("pk")),
-    )
-    withdrawn = set(source.changes.get("declared", []))
-    for changes in others.values_list("changes", flat=True) if withdrawn else []:
-        withdrawn -= set(changes.get("declared", []))
+    undeclared = set(source.changes.get("declared", []))
+    for made in others.values_list("changes", flat=True) if undeclared else []:
+        undeclared -= set(made.get("declared", []))
 
     counts = []
+    assumed = counting.Assumed(leaving=source.source_id, declared=dict.fromkeys(undeclared, False))
     synsets = list(source.synsets.select_related("project", "snapshot__arrays").order_by("pk"))
     for number, synset in enumerate(synsets):
         context.progress(0.8 * number / len(synsets), f"Counting {synset.name}")
-        rules = counting.Rules.of(synset)
-        for choice in rules.choices:
-            choice.declared &= choice.pk not in withdrawn
-        counts.append(counting.recount(synset, rules, ledger.live_imports(synset) - {source.pk}))
+        counts.append(counting.recount(synset, counting.Rules.of(synset, assumed)))
     links = linking.Links()
     if project.pictures.exists():
         in_use = linking.images_by_synset(project, counts)
         links = linking.work_out(project, others.values_list("pk", flat=True), in_use, None, {})
 
-    with context.atomic():
-        source.state, source.marks = State.UNDONE, {}
-        source.report["undone_by"] = str(context.job.created_by or "")
-        source.save(update_fields=["state", "marks", "report"])
-        Choice.objects.filter(pk__in=bulk.among(withdrawn)).update(declared=False)
+    relabelled: list[Synset] = []
+
+    def withdraw() -> None:
+        source.state, source.needs_cleanup = State.UNDONE, True
+        source.report["undone_by"] = str(user or "")
+        source.save(update_fields=["state", "needs_cleanup", "report"])
         # While the synsets still show, or one that is hidden next would keep the labels' verdicts.
-        truth.take_back(source)
-        for count in counts:
-            count.publish_and_run(context.job.created_by)
+        relabelled.extend(truth.take_back(source))
+
+    with counting.publishing(context, counts, first=withdraw) as changed:
+        sources.mark_withdrawn(source.vote_source)
+        Choice.objects.filter(pk__in=bulk.among(undeclared)).update(declared=False)
         links.save()
         definitions.take_back(source)
-
-
-def _pass_on(context: JobContext, source: Import, heirs: list[Import]) -> None:
-    """Nobody can tell, since the votes count the same whoever owns them."""
-    if not heirs:
-        return
-    own = np.fromiter(Vote.objects.filter(source=source).values_list("pk", flat=True).iterator(), np.int64)
-    shares = []
-    for heir in heirs:
-        held = np.isin(own, _confirmed(heir))
-        shares.append((heir, own[held]))
-        own = own[~held]
-    # Should this job stop half way, the import still holds what it has passed on.
-    with context.atomic():
-        old, ids = source.confirmed, np.concatenate([_confirmed(source), *(share for _, share in shares)])
-        source.confirmed = Arrays.store(source.project_id, {"votes": ids})
-        source.save(update_fields=["confirmed"])
-        if old:
-            old.delete()
-    for heir, share in shares:
-        for start in range(0, len(share), ledger.CHUNK):
-            with ledger.turn(context):
-                chunk = bulk.among(share[start : start + ledger.CHUNK].tolist())
-                Vote.objects.filter(pk__in=chunk).update(source=heir)
-
-
-def _confirmed(source: Import) -> Ints:
-    return source.confirmed.read("votes") if source.confirmed else np.empty(0, dtype=np.int64)
+        # Counted again, since the labels may be all that kept an image or a choice.
+        jobs = changes.recount_many(project, [s.pk for s in relabelled], user=user, cause=Cause.LABELS)
+        return jobs + changes.announce(project, [s.pk for s in changed], user=user, cause=Cause.IMPORT)

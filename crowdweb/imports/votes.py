@@ -4,17 +4,16 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from aggregation import InputError, readers
 from aggregation.votes import Ints
-from crowdweb.imports import counting, ledger, repeats, saved_mappings
+from crowdweb.imports import saved_mappings
 from crowdweb.imports.models import Import
 from crowdweb.imports.report import LISTED, Report
-from crowdweb.imports.staging import Staging, gathered
 from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Arrays, Choice, Image, Synset
+from crowdweb.synsets.models import Choice, Image, Snapshot, Synset
+from crowdweb.votes import counting, ledger, leftovers, repeats
+from crowdweb.votes.staging import Staging, gathered
 
 
 @dataclass
@@ -22,21 +21,17 @@ class Staged:
     """Votes that are stored and counted, but not yet visible."""
 
     counts: list[counting.Count] = field(default_factory=list)
-    #: The ids of choices that the layout has, chosen or not.
-    declared: set[int] = field(default_factory=set)
+    #: True by the id of each choice that the layout has, chosen or not.
+    declared: dict[int, bool] = field(default_factory=dict)
     confirmed: list[Ints] = field(default_factory=list)
     locations: dict[int, str] = field(default_factory=dict)
     #: Synset id → image id → the id of the choice in the truth column.
     truth: dict[int, dict[int, int]] = field(default_factory=lambda: defaultdict(dict))
 
-    def publish(self, source: Import) -> None:
+    def save(self, source: Import) -> None:
         Choice.objects.filter(pk__in=bulk.among(self.declared)).update(declared=True)
         source.changes["declared"] = sorted(self.declared)
-        if self.confirmed:
-            source.confirmed = Arrays.store(source.project_id, {"votes": np.concatenate(self.confirmed)})
         bulk.update(Image, "location", self.locations)
-        for count in self.counts:
-            count.publish_and_run(source.created_by)
 
 
 def stage(context: JobContext, source: Import, path: Path, report: Report, share: float) -> Staged:
@@ -55,9 +50,11 @@ def stage(context: JobContext, source: Import, path: Path, report: Report, share
         staged.counts.append(_count(context, source, synset, synset.pk in seen_before, staged, tally))
     known = read - tally["new"] - tally["updated"]
     report.parts["votes"] = {"read": read, "new": tally["new"], "updated": tally["updated"], "known": known}
-    report.parts["synsets"] = [_summary(count) for count in staged.counts[:LISTED]]
+    report.parts["synsets"] = [
+        summary(count.synset, count.snapshot, count.left_out) for count in staged.counts[:LISTED]
+    ]
     report.parts["synset_count"] = len(synsets)
-    if not any(count.snapshot for count in staged.counts):
+    if not any(count.snapshot and count.snapshot.vote_count for count in staged.counts):
         reasons = ", ".join(dict.fromkeys(reason for count in staged.counts for reason in count.left_out))
         report.notes.insert(0, f"No vote in this file counts ({reasons}), so there is nothing to label.")
     return staged
@@ -66,7 +63,7 @@ def stage(context: JobContext, source: Import, path: Path, report: Report, share
 def _read(
     context: JobContext, source: Import, path: Path, report: Report, staged: Staged, share: float
 ) -> int:
-    staging = Staging(context, source)
+    staging = Staging(source.vote_source, context.atomic)
     mapping, limits = readers.Mapping.from_dict(source.mapping), readers.Limits.from_environment()
     true_labels: dict[int, set[str]] = defaultdict(set)
     files = report.parts["files"] = []
@@ -81,13 +78,15 @@ def _read(
             staging.add(batch, default)
             names.update(batch.synset)
             if batch.truth:
-                _note_truth(staging, batch, default, true_labels, staged)
+                _note_truth(source, staging, batch, default, true_labels, staged)
             read += len(batch)
             context.progress(share * batch.progress, f"Read {read:,} votes")
         if reading.choices:
             with context.atomic():
                 for synset in (staging.synset(name or default) for name in names):
-                    staged.declared |= {staging.choice(synset.pk, label).pk for label in reading.choices}
+                    staged.declared |= {
+                        staging.choice_id(synset.pk, label): True for label in reading.choices
+                    }
         key = staging.synsets[default].key if default in staging.synsets else ""
         described = {"name": reading.name, "format": reading.format, "layout": reading.layout}
         files.append(described | {"question": question, "synset": key})
@@ -95,42 +94,51 @@ def _read(
             saved_mappings.joining(source, reading.name, default) if "" in names else []
         ) + reading.notes
     staged.locations = staging.locations
+    with context.atomic():
+        source.synsets.add(*staging.synsets.values())
     return read
 
 
 def _note_truth(
-    staging: Staging, batch: readers.Batch, default: str, seen: dict[int, set[str]], staged: Staged
+    source: Import,
+    staging: Staging,
+    batch: readers.Batch,
+    default: str,
+    seen: dict[int, set[str]],
+    staged: Staged,
 ) -> None:
-    images = staging.image_ids([image for _, image in batch.truth])
     limit = readers.Limits.from_environment().choices
-    with staging.context.atomic():
-        for ((name, _), label), image in zip(batch.truth.items(), images, strict=True):
+    with staging.atomic():
+        for (name, key), label in batch.truth.items():
             synset = staging.synset(name or default).pk
             seen[synset].add(label)
             if len(seen[synset]) > limit:
                 raise InputError(
-                    f"{staging.source.name}: The truth column has more than {limit:,} different labels, which is "
+                    f"{source.name}: The truth column has more than {limit:,} different labels, which is "
                     'the limit of choices. Name another column, or none ("truth": "").'
                 )
-            staged.truth[synset][image] = staging.choice(synset, label).pk
+            staged.truth[synset][staging.image_id(synset, key)] = staging.choice_id(synset, label)
 
 
 def _count(
     context: JobContext, source: Import, synset: Synset, same_file: bool, staged: Staged, tally: Counter[str]
 ) -> counting.Count:
-    rows, identity = ledger.load(synset, ledger.live_imports(synset) | {source.pk})
-    known, twins = repeats.already_known(rows, identity, source.pk, same_file)
+    own = source.vote_source
+    rules = counting.Rules.of(synset, counting.Assumed(joining=own.pk, declared=staged.declared))
+    rows, identity = counting.load(synset, rules)
+    known, twins = repeats.already_known(rows, identity, own.pk, same_file)
     if known.any():
         ledger.delete(context, rows["id"][known])
         rows, identity = rows[~known], identity[~known]
         staged.confirmed.append(twins)
-    tally.update(repeats.news(identity, rows["source"] == source.pk))
-    rules = counting.Rules.of(synset)
-    for choice in rules.choices:
-        choice.declared |= choice.pk in staged.declared
-    return counting.count(synset, rules, rows, identity)
+    tally.update(repeats.news(identity, rows["source"] == own.pk))
+    count = counting.count(synset, rules, rows, identity)
+    if count.snapshot and count.is_news:
+        with context.atomic(cleaning_up=True):
+            leftovers.note(own, Snapshot, [count.snapshot.pk])
+    return count
 
 
-def _summary(count: counting.Count) -> dict[str, object]:
-    sizes = {f"{noun}s": getattr(count.snapshot, f"{noun}_count", 0) for noun in ("vote", "image", "worker")}
-    return {"id": count.synset.pk, "name": count.synset.name, **sizes, "not_counted": count.left_out}
+def summary(synset: Synset, snapshot: Snapshot | None, left_out: dict[str, int]) -> dict[str, object]:
+    sizes = {f"{noun}s": getattr(snapshot, f"{noun}_count", 0) for noun in ("vote", "image", "worker")}
+    return {"id": synset.pk, "name": synset.name, **sizes, "not_counted": left_out}

@@ -117,6 +117,8 @@ def update_group(job: Job) -> None:
         "progress": count["ended"] / count["all"] if count["all"] else 1,
         "step": f"{count['ended']:,} of {count['all']:,} finished",
     }
+    if job.arguments.get("own_progress") and count["ended"] < count["all"]:
+        return  # Its parts report it, as they know how many more are to come.
     if count["ended"] == count["all"]:
         changes |= {"status": Status.DONE, "finished": timezone.now()}
         if first := job.parts.filter(status=Status.FAILED).first():

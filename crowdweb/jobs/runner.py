@@ -147,7 +147,9 @@ def holding_up(job: Job) -> Job | None:
     own = Job.objects.filter(pk=job.pk, status__in=PENDING).first()
     if own is None:
         return None
-    line = own.parts.all() if own.waiting else Job.objects.filter(lock=own.lock).exclude(lock="")
+    line = Job.objects.filter(lock=own.lock).exclude(lock="")
+    if own.waiting:
+        line = Job.objects.filter(groups__in=own.project.jobs.filter(waiting=True, pk__lte=own.pk))
     return line.filter(status__in=PENDING).order_by("pk").first() or own
 
 

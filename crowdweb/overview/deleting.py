@@ -14,11 +14,11 @@ from django.utils import timezone
 
 from aggregation import InputError
 from crowdweb.accounts.models import User
-from crowdweb.imports.models import Vote
 from crowdweb.jobs import queueing
 from crowdweb.jobs.models import PENDING, Job, Status
 from crowdweb.jobs.runner import JobContext, fail
 from crowdweb.projects.models import Project
+from crowdweb.votes.models import Vote
 
 KIND = "delete-project"
 _ROWS, _VOTES, _FILES = 2000, 20_000, 200

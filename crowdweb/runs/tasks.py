@@ -1,16 +1,24 @@
 """The job that runs a method."""
 
+from collections.abc import Callable
+
 from aggregation import InputError, engine
 from crowdweb.jobs.runner import JobContext, handler
 from crowdweb.runs import starting, storing
 from crowdweb.runs.models import Run
 from crowdweb.synsets import verdicts
+from crowdweb.synsets.models import Synset
+from crowdweb.votes import counting
+
+#: Called in the transaction that stores a run.
+after_run: list[Callable[[Synset], None]] = []
 
 
 @handler("run")
 def aggregate(context: JobContext) -> None:
     run = Run.objects.select_related("synset").get(job=context.job)
     synset = run.synset
+    counting.catch_up(context, synset)
     with context.atomic():
         synset.lock()
         if synset.snapshot is None:
@@ -27,4 +35,6 @@ def aggregate(context: JobContext) -> None:
         storing.save(run, arrays)
         if context.job.arguments.get("choose"):
             starting.choose(synset, run)
+        for action in after_run:
+            action(synset)
         context.finish(run=run.pk)

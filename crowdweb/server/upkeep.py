@@ -10,10 +10,16 @@ from django.db import InterfaceError, OperationalError, connection
 from crowdweb.imports import cleanup
 from crowdweb.jobs.sweep import sweep
 from crowdweb.server import pruning
+from crowdweb.votes import changes
 
 log = logging.getLogger(__name__)
 #: Each with the seconds between its turns.
-_CHORES: dict[Callable[[], None], int] = {sweep: 0, cleanup.tidy: 60, pruning.schedule: 3600}
+_CHORES: dict[Callable[[], None], int] = {
+    sweep: 0,
+    changes.resume: 5,
+    cleanup.tidy: 60,
+    pruning.schedule: 3600,
+}
 
 
 def run(stop: threading.Event) -> None:

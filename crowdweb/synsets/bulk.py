@@ -34,5 +34,6 @@ def update(model: type[Model], column: str, values: Mapping[int, Any]) -> None:
     """Set one column of many rows, by id."""
     quote = connection.ops.quote_name
     with connection.cursor() as cursor:
-        statement = f"UPDATE {quote(model._meta.db_table)} SET {quote(column)} = %s WHERE id = %s"
+        table, key = quote(model._meta.db_table), quote(str(model._meta.pk.column))
+        statement = f"UPDATE {table} SET {quote(column)} = %s WHERE {key} = %s"
         cursor.executemany(statement, [(value, pk) for pk, value in values.items()])

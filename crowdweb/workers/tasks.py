@@ -1,5 +1,4 @@
 from crowdweb.jobs.runner import handler
 from crowdweb.workers import exclusions, previews
 
-handler(exclusions.CHANGE)(exclusions.change)
 handler(exclusions.PREVIEW)(previews.preview)

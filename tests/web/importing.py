@@ -9,9 +9,10 @@ from django.core.files.storage import default_storage
 from PIL import Image as Pillow
 
 from crowdweb.imports import undoing, uploads
-from crowdweb.imports.models import Truth, Vote
+from crowdweb.imports.models import Truth
 from crowdweb.jobs.models import Job
 from crowdweb.synsets.models import Arrays, Choice, Snapshot
+from crowdweb.votes.models import Vote
 from tests.factories import drain
 
 

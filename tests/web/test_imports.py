@@ -18,8 +18,9 @@ from django.urls import reverse
 
 from aggregation import InputError
 from crowdweb.imports import preview, uploads
-from crowdweb.imports.models import Import, Vote
+from crowdweb.imports.models import Import
 from crowdweb.projects.models import Project
+from crowdweb.votes.models import Vote
 from tests.factories import drain, to_csv
 from tests.support import ROOT
 from tests.web.importing import counted, done, file, finished, holdings, picture, submit, upload, zipped

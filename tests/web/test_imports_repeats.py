@@ -11,13 +11,15 @@ from django.db import OperationalError
 from django.utils import timezone
 
 from aggregation import InputError
-from crowdweb.imports import cleanup, ledger, undoing, uploads
-from crowdweb.imports.models import Import, Vote
+from crowdweb.imports import cleanup, undoing, uploads
+from crowdweb.imports.models import Import
 from crowdweb.jobs import queueing, runner
 from crowdweb.jobs.models import Job
 from crowdweb.labelling import keys
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets import experts
+from crowdweb.votes import ledger
+from crowdweb.votes.models import Vote
 from tests.factories import drain, import_rows, to_csv
 from tests.web.importing import (
     counted,
@@ -169,14 +171,14 @@ def everything():
 
 def stop_at(patch, step, action):
     """Do `action` before an import's `step`th transaction."""
-    atomic, steps = runner.Work.atomic, itertools.count()
+    atomic, steps = runner.JobContext.atomic, itertools.count()
 
     def counting(work, *args, **kwargs):
         if next(steps) == step:
             action(work)
         return atomic(work, *args, **kwargs)
 
-    patch.setattr(runner.Work, "atomic", counting)
+    patch.setattr(runner.JobContext, "atomic", counting)
 
 
 @pytest.mark.parametrize("how", ["cancelled", "killed"])

@@ -5,7 +5,7 @@ from django.db.models import F
 from django.urls import reverse
 
 from crowdweb.imports import cleanup
-from crowdweb.imports.models import Import, State, Vote
+from crowdweb.imports.models import Import, State
 from crowdweb.jobs import queueing, runner
 from crowdweb.jobs.models import Job, Status
 from crowdweb.runs import starting
@@ -14,6 +14,7 @@ from crowdweb.runs.models import Run
 from crowdweb.server import pruning
 from crowdweb.server.models import Unused
 from crowdweb.synsets.models import Arrays, Block, Snapshot
+from crowdweb.votes.models import Vote
 from tests import factories
 
 
@@ -84,7 +85,7 @@ def staging(project, synset, monkeypatch):
         raise runner.Lost
 
     with monkeypatch.context() as patch:
-        patch.setattr("crowdweb.imports.counting.count", die)
+        patch.setattr("crowdweb.votes.counting.count", die)
         source = factories.import_text(project, factories.to_csv([("new.jpg", "w", "yes")]), synset="cat")
     assert source.job.status == Status.RUNNING and Vote.objects.filter(source=source)
     return source

@@ -69,10 +69,9 @@ class ImportCommand(BaseCommand):
 
     def _run(self, job: Job) -> None:
         """No server need be running, so this also runs the jobs that are ahead in the project's line."""
-        line = Job.objects.filter(lock=job.lock, status__in=PENDING, pk__lte=job.pk).order_by("pk")
         waited_for = job
-        while first := line.first():
-            if first not in (job, waited_for):
+        while first := runner.holding_up(job):
+            if first.pk < job.pk and first.lock == job.lock and first != waited_for:
                 self.say(f"Waiting for: {first}")
                 waited_for = first
             if not runner.execute(first.pk):

@@ -1,4 +1,4 @@
-"""Which of an import's rows say nothing that earlier imports have not said."""
+"""Which of a source's rows say nothing that earlier sources have not said."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from crowdweb.synsets.models.arrays import Table
 
 
 def already_known(rows: Table, identity: Ints, source: int, same_file: bool) -> tuple[Bools, Ints]:
-    """The rows of import `source` that can go, and the ids of the earlier rows that they repeat.
+    """The rows of `source` that can go, and the ids of the earlier rows that they repeat.
 
     A row that repeats an outdated version stays if it changes the vote back, unless this very file was
     imported before: the same file twice changes nothing.

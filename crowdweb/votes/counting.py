@@ -1,0 +1,254 @@
+"""From all of a synset's votes to a snapshot of those that count.
+
+A count takes no lock. Its rules note where the synset's tally stood when it began, which tells at the end what it
+may have missed, and whether another count has overtaken it.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from django.db import transaction
+from django.db.models import F
+
+from aggregation import InputError, versions, votes
+from aggregation.choices import ordered
+from aggregation.readers.contract import Limits
+from aggregation.votes import Ints
+from crowdweb.jobs.runner import JobContext
+from crowdweb.synsets import bulk, images, snapshots, verdicts
+from crowdweb.synsets.models import Choice, ExpertLabel, Image, Snapshot, Synset, Worker
+from crowdweb.synsets.models.arrays import Table
+from crowdweb.votes import changes, ledger
+from crowdweb.votes.models import Tally, Vote
+
+#: How often an overtaken count is redone before it is redone under the locks, which holds up live votes.
+_TRIES = 3
+
+
+@dataclass(frozen=True)
+class Assumed:
+    """What a count takes as done already, because its job will do it in the transaction that publishes it."""
+
+    #: The ids of a source that goes live, and of one that is withdrawn.
+    joining: int | None = None
+    leaving: int | None = None
+    #: Choice id → whether it is offered with no votes.
+    declared: dict[int, bool] = field(default_factory=dict)
+
+
+@dataclass
+class Rules:
+    """Which votes count, and as what. Read before the votes are."""
+
+    choices: list[Choice]
+    excluded: set[int]
+    assumed: Assumed
+    changes: int
+    generation: int
+
+    @classmethod
+    def of(cls, synset: Synset, assumed: Assumed | None = None) -> "Rules":
+        """Also brings `synset.snapshot` up to date, as of the same moment as the tally."""
+        assumed = assumed or Assumed()
+        row = Synset.objects.values_list("snapshot", "declared", "tally__changes", "tally__generation")
+        synset.snapshot_id, synset.declared, seen, generation = row.get(pk=synset.pk)
+        choices = list(synset.choices.order_by("pk"))
+        for choice in choices:
+            choice.declared = assumed.declared.get(choice.pk, choice.declared)
+        excluded = set(synset.exclusions.values_list("worker", flat=True))
+        return cls(choices, excluded, assumed, seen or 0, generation or 0)
+
+
+@dataclass
+class Count:
+    """A synset's next state, worked out but not yet visible."""
+
+    synset: Synset
+    rules: Rules
+    #: None when nothing is left of the synset: no vote but rejected ones, and nothing added by hand.
+    snapshot: Snapshot | None
+    #: Reason → how many of the synset's votes are kept but don't count.
+    left_out: dict[str, int]
+
+    @property
+    def is_news(self) -> bool:
+        return (self.snapshot and self.snapshot.pk) != self.synset.snapshot_id
+
+    def discard(self) -> None:
+        """Delete what a count that will never be published has stored."""
+        if self.snapshot and self.is_news:
+            self.snapshot.arrays.delete()
+
+    def redo(self) -> None:
+        self.discard()
+        self.__dict__ |= recount(self.synset, Rules.of(self.synset, self.rules.assumed)).__dict__
+
+    @transaction.atomic
+    def publish(self) -> bool:
+        """Make it visible. Says whether anything changed."""
+        for overtaken in _lock([self]):
+            overtaken.redo()
+        return bool(_publish([self]))
+
+
+def count_now(synset: Synset) -> None:
+    """Count and publish in the caller's transaction, which suits only a small synset."""
+    recount(synset, Rules.of(synset)).publish()
+
+
+def catch_up(context: JobContext, synset: Synset) -> Count | None:
+    """Have the snapshot hold every change that was acknowledged before now. Gives the count, if it took one."""
+    if not changes.uncounted(synset):
+        return None
+    made = recount(synset, Rules.of(synset))
+    with publishing(context, [made]):
+        return made
+
+
+@contextmanager
+def publishing(
+    context: JobContext, counts: Sequence[Count], first: Callable[[], None] | None = None
+) -> Iterator[list[Synset]]:
+    """A transaction in which these counts have become visible, after `first` ran. Gives the synsets that changed."""
+    for tries_left in reversed(range(_TRIES)):
+        with context.atomic():
+            overtaken = _lock(counts)
+            if not (overtaken and tries_left):
+                for made in overtaken:
+                    made.redo()
+                if first:
+                    first()
+                    _lock(counts)  # For the revisions that it may have raised.
+                yield _publish(counts)
+                return
+        for made in overtaken:
+            made.redo()
+
+
+def _lock(counts: Sequence[Count]) -> list[Count]:
+    """Hold the synsets and their tallies until the transaction ends. Gives the counts that are overtaken."""
+    by_synset = {made.synset.pk: made for made in counts}
+    rows = Synset.objects.filter(pk__in=bulk.among(by_synset)).select_for_update(no_key=True).order_by("pk")
+    for pk, *revisions in rows.values_list("pk", "revision", "label_revision"):
+        by_synset[pk].synset.revision, by_synset[pk].synset.label_revision = revisions
+    now = {tally.pk: tally.generation for tally in changes.lock(by_synset)}
+    return [made for made in counts if made.rules.generation != now[made.synset.pk]]
+
+
+def _publish(counts: Sequence[Count]) -> list[Synset]:
+    """With no query for each synset, since an import of thousands holds SQLite's write lock meanwhile."""
+    news = {made.synset.pk: made for made in counts if made.is_news}
+    tallies = Tally.objects.filter(pk__in=bulk.among(made.synset.pk for made in counts))
+    tallies.update(generation=F("generation") + 1)
+    bulk.update(Tally, "counted", {made.synset.pk: made.rules.changes for made in counts})
+    before = dict(tallies.values_list("pk", "left_out"))
+    for made in counts:
+        if made.left_out != before[made.synset.pk]:
+            Tally.objects.filter(pk=made.synset.pk).update(left_out=made.left_out)
+    if not news:
+        return []
+
+    Tally.objects.filter(pk__in=bulk.among(news)).update(redraw=True)
+    Synset.objects.filter(pk__in=bulk.among(news)).update(revision=F("revision") + 1)
+    bulk.update(Synset, "snapshot_id", {pk: made.snapshot and made.snapshot.pk for pk, made in news.items()})
+    labels = ExpertLabel.objects.filter(synset__in=bulk.among(news))
+    labelled = set(labels.values_list("synset", flat=True).distinct())
+    for pk, made in news.items():
+        synset, new = made.synset, made.snapshot
+        old = synset.snapshot if pk in labelled else None
+        synset.snapshot, synset.revision = new, synset.revision + 1
+        if pk in labelled and new and (old is None or old.choice_index != new.choice_index):
+            verdicts.refresh(synset, synset.expert_labels.values_list("image", flat=True))
+    return [made.synset for made in news.values()]
+
+
+def recount(synset: Synset, rules: Rules) -> Count:
+    return count(synset, rules, *load(synset, rules))
+
+
+def load(synset: Synset, rules: Rules) -> tuple[Table, Ints]:
+    return ledger.load(Vote.objects.filter(synset=synset), rules.assumed.joining, rules.assumed.leaving)
+
+
+def count(synset: Synset, rules: Rules, rows: Table, identity: Ints) -> Count:
+    choices = offered(synset, rules, set(np.unique(rows["choice"]).tolist()))
+    choice = places(choices, rows["choice"])
+    counts = versions.current(identity, rows["status"])
+    rejected = rows["status"] == versions.Status.REJECTED
+    # An image stays when a rule leaves out its votes, since the rule can be taken back.
+    members = np.union1d(rows["image"][counts & ~rejected], images.added_ids(synset.pk))
+    left_out = {}
+    for reason, these in (
+        ("rejected", rejected),
+        ("ignored answer", choice < 0),
+        ("excluded worker", np.isin(rows["worker"], list(rules.excluded))),
+    ):
+        if number := int(np.count_nonzero(counts & these)):
+            left_out[reason] = number
+            counts &= ~these
+    if not (len(members) or synset.declared):
+        return Count(synset, rules, None, left_out)
+
+    labelled = synset.verdicts.exclude(choice=None).values_list("image", flat=True)
+    members = np.union1d(members, np.array(labelled, dtype=np.int64))
+    image_ids, image_keys, image = _coded(Image, members, rows["image"][counts])
+    voters = rows["worker"][counts]
+    worker_ids, worker_keys, worker = _coded(Worker, np.unique(voters), voters)
+    counted = votes.build(
+        image_keys,
+        worker_keys,
+        [choice["name"] for choice in choices],
+        image,
+        worker,
+        choice[counts],
+        time=rows["time"][counts],
+        slot=rows["slot"][counts],
+        seconds=rows["seconds"][counts],
+        keep_images=True,
+    )
+    if repeats := len(image) - len(counted):
+        left_out["repeat"] = repeats
+    return Count(synset, rules, snapshots.store(synset, counted, image_ids, worker_ids, choices), left_out)
+
+
+def offered(synset: Synset, rules: Rules, voted: set[int]) -> list[dict[str, Any]]:
+    """The choices that a snapshot has, in order, each with those merged into it."""
+    used = voted | set(synset.expert_labels.filter(undone=None).values_list("choice", flat=True).distinct())
+    merged: dict[int, list[int]] = {choice.pk: [] for choice in rules.choices}
+    for choice in rules.choices:
+        if choice.merged_into_id and not choice.ignored:
+            merged[choice.merged_into_id].append(choice.pk)
+    kept = [
+        choice
+        for choice in rules.choices
+        if not (choice.ignored or choice.merged_into_id)
+        and (choice.declared or not used.isdisjoint([choice.pk, *merged[choice.pk]]))
+    ]
+    limit = Limits.from_environment().choices
+    if len(kept) > limit:
+        raise InputError(
+            f"{synset.name} would have {len(kept):,} choices, and the limit is {limit:,} (CROWDWEB_MAX_CHOICES)."
+        )
+    default = {name: place for place, name in enumerate(ordered(choice.name for choice in kept))}
+    kept.sort(key=lambda choice: (choice.position is None, choice.position, default[choice.name]))
+    return [{"id": choice.pk, "name": choice.name, "merged": merged[choice.pk]} for choice in kept]
+
+
+def places(choices: list[dict[str, Any]], column: Ints) -> Ints:
+    """A column of `Choice` ids as places among the offered choices; -1 for one that is not offered."""
+    place = {pk: index for index, choice in enumerate(choices) for pk in (choice["id"], *choice["merged"])}
+    ids = np.unique(column)
+    return np.array([place.get(pk, -1) for pk in ids.tolist()], dtype=np.int16)[np.searchsorted(ids, column)]
+
+
+def _coded(model: type[Image] | type[Worker], ids: Ints, column: Ints) -> tuple[Ints, list[str], Ints]:
+    """Ascending `ids` and their keys, both put in key order, and a column of those ids as codes into them."""
+    names: list[str] = []
+    for start in range(0, len(ids), ledger.CHUNK):
+        chunk = model.objects.filter(pk__in=bulk.among(ids[start : start + ledger.CHUNK].tolist()))
+        names += chunk.order_by("pk").values_list("key", flat=True)
+    order = np.array(sorted(range(len(names)), key=names.__getitem__), dtype=np.int64)
+    return ids[order], [names[i] for i in order.tolist()], np.argsort(order)[np.searchsorted(ids, column)]

@@ -1,0 +1,81 @@
+"""The vote table, read as arrays and deleted from in short transactions."""
+
+from collections import defaultdict
+from contextlib import nullcontext
+from itertools import chain, count
+
+import numpy as np
+from django.db import connection, transaction
+from django.db.models import QuerySet
+
+from aggregation import versions
+from aggregation.votes import Ints
+from crowdweb.jobs.runner import JobContext
+from crowdweb.synsets import bulk
+from crowdweb.synsets.models import Synset
+from crowdweb.synsets.models.arrays import Table
+from crowdweb.votes.models import Source, Vote
+
+CHUNK = 20_000
+_FETCH = 2000
+_ROW = np.dtype(
+    [
+        *(("id", "i8"), ("image", "i8"), ("worker", "i8"), ("source", "i4"), ("choice", "i4")),
+        *(("slot", "i4"), ("status", "i1"), ("time", "f8"), ("seconds", "f4")),
+    ]
+)
+
+
+def visible(synset: Synset) -> QuerySet[Vote]:
+    return Vote.objects.filter(synset=synset, source__state=Source.State.LIVE)
+
+
+def load(votes: QuerySet[Vote], joining: int | None = None, leaving: int | None = None) -> tuple[Table, Ints]:
+    """Those of one synset's `votes` whose source is live, oldest first, and each row's identity.
+
+    `joining` and `leaving` are the ids of sources to take as live already, and as withdrawn already.
+    """
+    rows = columns(votes, _ROW)
+    sources = Source.objects.filter(pk__in=bulk.among(np.unique(rows["source"]).tolist()))
+    live = {*sources.filter(state=Source.State.LIVE).values_list("pk", flat=True), joining} - {leaving, None}
+    wanted = np.flatnonzero(np.isin(rows["source"], list(live)))  # type: ignore[arg-type]
+    rows = rows[wanted[np.argsort(rows["id"][wanted])]]
+    del wanted
+    return rows, versions.identify(
+        rows["image"], rows["worker"], _assignments(rows), rows["slot"], rows["time"]
+    )
+
+
+def columns(votes: QuerySet[Vote], dtype: np.dtype) -> Table:
+    """The fields that `dtype` names, as of one moment, without ever holding all the rows as objects."""
+    query = votes.values_list(*(dtype.names or ())).query.sql_with_params()
+    # Behind a pooler, a server-side cursor lives only within a transaction. SQLite's would take the write lock.
+    one_transaction = transaction.atomic() if connection.vendor == "postgresql" else nullcontext()
+    with one_transaction, connection.chunked_cursor() as cursor:
+        cursor.execute(*query)
+        return np.fromiter(chain.from_iterable(iter(lambda: cursor.fetchmany(_FETCH), [])), dtype)
+
+
+def ids(votes: QuerySet[Vote]) -> Ints:
+    return columns(votes, np.dtype([("id", "i8")]))["id"]
+
+
+def _assignments(rows: Table) -> Ints:
+    """A code for each row's assignment. Text is slow to fetch, and matters only among a worker's repeats."""
+    pair = rows["image"] * (rows["worker"].max(initial=0) + 1) + rows["worker"]
+    _, group, size = np.unique(pair, return_inverse=True, return_counts=True)
+    repeated = rows["id"][size[group] > 1]
+    del pair, group
+    codes: dict[str, int] = defaultdict(count(1).__next__)
+    result = np.zeros(len(rows), dtype=np.int32)
+    for start in range(0, len(repeated), CHUNK):
+        chunk = Vote.objects.filter(pk__in=bulk.among(repeated[start : start + CHUNK].tolist()))
+        found = dict(chunk.exclude(assignment="").values_list("pk", "assignment"))
+        result[np.searchsorted(rows["id"], list(found))] = [codes[text] for text in found.values()]
+    return result
+
+
+def delete(context: JobContext, vote_ids: Ints) -> None:
+    for start in range(0, len(vote_ids), CHUNK):
+        with context.turn():
+            Vote.objects.filter(pk__in=bulk.among(vote_ids[start : start + CHUNK].tolist())).delete()

@@ -1,0 +1,131 @@
+from django.conf import settings
+from django.db import models
+
+from crowdweb.jobs.models import Job
+from crowdweb.projects.models import Project
+from crowdweb.synsets.models import Arrays, Choice, Image, Synset, Worker
+
+
+class Source(models.Model):
+    """Where votes came from: an import, one request of a feed, or a collection. They count while it is live."""
+
+    class State(models.TextChoices):
+        PENDING = "pending"
+        LIVE = "live"
+        WITHDRAWN = "withdrawn"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="sources")
+    state = models.CharField(max_length=10, choices=State, default=State.PENDING)
+    #: Its withdrawal has begun, so a source that repeats one of its votes must keep a row of its own.
+    leaving = models.BooleanField(default=False)
+    #: `votes`: the ids of other sources' votes that it held too. It inherits them if those are withdrawn.
+    confirmed = models.OneToOneField(Arrays, models.SET_NULL, null=True, related_name="+")
+
+    def __str__(self) -> str:
+        return f"source {self.pk}"
+
+
+class Made(models.Model):
+    """Rows that a pending source created, noted in the same transaction. A clean-up deletes no others."""
+
+    source = models.ForeignKey(Source, models.CASCADE, related_name="made")
+    #: The model's name in lower case.
+    table = models.CharField(max_length=20)
+    #: Little-endian 64-bit integers.
+    ids = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"{self.table} rows of {self.source}"
+
+
+def _reference(to: type[models.Model]) -> models.ForeignKey:
+    """Checks and indexes that no query needs would slow a load of millions several times over."""
+    return models.ForeignKey(to, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
+
+
+class Vote(models.Model):
+    """A vote as one source gave it. A later source that changes it adds a row.
+
+    Only the rows of live sources exist as far as users can tell. `aggregation.versions` says which rows are
+    versions of one vote.
+    """
+
+    source = _reference(Source)
+    synset = _reference(Synset)
+    image = _reference(Image)
+    worker = _reference(Worker)
+    choice = _reference(Choice)
+    #: The file's own answer, where that is not the choice's spelling.
+    answer = models.TextField(blank=True)
+    assignment = models.TextField(blank=True)
+    slot = models.IntegerField()
+    #: An `aggregation.versions.Status`.
+    status = models.SmallIntegerField()
+    #: Seconds since 1970 UTC.
+    time = models.FloatField(null=True)
+    seconds = models.FloatField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["synset", "image"], name="votes_of_image"),
+            models.Index(fields=["source"], name="votes_of_import"),
+        ]
+
+    def __str__(self) -> str:
+        return f"vote {self.pk}"
+
+
+class Exclusion(models.Model):
+    """A worker whose votes in a synset are kept but don't count."""
+
+    synset = models.ForeignKey(Synset, models.CASCADE, related_name="exclusions", db_index=False)
+    worker = models.ForeignKey(Worker, models.CASCADE, related_name="exclusions")
+    reason = models.TextField(blank=True)
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["synset", "worker"], name="one_exclusion")]
+
+    def __str__(self) -> str:
+        return f"{self.worker} in {self.synset}"
+
+
+class Cause(models.IntegerChoices):
+    """Why a synset is to be refreshed. Of several that wait together, the highest decides what follows."""
+
+    NONE = 0
+    LIVE_VOTES = 1
+    IMPORT = 2
+    #: Imported expert labels, which call for a run even where the votes stay the same.
+    LABELS = 3
+    #: Of images or choices, by someone who waits at a screen.
+    EDIT = 4
+    EXCLUSION = 5
+
+
+class Tally(models.Model):
+    """How far a synset's snapshot is behind its votes and rules. Writers take its lock after the synset's."""
+
+    synset = models.OneToOneField(Synset, models.CASCADE, primary_key=True, related_name="tally")
+    #: Raised in the transaction of every change that a count would see.
+    changes = models.PositiveBigIntegerField(default=0)
+    #: What `changes` was when the current snapshot's count began.
+    counted = models.PositiveBigIntegerField(default=0)
+    #: Raised whenever a count is published. One that began before that is overtaken, and must be redone.
+    generation = models.PositiveBigIntegerField(default=0)
+    #: Reason → how many votes the last count left out.
+    left_out = models.JSONField(default=dict)
+
+    cause = models.PositiveSmallIntegerField(choices=Cause, default=Cause.NONE)
+    #: The snapshot is newer than the key images.
+    redraw = models.BooleanField(default=False)
+    #: The refresh that was queued last.
+    job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
+    #: Live votes are not counted again before this.
+    rested = models.DateTimeField(null=True)
+    #: The ids of snapshots that only live votes called for, oldest first. They are pruned early.
+    interim = models.JSONField(default=list)
+
+    def __str__(self) -> str:
+        return f"{self.counted} of {self.changes} changes"

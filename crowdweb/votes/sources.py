@@ -1,0 +1,107 @@
+"""Making and withdrawing sources. What other sources held too passes to them."""
+
+import numpy as np
+from django.db import transaction
+
+from aggregation import InputError
+from aggregation.votes import Ints
+from crowdweb.accounts.models import User
+from crowdweb.jobs import queueing
+from crowdweb.jobs.models import PENDING, Job
+from crowdweb.jobs.runner import JobContext
+from crowdweb.projects.models import Project
+from crowdweb.synsets import bulk
+from crowdweb.synsets.models import Arrays
+from crowdweb.votes import changes, ledger
+from crowdweb.votes.models import Cause, Source, Vote
+
+WITHDRAW = "withdraw"
+
+
+def create(project: Project) -> Source:
+    """A source that is live at once, for `live.record`."""
+    return project.sources.create(state=Source.State.LIVE)
+
+
+def hold(source: Source) -> None:
+    """Keep a source from being withdrawn until the transaction ends."""
+    live = Source.objects.filter(pk=source.pk, state=Source.State.LIVE).select_for_update(no_key=True)
+    if not live.values_list("pk"):
+        raise InputError("These votes' source has been withdrawn, so it takes no more.")
+
+
+def lock_project(project_id: int) -> None:
+    """Held by a feed's request, and by jobs that take away rows which such a request may be about to rely on."""
+    list(Project.everything.filter(pk=project_id).select_for_update(no_key=True).values_list("pk"))
+
+
+def go_live(source: Source, confirmed: list[Ints]) -> None:
+    """Inside a transaction. `confirmed` are the ids of others' votes that it held too."""
+    if confirmed:
+        source.confirmed = Arrays.store(source.project_id, {"votes": np.concatenate(confirmed)})
+    source.state = Source.State.LIVE
+    source.save(update_fields=["state", "confirmed"])
+    source.made.all().delete()
+
+
+@transaction.atomic
+def withdraw(source: Source, title: str, *, user: User | None, next_url: str = "") -> Job:
+    """The job is done once the source's synsets are counted without it."""
+    lock_project(source.project_id)
+    jobs = source.project.jobs.filter(kind=WITHDRAW, status__in=PENDING, cancelled=False)
+    return jobs.filter(arguments__source=source.pk).first() or queueing.enqueue(
+        WITHDRAW, source.project, title, {"source": source.pk}, user=user, exclusive=True, next_url=next_url
+    )
+
+
+def run_withdrawal(context: JobContext) -> None:
+    source = Source.objects.select_related("project").get(pk=context.job.arguments["source"])
+    votes = Vote.objects.filter(source=source)
+    if source.state == Source.State.LIVE:
+        pass_on(context, source)
+    with context.atomic():
+        mark_withdrawn(source)
+        synsets = votes.values_list("synset", flat=True).distinct()
+        jobs = changes.recount_many(source.project, synsets, user=context.job.created_by, cause=Cause.IMPORT)
+    context.delete_all(votes)
+    with context.atomic(cleaning_up=True):
+        context.row.update(cancelled=False)  # It is too late to cancel.
+        context.finish_after(jobs)
+
+
+def mark_withdrawn(source: Source) -> None:
+    source.state = Source.State.WITHDRAWN
+    source.save(update_fields=["state"])
+
+
+def pass_on(context: JobContext, source: Source) -> None:
+    """Give other sources the votes that they held too. Nobody can tell, as votes count the same whoever owns them."""
+    with context.atomic():
+        lock_project(source.project_id)
+        Source.objects.filter(pk=source.pk).update(leaving=True)
+    others = source.project.sources.filter(state=Source.State.LIVE).exclude(pk=source.pk)
+    heirs = list(others.filter(confirmed__isnull=False).select_related("confirmed").order_by("pk"))
+    if not heirs:
+        return
+    own = ledger.ids(Vote.objects.filter(source=source))
+    shares = []
+    for heir in heirs:
+        held = np.isin(own, _confirmed(heir))
+        shares.append((heir, own[held]))
+        own = own[~held]
+    # Should this job stop half way, the source still holds what it has passed on.
+    with context.atomic():
+        old, ids = source.confirmed, np.concatenate([_confirmed(source), *(share for _, share in shares)])
+        source.confirmed = Arrays.store(source.project_id, {"votes": ids})
+        source.save(update_fields=["confirmed"])
+        if old:
+            old.delete()
+    for heir, share in shares:
+        for start in range(0, len(share), ledger.CHUNK):
+            with context.turn():
+                chunk = bulk.among(share[start : start + ledger.CHUNK].tolist())
+                Vote.objects.filter(pk__in=chunk).update(source=heir)
+
+
+def _confirmed(source: Source) -> Ints:
+    return source.confirmed.read("votes") if source.confirmed else np.empty(0, dtype=np.int64)

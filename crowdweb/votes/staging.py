@@ -1,0 +1,194 @@
+"""Writing batches of votes in short transactions. Nothing is visible until their source goes live."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import fields
+from itertools import chain, compress, repeat
+from typing import Any
+
+import numpy as np
+
+from aggregation.readers.contract import Batch
+from aggregation.votes import Floats
+from crowdweb.synsets import bulk, images
+from crowdweb.synsets.models import Choice, Image, Synset, Worker
+from crowdweb.votes import leftovers
+from crowdweb.votes.models import Source, Vote
+
+_REMEMBERED_KEYS = 500_000
+_VOTES_AT_ONCE, _LETTERS_AT_ONCE = 20_000, 8_000_000
+_COLUMNS = (
+    *("source_id", "synset_id", "image_id", "worker_id", "choice_id"),
+    *("answer", "assignment", "slot", "status", "time", "seconds"),
+)
+
+
+def gathered(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """The readers' batches, joined to the size of a transaction. Each commit rewrites much of the keys' index."""
+    waiting: list[Batch] = []
+    votes = letters = 0
+    for batch in batches:
+        waiting.append(batch)
+        votes, letters = votes + len(batch), letters + sum(map(len, batch.image))
+        if votes >= _VOTES_AT_ONCE or letters >= _LETTERS_AT_ONCE:
+            yield _joined(waiting)
+            waiting, votes, letters = [], 0, 0
+    if waiting:
+        yield _joined(waiting)
+
+
+def _joined(batches: list[Batch]) -> Batch:
+    columns: dict[str, Any] = {}
+    for field in fields(Batch):
+        parts = [getattr(batch, field.name) for batch in batches]
+        match parts[0]:
+            case np.ndarray():
+                columns[field.name] = np.concatenate(parts)
+            case list():
+                columns[field.name] = list(chain.from_iterable(parts))
+            case dict():
+                columns[field.name] = dict(chain.from_iterable(part.items() for part in parts))
+            case _:
+                columns[field.name] = parts[-1]
+    return Batch(**columns)
+
+
+class Staging:
+    """`atomic` opens a transaction, as `JobContext.atomic` does."""
+
+    def __init__(self, source: Source, atomic: Callable[[], AbstractContextManager[Any]]) -> None:
+        self.source, self.atomic = source, atomic
+        #: By the name that the votes gave.
+        self.synsets: dict[str, Synset] = {}
+        self._choices: dict[tuple[int, str], int] = {}
+        #: Choice id → its folded spelling.
+        self._answers: dict[int, str] = {}
+        self._images, self._workers = _Ids(Image, source), _Ids(Worker, source)
+        #: Of the synsets that have added images, the keys in the last batch that name one.
+        self._joined: dict[int, dict[str, int]] = {}
+
+    @property
+    def locations(self) -> dict[int, str]:
+        """Image id → where its picture is, for images that earlier sources gave without."""
+        return self._images.located
+
+    def image_id(self, synset_id: int, key: str) -> int:
+        """Of an image in the batch that was added last."""
+        return self._joined.get(synset_id, {}).get(key) or self._images.ids[key]
+
+    def add(self, batch: Batch, default_synset: str) -> None:
+        with self.atomic():
+            names = {name: name or default_synset for name in dict.fromkeys(batch.synset)}
+            self._find_synsets(names.values())
+            synset_ids = {name: self.synsets[full].pk for name, full in names.items()}
+            synsets = list(map(synset_ids.__getitem__, batch.synset))
+            pairs = list(zip(synsets, batch.label, strict=True))
+            self._find_choices(dict.fromkeys(pairs))
+            image_ids, worker_ids = self._image_ids(synsets, batch), self._workers.of(batch.worker)
+        # Between the transactions, which gives an expert's label its chance at SQLite's write lock.
+        choices = list(map(self._choices.__getitem__, pairs))
+        rows = zip(
+            repeat(self.source.pk),
+            synsets,
+            image_ids,
+            worker_ids,
+            choices,
+            [
+                "" if said == self._answers[choice] else said
+                for said, choice in zip(batch.answer, choices, strict=True)
+            ],
+            batch.assignment,
+            batch.slot.tolist(),
+            batch.status.tolist(),
+            _nullable(batch.time),
+            _nullable(batch.seconds),
+        )
+        with self.atomic():
+            bulk.insert(Vote, _COLUMNS, rows)
+
+    def synset(self, key: str) -> Synset:
+        """Inside a transaction: the synset that exports call `key`, or else that has this name now, or a new one."""
+        self._find_synsets([key])
+        return self.synsets[key]
+
+    def choice_id(self, synset_id: int, label: str) -> int:
+        """Inside a transaction."""
+        self._find_choices([(synset_id, label)])
+        return self._choices[synset_id, label]
+
+    def _find_synsets(self, keys: Iterable[str]) -> None:
+        if not (keys := [key for key in keys if key not in self.synsets]):
+            return
+        project = self.source.project
+        ids = Synset.ids_by_key(project.pk, keys)
+        if unknown := set(keys) - ids.keys():
+            named = project.synsets.order_by("-pk").values_list("name", "pk")
+            ids |= {name: pk for name, pk in named if name in unknown}
+            new, created = Synset.ensure(project.pk, [key for key in keys if key not in ids])
+            leftovers.note(self.source, Synset, created)
+            ids |= new
+        found = {synset.pk: synset for synset in project.synsets.filter(pk__in=bulk.among(ids.values()))}
+        self.synsets |= {key: found[ids[key]] for key in keys}
+        self._joined |= {pk: {} for pk in images.with_added(found)}
+
+    def _find_choices(self, pairs: Iterable[tuple[int, str]]) -> None:
+        labels = defaultdict(list)
+        for pair in pairs:
+            if pair not in self._choices:
+                labels[pair[0]].append(pair[1])
+        if not labels:
+            return
+        made, found = [], {}
+        for synset_id in sorted(labels):
+            ids, created = Choice.ensure(synset_id, labels[synset_id])
+            found |= {(synset_id, label): pk for label, pk in ids.items()}
+            made += created
+        leftovers.note(self.source, Choice, made)
+        self._choices |= found
+        self._answers |= dict(
+            Choice.objects.filter(pk__in=bulk.among(found.values())).values_list("pk", "answer")
+        )
+
+    def _image_ids(self, synsets: list[int], batch: Batch) -> list[int]:
+        if not self._joined:
+            return self._images.of(batch.image, batch.pictures)
+        keys = defaultdict(set)
+        for synset_id, key in zip(synsets, batch.image, strict=True):
+            keys[synset_id].add(key)
+        for synset_id in keys.keys() & self._joined.keys():
+            self._joined[synset_id] = images.join(synset_id, keys[synset_id], batch.pictures)
+        joined = [self._joined.get(pk, {}).get(key) for pk, key in zip(synsets, batch.image, strict=True)]
+        others = iter(
+            self._images.of(list(compress(batch.image, (pk is None for pk in joined))), batch.pictures)
+        )
+        return [pk or next(others) for pk in joined]
+
+
+class _Ids:
+    """Key → id for a project's images or workers, creating those that are new."""
+
+    def __init__(self, model: type[Image] | type[Worker], source: Source) -> None:
+        self.model, self.source = model, source
+        self.ids: dict[str, int] = {}
+        self.located: dict[int, str] = {}
+
+    def of(self, keys: list[str], locations: dict[str, str] | None = None) -> list[int]:
+        if len(self.ids) > _REMEMBERED_KEYS:
+            self.ids = {}
+        if new := [key for key in dict.fromkeys(keys) if key not in self.ids]:
+            columns = {"location": lambda key: locations.get(key, "")} if locations else {}
+            found, created = self.model.ensure(self.source.project_id, new, **columns)
+            leftovers.note(self.source, self.model, created)
+            self.ids |= found
+            if locations and len(created) < len(found):
+                given = {found[key]: locations[key] for key in found.keys() & locations}
+                lacking = Image.objects.filter(pk__in=bulk.among(given), location="")
+                self.located |= {pk: given[pk] for pk in lacking.values_list("pk", flat=True)}
+        return list(map(self.ids.__getitem__, keys))
+
+
+def _nullable(column: Floats) -> list[float | None]:
+    values = column.astype(object)
+    values[np.isnan(column)] = None
+    return values.tolist()
