@@ -1,0 +1,158 @@
+"""Finding pictures: a file itself, those in a folder, or those in a ZIP and in the ZIPs inside it."""
+
+import re
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from aggregation.errors import InputError
+from aggregation.matching import EXTENSION
+from aggregation.pixels import decoding
+from aggregation.readers import Limits
+from aggregation.readers.containers import DAMAGE
+
+_LITTER = re.compile(r"(^|/)(__MACOSX/|\.[^/.]|~\$|thumbs\.db$|desktop\.ini$)", re.IGNORECASE)
+_ZIP = (b"PK\3\4", b"PK\5\6")
+_DEPTH = 3
+#: Small archives pack unusually well and cannot hurt, so each counts as at least this large.
+_SMALL = 10 * 1024
+#: Past this size each entry must keep to the growth limit, so that padding cannot hide a bomb.
+_LARGE = 32 * 1024**2
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: str
+    size: int
+    open: Callable[[], IO[bytes]]
+
+    def read(self, max_pixels: int) -> bytes:
+        """Raises `InputError` with the cause, as a phrase."""
+        if self.size > decoding.most_bytes(max_pixels):
+            raise decoding.too_large(max_pixels)
+        try:
+            with self.open() as stream:
+                return stream.read(self.size + 1)
+        except DAMAGE as error:
+            if isinstance(error, OSError) and error.strerror:
+                raise InputError(f"not readable: {error.strerror}") from None
+            raise InputError(f"damaged inside the ZIP file: {error}") from None
+
+
+@dataclass
+class Contents:
+    pictures: list[Entry] = field(default_factory=list)
+    #: How many files are something else, and so may hold votes.
+    others: int = 0
+
+
+def printable(name: str) -> str:
+    return re.sub("[\0-\x1f\ud800-\udfff]", "\ufffd", name)
+
+
+def is_litter(path: str) -> bool:
+    """What file managers leave beside a user's files."""
+    return bool(_LITTER.search(path))
+
+
+def is_picture(name: str, stream: IO[bytes]) -> bool:
+    """By content; or by name, so that a broken picture is reported as one."""
+    head = stream.read(decoding.HEAD)
+    stream.seek(0)
+    return decoding.looks_like_picture(head) or bool(EXTENSION.search(name) and not head.startswith(_ZIP))
+
+
+def in_folder(folder: Path) -> list[Entry]:
+    """Each under its path within the folder."""
+    entries = []
+    for file in sorted(folder.rglob("*")):
+        path = printable(file.relative_to(folder).as_posix())
+        if file.is_file() and not is_litter(path) and (EXTENSION.search(path) or _starts_as_picture(file)):
+            entries.append(Entry(path, file.stat().st_size, partial(Path.open, file, "rb")))
+    return entries
+
+
+def _starts_as_picture(file: Path) -> bool:
+    with suppress(PermissionError), file.open("rb") as stream:
+        return decoding.looks_like_picture(stream.read(decoding.HEAD))
+    return False
+
+
+@contextmanager
+def opened(path: Path, name: str) -> Iterator[Contents]:
+    size = path.stat().st_size
+    with ExitStack() as stack:
+        stream = stack.enter_context(path.open("rb"))
+        if is_picture(name, stream):
+            yield Contents([Entry(name, size, lambda: path.open("rb"))])
+        elif stream.read(4) in _ZIP:
+            growth = Limits.from_environment().growth
+            walk = _Walk(name, stack, growth, growth * max(size, _SMALL))
+            try:
+                walk.add(stream, "", 1)
+            except (InputError, OSError):
+                raise
+            except DAMAGE as error:
+                raise InputError(f"{name}: The ZIP file is damaged or cut short ({error}).") from error
+            yield walk.found
+        else:
+            yield Contents(others=1)
+
+
+@dataclass
+class _Walk:
+    name: str
+    stack: ExitStack
+    growth: int
+    #: Bytes that may still be unpacked, over all levels.
+    budget: int
+    found: Contents = field(default_factory=Contents)
+
+    def add(self, stream: IO[bytes], folder: str, depth: int) -> None:
+        archive = self.stack.enter_context(zipfile.ZipFile(stream))
+        if not {"[Content_Types].xml", "mimetype"}.isdisjoint(archive.namelist()):
+            self.found.others += 1  # A workbook, whose logos are nobody's images.
+            return
+        entries = [
+            e for e in archive.infolist() if e.filename[-1:] not in "/\\" and not is_litter(e.filename)
+        ]
+        for entry in entries:
+            self._check(entry)
+        for entry in entries:
+            path = folder + printable(entry.filename).replace("\\", "/")
+            head = b""
+            if not EXTENSION.search(path):
+                with archive.open(entry) as content:
+                    head = content.read(decoding.HEAD)
+            if EXTENSION.search(path) or decoding.looks_like_picture(head):
+                self.found.pictures.append(Entry(path, entry.file_size, partial(archive.open, entry)))
+            elif head.startswith(_ZIP) and depth < _DEPTH:
+                inner = self.stack.enter_context(tempfile.SpooledTemporaryFile(2**16))  # noqa: SIM115
+                with archive.open(entry) as content:
+                    shutil.copyfileobj(content, inner)
+                self.add(inner, f"{path.removesuffix('.zip')}/", depth + 1)
+            else:
+                self.found.others += 1
+
+    def _check(self, entry: zipfile.ZipInfo) -> None:
+        if entry.flag_bits & 1:
+            raise InputError(f"{self.name}: The ZIP file has a password. Unpack it first.")
+        if entry.header_offset < 0:
+            raise zipfile.BadZipFile("an entry starts before the file")
+        # zipfile stops these two at the stated size. Its other methods unpack a block whole, however large.
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise InputError(
+                f"{self.name}: The ZIP file uses another compression than deflate. Unpack it first."
+            )
+        self.budget -= entry.file_size
+        if self.budget < 0 or entry.file_size > max(_LARGE, self.growth * entry.compress_size):
+            raise InputError(
+                f"{self.name}: It unpacks to more than {self.growth:,} times its size, which is the limit. "
+                "Unpack it first, or raise CROWDWEB_MAX_GROWTH."
+            )

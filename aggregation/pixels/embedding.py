@@ -1,0 +1,117 @@
+"""A folder, a ZIP or a list of pictures into features."""
+
+import hashlib
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from aggregation.errors import InputError
+from aggregation.pixels import archives, decoding, encoder, weights
+from aggregation.pixels.archives import Entry
+from aggregation.pixels.cache import Cache
+from aggregation.pixels.encoder import Vector
+
+File: TypeAlias = str | os.PathLike[str]
+
+
+class Embedded(NamedTuple):
+    features: dict[str, Vector]
+    #: Key → why the picture could not be read.
+    skipped: dict[str, str]
+
+
+def embed(pictures: File | Iterable[File], model: File | None = None) -> dict[str, Vector]:
+    """Each picture's features, for `aggregate(features=...)`. It needs the `pixels` extra.
+
+    `pictures` is a folder or a ZIP, whose keys are the paths within it, or a list of files, whose keys are the
+    paths as given. `model` is a name on the Hugging Face hub or a folder; by default facebook/dinov2-small.
+    Pictures that cannot be read are left out, and listed in a warning.
+    """
+    features, skipped = embed_all(pictures, os.fspath(model or weights.DEFAULT_MODEL))
+    if skipped:
+        lines = "".join(f"\n  {key}: {fault}" for key, fault in skipped.items())
+        warnings.warn(
+            f"Skipped {len(skipped):,} of {len(features) + len(skipped):,} pictures:{lines}", stacklevel=2
+        )
+    return features
+
+
+def embed_all(
+    pictures: File | Iterable[File],
+    model: str,
+    *,
+    cache: Path | None = None,
+    max_pixels: int = decoding.MAX_PIXELS,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Embedded:
+    """The model is not loaded if `cache` holds every picture. `progress` counts those that it lacks."""
+    with _entries(pictures) as entries, closing(Cache(cache, weights.identity(model))) as kept:
+        contents, skipped = _contents(entries, max_pixels)
+        vectors = {sha: kept.get(sha) for sha in contents.values()}
+        new = {contents[entry.path]: entry for entry in entries if entry.path in contents}
+        new = {sha: entry for sha, entry in new.items() if vectors[sha] is None}
+        faults = {}
+        if new:
+            reads = (partial(entry.read, max_pixels) for entry in new.values())
+            outcomes = encoder.load(model).encode(reads, max_pixels)
+            progress(0, len(new))
+            for done, (sha, outcome) in enumerate(zip(new, outcomes, strict=True), 1):
+                if isinstance(outcome, InputError):
+                    faults[sha] = str(outcome)
+                else:
+                    vectors[sha] = outcome
+                    kept.put(sha, outcome)
+                progress(done, len(new))
+    features = {key: vector for key, sha in contents.items() if (vector := vectors[sha]) is not None}
+    skipped |= {key: faults[sha] for key, sha in contents.items() if sha in faults}
+    if not features:
+        key, fault = next(iter(skipped.items()))
+        raise InputError(f"No picture could be read. The first, {key}, is {fault}.")
+    return Embedded(features, skipped)
+
+
+def _contents(entries: list[Entry], max_pixels: int) -> tuple[dict[str, str], dict[str, str]]:
+    """Each key's SHA-256, and the faults of those that have none."""
+    contents: dict[str, str] = {}
+    faults = {}
+    for entry in entries:
+        try:
+            sha = hashlib.sha256(entry.read(max_pixels)).hexdigest()
+            if contents.setdefault(entry.path, sha) != sha:
+                raise InputError("one of two different pictures with the same path")
+        except InputError as error:
+            faults[entry.path] = str(error)
+    return {key: sha for key, sha in contents.items() if key not in faults}, faults
+
+
+@contextmanager
+def _entries(pictures: File | Iterable[File]) -> Iterator[list[Entry]]:
+    if not isinstance(pictures, str | os.PathLike):
+        files = list(pictures) if isinstance(pictures, Iterable) else []
+        if not files or not all(isinstance(file, str | os.PathLike) for file in files):
+            raise InputError("Pictures come from a folder, a ZIP or a list of paths.")
+        yield [
+            Entry(os.fspath(file), path.stat().st_size, partial(Path.open, path, "rb"))
+            for file, path in zip(files, map(_existing, files), strict=True)
+        ]
+    elif (path := _existing(pictures)).is_dir():
+        yield _some(archives.in_folder(path), path)
+    else:
+        with archives.opened(path, path.name) as contents:
+            yield _some(contents.pictures, path)
+
+
+def _existing(file: File) -> Path:
+    if not Path(file).exists():
+        raise InputError(f"{os.fspath(file)}: No such file or folder.")
+    return Path(file)
+
+
+def _some(entries: list[Entry], path: Path) -> list[Entry]:
+    if not entries:
+        raise InputError(f"{path}: There are no pictures in it. Give a folder or a ZIP of pictures.")
+    return entries

@@ -1,0 +1,73 @@
+"""`crowdweb embed`: a folder or ZIP of pictures into a features file."""
+
+import argparse
+import os
+import sqlite3
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from tqdm import tqdm
+
+from aggregation import InputError
+from aggregation.evidence import Vectors, read_features, write_features
+from aggregation.pixels.decoding import MAX_PIXELS
+from aggregation.pixels.embedding import Embedded, embed_all
+from aggregation.pixels.weights import DEFAULT_MODEL
+from crowdweb import environment
+from crowdweb.cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("pictures", metavar="PICTURES", help="a folder or a ZIP")
+    parser.add_argument("--out", metavar="NPZ", type=Path, required=True, help="the features file to write")
+    parser.add_argument(
+        "--model",
+        metavar="NAME",
+        help=f"a name on the Hugging Face hub, or a folder (default: CROWDWEB_MODEL, or {DEFAULT_MODEL})",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    # Before the pictures are embedded, which can take hours.
+    if args.out.is_dir() or not args.out.parent.is_dir():
+        raise InputError(f"{args.out}: --out needs a file's name, in a folder that exists.")
+    features = _embedded(args.pictures, args.model).features
+    with options.output(args.out) as stream:
+        write_features(stream.buffer, features)
+    options.warn(f"Wrote the features of {len(features):,} pictures to {args.out}.")
+
+
+def cached_features(pictures: str | os.PathLike[str]) -> Vectors:
+    """For `--photos`."""
+    return read_features(_embedded(pictures, None).features, os.fspath(pictures))
+
+
+def _embedded(pictures: str | os.PathLike[str], model: str | None) -> Embedded:
+    model = model or environment.text("CROWDWEB_MODEL", DEFAULT_MODEL)
+    cache = Path(environment.text("XDG_CACHE_HOME", "~/.cache")).expanduser() / "crowdweb/features.sqlite3"
+    with suppress(OSError):  # SQLite then fails too.
+        cache.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        embedded = _with_progress(pictures, model, cache)
+    except sqlite3.Error as error:
+        options.warn(f"The cache {cache} cannot be used ({error}), so these features will not be kept in it.")
+        embedded = _with_progress(pictures, model, None)
+    for key, fault in embedded.skipped.items():
+        options.warn(f"Skipped {key}: {fault}.")
+    return embedded
+
+
+def _with_progress(pictures: str | os.PathLike[str], model: str, cache: Path | None) -> Embedded:
+    with ExitStack() as stack:
+        bars: list[tqdm] = []
+
+        def progress(done: int, total: int) -> None:
+            if not bars:
+                # In a log, a line now and then is enough.
+                pause = 0.2 if os.isatty(2) else 30
+                bar = tqdm(total=total, desc="Embedding", unit=" pictures", mininterval=pause, maxinterval=60)
+                bars.append(stack.enter_context(bar))
+            bars[0].update(done - bars[0].n)
+
+        limit = environment.number("CROWDWEB_MAX_IMAGE_PIXELS", MAX_PIXELS)
+        return embed_all(pictures, model, cache=cache, max_pixels=limit, progress=progress)
