@@ -1,8 +1,11 @@
 """Some thousands of a table's rows, read by column: that keeps the work per row out of Python."""
 
+import pickle
+import tempfile
+import weakref
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from operator import itemgetter
+from itertools import accumulate, chain, pairwise
 
 Row = list[str]
 
@@ -11,11 +14,27 @@ _CHARACTERS = 1024**2
 
 
 class Chunk:
-    def __init__(self, rows: list[Row], numbers: Sequence[int]) -> None:
-        self._rows = rows
+    """All cells are in one list, since a list for each row would keep the garbage collector busy."""
+
+    def __init__(
+        self, cells: list[str], bounds: list[int], numbers: Sequence[int], is_bare: bool = False
+    ) -> None:
+        self._cells = cells
+        #: Whether it is known that no cell has outer spaces.
+        self._is_bare = is_bare
+        #: Where each row starts, and where the last one ends.
+        self._bounds = bounds
         #: Each row's number, as a spreadsheet would show it.
         self.numbers = numbers
+        step = len(cells) // max(1, len(numbers))
+        self._is_even = step > 0 and bounds == list(range(0, len(cells) + 1, step))
+        #: Of the widest row.
+        self.width = step if self._is_even else max((b - a for a, b in pairwise(bounds)), default=0)
         self._columns: dict[int, list[str]] = {}
+
+    @classmethod
+    def of(cls, rows: Sequence[Row], numbers: Sequence[int]) -> "Chunk":
+        return cls(list(chain.from_iterable(rows)), [0, *accumulate(map(len, rows))], numbers)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -23,57 +42,25 @@ class Chunk:
     def __getitem__(self, index: int) -> list[str]:
         """A column without outer spaces, and "" where a row is too short. Don't change it."""
         if index not in self._columns:
-            self._columns[index] = self._column(index)
+            if self._is_even and index < self.width:
+                cells = self._cells[index :: self.width]
+            else:
+                cells = [self._cells[a + index] if a + index < b else "" for a, b in pairwise(self._bounds)]
+            self._columns[index] = cells if self._is_bare else list(map(str.strip, cells))
         return self._columns[index]
 
-    def _column(self, index: int) -> list[str]:
-        try:
-            return list(map(str.strip, map(itemgetter(index), self._rows)))
-        except IndexError:
-            return [row[index].strip() if len(row) > index else "" for row in self._rows]
-
     def row(self, index: int) -> Row:
-        return self._rows[index]
+        return self._cells[self._bounds[index] : self._bounds[index + 1]]
 
     def rows(self) -> Iterator[tuple[int, Row]]:
         return zip(self.numbers, map(self.row, range(len(self))), strict=True)
 
     def split(self, size: int) -> Iterator["Chunk"]:
         """In parts of at most so many rows."""
-        if len(self) <= size:
-            yield self
-            return
-        for start in range(0, len(self), size):
-            part = range(start, min(start + size, len(self)))
-            yield Chunk([self.row(index) for index in part], self.numbers[start : start + size])
-
-    @cached_property
-    def width(self) -> int:
-        """Of the widest row."""
-        return max(map(len, self._rows), default=0)
+        return iter([self]) if len(self) <= size else gather(self.rows(), size)
 
 
-class EvenChunk(Chunk):
-    """Rows of one width in one flat list, with a spare cell after each. Nothing is allocated per row."""
-
-    def __init__(self, cells: list[str], width: int, numbers: Sequence[int], spaces: bool) -> None:
-        super().__init__([], numbers)
-        self._cells = cells
-        self._spaces = spaces
-        self.width = width
-
-    def _column(self, index: int) -> list[str]:
-        if index >= self.width:
-            return [""] * len(self)
-        column = self._cells[index :: self.width + 1]
-        return list(map(str.strip, column)) if self._spaces else column
-
-    def row(self, index: int) -> Row:
-        start = index * (self.width + 1)
-        return self._cells[start : start + self.width]
-
-
-def gather(numbered_rows: Iterable[tuple[int, Row]]) -> Iterator[Chunk]:
+def gather(numbered_rows: Iterable[tuple[int, Row]], most: int = _ROWS) -> Iterator[Chunk]:
     rows: list[Row] = []
     numbers: list[int] = []
     size = 0
@@ -81,11 +68,28 @@ def gather(numbered_rows: Iterable[tuple[int, Row]]) -> Iterator[Chunk]:
         rows.append(row)
         numbers.append(number)
         size += len(row) + sum(map(len, row))
-        if len(rows) == _ROWS or size > _CHARACTERS:
-            yield Chunk(rows, numbers)
+        if len(rows) == most or size > _CHARACTERS:
+            yield Chunk.of(rows, numbers)
             rows, numbers, size = [], [], 0
     if rows:
-        yield Chunk(rows, numbers)
+        yield Chunk.of(rows, numbers)
+
+
+class Spool:
+    """Chunks that were costly to make, kept in a temporary file to be read any number of times."""
+
+    def __init__(self, chunks: Iterable[Chunk]) -> None:
+        self._file = tempfile.SpooledTemporaryFile(4 * _CHARACTERS)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        sizes = (self._file.write(zlib.compress(pickle.dumps(chunk), 1)) for chunk in chunks)
+        self._bounds = [0, *accumulate(sizes)]
+        self.progress = 0.0
+
+    def chunks(self) -> Iterator[Chunk]:
+        for start, stop in pairwise(self._bounds):
+            self._file.seek(start)
+            self.progress = stop / self._bounds[-1]
+            yield pickle.loads(zlib.decompress(self._file.read(stop - start)))
 
 
 def is_blank(row: Row) -> bool:

@@ -56,6 +56,8 @@ class Source:
     in_zip: bool = False
     span: tuple[float, float] = (0.0, 1.0)
     is_workbook: bool = False
+    #: How many times its size a file that packs its own contents may unpack to.
+    growth: int = 100
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -112,6 +114,13 @@ def unpack(
     yield from _Unpacker(limits.growth, limits.growth * max(size, _SMALL), passed).files(source, 0)
 
 
+def swollen(name: str, growth: int) -> InputError:
+    return InputError(
+        f"{name}: It unpacks to more than {growth:,} times its size, which is the limit. "
+        "Unpack it first, or raise CROWDWEB_MAX_GROWTH."
+    )
+
+
 def _printable(name: str) -> str:
     return re.sub("[\0-\x1f\ud800-\udfff]", "\ufffd", name)
 
@@ -126,7 +135,7 @@ class _Unpacker:
     def files(self, source: Source, depth: int) -> Iterator[Source]:
         magic = source.head(4)
         if magic[:2] != b"\x1f\x8b" and magic not in (b"PK\3\4", b"PK\5\6"):
-            yield source
+            yield replace(source, growth=self.growth)
         elif depth == _DEPTH:
             raise InputError(f"{source.name}: Archives are nested more than {_DEPTH} deep. Unpack them.")
         elif magic[:2] == b"PK":
@@ -134,13 +143,10 @@ class _Unpacker:
         else:
             yield from self.files(self._gzip(source), depth + 1)
 
-    def _spend(self, name: str, size: int, swollen: bool) -> None:
+    def _spend(self, name: str, size: int, is_swollen: bool) -> None:
         self.budget -= size
-        if self.budget < 0 or swollen:
-            raise InputError(
-                f"{name}: It unpacks to more than {self.growth:,} times its size, which is the limit. "
-                "Unpack it first, or raise CROWDWEB_MAX_GROWTH."
-            )
+        if self.budget < 0 or is_swollen:
+            raise swollen(name, self.growth)
 
     def _gzip(self, source: Source) -> Source:
         # gzip states no size that can be trusted. Counting is far quicker than parsing, so count first.

@@ -132,6 +132,16 @@ def ask(file: str, problem: str, field: str, candidates: Sequence[str | list[str
     return NeedsChoice(message, field, list(candidates))
 
 
+def advice(flag: str) -> str:
+    """The end of a message that names the flag to use."""
+    return f" Choose with {flag}." if flag else ""
+
+
+def without_advice(message: str) -> str:
+    """A message for a page, which has controls instead of flags."""
+    return message.partition(" Choose with --")[0]
+
+
 def quoted(value: object) -> str:
     """A user's value, short enough for a message."""
     text = str(value)

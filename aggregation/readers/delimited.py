@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from aggregation.errors import InputError
-from aggregation.readers.chunks import Chunk, EvenChunk, Row, gather
-from aggregation.readers.contract import COLUMNS, ROW_SIZE
+from aggregation.readers.chunks import Chunk, Row
+from aggregation.readers.contract import ROW_SIZE
 from aggregation.readers.encodings import Text
 from aggregation.readers.names import is_known
 
@@ -30,28 +30,58 @@ class Delimited:
         self.separator = _sniff(_unwrap(head) if self.wrapped else head)
 
     def chunks(self) -> Iterator[Chunk]:
-        """Every row, by the quickest of three parsers that can read it."""
-        done = 0
-        blocks = self._blocks()
-        for block in blocks:
-            if block.isspace():
-                done += block.count("\n")
-                continue
-            if (chunk := self._split(block, done)) is None:
-                break
-            done += len(chunk)
-            yield chunk
-        else:
-            return
-        try:
-            for rows in self._parse(chain([block], blocks)):
-                yield Chunk(rows, range(done + 1, done + 1 + len(rows)))
-                done += len(rows)
-        except csv.Error:
-            yield from gather(islice(self._parse_leniently(), done, None))
+        """At most a few blocks' rows at a time, so that memory does not depend on the rows' length."""
+        #: The blocks that the rows in hand came from.
+        held: list[str] = []
+        bounds, is_full = [0], False
 
-    def _blocks(self) -> Iterator[str]:
-        return self._unwrapped() if self.wrapped else self._lines()
+        def feed() -> Iterator[io.StringIO]:
+            nonlocal is_full
+            for block in self._unwrapped() if self.wrapped else self._lines():
+                is_full = len(bounds) > 2000 or len(held) > 8
+                held.append(block)
+                if sum(map(len, held)) > ROW_SIZE + 2 * 1024**2:
+                    raise self._too_long()
+                yield io.StringIO(block)
+
+        rows = csv.reader(chain.from_iterable(feed()), delimiter=self.separator, skipinitialspace=True)
+        done = 0
+        while True:
+            cells: Row = []
+            bounds, first_line = [0], rows.line_num
+            try:
+                for row in rows:
+                    cells += row
+                    bounds.append(len(cells))
+                    if is_full:
+                        break
+            except csv.Error:
+                raise self._too_long() from None
+            if len(bounds) == 1:
+                return
+            text = "".join(held)
+            spaces = {" ", "\t", '"'} - {self.separator}
+            is_bare = text.isascii() and not any(space in text for space in spaces)
+            chunk = Chunk(cells, bounds, range(done + 1, done + len(bounds)), is_bare)
+            if rows.line_num - first_line > len(chunk) or "\n" in "".join(cells[-1:]):
+                self._check_quotes(chunk, text)
+            done, held[:], is_full = done + len(chunk), held[-1:], False
+            yield chunk
+
+    def _check_quotes(self, chunk: Chunk, text: str) -> None:
+        """A stray quote would swallow the rows below it. A real cell of several lines ends with its own quote."""
+        closing = re.compile(f'[ ]*"[ ]*[{self.separator}\n]')
+        at = 0
+        for number, row in chunk.rows():
+            for cell in (cell for cell in row if "\n" in cell):
+                written = '"' + cell.rstrip(" ").replace('"', '""')
+                while (at := text.find(written, at) + 1) and not closing.match(text, at - 1 + len(written)):
+                    pass
+                if not at:
+                    raise InputError(
+                        f"{self.name}, row {number}: A quote is never closed. "
+                        "The file is cut short, or a cell starts with a stray quote."
+                    )
 
     def _unwrapped(self) -> Iterator[str]:
         done = 0
@@ -85,83 +115,6 @@ class Delimited:
         return InputError(
             f"{self.name}: A row is longer than the limit of {ROW_SIZE:,} characters, or a quote is never closed."
         )
-
-    def _split(self, block: str, done: int) -> Chunk | None:
-        """A block with no quotes, or with quotes around every cell and nowhere else, needs no parser."""
-        quote = '"' if '"' in block else ""
-        if self.separator == " " or not (block.startswith(quote) and block.endswith(f"{quote}\n")):
-            return None
-        between = f"{quote}{self.separator}{quote}"
-        lines = block[len(quote) : -len(quote) - 1].split(f"{quote}\n{quote}")
-        numbers = range(done + 1, done + 1 + len(lines))
-        width = lines[0].count(between) + 1
-        if width > COLUMNS:
-            raise InputError(f"{self.name}, row {done + 1}: It is past the limit of {COLUMNS:,} columns.")
-        # NUL marks the rows' ends: the text holds none.
-        cells = f"{between}\0{between}".join(lines).split(between)
-        if quote and block.count(quote) != 2 * (len(cells) - len(lines) + 1):
-            return None
-        if (
-            len(cells) + 1 == len(lines) * (width + 1)
-            and cells[width :: width + 1].count("\0") == len(lines) - 1
-        ):
-            spaces = bool(quote) or not block.isascii() or " " in block or (between != "\t" and "\t" in block)
-            return EvenChunk(cells, width, numbers, spaces)
-        return Chunk([line.split(between) for line in lines], numbers)
-
-    def _parse(self, blocks: Iterator[str]) -> Iterator[list[Row]]:
-        """About a block's rows at a time, so that memory does not depend on the rows' length."""
-        size = 0
-        full = False
-
-        def feed() -> Iterator[io.StringIO]:
-            nonlocal size, full
-            for block in blocks:
-                full = size > 0
-                size += len(block)
-                if size > 2 * ROW_SIZE:
-                    raise self._too_long()
-                yield io.StringIO(block)
-
-        rows = []
-        lines = chain.from_iterable(feed())
-        for row in csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True):
-            rows.append(row)
-            if full:
-                yield rows
-                rows, size, full = [], 1, False
-        if rows:
-            yield rows
-
-    def _parse_leniently(self) -> Iterator[tuple[int, Row]]:
-        """Allow text after a closing quote, but never let a stray quote swallow the rows below it."""
-        record: list[str] = []
-        size = 0
-
-        def feed() -> Iterator[str]:
-            nonlocal size
-            # An open quote on the last line shows by taking the extra one.
-            for line in chain(chain.from_iterable(map(io.StringIO, self._blocks())), ["\n"]):
-                record.append(line)
-                size += len(line)
-                if size > ROW_SIZE:
-                    raise self._too_long()
-                yield line
-
-        padding = re.compile(f'" +(?=[{self.separator}\n])')
-        for number, row in enumerate(csv.reader(feed(), delimiter=self.separator, skipinitialspace=True), 1):
-            if len(record) > 1:
-                lines = [padding.sub('"', line) for line in record]
-                try:
-                    next(csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True))
-                except csv.Error:
-                    raise InputError(
-                        f"{self.name}, row {number}: A quote is never closed. "
-                        "The file is cut short, or a cell starts with a stray quote."
-                    ) from None
-            record.clear()
-            size = 0
-            yield number, row
 
 
 def _is_wrapped(head: str) -> bool:

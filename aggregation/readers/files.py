@@ -1,5 +1,6 @@
 """Tell by its content what kind of file holds a table, and open it."""
 
+import re
 from contextlib import suppress
 from functools import partial
 
@@ -7,21 +8,52 @@ from aggregation.readers.containers import Source
 from aggregation.readers.contract import NotVotes, ask, quoted
 from aggregation.readers.delimited import Delimited
 from aggregation.readers.encodings import Text
+from aggregation.readers.json_text import looks_like_json
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import is_known
-from aggregation.readers.records import flat_records, looks_like_json
+from aggregation.readers.parquet import parquet_table
+from aggregation.readers.records import flat_records
 from aggregation.readers.table import Table
 from aggregation.readers.workbooks import Workbook
+
+_OTHER_FILES = {
+    rb"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as xlsx or CSV",
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP": "a picture, not a table",
+    rb"%PDF-": "a PDF file, not a table",
+    rb"BZh[1-9]1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|.{257}ustar": "an archive other than ZIP or gzip",
+    rb"(\xef\xbb\xbf)?\s*<(?i:\?xml|!doctype|html)": "a web page or XML, not a table",
+}
+#: After any comments and plain keys, a list of objects or a key with more below it.
+_YAML = re.compile(
+    r"(?:(?:#.*|---|%YAML.*|)\n)*+(?:[\w'\"./ -]+: ?.*\n)*?"
+    r"(?:- [\w'\"]+:.*\n[ -] |[\w'\"./-]+:\n(?:- | +\S+:| +- )|- \{)"
+)
 
 
 def open_table(source: Source, mapping: Mapping) -> Table:
     notes: list[str] = []
     if source.is_workbook:
         return _sheet(source, mapping.sheet, notes)
-    text = Text(source, mapping.encoding, notes)
-    if looks_like_json(text.head()):
-        return Table.from_records(source.name, partial(flat_records, text), lambda: text.progress, notes)
-    return Table.from_rows(source.name, Delimited(text).chunks, lambda: text.progress, notes)
+    start = source.head(4096)
+    if start.startswith(b"PAR1\x15"):
+        return parquet_table(source)
+    for pattern, what in _OTHER_FILES.items():
+        if re.match(pattern, start, re.DOTALL):
+            raise NotVotes(f"{source.name}: This is {what}.")
+    text = Text(source, mapping.encoding)
+    if not (mapping.encoding or text.encoding.startswith("utf")):
+        notes.append(
+            f"The text is not UTF-8 and was read as {text.encoding}. If letters look wrong, set the encoding."
+        )
+    head = text.head()
+    if looks_like_json(head):
+        table = Table.from_records(source.name, flat_records(text), notes)
+    elif _YAML.match(head[:4096]):
+        raise NotVotes(f"{source.name}: This is YAML, which is not read. Save it as JSON or CSV.")
+    else:
+        table = Table.from_rows(source.name, Delimited(text).chunks, lambda: text.progress, notes)
+    table.encoding = text.encoding
+    return table
 
 
 def _sheet(source: Source, wanted: str | None, notes: list[str]) -> Table:

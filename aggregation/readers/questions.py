@@ -10,10 +10,11 @@ from aggregation.errors import InputError
 from aggregation.readers.batches import BLANKS
 from aggregation.readers.chunks import Chunk
 from aggregation.readers.contract import ask, quoted
+from aggregation.readers.json_text import parse_cell
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import key
 from aggregation.readers.plan import NO_YES, SEVERAL, SKIP, Getter, translated
-from aggregation.readers.records import as_cell, parse_cell
+from aggregation.readers.records import as_cell
 from aggregation.readers.table import Table
 
 NOT_A_CLASS = SKIP + "not a class answer"

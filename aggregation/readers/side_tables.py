@@ -99,7 +99,7 @@ def _wordnet(source: Source) -> list[Definition]:
     """ImageNet's lists have no header and no quoting: a gloss may start with a quote and hold any separator."""
     if source.is_workbook or source.size > 8 * ROW_SIZE:
         return []
-    text = Text(source, None, [])
+    text = Text(source)
     if not _WORDNET_LINE.match(text.head().lstrip()):
         return []
     rows = []

@@ -4,23 +4,21 @@ import csv
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 from aggregation.errors import InputError
-from aggregation.readers.chunks import Chunk, Row, gather, is_blank
-from aggregation.readers.contract import COLUMNS, NotVotes, ask, quoted
+from aggregation.readers.chunks import Chunk, Row, Spool, gather, is_blank
+from aggregation.readers.contract import COLUMNS, NotVotes, advice, ask, quoted
 from aggregation.readers.encodings import clean_cell
+from aggregation.readers.json_text import parse_cell
 from aggregation.readers.names import CONCEPT, ROLE_OF, ROLES, is_known, key
-from aggregation.readers.records import parse_cell
 
 #: Layouts are detected on so many rows, or fewer if they are long.
 _SAMPLE_ROWS = 2000
 _SAMPLE_SIZE = 4 * 1024**2
 #: The header is among the first so many rows that hold anything.
 _TOP = 50
-
-Records = Callable[[], Iterable[tuple[int, dict[str, str]]]]
 
 
 class Table:
@@ -41,6 +39,8 @@ class Table:
         self.progress = progress
         self.notes = notes
         self.header_row = header_row
+        #: "" for a file that is not text.
+        self.encoding = ""
         self._raw = raw
         self._header = [cell.strip() for cell in header]
         self._first = list(self._header)
@@ -64,7 +64,7 @@ class Table:
                 self.is_small = False
                 break
         self._sampled = True
-        self.sample = Chunk([row for _, row in rows], [number for number, _ in rows])
+        self.sample = Chunk.of([row for _, row in rows], [number for number, _ in rows])
         self.keys = [key(cell) for cell in self._header]
         #: Unique and never empty, so that a mapping can name any of them.
         self.columns = _unique(self._header)
@@ -95,44 +95,45 @@ class Table:
 
     @classmethod
     def from_records(
-        cls, name: str, records: Records, progress: Callable[[], float], notes: list[str]
+        cls, name: str, records: Iterable[tuple[int, dict[str, str]]], notes: list[str]
     ) -> "Table":
         """Any record may bring a new key, so all are seen before the first is read."""
         places: dict[str, int] = {}
         columns: dict[str, int] = {}
         header: Row = []
-        for _, record in records():
-            for field in [field for field in record if field not in places]:
-                text = clean_cell(field).strip()
-                places[field] = columns.setdefault(text.casefold(), len(header))
-                if places[field] == len(header):
-                    header.append(text)
-            if len(places) > COLUMNS:
-                raise InputError(f"{name}: The records are past the limit of {COLUMNS:,} different keys.")
-        if not header:
-            raise NotVotes(f"{name}: The file has no records.")
 
         def rows() -> Iterator[tuple[int, Row]]:
-            for number, record in records():
+            for number, record in records:
+                for field in () if record.keys() <= places.keys() else record:
+                    text = clean_cell(field).strip()
+                    places[field] = columns.setdefault(text.casefold(), len(header))
+                    if places[field] == len(header):
+                        header.append(text)
+                if len(places) > COLUMNS:
+                    raise InputError(f"{name}: The records are past the limit of {COLUMNS:,} different keys.")
                 row = [""] * len(header)
                 for field, value in record.items():
                     if value:
                         row[places[field]] = value
                 yield number, row
 
-        return cls(name, header, lambda: gather(rows()), progress, notes)
+        spool = Spool(gather(rows()))
+        if not header:
+            raise NotVotes(f"{name}: The file has no records.")
+        return cls(name, header, spool.chunks, lambda: spool.progress, notes)
 
     def reshaped(self, change: Callable[[int, dict[str, str]], Iterable[dict[str, str]]]) -> "Table":
         """A table of the records that `change` makes of each row. For platforms that put JSON in a cell."""
-
-        def records() -> Iterator[tuple[int, dict[str, str]]]:
-            for chunk in self.chunks():
-                for number, row in chunk.rows():
-                    if not is_blank(row):
-                        for record in change(number, dict(zip(self.columns, row, strict=False))):
-                            yield number, record
-
-        return Table.from_records(self.name, records, self.progress, self.notes)
+        records = (
+            (number, record)
+            for chunk in self.chunks()
+            for number, row in chunk.rows()
+            if not is_blank(row)
+            for record in change(
+                number, dict(zip_longest(self.columns, row[: len(self.columns)], fillvalue=""))
+            )
+        )
+        return Table.from_records(self.name, records, self.notes)
 
     @property
     def signature(self) -> str:
@@ -173,7 +174,7 @@ class Table:
                 rows.append(row if order is None else _rearranged(row, order))
                 numbers.append(number)
             if rows:
-                yield Chunk(rows, numbers)
+                yield Chunk.of(rows, numbers)
 
     def _later_headers(self, chunk: Chunk, seen: set[str]) -> dict[int, str]:
         """Where files were pasted together: row → its separator, or "" for the first table's.
@@ -270,8 +271,8 @@ class Table:
         harmless = not is_known(name.strip()) or ROLE_OF.get(key(name)) in ("time", "seconds", "picture")
         return harmless and not CONCEPT.fullmatch(key(name)) and self._probe is not None
 
-    def error(self, row: int, problem: str) -> InputError:
-        return InputError(f"{self.name}, row {row}: {problem}")
+    def error(self, row: int, problem: str, flag: str = "") -> InputError:
+        return InputError(f"{self.name}, row {row}: {problem}{advice(flag)}")
 
     def json(self, row: int, column: str, cell: str) -> Any:
         """The JSON in a cell, or None if it is empty."""

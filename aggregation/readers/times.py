@@ -1,36 +1,55 @@
-"""Times as people and platforms write them, to seconds since 1970 UTC."""
+"""Times as people and platforms write them, to seconds since 1970 UTC. Polars parses; this says with what format."""
 
-import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from aggregation.readers import fast_times
 from aggregation.readers.contract import NeedsChoice, quoted
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.table import Table
-from aggregation.readers.zones import OFFSETS, fixed_zone, zone_named
+from aggregation.readers.zones import OFFSETS, find_zone, fixed_zone, zone_named
 from aggregation.votes import Floats
 
-_UNKNOWN = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "{}"}
+_UNKNOWN = ["", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "{}"]
 _NUMBER = re.compile(r"[0-9]{1,20}([.,][0-9]*)?(e\+?[0-9]{1,2})?", re.IGNORECASE)
 _COMPACT = re.compile(r"(19|20)[0-9]{2}(0[1-9]|1[0-2])[0-3][0-9]([0-9]{6})?")
-_DAY_AND_MONTH = re.compile(
-    r"(?:[A-Za-z]+,? )?([0-9]{1,2})([/.-]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})(?![0-9])"
-)
-_YEAR_FIRST = re.compile(r"([0-9]{4})[/.年-] ?([0-9]{1,2})[/.月-] ?([0-9]{1,2})日?(?![0-9])")
-_CLOCK = re.compile(
-    r"[ ,T_]*(?:([0-9]{1,2})[:.]([0-9]{2})(?:[:.]([0-9]{2})([.,][0-9]+)?)? ?(?:([AP])\.?M\b\.?)?)? ?(.*)",
-    re.IGNORECASE,
-)
+_DAY_AND_MONTH = re.compile(r"(?:[A-Za-z]+,? )?(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)", re.ASCII)
 _ONLY_CLOCK = re.compile(r"[0-9]{1,2}(:[0-9]{2}){1,2}(\.[0-9]+)?( ?[AP]M)?", re.IGNORECASE)
-_EPOCH = datetime(1970, 1, 1)
+#: What strptime has no directive for, or would check needlessly.
+_RESPELLINGS = (
+    (r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]*\s*", ""),
+    (r"\s\s+|[^\S ]", " "),
+    (r"(:\d\d),(\d)", "$1.$2"),
+    (r"(?i)([ap])\.m\.?", "${1}m"),
+    (r"(?i)sept\b", "Sep"),
+)
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+#: The parts of a time and their strptime directives, in the order in which they are looked for.
+_DIRECTIVES = (
+    (r"^\d{8}(T?)\d{6}", r"%Y%m%d\1%H%M%S"),
+    (r"^\d{8}\b", "%Y%m%d"),
+    (r"^\d{4}(\D ?)\d\d?(\D ?)\d\d?", r"%Y\1%m\2%d"),
+    (r"^\d\d?([/.-] ?)\d\d?([/.-] ?)(?=\d\d)", r"%1\1%2\2"),
+    (r"(?<![\d+-])\d\d?([:.])\d\d(?![\d/-])", r"%H\1%M"),
+    (r"%M([:.])\d\d", r"%M\1%S"),
+    (r"%S\.\d+", "%S%.f"),
+    (r"%H(.*?)[ap]m\b", r"%I\1%p"),
+    (rf"{_MONTH}[a-z]+", "%B"),
+    (_MONTH, "%b"),
+    (r"^(?!.*%Y)(.*?)(?<![\d+])(?<!%[SMf]-)(?<! -)\d{4}(?!\d)", r"\1%Y"),
+    (r"^(?!.*%[d1])(\D*)\d\d?", r"\1%d"),
+    (r"^(?!.*%Y)((?:%\d|\D)*)\d\d", r"\1%y"),
+)
+#: What is left of a time without its directives.
+_ZONE = re.compile(
+    r"\W*?((?:UTC|GMT)? ?[+-]\d[\d:]*|\w+/[\w/]+|[A-Z]+|)(?:\W*|(?<=\d) ?[(\[A-Z].*)", re.IGNORECASE
+)
 #: A spreadsheet's number for 1 January 1970, and those for 1990 and 2079.
 _SERIAL_EPOCH, _SERIAL_FIRST, _SERIAL_LAST = 25569, 32874, 65380
-_LATEST = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 
 
 def has_dates(values: Sequence[str]) -> bool:
@@ -52,99 +71,82 @@ class Clock:
         self.serials = bool(numbers) and all(_SERIAL_FIRST < number < _SERIAL_LAST for number in numbers)
         self.compact = bool(numbers) and all(map(_COMPACT.fullmatch, sample))
         self.counts_seconds = bool(numbers) and not (self.serials or self.compact)
-        self._known: dict[str, float] = {}
         if self.day_first is None and any(map(_DAY_AND_MONTH.match, sample)):
             self.day_first = self._settle_order()
 
     def read(self, values: list[str], row_of: Callable[[int], int]) -> Floats:
-        if (times := fast_times.read(values, self._offset)) is not None:
-            return times
-        if self.counts_seconds and "".join(values).isdecimal() and all(values):
-            times = np.fromiter(map(float, values), np.float64, len(values))
-            for per_second in (1, 1e3):
-                if (times < 1e11 * per_second).all() and (per_second == 1 or (times >= 1e11).all()):
-                    return times / per_second
-        hours, seconds = fast_times.to_the_hour(values) or (values, 0.0)
-        if len(self._known) > 50_000:
-            self._known.clear()
-        known = self._known
-        for hour in dict.fromkeys(hours):
-            try:
-                if hour not in known:
-                    known[hour] = self._seconds(hour)
-            except NeedsChoice:
-                raise
-            except (ValueError, OverflowError):
-                index = hours.index(hour)
-                value = values[index]
+        """Each pass reads all values that are spelled like the first unread one."""
+        import polars as pl
+
+        texts, times = pl.Series(values, dtype=pl.String), np.full(len(values), np.nan)
+        unread = np.arange(len(values))
+        while unread.size:
+            example = values[unread[0]]
+            if example.casefold() in _UNKNOWN:
+                done = texts.str.to_lowercase().is_in(_UNKNOWN).to_numpy()
+            else:
+                times[unread] = found = self._like(example, texts)
+                done = ~np.isnan(found)
+            if not done[0]:
                 order = {True: " with the day first", False: " with the month first", None: ""}
                 raise self.table.error(
-                    row_of(index),
-                    f"{self.table.columns[self.column]} holds {quoted(value)}, which is not a time"
-                    f"{order[self.day_first] if _DAY_AND_MONTH.match(value) else ''}. If the columns have not "
-                    'shifted, correct it, or read the file without times (--time "").',
-                ) from None
-        return np.fromiter(map(known.__getitem__, hours), np.float64, len(values)) + seconds
+                    row_of(int(unread[0])),
+                    f"{self.table.columns[self.column]} holds {quoted(example)}, which is not a time"
+                    f"{order[self.day_first] if _DAY_AND_MONTH.match(example) else ''}. If the columns have not "
+                    "shifted, correct it, or read the file without times.",
+                    '--time ""',
+                )
+            if done.all():
+                break
+            unread, texts = unread[~done], texts.filter(~done)
+        return times
 
-    def _offset(self, text: str) -> float | None:
-        """Seconds east of UTC, where a zone's text means the same on every date."""
-        if self.zone is not UTC and (not text or text.isalpha()):
-            return None
-        offset = zone.utcoffset(None) if (zone := fixed_zone(text or "UTC")) else None
-        return None if offset is None else offset.total_seconds()
+    def _like(self, example: str, texts: Any) -> Floats:
+        """The seconds of the texts that are spelled like the example, and NaN for the others."""
+        import polars as pl
 
-    def _seconds(self, value: str) -> float:
-        if value.casefold() in _UNKNOWN:
-            return math.nan
-        if len(value) > 100:
-            raise ValueError(value)
-        if _NUMBER.fullmatch(value):
-            if self.compact:
-                value = f"{value[:8]}T{value[8:] or '00'}"
-            elif self.serials:
-                days = float(value.replace(",", ".")) - _SERIAL_EPOCH
-                return self._placed(_EPOCH + timedelta(seconds=round(days * 86400)), "")
-            else:
-                return _since_1970(float(value.replace(",", ".")))
-        return self._placed(*self._parse(" ".join(value.split())))
+        if _NUMBER.fullmatch(example) and not self.compact:
+            numbers = texts.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
+            numbers = np.where((numbers >= 0) & (numbers < 1e20), numbers, np.nan)
+            if self.serials:
+                return self._placed(np.round((numbers - _SERIAL_EPOCH) * 86400), "")
+            # A number too large for seconds counts milli-, micro- or nanoseconds.
+            return numbers / 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], numbers, "right")
+        for odd, usual in _RESPELLINGS:
+            if re.search(odd, example):
+                texts = texts.str.replace_all(odd, usual)
+        pattern = texts[0][:100].replace("%", "")
+        for part, directive in _DIRECTIVES:
+            pattern = re.sub(part, directive, pattern, count=1, flags=re.IGNORECASE | re.ASCII)
+        if "%1" in pattern:
+            self.day_first = self._settle_order() if self.day_first is None else self.day_first
+            first, second = ("%d", "%m") if self.day_first else ("%m", "%d")
+            pattern = pattern.replace("%1", first).replace("%2", second)
+        rest = re.sub(r"(?i)%d(日|st|nd|rd|th)|.*%[dy][T_](?=%H)|%\.?.|年|月|\bat\b", "", pattern)
+        zone = _ZONE.fullmatch(rest)
+        if not (zone and re.match("(?=.*%[Yy])(?=.*%[mbB])(?=.*%d)", pattern)):
+            return np.full(len(texts), np.nan)
+        moments = texts.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+        return self._placed(moments.to_physical().to_numpy() / 1e6, zone[1].strip())
 
-    def _parse(self, value: str) -> tuple[datetime, str]:
-        """The moment, and the text of its zone if it does not carry one."""
-        if match := _YEAR_FIRST.match(value):
-            year, month, day = map(int, match.groups())
-        elif match := _DAY_AND_MONTH.match(value):
-            if self.day_first is None:
-                self.day_first = self._settle_order()
-            month, day, year = int(match[1]), int(match[3]), int(match[4])
-            if self.day_first:
-                month, day = day, month
-            if year < 100:
-                year += 2000 if year < 70 else 1900
-        else:
-            return _parse_words(value)
-        clock = _CLOCK.fullmatch(value, match.end())
-        if not clock:
-            raise ValueError(value)
-        hour, minute, second = (int(part or 0) for part in clock.groups()[:3])
-        if clock[5]:
-            hour = hour % 12 + (12 if clock[5] in "Pp" else 0)
-        fraction = timedelta(seconds=float("0." + clock[4][1:] if clock[4] else 0))
-        return datetime(year, month, day, hour, minute, second) + fraction, clock[6]
+    def _placed(self, wall: Floats, name: str) -> Floats:
+        """From the seconds that a wall clock shows in the zone of that name, or else in the user's."""
+        # %Y would take "19" for the year 19.
+        wall = np.where((wall > -3e10) & (wall < 2e11), wall, np.nan)
+        stated = find_zone(name) if "/" in name else fixed_zone(name)
+        if name and not stated and (self.zone is UTC or not name.isalpha()):
+            return wall * np.nan
+        if self.zone is UTC and "/" not in name:
+            return wall - _offset(stated or UTC, datetime.min)
 
-    def _placed(self, moment: datetime, zone_text: str) -> float:
-        zone: tzinfo | None = moment.tzinfo or self.zone
-        # The user's zone says what an abbreviation means there: CST is Chicago's, and Shanghai's too.
-        if zone_text and zone_text != moment.replace(tzinfo=self.zone).tzname():
-            zone = fixed_zone(re.sub(r"(?<=[0-9]) \(?[A-Za-z ]+\)?$", "", zone_text))
-            if not zone and "/" in zone_text:
-                zone = zone_named(zone_text.strip("[]"))
-            if not zone and self.zone is not UTC and zone_text.isalpha():
-                zone = self.zone
-        elif zone_text in OFFSETS and not moment.tzinfo:
-            zone = self.zone
-        if not zone or not 1000 < moment.year < 9000:
-            raise ValueError(zone_text)
-        return moment.replace(tzinfo=zone).timestamp()
+        def offset(quarter: float) -> float:
+            moment = datetime(1970, 1, 1) + timedelta(minutes=15 * quarter)
+            # The user's zone says what an abbreviation means there: CST is Chicago's, and Shanghai's too.
+            is_own = name in OFFSETS and name == self.zone.tzname(moment)
+            return _offset(self.zone if is_own else stated or self.zone, moment)
+
+        quarters, places = np.unique(np.nan_to_num(wall) // 900, return_inverse=True)
+        return wall - np.array(list(map(offset, quarters.tolist())))[places]
 
     def _settle_order(self) -> bool:
         """Whether the day comes first, from the first date in the whole column that can only be one way."""
@@ -177,36 +179,5 @@ class Clock:
         )
 
 
-def _since_1970(number: float) -> float:
-    """From seconds, or from the milli-, micro- or nanoseconds that a larger number must be."""
-    for per_second in (1, 1e3, 1e6, 1e9):
-        if number / per_second < min(1e11, _LATEST):
-            return number / per_second
-    raise ValueError(number)
-
-
-def _parse_words(value: str) -> tuple[datetime, str]:
-    from dateutil import parser
-
-    value = re.sub(r" \(.*\)$", "", value).upper()
-    # dateutil reads GMT+1 as POSIX does, west of Greenwich, and drops abbreviations that it does not know.
-    found = re.search(r"(?<=[0-9M]) ?((?:GMT|UTC)[+-][0-9:]+|(?![AP]M)[A-Z]{3,5}|Z)(?=$| [0-9]{4}$)", value)
-    zone = found[1] if found and not parser.parserinfo().month(found[1]) else ""
-    if found and zone:
-        value = value[: found.start()] + value[found.end() :]
-    # What the text leaves out comes from the default, so two defaults show whether it is a whole date.
-    moment, other = (
-        parser.parse(value, default=default, tzinfos=_numeric_zone)
-        for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
-    )
-    if moment != other:
-        raise ValueError(value)
-    return moment, zone
-
-
-def _numeric_zone(name: str | None, offset: int | None) -> int | None:
-    if name and offset is None:
-        if name not in OFFSETS:
-            raise ValueError(name)
-        return OFFSETS[name]
-    return offset
+def _offset(zone: tzinfo, moment: datetime) -> float:
+    return (zone.utcoffset(moment) or timedelta()).total_seconds()

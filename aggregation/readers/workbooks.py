@@ -4,13 +4,13 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime, timedelta
 from typing import Any
 
 from aggregation.errors import InputError
 from aggregation.readers.chunks import Chunk, Row, gather
 from aggregation.readers.containers import Source
-from aggregation.readers.encodings import clean_cell
+from aggregation.readers.records import as_cell
+from aggregation.readers.typed_cells import as_text
 
 _LAST_ROW = 1024**2
 #: Only the sheets are streamed. Shared text is held in memory, and the other parts as trees many times their size.
@@ -66,16 +66,8 @@ class Workbook:
                     raise InputError(f"{self.source.name}, row {number}: The sheet is nearly all gaps.")
                 self.progress = min(1.0, number / height)
                 if values:
-                    yield number, ["" if value is None else _text(value) for value in values]
+                    yield number, [_text(value) for value in values]
 
 
 def _text(value: object) -> str:
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    if isinstance(value, datetime):
-        return value.isoformat()
-    if isinstance(value, timedelta):
-        return str(value.total_seconds())
-    return clean_cell(str(value))
+    return as_cell(value if isinstance(value, bool) else as_text(value))

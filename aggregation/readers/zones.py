@@ -55,11 +55,15 @@ def fixed_zone(text: str) -> tzinfo | None:
     return None
 
 
-def zone_named(name: str) -> tzinfo:
+def find_zone(name: str) -> tzinfo | None:
     try:
         # The database comes first: as a place, CET has summer time.
         return UTC if name == "UTC" else ZoneInfo(name)
     except (KeyError, ValueError, OSError, ImportError, TypeError, RecursionError):
-        if zone := fixed_zone(name):
-            return zone
+        return fixed_zone(name)
+
+
+def zone_named(name: str) -> tzinfo:
+    if zone := find_zone(name):
+        return zone
     raise InputError(f"There is no time zone {quoted(name)}. Use a name such as Europe/Paris, or +01:00.")

@@ -10,6 +10,7 @@ import pytest
 from aggregation import InputError, read_votes
 from aggregation.readers.batches import Extractor
 from aggregation.readers.frames import is_frame
+from aggregation.readers.frames.keys import numbered_keys
 from tests.readers.layouts import TABLES, as_csv
 
 
@@ -218,3 +219,23 @@ def test_is_frame(frame):
 def test_imports_no_frame_library():
     code = "import sys, aggregation; assert not {'pandas', 'polars'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("hashes", ["usual", "alike at the top", "colliding"])
+def test_many_keys_are_numbered_exactly(monkeypatch, hashes):
+    keys = [f"{folder}/{n % 701}.jpg" for n in range(3000) for folder in ("data/a/long/way/down", "data/é")]
+    usual = pl.Series.hash
+    spoilt = {"usual": lambda h: h, "alike at the top": lambda h: h // 2**48, "colliding": lambda h: h % 5}
+    monkeypatch.setattr(
+        pl.Series, "hash", lambda s, seed: usual(s, seed) if seed else spoilt[hashes](usual(s, 0))
+    )
+    texts, codes = numbered_keys(pl.Series(keys))
+    assert ([texts[code] for code in codes], len(texts)) == (keys, 1402)
+
+
+def test_a_long_frame_of_many_keys():
+    size = 120_000
+    images = [f"image-{n * 7 % (size // 2)}" for n in range(size)]
+    frame = pd.DataFrame({"image": images, "worker": np.arange(size) // (size // 2), "label": "cat"})
+    votes = read_votes(frame)
+    assert (list(votes.images), len(votes)) == (sorted(set(images)), size)

@@ -103,11 +103,11 @@ def test_any_json_is_a_mapping_or_is_refused(file, data, sample):
     rows=st.lists(st.lists(st.text('a",\n', max_size=3), min_size=1, max_size=3), max_size=4),
     quoting=st.sampled_from([csv.QUOTE_ALL, csv.QUOTE_MINIMAL]),
 )
-def test_the_quick_parsers_agree_with_the_csv_module(rows, quoting):
+def test_rows_keep_their_cells_and_numbers(rows, quoting):
     rows = [["image", "worker"], *rows]
     text = io.StringIO()
     csv.writer(text, quoting=quoting).writerows(rows)
     data = text.getvalue().encode()
-    chunks = list(Delimited(Text(Source("a.csv", len(data), lambda: io.BytesIO(data)), None, [])).chunks())
+    chunks = list(Delimited(Text(Source("a.csv", len(data), lambda: io.BytesIO(data)))).chunks())
     assert [row for chunk in chunks for row in chunk.rows()] == list(enumerate(rows, 1))
     assert [cell for chunk in chunks for cell in chunk[1]] == ["".join(row[1:2]).strip() for row in rows]

@@ -5,6 +5,7 @@ import json
 import os
 import threading
 
+import polars as pl
 import pytest
 
 from aggregation import InputError
@@ -42,6 +43,8 @@ SAME = {
     "json from pandas": json.dumps({name: dict(enumerate(r[name] for r in RECORDS)) for name in ROWS[0]}),
     "json rows": json.dumps(ROWS),
     "json after a comment": "// saved\n" + json.dumps(RECORDS),
+    "json from Python": json.dumps([vote | {"note": float("nan"), "text": "NaN, ]"} for vote in RECORDS]),
+    "json from a README": "```json\n" + json.dumps(RECORDS, indent=1).replace("}\n]", "},\n]") + "\n```",
     "workbook with notes": as_xlsx(Notes=[["Read me"]], Votes=[["Pets"], [], *ROWS[:3], [8.0, "ann", 0]]),
     "gzip in a zip": as_zip({"a.csv.gz": gzip.compress(CLEAN.encode())}),
     "workbook in a zip": as_zip({"a.xlsx": as_xlsx(Votes=ROWS)}),
@@ -74,6 +77,8 @@ def test_the_same_votes_however_saved(file, name):
         ("gbk", "不是猫"),
         ("gbk", "是 否"),
         ("big5", "不是貓的照片"),
+        ("cp1254", "köpek değil kuş"),
+        ("cp874", "แมว สุนัข"),
         ("euc_kr", "고양이 사진"),
     ],
 )
@@ -87,10 +92,26 @@ def test_an_encoding_can_be_named_and_a_guess_is_noted(file):
     assert ("007", "ann", "й") in read(path, encoding="cp1251")
 
 
-def test_the_first_accent_may_come_late_and_pasted_parts_may_differ(file):
+def test_the_first_accent_may_come_late(file):
     rows = "".join(f"{n},ann,cat\n" for n in range(30_000))
-    path = file(f"image,worker,label\na,bob,café\n{rows}".encode() + "b,bob,café\n".encode("cp1252"))
-    assert inspect(path)["labels"] == {"café": 2, "cat": 30_000}
+    path = file(f"image,worker,label\n{rows}b,bob,café\n".encode("cp1252"))
+    assert inspect(path)["labels"] == {"café": 1, "cat": 30_000}
+
+
+def test_parts_in_two_encodings_are_refused(file):
+    with pytest.raises(InputError, match="Part of the text is UTF-8"):
+        read(file("image,worker,label\na,bob,café\n".encode() + "b,bob,café\n".encode("cp1252")))
+
+
+def test_parquet_with_pictures_inside(file):
+    frame = pl.DataFrame(RECORDS).with_columns(image=pl.struct(path="image", bytes=pl.lit(b"\xff\xd8")))
+    frame.write_parquet(path := file(""))
+    assert read(path) == VOTES
+    with pytest.raises(InputError, match="Parquet file is damaged"):
+        read(file(path.read_bytes()[:-20]))
+    pl.select(image=pl.repeat("a", 3_000_000), worker=0, label=1).write_parquet(path)
+    with pytest.raises(InputError, match="CROWDWEB_MAX_GROWTH"):
+        read(path)
 
 
 def test_accents_are_composed(file):
@@ -130,10 +151,12 @@ def test_a_json_key_may_first_come_late(file):
         (CLEAN + '9,ann,"cat\n10,bob,dog\n', "row 5: A quote is never closed"),
         (CLEAN + '9,ann,"cat\n10,bob,"dog\n', "row 5: A quote is never closed"),
         (json.dumps(RECORDS)[:-1], "cut short"),
-        (json.dumps(RECORDS, indent=1).replace('"dog"', "dog"), "line 10: The JSON is not valid"),
+        (json.dumps(RECORDS, indent=1).replace('"dog"', "dog"), "row 2: The JSON is not valid.*dog"),
         (gzip.compress(CLEAN.encode())[:-6], "damaged"),
         (as_zip({"a.csv": CLEAN})[:-9], "damaged"),
         (as_zip({"cat.jpg": b"\xff\xd8\xff"}), "holds no votes"),
+        ("- image: a\n  worker: ann\n  label: cat\n", "YAML"),
+        ("# votes\nversion: 1\nvotes:\n  - {image: a, worker: ann, label: cat}\n", "YAML"),
         (b"\x89PNG\r\n", "a picture"),
         (b"\xd0\xcf\x11\xe0", "Save it as xlsx"),
         ("image,label\na,cat\n", "no worker column"),

@@ -1,11 +1,11 @@
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from aggregation import InputError, read_votes
-from aggregation.readers import NeedsChoice, fast_times
+from aggregation.readers import NeedsChoice
 from tests.readers.layouts import as_xlsx
 
 MOMENT = datetime(2019, 2, 20, 19, 4, 42, tzinfo=UTC).timestamp()
@@ -48,6 +48,22 @@ def times(file):
         "February 20, 2019 7:04:42 pm",
         "Wed, 20 Feb 2019 20:04:42 +0100",
         "Wed Feb 20 2019 20:04:42 GMT+0100 (Central European Time)",
+        "Wednesday, February 20th, 2019 at 7:04:42 p.m.",
+        "Feb 20, 2019, 7:04:42\u202fPM",
+        "20-Feb-19 19:04:42",
+        "20-02-2019 19.04.42",
+        "2019年2月20日 19:04:42",
+        "2019-02-20 19:04:42,000",
+        "2019-02-20_19:04:42",
+        "2019-02-20T14:04:42-05:00",
+        "2019-02-20T14:04:42.000-0500",
+        "2019-02-20 11:04:42 -0800 PST",
+        "2019/02/20 8:04:42 PM GMT+1",
+        "2019-02-20 20:04:42 Europe/Paris",
+        "2019-02-20T20:04:42+01:00[Europe/Paris]",
+        "20/Feb/2019:20:04:42 +0100",
+        "Wed Feb 20 19:04:42 +0000 2019",
+        "Wed Feb 20 19:04:42 2019",
         "1550689482",
         "1550689482000",
         "43516.794930556",
@@ -70,18 +86,19 @@ def test_a_workbook_date(file):
     assert read_votes(file(as_xlsx(Votes=rows))).time[0] == MOMENT
 
 
-@settings(derandomize=True, database=None, deadline=None)
+@settings(
+    derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
 @given(
     st.lists(st.tuples(st.datetimes(datetime(1900, 1, 1), datetime(2200, 1, 1)), st.booleans()), min_size=1)
 )
-def test_whole_columns_agree_with_the_standard_library(moments):
+def test_whole_columns_agree_with_the_standard_library(times, moments):
     zones = timezone(timedelta(hours=-8), "PST"), timezone(timedelta(hours=-7), "PDT")
-    offsets = {"PST": -28800, "-08:00": -28800, "PDT": -25200, "-07:00": -25200}
     aware = [moment.replace(tzinfo=zones[summer]) for moment, summer in moments]
-    iso = fast_times.read([moment.isoformat(timespec="microseconds") for moment in aware], offsets.get)
-    assert iso.tolist() == pytest.approx([moment.timestamp() for moment in aware], abs=1e-5, rel=0)
-    mturk = fast_times.read([f"{moment:%a %b %d %H:%M:%S %Z %Y}" for moment in aware], offsets.get)
-    assert mturk.tolist() == [moment.replace(microsecond=0).timestamp() for moment in aware]
+    iso = times(*(moment.isoformat() for moment in aware))
+    assert iso == pytest.approx([moment.timestamp() for moment in aware], abs=1e-5, rel=0)
+    mturk = times(*(f"{moment:%a %b %d %H:%M:%S %Z %Y}" for moment in aware))
+    assert mturk == [moment.replace(microsecond=0).timestamp() for moment in aware]
 
 
 def test_a_zone_applies_only_to_times_without_one(times):

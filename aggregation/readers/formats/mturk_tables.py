@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from aggregation.readers import items
 from aggregation.readers.batches import BLANKS
+from aggregation.readers.json_text import parse_cell
 from aggregation.readers.names import is_picture, numbered
 from aggregation.readers.questions import Question
-from aggregation.readers.records import as_cell, flatten, parse_cell
+from aggregation.readers.records import as_cell, flatten
 from aggregation.readers.table import Table
 
 _SHOWN = re.compile("image|img|photo|pic|url|file|src|shown|stimul", re.IGNORECASE)

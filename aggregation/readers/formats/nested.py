@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from aggregation.readers.json_text import parse_cell
 from aggregation.readers.names import ROLE_OF, key
-from aggregation.readers.records import as_cell, flatten, parse_cell
+from aggregation.readers.records import as_cell, flatten
 from aggregation.readers.table import Table
 
 

@@ -6,9 +6,10 @@ from aggregation.readers.batches import BLANKS
 from aggregation.readers.collect import collect, pick_synset
 from aggregation.readers.contract import Limits, OnSkip, Skip
 from aggregation.readers.frames import fast
-from aggregation.readers.frames.table import Frame, as_text, is_frame
+from aggregation.readers.frames.table import Frame, is_frame
 from aggregation.readers.mapping import AUTOMATIC, Mapping
 from aggregation.readers.reading import Reading
+from aggregation.readers.typed_cells import as_text
 from aggregation.votes import Votes
 
 __all__ = ["as_text", "is_frame", "read_frame"]

@@ -4,7 +4,6 @@ Each column is coded by its own library, so Python only sees distinct values. Wh
 included, is left to `batches`.
 """
 
-import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +13,14 @@ from aggregation.readers.chunks import Chunk
 from aggregation.readers.collect import coded_choices
 from aggregation.readers.contract import ANSWER_SIZE
 from aggregation.readers.durations import durations
-from aggregation.readers.frames.table import Frame, as_texts, is_a
+from aggregation.readers.frames.keys import numbered_keys
+from aggregation.readers.frames.table import Frame, is_a
 from aggregation.readers.times import Clock
+from aggregation.readers.typed_cells import as_texts
 from aggregation.votes import Floats, Ints, Votes, build
 
 MISSING = -1
+_SAMPLE = 10_000
 
 
 class Column(NamedTuple):
@@ -88,7 +90,7 @@ def _check_answers(answers: list[str], extractor: Extractor) -> None:
     if len(answers) > extractor.limits.choices or max(map(len, answers)) > ANSWER_SIZE:
         raise _NotPlain
     width = len(extractor.table.columns)
-    rows = Chunk([[answer] * width for answer in answers], range(len(answers)))
+    rows = Chunk.of([[answer] * width for answer in answers], range(len(answers)))
     if list(map(extractor.label, extractor.plan.slots[0].answer(rows))) != answers:
         raise _NotPlain
 
@@ -106,31 +108,28 @@ def _code(series: Any) -> Column:
 
 def _distinct(series: Any) -> tuple[list[Any], Ints]:
     """A column's distinct values, and each row's index into them or `MISSING`."""
-    if is_a(series, "pandas", "Series"):
+    if is_a(series, "pandas", "Series") and not _has_many_keys(series):
         try:
-            codes, values = series.factorize()
+            codes, values = series.factorize(sort=series.dtype.name in ("str", "string"))
         except (TypeError, NotImplementedError):  # Lists or the like.
             raise _NotPlain from None
-        if getattr(values.dtype, "storage", None) == "pyarrow":
-            # Arrow sorts text much faster than `build` can.
-            order = values.argsort()
-            rank = np.full(len(order) + 1, MISSING, dtype=np.int32)
-            rank[order] = np.arange(len(order))
-            values, codes = values.take(order), rank.take(codes)
         return values.to_numpy(dtype=object).tolist(), codes
-    polars = sys.modules["polars"]
-    if series.dtype.is_nested() or series.dtype == polars.Object:
+    import polars as pl
+
+    series = pl.Series(series)
+    if series.dtype.is_nested() or series.dtype == pl.Object:
         raise _NotPlain
-    if series.null_count() == len(series):
-        return [], np.full(len(series), MISSING)
-    if series.dtype in (polars.Categorical, polars.Enum):
-        series = series.cast(polars.String)
-    values = series.drop_nulls().unique().sort()
-    if series.dtype == polars.String:
-        codes = series.cast(polars.Enum(values)).to_physical()
-    else:
-        codes = series.rank("dense") - 1
-    return values.to_list(), codes.cast(polars.Int64).fill_null(MISSING).to_numpy()
+    if series.dtype in (pl.String, pl.Categorical, pl.Enum):
+        return numbered_keys(series.cast(pl.String).fill_null(""))
+    codes = series.rank("dense").cast(pl.Int64) - 1
+    return series.drop_nulls().unique().sort().to_list(), codes.fill_null(MISSING).to_numpy()
+
+
+def _has_many_keys(series: Any) -> bool:
+    """Whether a pandas column has too many texts for a hash table, and Polars can take it as it is."""
+    if len(series) < 10 * _SAMPLE or getattr(series.dtype, "storage", None) != "pyarrow":
+        return False
+    return series.iloc[:: len(series) // _SAMPLE].nunique() > 0.75 * _SAMPLE
 
 
 def _times(series: Any, rows: slice | Ints, clock: Clock) -> Floats:

@@ -1,16 +1,12 @@
 """A frame as a `Table` of text. Neither pandas nor Polars is imported."""
 
-import json
-import math
 import sys
 from collections.abc import Iterator
-from datetime import timedelta
 from typing import Any
-
-import numpy as np
 
 from aggregation.readers.chunks import Row, gather
 from aggregation.readers.table import Table
+from aggregation.readers.typed_cells import as_text, as_texts
 
 NAME = "The data frame"
 _ROWS = 2000
@@ -56,35 +52,3 @@ class Frame:
         for start in range(0, self.size, _ROWS):
             parts = (getattr(series, "iloc", series)[start : start + _ROWS] for series in self.series)
             yield from map(list, zip(*(as_texts(part.to_list()) for part in parts), strict=True))
-
-
-def as_texts(values: list[Any]) -> list[str]:
-    """`as_text` of each, quickly where they are all text already."""
-    try:
-        return list(map(as_text if "\0" in "".join(values) else str.strip, values))
-    except TypeError:
-        return list(map(as_text, values))
-
-
-def as_text(value: object) -> str:
-    """A value as a cell. A gap turns a column of whole numbers into floats, so 1.0 is "1"."""
-    if isinstance(value, str):
-        return value.replace("\0", "").strip()
-    if isinstance(value, int):
-        return str(value)
-    if isinstance(value, float | np.floating):
-        return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)
-    pandas = sys.modules.get("pandas")
-    if value is None or (pandas and (value is pandas.NA or value is pandas.NaT)):
-        return ""
-    if isinstance(value, bytes):
-        return as_text(value.decode(errors="backslashreplace"))
-    if isinstance(value, timedelta):
-        return as_text(value.total_seconds())
-    if isinstance(value, list | tuple | dict | np.ndarray):
-        return json.dumps(value, default=_plain, skipkeys=True)
-    return as_text(str(value))
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else as_text(value)
