@@ -3,7 +3,6 @@ import io
 import json
 from typing import Any
 
-from django.core.files.base import ContentFile
 from django.http import HttpResponseBase
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
@@ -17,11 +16,12 @@ from aggregation import InputError
 from aggregation.readers import Mapping
 from aggregation.readers.contract import ANSWER_SIZE
 from aggregation.versions import Status
-from crowdweb.imports import choices, preview, report, undoing, uploads
+from crowdweb.imports import choices, feeding, preview, report, undoing, uploads
 from crowdweb.imports.models import Import, Kind, State
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Project, Role
 from crowdweb.synsets.models import Synset
+from crowdweb.votes.api import ProjectVotes
 from crowdweb.web.api import Accepted, Id, PageQuery, page, page_of_rows, paged, refuse_unknown, valid
 
 _VOTES_AT_ONCE, _JSON_BYTES = 20_000, 32 * 1024**2
@@ -166,7 +166,7 @@ class VotesQuery(serializers.Serializer):
     )
 
 
-class Votes(APIView):
+class Votes(ProjectVotes):
     @extend_schema(parameters=[VotesQuery], request=NewVoteSerializer(many=True), responses={202: Started})
     def post(self, request: Request, pk: int) -> Response:
         """Add up to 20,000 votes, as one import. Sending them again adds nothing."""
@@ -190,8 +190,7 @@ class Votes(APIView):
         writer.writerows(votes)
         mapping = {"synset_column" if name == "synset" else name: name for name in columns}
         mapping |= {"format": "table", "encoding": "utf-8"}
-        file = ContentFile(text.getvalue().encode(), name="Votes from the API")
-        return _started(uploads.start(project, file, mapping, user=user_of(request)))
+        return _started(feeding.add(project, text.getvalue().encode(), mapping, user=user_of(request)))
 
 
 class ChoiceSerializer(serializers.Serializer):

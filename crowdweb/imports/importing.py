@@ -71,7 +71,7 @@ def _import(context: JobContext, source: Import) -> None:
     with files.local(source) as path, tempfile.TemporaryFile() as scratch:
         report = Report(scratch)
         prepared = _PREPARE[source.kind](context, source, path, report)
-        report.save_skipped(context, source)
+        report.save_skipped(context.atomic, source)
     with counting.publishing(context, prepared.staged.counts) as changed:
         sources.go_live(source.vote_source, prepared.staged.confirmed)
         relabelled = prepared.publish()

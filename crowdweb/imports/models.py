@@ -57,6 +57,10 @@ class Import(models.Model):
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     created = models.DateTimeField(auto_now_add=True)
 
+    class Meta:
+        # A feed makes an import of each request, and looks for an earlier one with the same bytes.
+        indexes = [models.Index(fields=["project", "sha256"], name="imports_by_content")]
+
     def __str__(self) -> str:
         return self.name
 

@@ -3,7 +3,8 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from typing import IO, Any
 
 from django.core.files import File
@@ -13,7 +14,6 @@ from django.http import Http404, StreamingHttpResponse
 from aggregation.readers import Skip
 from crowdweb.imports import files
 from crowdweb.imports.models import Import, State
-from crowdweb.jobs.runner import JobContext
 from crowdweb.web.downloads import csv_chunks, download, escape_row
 
 #: A report lists this many of a kind at most, so that its page stays small.
@@ -51,10 +51,10 @@ class Report:
     def reasons(self) -> str:
         return ", ".join(f"{reason} ({number:,})" for reason, number in self.skipped.most_common())
 
-    def save_skipped(self, context: JobContext, source: Import) -> None:
+    def save_skipped(self, atomic: Callable[[], AbstractContextManager[Any]], source: Import) -> None:
         if self.skipped:
             source.skipped = name = files.new_name("skipped", source.project_id, ".csv")
-            with context.atomic():
+            with atomic():
                 source.save(update_fields=["skipped"])
             self._text.seek(0)
             default_storage.save(name, File(self._text.buffer))

@@ -1,7 +1,10 @@
-from crowdweb.imports import choices, cleanup, importing, undoing
+from crowdweb.imports import choices, cleanup, feeding, importing, undoing
+from crowdweb.jobs import queueing
 from crowdweb.jobs.runner import handler
 
 handler("import")(importing.run)
 handler("undo-import")(undoing.run)
 handler("choices")(choices.run)
 handler("clean-up")(cleanup.clear)
+handler(feeding.LINK)(feeding.link_pictures)
+queueing.before_end[feeding.KIND] = feeding.complete_reports

@@ -39,8 +39,7 @@ def stage(context: JobContext, source: Import, path: Path, report: Report, share
     staged = Staged()
     read = _read(context, source, path, report, staged, 0.7 * share)
     if not read:
-        skipped = f" Skipped: {report.reasons()}." if report.skipped else ""
-        raise InputError(f"{source.name}: There are no votes.{skipped}")
+        raise none_read(source, report)
 
     tally: Counter[str] = Counter()
     synsets = list(source.synsets.select_related("project", "snapshot__arrays").order_by("pk"))
@@ -60,10 +59,22 @@ def stage(context: JobContext, source: Import, path: Path, report: Report, share
     return staged
 
 
+def none_read(source: Import, report: Report) -> InputError:
+    skipped = f" Skipped: {report.reasons()}." if report.skipped else ""
+    return InputError(f"{source.name}: There are no votes.{skipped}")
+
+
+def describe_file(reading: readers.Reading, synset_key: str) -> dict[str, str]:
+    """`synset_key` is where its votes went that name no synset."""
+    question = saved_mappings.question_of(reading.mapping.to_dict())
+    described = {"name": reading.name, "format": reading.format, "layout": reading.layout}
+    return described | {"question": question, "synset": synset_key}
+
+
 def _read(
     context: JobContext, source: Import, path: Path, report: Report, staged: Staged, share: float
 ) -> int:
-    staging = Staging(source.vote_source, context.atomic)
+    staging = Staging(source.vote_source, context.turn)
     mapping, limits = readers.Mapping.from_dict(source.mapping), readers.Limits.from_environment()
     true_labels: dict[int, set[str]] = defaultdict(set)
     files = report.parts["files"] = []
@@ -88,8 +99,7 @@ def _read(
                         staging.choice_id(synset.pk, label): True for label in reading.choices
                     }
         key = staging.synsets[default].key if default in staging.synsets else ""
-        described = {"name": reading.name, "format": reading.format, "layout": reading.layout}
-        files.append(described | {"question": question, "synset": key})
+        files.append(describe_file(reading, key))
         report.notes += (
             saved_mappings.joining(source, reading.name, default) if "" in names else []
         ) + reading.notes

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from django.db import transaction
+from django.db import models, transaction
 from django.db.models import F
 
 from aggregation import InputError, versions, votes
@@ -22,7 +22,7 @@ from crowdweb.synsets import bulk, images, snapshots, verdicts
 from crowdweb.synsets.models import Choice, ExpertLabel, Image, Snapshot, Synset, Worker
 from crowdweb.synsets.models.arrays import Table
 from crowdweb.votes import changes, ledger
-from crowdweb.votes.models import Tally, Vote
+from crowdweb.votes.models import Source, Tally, Vote
 
 #: How often an overtaken count is redone before it is redone under the locks, which holds up live votes.
 _TRIES = 3
@@ -235,6 +235,15 @@ def offered(synset: Synset, rules: Rules, voted: set[int]) -> list[dict[str, Any
     default = {name: place for place, name in enumerate(ordered(choice.name for choice in kept))}
     kept.sort(key=lambda choice: (choice.position is None, choice.position, default[choice.name]))
     return [{"id": choice.pk, "name": choice.name, "merged": merged[choice.pk]} for choice in kept]
+
+
+def check_choices(synsets: Sequence[Synset], joining: Source) -> None:
+    """Refuse a source that would give a synset too many choices, without counting it."""
+    sizes = Choice.objects.filter(synset__in=bulk.among(synset.pk for synset in synsets)).values("synset")
+    large = sizes.annotate(size=models.Count("pk")).filter(size__gt=Limits.from_environment().choices)
+    for synset in Synset.objects.filter(pk__in=large.values("synset")):
+        votes_so_far = ledger.visible(synset) | Vote.objects.filter(synset=synset, source=joining)
+        offered(synset, Rules.of(synset), set(votes_so_far.values_list("choice", flat=True).distinct()))
 
 
 def places(choices: list[dict[str, Any]], column: Ints) -> Ints:

@@ -6,7 +6,8 @@ from itertools import chain, count
 
 import numpy as np
 from django.db import connection, transaction
-from django.db.models import QuerySet
+from django.db.models import BooleanField, QuerySet
+from django.db.models.expressions import RawSQL
 
 from aggregation import versions
 from aggregation.votes import Ints
@@ -41,9 +42,23 @@ def load(votes: QuerySet[Vote], joining: int | None = None, leaving: int | None 
     wanted = np.flatnonzero(np.isin(rows["source"], list(live)))  # type: ignore[arg-type]
     rows = rows[wanted[np.argsort(rows["id"][wanted])]]
     del wanted
-    return rows, versions.identify(
-        rows["image"], rows["worker"], _assignments(rows), rows["slot"], rows["time"]
-    )
+    return rows, _identify(rows, rows["image"])
+
+
+def beside(source: Source) -> tuple[Table, Ints]:
+    """Like `load`: a pending source's rows in any synset, and the rows on the same images that are there to stay."""
+    own = f"SELECT synset_id, image_id FROM {Vote._meta.db_table} WHERE source_id = %s"
+    near = Vote.objects.filter(RawSQL(f"(synset_id, image_id) IN ({own})", [source.pk], BooleanField()))
+    rows = columns(near, np.dtype([*_ROW.descr, ("synset", "i8")]))
+    sources = Source.objects.filter(pk__in=bulk.among(np.unique(rows["source"]).tolist()))
+    staying = sources.filter(state=Source.State.LIVE, leaving=False).values_list("pk", flat=True)
+    rows = np.sort(rows[np.isin(rows["source"], [source.pk, *staying])], order="id")
+    _, image = np.unique(rows["synset"] * (rows["image"].max() + 1) + rows["image"], return_inverse=True)
+    return rows, _identify(rows, image)
+
+
+def _identify(rows: Table, image: Ints) -> Ints:
+    return versions.identify(image, rows["worker"], _assignments(rows, image), rows["slot"], rows["time"])
 
 
 def columns(votes: QuerySet[Vote], dtype: np.dtype) -> Table:
@@ -60,9 +75,9 @@ def ids(votes: QuerySet[Vote]) -> Ints:
     return columns(votes, np.dtype([("id", "i8")]))["id"]
 
 
-def _assignments(rows: Table) -> Ints:
+def _assignments(rows: Table, image: Ints) -> Ints:
     """A code for each row's assignment. Text is slow to fetch, and matters only among a worker's repeats."""
-    pair = rows["image"] * (rows["worker"].max(initial=0) + 1) + rows["worker"]
+    pair = image * (rows["worker"].max(initial=0) + 1) + rows["worker"]
     _, group, size = np.unique(pair, return_inverse=True, return_counts=True)
     repeated = rows["id"][size[group] > 1]
     del pair, group

@@ -17,7 +17,7 @@ from crowdweb.votes import leftovers
 from crowdweb.votes.models import Source, Vote
 
 _REMEMBERED_KEYS = 500_000
-_VOTES_AT_ONCE, _LETTERS_AT_ONCE = 20_000, 8_000_000
+_VOTES_AT_ONCE, _LETTERS_AT_ONCE, _SYNSETS_AT_ONCE = 20_000, 8_000_000, 25
 _COLUMNS = (
     *("source_id", "synset_id", "image_id", "worker_id", "choice_id"),
     *("answer", "assignment", "slot", "status", "time", "seconds"),
@@ -83,10 +83,10 @@ class Staging:
             self._find_synsets(names.values())
             synset_ids = {name: self.synsets[full].pk for name, full in names.items()}
             synsets = list(map(synset_ids.__getitem__, batch.synset))
-            pairs = list(zip(synsets, batch.label, strict=True))
-            self._find_choices(dict.fromkeys(pairs))
+        pairs = list(zip(synsets, batch.label, strict=True))
+        self._add_choices(dict.fromkeys(pairs))
+        with self.atomic():
             image_ids, worker_ids = self._image_ids(synsets, batch), self._workers.of(batch.worker)
-        # Between the transactions, which gives an expert's label its chance at SQLite's write lock.
         choices = list(map(self._choices.__getitem__, pairs))
         rows = zip(
             repeat(self.source.pk),
@@ -114,7 +114,8 @@ class Staging:
 
     def choice_id(self, synset_id: int, label: str) -> int:
         """Inside a transaction."""
-        self._find_choices([(synset_id, label)])
+        if (synset_id, label) not in self._choices:
+            self._find_choices({synset_id: [label]})
         return self._choices[synset_id, label]
 
     def _find_synsets(self, keys: Iterable[str]) -> None:
@@ -132,15 +133,19 @@ class Staging:
         self.synsets |= {key: found[ids[key]] for key in keys}
         self._joined |= {pk: {} for pk in images.with_added(found)}
 
-    def _find_choices(self, pairs: Iterable[tuple[int, str]]) -> None:
+    def _add_choices(self, pairs: Iterable[tuple[int, str]]) -> None:
         labels = defaultdict(list)
         for pair in pairs:
             if pair not in self._choices:
                 labels[pair[0]].append(pair[1])
-        if not labels:
-            return
+        ids = sorted(labels)
+        for start in range(0, len(ids), _SYNSETS_AT_ONCE):
+            with self.atomic():
+                self._find_choices({pk: labels[pk] for pk in ids[start : start + _SYNSETS_AT_ONCE]})
+
+    def _find_choices(self, labels: dict[int, list[str]]) -> None:
         made, found = [], {}
-        for synset_id in sorted(labels):
+        for synset_id in labels:
             ids, created = Choice.ensure(synset_id, labels[synset_id])
             found |= {(synset_id, label): pk for label, pk in ids.items()}
             made += created

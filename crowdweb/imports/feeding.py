@@ -1,0 +1,163 @@
+"""Votes sent to the API. The request itself stores them, beside whatever import is running, and lists them as one."""
+
+import hashlib
+import tempfile
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from django.db import transaction
+from django.utils import timezone
+
+from aggregation import InputError, readers
+from crowdweb.accounts.models import User
+from crowdweb.imports import definitions, importing, linking, saved_mappings, votes
+from crowdweb.imports.models import Import, State
+from crowdweb.imports.report import LISTED, Report
+from crowdweb.jobs import queueing
+from crowdweb.jobs.models import Job, Queue, Status
+from crowdweb.jobs.runner import JobContext
+from crowdweb.projects.models import Project
+from crowdweb.synsets import bulk
+from crowdweb.synsets.models import Image, Synset
+from crowdweb.votes import changes, counting, ledger, repeats, sources
+from crowdweb.votes.models import Cause, Tally, Vote
+from crowdweb.votes.staging import Staging, gathered
+
+KIND, LINK = "feed", "link-pictures"
+NAME = "Votes from the API"
+
+
+def add(project: Project, table: bytes, mapping: dict[str, Any], *, user: User | None) -> Import:
+    """Store a CSV of votes that each name their synset. The import's job is done once they are counted.
+
+    As with a file, votes that cannot be used fail the job, and none is stored.
+    """
+    fields = {
+        "project": project,
+        "name": NAME,
+        "sha256": hashlib.sha256(table).hexdigest(),
+        "created_by": user,
+    }
+    fields["mapping"] = readers.Mapping.from_dict(mapping).to_dict()
+    try:
+        with tempfile.TemporaryFile() as scratch:
+            source, report = Import(**fields), Report(scratch)
+            _store(source, _read(source, table, report), report)
+            return source
+    except InputError as error:
+        with transaction.atomic():
+            now = timezone.now()
+            job = project.jobs.create(
+                kind=KIND,
+                title=f"Import {NAME}",
+                status=Status.FAILED,
+                error=str(error),
+                finished=now,
+                created_by=user,
+            )
+            return Import.objects.create(**fields, state=State.PENDING, job=job)
+
+
+def _read(source: Import, table: bytes, report: Report) -> list[readers.Batch]:
+    """The readers tidy keys and answers, so that a vote means the same here as in a file."""
+    mapping, limits = readers.Mapping.from_dict(source.mapping), readers.Limits.from_environment()
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "votes"
+        path.write_bytes(table)
+        (reading,) = readers.open_votes(path, mapping, name=NAME, limits=limits, on_skip=report.skip)
+        batches = list(gathered(reading.batches()))
+    if not any(map(len, batches)):
+        raise votes.none_read(source, report)
+    report.parts["files"] = [votes.describe_file(reading, "")]
+    report.notes += reading.notes
+    return batches
+
+
+@transaction.atomic
+def _store(source: Import, batches: list[readers.Batch], report: Report) -> None:
+    project, user = source.project, source.created_by
+    sources.lock_project(project.pk)
+    source.source = own = project.sources.create()
+    staging = Staging(own, nullcontext)
+    for batch in batches:
+        staging.add(batch, NAME)
+    synsets = sorted(set(staging.synsets.values()), key=lambda synset: synset.pk)
+    counting.check_choices(synsets, own)
+
+    rows, identity = ledger.beside(own)
+    known, twins = repeats.already_known(rows, identity, own.pk, saved_mappings.same_file(source).exists())
+    if known.any():
+        Vote.objects.filter(pk__in=bulk.among(rows["id"][known])).delete()
+    ours = rows["source"] == own.pk
+    news = repeats.news(identity[~known], ours[~known])
+    report.parts["votes"] = {"read": int(ours.sum()), **news, "known": int(ours.sum()) - sum(news.values())}
+    report.parts["synset_count"] = len(synsets)
+    report.parts["synsets"] = [{"id": synset.pk, "name": synset.name} for synset in synsets[:LISTED]]
+    sources.go_live(own, [twins] if len(twins) else [])
+    bulk.update(Image, "location", staging.locations)
+
+    source.state, source.report = State.DONE, report.to_dict()
+    source.save()
+    source.synsets.add(*synsets)
+    if any(synset.snapshot_id is None for synset in synsets):
+        for table, matches in definitions.waiting_for(source):
+            definitions.apply(table, matches)
+    parts = changes.recount_many(project, [s.pk for s in synsets], user=user, cause=Cause.LIVE_VOTES)
+    parts += _link_later(
+        source, {*np.setdiff1d(rows["image"][ours], rows["image"][~ours]), *staging.locations}
+    )
+    source.job = queueing.wait_for(
+        KIND,
+        project,
+        f"Import {NAME}",
+        parts,
+        user=user,
+        step="Counting the votes",
+        result=importing.result_of(source),
+        next_url=source.get_absolute_url(),
+    )
+    source.save(update_fields=["job"])
+    report.save_skipped(nullcontext, source)
+
+
+def _link_later(source: Import, image_ids: set[int]) -> list[Job]:
+    if not (image_ids and source.project.pictures.exists()):
+        return []
+    arguments = {"images": sorted(map(int, image_ids))}
+    title, user = "Match pictures to new images", source.created_by
+    return [
+        queueing.enqueue(
+            LINK, source.project, title, arguments, user=user, queue=Queue.INTERACTIVE, exclusive=True
+        )
+    ]
+
+
+def link_pictures(context: JobContext) -> None:
+    project, ids = context.job.project, np.array(context.job.arguments["images"])
+    live = project.imports.filter(state=State.DONE).values_list("pk", flat=True)
+    in_use = [*linking.images_by_synset(project, []), ids]
+    links = linking.work_out(project, live, in_use, linking.groups_of(ids), {})
+    with context.atomic():
+        links.save()
+        context.finish()
+
+
+def complete_reports(jobs: list[Job]) -> None:
+    """Once their votes are counted, give these jobs' imports the sizes of their synsets."""
+    fed = list(
+        Import.objects.filter(job__in=bulk.among(job.pk for job in jobs)).only("report").order_by("pk")
+    )
+    ids = bulk.among({listed["id"] for source in fed for listed in source.report["synsets"]})
+    left_out = dict(Tally.objects.filter(pk__in=ids).values_list("pk", "left_out"))
+    summaries = {
+        synset.pk: votes.summary(synset, synset.snapshot, left_out.get(synset.pk, {}))
+        for synset in Synset.objects.filter(pk__in=ids).select_related("snapshot")
+    }
+    for source in fed:
+        listed = [summaries.get(synset["id"], synset) for synset in source.report["synsets"]]
+        # Not over the note of an undo that has come in between.
+        Import.objects.filter(pk=source.pk, state=State.DONE).update(
+            report=source.report | {"synsets": listed}
+        )
