@@ -211,7 +211,18 @@ def count(synset: Synset, rules: Rules, rows: Table, identity: Ints) -> Count:
     )
     if repeats := len(image) - len(counted):
         left_out["repeat"] = repeats
-    return Count(synset, rules, snapshots.store(synset, counted, image_ids, worker_ids, choices), left_out)
+    return Count(synset, rules, store(synset, rules, counted, image_ids, worker_ids, choices), left_out)
+
+
+def store(
+    synset: Synset,
+    rules: Rules,
+    counted: votes.Votes,
+    image_ids: Ints,
+    worker_ids: Ints,
+    choices: list[dict[str, Any]],
+) -> Snapshot:
+    return snapshots.store(synset, counted, image_ids, worker_ids, choices)
 
 
 def offered(synset: Synset, rules: Rules, voted: set[int]) -> list[dict[str, Any]]:
