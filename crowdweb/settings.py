@@ -77,11 +77,12 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "crowdweb.accounts.middleware.SignInMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "crowdweb.web.errors.RefusalMiddleware",
+    "crowdweb.web.once.OnceMiddleware",
 ]
 ROOT_URLCONF = "crowdweb.urls"
 WSGI_APPLICATION = "crowdweb.wsgi.application"
@@ -145,6 +146,8 @@ STATICFILES_DIRS = [ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True
 
 MAX_IMAGE_PIXELS = env.number("CROWDWEB_MAX_IMAGE_PIXELS", 100_000_000)
+#: Makes features from pictures: a name on Hugging Face, or a folder.
+FEATURES_MODEL = env.text("CROWDWEB_MODEL", "facebook/dinov2-small")
 
 # Jobs
 

@@ -16,6 +16,7 @@ FILE_COMMANDS = {
     "inspect": "Print as JSON what an import would read.",
     "keys": "Print the key images as CSV.",
     "aggregate": "Print labels as CSV.",
+    "embed": "Turn a folder or ZIP of pictures into features.",
     "evaluate": "Score every method against known labels.",
     "simulate": "Write simulated votes and their truth.",
     "reproduce": "Redraw both papers' figures and tables.",
