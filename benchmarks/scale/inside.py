@@ -15,6 +15,7 @@ from django.db import connection, transaction
 from django.test import Client
 
 from aggregation import engine
+from aggregation.inputs import Inputs
 from benchmarks.scale.timing import best
 from crowdweb.accounts import tokens as api_tokens
 from crowdweb.accounts.models import User
@@ -39,7 +40,7 @@ def run(pk: int) -> dict[str, float]:
     def select() -> int:
         with connection.cursor() as cursor:
             cursor.execute(
-                "SELECT image_id, worker_id, choice_id, time FROM imports_vote WHERE synset_id = %s", [pk]
+                "SELECT image_id, worker_id, choice_id, time FROM votes_vote WHERE synset_id = %s", [pk]
             )
             return len(cursor.fetchall())
 
@@ -47,7 +48,7 @@ def run(pk: int) -> dict[str, float]:
     seconds["bare SELECT"], count = best(select)
     seconds["load"], (votes, expert) = best(lambda: (synset.current.load(), verdicts.training_labels(synset)))
     assert count == len(votes)
-    seconds["method"], result = best(lambda: engine.run(votes, "sens-spec", expert, {}), 1)
+    seconds["method"], result = best(lambda: engine.run_method(Inputs(votes, expert), "sens-spec", {}), 1)
     # The default method's run takes these results. The installation is thrown away afterwards.
     stored = Run.objects.select_related("synset").get(synset=synset)
     # One try, since a result keeps what it has worked out.

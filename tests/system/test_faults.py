@@ -68,7 +68,7 @@ def assert_whole(stack, api, project, *names):
 
 
 def staged(stack, project, name):
-    rows = "imports_vote JOIN synsets_synset s ON s.id = synset_id"
+    rows = "votes_vote JOIN synsets_synset s ON s.id = synset_id"
     return query(stack, f"SELECT count(*) FROM {rows} WHERE s.project_id = %s AND s.name = %s", project, name)
 
 

@@ -29,7 +29,7 @@ def test_the_server_stops_during_an_import(site, how):
     with Expert(api, cat, [f"cat/{number}.jpg" for number in range(1000)]) as expert:
         expert.wait_for_more()
         job = api.upload(project, content)
-        wait_for(lambda: query(site, "SELECT max(id) FROM imports_vote") > before, "staged votes", every=0.01)
+        wait_for(lambda: query(site, "SELECT max(id) FROM votes_vote") > before, "staged votes", every=0.01)
         code = server.stop(how)
     assert code == (0 if how == signal.SIGINT else -how) and "Traceback" not in server.output
     assert query(site, f"SELECT status FROM jobs_job WHERE id = {job['job']}") != "done"
@@ -39,7 +39,7 @@ def test_the_server_stops_during_an_import(site, how):
     api.settle(project)
     assert {job["status"] for job in api.all(f"projects/{project}/jobs/")} == {"done"}
     assert [s["votes"] for s in api.all("synsets/", project=project)] == [before, images * VOTES_PER_IMAGE]
-    assert query(site, "SELECT count(*) FROM imports_vote") == before + images * VOTES_PER_IMAGE
+    assert query(site, "SELECT count(*) FROM votes_vote") == before + images * VOTES_PER_IMAGE
     assert not expert.lost()
 
 
@@ -54,7 +54,7 @@ def test_an_experts_run_does_not_wait_behind_bulk_work(tmp_path, postgres):
             label = {"image": f"{synset['name']}/0.jpg", "label": "no"}
             api.post(f"synsets/{synset['id']}/expert-labels/", [label])
 
-        with stalled_at(site, "imports_vote") as reached:
+        with stalled_at(site, "votes_vote") as reached:
             bulk = [api.upload(project, vote_file(50, ["fox"]))]
             reached()
             bulk.append(api.post(f"projects/{project}/runs/"))
