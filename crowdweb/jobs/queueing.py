@@ -1,7 +1,7 @@
 """Asking for work: queue, group and cancel jobs."""
 
 from collections.abc import Callable, Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import transaction
@@ -14,6 +14,7 @@ from crowdweb.jobs.models import GROUP, PENDING, Job, Queue, Status
 from crowdweb.projects.models import Project
 
 CANCELLED = "Cancelled."
+_WORTH_A_WRITE = timedelta(seconds=0.05)
 #: By kind: what to do in the transaction that ends waiting jobs.
 before_end: dict[str, Callable[[list[Job]], None]] = {}
 
@@ -60,6 +61,14 @@ def hurry(job: Job) -> None:
     slow = Job.objects.filter(Q(queue=Queue.BULK) | Q(not_before__isnull=False), status=Status.QUEUED)
     if slow.filter(pk=job.pk).update(queue=Queue.INTERACTIVE, not_before=None):
         job.queue, job.not_before = Queue.INTERACTIVE, None
+        send_on_commit(job)
+
+
+def put_off(job: Job, until: datetime) -> None:
+    """Let a job that is queued to start later start later still, unless it has been hurried since."""
+    sooner = Job.objects.filter(pk=job.pk, status=Status.QUEUED, not_before__lt=until)
+    if job.not_before and until - job.not_before > _WORTH_A_WRITE and sooner.update(not_before=until):
+        job.not_before = until
         send_on_commit(job)
 
 

@@ -1,6 +1,5 @@
 """The job that brings synsets up to date: count what is uncounted, draw key images, queue the runs."""
 
-import time
 from collections.abc import Iterable
 from datetime import timedelta
 
@@ -15,9 +14,6 @@ from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import changes, counting
 from crowdweb.votes.models import Cause, Tally
-
-#: After a count of live votes, the synset rests for this many times as long as it took.
-REST = 3
 
 
 def refresh(context: JobContext) -> None:
@@ -46,7 +42,6 @@ def _take_causes(context: JobContext, synset_ids: Iterable[int]) -> dict[str, in
 
 
 def _refresh(context: JobContext, synset: Synset, cause: int) -> Run | None:
-    began = time.monotonic()
     count = counting.catch_up(context, synset)
     snapshot = synset.snapshot
     proposed = keys.propose(synset, snapshot) if snapshot else []
@@ -64,7 +59,7 @@ def _refresh(context: JobContext, synset: Synset, cause: int) -> Run | None:
             if tally.redraw or cause == Cause.LABELS:
                 run = _run(context, synset, cause)
         if cause == Cause.LIVE_VOTES and count:
-            tally.rested = timezone.now() + timedelta(seconds=REST * (time.monotonic() - began))
+            tally.rested = timezone.now() + timedelta(seconds=changes.REST * tally.seconds)
         if tally.counted == tally.changes:
             tally.cause = Cause.NONE
         tally.redraw = False

@@ -17,8 +17,11 @@ from crowdweb.synsets.models import Synset
 from crowdweb.votes.models import Cause, Tally
 
 REFRESH = "refresh"
-#: A live vote waits this long for others to share its count.
-GATHER = timedelta(seconds=0.3)
+#: After a count or a run for live votes, the synset rests from that work for this many times as long as it took.
+REST = 3
+#: Live votes are counted once none has come for the first of these, or the oldest has waited the second. In seconds
+#: and, where that is longer, in counts.
+_LULL, _LONGEST = (0.25, 0.5), (1.0, 8.0)
 #: A refresh of more synsets than the first is bulk work. None has more than the second.
 _FEW, _MOST = 20, 100
 _RETRY_FAILED = timedelta(minutes=10)
@@ -87,6 +90,12 @@ def _queue(
         for job in jobs.values():
             if job.not_before or len(tallies) <= _FEW:
                 queueing.hurry(job)
+    else:
+        for job in jobs.values():
+            if job.not_before:
+                queueing.put_off(
+                    job, _due([tally for tally in tallies if tally.job_id == job.pk], job.created)
+                )
     if shared := [tally for tally in tallies if tally.job_id in jobs]:
         _rows(shared).update(changes=F("changes") + changes, cause=Greatest("cause", cause))
 
@@ -109,13 +118,16 @@ def _enqueue(project: Project, tallies: list[Tally], user: User | None, cause: C
         user=user,
         queue=queue,
         lock=f"refresh:{only.pk}" if only else "",
-        not_before=_due(tallies) if cause == Cause.LIVE_VOTES else None,
+        not_before=_due(tallies, timezone.now()) if cause == Cause.LIVE_VOTES else None,
         next_url=(only or project).get_absolute_url(),
     )
 
 
-def _due(tallies: list[Tally]) -> datetime:
-    return max([timezone.now() + GATHER, *(tally.rested for tally in tallies if tally.rested)])
+def _due(tallies: list[Tally], since: datetime) -> datetime:
+    cost = sum(tally.seconds for tally in tallies)
+    lull, longest = (timedelta(seconds=max(least, counts * cost)) for least, counts in (_LULL, _LONGEST))
+    gathered = min(timezone.now() + lull, since + longest)
+    return max([gathered, *(tally.rested for tally in tallies if tally.rested)])
 
 
 def _rows(tallies: list[Tally]) -> QuerySet[Tally]:

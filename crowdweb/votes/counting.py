@@ -4,6 +4,7 @@ A count takes no lock. Its rules note where the synset's tally stood when it beg
 may have missed, and whether another count has overtaken it.
 """
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -48,6 +49,7 @@ class Rules:
     assumed: Assumed
     changes: int
     generation: int
+    began: float = field(default_factory=time.monotonic)
 
     @classmethod
     def of(cls, synset: Synset, assumed: Assumed | None = None) -> "Rules":
@@ -72,6 +74,7 @@ class Count:
     snapshot: Snapshot | None
     #: Reason → how many of the synset's votes are kept but don't count.
     left_out: dict[str, int]
+    ended: float = field(default_factory=time.monotonic)
 
     @property
     def is_news(self) -> bool:
@@ -144,6 +147,7 @@ def _publish(counts: Sequence[Count]) -> list[Synset]:
     tallies = Tally.objects.filter(pk__in=bulk.among(made.synset.pk for made in counts))
     tallies.update(generation=F("generation") + 1)
     bulk.update(Tally, "counted", {made.synset.pk: made.rules.changes for made in counts})
+    bulk.update(Tally, "seconds", {made.synset.pk: made.ended - made.rules.began for made in counts})
     before = dict(tallies.values_list("pk", "left_out"))
     for made in counts:
         if made.left_out != before[made.synset.pk]:

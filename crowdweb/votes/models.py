@@ -122,8 +122,11 @@ class Tally(models.Model):
     redraw = models.BooleanField(default=False)
     #: The refresh that was queued last.
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
-    #: Live votes are not counted again before this.
+    #: How long the last count took.
+    seconds = models.FloatField(default=0)
+    #: Live votes are not counted again before the first, and lead to no run before the second.
     rested = models.DateTimeField(null=True)
+    run_rested = models.DateTimeField(null=True)
     #: The ids of snapshots that only live votes called for, oldest first. They are pruned early.
     interim = models.JSONField(default=list)
 
