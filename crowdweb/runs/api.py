@@ -10,14 +10,18 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aggregation import InputError, methods
+from aggregation.confusions import Confusions
 from crowdweb.jobs.models import Status
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Role
-from crowdweb.runs import starting
+from crowdweb.runs import outcomes, starting
 from crowdweb.runs.labels import SOURCES, RunLabels
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset
 from crowdweb.web.api import Accepted, PageQuery, page, page_of_rows, paged, valid
+
+#: A page of workers ends early rather than hold more cells of confusion matrices than this.
+_PAGE_CELLS = 2_000_000
 
 
 class LabelSerializer(serializers.Serializer):
@@ -28,16 +32,18 @@ class LabelSerializer(serializers.Serializer):
     probability = serializers.FloatField(allow_null=True, help_text="Of `label`. An expert's label has none.")
     probabilities = serializers.DictField(child=serializers.FloatField(), allow_null=True)
     source = serializers.ChoiceField(SOURCES)  # type: ignore[assignment]
-    majority = serializers.CharField()
+    majority = serializers.CharField(help_text="Empty if the image has no vote.")
     votes = serializers.IntegerField()
     tie = serializers.BooleanField()
     ambiguous = serializers.BooleanField()
     disputed = serializers.BooleanField()
     stale = serializers.BooleanField(help_text="Votes or expert labels have changed since the run.")
+    unvoted = serializers.BooleanField(help_text="The label rests on no vote.")
+    vote_tied = serializers.BooleanField(help_text="The votes tie, and `majority` is only the first of them.")
 
 
 class RunSerializer(serializers.ModelSerializer):
-    status = serializers.ChoiceField(Status.values, source="job.status")
+    status = serializers.ChoiceField(Status.values)
     error = serializers.SerializerMethodField()
     stale = serializers.BooleanField()
     parameters = serializers.DictField()
@@ -48,6 +54,10 @@ class RunSerializer(serializers.ModelSerializer):
         help_text="Images by majority (rows) and label (columns), in the order of `choices`.",
     )
     disagreements = serializers.IntegerField(source="disagreement_count")
+    overturned = serializers.SerializerMethodField(help_text="The `disagreements` whose votes were not tied.")
+    ties = serializers.SerializerMethodField(help_text="Images whose votes tie, whichever label they got.")
+    unvoted = serializers.SerializerMethodField(help_text="Labels that rest on no vote. They are in no cell.")
+    evidence = serializers.DictField(help_text="Which `features` and `predictions` it saw, if any.")
     expert_labels = serializers.IntegerField(source="expert_count")
     findings = serializers.SerializerMethodField()
 
@@ -56,17 +66,32 @@ class RunSerializer(serializers.ModelSerializer):
         fields = [
             *("id", "synset", "job", "method", "parameters", "status", "error", "stale", "chosen", "created"),
             *("library_version", "choices", "cells", "disagreements", "expert_labels"),
-            *("iterations", "converged", "notes", "findings"),
+            *("iterations", "converged", "notes", "findings", "overturned", "ties", "unvoted", "evidence"),
         ]
 
     def get_error(self, run: Run) -> str | None:
-        return run.job.error or None
+        return run.failure or None
+
+    def get_overturned(self, run: Run) -> int:
+        return _outcomes(run)[0]
+
+    def get_ties(self, run: Run) -> int:
+        return _outcomes(run)[1]
+
+    def get_unvoted(self, run: Run) -> int:
+        return sum(run.unvoted_counts)
 
     def get_choices(self, run: Run) -> list[str]:
         return run.snapshot.choice_names if run.snapshot else []
 
     def get_findings(self, run: Run) -> list[str]:
         return run.findings.get("sentences", [])
+
+
+def _outcomes(run: Run) -> tuple[int, int]:
+    if run.overturned_count is None and run.arrays_id:
+        return outcomes.counts(run)
+    return run.overturned_count or 0, run.tie_count or 0
 
 
 class NewRun(serializers.Serializer):
@@ -116,15 +141,15 @@ def accepted(run: Run) -> Response:
 def finished(request: Request, pk: int, role: Role = Role.VIEWER) -> Run:
     run = fetch(request, Run.objects.whole(), pk, role)
     if run.arrays_id is None:
-        raise InputError(f"Run {pk} has no results: it is {run.job.status}. {run.job.error}".strip())
+        raise InputError(f"Run {pk} has no results: it is {run.status}. {run.failure}".strip())
     return run
 
 
-def window(request: Request, total: int) -> tuple[range, int | None]:
+def window(request: Request, total: int, most: int | None = None) -> tuple[range, int | None]:
     """A page of an array that never changes, and the cursor of the next."""
     query = valid(PageQuery, request.query_params)
     start = min(query.get("cursor", 0), total)
-    stop = min(start + query["limit"], total)
+    stop = min(start + min(query["limit"], most or total), total)
     return range(start, stop), stop if stop < total else None
 
 
@@ -181,8 +206,9 @@ class Learned(APIView):
     def get(self, request: Request, pk: int) -> Response:
         """What the method learned of each worker. Which fields there are depends on the method."""
         run = finished(request, pk)
-        shown, cursor = window(request, run.seen.worker_count)
-        learned, names = run.results.take("workers", shown), run.seen.choice_names
+        names = run.seen.choice_names
+        shown, cursor = window(request, run.seen.worker_count, _PAGE_CELLS // len(names) ** 2 or 1)
+        learned = run.results.take("workers", shown)
         columns = {
             "worker": run.seen.arrays.take("worker_keys", shown).tolist(),
             "votes": run.seen.arrays.take("workers", shown)["votes"].tolist(),
@@ -190,6 +216,12 @@ class Learned(APIView):
         for name in learned.dtype.names or ():
             values = learned[name].astype(np.float64).round(6)
             columns[name] = np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
+        if "confusions" in run.results.layout:
+            cells = run.results.read(
+                "confusions", *run.results.take("confusion_starts", [shown.start, shown.stop]).tolist()
+            )
+            found = Confusions(cells["worker"], cells["truth"], cells["vote"], cells["count"])
+            columns["confusion"] = found.dense(len(names), shown.start, shown.stop).round(6).tolist()
         if "confusion" in columns:
             columns["confusion"] = [
                 {truth: dict(zip(names, row, strict=True)) for truth, row in zip(names, matrix, strict=True)}

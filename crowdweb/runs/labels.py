@@ -1,22 +1,28 @@
 """Reading labels, any rows at a time: one run's, or a synset's final ones."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 from numpy.typing import ArrayLike
 
-from aggregation.votes import Bools, Floats, Ints
+from aggregation.votes import UNLABELLED, Bools, Floats, Ints
+from crowdweb.runs import outcomes
 from crowdweb.runs.models import Run
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Mark, Snapshot, Synset, Verdict
+from crowdweb.synsets.models import Arrays, Mark, Snapshot, Synset, Verdict
 from crowdweb.synsets.models.arrays import Table
 
 SOURCES = ("majority", "run", "expert")
-_CHUNK = 8192
+#: Labels are read so many images at a time, or fewer where that would be more probabilities than this.
+_CHUNK, _CHUNK_CELLS = 8192, 2**20
+#: Small synsets are read so many at a time.
+_SYNSETS = 100
 _VERDICT = np.dtype([("image", "i8"), ("choice", "i2"), ("ambiguous", "?"), ("disputed", "?")])
 
 
@@ -28,9 +34,11 @@ class Labels:
     ids: Ints
     keys: Sequence[str]
     counts: Ints
+    #: -1 where the image has no vote.
     majority: Ints
+    #: -1 where the image has no label.
     label: Ints
-    #: Images × choices. NaN where the label is an expert's.
+    #: Images × choices. NaN where the label is an expert's, or there is none.
     probabilities: Floats
     #: Indices into `SOURCES`.
     source: Ints
@@ -44,10 +52,29 @@ class Labels:
         *("tie", "ambiguous", "disputed", "stale"),
     )
 
+    @cached_property
+    def votes(self) -> Ints:
+        return self.counts.sum(axis=1)
+
+    @property
+    def unvoted(self) -> Bools:
+        return self.votes == 0
+
+    @property
+    def labelled(self) -> Bools:
+        return self.label != UNLABELLED
+
+    @property
+    def probability(self) -> Floats:
+        """Of each image's label. NaN where that is an expert's, or there is none."""
+        if not self.choices:
+            return np.full(len(self.ids), np.nan)
+        return self.probabilities[np.arange(len(self.ids)), self.label]
+
     def columns(self) -> dict[str, list[Any]]:
         """The public columns, as plain values."""
-        names = np.array(self.choices, dtype=object)
-        exact = self.probabilities[np.arange(len(self.ids)), self.label]
+        names = np.array([*self.choices, ""], dtype=object)
+        exact = self.probability
         probability = exact.round(6).astype(object)
         probability[np.isnan(exact)] = None
         return {
@@ -56,7 +83,7 @@ class Labels:
             "probability": probability.tolist(),
             "source": np.array(SOURCES, dtype=object)[self.source].tolist(),
             "majority": names[self.majority].tolist(),
-            "votes": self.counts.sum(axis=1).tolist(),
+            "votes": self.votes.tolist(),
             **{flag: getattr(self, flag).tolist() for flag in ("tie", "ambiguous", "disputed", "stale")},
         }
 
@@ -69,6 +96,8 @@ class Labels:
                 columns["probability"], self.probabilities.round(6).tolist(), strict=True
             )
         ]
+        columns["unvoted"] = self.unvoted.tolist()
+        columns["vote_tied"] = (outcomes.majority_of(self.counts) == outcomes.TIED).tolist()
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
@@ -87,8 +116,28 @@ class MajorityLabels:
         digest = hashlib.sha256(f"{self.version} {variant}".encode()).hexdigest()
         return f'"{digest[:32]}"'
 
+    @cached_property
+    def unlabelled(self) -> Ints:
+        """The rows of the images that have no label, ascending."""
+        if not self.snapshot.unvoted_count:
+            return np.empty(0, dtype=np.int64)
+        pieces = self._pieces(self.snapshot.arrays.read("unvoted"))
+        return np.concatenate([rows[~self.take(rows).labelled] for rows in pieces])
+
+    @property
+    def size(self) -> int:
+        """How many images have a label."""
+        return self.snapshot.image_count - len(self.unlabelled)
+
+    def labelled_rows(self, start: int, count: int) -> Ints:
+        """The first `count` rows from `start` on whose images have a label."""
+        rows = np.arange(start, min(start + count + len(self.unlabelled), self.snapshot.image_count))
+        return np.setdiff1d(rows, self.unlabelled, assume_unique=True)[:count]
+
     def take(self, rows: ArrayLike) -> Labels:
+        """Any rows, with or without a label."""
         images = self.snapshot.arrays.take("images", rows)
+        totals = images["counts"].sum(axis=1, keepdims=True)
         return Labels(
             choices=self.snapshot.choice_names,
             ids=images["id"],
@@ -96,7 +145,7 @@ class MajorityLabels:
             counts=images["counts"],
             majority=images["majority"],
             label=images["majority"].copy(),
-            probabilities=images["counts"] / images["counts"].sum(axis=1, keepdims=True),
+            probabilities=images["counts"] / np.where(totals, totals, np.nan),
             source=np.zeros(len(images), dtype=np.int8),
             tie=images["tie"].copy(),
             ambiguous=np.zeros(len(images), dtype=bool),
@@ -104,10 +153,16 @@ class MajorityLabels:
             stale=np.zeros(len(images), dtype=bool),
         )
 
-    def chunks(self) -> Iterator[Labels]:
-        """All images in key order, in constant memory."""
-        for start in range(0, self.snapshot.image_count, _CHUNK):
-            yield self.take(np.arange(start, min(start + _CHUNK, self.snapshot.image_count)))
+    def chunks(self, *, unlabelled: bool = False) -> Iterator[Labels]:
+        """The images that have a label, or with `unlabelled` all, in key order and a few at a time."""
+        rows: Ints = np.arange(self.snapshot.image_count)
+        if not unlabelled and len(self.unlabelled):
+            rows = np.delete(rows, self.unlabelled)
+        return map(self.take, self._pieces(rows))
+
+    def _pieces(self, rows: Ints) -> Iterator[Ints]:
+        step = chunk_size(len(self.snapshot.choices))
+        return (rows[start : start + step] for start in range(0, len(rows), step))
 
 
 class RunLabels(MajorityLabels):
@@ -123,7 +178,8 @@ class RunLabels(MajorityLabels):
 
     def take(self, rows: ArrayLike) -> Labels:
         labels, found = super().take(rows), self.run.results.take("images", rows)
-        labels.label, labels.probabilities, labels.tie = found["label"], found["probabilities"], found["tie"]
+        labels.label, labels.probabilities = found["label"], found["probabilities"]
+        labels.probabilities[~labels.labelled], labels.tie = np.nan, found["tie"] & labels.labelled
         labels.source[:] = SOURCES.index("run")
         labels.stale[:] = self.run.stale
         return labels
@@ -135,17 +191,21 @@ class FinalLabels(MajorityLabels):
     def __init__(self, synset: Synset) -> None:
         super().__init__(synset.current)
         self.synset = synset
-        self.run = final_run(synset)
         self._all_verdicts: Table | None = None
+
+    @cached_property
+    def run(self) -> Run | None:
+        return final_run(self.synset)
 
     @property
     def version(self) -> str:
         return f"{super().version}-{self.run and self.run.pk}-{self.synset.revision}-{self.synset.label_revision}"
 
-    def chunks(self) -> Iterator[Labels]:
+    def chunks(self, *, unlabelled: bool = False) -> Iterator[Labels]:
         # Read once, so that a long download shows one moment.
-        self._all_verdicts = self._verdicts(self.synset.verdicts.all())
-        return super().chunks()
+        if self._all_verdicts is None:
+            self._all_verdicts = self._verdicts(_verdict_rows(self.synset.verdicts.all()))
+        return super().chunks(unlabelled=unlabelled)
 
     def take(self, rows: ArrayLike) -> Labels:
         labels = super().take(rows)
@@ -153,7 +213,8 @@ class FinalLabels(MajorityLabels):
             self._apply_run(labels, self.run, np.asarray(rows, dtype=np.int64))
         verdicts = self._all_verdicts
         if verdicts is None:
-            verdicts = self._verdicts(self.synset.verdicts.filter(image__in=bulk.among(labels.ids.tolist())))
+            own_verdicts = self.synset.verdicts.filter(image__in=bulk.among(labels.ids.tolist()))
+            verdicts = self._verdicts(_verdict_rows(own_verdicts))
         if len(verdicts):
             nearest = verdicts[np.searchsorted(verdicts["image"], labels.ids).clip(max=len(verdicts) - 1)]
             judged = nearest["image"] == labels.ids
@@ -169,27 +230,74 @@ class FinalLabels(MajorityLabels):
             rows = run.seen.image_rows(labels.ids)
         index = self.snapshot.choice_index
         today = np.array([index.get(choice["id"], -1) for choice in run.seen.choices])
-        covered = np.flatnonzero(rows >= 0)
+        # Unless it saw features, its label for an image with no vote rests on what has since been taken back.
+        covered = np.flatnonzero((rows >= 0) & (("votes_label" in run.results.layout) | ~labels.unvoted))
         found = run.results.take("images", rows[covered])
-        usable = today[found["label"]] >= 0
+        usable = (found["label"] != UNLABELLED) & (today[found["label"]] >= 0)
         covered, found = covered[usable], found[usable]
-        probabilities = found["probabilities"] @ (today[:, None] == np.arange(len(labels.choices)))
+        probabilities = found["probabilities"]
+        if not np.array_equal(today, np.arange(len(labels.choices))):
+            probabilities = np.zeros((len(found), len(labels.choices)))
+            np.add.at(probabilities.T, today[today >= 0], found["probabilities"].T[today >= 0])
         if (today < 0).any():
             probabilities /= probabilities.sum(axis=1, keepdims=True).clip(min=1e-300)
         labels.label[covered], labels.probabilities[covered] = today[found["label"]], probabilities
         labels.source[covered], labels.tie[covered] = SOURCES.index("run"), found["tie"]
         labels.stale[:] = run.revision != self.synset.revision
 
-    def _verdicts(self, verdicts: QuerySet[Verdict]) -> Table:
+    def _verdicts(self, rows: Iterable[tuple[Any, ...]]) -> Table:
         index = self.snapshot.choice_index
-        rows = verdicts.order_by("image").values_list("image", "choice", "mark")
         return np.array(
             [
                 (i, index.get(c or 0, -1), mark == Mark.AMBIGUOUS, mark == Mark.DISPUTED)
-                for i, c, mark in rows
+                for _, i, c, mark in rows
             ],
             dtype=_VERDICT,
         )
+
+
+def chunk_size(choices: int) -> int:
+    return min(_CHUNK, _CHUNK_CELLS // max(choices, 1))
+
+
+def final_labels(synsets: QuerySet[Synset]) -> Iterator[FinalLabels]:
+    """The final labels of visible synsets, by id, in a few queries for every hundred small ones.
+
+    They are read as their turn comes, because an older snapshot may be pruned during a long download.
+    """
+    last = 0
+    final = Subquery(Run.objects.filter(synset=OuterRef("pk")).final_first().values("pk")[:1])
+    while found := list(synsets.filter(pk__gt=last).annotate(final_run_id=final).order_by("pk")[:_SYNSETS]):
+        sizes = np.cumsum(
+            [synset.current.image_count * max(len(synset.current.choices), 8) for synset in found]
+        )
+        small = int(np.searchsorted(sizes, _CHUNK_CELLS))
+        batch = _prefetched(found[:small]) if small else [FinalLabels(found[0])]
+        last = batch[-1].synset.pk
+        yield from batch
+
+
+def _prefetched(synsets: Sequence[Any]) -> list[FinalLabels]:
+    run_ids = [synset.final_run_id for synset in synsets if synset.final_run_id]
+    runs = Run.objects.select_related("job", "arrays", "snapshot__arrays").in_bulk(run_ids)
+    verdicts = _verdict_rows(Verdict.objects.filter(synset__in=synsets))
+    by_synset = {pk: list(rows) for pk, rows in groupby(verdicts, key=lambda row: row[0])}
+    batch = [FinalLabels(synset) for synset in synsets]
+    for synset, labels in zip(synsets, batch, strict=True):
+        labels.run = runs.get(synset.final_run_id)
+        labels._all_verdicts = labels._verdicts(by_synset.get(synset.pk, ()))
+        if labels.run:
+            labels.run.synset = synset
+    Arrays.prefetch((synset.current.arrays for synset in synsets), ("images", "image_keys", "unvoted"))
+    Arrays.prefetch((run.results for run in runs.values()), ("images",))
+    stale = [run for run in runs.values() if run.snapshot_id != run.synset.snapshot_id]
+    if stale:
+        Arrays.prefetch((run.seen.arrays for run in stale), ("image_index",))
+    return batch
+
+
+def _verdict_rows(verdicts: QuerySet[Verdict]) -> Iterable[tuple[Any, ...]]:
+    return verdicts.order_by("synset", "image").values_list("synset", "image", "choice", "mark")
 
 
 def final_run(synset: Synset) -> Run | None:

@@ -5,7 +5,7 @@ from django.urls import reverse
 
 from aggregation import methods
 from aggregation.methods.base import THRESHOLD
-from crowdweb.jobs.models import Job
+from crowdweb.jobs.models import PENDING, Job, Status
 from crowdweb.projects.models import Project
 from crowdweb.synsets.models import Arrays, Snapshot, Synset
 
@@ -23,6 +23,9 @@ class RunQuerySet(models.QuerySet["Run"]):
     def done(self) -> Self:
         return self.filter(arrays__isnull=False)
 
+    def pending(self) -> Self:
+        return self.filter(arrays=None, error="", job__status__in=PENDING)
+
     def latest_of_each(self) -> Self:
         """Of one synset's runs, each method's newest."""
         return self.filter(pk__in=self.values("method").annotate(newest=models.Max("pk")).values("newest"))
@@ -38,25 +41,34 @@ class Run(models.Model):
 
     Rows are the snapshot's. The arrays:
 
-    - `images`: label, tie, probabilities (per choice), expert (the label that it saw, or -1)
+    - `images`: label (-1 where it had nothing to go by), tie, probabilities (per choice; see `storing.py`),
+      expert (the label that it saw, or -1)
     - `labels`: the labels alone, for reading all at once
-    - `by_cell`: image rows by (majority, label), the surest first; `cells` says how many each has
-    - `doubtful`: image rows, the label most likely to be wrong first
+    - `by_cell`: the rows with a vote by (majority, label), the surest first; `pairs` says how many each has
+    - `doubtful`: the rows with a label, the label most likely to be wrong first
     - `by_chance`, with two choices: the rows that a threshold can move, by rising probability of the second
     - `thresholds`, with it: for 0, 0.001 … 1, where it `cut`s `by_chance` and how many images are `accepted`
-    - `disagreements`: the image rows whose label is not the majority's, ascending
+    - `disagreements`: the rows with a vote whose label is not the majority's, ascending
+    - `by_outcome`, `outcomes`: see `outcomes.py`
+    - `votes_label`, if it saw features or predictions: the label that each image's votes give without them
     - `weights`: one per vote
-    - `workers`: what the method learned, a column each
+    - `workers`: what the method learned, a column each. In runs of release 1.0 it holds `confusion` too.
+    - `confusions`, for some methods: `aggregation.confusions.Confusions`; `confusion_starts`: each worker's first row
     - `profiles` and `profile_…`: see `profiles.py`
     - `lesson`, for some methods: what an expert's label on each image would teach
     """
 
     synset = models.ForeignKey(Synset, models.CASCADE, related_name="runs")
-    job = models.OneToOneField(Job, models.RESTRICT, related_name="run")
+    #: Small synsets are run many to a job.
+    job = models.ForeignKey(Job, models.RESTRICT, related_name="runs")
     method = models.CharField(max_length=40)
     parameters = models.JSONField()
     #: Picked by a reviewer to give the final labels.
     chosen = models.BooleanField(default=False)
+    #: Started by live votes, and so pruned as soon as a later run takes its place.
+    interim = models.BooleanField(default=False)
+    #: Why it failed, where its job went on with other runs.
+    error = models.TextField(blank=True)
     created = models.DateTimeField(auto_now_add=True)
 
     # What it saw, set when it starts.
@@ -67,9 +79,16 @@ class Run(models.Model):
     arrays = models.OneToOneField(Arrays, models.RESTRICT, null=True, related_name="+")
     library_version = models.CharField(max_length=40, blank=True)
     expert_count = models.PositiveIntegerField(default=0)
-    #: Images by majority (rows) and label (columns).
-    cells = models.JSONField(default=list)
+    #: Which features and predictions it saw. Empty if none.
+    evidence = models.JSONField(default=dict)
+    #: [majority, label, images] for each pair that occurs, in order. Images with no vote have no majority.
+    pairs = models.JSONField(default=list)
+    #: For each choice, the images with no vote that it gave that label. Empty if there are none.
+    unvoted_counts = models.JSONField(default=list)
     disagreement_count = models.PositiveIntegerField(default=0)
+    #: Majorities that it overturned, and tied votes. None for a run of release 1.0: see `outcomes.counts`.
+    overturned_count = models.PositiveIntegerField(null=True)
+    tie_count = models.PositiveIntegerField(null=True)
     #: How many labels the method itself expects to be wrong.
     doubt = models.FloatField(default=0)
     iterations = models.PositiveIntegerField(default=0)
@@ -101,6 +120,18 @@ class Run(models.Model):
         return self.synset.project
 
     @property
+    def status(self) -> str:
+        return Status.DONE if self.arrays_id else Status.FAILED if self.error else self.job.status
+
+    @property
+    def pending(self) -> bool:
+        return self.status in PENDING
+
+    @property
+    def failure(self) -> str:
+        return "" if self.arrays_id else self.error or self.job.error
+
+    @property
     def stale(self) -> bool:
         return self.revision is not None and self.revision != self.synset.revision
 
@@ -111,7 +142,19 @@ class Run(models.Model):
     @property
     def label_counts(self) -> list[int]:
         """How many images it gave each choice."""
-        return [sum(column) for column in zip(*self.cells, strict=True)]
+        counts = list(self.unvoted_counts) or [0] * len(self.seen.choices)
+        for _, label, size in self.pairs:
+            counts[label] += size
+        return counts
+
+    @property
+    def cells(self) -> list[list[int]]:
+        """`pairs` as a table of majority (rows) by label (columns), which is large with many choices."""
+        size = len(self.seen.choices) if self.arrays_id else 0
+        cells = [[0] * size for _ in range(size)]
+        for majority, label, images in self.pairs:
+            cells[majority][label] = images
+        return cells
 
     @property
     def seen(self) -> Snapshot:
@@ -129,6 +172,5 @@ class Run(models.Model):
 
     def cell_range(self, majority: int, label: int) -> range:
         """Where a cell's images are in `by_cell`."""
-        sizes = [size for row in self.cells for size in row]
-        index = majority * len(self.cells) + label
-        return range(sum(sizes[:index]), sum(sizes[: index + 1]))
+        start = sum(size for *pair, size in self.pairs if pair < [majority, label])
+        return range(start, start + sum(size for *pair, size in self.pairs if pair == [majority, label]))

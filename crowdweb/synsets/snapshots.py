@@ -1,36 +1,43 @@
-"""Storing a snapshot, and making it a synset's current one."""
+"""Storing a snapshot."""
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from django.db import transaction
 
 from aggregation.agreement import agreement
-from aggregation.votes import Ints, Votes
-from crowdweb.synsets import verdicts
+from aggregation.votes import UNLABELLED, Ints, Votes
 from crowdweb.synsets.models import Arrays, Snapshot, Synset
 from crowdweb.synsets.models.arrays import index_of, table
 
 
 def store(
-    synset: Synset, votes: Votes, image_ids: Ints, worker_ids: Ints, choices: Sequence[dict[str, Any]]
+    synset: Synset,
+    votes: Votes,
+    image_ids: Ints,
+    worker_ids: Ints,
+    choices: Sequence[dict[str, Any]],
+    on_store: Callable[[Snapshot], None] | None = None,
 ) -> Snapshot:
     """A snapshot of these votes, not yet visible; or the current one, if it holds the same.
 
-    `choices` give the "id", "name" and "merged" ids of `votes.choices`.
+    `votes.images` are all of the synset's images, with or without a vote. `choices` give the "id", "name" and "merged"
+    ids of `votes.choices`. `on_store` is called in the transaction that stores a new one.
     """
     counts = votes.counts
-    totals, best = counts.sum(axis=1), counts.max(axis=1)
+    totals, best = counts.sum(axis=1), counts.max(axis=1, initial=0)
+    voted = totals > 0
+    majority = np.where(voted, votes.majority, UNLABELLED) if len(votes) else np.full(len(totals), UNLABELLED)
     unknown = np.full(len(votes), np.nan)
     rows = table(
         image=votes.image.astype(np.int32),
         worker=votes.worker.astype(np.int32),
         choice=votes.choice.astype(np.int16),
         time=unknown if votes.time is None else votes.time,
-        slot=np.asarray(votes.slot, dtype=np.int32),
+        slot=np.zeros(len(votes), np.int32) if votes.slot is None else votes.slot.astype(np.int32),
         position=np.asarray(votes.position, dtype=np.int32),
         seconds=(unknown if votes.seconds is None else votes.seconds).astype(np.float32),
     )
@@ -44,8 +51,8 @@ def store(
         "votes": rows,
         "images": table(
             id=image_ids.astype(np.int64),
-            majority=votes.majority.astype(np.int16),
-            tie=(counts == best[:, None]).sum(axis=1) > 1,
+            majority=majority.astype(np.int16),
+            tie=voted & ((counts == best[:, None]).sum(axis=1) > 1),
             counts=counts.astype(np.int32),
             first_vote=totals.cumsum() - totals,
         ),
@@ -55,10 +62,12 @@ def store(
         "worker_keys": votes.workers,
         "worker_index": index_of(worker_ids),
     }
-    cast, won = counts.sum(axis=0), np.bincount(votes.majority, minlength=len(choices))
+    if not voted.all():
+        arrays["unvoted"] = np.flatnonzero(~voted).astype(np.int32)
+    cast, won = counts.sum(axis=0), np.bincount(majority[voted], minlength=len(choices))
     agreed = agreement(counts)
-    with transaction.atomic():
-        return Snapshot.objects.create(
+    with transaction.atomic(savepoint=False):
+        snapshot = Snapshot.objects.create(
             synset=synset,
             arrays=Arrays.store(synset.project_id, arrays),
             digest=content.hexdigest(),
@@ -66,25 +75,15 @@ def store(
                 choice | {"votes": int(cast[i]), "images": int(won[i])} for i, choice in enumerate(choices)
             ],
             image_count=len(votes.images),
+            unvoted_count=int(np.count_nonzero(~voted)),
             worker_count=len(votes.workers),
             vote_count=len(votes),
             contested_count=int(np.count_nonzero(best < totals)),
             timed=votes.time is not None,
-            agreement=agreed.raw,
+            agreement=agreed.raw if len(votes) else 0,
             alpha=agreed.alpha,
             alpha_reason=agreed.reason,
         )
-
-
-def publish(synset: Synset, snapshot: Snapshot | None) -> bool:
-    """Inside a transaction, make `snapshot` current. None hides the synset. Says whether that is a change."""
-    synset.lock()
-    before = synset.snapshot
-    if before == snapshot:
-        return False
-    synset.snapshot = snapshot
-    synset.revision += 1
-    synset.save(update_fields=["snapshot", "revision"])
-    if snapshot and (before is None or before.choice_index != snapshot.choice_index):
-        verdicts.refresh(synset, synset.expert_labels.values_list("image", flat=True))
-    return True
+        if on_store:
+            on_store(snapshot)
+    return snapshot

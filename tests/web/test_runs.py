@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from aggregation import InputError, aggregate, engine, methods
-from crowdweb.imports import counting
 from crowdweb.jobs.models import Queue
 from crowdweb.runs import starting
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_run
 from crowdweb.runs.models import Run
 from crowdweb.synsets import experts
 from crowdweb.synsets.models import Source, Synset
+from crowdweb.votes import counting
 from tests import factories
 
 PETS = [

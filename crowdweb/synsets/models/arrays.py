@@ -3,10 +3,14 @@
 Format 1. `layout` gives each array's `rows`, rows per `block` and `dtype`. A block of numbers is the raw
 little-endian bytes of its rows; a block of text (dtype "text") is a JSON list. An index made by `index_of`
 also has `fences`: the first id of each block.
+
+Format 2 adds `packed` arrays, whose blocks are compressed with zlib. Those are the tables with a column for each
+of many choices, where nearly all of a row is the same number. A set with no such array is stored as format 1.
 """
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,8 +21,9 @@ from numpy.typing import ArrayLike, NDArray
 from crowdweb.projects.models import Project
 from crowdweb.synsets import bulk
 
-FORMAT = 1
 _BLOCK_BYTES = 32 * 1024
+#: A table is packed when its rows are longer than this, in blocks of so many bytes before packing.
+_PACKED_ROW_BYTES, _PACKED_BLOCK_BYTES = 256, 256 * 1024
 _BLOCK_TEXTS = 512
 _INDEX = np.dtype([("id", "<i8"), ("row", "<i4")])
 
@@ -43,24 +48,46 @@ def index_of(ids: ArrayLike) -> Table:
 
 class Arrays(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
-    format = models.PositiveSmallIntegerField(default=FORMAT)
+    format = models.PositiveSmallIntegerField(default=1)
     layout = models.JSONField()
+
+    #: Name → all of the array's blocks by number, once `prefetch` has read them.
+    _prefetched: Mapping[str, dict[int, bytes]] = {}
 
     def __str__(self) -> str:
         return ", ".join(self.layout)
 
     @classmethod
     def store(cls, project_id: int, arrays: Mapping[str, Table | Sequence[str]]) -> "Arrays":
-        layout = {name: _describe(array) for name, array in arrays.items()}
-        with transaction.atomic():
-            stored = cls.objects.create(project_id=project_id, layout=layout)
+        return cls.store_many(project_id, [arrays])[0]
+
+    @classmethod
+    def store_many(
+        cls, project_id: int, sets: Sequence[Mapping[str, Table | Sequence[str]]]
+    ) -> list["Arrays"]:
+        layouts = [{name: _describe(array) for name, array in arrays.items()} for arrays in sets]
+        with transaction.atomic(savepoint=False):
+            stored = cls.objects.bulk_create(
+                cls(project_id=project_id, layout=layout, format=_format_of(layout)) for layout in layouts
+            )
             blocks = (
-                (stored.pk, name, number, data)
+                (row.pk, name, number, data)
+                for row, arrays in zip(stored, sets, strict=True)
                 for name, array in arrays.items()
-                for number, data in enumerate(_encode(array, layout[name]["block"]))
+                for number, data in enumerate(_encode(array, row.layout[name]))
             )
             bulk.insert(Block, ("arrays_id", "name", "number", "data"), blocks)
         return stored
+
+    @staticmethod
+    def prefetch(sets: Iterable["Arrays"], names: Sequence[str]) -> None:
+        """Read these arrays of many small sets in one query, so that reading them later needs none."""
+        loaded: dict[int, dict[str, dict[int, bytes]]] = {}
+        for arrays in sets:
+            arrays._prefetched = loaded.setdefault(arrays.pk, {name: {} for name in names})
+        blocks = Block.objects.filter(arrays__in=bulk.among(loaded), name__in=names)
+        for pk, name, number, data in blocks.values_list("arrays", "name", "number", "data"):
+            loaded[pk][name][number] = bytes(data)
 
     def size(self, name: str) -> int:
         return self.layout[name]["rows"]
@@ -72,7 +99,7 @@ class Arrays(models.Model):
         if start >= stop:
             return self._decode(name, [])
         first, last = start // step, (stop - 1) // step
-        blocks = self._blocks(name, last - first + 1, number__range=(first, last))
+        blocks = self._blocks(name, range(first, last + 1))
         return blocks[start - first * step : stop - first * step]
 
     def take(self, name: str, rows: ArrayLike) -> Table:
@@ -80,29 +107,43 @@ class Arrays(models.Model):
         step = self.layout[name]["block"]
         block, offset = np.divmod(np.asarray(rows, dtype=np.int64), step)
         numbers, place = np.unique(block, return_inverse=True)
-        return self._blocks(name, len(numbers), number__in=numbers.tolist())[place * step + offset]
+        return self._blocks(name, numbers.tolist())[place * step + offset]
 
     def find(self, name: str, ids: ArrayLike) -> NDArray[np.int64]:
         """The row of each id according to an index, or -1."""
         wanted = np.asarray(ids, dtype=np.int64)
         numbers = np.unique(np.searchsorted(self.layout[name]["fences"], wanted, side="right") - 1)
         numbers = numbers[numbers >= 0]
-        entries = self._blocks(name, len(numbers), number__in=numbers.tolist())
+        entries = self._blocks(name, numbers.tolist())
         if not len(entries):
             return np.full(len(wanted), -1)
         found = entries[np.searchsorted(entries["id"], wanted).clip(max=len(entries) - 1)]
         return np.where(found["id"] == wanted, found["row"], -1).astype(np.int64)
 
-    def _blocks(self, name: str, expected: int, **which: Any) -> Table:
-        found = sorted(Block.objects.filter(arrays=self, name=name, **which).values_list("number", "data"))
-        if len(found) != expected:
+    def overwrite_text(self, name: str, texts: Mapping[int, str]) -> None:
+        """The one change that stored arrays allow: new text for some rows, so that a name can be erased."""
+        step = self.layout[name]["block"]
+        for number in {row // step for row in texts}:
+            old = self.read(name, number * step, (number + 1) * step).tolist()
+            new = [texts.get(row, text) for row, text in enumerate(old, number * step)]
+            data = next(_encode(new, self.layout[name]))
+            Block.objects.filter(arrays=self, name=name, number=number).update(data=data)
+
+    def _blocks(self, name: str, numbers: Sequence[int]) -> Table:
+        found: Any = self._prefetched.get(name, {})
+        if numbers and name not in self._prefetched:
+            blocks = Block.objects.filter(arrays=self, name=name, number__in=bulk.among(numbers))
+            found = dict(blocks.values_list("number", "data"))
+        if not all(number in found for number in numbers):
             raise Block.DoesNotExist(f"Array {name!r} of set {self.pk} lacks blocks.")
-        return self._decode(name, [data for _, data in found])
+        return self._decode(name, [found[number] for number in numbers])
 
     def _decode(self, name: str, blocks: list[Any]) -> Table:
         dtype = self.layout[name]["dtype"]
         if dtype == "text":
             return np.array([text for block in blocks for text in json.loads(bytes(block))], dtype=object)
+        if "packed" in self.layout[name]:
+            blocks = list(map(zlib.decompress, blocks))
         return np.frombuffer(b"".join(blocks), dtype=descr_to_dtype(dtype))
 
 
@@ -119,21 +160,28 @@ class Block(models.Model):
         return f"{self.name} {self.number}"
 
 
+def _format_of(layout: dict[str, Any]) -> int:
+    return 2 if any("packed" in described for described in layout.values()) else 1
+
+
 def _describe(array: Table | Sequence[str]) -> dict[str, Any]:
     if not isinstance(array, np.ndarray):
         return {"rows": len(array), "block": _BLOCK_TEXTS, "dtype": "text"}
     if array.ndim != 1 or array.dtype.hasobject:
         raise TypeError("Store numbers as one column or as a table(), and text as a list.")
-    step = max(1, _BLOCK_BYTES // array.dtype.itemsize)
+    packed = array.dtype.itemsize > _PACKED_ROW_BYTES
+    step = max(1, (_PACKED_BLOCK_BYTES if packed else _BLOCK_BYTES) // array.dtype.itemsize)
     descr = json.loads(json.dumps(dtype_to_descr(array.dtype.newbyteorder("<"))))
-    layout = {"rows": len(array), "block": step, "dtype": descr}
+    layout = {"rows": len(array), "block": step, "dtype": descr} | ({"packed": True} if packed else {})
     return layout | {"fences": array["id"][::step].tolist()} if array.dtype == _INDEX else layout
 
 
-def _encode(array: Table | Sequence[str], step: int) -> Iterator[bytes]:
+def _encode(array: Table | Sequence[str], layout: dict[str, Any]) -> Iterator[bytes]:
+    step = layout["block"]
     for start in range(0, len(array), step):
         rows = array[start : start + step]
         if isinstance(rows, np.ndarray):
-            yield rows.astype(rows.dtype.newbyteorder("<"), copy=False).tobytes()
+            data = rows.astype(rows.dtype.newbyteorder("<"), copy=False).tobytes()
+            yield zlib.compress(data, 4) if "packed" in layout else data
         else:
             yield json.dumps(rows, separators=(",", ":")).encode()

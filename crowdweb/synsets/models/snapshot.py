@@ -16,7 +16,9 @@ class Snapshot(models.Model):
 
     An image's or worker's *row* is its place in key order. The arrays:
 
-    - `images`: id, majority, tie, counts (per choice), first_vote (row in `votes`); `image_keys`; `image_index`
+    - `images`: id, majority (-1 with no vote), tie, counts (per choice), first_vote (row in `votes`);
+      `image_keys`; `image_index`
+    - `unvoted`, if there are any: the rows of the images with no vote
     - `workers`: id, votes; `worker_keys`; `worker_index`
     - `votes`: image and worker (rows), choice, time, slot, position, seconds; sorted by image and worker
     """
@@ -53,7 +55,7 @@ class Snapshot(models.Model):
         return {pk: i for i, choice in enumerate(self.choices) for pk in (choice["id"], *choice["merged"])}
 
     def image_rows(self, image_ids: ArrayLike) -> Ints:
-        """Each image's row, or -1 where it has no vote here."""
+        """Each image's row, or -1 where it is not here."""
         return self.arrays.find("image_index", image_ids)
 
     def worker_rows(self, worker_ids: ArrayLike) -> Ints:
