@@ -1,5 +1,8 @@
 """Stored features and predictions. Vectors are raw little-endian floats."""
 
+from datetime import timedelta
+from typing import Any
+
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
@@ -9,6 +12,7 @@ from crowdweb.projects.models import Project
 from crowdweb.synsets.models import Synset
 
 EMBEDDING_DTYPE = "<f2"
+_PATIENCE = timedelta(days=7)
 
 
 class Kind(models.TextChoices):
@@ -50,6 +54,19 @@ class VectorSet(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def clash(self) -> dict[str, Any]:
+        """The question that an upload waits on, if any: its "sentence", and the ids of the "synsets"."""
+        return self.job.result.get("clash", {}) if self.job and not self.active else {}
+
+    @property
+    def is_awaited(self) -> bool:
+        """Whether an upload that is not active may yet be: it is being received, stored or asked about."""
+        if self.job and self.job.pending:
+            return True
+        is_open = self.clash or (self.job is None and self.upload.name)
+        return bool(is_open) and timezone.now() - self.created < _PATIENCE
 
 
 class Row(models.Model):

@@ -1,0 +1,202 @@
+"""Uploaded files of features and predictions: taking them in, storing them, and removing them."""
+
+from collections import Counter
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db import DatabaseError, models, transaction
+from django.urls import reverse
+
+from aggregation import InputError
+from aggregation.evidence import Vectors, read_features, read_predictions
+from aggregation.pixels.archives import printable
+from aggregation.readers.contract import quoted
+from crowdweb.accounts.models import User
+from crowdweb.features import coverage, embedding, evidence
+from crowdweb.features.models import Kind, Row, VectorSet
+from crowdweb.jobs import queueing
+from crowdweb.jobs.models import Job
+from crowdweb.jobs.runner import JobContext
+from crowdweb.projects.models import Project
+from crowdweb.synsets import bulk
+from crowdweb.synsets.images import group_of
+from crowdweb.synsets.models import Synset
+from crowdweb.web import files
+
+STORE = "store-features"
+#: Of rows written in one transaction.
+_BYTES = 4 * 1024**2
+
+
+class OnClash(models.TextChoices):
+    """What to do with a file for the whole project, when one of its keys names an image in several synsets."""
+
+    SHARE = "share"
+    REFUSE = "refuse"
+    #: For pages: the file waits, and the job's result holds the question.
+    ASK = "ask"
+
+
+def start(
+    project: Project,
+    file: File,
+    kind: Kind,
+    *,
+    user: User | None,
+    synset: Synset | None = None,
+    on_clash: str = OnClash.SHARE,
+) -> Job:
+    name, stored = printable(file.name or "upload"), files.new_name("uploads", project.pk)
+    files.check_size(name, file.size)
+    new = VectorSet.objects.create(project=project, kind=kind, name=name, upload=stored, created_by=user)
+    try:
+        default_storage.save(stored, file)
+        return _queue(new, synset, on_clash, user)
+    except BaseException:
+        with suppress(OSError, DatabaseError):  # Else a later job deletes it.
+            default_storage.delete(stored)
+            new.delete()
+        raise
+
+
+@transaction.atomic
+def answer(waiting: VectorSet, synset: Synset | None, *, user: User | None) -> Job:
+    """Store a file that was asked about: for one synset, or else for all."""
+    waiting = VectorSet.objects.select_for_update(no_key=True).get(pk=waiting.pk)
+    if not waiting.clash:
+        raise InputError(f"{waiting.name} is no longer waiting for an answer.")
+    return _queue(waiting, synset, OnClash.SHARE, user)
+
+
+@transaction.atomic
+def remove(vector_set: VectorSet, *, user: User | None) -> Job:
+    if vector_set.kind == Kind.PICTURES:
+        return embedding.turn_off(vector_set, user=user)
+    job = coverage.queue(vector_set.project, user=user)
+    VectorSet.objects.filter(pk=vector_set.pk).update(active=False, job=job)
+    return job
+
+
+@transaction.atomic
+def _queue(new: VectorSet, synset: Synset | None, on_clash: str, user: User | None) -> Job:
+    job = queueing.enqueue(
+        STORE,
+        new.project,
+        f"Store the {new.kind} in {new.name}",
+        {"on_clash": on_clash},
+        user=user,
+        lock=coverage.lock_of(new.project),
+        next_url=reverse("features", args=[new.project_id]),
+    )
+    VectorSet.objects.filter(pk=new.pk).update(synset=synset, job=job)
+    return job
+
+
+def store(context: JobContext) -> None:
+    new = VectorSet.objects.filter(job=context.job).select_related("synset__snapshot").first()
+    if new is None:
+        raise InputError("The file, or its synset, was removed meanwhile.")
+    try:
+        # An attempt that was killed while it tidied up has left its result on the job.
+        result = context.job.result if new.active else _store(context, new)
+    except (InputError, MemoryError):
+        coverage.delete_unused(context)
+        raise
+    if "clash" not in result:
+        coverage.delete_unused(context)
+    context.finish(**result)
+
+
+def _store(context: JobContext, new: VectorSet) -> dict[str, Any]:
+    context.progress(0.02, f"Reading {new.name}")
+    vectors = _read(new)
+    _write_rows(context, new, vectors)
+    others = evidence.active_sets(new.project_id)
+    replaced = [old for old in others if _replaces(new, vectors, old)]
+    sets = [new, *(old for old in others if old not in replaced)]
+
+    records, examples = {}, []
+    #: Synset id → the ids of the file's rows that its images match.
+    matched = {}
+    for images, record in coverage.survey(context, sets, new.synset_id, start=0.6):
+        records[images.synset.pk] = record
+        examples = examples or images.keys[:3]
+        if len(ids := np.setdiff1d(images.row_ids(new), [0])):
+            matched[images.synset.pk] = ids
+    if not examples:
+        raise InputError(
+            f"{new.name}: No key matches an image, as there are none yet. Add votes or images first."
+        )
+    if not matched:
+        raise vectors.no_match(examples)
+
+    uses = Counter(np.concatenate(list(matched.values())).tolist())
+    notes = []
+    if shared := [pk for pk, synsets in uses.items() if synsets > 1]:
+        synsets = [pk for pk, ids in matched.items() if any(uses[row] > 1 for row in ids.tolist())]
+        clash = _describe_clash(shared, synsets)
+        if context.job.arguments["on_clash"] == OnClash.REFUSE:
+            raise InputError(f"{new.name}: {clash} Name the synset that the file is for.")
+        if context.job.arguments["on_clash"] == OnClash.ASK:
+            return {"clash": {"sentence": clash, "synsets": synsets}}
+        notes.append(f"{clash} They all get the same features. If the pictures differ, name a synset.")
+    if unmatched := len(vectors) - len(uses):
+        notes.append(f"{unmatched:,} of its {len(vectors):,} keys match no image yet.")
+    result = {"rows": len(vectors), "matched": len(uses), "synsets": len(matched), "notes": notes}
+    with context.atomic():
+        new.active = True
+        new.save(update_fields=["active", "row_count", "width", "dtype", "choices"])
+        VectorSet.objects.filter(pk__in=[old.pk for old in replaced]).update(active=False, job=None)
+        coverage.publish(context, records)
+        context.row.update(result=result)
+    return result
+
+
+def _read(new: VectorSet) -> Vectors:
+    with files.local(new.upload.name, new.name) as path:
+        if new.kind == Kind.FEATURES:
+            return read_features(path, new.name)
+        if new.synset is None or new.synset.snapshot is None:
+            raise InputError(f"{new.name}: The synset no longer has any images.")
+        new.choices = [choice["id"] for choice in new.synset.snapshot.choices]
+        return read_predictions(path, new.synset.snapshot.choice_names, new.name)
+
+
+def _write_rows(context: JobContext, new: VectorSet, vectors: Vectors) -> None:
+    new.row_count, new.width = vectors.values.shape
+    new.dtype = vectors.values.dtype.newbyteorder("<").str
+    context.delete_all(new.rows.all(), 5000)
+    step = max(1, min(10_000, _BYTES // vectors.values[0].nbytes))
+    for start in range(0, len(vectors), step):
+        context.progress(0.1 + 0.5 * start / len(vectors), f"Row {start + 1:,} of {len(vectors):,}")
+        keys, values = (
+            vectors.keys[start : start + step],
+            vectors.values[start : start + step].astype(new.dtype),
+        )
+        rows = [(new.pk, group_of(key), key, row.tobytes()) for key, row in zip(keys, values, strict=True)]
+        with context.turn():
+            bulk.insert(Row, ("vector_set_id", "group", "key", "vector"), rows)
+
+
+def _replaces(new: VectorSet, vectors: Vectors, old: VectorSet) -> bool:
+    """A synset has one file of predictions. One of features stays while it holds a key that the new one lacks."""
+    if (old.kind, old.synset_id) != (new.kind, new.synset_id):
+        return False
+    return new.kind == Kind.PREDICTIONS or (
+        old.row_count <= len(vectors) and set(old.rows.values_list("key", flat=True)) <= set(vectors.keys)
+    )
+
+
+def _describe_clash(rows: list[int], synset_ids: list[int]) -> str:
+    names = list(Synset.objects.filter(pk__in=synset_ids[:3]).order_by("pk").values_list("name", flat=True))
+    more = f" and {len(synset_ids) - 3:,} more" if len(synset_ids) > 3 else ""
+    key = quoted(Row.objects.get(pk=rows[0]).key)
+    keys = (
+        f"The key {key} names an image"
+        if len(rows) == 1
+        else f"{len(rows):,} keys, such as {key}, name images"
+    )
+    return f"{keys} in several synsets: {', '.join(names)}{more}."

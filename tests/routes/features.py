@@ -1,0 +1,30 @@
+from crowdweb.features.models import Kind, VectorSet
+from crowdweb.jobs.models import Job
+from tests.pixels.storing import npz
+from tests.routes.table import Route, of_project, of_synset
+
+
+def a_file(world):
+    return {"file": npz({"1.jpg": [1.0]})}
+
+
+def of_stored(world):
+    return [VectorSet.objects.create(project=world.project, kind=Kind.FEATURES, name="f.npz", active=True).pk]
+
+
+def of_waiting(world):
+    job = Job.objects.create(project=world.project, status="done", result={"clash": {"synsets": []}})
+    return [VectorSet.objects.create(project=world.project, kind=Kind.FEATURES, name="f.npz", job=job).pk]
+
+
+ROUTES = [
+    Route("features", "viewer", of_project),
+    Route("features-embed", "admin", of_project, "post"),
+    Route("features-upload", "admin", of_project, "post", a_file),
+    Route("features-answer", "admin", of_waiting, "post"),
+    Route("features-remove", "admin", of_stored, "post"),
+    Route("api:features", "viewer", of_project),
+    Route("api:features", "admin", of_project, "post", a_file, multipart=True),
+    Route("api:vector-set", "admin", of_stored, "delete"),
+    Route("api:predictions", "admin", of_synset, "post", a_file, multipart=True),
+]
