@@ -120,6 +120,8 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     }
 else:
     DATABASES["default"] |= {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
+    # PgBouncer in transaction mode would look for a cursor on another connection than the one that has it.
+    DATABASES["default"]["DISABLE_SERVER_SIDE_CURSORS"] = True
     DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 10)
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
@@ -153,6 +155,9 @@ FEATURES_MODEL = env.text("CROWDWEB_MODEL", "facebook/dinov2-small")
 
 REDIS_URL = env.text("REDIS_URL") if env.url("REDIS_URL", "redis://HOST:6379/0", "redis", "rediss") else ""
 CELERY_BROKER_URL = REDIS_URL or "memory://localhost/"
+if REDIS_URL.lower().startswith("rediss:"):
+    # Celery's default is to trust any certificate. `ssl_…` parameters in the URL take the place of these.
+    CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": "required", "ssl_check_hostname": True}
 # A job's row is the truth and the sweep sends again what was lost, so a silent broker is given up on fast.
 CELERY_BROKER_TRANSPORT_OPTIONS = (
     {"socket_timeout": 2, "socket_connect_timeout": 2, "max_retries": 0}

@@ -5,6 +5,7 @@ with Postgres() as database: ...  # database.environment() has DATABASE_URL
 python -m tests.services postgres [redis] [s3] -- COMMAND...
 """
 
+import json
 import os
 import pwd
 import shutil
@@ -65,6 +66,18 @@ class Service:
     def prepare(self):
         pass
 
+    def give_up_root(self):
+        """PostgreSQL and PgBouncer refuse to run as root."""
+        if os.geteuid() == 0:
+            known = {account.pw_name for account in pwd.getpwall()}
+            owner = pwd.getpwnam("postgres" if "postgres" in known else "nobody")
+            os.chown(self.folder, owner.pw_uid, owner.pw_gid)
+            self.identity = {"user": owner.pw_uid, "group": owner.pw_gid, "extra_groups": []}
+
+    def answers(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
     def start(self):
         log = self.folder / "log"
         with log.open("ab") as output:
@@ -95,11 +108,7 @@ class Postgres(Service):
         if not initdb:
             missing("PostgreSQL")
         self.programs = Path(initdb).resolve().parent
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
-            known = {account.pw_name for account in pwd.getpwall()}
-            owner = pwd.getpwnam("postgres" if "postgres" in known else "nobody")
-            os.chown(self.folder, owner.pw_uid, owner.pw_gid)
-            self.identity = {"user": owner.pw_uid, "group": owner.pw_gid, "extra_groups": []}
+        self.give_up_root()
         options = ["--username=crowdweb", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
         subprocess.run(
             [initdb, "data", *options], cwd=self.folder, check=True, capture_output=True, **self.identity
@@ -131,6 +140,33 @@ class Postgres(Service):
         return {"DATABASE_URL": self.new_database()}
 
 
+class PgBouncer(Service):
+    """In transaction mode. It wipes a connection after each transaction, so nothing can rely on a session."""
+
+    stop_signal = signal.SIGQUIT
+
+    def __init__(self, postgres):
+        self.postgres = postgres
+
+    def prepare(self):
+        self.give_up_root()
+        (self.folder / "users").write_text('"crowdweb" ""\n')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.postgres.port}\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = trust\nauth_file = users\npool_mode = transaction\nserver_reset_query_always = 1\n"
+        )
+
+    def command(self):
+        program = shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer") or missing("PgBouncer")
+        return [program, "pgbouncer.ini"]
+
+    def environment(self):
+        return {
+            "DATABASE_URL": self.postgres.new_database().replace(f":{self.postgres.port}/", f":{self.port}/")
+        }
+
+
 class Redis(Service):
     """Saves nothing, so it starts again empty."""
 
@@ -152,6 +188,22 @@ class Redis(Service):
         return {"REDIS_URL": f"redis://127.0.0.1:{self.port}/0"}
 
 
+class SecureRedis(Service):
+    """Speaks only TLS, with a certificate for 127.0.0.1 that it signed itself."""
+
+    def prepare(self):
+        self.certificate = self.folder / "cert.pem"
+        request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test"
+        command = [shutil.which("openssl") or missing("OpenSSL"), *request.split()]
+        command += ["-addext", "subjectAltName=IP:127.0.0.1"]
+        subprocess.run(command, cwd=self.folder, check=True, capture_output=True)
+
+    def command(self):
+        program = shutil.which("redis-server") or missing("Redis")
+        tls = f"--tls-port {self.port} --tls-cert-file cert.pem --tls-key-file key.pem --tls-auth-clients no"
+        return [program, "--bind", "127.0.0.1", "--port", "0", "--save", "", *tls.split()]
+
+
 class S3(Service):
     """moto's server. The endpoint and credentials are always given, so boto3 looks for none elsewhere."""
 
@@ -162,10 +214,6 @@ class S3(Service):
         if not all(map(find_spec, ("moto", "flask", "storages"))):
             missing("moto's S3 server")
         return [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", str(self.port)]
-
-    def answers(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
     def client(self):
         import boto3
@@ -190,6 +238,44 @@ class S3(Service):
             "AWS_DEFAULT_REGION": "us-east-1",
             "AWS_EC2_METADATA_DISABLED": "true",
         }
+
+
+class SeaweedFS(S3):
+    """A real S3 server. Crowdweb's key may do only what `policy` allows."""
+
+    stop_signal = signal.SIGKILL
+
+    def __init__(self, policy):
+        super().__init__()
+        self.policy = policy
+
+    def prepare(self):
+        def user(name, **rights):
+            return {"name": name, "credentials": [{"accessKey": name, "secretKey": name}], **rights}
+
+        users = [user("test", actions=["Admin"]), user("crowdweb", policyNames=["files"])]
+        (self.folder / "s3.json").write_text(json.dumps({"identities": users}))
+        policies = [{"name": "files", "document": json.loads(self.policy)}]
+        signing = {"signingKey": "a" * 44, "issuer": "test", "tokenDuration": "1h", "maxSessionLength": "1h"}
+        rules = {"sts": signing, "policy": {"defaultEffect": "Deny"}, "policies": policies}
+        (self.folder / "iam.json").write_text(json.dumps(rules))
+
+    def command(self):
+        settings = {"dir": ".", "ip": "127.0.0.1", "ip.bind": "127.0.0.1", "master.telemetry": "false"}
+        for part in ("master", "volume", "filer", "s3"):
+            settings |= {f"{part}.port": free_port(), f"{part}.port.grpc": free_port()}
+        settings |= {"s3": "true", "s3.port": self.port, "s3.port.iceberg": 0, "s3.config": "s3.json"}
+        settings |= {
+            "s3.iam.config": "iam.json",
+            "s3.localSocket": "s3.sock",
+            "filer.localSocket": "filer.sock",
+        }
+        settings |= {"master.volumeSizeLimitMB": 64, "volume.max": 64, "volume.minFreeSpace": 0}
+        program = shutil.which("weed") or missing("SeaweedFS")
+        return [program, "server", *(f"-{name}={value}" for name, value in settings.items())]
+
+    def environment(self):
+        return super().environment() | {"AWS_ACCESS_KEY_ID": "crowdweb", "AWS_SECRET_ACCESS_KEY": "crowdweb"}
 
 
 def main(arguments):

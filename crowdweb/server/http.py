@@ -12,7 +12,7 @@ from waitress.channel import HTTPChannel
 from waitress.parser import HTTPRequestParser
 from waitress.utilities import Error, RequestEntityTooLarge
 
-from aggregation.readers.contract import Limits
+from crowdweb.server.chunked import TOO_LARGE, largest_request
 from crowdweb.web.errors import NO_ROOM
 
 
@@ -22,7 +22,7 @@ def create_server(listener: socket.socket) -> Any:
         sockets=[listener],
         threads=16,
         connection_limit=200,
-        max_request_body_size=Limits.from_environment().file_bytes + 2**20,
+        max_request_body_size=largest_request(),
         clear_untrusted_proxy_headers=not settings.SECURE_PROXY_SSL_HEADER,
     )
     server.channel_class = _Channel
@@ -60,8 +60,7 @@ class _Parser(HTTPRequestParser):
             self.error = _Refusal(507, "Insufficient Storage", NO_ROOM)
             consumed = super().received(data)
         if isinstance(self.error, RequestEntityTooLarge):
-            detail = "The upload is larger than CROWDWEB_MAX_UPLOAD_BYTES allows."
-            self.error = _Refusal(413, "Content Too Large", detail)
+            self.error = _Refusal(413, "Content Too Large", TOO_LARGE)
         return consumed
 
 

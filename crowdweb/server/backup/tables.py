@@ -5,7 +5,6 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, time
 from decimal import Decimal
-from itertools import islice
 from typing import IO, Any
 from uuid import UUID
 
@@ -37,12 +36,19 @@ def columns(model: type[Model]) -> dict[str, Field]:
     return {field.column: field for field in fields if field.column and not field.generated}
 
 
+def chunks(model: type[Model], names: list[str], size: int) -> Iterator[list[tuple[Any, ...]]]:
+    """These fields of every row, by id, with no cursor left open in between."""
+    rest = rows = model._base_manager.order_by("pk").values_list("pk", *names)
+    while chunk := list(rest[:size]):
+        yield [row[1:] for row in chunk]
+        rest = rows.filter(pk__gt=chunk[-1][0])
+
+
 def write(model: type[Model], output: IO[bytes]) -> int:
     fields = columns(model).values()
     size = 100 if any(isinstance(field, models.BinaryField) for field in fields) else 2000
-    rows = model._base_manager.order_by("pk").values_list(*(f.attname for f in fields)).iterator(size)
     count = 0
-    while chunk := list(islice(rows, size)):
+    for chunk in chunks(model, [field.attname for field in fields], size):
         output.write(json.dumps(chunk, default=_as_text, separators=(",", ":")).encode() + b"\n")
         count += len(chunk)
     return count

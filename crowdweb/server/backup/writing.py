@@ -51,9 +51,10 @@ def write(output: IO[bytes]) -> tuple[dict[str, Any], set[str]]:
 
 def _file_names(models: Iterable[type[Model]]) -> Iterator[str]:
     for model in models:
-        for field in tables.columns(model).values():
-            if isinstance(field, FileField):
-                yield from filter(None, model._base_manager.values_list(field.name, flat=True).iterator())
+        if names := [field.name for field in tables.columns(model).values() if isinstance(field, FileField)]:
+            yield from (
+                name for chunk in tables.chunks(model, names, 2000) for row in chunk for name in row if name
+            )
 
 
 def _copy(name: str, archive: ZipFile) -> bool:
