@@ -162,29 +162,31 @@ def _run(context: JobContext) -> str:
         return "done"
     except Lost:
         return "taken over"
-    except InputError as error:
-        fail(context.row, str(error))
     except (OperationalError, InterfaceError) as error:
         log.warning("The job lost the database: %s", error)
         connection.close_if_unusable_or_obsolete()
         # If the database is still away this raises too, and the sweep requeues the job.
         give_back(context.row, f"The database failed: {error}")
         return "interrupted"
-    except OSError as error:
-        log.exception("The job could not use its files")
-        fail(context.row, f"A file could not be read or written: {error.strerror or error}.")
-    except MemoryError:
-        fail(context.row, "The server ran out of memory.")
     except Exception as error:
-        log.exception("The job crashed")
-        fail(
-            context.row,
-            f"Something went wrong on our side ({type(error).__name__}). The log has the details.",
-        )
+        fail(context.row, explain(error))
     except KeyboardInterrupt:
         fail(context.row, "Interrupted.")
         raise
     return "failed"
+
+
+def explain(error: Exception) -> str:
+    """What to tell the user of an error that is being handled. A crash is logged, and a refusal is not."""
+    if isinstance(error, InputError):
+        return _storable(str(error))
+    if isinstance(error, MemoryError):
+        return "The server ran out of memory."
+    if isinstance(error, OSError):
+        log.exception("The job could not use its files")
+        return _storable(f"A file could not be read or written: {error.strerror or error}.")
+    log.exception("The job crashed")
+    return f"Something went wrong on our side ({type(error).__name__}). The log has the details."
 
 
 def stop() -> None:

@@ -8,6 +8,7 @@ from django.utils import timezone
 from crowdweb.jobs.models import Queue
 from crowdweb.jobs.runner import JobContext
 from crowdweb.labelling import keys
+from crowdweb.refreshing import interim
 from crowdweb.runs import starting
 from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.synsets import bulk
@@ -42,6 +43,7 @@ def _take_causes(context: JobContext, synset_ids: Iterable[int]) -> dict[str, in
 
 
 def _refresh(context: JobContext, synset: Synset, cause: int) -> Run | None:
+    before = synset.snapshot
     count = counting.catch_up(context, synset)
     snapshot = synset.snapshot
     proposed = keys.propose(synset, snapshot) if snapshot else []
@@ -57,17 +59,19 @@ def _refresh(context: JobContext, synset: Synset, cause: int) -> Run | None:
             if cause >= Cause.LABELS:
                 keys.keep_whole(synset)
             if tally.redraw or cause == Cause.LABELS:
-                run = _run(context, synset, cause)
+                run = _run(context, synset, cause, tally)
         if cause == Cause.LIVE_VOTES and count:
             tally.rested = timezone.now() + timedelta(seconds=changes.REST * tally.seconds)
         if tally.counted == tally.changes:
             tally.cause = Cause.NONE
         tally.redraw = False
         tally.save(update_fields=["cause", "redraw", "rested"])
+    if cause == Cause.LIVE_VOTES and count:
+        interim.prune(context, synset, snapshot.pk if snapshot and snapshot != before else None)
     return run
 
 
-def _run(context: JobContext, synset: Synset, cause: int) -> Run | None:
+def _run(context: JobContext, synset: Synset, cause: int, tally: Tally) -> Run | None:
     user = context.job.created_by
     if not (synset.current.vote_count or synset.runs.done().exists()):
         return None
@@ -75,4 +79,5 @@ def _run(context: JobContext, synset: Synset, cause: int) -> Run | None:
         return starting.refresh(synset, user=user)
     current = synset.runs.done().filter(BY_DEFAULT, revision=synset.revision).first()
     queue = Queue.INTERACTIVE if cause == Cause.EDIT else Queue.BULK
-    return current or starting.start(synset, user=user, queue=queue)
+    interim_from = (tally.run_rested or timezone.now()) if cause == Cause.LIVE_VOTES else None
+    return current or starting.start(synset, user=user, queue=queue, interim_from=interim_from)

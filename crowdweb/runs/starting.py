@@ -1,5 +1,6 @@
 """Asking for runs, and choosing the one that gives the final labels."""
 
+from datetime import datetime
 from typing import Any
 
 from django.db import transaction
@@ -9,10 +10,14 @@ from aggregation import InputError, methods
 from aggregation.methods.base import THRESHOLD
 from crowdweb.accounts.models import User
 from crowdweb.jobs import queueing
-from crowdweb.jobs.models import PENDING, Queue
+from crowdweb.jobs.models import Job, Queue, Status
 from crowdweb.runs.labels import final_run
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Snapshot, Synset
+
+KIND = "run"
+#: A bulk job takes further runs up to this many runs and votes. Other projects wait for one job at most.
+_SHARED_RUNS, _SHARED_VOTES = 10, 10_000
 
 
 @transaction.atomic
@@ -24,28 +29,78 @@ def start(
     user: User | None,
     queue: Queue = Queue.INTERACTIVE,
     choose: bool = False,
+    interim_from: datetime | None = None,
 ) -> Run:
     """Queue a run, or return the pending one that will give the same result.
 
-    With `choose`, it gives the final labels once it is done.
+    With `choose`, it gives the final labels once it is done. With `interim_from`, it is one that only live
+    votes call for, and starts no sooner.
     """
     synset.lock()
     values = methods.get(method).clean(parameters or {}, len(synset.current.choices))
     # A run reads its input when it starts, so one that still waits will see every change so far.
-    pending = synset.runs.filter(method=method, job__status__in=PENDING, job__cancelled=False).filter(
-        Q(revision=None) | Q(revision=synset.revision)
-    )
-    for run in pending.select_related("job"):
+    pending = synset.runs.pending().filter(method=method, job__cancelled=False)
+    for run in pending.filter(Q(revision=None) | Q(revision=synset.revision)).select_related("job"):
         if run.parameters == values and (run.job.arguments.get("choose") or not choose):
+            if run.interim and not interim_from:
+                run.interim = False
+                run.save(update_fields=["interim"])
             if queue == Queue.INTERACTIVE:
-                queueing.hurry(run.job)
+                _hurry(run, user)
             return run
-    title = f"Run {method} on {synset.name}"
-    job = queueing.enqueue("run", synset.project, title, {"choose": choose}, user=user, queue=queue)
-    run = Run.objects.create(synset=synset, job=job, method=method, parameters=values)
-    job.next_url = f"/runs/{run.pk}/"
-    job.save(update_fields=["next_url"])
+
+    run = Run(synset=synset, method=method, parameters=values, interim=interim_from is not None)
+    if queue == Queue.BULK and not (choose or interim_from) and (shared := _shared_job(synset)):
+        run.job = shared
+        run.save()
+    else:
+        _give_job(run, user, queue, choose, interim_from)
     return run
+
+
+def _give_job(
+    run: Run, user: User | None, queue: Queue, choose: bool, interim_from: datetime | None = None
+) -> None:
+    synset = run.synset
+    arguments: dict[str, Any] = {"choose": choose}
+    if queue == Queue.BULK and not (choose or interim_from):
+        arguments |= {"runs": 1, "votes": synset.current.vote_count}
+    run.job = queueing.enqueue(
+        KIND,
+        synset.project,
+        f"Run {run.method} on {synset.name}",
+        arguments,
+        user=user,
+        queue=queue,
+        lock=f"interim:{synset.pk}" if interim_from else "",
+        not_before=interim_from,
+    )
+    run.save()
+    run.job.next_url = f"/runs/{run.pk}/"
+    run.job.save(update_fields=["next_url"])
+
+
+def _shared_job(synset: Synset) -> Job | None:
+    """The project's latest bulk job of runs, if it is still queued and has room for this synset."""
+    queued = Job.objects.filter(project=synset.project_id, kind=KIND, status=Status.QUEUED, queue=Queue.BULK)
+    # The lock keeps a consumer from claiming it before the new run is committed.
+    job = queued.filter(attempts=0).select_for_update(no_key=True, skip_locked=True).order_by("pk").last()
+    if job is None or "runs" not in job.arguments:
+        return None
+    runs, votes = job.arguments["runs"] + 1, job.arguments["votes"] + synset.current.vote_count
+    if runs > _SHARED_RUNS or votes > _SHARED_VOTES:
+        return None
+    job.arguments |= {"runs": runs, "votes": votes}
+    job.title, job.next_url = f"Run {runs} synsets", synset.project.get_absolute_url()
+    job.save(update_fields=["arguments", "title", "next_url"])
+    return job
+
+
+def _hurry(run: Run, user: User | None) -> None:
+    if run.job.arguments.get("runs", 1) == 1:
+        queueing.hurry(run.job)
+    elif run.revision is None:
+        _give_job(run, user, Queue.INTERACTIVE, False)
 
 
 def carried_over(run: Run, today: Snapshot, **changes: Any) -> dict[str, Any]:

@@ -1,40 +1,79 @@
-"""The job that runs a method."""
+"""The job that runs a method, on one synset or on several small ones."""
 
+import time
 from collections.abc import Callable
+from datetime import timedelta
 
-from aggregation import InputError, engine
-from crowdweb.jobs.runner import JobContext, handler
-from crowdweb.runs import starting, storing
+from django.db import InterfaceError, OperationalError
+from django.utils import timezone
+
+from aggregation import InputError
+from crowdweb.jobs.models import Job, Status
+from crowdweb.jobs.runner import JobContext, explain, handler
+from crowdweb.runs import computing, starting, storing
 from crowdweb.runs.models import Run
 from crowdweb.synsets import verdicts
 from crowdweb.synsets.models import Synset
-from crowdweb.votes import counting
+from crowdweb.votes import changes, counting
+from crowdweb.votes.models import Tally
 
 #: Called in the transaction that stores a run.
 after_run: list[Callable[[Synset], None]] = []
 
 
-@handler("run")
+@handler(starting.KIND)
 def aggregate(context: JobContext) -> None:
-    run = Run.objects.select_related("synset").get(job=context.job)
-    synset = run.synset
+    runs = list(context.job.runs.select_related("synset__snapshot__arrays").order_by("pk"))
+    if len(runs) == 1:
+        _run(context, runs[0], alone=True)
+        return
+    for number, run in enumerate(runs):
+        if run.arrays_id or run.error:  # By an earlier attempt.
+            continue
+        context.progress(number / len(runs), f"Weighing the votes of {run.synset.name}")
+        try:
+            _run(context, run, alone=False)
+        except (OperationalError, InterfaceError):
+            raise
+        except Exception as error:
+            with context.atomic():
+                context.job.runs.filter(pk=run.pk).update(error=explain(error))
+    if failed := list(context.job.runs.exclude(error="").select_related("synset").order_by("pk")):
+        raise InputError(f"{len(failed)} of {len(runs)} runs failed. {failed[0].synset}: {failed[0].error}")
+
+
+def _run(context: JobContext, run: Run, alone: bool) -> None:
+    synset, began = run.synset, time.monotonic()
     counting.catch_up(context, synset)
     with context.atomic():
         synset.lock()
         if synset.snapshot is None:
             raise InputError("The synset no longer has any votes.")
-        expert = verdicts.training_labels(synset)
         run.snapshot, run.revision = synset.snapshot, synset.revision
-        run.save(update_fields=["snapshot", "revision"])
+        if not context.job.runs.filter(pk=run.pk).update(snapshot=run.snapshot, revision=run.revision):
+            return  # Someone waits for it, so it has moved to a job of its own.
+        expert = verdicts.training_labels(synset)
 
-    context.progress(0.1, f"Weighing {run.seen.vote_count:,} votes")
-    result = engine.run(run.seen.load(), run.method, expert, run.parameters)
-    context.progress(0.9, "Saving the labels")
-    arrays = storing.summarise(run, result, expert)
+    if alone:
+        context.progress(0.1, f"Weighing {run.seen.vote_count:,} votes")
+    arrays = computing.compute(run, expert)
     with context.atomic():
+        synset.lock()
+        run.refresh_from_db(fields=["interim"])  # A user may have asked for it meanwhile.
         storing.save(run, arrays)
         if context.job.arguments.get("choose"):
             starting.choose(synset, run)
         for action in after_run:
             action(synset)
-        context.finish(run=run.pk)
+        if run.interim:
+            _rest(synset, time.monotonic() - began)
+        if alone:
+            context.finish(run=run.pk)
+
+
+def _rest(synset: Synset, seconds: float) -> None:
+    """Space the runs that live votes start, so that they take a bounded share of the time."""
+    until = timezone.now() + timedelta(seconds=changes.REST * seconds)
+    Tally.objects.filter(synset=synset).update(run_rested=until)
+    waiting = synset.runs.filter(interim=True, revision=None).values("job")
+    Job.objects.filter(pk__in=waiting, status=Status.QUEUED).update(not_before=until)

@@ -5,10 +5,10 @@ models, so a new model that points at a run keeps it, with no line here.
 """
 
 from datetime import datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 from django.conf import settings
-from django.db.models import Exists, ManyToOneRel, Model, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
@@ -20,12 +20,12 @@ from crowdweb.runs.models import Run
 from crowdweb.server.models import Unused
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Block, Snapshot, Synset
+from crowdweb.votes.leftovers import unreferenced
 
 KIND = "prune"
 #: How long arrays outlive their run or snapshot. A download reads nothing else once it has begun.
 GRACE = timedelta(days=1)
 _CHUNK = 500
-M = TypeVar("M", bound=Model)
 
 
 def schedule() -> None:
@@ -72,37 +72,29 @@ def _old_runs(project: Project) -> QuerySet[Run]:
         revision__gte=Coalesce(OuterRef("revision"), 0),
     )
     old = Run.objects.filter(synset__project=project, chosen=False, job__finished__lt=_cutoff())
-    return _unreferenced(old.filter(Exists(later)))
+    return unreferenced(old.filter(Exists(later)))
 
 
 def _old_snapshots(project: Project) -> QuerySet[Snapshot]:
-    return _unreferenced(Snapshot.objects.filter(synset__project=project, created__lt=_cutoff()))
+    return unreferenced(Snapshot.objects.filter(synset__project=project, created__lt=_cutoff()))
 
 
 def _old_jobs(project: Project) -> QuerySet[Job]:
     old = project.jobs.filter(finished__lt=_cutoff()).exclude(groups__status__in=PENDING)
-    return _unreferenced(old, Job.parts.through)
+    return unreferenced(old, Job.parts.through)
 
 
 def _old_arrays(project: Project) -> QuerySet[Arrays]:
     marked = Unused.objects.filter(since__lt=timezone.now() - GRACE)
-    return _unreferenced(Arrays.objects.filter(project=project, pk__in=marked.values("pk")), Block)
+    return unreferenced(Arrays.objects.filter(project=project, pk__in=marked.values("pk")), Block)
 
 
 def _mark_unused_arrays() -> None:
-    unused = set(_unreferenced(Arrays.objects.all(), Block).values_list("pk", flat=True))
+    unused = set(unreferenced(Arrays.objects.all(), Block).values_list("pk", flat=True))
     marked = set(Unused.objects.values_list("pk", flat=True))
     if marked - unused:
         Unused.objects.filter(pk__in=bulk.among(marked - unused)).delete()
     Unused.objects.bulk_create([Unused(pk) for pk in unused - marked], ignore_conflicts=True)
-
-
-def _unreferenced(rows: QuerySet[M], *own_parts: type[Model]) -> QuerySet[M]:
-    for relation in rows.model._meta.get_fields(include_hidden=True):
-        if isinstance(relation, ManyToOneRel) and relation.related_model not in own_parts:
-            referring = relation.field.model._base_manager.filter(**{relation.field.name: OuterRef("pk")})
-            rows = rows.filter(~Exists(referring))
-    return rows
 
 
 def _cutoff() -> datetime:

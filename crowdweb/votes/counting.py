@@ -22,7 +22,7 @@ from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets import bulk, images, snapshots, verdicts
 from crowdweb.synsets.models import Choice, ExpertLabel, Image, Snapshot, Synset, Worker
 from crowdweb.synsets.models.arrays import Table
-from crowdweb.votes import changes, ledger
+from crowdweb.votes import changes, ledger, leftovers
 from crowdweb.votes.models import Source, Tally, Vote
 
 #: How often an overtaken count is redone before it is redone under the locks, which holds up live votes.
@@ -226,7 +226,14 @@ def store(
     worker_ids: Ints,
     choices: list[dict[str, Any]],
 ) -> Snapshot:
-    return snapshots.store(synset, counted, image_ids, worker_ids, choices)
+    """A source that is about to go live owns the snapshot, so that it goes too should the source fail."""
+    joining = rules.assumed.joining
+
+    def note(snapshot: Snapshot) -> None:
+        if joining:
+            leftovers.note(Source(pk=joining), Snapshot, [snapshot.pk])
+
+    return snapshots.store(synset, counted, image_ids, worker_ids, choices, note)
 
 
 def offered(synset: Synset, rules: Rules, voted: set[int]) -> list[dict[str, Any]]:
