@@ -14,6 +14,7 @@ from crowdweb.jobs.models import Job, Queue, Status
 from crowdweb.runs.labels import final_run
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Snapshot, Synset
+from crowdweb.votes import changes
 
 KIND = "run"
 #: A bulk job takes further runs up to this many runs and votes. Other projects wait for one job at most.
@@ -40,6 +41,8 @@ def start(
     values = methods.get(method).clean(parameters or {}, len(synset.current.choices))
     # A run reads its input when it starts, so one that still waits will see every change so far.
     pending = synset.runs.pending().filter(method=method, job__cancelled=False)
+    if not interim_from and changes.uncounted(synset):
+        pending = pending.filter(job__status=Status.QUEUED)  # One that has begun may be past its counting.
     for run in pending.filter(Q(revision=None) | Q(revision=synset.revision)).select_related("job"):
         if run.parameters == values and (run.job.arguments.get("choose") or not choose):
             if run.interim and not interim_from:

@@ -87,7 +87,7 @@ def staging(project, synset, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("crowdweb.votes.counting.count", die)
         source = factories.import_text(project, factories.to_csv([("new.jpg", "w", "yes")]), synset="cat")
-    assert source.job.status == Status.RUNNING and Vote.objects.filter(source=source)
+    assert source.job.status == Status.RUNNING and Vote.objects.filter(source=source.source)
     return source
 
 
@@ -97,7 +97,7 @@ def test_pruning_waits_for_an_import_that_is_staging(staging, project):
     runner.give_back(Job.objects.filter(pk=staging.job_id), "")
     factories.drain()
     assert Import.objects.get(pk=staging.pk).state == State.DONE
-    assert Vote.objects.filter(source=staging).count() == 1
+    assert Vote.objects.filter(source=staging.source).count() == 1
 
 
 def test_what_a_killed_import_left_goes(staging, synset):
