@@ -16,11 +16,11 @@ from crowdweb.projects.models import Role
 from crowdweb.runs.labels import final_run
 from crowdweb.synsets.api import PictureUrl
 from crowdweb.synsets.models import Synset
-from crowdweb.web.api import Id, ImageKey, PageQuery, page, page_of_rows, paged, valid
+from crowdweb.web.api import Id, ImageKey, PageQuery, page, paged, valid
 
 
 class EstimateSerializer(serializers.Serializer):
-    value = serializers.FloatField(allow_null=True, help_text="Null until each cell it needs has a mark.")
+    value = serializers.FloatField(allow_null=True, help_text="Null until the marks allow one.")
     low = serializers.FloatField(help_text="Of the 95% interval.")
     high = serializers.FloatField()
 
@@ -70,6 +70,7 @@ class AuditSerializer(serializers.Serializer):
     stale = serializers.BooleanField(help_text="Votes or expert labels have changed since the run.")
     planned = serializers.IntegerField()
     judged = serializers.IntegerField()
+    disputed = serializers.IntegerField(help_text="Images on which judges differ. They count as ambiguous.")
     complete = serializers.BooleanField()
     method = AuditLineSerializer()
     majority = AuditLineSerializer()
@@ -148,7 +149,13 @@ class Samples(APIView):
     def get(self, request: Request, pk: int) -> Response:
         """The images to judge, shuffled, with nothing of their cell, label or votes. Stand-ins come last."""
         audit = fetch(request, Audit.objects.whole(), pk, Role.VIEWER)
-        return page_of_rows(request, audit.samples.select_related("image"), SampleSerializer)
+        query = valid(PageQuery, request.query_params)
+        samples = audit.samples.select_related("image").filter(pk__gt=query.get("cursor", 0))
+        found = list(samples.order_by("pk")[: query["limit"] + 1])
+        shown = found[: query["limit"]]
+        audit.synset.attach_pictures(sample.image for sample in shown)
+        results: Any = SampleSerializer(shown, many=True, context={"request": request}).data
+        return page(request, results, shown[-1].pk if len(found) > len(shown) else None)
 
 
 class Marks(APIView):

@@ -14,7 +14,11 @@ class RunField(forms.ModelChoiceField):
 
 class AuditForm(forms.Form):
     run = RunField(Run.objects.none(), empty_label=None, label="Run to audit")
-    choice = forms.ChoiceField(label="Choice to audit", help_text="It counts as yes, and all others as no.")
+    choice = forms.ChoiceField(
+        label="Choice to audit",
+        widget=forms.Select({"data-picks": True}),
+        help_text="It counts as yes, and all others as no.",
+    )
     sample_size = forms.IntegerField(
         label="Images per cell",
         initial=sampling.DEFAULT_SIZE,
@@ -26,7 +30,7 @@ class AuditForm(forms.Form):
     def __init__(self, synset: Synset, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         fields: Any = self.fields
-        fields["run"].queryset = synset.runs.done().defer("findings", "cells").order_by("-pk")
+        fields["run"].queryset = synset.runs.done().defer("findings", "pairs").order_by("-pk")
         names = synset.current.choice_names
         if sampling.usual_choice(names) is None:
             fields["choice"].choices = [(name, name) for name in names]

@@ -1,6 +1,7 @@
 """Recording an expert's answers on an audit's sample."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from django.db import transaction
 from django.utils import timezone
@@ -8,12 +9,12 @@ from django.utils import timezone
 from aggregation import InputError
 from aggregation.choices import fold
 from crowdweb.accounts.models import User
-from crowdweb.audits import sampling
-from crowdweb.audits.models import Audit, Finding, Sample
+from crowdweb.audits import judges, sampling
+from crowdweb.audits.models import Audit, Finding, Judgement, Sample
 from crowdweb.labelling import keys
 from crowdweb.synsets import bulk, experts, verdicts
 from crowdweb.synsets.experts import Answer
-from crowdweb.synsets.models import Image, Mark, Source
+from crowdweb.synsets.models import Image, Mark, Source, Synset
 
 
 def resolve(audit: Audit, labels: Sequence[tuple[str, str]]) -> list[tuple[int, Answer]]:
@@ -35,10 +36,16 @@ def resolve(audit: Audit, labels: Sequence[tuple[str, str]]) -> list[tuple[int, 
 
 
 @transaction.atomic
-def judge(audit: Audit, user: User, answers: Sequence[tuple[int, Answer]]) -> None:
+def judge(
+    audit: Audit, user: User, answers: Sequence[tuple[int, Answer]], given: datetime | None = None
+) -> None:
     """Save (image id, answer) pairs. They also correct the final labels, but no run learns from them."""
     synset = audit.synset
     synset.lock()
+    if given:
+        newer = Judgement.objects.filter(sample__audit=audit, user=user, given__gt=given)
+        replaced = set(newer.values_list("sample__image", flat=True))
+        answers = [pair for pair in answers if pair[0] not in replaced]
     ids = [image for image, _ in answers]
     samples = {sample.image_id: sample for sample in audit.samples.filter(image__in=bulk.among(ids))}
     unsettled = set()
@@ -49,35 +56,40 @@ def judge(audit: Audit, user: User, answers: Sequence[tuple[int, Answer]]) -> No
             raise InputError("That image is not in this audit's sample. Load the page again.")
         sample = samples[image]
         before = sample.finding
-        _record(sample, user, answer, None if answer == experts.CLEARED else _finding(audit, answer))
+        _record(sample, user, answer, None if answer == experts.CLEARED else _finding(audit, answer), given)
         if (before == Finding.UNSEEN) != (sample.finding == Finding.UNSEEN) or sample.spare:
             unsettled.add(sample.cell)
     for cell in sorted(unsettled):
         sampling.keep_whole(audit, cell)
-    _correct_labels(audit, user, [pair for pair in answers if pair[0] in samples])
+    correct_labels(synset, user, [pair for pair in answers if pair[0] in samples], audit.created, given)
 
 
-def _correct_labels(audit: Audit, user: User, answers: Sequence[tuple[int, Answer]]) -> None:
-    """Clearing a mark, or not seeing the picture, must not cost a label that the expert gave elsewhere."""
-    synset = audit.synset
+def correct_labels(
+    synset: Synset, user: User, answers: Sequence[tuple[int, Answer]], since: datetime, given: datetime | None
+) -> None:
+    """Carry the marks of an audit that began at `since` into the final labels. The caller holds the lock.
+
+    Clearing a mark, or not seeing the picture, must not cost a label that the expert gave elsewhere.
+    """
     withdrawn = {image for image, answer in answers if answer.mark in (Mark.CLEARED, Mark.UNSEEN)}
     if withdrawn:
-        own = synset.expert_labels.filter(user=user, source=Source.AUDIT, created__gte=audit.created)
+        own = synset.expert_labels.filter(user=user, source=Source.AUDIT, created__gte=since)
         own.filter(image__in=bulk.among(withdrawn), undone=None).update(undone=timezone.now())
         verdicts.refresh(synset, withdrawn)
     rows = synset.current.image_rows([image for image, _ in answers])
     said = [pair for pair, row in zip(answers, rows, strict=True) if row >= 0 and pair[0] not in withdrawn]
-    keys.label(synset, user, said, source=Source.AUDIT)
+    keys.label(synset, user, said, source=Source.AUDIT, given=given)
 
 
-def _record(sample: Sample, user: User, answer: Answer, finding: Finding | None) -> None:
+def _record(
+    sample: Sample, user: User, answer: Answer, finding: Finding | None, given: datetime | None
+) -> None:
     sample.judgements.filter(user=user).delete()
     if finding:
-        sample.judgements.create(user=user, answer=answer.value, finding=finding)
-    findings = set(sample.judgements.values_list("finding", flat=True))
-    # One who could not see the image has no quarrel with one who could. What experts dispute is not definite.
-    findings = findings - {Finding.UNSEEN} or findings
-    sample.finding = Finding.AMBIGUOUS if len(findings) > 1 else next(iter(findings), "")
+        sample.judgements.create(
+            user=user, answer=answer.value, finding=finding, given=given or timezone.now()
+        )
+    sample.finding = judges.agreed(set(sample.judgements.values_list("finding", flat=True)))
     sample.save(update_fields=["finding"])
 
 

@@ -3,6 +3,7 @@ from typing import Self
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
+from django.utils import timezone
 
 from crowdweb.projects.models import Project
 from crowdweb.runs.models import Run
@@ -89,6 +90,8 @@ class Judgement(models.Model):
     #: An `Answer.value`, for the screen to show again.
     answer = models.CharField(max_length=20)
     finding = models.CharField(max_length=10, choices=Finding)
+    #: When it was given. An answer that waited on its way gives way to a newer one.
+    given = models.DateTimeField(default=timezone.now)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["sample", "user"], name="one_judgement")]

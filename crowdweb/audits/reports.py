@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from django.db.models import Count
+from django.db.models import Count, Q
 
 from aggregation import audit as statistics
 from crowdweb.audits.models import CELLS, Audit, Finding, Sample
@@ -20,12 +20,15 @@ def summary(audit: Audit) -> dict[str, Any]:
 
 
 def summaries(audits: Sequence[Audit]) -> list[dict[str, Any]]:
-    """Many reports for one query, if the audits come from `Audit.objects.whole()`."""
+    """Many reports for two queries, if the audits come from `Audit.objects.whole()`."""
     tallies: dict[int, Tally] = defaultdict(Counter)
     samples = Sample.objects.filter(audit__in=audits, spare=False)
     for audit, cell, finding, count in samples.values_list("audit", "cell", "finding").annotate(Count("pk")):
         tallies[audit][cell, finding] = count
-    return [_report(audit, tallies[audit.pk]) for audit in audits]
+    definite = Q(judgements__finding__in=[Finding.POSITIVE, Finding.NEGATIVE])
+    differing = samples.filter(definite, finding=Finding.AMBIGUOUS).values_list("audit")
+    disputed = dict(differing.annotate(Count("pk", distinct=True)))
+    return [_report(audit, tallies[audit.pk]) | {"disputed": disputed.get(audit.pk, 0)} for audit in audits]
 
 
 def superseded(frozen: dict[str, Any]) -> dict[str, Any] | None:

@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -6,7 +8,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from aggregation import InputError
-from crowdweb.audits import figures, judging, reports, sampling
+from crowdweb.accounts.models import User
+from crowdweb.audits import figures, judges, judging, reports, sampling
 from crowdweb.audits.forms import AuditForm
 from crowdweb.audits.models import Audit, Judgement
 from crowdweb.labelling import keys, screen
@@ -66,9 +69,12 @@ def judge(request: HttpRequest, pk: int) -> HttpResponse:
     audit = fetch(request, Audit.objects.whole(), pk, Role.EXPERT)
     user = user_of(request)
     if request.method == "POST":
-        judging.judge(audit, user, [screen.answer_from(request, audit.synset)])
-        return screen.reply(_items(audit, user.pk))
-    context = screen.context(audit.synset, _items(audit, user.pk), reverse("audit-judge", args=[pk]))
+        image, answer = screen.answer_from(request, audit.synset)
+        judging.judge(audit, user, [(image, answer)], screen.given_at(request))
+        items = _items(audit, user)
+        differs = any(item.image.pk == image and item.others == judges.DIFFERS for item in items)
+        return screen.reply(items, notice=judges.DIFFERENCE if differs else "")
+    context = screen.context(audit.synset, _items(audit, user), reverse("audit-judge", args=[pk]))
     return render(request, "audits/judge.html", context | {"audit": audit, "tab": "audits"})
 
 
@@ -80,12 +86,19 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("audits", audit.synset_id)
 
 
-def _items(audit: Audit, user_id: int) -> list[screen.Item]:
+def _items(audit: Audit, user: User) -> list[screen.Item]:
     """Only what this audit's judges said: a label from a review or another audit would unblind them."""
-    own = dict(Judgement.objects.filter(sample__audit=audit, user=user_id).values_list("sample", "answer"))
+    own, findings = {}, defaultdict(list)
+    for judgement in Judgement.objects.filter(sample__audit=audit):
+        findings[judgement.sample_id].append(judgement.finding)
+        if judgement.user_id == user.pk:
+            own[judgement.sample_id] = judgement.answer
+    samples = list(audit.samples.select_related("image").order_by("pk"))
+    audit.synset.attach_pictures(sample.image for sample in samples)
+    first_drawn = sum(min(cell["images"] - sum(cell["known"]), audit.sample_size) for cell in audit.cells)
     return [
-        screen.Item(sample.image, own[sample.pk])
-        if sample.pk in own
-        else screen.Item(sample.image, others="judged" if sample.finding else "")
-        for sample in audit.samples.select_related("image").order_by("pk")
+        screen.Item(
+            sample.image, own.get(sample.pk, ""), judges.remark(findings[sample.pk], sample.pk in own)
+        )
+        for sample in judges.in_own_order(samples, first_drawn, audit.synset.project_id, user)
     ]

@@ -1,36 +1,71 @@
 """The images that need more votes, as the input file of a new batch."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
+from django.db.models import QuerySet
 
-from crowdweb.releases.sheets import LiveSheet
-from crowdweb.runs.labels import SOURCES
+from aggregation import asking
+from aggregation.votes import Bools
+from crowdweb.releases.sheets import LiveSheet, final_sheets, unseen_images, with_pictures
+from crowdweb.runs.labels import SOURCES, Labels
+from crowdweb.synsets.models import Image, Synset
 from crowdweb.web.downloads import csv_chunks, escape_row
 
 CONFIDENCE, MIN_VOTES = 0.9, 2
 # A platform copies these into its results. The first three lead the new votes back to their image and
 # synset, and none has a name that a reader could take for the worker's answer.
 _HEADER = ("image", "image_url", "synset", "word", "definition", "votes_so_far", "certainty")
+_ROWS_AT_ONCE = 8192
 
 
-def as_csv(sheets: Iterable[LiveSheet], confidence: float, min_votes: int) -> Iterator[bytes]:
-    return csv_chunks(_HEADER, (rows for sheet in sheets for rows in _rows(sheet, confidence, min_votes)))
+@dataclass
+class Batch:
+    synsets: QuerySet[Synset]
+    confidence: float = CONFIDENCE
+    min_votes: int = MIN_VOTES
 
+    def __post_init__(self) -> None:
+        self._unseen = unseen_images(self.synsets)
 
-def _rows(sheet: LiveSheet, confidence: float, min_votes: int) -> Iterator[list[list[object]]]:
-    unseen = sheet.unseen()
-    for labels in sheet.chunks():
-        votes = labels.counts.sum(axis=1)
-        probability = labels.probabilities[np.arange(len(votes)), labels.label].round(6)
-        unsure = labels.tie | (probability < confidence) | (votes < min_votes)
+    def count(self) -> int:
+        return sum(
+            int(self._wanted(sheet, labels).sum())
+            for sheet in final_sheets(self.synsets)
+            for labels in sheet.labels.chunks(unlabelled=True)
+        )
+
+    def as_csv(self, picture_url: Callable[[int], str]) -> Iterator[bytes]:
+        """Synset by synset, the images most worth a vote first. `picture_url` gives a stored picture's address."""
+        sheets = (sheet for group in with_pictures(final_sheets(self.synsets)) for sheet in group)
+        return csv_chunks(_HEADER, (rows for sheet in sheets for rows in self._rows(sheet, picture_url)))
+
+    def _wanted(self, sheet: LiveSheet, labels: Labels) -> Bools:
+        doubtful = labels.tie | (labels.probability.round(6) < self.confidence)
+        unsure = doubtful | (labels.votes < self.min_votes) | ~labels.labelled
         # More votes can't change an expert's label, nor settle what an expert can't tell or see.
-        hopeless = (labels.source == SOURCES.index("expert")) | labels.ambiguous | np.isin(labels.ids, unseen)
-        if len(rows := np.flatnonzero(unsure & ~hopeless).tolist()):
-            images, about = sheet.images(labels), (sheet.key, sheet.name, sheet.synset.definition)
-            yield [
-                escape_row(
-                    (images[i].key, images[i].remote_url, *about, int(votes[i]), float(probability[i]))
+        unseen = np.isin(labels.ids, self._unseen[sheet.synset.pk])
+        return unsure & ~((labels.source == SOURCES.index("expert")) | labels.ambiguous | unseen)
+
+    def _rows(self, sheet: LiveSheet, picture_url: Callable[[int], str]) -> Iterator[Iterable[list[object]]]:
+        priorities, found, start = [np.empty(0)], {}, 0
+        for labels in sheet.labels.chunks(unlabelled=True):
+            votes, probability = labels.votes, labels.probability
+            priorities.append(asking.priority(np.nan_to_num(probability, nan=1), votes, labels.labelled))
+            if rows := np.flatnonzero(self._wanted(sheet, labels)).tolist():
+                places, certainty = (
+                    sheet.places_of(labels),
+                    np.where(labels.labelled, probability.round(6), 0),
                 )
-                for i in rows
-            ]
+                for i in rows:
+                    found[start + i] = labels.keys[i], *places[i], int(votes[i]), float(certainty[i])
+            start += len(votes)
+
+        def row(key: str, location: str, picture: int | None, *so_far: float) -> list[object]:
+            url = Image(key=key, location=location).remote_url or (picture_url(picture) if picture else "")
+            return escape_row((key, url, sheet.key, sheet.name, sheet.synset.definition, *so_far))
+
+        ordered = [found[i] for i in asking.order(np.concatenate(priorities)).tolist() if i in found]
+        for start in range(0, len(ordered), _ROWS_AT_ONCE):
+            yield [row(*image) for image in ordered[start : start + _ROWS_AT_ONCE]]

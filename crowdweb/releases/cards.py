@@ -1,12 +1,13 @@
 """The data card: where a release's labels came from, and how far they can be trusted."""
 
 import json
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
+from django.db.models import Count
 
 from aggregation import __version__
 from crowdweb.audits import reports
@@ -14,46 +15,56 @@ from crowdweb.audits.models import Audit
 from crowdweb.imports.models import State
 from crowdweb.projects.models import Project
 from crowdweb.releases.models import Part, Release
-from crowdweb.releases.sheets import in_turn
+from crowdweb.releases.sheets import LiveSheet, in_turn
 from crowdweb.runs.labels import SOURCES, FinalLabels
+from crowdweb.synsets.models import Arrays, Choice, Synset
 from crowdweb.synsets.models.arrays import Table
 
-_COUNTS = ("votes", "pictures", "tie", "ambiguous", "disputed", *(f"by_{source}" for source in SOURCES))
+_COUNTS = (
+    "votes",
+    "pictures",
+    "tie",
+    "ambiguous",
+    "disputed",
+    "unvoted",
+    *(f"by_{source}" for source in SOURCES),
+)
 
 
 def of_synset(final: FinalLabels, rows: Table) -> dict[str, Any]:
-    """`rows` is the part's array `labels`."""
+    """What takes no query. `rows` is the part's array `labels`."""
     synset, snapshot, run = final.synset, final.snapshot, final.run
     per_choice = np.bincount(rows["label"], minlength=len(snapshot.choices)).tolist()
     return {
         "wnid": synset.wnid,
         "definition": synset.definition,
+        "run": run.pk if run else 0,
         "method": run.method if run else "majority",
         "parameters": run.parameters if run else {},
+        "evidence": run.evidence if run else {},
         "library_version": run.library_version if run else __version__,
         "stale": bool(run and run.revision != synset.revision),
         "votes": snapshot.vote_count,
         "workers": snapshot.worker_count,
-        "excluded_workers": synset.exclusions.count(),
+        "alpha": snapshot.alpha,
         "labels": [
             {"label": name, "images": count}
             for name, count in zip(snapshot.choice_names, per_choice, strict=True)
         ],
         "pictures": int(np.count_nonzero(rows["picture"])),
+        "unvoted": int(np.count_nonzero(rows["votes"] == 0)),
         **{flag: int(rows[flag].sum()) for flag in ("tie", "ambiguous", "disputed")},
         **{f"by_{source}": int((rows["source"] == i).sum()) for i, source in enumerate(SOURCES)},
-        "audits": _audits(final),
     }
 
 
-def _audits(final: FinalLabels) -> list[dict[str, Any]]:
-    """All of them, so that none is cherry-picked. The most telling comes first."""
-    found = [
-        report | {"of_released_run": final.run is not None and report["run"] == final.run.pk}
-        for report in reports.summaries(list(Audit.objects.whole().filter(synset=final.synset)))
-    ]
-    found.sort(key=itemgetter("complete", "of_released_run", "id"), reverse=True)
-    return found
+def alpha_summary(alphas: Iterable[float | None]) -> dict[str, Any]:
+    """Synsets ask different questions, so a release's alpha is the median of those of theirs that are defined."""
+    defined = [alpha for alpha in alphas if alpha is not None]
+    return {
+        "alpha": float(np.median(defined)) if defined else None,
+        "alpha_range": [min(defined), max(defined)] if defined else [],
+    }
 
 
 def shown_audit(part: Part) -> dict[str, Any] | None:
@@ -75,26 +86,55 @@ def superseded_audits(release: Release) -> list[dict[str, Any]]:
 
 
 class Totals:
-    """Adds the synsets' cards up to the release's."""
+    """Writes the synsets' cards, and adds them up to the release's."""
 
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         self.methods: Counter[str] = Counter()
+        self.workers: set[int] = set()
+        self.alphas: list[float | None] = []
 
-    def add(self, part: Part) -> None:
+    def describe(self, sheets: Sequence[LiveSheet], parts: Sequence[Part], labels: Sequence[Table]) -> None:
+        """Give a group of parts their cards, in a few queries for them all."""
+        synsets = Synset.objects.filter(pk__in=[sheet.synset.pk for sheet in sheets])
+        excluded = dict(synsets.values_list("pk").annotate(Count("exclusions")))
+        defined = Choice.objects.filter(synset__in=synsets).exclude(definition="")
+        definitions = dict(defined.values_list("pk", "definition"))
+        audits = defaultdict(list)
+        for report in reports.summaries(list(Audit.objects.whole().filter(synset__in=synsets))):
+            audits[report["synset"]].append(report)
+        Arrays.prefetch([sheet.labels.snapshot.arrays for sheet in sheets], ["workers"])
+
+        for sheet, part, rows in zip(sheets, parts, labels, strict=True):
+            assert isinstance(sheet.labels, FinalLabels)
+            snapshot, card = sheet.labels.snapshot, of_synset(sheet.labels, rows)
+            for choice, count in zip(snapshot.choices, card["labels"], strict=True):
+                count["definition"] = definitions.get(choice["id"], "")
+            # All of them, so that none is cherry-picked. The most telling comes first.
+            own = [
+                audit | {"of_released_run": audit["run"] == card["run"]} for audit in audits[sheet.synset.pk]
+            ]
+            own.sort(key=itemgetter("complete", "of_released_run", "id"), reverse=True)
+            part.card = card | {"excluded_workers": excluded.get(sheet.synset.pk, 0), "audits": own}
+            self.workers.update(snapshot.arrays.read("workers")["id"].tolist())
+            self._add(part)
+
+    def _add(self, part: Part) -> None:
         card = part.card
         self.counts.update({name: card[name] for name in _COUNTS})
         audited = any(audit["complete"] and audit["of_released_run"] for audit in card["audits"])
         self.counts.update(synsets=1, labels=part.size, stale=int(card["stale"]), audited=int(audited))
         recipe = {name: card[name] for name in ("method", "parameters", "library_version")}
         self.methods[json.dumps(recipe, sort_keys=True)] += 1
+        self.alphas.append(card["alpha"])
 
     def card(self, project: Project) -> dict[str, Any]:
         imports = project.imports.filter(state=State.DONE).order_by("pk")
         return {
             "project": project.name,
             "description": project.description,
-            "counts": dict(self.counts),
+            "counts": {**self.counts, "workers": len(self.workers)},
+            **alpha_summary(self.alphas),
             "methods": [json.loads(recipe) | {"synsets": n} for recipe, n in self.methods.most_common()],
             "sources": [
                 {"file": name, "kind": kind, "sha256": sha256, "imported": created.date().isoformat()}

@@ -68,6 +68,10 @@ def compare(context: JobContext, comparison: Comparison) -> None:
             for side in (old, new)
         )
         changes, counts = _differ(before, after)
+        if not len(
+            changes
+        ):  # Equal labels have another digest if they were copied in chunks of another size.
+            continue
         with context.atomic():
             arrays = Arrays.store(comparison.new.project_id, {"changes": changes})
             comparison.differences.create(

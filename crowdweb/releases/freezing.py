@@ -12,18 +12,25 @@ from django.utils import timezone
 
 from aggregation import InputError
 from crowdweb.accounts.models import User
-from crowdweb.imports import ledger
 from crowdweb.jobs import queueing
 from crowdweb.jobs.runner import JobContext
 from crowdweb.projects.models import Project
-from crowdweb.releases import cards, tables
+from crowdweb.releases import cards, frozen, tables
 from crowdweb.releases.models import Kept, Part, Release
-from crowdweb.releases.sheets import STORED, FrozenSheet, LiveSheet, final_sheets, in_turn
-from crowdweb.runs.labels import FinalLabels
+from crowdweb.releases.sheets import (
+    LiveSheet,
+    final_sheets,
+    grouped,
+    in_turn,
+    synsets_of,
+    unseen_images,
+    with_pictures,
+)
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Arrays, Synset
-from crowdweb.synsets.models.arrays import table
+from crowdweb.synsets.models import Arrays, Picture
+from crowdweb.synsets.models.arrays import Table
 
+_LAYOUT = tables.Layout(named=True)
 _NOTHING = "There are no labels to release yet. Import some votes first."
 
 
@@ -33,7 +40,7 @@ def start(project: Project, name: str, notes: str = "", *, user: User | None) ->
     project.lock()
     if not name.isprintable():
         raise InputError("A release's name is one line of visible characters.")
-    if not Synset.objects.visible().filter(project=project).exists():
+    if not synsets_of(project).filter(snapshot__image_count__gt=0).exists():
         raise InputError(_NOTHING)
     release = project.releases.filter(name=name).first() or Release(project=project, name=name)
     if release.frozen or (release.job and release.job.pending):
@@ -67,42 +74,37 @@ def _discard_unfinished(context: JobContext) -> None:
     """Releases take turns, so whatever an unfinished one holds is left over from a failure."""
     unfinished = context.job.project.releases.filter(frozen=None)
     discard(context, Part.objects.filter(release__in=unfinished))
-    ledger.delete_all(context, Kept.objects.filter(release__in=unfinished))
-
-
-def _keep(context: JobContext, release: Release, pictures: set[int]) -> None:
-    new = pictures - set(Kept.objects.filter(pk__in=bulk.among(pictures)).values_list("pk", flat=True))
-    if new:
-        with context.atomic():
-            bulk.insert(Kept, ("picture_id", "release_id"), ((pk, release.pk) for pk in new))
+    context.delete_all(Kept.objects.filter(release__in=unfinished))
 
 
 def discard(context: JobContext, rows: QuerySet[Any]) -> None:
     """Delete rows together with their arrays."""
-    for row in in_turn(rows):
+    for group in grouped(
+        in_turn(rows.select_related("arrays")), lambda row: max(a["rows"] for a in row.arrays.layout.values())
+    ):
         with context.atomic(cleaning_up=True):
-            row.delete()
-            Arrays.objects.filter(pk=row.arrays_id).delete()
+            rows.filter(pk__in=[row.pk for row in group]).delete()
+            Arrays.objects.filter(pk__in=[row.arrays_id for row in group]).delete()
 
 
 def _freeze(context: JobContext, release: Release) -> None:
-    project, totals = release.project, cards.Totals()
-    csv, jsonl = hashlib.sha256(tables.csv_header(True)), hashlib.sha256()
-    expected = Synset.objects.visible().filter(project=project).count()
-    for number, live in enumerate(final_sheets(project)):
-        context.progress(number / expected, f"Synset {number + 1:,} of {expected:,}")
-        part = _copy(context, release, live)
-        totals.add(part)
-        # Read back, so that the checksums are of what a download will give.
-        sheet = FrozenSheet(part)
-        for labels in sheet.chunks():
-            csv.update(tables.csv_rows(sheet, labels, True))
-            jsonl.update(tables.jsonl_rows(sheet, labels, True))
+    project, totals, checksums = release.project, cards.Totals(), _Checksums()
+    synsets = synsets_of(project)
+    expected, done, unseen = synsets.count(), 0, unseen_images(synsets)
+    for group in with_pictures(final_sheets(synsets)):
+        context.progress(min(done / expected, 1), f"Synset {done + 1:,} of {expected:,}")
+        done += len(group)
+        if sheets := [sheet for sheet in group if sheet.size]:
+            copies = [_copy(release, sheet, unseen[sheet.synset.pk], checksums) for sheet in sheets]
+            parts = [part for part, _ in copies]
+            totals.describe(sheets, parts, [arrays["labels"] for _, arrays in copies])
+            _save(context, release, parts, [arrays for _, arrays in copies])
     if not totals.counts:
         raise InputError(_NOTHING)
 
     release.card, release.frozen = totals.card(project), timezone.now()
-    release.csv_sha256, release.jsonl_sha256 = csv.hexdigest(), jsonl.hexdigest()
+    release.vote_flags = _LAYOUT.vote_flags
+    release.csv_sha256, release.jsonl_sha256 = checksums.csv.hexdigest(), checksums.jsonl.hexdigest()
     release.synset_count, release.label_count = totals.counts["synsets"], totals.counts["labels"]
     release.stale_count = totals.counts["stale"]
     with context.atomic():
@@ -111,32 +113,48 @@ def _freeze(context: JobContext, release: Release) -> None:
         context.finish(release=release.pk)
 
 
-def _copy(context: JobContext, release: Release, sheet: LiveSheet) -> Part:
-    pieces, digest = [], hashlib.sha256()
+class _Checksums:
+    def __init__(self) -> None:
+        self.csv, self.jsonl = hashlib.sha256(tables.csv_header(_LAYOUT)), hashlib.sha256()
+
+
+def _copy(
+    release: Release, sheet: LiveSheet, unseen: list[int], checksums: _Checksums
+) -> tuple[Part, dict[str, Any]]:
+    """An unsaved part with no card, and its arrays."""
+    rows: list[Table] = []
+    cells: list[Table] = []
     keys: list[str] = []
     locations: list[str] = []
+    digest = hashlib.sha256()
     for labels in sheet.chunks():
-        images = sheet.images(labels)
-        _keep(context, release, {image.picture_id for image in images if image.picture_id})
-        columns = {name: getattr(labels, name) for name in STORED}
-        columns["probabilities"] = labels.probabilities.round(6)
-        pieces.append(table(picture=np.array([image.picture_id or 0 for image in images]), **columns))
+        places = sheet.places_of(labels)
+        packed = frozen.pack(labels, [picture or 0 for _, picture in places], unseen, sum(map(len, cells)))
+        rows.append(packed[0])
+        cells.append(packed[1])
         keys += labels.keys
-        locations += [image.location for image in images]
+        locations += [location for location, _ in places]
         digest.update(json.dumps([labels.keys, [labels.choices[i] for i in labels.label.tolist()]]).encode())
-    rows = np.concatenate(pieces)
-    assert isinstance(sheet.labels, FinalLabels)
-    card = cards.of_synset(sheet.labels, rows)
+        checksums.csv.update(tables.csv_rows(sheet, labels, _LAYOUT))
+        checksums.jsonl.update(tables.jsonl_rows(sheet, labels, _LAYOUT))
+    part = Part(
+        release=release,
+        synset=sheet.synset,
+        key=sheet.key,
+        name=sheet.name,
+        choices=sheet.labels.snapshot.choice_names,
+        size=len(keys),
+        digest=digest.hexdigest(),
+    )
+    arrays = {"labels": np.concatenate(rows), "cells": np.concatenate(cells)}
+    return part, arrays | {"image_keys": keys, "locations": locations}
+
+
+def _save(context: JobContext, release: Release, parts: list[Part], arrays: list[dict[str, Any]]) -> None:
+    pictures = {pk for own in arrays for pk in own["labels"]["picture"].tolist()} - {0}
+    unkept = Picture.objects.filter(pk__in=bulk.among(pictures), kept=None).values_list("pk", flat=True)
     with context.atomic():
-        return release.parts.create(
-            synset=sheet.synset,
-            key=sheet.key,
-            name=sheet.name,
-            choices=sheet.labels.snapshot.choice_names,
-            size=sheet.size,
-            arrays=Arrays.store(
-                release.project_id, {"labels": rows, "image_keys": keys, "locations": locations}
-            ),
-            digest=digest.hexdigest(),
-            card=card,
-        )
+        bulk.insert(Kept, ("picture_id", "release_id"), [(pk, release.pk) for pk in unkept])
+        for part, stored in zip(parts, Arrays.store_many(release.project_id, arrays), strict=True):
+            part.arrays = stored
+        Part.objects.bulk_create(parts)

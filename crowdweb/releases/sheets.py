@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -11,21 +12,25 @@ from numpy.typing import ArrayLike
 
 from aggregation import InputError
 from crowdweb.projects.models import Project
+from crowdweb.releases import frozen
 from crowdweb.releases.models import Part, Release
-from crowdweb.runs.labels import FinalLabels, Labels, MajorityLabels
+from crowdweb.runs.labels import FinalLabels, Labels, MajorityLabels, chunk_size, final_labels
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Image, Mark, Synset
+from crowdweb.synsets.models import Arrays, Image, Mark, Synset, SynsetImage, Verdict
 
 M = TypeVar("M", bound=Model)
-#: The columns of `Labels` that a release stores as they are.
-STORED = ("counts", "majority", "label", "probabilities", "source", "tie", "ambiguous", "disputed", "stale")
-_CHUNK = 8192
+T = TypeVar("T")
+#: Small synsets share their queries: at most so many at a time, with so many images between them.
+_GROUP_SYNSETS, _GROUP_IMAGES = 100, 20_000
+#: An image's location and picture.
+Place = tuple[str, int | None]
 
 
 class Sheet(ABC):
     #: The synset's name, and the key that its exports gave it. Only the key is unique.
     name: str
     key: str
+    #: Its labels. An image that has none is not on the sheet.
     size: int
     #: Changes whenever anything on the sheet does, pictures apart.
     version: str
@@ -49,7 +54,9 @@ class LiveSheet(Sheet):
     def __init__(self, synset: Synset, labels: MajorityLabels) -> None:
         self.synset, self.labels = synset, labels
         self.name, self.key = synset.name, synset.key
-        self.size, self.version = labels.snapshot.image_count, labels.version
+        self.size, self.version = labels.size, labels.version
+        #: Set by `with_pictures`, for all of a small synset's images.
+        self.places: dict[int, Place] | None = None
 
     def chunks(self) -> Iterator[Labels]:
         return self.labels.chunks()
@@ -57,35 +64,36 @@ class LiveSheet(Sheet):
     def page(self, cursor: int | None, limit: int) -> tuple[Labels, int | None]:
         # The cursor is the last image's id. A row number would slip when an import lands between pages.
         start = self._row_after(cursor) if cursor else 0
-        stop = min(start + limit, self.size)
-        labels = self.labels.take(np.arange(start, stop))
-        return labels, int(labels.ids[-1]) if stop < self.size else None
+        rows = self.labels.labelled_rows(start, limit + 1)
+        labels = self.labels.take(rows[:limit])
+        return labels, int(labels.ids[-1]) if len(rows) > limit else None
 
     def images(self, labels: Labels) -> list[Image]:
-        ids = labels.ids.tolist()
-        rows = Image.objects.filter(pk__in=bulk.among(ids)).values_list("pk", "location", "picture")
-        found = {pk: (location, picture) for pk, location, picture in rows}
-        places = (found.get(pk, ("", None)) for pk in ids)
         return [
             Image(pk=pk, key=key, location=location, picture_id=picture)
-            for pk, key, (location, picture) in zip(ids, labels.keys, places, strict=True)
+            for pk, key, (location, picture) in zip(
+                labels.ids.tolist(), labels.keys, self.places_of(labels), strict=True
+            )
         ]
 
-    def unseen(self) -> list[int]:
-        """The ids of the images that experts could not see."""
-        return list(self.synset.verdicts.filter(mark=Mark.UNSEEN).values_list("image", flat=True))
+    def places_of(self, labels: Labels) -> list[Place]:
+        ids = labels.ids.tolist()
+        places = self.places or _places({self.synset.pk: ids})[self.synset.pk]
+        return [places[pk] for pk in ids]
 
     def _row_after(self, image_id: int) -> int:
         snapshot = self.labels.snapshot
         row = int(snapshot.image_rows([image_id])[0])
         if row >= 0:
             return row + 1
-        # The image has lost its votes since, so find where its key would stand.
+        # The image has left the synset since, so find where its key would stand.
         image = Image.objects.filter(project=self.synset.project_id, pk=image_id).first()
         if image is None:
             raise InputError("cursor: It names no image of this project. Start again from the first page.")
         return bisect_right(
-            range(self.size), image.key, key=lambda row: snapshot.arrays.take("image_keys", [row])[0]
+            range(snapshot.image_count),
+            image.key,
+            key=lambda row: snapshot.arrays.take("image_keys", [row])[0],
         )
 
 
@@ -98,17 +106,12 @@ class FrozenSheet(Sheet):
         self.version = f"part-{part.pk}-{part.digest}"
 
     def take(self, rows: ArrayLike) -> Labels:
-        found = self.part.arrays.take("labels", rows)
-        return Labels(
-            choices=self.part.choices,
-            ids=np.asarray(rows),
-            keys=self.part.arrays.take("image_keys", rows).tolist(),
-            **{name: found[name] for name in STORED},
-        )
+        return frozen.unpack(self.part, rows)
 
     def chunks(self) -> Iterator[Labels]:
-        for start in range(0, self.size, _CHUNK):
-            yield self.take(np.arange(start, min(start + _CHUNK, self.size)))
+        step = chunk_size(len(self.part.choices))
+        for start in range(0, self.size, step):
+            yield self.take(np.arange(start, min(start + step, self.size)))
 
     def page(self, cursor: int | None, limit: int) -> tuple[Labels, int | None]:
         start = min(cursor or 0, self.size)
@@ -116,11 +119,14 @@ class FrozenSheet(Sheet):
         return self.take(np.arange(start, stop)), stop if stop < self.size else None
 
     def images(self, labels: Labels) -> list[Image]:
-        pictures = self.part.arrays.take("labels", labels.ids)["picture"].tolist()
-        locations = self.part.arrays.take("locations", labels.ids)
+        return self.images_at(labels.ids)
+
+    def images_at(self, rows: ArrayLike) -> list[Image]:
+        pictures = self.part.arrays.take("labels", rows)["picture"].tolist()
+        keys, locations = (self.part.arrays.take(name, rows) for name in ("image_keys", "locations"))
         return [
             Image(key=key, location=location, picture_id=picture or None)
-            for key, location, picture in zip(labels.keys, locations, pictures, strict=True)
+            for key, location, picture in zip(keys, locations, pictures, strict=True)
         ]
 
 
@@ -128,16 +134,73 @@ def final_sheet(synset: Synset) -> LiveSheet:
     return LiveSheet(synset, FinalLabels(synset))
 
 
-def final_sheets(project: Project) -> Iterator[LiveSheet]:
-    # Each synset is read when its turn comes: during a long download, an older snapshot may be pruned.
-    synsets = Synset.objects.visible().filter(project=project)
-    for pk in list(synsets.order_by("pk").values_list("pk", flat=True)):
-        if synset := synsets.filter(pk=pk).first():
-            yield final_sheet(synset)
+def final_sheets(synsets: QuerySet[Synset]) -> Iterator[LiveSheet]:
+    return (LiveSheet(final.synset, final) for final in final_labels(synsets))
+
+
+def synsets_of(project: Project) -> QuerySet[Synset]:
+    return Synset.objects.visible().filter(project=project)
+
+
+def with_pictures(sheets: Iterable[LiveSheet]) -> Iterator[list[LiveSheet]]:
+    """In groups, each of which finds its pictures at once. A large synset is alone, and finds them as it goes."""
+    for group in grouped(sheets, lambda sheet: sheet.labels.snapshot.image_count):
+        if len(group) > 1:
+            places = _places(
+                {s.synset.pk: s.labels.snapshot.arrays.read("images")["id"].tolist() for s in group}
+            )
+            for sheet in group:
+                sheet.places = places[sheet.synset.pk]
+        yield group
+
+
+def unseen_images(synsets: QuerySet[Synset]) -> dict[int, list[int]]:
+    """The ids of the images that experts could not see, for any of these synsets' ids."""
+    unseen = defaultdict(list)
+    verdicts = Verdict.objects.filter(synset__in=synsets.values("pk"), mark=Mark.UNSEEN)
+    for synset, image in verdicts.values_list("synset", "image"):
+        unseen[synset].append(image)
+    return unseen
 
 
 def frozen_sheets(release: Release) -> Iterator[FrozenSheet]:
-    return map(FrozenSheet, in_turn(release.parts.select_related("arrays")))
+    return map(FrozenSheet, parts_in_turn(release.parts.defer("card")))
+
+
+def parts_in_turn(
+    parts: QuerySet[Part], arrays: Sequence[str] = ("labels", "cells", "image_keys", "locations")
+) -> Iterator[Part]:
+    """By id. These arrays of the small ones are read ahead, many to a query."""
+    for group in grouped(in_turn(parts.select_related("arrays")), lambda part: part.size):
+        if len(group) > 1:
+            Arrays.prefetch([part.arrays for part in group], arrays)
+        yield from group
+
+
+def grouped(synsets: Iterable[T], images_in: Callable[[T], int]) -> Iterator[list[T]]:
+    group: list[T] = []
+    images = 0
+    for synset in synsets:
+        if group and (len(group) == _GROUP_SYNSETS or images + images_in(synset) > _GROUP_IMAGES):
+            yield group
+            group, images = [], 0
+        group.append(synset)
+        images += images_in(synset)
+    if group:
+        yield group
+
+
+def _places(ids_by_synset: dict[int, list[int]]) -> dict[int, dict[int, Place]]:
+    """`Synset.images_by_id` for several synsets at once."""
+    ids = bulk.among({pk for ids in ids_by_synset.values() for pk in ids})
+    rows = Image.objects.filter(pk__in=ids).values_list("pk", "location", "picture")
+    shared = {pk: (location, picture) for pk, location, picture in rows}
+    places = {synset: {pk: shared.get(pk, ("", None)) for pk in ids} for synset, ids in ids_by_synset.items()}
+    own = SynsetImage.objects.filter(synset__in=bulk.among(places), image__in=ids)
+    for synset, pk, location, picture in own.values_list("synset", "image", "location", "picture"):
+        if (location or picture) and pk in places[synset]:
+            places[synset][pk] = location or places[synset][pk][0], picture
+    return places
 
 
 def in_turn(rows: QuerySet[M]) -> Iterator[M]:

@@ -1,15 +1,18 @@
 """Labels as CSV and JSON Lines.
 
-A release's checksums are of these very bytes. So columns, order and spelling are fixed for good.
+A release's checksums are of these very bytes. So columns, order and spelling are fixed for good, and a new column
+comes last and only in releases frozen since. The text is joined by hand: `csv.writer` takes several times as long.
 """
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from crowdweb.releases.sheets import Sheet
+from crowdweb.runs import outcomes
 from crowdweb.runs.labels import SOURCES, Labels
 from crowdweb.web.downloads import cells, csv_lines
 
@@ -17,78 +20,104 @@ FLAGS = ("tie", "ambiguous", "disputed", "stale")
 _COLUMNS = ("image", "label", "probability", "source", "majority", "votes", *FLAGS)
 #: The flags' cells, by the number that their bits make.
 _FLAG_CELLS = [",".join("true" if bits >> i & 1 else "false" for i in range(4)) for bits in range(16)]
+#: `unvoted` and `vote_tied`, for a vote that was won, no vote, and a tied one.
+_VOTE_FLAGS = (("false", "false"), ("true", "false"), ("false", "true"))
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
-def csv_header(named: bool) -> bytes:
-    """A project's rows are `named`: each says which synset it is from."""
-    return ",".join(("synset", *_COLUMNS, "synset_key") if named else _COLUMNS).encode() + b"\r\n"
+class Layout(NamedTuple):
+    #: A project's rows each say which synset they are from.
+    named: bool
+    #: See `Release.vote_flags`.
+    vote_flags: bool = True
 
 
-def csv_rows(sheet: Sheet, labels: Labels, named: bool) -> bytes:
-    choices = cells(labels.choices)
-    probability = labels.probabilities[np.arange(len(labels.ids)), labels.label].round(6)
+def csv_header(layout: Layout) -> bytes:
+    names = ["synset", *_COLUMNS, "synset_key"] if layout.named else [*_COLUMNS]
+    return ",".join(names + ["unvoted", "vote_tied"] * layout.vote_flags).encode() + b"\r\n"
+
+
+def csv_rows(sheet: Sheet, labels: Labels, layout: Layout) -> bytes:
+    choices = [*cells(labels.choices), ""]  # With no vote, the majority is -1.
     flags = sum(getattr(labels, flag).astype(np.int8) << i for i, flag in enumerate(FLAGS))
     columns = [
         cells(labels.keys),
         _pick(choices, labels.label),
-        _numbers(probability),
+        _numbers(labels.probability.round(6)),
         _pick(SOURCES, labels.source),
         _pick(choices, labels.majority),
-        _numbers(labels.counts.sum(axis=1)),
+        _numbers(labels.votes),
         _pick(_FLAG_CELLS, flags),
     ]
-    if named:
+    if layout.named:
         name, key = cells([sheet.name, sheet.key])
         columns = [[name] * len(labels.ids), *columns, [key] * len(labels.ids)]
+    if layout.vote_flags:
+        columns.append(_pick([",".join(pair) for pair in _VOTE_FLAGS], _vote_flags(labels)))
     return csv_lines(*columns)
 
 
-def records(sheet: Sheet, labels: Labels, named: bool) -> list[dict[str, Any]]:
-    found = labels.records()
-    return [{"synset": sheet.name, **record, "synset_key": sheet.key} for record in found] if named else found
+def records(sheet: Sheet, labels: Labels) -> list[dict[str, Any]]:
+    """For a page of a project's labels."""
+    return [{"synset": sheet.name, **record, "synset_key": sheet.key} for record in labels.records()]
 
 
-def jsonl_rows(sheet: Sheet, labels: Labels, named: bool) -> bytes:
-    """What `records` gives, a line each. Text that repeats is encoded once."""
-    choices = [_encode(choice) for choice in labels.choices]
-    rounded = labels.probabilities.round(6)
-    probability = rounded[np.arange(len(labels.ids)), labels.label]
-    shares = [_numbers(column) for column in rounded.T]
-    names = [f"{choice}:" for choice in choices]
-    every = ("{" + ",".join(map(str.__add__, names, row)) + "}" for row in zip(*shares, strict=True))
+def jsonl_rows(sheet: Sheet, labels: Labels, layout: Layout) -> bytes:
+    """What a page of JSON gives, a line each. Text that repeats is encoded once."""
+    choices = [*map(_encode, labels.choices), '""']
     flags = [_pick([f'"{flag}":false', f'"{flag}":true'], getattr(labels, flag)) for flag in FLAGS]
-    start = f'{{"synset":{_encode(sheet.name)},' if named else "{"
-    end = f',"synset_key":{_encode(sheet.key)}}}\n' if named else "}\n"
+    start = f'{{"synset":{_encode(sheet.name)},' if layout.named else "{"
+    synset_key = f',"synset_key":{_encode(sheet.key)}' if layout.named else ""
+    added = (f',"unvoted":{unvoted},"vote_tied":{tied}' for unvoted, tied in _VOTE_FLAGS)
+    ends = [synset_key + text * layout.vote_flags + "}\n" for text in added]
     rows = zip(
         map(_encode, labels.keys),
         _pick(choices, labels.label),
-        _numbers(probability),
+        _numbers(labels.probability.round(6)),
         _pick(SOURCES, labels.source),
         _pick(choices, labels.majority),
-        _numbers(labels.counts.sum(axis=1)),
+        _numbers(labels.votes),
         map(",".join, zip(*flags, strict=True)),
-        every,
+        _objects(choices[:-1], labels.probabilities.round(6)),
+        _pick(ends, _vote_flags(labels)),
         strict=True,
     )
     return "".join(
         f'{start}"image":{key},"label":{label},"probability":{share or "null"},"source":"{source}",'
         f'"majority":{majority},"votes":{votes},{marks},"probabilities":{odds if share else "null"}{end}'
-        for key, label, share, source, majority, votes, marks, odds in rows
+        for key, label, share, source, majority, votes, marks, odds, end in rows
     ).encode()
 
 
-def as_csv(sheets: Iterable[Sheet], named: bool) -> Iterator[bytes]:
-    yield csv_header(named)
+def as_csv(sheets: Iterable[Sheet], layout: Layout) -> Iterator[bytes]:
+    yield csv_header(layout)
     for sheet in sheets:
         for labels in sheet.chunks():
-            yield csv_rows(sheet, labels, named)
+            yield csv_rows(sheet, labels, layout)
 
 
-def as_jsonl(sheets: Iterable[Sheet], named: bool) -> Iterator[bytes]:
+def as_jsonl(sheets: Iterable[Sheet], layout: Layout) -> Iterator[bytes]:
     for sheet in sheets:
         for labels in sheet.chunks():
-            yield jsonl_rows(sheet, labels, named)
+            yield jsonl_rows(sheet, labels, layout)
+
+
+def _vote_flags(labels: Labels) -> Any:
+    return labels.unvoted + 2 * (outcomes.majority_of(labels.counts) == outcomes.TIED)
+
+
+def _objects(names: Sequence[str], numbers: Any) -> Iterator[str]:
+    """A JSON object for each row. With many choices nearly all of a row's numbers are its least."""
+    keys = [f"{',' if i else '{'}{name}:" for i, name in enumerate(names)] + ["}"]
+    least = numbers.min(axis=1)
+    row, column = np.nonzero(numbers > least[:, None])
+    others = zip(column.tolist(), _numbers(numbers[row, column]), strict=True)
+    for usual, count in zip(_numbers(least), np.bincount(row, minlength=len(least)).tolist(), strict=True):
+        pieces, start = [], 0
+        for stop, number in islice(others, count):
+            pieces += usual.join(keys[start : stop + 1]), number
+            start = stop + 1
+        yield "".join(pieces) + usual.join(keys[start:])
 
 
 def _pick(texts: Sequence[str], indices: Any) -> list[str]:

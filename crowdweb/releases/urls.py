@@ -1,7 +1,8 @@
 from django.urls import path
 
 from crowdweb.releases import views
-from crowdweb.releases.api import labels, releases
+from crowdweb.releases.api import audits, labels, releases
+from crowdweb.releases.auditing import views as auditing
 
 pages = [
     path("synsets/<int:pk>/export/", views.export, name="export"),
@@ -10,6 +11,10 @@ pages = [
     path("releases/<int:pk>/", views.release, name="release"),
     path("releases/<int:pk>/compare/", views.compare, name="release-compare"),
     path("release-comparisons/<int:pk>/", views.comparison, name="release-comparison"),
+    path("releases/<int:pk>/audit/", auditing.start, name="release-audit-start"),
+    path("release-audits/<int:pk>/", auditing.report, name="release-audit"),
+    path("release-audits/<int:pk>/judge/", auditing.judge, name="release-audit-judge"),
+    path("release-audits/<int:pk>/delete/", auditing.delete, name="release-audit-delete"),
 ]
 routes = [
     path("synsets/<int:pk>/labels/", labels.SynsetLabels.as_view(), name="labels"),
@@ -22,4 +27,8 @@ routes = [
     path("releases/<int:pk>/comparisons/", releases.Comparisons.as_view(), name="release-comparisons"),
     path("release-comparisons/<int:pk>/", releases.ComparisonDetail.as_view(), name="release-comparison"),
     path("release-comparisons/<int:pk>/changes/", releases.Changes.as_view(), name="release-changes"),
+    path("releases/<int:pk>/audits/", audits.Audits.as_view(), name="release-audits"),
+    path("release-audits/<int:pk>/", audits.AuditDetail.as_view(), name="release-audit"),
+    path("release-audits/<int:pk>/sample/", audits.Sample.as_view(), name="release-audit-sample"),
+    path("release-audits/<int:pk>/marks/", audits.Marks.as_view(), name="release-audit-marks"),
 ]

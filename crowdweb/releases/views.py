@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from itertools import count
 from typing import Any
 from urllib.parse import urlencode
@@ -12,46 +13,54 @@ from aggregation import InputError
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Project, Role
 from crowdweb.releases import batches, cards, comparing, freezing
-from crowdweb.releases.finding import part_of, release_named
-from crowdweb.releases.forms import ReleaseForm
+from crowdweb.releases.auditing import reports, sampling
+from crowdweb.releases.finding import finished_run, part_of, release_named
+from crowdweb.releases.forms import BatchForm, ReleaseAuditForm, ReleaseForm
 from crowdweb.releases.models import KINDS, Comparison, Release
-from crowdweb.runs.labels import final_run
+from crowdweb.releases.paragraph import paragraph
+from crowdweb.releases.sheets import synsets_of
+from crowdweb.runs.labels import FinalLabels, RunLabels, final_labels
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset
 from crowdweb.web.consistency import consistent_read
 from crowdweb.web.paging import Pager, whole_number
 
-_SOURCES_SHOWN = 10
-_BATCH = {
-    "shares": (0.7, 0.8, 0.9, 0.95, 0.99),
-    "confidence": batches.CONFIDENCE,
-    "min_votes": batches.MIN_VOTES,
-}
+_SOURCES_SHOWN = _AUDITS_SHOWN = 10
+#: With more images than this, the page shows first and the images that need votes are counted after.
+_COUNTED_AT_ONCE = 20_000
 
 
 @require_safe
 def export(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-    name = request.GET.get("release")
+    context: dict[str, Any] = {"synset": synset, "project": synset.project, "tab": "export"}
+    context |= _batch(request, Synset.objects.visible().filter(pk=pk), reverse("api:needs-votes", args=[pk]))
+    if request.headers.get("HX-Target") == "batch-count":
+        return render(request, "releases/_batch_count.html", context)
+    name, asked, final = request.GET.get("release"), whole_number(request, "run"), FinalLabels(synset)
     release = release_named(synset.project, name) if name else None
     part = part_of(release, synset) if release else None
-    run = None if release else final_run(synset)
-    context = {
-        "synset": synset,
-        "project": synset.project,
-        "tab": "export",
+    # The final run's labels are better with the experts' over them.
+    other = (
+        finished_run(synset, asked)
+        if asked and not release and asked != (final.run and final.run.pk)
+        else None
+    )
+    run = None if release else other or final.run
+    which = {"release": release.name} if release else {"run": other.pk} if other else {}
+    context |= {
         "release": release,
         "releases": synset.project.releases.visible()
         .filter(parts__key=synset.key)
         .only("name", "project")
         .order_by("-pk"),
         "run": run,
+        "not_final": bool(other),
         "stale": run and run.revision != synset.revision,
-        "size": part.size if part else synset.current.image_count,
+        "size": part.size if part else RunLabels(other).size if other else final.size,
+        "unlabelled": 0 if which else synset.current.image_count - final.size,
         "has_pictures": part.card["pictures"] > 0 if part else synset.project.pictures.exists(),
-        "batch_url": reverse("api:needs-votes", args=[pk]),
-        **_BATCH,
-        **_links(request, reverse("api:labels", args=[pk]), release),
+        **_links(request, reverse("api:labels", args=[pk]), which),
     }
     return render(request, "releases/export.html", context)
 
@@ -61,14 +70,15 @@ def project_export(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
     if name := request.GET.get("release"):
         return redirect(release_named(project, name))
-    context = {
+    context = _batch(request, synsets_of(project), reverse("api:project-needs-votes", args=[pk]))
+    if request.headers.get("HX-Target") == "batch-count":
+        return render(request, "releases/_batch_count.html", context)
+    context |= {
         "project": project,
         "tab": "releases",
         "today": _today(project),
         "has_pictures": project.pictures.exists(),
-        "batch_url": reverse("api:project-needs-votes", args=[pk]),
-        **_BATCH,
-        **_links(request, reverse("api:project-labels", args=[pk]), None),
+        **_links(request, reverse("api:project-labels", args=[pk]), {}),
     }
     return render(request, "releases/project_export.html", context)
 
@@ -108,6 +118,7 @@ def release(request: HttpRequest, pk: int) -> HttpResponse:
     parts = release.parts.filter(name__icontains=search)
     pager = Pager.of(request, parts.count() if search else release.synset_count, 25)
     shown = parts.annotate(live=F("synset__snapshot")).order_by("pk")[pager.start : pager.stop]
+    measured = reports.quoted(release)
     others = project.releases.visible().exclude(pk=pk).order_by("-frozen").values("pk", "name")
     context = {
         "project": project,
@@ -117,13 +128,19 @@ def release(request: HttpRequest, pk: int) -> HttpResponse:
         "sources": release.card["sources"][:_SOURCES_SHOWN],
         "more_sources": len(release.card["sources"][_SOURCES_SHOWN:]),
         "parts": [(part, cards.shown_audit(part)) for part in shown],
+        "measured": measured,
+        "paragraph": paragraph(release, measured),
+        "audits": [reports.Report(audit) for audit in release.audits.order_by("-pk")[:_AUDITS_SHOWN]],
+        "audit_form": ReleaseAuditForm(
+            initial={"sample_size": min(sampling.DEFAULT_SIZE, release.label_count)}
+        ),
         "superseded": cards.superseded_audits(release),
         "pager": pager,
         "search": search,
         "others": others,
         "previous": others.filter(frozen__lt=release.frozen).first(),
         "has_pictures": release.card["counts"]["pictures"] > 0,
-        **_links(request, reverse("api:project-labels", args=[project.pk]), release),
+        **_links(request, reverse("api:project-labels", args=[project.pk]), {"release": release.name}),
     }
     return render(request, "releases/release.html", context)
 
@@ -168,25 +185,33 @@ def comparison(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "releases/comparison.html", context)
 
 
-def _links(request: HttpRequest, path: str, release: Release | None) -> dict[str, str]:
+def _batch(request: HttpRequest, synsets: QuerySet[Synset], url: str) -> dict[str, Any]:
+    """For `_batch.html`."""
+    form = BatchForm({"confidence": batches.CONFIDENCE, "min_votes": batches.MIN_VOTES} | request.GET.dict())
+    images = synsets.aggregate(all=Sum("snapshot__image_count", default=0))["all"]
+    counts = form.is_valid() and ("HX-Target" in request.headers or images <= _COUNTED_AT_ONCE)
+    count = batches.Batch(synsets, **form.cleaned_data).count() if counts else None
+    return {"batch_url": url, "batch_form": form, "batch_count": count}
+
+
+def _links(request: HttpRequest, path: str, which: Mapping[str, object]) -> dict[str, str]:
     """For `_downloads.html`. The address is percent-encoded, so a shell finds nothing to expand in it."""
-    start = f"{path}?{urlencode({'release': release.name})}&" if release else f"{path}?"
+    start = f"{path}?{urlencode(which)}&" if which else f"{path}?"
     return {"download_url": f"{start}format=", "api_url": request.build_absolute_uri(f"{start}format=csv")}
 
 
 def _today(project: Project) -> dict[str, int]:
     """What a release made now would hold."""
     seen = Subquery(Run.objects.filter(synset=OuterRef("pk")).final_first().values("revision")[:1])
-    return (
-        Synset.objects.visible()
-        .filter(project=project)
-        .annotate(seen=seen)
-        .aggregate(
-            synsets=Count("pk"),
-            labels=Sum("snapshot__image_count", default=0),
-            stale=Count("pk", filter=Q(seen=None) | Q(seen__lt=F("revision"))),
-        )
+    synsets = synsets_of(project).filter(snapshot__image_count__gt=0)
+    stale = (Q(seen=None) | Q(seen__lt=F("revision"))) & Q(snapshot__vote_count__gt=0)
+    today = synsets.annotate(seen=seen).aggregate(
+        synsets=Count("pk"), labels=Sum("snapshot__image_count", default=0), stale=Count("pk", filter=stale)
     )
+    for final in final_labels(synsets.filter(snapshot__unvoted_count__gt=0)):
+        today["labels"] -= final.snapshot.image_count - final.size
+        today["synsets"] -= not final.size
+    return today
 
 
 def _unfinished(project: Project) -> QuerySet[Release]:

@@ -1,4 +1,5 @@
 from crowdweb.releases import comparing
+from crowdweb.releases.auditing import sampling
 from tests import factories
 from tests.releasing import freeze
 from tests.routes.table import Route, of_project, of_synset
@@ -18,6 +19,16 @@ def of_comparison(world):
     return [comparison.pk]
 
 
+def of_audit(world):
+    """Made anew for each attempt, which is rolled back."""
+    world.drawn = sampling.start(release(world), 2, user=None).sample.earliest("pk")
+    return [world.drawn.audit_id]
+
+
+def marks(world):
+    return [{"synset": world.synset.name, "image": world.drawn.key, "label": "no"}]
+
+
 def older(world):
     return {"old": release(world, "v0").pk}
 
@@ -34,6 +45,17 @@ ROUTES = [
     Route("release", "viewer", of_release),
     Route("release-compare", "viewer", of_release, "post", older),
     Route("release-comparison", "viewer", of_comparison),
+    Route("release-audit-start", "expert", of_release, "post", lambda w: {"sample_size": 5}),
+    Route("release-audit", "viewer", of_audit),
+    Route("release-audit-judge", "expert", of_audit),
+    Route("release-audit-judge", "expert", of_audit, "post", lambda w: {"image": w.drawn.pk, "answer": "0"}),
+    Route("release-audit-delete", "admin", of_audit, "post"),
+    Route("api:release-audits", "viewer", of_release),
+    Route("api:release-audits", "expert", of_release, "post"),
+    Route("api:release-audit", "viewer", of_audit),
+    Route("api:release-audit", "admin", of_audit, "delete"),
+    Route("api:release-audit-sample", "viewer", of_audit),
+    Route("api:release-audit-marks", "expert", of_audit, "post", marks),
     Route("api:labels", "viewer", of_synset),
     Route("api:labels", "viewer", of_synset, query=released_zip),
     Route("api:needs-votes", "viewer", of_synset),

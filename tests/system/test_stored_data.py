@@ -1,5 +1,6 @@
 """What any release stored opens whole: its data directory, and its backup on either database."""
 
+import hashlib
 import json
 import shutil
 from functools import reduce
@@ -70,6 +71,11 @@ def test_it_opens_whole_and_works_on(release, form, tmp_path, request):
         api = Api(site.url, recorded["token"])
         for path, expected in corrected(release, recorded["answers"]).items():
             assert within(expected, answer(api, path)) == expected, path
+        for frozen in api.all("projects/1/releases/"):
+            csv = answer(api, f"projects/1/labels/?release={frozen['name']}&format=csv")
+            assert hashlib.sha256(csv.encode()).hexdigest() == frozen["checksum"]
+            assert "Krippendorff's alpha = 0." in api.get(f"releases/{frozen['id']}/")["paragraph"]
+            assert api.post(f"releases/{frozen['id']}/audits/", {"sample_size": 30})["planned"] == 30
         if release.name == "1.0.0":
             (audit,) = api.get("releases/1/")["superseded_audits"]
             assert (audit["frozen_verdict"], audit["verdict"], audit["gain"]) == (

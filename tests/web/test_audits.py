@@ -8,13 +8,14 @@ from django.db.models import RestrictedError
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
-from crowdweb.audits import judging, reports, sampling
+from crowdweb.audits import judges, judging, reports, sampling
 from crowdweb.audits.models import Audit
-from crowdweb.imports import counting
 from crowdweb.labelling import keys
+from crowdweb.runs import starting
 from crowdweb.runs.labels import RunLabels
 from crowdweb.synsets import experts, verdicts
 from crowdweb.synsets.models import Source, Synset, Worker
+from crowdweb.votes import counting
 from crowdweb.workers import exclusions
 from tests import factories
 from tests.web.test_workers import HOSTILE, final_labels
@@ -146,7 +147,7 @@ def test_nothing_tells_of_an_unjudged_image(api, web, expert, admin, run):
     assert all(
         row == {"image": row["image"], "url": None, "finding": None} for row in sample(api(expert), pk)
     )
-    items = web(expert).get(reverse("audit-judge", args=[pk])).context["items"]
+    items = web(expert).get(reverse("audit-judge", args=[pk])).context["screen"]["items"]
     assert len(items) == 92
     assert not any(value for item in items for name, value in item.items() if name not in ("id", "text"))
     assert [cell["unseen"] for cell in mark(api(expert), pk, {"ny3": "unseen"})["cells"]] == [None] * 4
@@ -237,6 +238,30 @@ def test_experts_who_disagree_make_an_image_ambiguous(api, expert, admin, run):
     assert mark(api(admin), pk, {"nn7": "no"})["cells"][0]["ambiguous"] == 1
     assert run.synset.verdicts.get(image__key="nn7").mark == "disputed"
     assert mark(api(admin), pk, {"nn7": "cleared"})["cells"][0]["positive"] == 1
+
+
+def test_judges_start_apart_and_are_told_when_they_differ(api, web, expert, admin, run):
+    pk = start(api(expert), run)
+    address = reverse("audit-judge", args=[pk])
+    first, second = (web(user).get(address).context["screen"]["items"][0]["id"] for user in (expert, admin))
+    assert first != second
+    yes, no = (str(run.synset.choices.get(name=name).pk) for name in ("yes", "no"))
+    assert web(expert).post(address, {"image": first, "answer": yes}).json()["notice"] == ""
+    assert web(admin).post(address, {"image": first, "answer": no}).json()["notice"] == judges.DIFFERENCE
+    web(admin).post(
+        address, {"image": first, "answer": yes, "given": "1000"}
+    )  # It had waited in a closed tab.
+    assert "Judges differ on 1 image" in web(expert).get(reverse("audit", args=[pk])).text
+
+
+def test_the_report_exports_the_run_that_it_audited(api, web, expert, run):
+    pk = start(api(expert), run)
+    mark(api(expert), pk, as_the_method_says(open_images(api(expert), pk)))
+    export = f"{reverse('export', args=[run.synset_id])}?run={run.pk}"
+    assert f'href="{export}"' in web(expert).get(reverse("audit", args=[pk])).text
+    assert f"run={run.pk}&" in web(expert).get(export).context["download_url"]
+    starting.choose(run.synset, run)
+    assert "run=" not in web(expert).get(export).context["download_url"]
 
 
 def test_it_measures_the_run_as_it_was(api, expert, run):

@@ -5,10 +5,11 @@ import json
 import pytest
 from django.urls import reverse
 
-from crowdweb.imports import counting
+from aggregation import aggregate, next_votes
 from crowdweb.runs import starting
+from crowdweb.votes import counting, exclusions
 from tests import factories
-from tests.releasing import agreed, overrule, queries, rows_of, walk
+from tests.releasing import agreed, freeze, give_picture, overrule, queries, rows_of, walk
 
 
 def url(synset, query=""):
@@ -128,6 +129,59 @@ def test_a_project_gives_every_synset_of_its_own(project, outsider, api, viewer)
     assert lines(client.get(project_url(project, "format=jsonl"))) == records
 
 
+@pytest.mark.parametrize("query", ["", "release=v1"])
+def test_a_projects_pages_are_full(project, api, viewer, query):
+    rows = [
+        (f"s{n}", f"{n}-{i}", "w", "yes")
+        for n, size in enumerate([1, 2, 7, 1, 1, 1, 1, 1])
+        for i in range(size)
+    ]
+    factories.import_text(project, factories.to_csv(rows, ("synset", "image", "worker", "label")))
+    freeze(project)
+    client = api(viewer)
+    for limit, sizes in {3: [3] * 5, 4: [4, 4, 4, 3], 15: [15]}.items():
+        pages, address = [], project_url(project, f"limit={limit}&{query}")
+        while address:
+            answer = client.get(address).json()
+            pages.append([row["image"] for row in answer["results"]])
+            address = answer["next"]
+        assert list(map(len, pages)) == sizes
+        assert [key for page in pages for key in page] == [row[1] for row in rows]
+
+
+def test_an_image_with_no_vote_is_exported_once_it_has_a_label(project, api, web, expert):
+    rows = [(key, "stayer" if key == "c" else "leaver", "yes") for key in "abcd"]
+    synset, client = factories.import_rows(project, [*rows, ("c", "other", "no")]), api(expert)
+    exclusions.start(synset, project.workers.get(key="leaver"), True, user=expert)
+    factories.drain()
+    overrule(synset, expert, {"b": "no"})
+    assert freeze(project).card["counts"]["unvoted"] == 1
+    for which in ("", "release=v1&"):
+        records = walk(client, project_url(project, f"{which}limit=1"))
+        assert [(r["image"], r["majority"] == "", r["unvoted"], r["vote_tied"]) for r in records] == [
+            ("b", True, True, False),
+            ("c", False, False, True),
+        ]
+        assert lines(client.get(project_url(project, f"{which}format=jsonl"))) == records
+        own = rows_of(client.get(url(synset, f"{which}format=csv")).getvalue())[0]
+        assert [own[name] for name in ("source", "majority", "votes", "unvoted")] == [
+            "expert",
+            "",
+            "0",
+            "true",
+        ]
+    batch = rows_of(client.get(reverse("api:needs-votes", args=[synset.pk])).getvalue())
+    assert sorted(row["image"] for row in batch[:2]) == ["a", "d"] and batch[2]["image"] == "c"
+    for page in (reverse("export", args=[synset.pk]), reverse("project-export", args=[project.pk])):
+        assert "Export 2 labels" in web(expert).get(page).text
+
+
+def test_needs_votes_is_in_the_order_of_next_votes(synset, api, viewer):
+    address = reverse("api:needs-votes", args=[synset.pk])
+    batch = rows_of(api(viewer).get(address, {"min_votes": 1000}).getvalue())
+    assert [row["image"] for row in batch] == next_votes(aggregate(synset.current.load()))
+
+
 @pytest.mark.parametrize(
     "query",
     ["format=xml", "cursor=x", "cursor=999999", "limit=0", "release=%00", "release=", "cursor=" + "9" * 30],
@@ -140,7 +194,9 @@ def test_a_bad_query_is_refused_with_its_name(project, api, viewer, query):
         assert response.json()["detail"].startswith(query.partition("=")[0])
 
 
-def test_images_that_need_votes_feed_a_batch_whose_results_come_back_to_them(project, api, viewer, expert):
+def test_images_that_need_votes_feed_a_batch_whose_results_come_back_to_them(
+    project, api, web, viewer, expert
+):
     votes = {
         "sure": "yyy",
         "tied": "yn",
@@ -157,6 +213,7 @@ def test_images_that_need_votes_feed_a_batch_whose_results_come_back_to_them(pro
     overrule(synset, expert, {"own": "yes", "odd": "ambiguous", "dead": "unseen"})
     starting.choose(synset, factories.run(synset, "majority"))
     project.images.filter(key="tied").update(location="https://pictures.example/tied.png")
+    picture = give_picture(project, "single")
     project.synsets.update(name="Felis", definition="a small feline")
     address = reverse("api:needs-votes", args=[synset.pk])
 
@@ -166,8 +223,13 @@ def test_images_that_need_votes_feed_a_batch_whose_results_come_back_to_them(pro
     assert [row["image"] for row in wanted(confidence=0.6, min_votes=1)] == ["tied"]
     assert client.get(address, {"confidence": "nan"}).status_code == 400
     batch = wanted()
-    assert [row["image"] for row in batch] == ["close", "single", "tied"]
-    assert batch[2]["image_url"] == "https://pictures.example/tied.png"
+    assert [row["image"] for row in batch] == ["tied", "close", "single"]
+    assert batch[2]["image_url"] == f"http://testserver{reverse('api:picture', args=[picture.pk])}"
+    page = reverse("export", args=[synset.pk])
+    assert "<strong>3 images</strong> need" in web(viewer).get(page).text
+    fewer = web(viewer).get(page, {"min_votes": 1}, headers={"HX-Target": "batch-count"})
+    assert fewer.text.strip() == "<strong>2 images</strong> need more votes."
+    assert batch[0]["image_url"] == "https://pictures.example/tied.png"
     assert rows_of(client.get(reverse("api:project-needs-votes", args=[project.pk])).getvalue()) == batch
 
     header = [

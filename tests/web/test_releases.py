@@ -6,7 +6,8 @@ import zipfile
 import PIL.Image
 import pytest
 from django.core.files.base import ContentFile
-from django.db import OperationalError
+from django.db import OperationalError, connection
+from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 from django.utils.html import escape
 
@@ -69,17 +70,43 @@ def test_the_bytes_behind_a_checksum_are_fixed_for_good(project, api, expert):
     overrule(synset, expert, {"b": "yes"})
     freeze(project)
     assert fetch(api(expert), project, "csv").getvalue().decode() == (
-        "synset,image,label,probability,source,majority,votes,tie,ambiguous,disputed,stale,synset_key\r\n"
-        "cat,b,yes,,expert,no,1,false,false,false,false,cat\r\n"
-        "cat,é,yes,0.666667,run,yes,3,false,false,false,true,cat\r\n"
+        "synset,image,label,probability,source,majority,votes,tie,ambiguous,disputed,stale,synset_key,unvoted,vote_tied\r\n"
+        "cat,b,yes,,expert,no,1,false,false,false,false,cat,false,false\r\n"
+        "cat,é,yes,0.666667,run,yes,3,false,false,false,true,cat,false,false\r\n"
     )
     assert fetch(api(expert), project, "jsonl").getvalue().decode() == (
         '{"synset":"cat","image":"b","label":"yes","probability":null,"source":"expert","majority":"no","votes":1,'
-        '"tie":false,"ambiguous":false,"disputed":false,"stale":false,"probabilities":null,"synset_key":"cat"}\n'
+        '"tie":false,"ambiguous":false,"disputed":false,"stale":false,"probabilities":null,"synset_key":"cat","unvoted":false,"vote_tied":false}\n'
         '{"synset":"cat","image":"\\u00e9","label":"yes","probability":0.666667,"source":"run","majority":"yes",'
         '"votes":3,"tie":false,"ambiguous":false,"disputed":false,"stale":true,'
-        '"probabilities":{"no":0.333333,"yes":0.666667},"synset_key":"cat"}\n'
+        '"probabilities":{"no":0.333333,"yes":0.666667},"synset_key":"cat","unvoted":false,"vote_tied":false}\n'
     )
+
+
+def test_many_choices_are_frozen_exactly_and_briefly(project, api, viewer):
+    rows = [(f"{i}", f"w{w}", f"c{(i + (w == i % 7)) % 300}") for i in range(300) for w in range(3)]
+    factories.import_rows(project, rows)
+    release, client = freeze(project), api(viewer)
+    content = fetch(client, project, "jsonl").getvalue()
+    assert hashlib.sha256(content).hexdigest() == release.jsonl_sha256
+    today = walk(client, reverse("api:project-labels", args=[project.pk]))
+    assert [json.loads(line) for line in content.splitlines()] == today
+    assert release.parts.get().arrays.size("cells") <= 10 * 300
+
+
+def test_a_release_and_the_downloads_take_no_query_for_each_synset(project, api, viewer):
+    client, counts = api(viewer), []
+    for synsets in (3, 9):
+        rows = [(f"s{n}", key, w, "yes") for n in range(synsets) for key in "ab" for w in "xy"]
+        factories.import_text(project, factories.to_csv(rows, ("synset", "image", "worker", "label")))
+        with CaptureQueriesContext(connection) as captured:
+            name = freeze(project, f"v{synsets}").name
+            for query in ({"format": "csv"}, {"format": "zip"}, {}):
+                for which in ({}, {"release": name}):
+                    client.get(reverse("api:project-labels", args=[project.pk]), query | which).getvalue()
+            client.get(reverse("api:project-needs-votes", args=[project.pk]), {"min_votes": 9}).getvalue()
+        counts.append(sum('jobs_job" SET' not in query["sql"] for query in captured))
+    assert counts[0] == counts[1]
 
 
 def test_a_release_never_changes(project, api, web, expert):

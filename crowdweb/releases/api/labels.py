@@ -1,11 +1,14 @@
 """Final labels, a page at a time or as one download."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate
 from typing import Any
 
 from django.db.models import OuterRef, QuerySet, Subquery
-from django.http import Http404, HttpResponseBase
+from django.http import HttpResponseBase
+from django.urls import reverse
 from django.utils.cache import get_conditional_response, patch_cache_control
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiResponse, extend_schema
@@ -17,10 +20,20 @@ from rest_framework.views import APIView
 from aggregation import InputError, __version__
 from crowdweb.projects.access import fetch
 from crowdweb.projects.models import Project, Role
-from crowdweb.releases import batches, cards, folders, tables
-from crowdweb.releases.finding import part_of, release_named
+from crowdweb.releases import archives, batches, cards, folders, tables
+from crowdweb.releases.finding import finished_run, part_of, release_named
 from crowdweb.releases.models import Part, Release
-from crowdweb.releases.sheets import FrozenSheet, LiveSheet, Sheet, final_sheet, final_sheets, frozen_sheets
+from crowdweb.releases.sheets import (
+    FrozenSheet,
+    LiveSheet,
+    Sheet,
+    final_sheet,
+    final_sheets,
+    frozen_sheets,
+    parts_in_turn,
+    synsets_of,
+    with_pictures,
+)
 from crowdweb.runs.api import LabelSerializer
 from crowdweb.runs.labels import RunLabels
 from crowdweb.runs.models import Run
@@ -104,12 +117,13 @@ class SynsetLabels(APIView):
         query = valid(SynsetLabelsQuery, request.query_params)
         sheet = _sheet(synset, query)
         if query["format"] != "json":
-            extras = {}
+            extras, layout = {}, tables.Layout(named=False)
             if isinstance(sheet, FrozenSheet):
+                layout = tables.Layout(False, sheet.part.release.vote_flags)
                 extras["card.json"] = cards.as_json(sheet.part.release, Part.objects.filter(pk=sheet.part.pk))
             ending = query.get("release") or (f"run-{query['run']}" if "run" in query else "labels")
             name = f"{sheet.name[:60]} {ending}"
-            return _download(request, [sheet], query["format"], name, sheet.version, False, extras)
+            return _download(request, [sheet], query["format"], name, sheet.version, layout, extras)
 
         def answer() -> Response:
             labels, cursor = sheet.page(query.get("cursor"), query["limit"])
@@ -121,53 +135,55 @@ class SynsetLabels(APIView):
 class ProjectLabels(APIView):
     @extend_schema(parameters=[ProjectLabelsQuery], responses=_answers(ProjectLabelSerializer))
     def get(self, request: Request, pk: int) -> HttpResponseBase:
-        """The final labels of every synset. A page ends where its synset does: follow `next` until it is null."""
+        """The final labels of every synset. Follow `next` until it is null."""
         project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
         query = valid(ProjectLabelsQuery, request.query_params)
         release = release_named(project, query["release"]) if "release" in query else None
         if query["format"] == "json":
             return self._page(request, project, release, query)
         if release is None:
-            name = f"{project.name[:60]} labels"
-            return _download(
-                request, final_sheets(project), query["format"], name, _version(project), True, {}
-            )
-        name, extras = (
-            f"{release.card['project'][:60]} {release}",
-            {"card.json": cards.as_json(release, release.parts)},
-        )
+            sheets: Iterable[Sheet] = final_sheets(synsets_of(project))
+            if query["format"] == "zip":
+                sheets = (
+                    sheet for group in with_pictures(final_sheets(synsets_of(project))) for sheet in group
+                )
+            name, layout = f"{project.name[:60]} labels", tables.Layout(named=True)
+            return _download(request, sheets, query["format"], name, _version(project), layout, {})
+        name, layout = f"{release.card['project'][:60]} {release}", tables.Layout(True, release.vote_flags)
+        extras = {"card.json": cards.as_json(release, release.parts)}
         return _download(
-            request, frozen_sheets(release), query["format"], name, release.jsonl_sha256, True, extras
+            request, frozen_sheets(release), query["format"], name, release.jsonl_sha256, layout, extras
         )
 
     def _page(
         self, request: Request, project: Project, release: Release | None, query: Any
     ) -> HttpResponseBase:
-        rows: QuerySet[Any] = (
-            release.parts.select_related("arrays")
-            if release
-            else Synset.objects.visible().filter(project=project)
-        )
-        row, cursor, following = locate(rows, query)
-        if row is None:
-            return page(request, [], None)
-        sheet = FrozenSheet(row) if release else final_sheet(row)
+        first, within = nested_cursor(query)
+        pieces, room, cursor = [], query["limit"], None
+        for pk, sheet in _sheets_from(project, release, first, room):
+            if not room:
+                cursor = f"{pk}-0"
+                break
+            labels, further = sheet.page(within if pk == first else None, room)
+            pieces.append((sheet, labels))
+            room -= len(labels.ids)
+            if further is not None:
+                cursor = f"{pk}-{further}"
+                break
 
         def answer() -> Response:
-            labels, further = sheet.page(cursor, query["limit"])
-            cursor_after = following if further is None else f"{row.pk}-{further}"
-            return page(request, tables.records(sheet, labels, True), cursor_after)
+            return page(request, [row for piece in pieces for row in tables.records(*piece)], cursor)
 
-        return _unless_unchanged(request, f"{sheet.version} {following} {sheet.name}", answer)
+        version = repr([cursor, *((sheet.version, sheet.name) for sheet, _ in pieces)])
+        return _unless_unchanged(request, version, answer)
 
 
 class SynsetBatch(APIView):
     @extend_schema(parameters=[BatchQuery], responses={(200, "text/csv"): OpenApiTypes.STR})
     def get(self, request: Request, pk: int) -> HttpResponseBase:
-        """The images that need more votes, as the input file of a new batch."""
+        """The images that need more votes, the most worth one first, as the input file of a new batch."""
         synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-        rows = batches.as_csv([final_sheet(synset)], **valid(BatchQuery, request.query_params))
-        return download(rows, f"{synset.name[:60]} needs votes", "csv")
+        return _batch(request, Synset.objects.visible().filter(pk=pk), synset.name)
 
 
 class ProjectBatch(APIView):
@@ -175,15 +191,36 @@ class ProjectBatch(APIView):
     def get(self, request: Request, pk: int) -> HttpResponseBase:
         """The images of all synsets that need more votes, as the input file of a new batch."""
         project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
-        rows = batches.as_csv(final_sheets(project), **valid(BatchQuery, request.query_params))
-        return download(rows, f"{project.name[:60]} needs votes", "csv")
+        return _batch(request, synsets_of(project), project.name)
 
 
-def locate(rows: QuerySet[Any], query: Any) -> tuple[Any, int, str | None]:
-    """For a `NestedPageQuery`: the row that it is in, the cursor within that, and the next row's cursor."""
-    pk, cursor = map(int, query.get("cursor", "0-0").split("-"))
-    row, following, *_ = *rows.filter(pk__gte=pk).order_by("pk")[:2], None, None
-    return row, cursor if row and row.pk == pk else 0, f"{following.pk}-0" if following else None
+def nested_cursor(query: Any) -> tuple[int, int]:
+    """For a `NestedPageQuery`: the id of the row that it is in, and the cursor within that."""
+    pk, within = query.get("cursor", "0-0").split("-")
+    return int(pk), int(within)
+
+
+def _sheets_from(
+    project: Project, release: Release | None, first: int, limit: int
+) -> Iterator[tuple[int, Sheet]]:
+    """The sheets that have labels, by id from `first` on. About a page's worth are read at a time."""
+    rows: QuerySet[Any] = release.parts.defer("card") if release else synsets_of(project)
+    sizes = rows.order_by("pk").values_list("pk", "size" if release else "snapshot__image_count")
+    while found := list(sizes.filter(pk__gte=first)[: limit + 2]):
+        # The first may be nearly used up, and one more shows whether the page is the last.
+        enough = 3 + bisect_left(list(accumulate(size for _, size in found[1:])), limit)
+        last = found[:enough][-1][0]
+        some, first = rows.filter(pk__range=(first, last)), last + 1
+        if release:
+            yield from ((part.pk, FrozenSheet(part)) for part in parts_in_turn(some))
+        else:
+            yield from ((sheet.synset.pk, sheet) for sheet in final_sheets(some) if sheet.size)
+
+
+def _batch(request: Request, synsets: QuerySet[Synset], name: str) -> HttpResponseBase:
+    batch = batches.Batch(synsets, **valid(BatchQuery, request.query_params))
+    rows = batch.as_csv(lambda pk: request.build_absolute_uri(reverse("api:picture", args=[pk])))
+    return download(rows, f"{name[:60]} needs votes", "csv")
 
 
 def _sheet(synset: Synset, query: Any) -> Sheet:
@@ -192,12 +229,7 @@ def _sheet(synset: Synset, query: Any) -> Sheet:
             raise InputError("Ask for a run or for a release, not for both.")
         return FrozenSheet(part_of(release_named(synset.project, query["release"]), synset))
     if "run" in query:
-        run = Run.objects.whole().filter(synset=synset, pk=query["run"]).first()
-        if run is None:
-            raise Http404("This synset has no such run.")
-        if run.arrays is None:
-            raise InputError(f"Run {run.pk} has no results: it is {run.job.status}. {run.job.error}".strip())
-        return LiveSheet(synset, RunLabels(run))
+        return LiveSheet(synset, RunLabels(finished_run(synset, query["run"])))
     return final_sheet(synset)
 
 
@@ -216,13 +248,13 @@ def _download(
     extension: str,
     name: str,
     version: str,
-    named: bool,
+    layout: tables.Layout,
     extras: dict[str, Any],
 ) -> HttpResponseBase:
     if extension == "zip":  # It has no ETag: pictures come and go without changing the labels' version.
-        return download(folders.as_zip(sheets, named, extras), name, extension)
+        return download(archives.as_zip(folders.files(sheets, layout, extras)), name, extension)
     write = tables.as_csv if extension == "csv" else tables.as_jsonl
-    return _unless_unchanged(request, version, lambda: download(write(sheets, named), name, extension))
+    return _unless_unchanged(request, version, lambda: download(write(sheets, layout), name, extension))
 
 
 def _unless_unchanged(request: Request, version: str, answer: Callable[[], Any]) -> HttpResponseBase:

@@ -15,8 +15,11 @@ from crowdweb.audits.api import AuditLineSerializer, EstimateSerializer
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Project, Role
 from crowdweb.releases import cards, comparing, freezing
-from crowdweb.releases.api.labels import NestedPageQuery, locate
+from crowdweb.releases.api.labels import NestedPageQuery, nested_cursor
+from crowdweb.releases.auditing import reports
 from crowdweb.releases.models import KINDS, Comparison, Release
+from crowdweb.releases.paragraph import paragraph
+from crowdweb.releases.sheets import in_turn
 from crowdweb.web.api import Accepted, Id, PageQuery, page, page_of_rows, paged, valid
 from crowdweb.web.downloads import download
 
@@ -59,8 +62,15 @@ class WholeReleaseSerializer(ReleaseSerializer):
         help_text="Audits in the card that credit the method with expert labels that its run had seen."
     )
 
+    paragraph = serializers.SerializerMethodField(
+        help_text="For a paper, with the error rate once it is measured."
+    )
+
     class Meta(ReleaseSerializer.Meta):
-        fields = [*ReleaseSerializer.Meta.fields, "card", "superseded_audits"]
+        fields = [*ReleaseSerializer.Meta.fields, "card", "superseded_audits", "paragraph"]
+
+    def get_paragraph(self, release: Release) -> str:
+        return paragraph(release, reports.quoted(release))
 
     @extend_schema_field(SupersededAuditSerializer(many=True))
     def get_superseded_audits(self, release: Release) -> Any:
@@ -156,19 +166,23 @@ class ComparisonDetail(APIView):
 class Changes(APIView):
     @extend_schema(parameters=[NestedPageQuery], responses=paged(ReleaseChangeSerializer))
     def get(self, request: Request, pk: int) -> Response:
-        """Each image that differs. A page ends where its synset does: follow `next` until it is null."""
+        """Each image that differs. Follow `next` until it is null."""
         comparison = fetch(request, Comparison.objects.all(), pk, Role.VIEWER)
         if not comparison.done:
             raise InputError("The comparison is not done. Wait for its job, or ask for it again.")
         query = valid(NestedPageQuery, request.query_params)
         differences = comparison.differences.select_related("arrays", "old__arrays", "new__arrays")
-        found, start, following = locate(differences, query)
-        if found is None:
-            return page(request, [], None)
-        stop, about = start + query["limit"], {"synset": found.name, "synset_key": found.key}
-        results = [
-            about | {"image": change.image.key, "change": change.kind, "old": change.old, "new": change.new}
-            for change in comparing.changes(found, start, stop)
-        ]
-        more = stop < len(found.range_of(None))
-        return page(request, results, f"{found.pk}-{stop}" if more else following)
+        first, within = nested_cursor(query)
+        results: list[dict[str, Any]] = []
+        for found in in_turn(differences.filter(pk__gte=first)):
+            start = within if found.pk == first else 0
+            stop = start + query["limit"] - len(results)
+            about = {"synset": found.name, "synset_key": found.key}
+            results += [
+                about
+                | {"image": change.image.key, "change": change.kind, "old": change.old, "new": change.new}
+                for change in comparing.changes(found, start, stop)
+            ]
+            if stop < len(found.range_of(None)):
+                return page(request, results, f"{found.pk}-{stop}")
+        return page(request, results, None)

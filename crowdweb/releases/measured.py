@@ -1,0 +1,114 @@
+"""How many of a run's labels are wrong, where an audit has measured it. A method's own guess is often far too low."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+from django.db.models import Exists, OuterRef
+
+from aggregation import error_rate
+from aggregation.audit import Estimate
+from crowdweb.audits import judges
+from crowdweb.audits.models import Audit, Finding, Judgement, Sample
+from crowdweb.releases.auditing import reports
+from crowdweb.releases.models import Part, ReleaseAudit
+from crowdweb.runs.models import Run
+from crowdweb.web.templatetags.pages import counted, percent
+
+#: With fewer of a release's judgements than this in a synset, the whole release's rate says more about it.
+_ENOUGH = 30
+
+
+@dataclass(frozen=True)
+class Measured:
+    #: Wrong labels before the audit's own corrections, and the 95% interval.
+    value: float
+    low: float
+    high: float
+    #: The wrong ones that the judges met, and so corrected.
+    found: int
+    judged: int
+    url: str
+    sentence: str
+    #: Whether the audit is of this very run, and not of an earlier one of its method.
+    own: bool
+
+
+def wrong_labels(run: Run) -> Measured | None:
+    """From the finished audits of the run or of a release that holds it; else from those of an earlier run."""
+    found = [measured for measured in (_from_audit(run), _from_release(run)) if measured]
+    return max(found, key=lambda measured: (measured.own, measured.judged), default=None)
+
+
+def _from_audit(run: Run) -> Measured | None:
+    waiting = Sample.objects.filter(audit=OuterRef("pk"), finding="")
+    audits = Audit.objects.whole().filter(
+        ~Exists(waiting), synset=run.synset_id, run__method=run.method, run__lte=run.pk
+    )
+    audit = audits.order_by("-run", "-sample_size", "-pk").first()
+    if audit is None:
+        return None
+    seen, said = audit.run.seen, defaultdict(list)
+    judgements = Judgement.objects.filter(sample__audit=audit, sample__spare=False).exclude(
+        finding=Finding.UNSEEN
+    )
+    for image, cell, answer in judgements.values_list("sample__image", "sample__cell", "answer"):
+        said[image, cell].append(answer)
+    if not said:
+        return None
+    # An answer names a choice, so with many choices it tells of more than the audited one.
+    labels = audit.run.results.take("labels", seen.image_rows([image for image, _ in said])).tolist()
+    places, judged, wrong = seen.choice_index, Counter[int](), Counter[int]()
+    for ((_, cell), answers), label in zip(said.items(), labels, strict=True):
+        answer = judges.agreed(answers)
+        judged[cell] += 1
+        wrong[cell] += answer.isdigit() and places.get(int(answer)) != label
+    pools = [cell["images"] - sum(cell["known"]) for cell in audit.cells]
+    strata = [error_rate.Stratum(pools[cell], judged[cell], wrong[cell]) for cell in judged]
+    size, own = sum(stratum.size for stratum in strata), audit.run_id == run.pk
+    source = "An audit" if own else "An audit of an earlier run"
+    return _measured(
+        error_rate.share(strata), size, wrong.total(), len(said), audit.get_absolute_url(), source, own
+    )
+
+
+def _from_release(run: Run) -> Measured | None:
+    parts = Part.objects.filter(synset=run.synset_id, card__method=run.method)
+    audits = reports.finished(ReleaseAudit.objects.filter(release__in=parts.values("release")))
+    audit = audits.filter(release__in=parts.filter(card__run=run.pk).values("release")).first()
+    own = audit is not None
+    audit = audit or audits.order_by("-release__frozen", "-sample_size", "-pk").first()
+    if audit is None:
+        return None
+    report, part = reports.Report(audit), parts.get(release=audit.release_id)
+    rate, release, url = report.error_rate, audit.release, audit.get_absolute_url()
+    rows = [row for row in report.judged if row.part == part.pk]
+    wrong = np.array([row.wrong for row in rows], dtype=bool)
+    source = f"An audit of the release {release}" + ("" if own else ", which holds another run,")
+    if release.synset_count == 1:
+        return _measured(rate, part.size, int(wrong.sum()), len(rows), url, source, own)
+    if len(rows) >= _ENOUGH and (here := error_rate.class_share(report.weights(rows), wrong)):
+        return _measured(here, part.size, int(wrong.sum()), len(rows), url, source, own)
+    # Share the release's wrong labels out, half by size and half by the runs' own doubt.
+    by_doubt = min(run.doubt / audit.doubt, 1) * release.label_count if audit.doubt else part.size
+    value, low, high = (
+        min(x * (part.size + by_doubt) / 2, part.size) for x in (rate.value or 0, rate.low, rate.high)
+    )
+    sentence = (
+        f"{source} found {percent(rate.value, 1)} of all its labels wrong ({reports.interval(rate)}). "
+        f"This synset's part of that is roughly {counted(round(value), 'label')}."
+    )
+    return Measured(value, low, high, int(wrong.sum()), len(rows), url, sentence, own)
+
+
+def _measured(
+    rate: Estimate, size: int, found: int, judged: int, url: str, source: str, own: bool
+) -> Measured:
+    value, low, high = (size * share for share in (rate.value or 0, rate.low, rate.high))
+    amount = counted(round(value), "wrong label")
+    if round(low) < round(high):
+        amount = f"about {amount} (95% interval {low:,.0f} to {high:,.0f})"
+    sentence = f"{source} measured {amount}, from {counted(judged, 'blind judgement')}."
+    if found:
+        sentence += f" The judges corrected the {found:,} that they met."
+    return Measured(value, low, high, found, judged, url, sentence, own)

@@ -1,0 +1,74 @@
+"""How a release's labels were made and how good they are, as a paragraph to paste into a paper."""
+
+from collections import Counter
+from typing import Any
+
+from django.core.cache import cache
+
+from aggregation.agreement import agreement
+from crowdweb.releases import cards
+from crowdweb.releases.auditing import reports
+from crowdweb.releases.models import Release
+from crowdweb.releases.sheets import parts_in_turn
+from crowdweb.web.templatetags.pages import counted, percent
+
+
+def paragraph(release: Release, audit: reports.Report | None) -> str:
+    card, counts, crowd = release.card, release.card["counts"], _crowd(release)
+    sentences = [
+        f"{card['project']} (release {release}) has {counted(release.label_count, 'label')} in "
+        f"{counted(release.synset_count, 'synset')}, from {counted(counts['votes'], 'vote')} by {crowd['workers']}."
+    ]
+    if crowd["alpha"] is None:
+        sentences.append("Krippendorff's alpha is undefined, as no two votes could disagree.")
+    else:
+        low, high = crowd["alpha_range"]
+        spread = f" (median over synsets; range {low:.2f} to {high:.2f})" if release.synset_count > 1 else ""
+        sentences.append(f"The votes' agreement is Krippendorff's alpha = {crowd['alpha']:.2f}{spread}.")
+    experts = counted(counts["by_expert"], "label") if counts["by_expert"] else "no label"
+    sentences.append(f"Votes were aggregated with {_methods(card['methods'])}, and an expert gave {experts}.")
+    if unvoted := counts.get("unvoted"):
+        sentences.append(f"{counted(unvoted, 'label')} rest{'s' * (unvoted == 1)} on no vote.")
+    if audit is None:
+        return " ".join([*sentences, "The error rate has not been measured."])
+    sentences.append(f"In an audit of a stratified random sample, {audit.sentence}")
+    if audit.ambiguous.value:
+        share = f"{percent(audit.ambiguous.value, 1)} ({reports.interval(audit.ambiguous)})"
+        sentences.append(f"A further {share} are ambiguous.")
+    if audit.unseen:
+        sentences.append(f"The judges could not see {counted(audit.unseen, 'other sampled image')}.")
+    return " ".join(sentences)
+
+
+def _methods(used: list[dict[str, Any]]) -> str:
+    synsets: Counter[str] = Counter()
+    for recipe in used:
+        synsets[f"the method “{recipe['method']}” of Crowdweb {recipe['library_version']}"] += recipe[
+            "synsets"
+        ]
+    if len(synsets) == 1:
+        return next(iter(synsets))
+    return " and ".join(f"{name} in {counted(count, 'synset')}" for name, count in synsets.items())
+
+
+def _crowd(release: Release) -> dict[str, Any]:
+    card = release.card
+    if "alpha" in card:
+        return card | {"workers": counted(card["counts"]["workers"], "worker")}
+    return (
+        cache.get_or_set(
+            f"crowd:{release.csv_sha256}:{release.pk}", lambda: _recounted(release), timeout=None
+        )
+        or {}
+    )
+
+
+def _recounted(release: Release) -> dict[str, Any]:
+    """A card of 1.0.0 has no alpha, and counts workers only by synset. Its parts kept each choice's votes."""
+    alphas, workers = [], 0
+    for part in parts_in_turn(release.parts.all(), ["labels"]):
+        alphas.append(agreement(part.arrays.read("labels")["counts"]).alpha)
+        workers = max(workers, part.card["workers"])
+    return cards.alpha_summary(alphas) | {
+        "workers": "at least " * (release.synset_count > 1) + counted(workers, "worker")
+    }
