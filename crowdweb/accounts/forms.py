@@ -3,7 +3,7 @@ from typing import Any
 from django import forms
 from django.contrib.auth.forms import AuthenticationForm
 
-from crowdweb.accounts import throttle
+from crowdweb.accounts import throttle, users
 
 USERNAME_HELP = "Letters, digits and @ . + - _"
 PASSWORD_HELP = "At least 8 characters, and not a common one."
@@ -22,6 +22,7 @@ class SignInForm(AuthenticationForm):
     def clean(self) -> dict[str, Any]:
         if self.errors or self.request is None:
             return self.cleaned_data
+        self.cleaned_data["username"] = users.spelling(self.cleaned_data["username"])
         try:
             with throttle.attempt(self.request, self.cleaned_data["username"]):
                 return super().clean()

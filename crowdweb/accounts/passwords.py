@@ -1,4 +1,7 @@
-"""Changing a password, with the old one or with a one-time link."""
+"""Changing a password, with the old one or with a one-time link.
+
+A link is a row, and not one of Django's signed tokens, because a newer link must end it and signing in must not.
+"""
 
 import secrets
 from datetime import timedelta

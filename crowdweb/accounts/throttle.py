@@ -1,5 +1,7 @@
 """A limit on guessing passwords. It is kept in the database, so that it holds across processes.
 
+DRF's throttles would count right passwords too, and in each process's own cache.
+
 A stranger can use up the tries of a name, but not those of a browser that has signed in under that name
 before: a cookie gives such a browser a limit of its own. Refused tries don't count, so every wait ends.
 """
@@ -69,7 +71,7 @@ def _limits(request: HttpRequest, name: str, signed_in: bool) -> dict[str, int]:
     known = _bucket("known", name)
     if request.get_signed_cookie(_COOKIE, "", salt=__name__, max_age=_COOKIE_AGE) == known:
         return {known: PER_PAIR}
-    address = _network(request.META.get("REMOTE_ADDR", ""))
+    address = network(request.META.get("REMOTE_ADDR", ""))
     return {
         _bucket("pair", name, address): PER_PAIR,
         _bucket("name", name): PER_NAME,
@@ -77,7 +79,7 @@ def _limits(request: HttpRequest, name: str, signed_in: bool) -> dict[str, int]:
     }
 
 
-def _network(address: str) -> str:
+def network(address: str) -> str:
     """One IPv6 customer has a whole /64 to pick addresses from."""
     try:
         parsed = ipaddress.IPv6Address(address)
@@ -88,4 +90,4 @@ def _network(address: str) -> str:
 
 def _bucket(*parts: str) -> str:
     # Keyed, since people do type their password into the name's field.
-    return salted_hmac(__name__, ascii(parts), algorithm="sha256").hexdigest()
+    return salted_hmac(__name__, ascii(tuple(map(str.casefold, parts))), algorithm="sha256").hexdigest()

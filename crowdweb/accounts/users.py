@@ -21,6 +21,12 @@ def clean_name(name: str) -> str:
         raise InputError("A username is 1 to 150 letters, digits and the signs @ . + - _") from None
 
 
+def spelling(name: str) -> str:
+    """A typed name as its account spells it. Release 1.0 on SQLite let Émile and émile be two accounts."""
+    alike = list(User.objects.filter(username__iexact=name).values_list("username", flat=True))
+    return alike[0] if len(alike) == 1 else name
+
+
 def create(name: str, password: str | None, superuser: bool = False) -> User:
     """With no password, the account can't be signed in to until a link has set one."""
     user = User(username=clean_name(name), is_superuser=superuser)
