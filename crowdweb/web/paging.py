@@ -1,30 +1,32 @@
-"""Numbered pages over something whose size is known."""
+"""Numbered pages over something whose size is known, such as an array."""
 
-from dataclasses import dataclass
-
+from django.core.paginator import Page, Paginator
 from django.http import HttpRequest
 
 
-@dataclass(frozen=True)
-class Pager:
-    """For `_pager.html`."""
-
-    number: int
-    size: int
-    total: int
+class Pager(Page):
+    """Django's page of row numbers, for `_pager.html`."""
 
     @classmethod
     def of(cls, request: HttpRequest, total: int, size: int = 48) -> "Pager":
-        last = max(1, -(-total // size))
-        return cls(min(max(whole_number(request, "page") or 1, 1), last), size, total)
+        page = Paginator(range(total), size).get_page(whole_number(request, "page") or 1)
+        return cls(page.object_list, page.number, page.paginator)
+
+    @property
+    def size(self) -> int:
+        return self.paginator.per_page
+
+    @property
+    def total(self) -> int:
+        return self.paginator.count
 
     @property
     def start(self) -> int:
-        return (self.number - 1) * self.size
+        return self.stop - len(self)
 
     @property
     def stop(self) -> int:
-        return min(self.start + self.size, self.total)
+        return self.end_index()
 
 
 def whole_number(request: HttpRequest, name: str) -> int | None:
