@@ -43,15 +43,10 @@ function edit(form, editing) {
   form.previousElementSibling.hidden = editing;
   (editing ? form.elements[0] : form.previousElementSibling.querySelector("[data-edits]")).focus();
 }
-addEventListener("click", ({ target }) => {
-  if (!target.matches("[data-edits]")) return;
-  const form = target.parentElement.nextElementSibling;
-  form.onreset = () => edit(form, false);
-  form.onkeydown = ({ key }) => {
-    if (key === "Escape") form.reset();
-  };
-  edit(form, true);
-});
+const isEditor = (form) => form?.previousElementSibling?.querySelector("[data-edits]");
+addEventListener("click", ({ target }) => target.matches("[data-edits]") && edit(target.parentElement.nextElementSibling, true));
+addEventListener("reset", ({ target }) => isEditor(target) && edit(target, false));
+addEventListener("keydown", ({ key, target }) => key === "Escape" && isEditor(target.form) && target.form.reset());
 
 addEventListener("change", ({ target }) => target.matches("[data-submits]") && target.form.requestSubmit());
 
@@ -66,6 +61,25 @@ addEventListener("submit", (event) => {
   else lastSent = { form, time: performance.now() };
 });
 addEventListener("pageshow", () => (lastSent = null));
+
+// After Back, browsers put into a filter what was last picked there, which is not what the page shows.
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted && performance.getEntriesByType("navigation")[0]?.type !== "back_forward") return;
+  setTimeout(() => {
+    for (const form of document.querySelectorAll("form:not([method], [hx-post])")) form.reset();
+    for (const control of document.querySelectorAll("[data-submits]")) control.form.reset();
+  });
+});
+
+// A form that comes back refused may be far down the page.
+const fault = document.querySelector('form :is([aria-invalid="true"], .errorlist, .notice.bad)');
+if (fault) {
+  for (let part = fault; (part = part.parentElement.closest("details")); ) part.open = true;
+  addEventListener("load", () => {
+    fault.scrollIntoView({ block: "center" });
+    fault.focus({ preventScroll: true });
+  });
+}
 
 // htmx drops failed answers in silence, and nobody should think that such a change was saved.
 for (const name of ["htmx:responseError", "htmx:sendError"]) {

@@ -15,6 +15,7 @@ const undoable = JSON.parse(sessionStorage[UNDO_KEY] ?? "[]");
 // Answers are timed by the server's clock, since the browser's may be wrong.
 const clockOffset = Number(desk.dataset.now) - performance.timeOrigin - performance.getEntriesByType("navigation")[0].responseStart;
 let lastGiven = 0;
+let saves = 0;
 let items = [];
 let questions = [];
 let asked = null; // The question whose choices are shown.
@@ -49,6 +50,7 @@ function accept(reply) {
   items = reply?.items ?? items;
   questions = reply?.questions ?? questions;
   notice = reply?.notice || notice;
+  if (reply && "notice" in reply) saves += 1;
   for (const { image, answer } of outbox.waiting) {
     const item = find(image);
     if (item) item.answer = answer === "cleared" ? "" : answer;
@@ -119,7 +121,7 @@ function draw() {
   if (justNow) {
     byId("stage").scrollTo(0, 0);
     byId("finished").querySelector(".primary")?.focus({ preventScroll: true });
-    byId("finished").dispatchEvent(new Event("finished"));
+    if (saves) byId("finished").dispatchEvent(new Event("finished"));
   }
 }
 

@@ -4,6 +4,7 @@
 //   picker.options = [{ value, label, definition }, …];
 //
 // A <select data-picks> with many options becomes one by itself; an <option> may have a data-definition.
+// data-picks="always" does so for few options too.
 
 const SHOWN = 50;
 const FEW = 12;
@@ -89,6 +90,7 @@ export class Picker {
 
   #row(option, index) {
     const row = element("li", { id: `${this.list.id}-${index}`, role: "option" }, element("strong", {}, option.label));
+    if (option.key && !this.inline) row.firstChild.append(" ", element("kbd", { className: "wide-only" }, option.key));
     if (option.definition) row.append(element("small", {}, option.definition));
     // The second half of a double click would land on another row, or label the next image.
     row.onclick = ({ detail }) => detail < 2 && this.#pick(option);
@@ -132,20 +134,22 @@ function replaceSelect(select) {
       select.dispatchEvent(new Event("change", { bubbles: true }));
     },
   });
-  picker.options = [...select.options].map(({ value, text, dataset }) => ({ value, label: text, definition: dataset.definition }));
+  picker.options = [...select.options].filter(({ disabled }) => !disabled).map(({ value, text, dataset }) => ({ value, label: text, definition: dataset.definition }));
   const show = () => (picker.input.placeholder = select.selectedOptions[0]?.text ?? "");
   select.addEventListener("change", show);
   addEventListener("pageshow", show);
+  select.form?.addEventListener("reset", () => setTimeout(show));
   picker.input.addEventListener("blur", () => picker.clear());
   show();
   root.classList.add("holds");
   picker.input.id = `${picker.list.id}-field`;
   for (const label of [...select.labels]) label.htmlFor = picker.input.id;
-  select.removeAttribute("aria-label");
+  if (select.dataset.key) picker.input.dataset.key = select.dataset.key;
+  for (const name of ["aria-label", "data-key"]) select.removeAttribute(name);
   select.hidden = true;
   select.after(root);
 }
 
 for (const select of document.querySelectorAll("select[data-picks]")) {
-  if (select.length > FEW) replaceSelect(select);
+  if (select.length > FEW || select.dataset.picks === "always") replaceSelect(select);
 }

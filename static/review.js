@@ -1,5 +1,10 @@
 // Judging labels in a gallery, by mouse or keyboard and with no page load. See review/_toolbar.html.
+import { Picker } from "./picker.js";
+
 (() => {
+  // On a phone the findings come above the gallery, and must not push it out of reach.
+  if (matchMedia("(max-width: 56rem)").matches) document.querySelector("[data-folds]")?.removeAttribute("open");
+
   // Enter or Escape ends a note, so that the answer's key works again.
   addEventListener("keydown", (event) => {
     if (event.target.matches("[data-leaves]") && ["Enter", "Escape"].includes(event.key)) event.target.blur();
@@ -59,9 +64,12 @@
   if (!toolbar) return;
   const status = toolbar.querySelector("[role=status]");
   const undoButton = toolbar.querySelector("[data-undoes]");
-  const menu = toolbar.querySelector("select");
   const { note } = toolbar.elements;
-  const keyed = new Map([...toolbar.querySelectorAll("[data-keys]")].map((c) => [c.dataset.keys, c.dataset.answer ?? c.value]));
+  const keyed = new Map([...toolbar.querySelectorAll("[data-keys]")].map(({ dataset }) => [dataset.keys, dataset.answer]));
+  const choices = JSON.parse(document.getElementById("choices")?.textContent ?? "[]");
+  const picker = choices.length ? new Picker(document.getElementById("picker"), { onPick: ({ value }) => answer(value) }) : null;
+  if (picker) picker.options = choices;
+  for (const { key, value } of choices) if (key) keyed.set(key, value);
 
   // Selecting
 
@@ -123,12 +131,14 @@
   }
 
   function judge(targets, answer) {
+    if (answer === "keep") targets = targets.filter(({ dataset }) => dataset.label);
+    if (!targets.length) return say("There is no label to keep.", "warn");
     const fields = targets.flatMap(({ dataset }) => [
       ["image", dataset.image],
       ["answer", answer === "keep" ? dataset.label : answer],
     ]);
     const written = note.value;
-    fields.push(["note", written], ["settles", toolbar.elements.settles?.value ?? ""]);
+    fields.push(["note", written], ["settles", toolbar.elements.settles?.value ?? ""], ["keeps", answer === "keep" ? "on" : ""]);
     note.value = "";
     for (const tile of targets) show(tile, { mark: "saving", text: "Saving…" });
     inTurn(async () => {
@@ -169,17 +179,19 @@
 
   toolbar.addEventListener("submit", (event) => event.preventDefault());
 
-  addEventListener("click", ({ target }) => {
+  addEventListener("click", ({ target, detail }) => {
     const tile = target.closest(".tile[data-image]");
     const control = target.closest("button, input[type=checkbox]");
     if (!control || !(tile || toolbar.contains(control))) return;
     const data = control.dataset;
     if (tile) makeCurrent(tile);
     if (tile && data.answer) judge([tile], data.answer);
-    else if (data.answer) answer(data.answer === "menu" ? menu.value : data.answer);
+    // The second half of a double click would label the next image unseen.
+    else if (data.answer) detail < 2 && answer(data.answer);
     else if ("changes" in data) {
       select((other) => other === tile);
-      menu.focus();
+      picker.input.focus();
+      picker.input.click();
     } else if ("undoes" in data) undo();
     else if ("selects" in data) {
       const some = selected().length;
@@ -216,10 +228,13 @@
     "keydown",
     (event) => {
       const { key, target } = event;
-      if (target === menu && key === "Enter") answer(menu.value);
+      if (target === picker?.input && key === "Escape" && !target.value) moveTo(current ?? tiles[0]);
       else if (target === note && ["Enter", "Escape"].includes(key)) moveTo(current ?? tiles[0]);
       else if (!isShortcut(event) || key === "Shift") return;
-      else if (key === "Escape") return select(() => false);
+      else if (picker && key.toLowerCase() === "c") {
+        if (!current) makeCurrent(tiles[0]);
+        picker.input.focus();
+      } else if (key === "Escape") return select(() => false);
       else if (key === " " && target.matches(".tile a") && current) {
         box(current).checked = !box(current).checked;
         showSelection();

@@ -14,11 +14,13 @@ from aggregation.methods.base import THRESHOLD
 from crowdweb.imports import truth
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Role
-from crowdweb.review import doubts, explaining, findings, judging, serializers, thresholds
+from crowdweb.review import doubts, explaining, findings, judging, reasons, serializers, thresholds
 from crowdweb.review.comparing import Comparison
-from crowdweb.runs import starting
+from crowdweb.review.crosstab import Crosstab, Selection
+from crowdweb.runs import outcomes, starting
 from crowdweb.runs.api import LabelSerializer, RunAccepted, accepted, finished, window
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_run
+from crowdweb.synsets import experts
 from crowdweb.synsets.models import Image, Synset
 from crowdweb.web.api import PageQuery, page, paged, valid
 
@@ -54,6 +56,17 @@ class CellImages(APIView):
         return page(request, RunLabels(run).take(rows).records(), cursor)
 
 
+class Ties(APIView):
+    @extend_schema(parameters=[PageQuery], responses=paged(LabelSerializer))
+    def get(self, request: Request, pk: int) -> Response:
+        """The images whose vote is tied, with the labels that the run gave them."""
+        run = finished(request, pk)
+        table = Crosstab.of_run(run, Selection(outcomes.TIED))
+        shown, cursor = window(request, table.shown_count)
+        positions, _ = table.find(shown.start, shown.stop)
+        return page(request, RunLabels(run).take(outcomes.rows(run, positions)).records(), cursor)
+
+
 class Accuracy(APIView):
     @extend_schema(responses=serializers.AccuracySerializer)
     def get(self, request: Request, pk: int) -> Response:
@@ -80,7 +93,7 @@ class Compare(APIView):
         response = page(request, [{"image": a["image"], "first": a, "second": b} for a, b in pairs], cursor)
         response.data |= {
             "choices": comparison.table.choices,
-            "cells": comparison.table.sizes.tolist(),
+            "cells": comparison.table.dense().tolist(),
             "only_first": comparison.only_first,
             "only_second": comparison.only_second,
         }
@@ -95,11 +108,13 @@ class Threshold(APIView):
         wanted = THRESHOLD.clean(valid(serializers.Threshold, request.query_params)["threshold"])
         preview = thresholds.Preview(run, wanted)
         labels, below = preview.borderline()
-        records = labels.records()
+        records, final = labels.records(), preview.final()
         data = {
             "threshold": preview.threshold,
             "counts": {preview.negative: preview.rejected, preview.positive: preview.accepted},
             "changed": preview.changed,
+            "final_counts": {preview.negative: final.rejected, preview.positive: final.accepted},
+            "final_changed": final.changed,
             "histogram": preview.histogram(),
             "below": records[:below],
             "above": records[below:],
@@ -137,15 +152,18 @@ class Explanation(APIView):
             pk__in=Image.ids_by_key(synset.project_id, [query["image"]]).values()
         ).first()
         ballots = explaining.ballots(synset, image, run) if image else []
-        if not image or not ballots:
-            raise Http404("That image has no votes in this synset.")
+        if not image or not explaining.belongs(synset, image, ballots):
+            raise Http404(experts.NO_SUCH_IMAGE)
+        why = reasons.explain(run, image, ballots)
         runs = explaining.run_labels(done.latest_of_each().order_by("pk"), image)
         data = {
             "image": image.key,
             "final": explaining.final_label(final, image),
             "runs": [record | {"run": each.pk, "method": each.method} for each, record in runs],
             "votes": ballots,
-            "history": judging.history(synset).filter(image=image),
+            "history": judging.annotated(synset, judging.history(synset).filter(image=image)),
+            "reason": why.reason,
+            "explanation": why.text,
         }
         return Response(serializers.ExplanationSerializer(data).data)
 

@@ -6,8 +6,8 @@ import numpy as np
 from django.core.cache import cache
 
 from aggregation import InputError
-from aggregation.votes import Ints
-from crowdweb.review.crosstab import Cell, Crosstab, Place
+from aggregation.votes import UNLABELLED, Ints
+from crowdweb.review.crosstab import Cell, Crosstab, Selection
 from crowdweb.runs.labels import Labels, RunLabels
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Snapshot
@@ -18,27 +18,31 @@ _KEEP_SECONDS = 3600
 @dataclass(frozen=True)
 class _Differences:
     choices: list[str]
-    #: Shared images by the first run's label (rows) and the second's (columns).
-    sizes: Ints
+    #: The images that both runs labelled: the first run's label, the second's, and how many.
+    cells: tuple[Ints, Ints, Ints]
     #: The images that differ, sorted by cell: their rows in the first run, and in the second.
     rows: Ints
+    #: How many of those had an expert's label in the second run.
+    by_expert: int
+    #: How many images each run labelled.
+    labelled: tuple[int, int]
 
 
 class Comparison:
-    def __init__(self, first: Run, second: Run, opened: Place | None = None) -> None:
+    def __init__(self, first: Run, second: Run, selection: Selection | None = None) -> None:
         if first.synset_id != second.synset_id:
             raise InputError("Only runs of the same synset can be compared.")
         self.first, self.second = first, second
         # Runs never change. The times keep a shared cache right when a database is restored and reuses ids.
-        key = "comparison:" + ":".join(f"{run.pk}:{run.created.timestamp()}" for run in (first, second))
+        key = "compared:" + ":".join(f"{run.pk}:{run.created.timestamp()}" for run in (first, second))
         found = cache.get(key)
         if found is None:
             cache.set(key, found := _differences(first, second), _KEEP_SECONDS)
         self._rows = found.rows
-        self.table = Crosstab(found.choices, found.sizes, opened, diagonal=False)
-        self.shared = int(found.sizes.sum())
-        self.only_first = first.seen.image_count - self.shared
-        self.only_second = second.seen.image_count - self.shared
+        self.table = Crosstab(found.choices, *found.cells, selection, diagonal=False)
+        self.shared, self.by_expert = self.table.compared_count, found.by_expert
+        self.by_method = self.table.differing_count - self.by_expert
+        self.only_first, self.only_second = (count - self.shared for count in found.labelled)
 
     def take(self, start: int, stop: int) -> tuple[Labels, Labels, list[Cell]]:
         """Some of the images that the table shows: the first run's labels, the second's, and their cells."""
@@ -50,15 +54,21 @@ class Comparison:
 def _differences(first: Run, second: Run) -> _Differences:
     rows = _shared_rows(first.seen, second.seen)
     choices, places = _shared_choices(first.seen, second.seen)
-    before, after = (
-        places[run.seen.pk][run.results.read("labels")[own]]
-        for run, own in zip((first, second), rows, strict=True)
-    )
+    one, other = first.results.read("labels"), second.results.read("labels")
+    rows = rows[:, (one[rows[0]] >= 0) & (other[rows[1]] >= 0)]
+    before, after = places[first.seen.pk][one[rows[0]]], places[second.seen.pk][other[rows[1]]]
     cell = before * len(choices) + after
     differing = np.flatnonzero(before != after)
     order = differing[np.lexsort((rows[1, differing], cell[differing]))]
-    sizes = np.bincount(cell, minlength=len(choices) ** 2).reshape(len(choices), -1)
-    return _Differences(choices, sizes, rows[:, order].astype(np.int32))
+    cells, sizes = np.unique(cell, return_counts=True)
+    expert = second.results.take("images", rows[1, differing])["expert"]
+    return _Differences(
+        choices,
+        (cells // len(choices), cells % len(choices), sizes),
+        rows[:, order].astype(np.int32),
+        int(np.count_nonzero(expert != UNLABELLED)),
+        (int(np.count_nonzero(one >= 0)), int(np.count_nonzero(other >= 0))),
+    )
 
 
 def _shared_rows(first: Snapshot, second: Snapshot) -> Ints:

@@ -22,12 +22,14 @@ def doubtful(final: FinalLabels, run: Run | None, start: int, count: int) -> tup
         return final.take(rows), None
     # The run put the verdicts that it knew last, so one stride nearly always gets past all the others.
     stride = count + 1 + max(verdicts.count() - run.expert_count, 0)
-    while start < run.seen.image_count and len(rows) <= count:
+    while start < run.results.size("doubtful") and len(rows) <= count:
         seen = run.results.read("doubtful", start, start + stride)
         ids = run.seen.arrays.take("images", seen)["id"]
         today = seen if run.seen == final.snapshot else final.snapshot.image_rows(ids)
         judged = list(verdicts.filter(image__in=bulk.among(ids.tolist())).values_list("image", flat=True))
         waiting = np.flatnonzero((today >= 0) & ~np.isin(ids, judged))
+        if run.seen != final.snapshot:  # An image may have lost its label since.
+            waiting = waiting[final.take(today[waiting]).labelled]
         rows += today[waiting].tolist()
         places += (start + waiting).tolist()
         start, stride = start + stride, 8 * stride

@@ -9,11 +9,11 @@ import numpy as np
 from django.db import models
 
 from aggregation import versions
-from crowdweb.imports import ledger
-from crowdweb.imports.models import Vote
 from crowdweb.runs.labels import FinalLabels, RunLabels
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Image, Synset, Worker
+from crowdweb.votes import ledger
+from crowdweb.votes.models import Vote
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -66,6 +66,10 @@ def ballots(synset: Synset, image: Image, run: Run | None) -> list[Ballot]:
     return sorted(result, key=lambda b: (len(rank) if b.uncounted else rank[b.label], -(b.weight or 0)))
 
 
+def belongs(synset: Synset, image: Image, cast: Sequence[Ballot]) -> bool:
+    return bool(cast) or synset.current.image_rows([image.pk])[0] >= 0
+
+
 def sides(cast: Iterable[Ballot]) -> list[Side]:
     """The choices that got votes, the commonest first."""
     weights: dict[str, list[float | None]] = {}
@@ -80,20 +84,24 @@ def sides(cast: Iterable[Ballot]) -> list[Side]:
 
 
 def final_label(final: FinalLabels, image: Image) -> dict[str, Any] | None:
-    """The image's record, or None if no vote on it counts."""
+    """The image's record, or None if it has no label."""
     rows = final.snapshot.image_rows([image.pk])
-    return final.take(rows).records()[0] if rows[0] >= 0 else None
+    record = final.take(rows).records()[0] if rows[0] >= 0 else None
+    return record if record and record["label"] else None
 
 
 def run_labels(runs: Iterable[Run], image: Image) -> list[tuple[Run, dict[str, Any]]]:
-    """The image's record in each of these finished runs that saw it."""
+    """The image's record in each of these finished runs that labelled it."""
     runs = list(runs)
     rows = {snapshot: snapshot.image_rows([image.pk]) for snapshot in {run.seen for run in runs}}
-    return [(run, RunLabels(run).take(rows[run.seen]).records()[0]) for run in runs if rows[run.seen][0] >= 0]
+    found = [
+        (run, RunLabels(run).take(rows[run.seen]).records()[0]) for run in runs if rows[run.seen][0] >= 0
+    ]
+    return [(run, record) for run, record in found if record["label"]]
 
 
 def _reasons(synset: Synset, votes: Sequence[Vote]) -> list[Uncounted | None]:
-    """Why each of one image's votes does not count, by the rules of `imports.counting`."""
+    """Why each of one image's votes does not count, by the rules of `votes.counting`."""
     excluded = set(synset.exclusions.values_list("worker", flat=True))
     codes = {"": 0}
     identity = versions.identify(

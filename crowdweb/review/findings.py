@@ -59,7 +59,7 @@ def of(run: Run) -> Findings | None:
         sentences=found["sentences"],
         kinds=_kinds(run, ranked[:_KINDS]),
         more_kinds=len(ranked[_KINDS:]),
-        workers=[workers[pk] for pk in ids],
+        workers=[workers[pk] for pk in ids if pk in workers],
         more_workers=others["count"] - len(ids),
         drift=_drift(found["drift"]["curve"]) if found["drift"]["used"] else None,
     )
@@ -91,7 +91,7 @@ def record(run: Run) -> dict[str, Any]:
 def _kinds(run: Run, kinds: list[dict[str, Any]]) -> list[Kind]:
     rows = [row for kind in kinds for row in kind["examples"][:_EXAMPLES]]
     ids = dict(zip(rows, run.seen.arrays.take("images", rows)["id"].tolist(), strict=True))
-    images, names = Image.objects.in_bulk(ids.values()), run.seen.choice_names
+    images, names = run.synset.images_by_id(ids.values()), run.seen.choice_names
     return [
         Kind(
             label=names[kind["label"]],
@@ -99,7 +99,7 @@ def _kinds(run: Run, kinds: list[dict[str, Any]]) -> list[Kind]:
             split=kind["split"],
             shares=sorted(zip(names, kind["shares"], strict=True), key=lambda pair: -pair[1])[:2],
             expert=tally(names, kind["expert"]),
-            examples=[images[ids[row]] for row in kind["examples"][:_EXAMPLES]],
+            examples=[images[ids[row]] for row in kind["examples"][:_EXAMPLES] if ids[row] in images],
         )
         for kind in kinds
     ]

@@ -54,6 +54,7 @@ class JudgeForm(forms.Form):
 
     note = forms.CharField(required=False, max_length=2000)
     settles = forms.BooleanField(required=False)
+    keeps = forms.BooleanField(required=False)
 
 
 class UndoForm(forms.Form):
@@ -74,6 +75,6 @@ def answers_in(data: QueryDict, synset: Synset) -> list[tuple[int, experts.Answe
     try:
         ids = [forms.IntegerField(min_value=1, max_value=MAX_ID).clean(image) for image in images]
     except forms.ValidationError:
-        raise InputError("That image has no votes in this synset.") from None
+        raise InputError(experts.NO_SUCH_IMAGE) from None
     answers = {value: experts.answer_by_value(synset, value) for value in set(values)}
     return [(pk, answers[value]) for pk, value in dict(zip(ids, values, strict=True)).items()]

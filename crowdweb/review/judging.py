@@ -2,11 +2,11 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db import transaction
+from django.db import models, transaction
 from django.db.models import Count, QuerySet
 
 from aggregation import InputError
@@ -41,14 +41,43 @@ def history(synset: Synset) -> QuerySet[ExpertLabel]:
     return synset.expert_labels.select_related("user", "choice", "image").order_by("-pk")
 
 
-def with_action_sizes(labels: QuerySet[ExpertLabel]) -> list[ExpertLabel]:
-    """Each gets `together`: how many labels an undo of its action would take back."""
+class Status(models.TextChoices):
+    """Where one expert label stands today."""
+
+    COUNTS = "counts", "Counts"
+    DISPUTED = "disputed", "Disputed"
+    REPLACED = "replaced", "Replaced"
+    #: It says that the image can't be seen while another expert saw it, or its choice is ignored.
+    SET_ASIDE = "set_aside", "Set aside"
+    #: It only takes an earlier label back.
+    CLEARS = "clears", "Takes a label back"
+    UNDONE = "undone", "Undone"
+
+
+def annotated(synset: Synset, labels: QuerySet[ExpertLabel]) -> list[ExpertLabel]:
+    """Each gets its `status`, and `together`: how many labels an undo of its action would take back."""
     found: list[Any] = list(labels)
+    synset.attach_pictures(label.image for label in found)
+    now, offered = standings(synset, list({label.image_id for label in found})), synset.current.choice_index
     siblings = ExpertLabel.objects.filter(action__in={label.action for label in found}, undone=None)
     sizes = dict(siblings.values_list("action").annotate(size=Count("pk")))
     for label in found:
         label.together = sizes.get(label.action, 0)
+        label.status = _status(label, now[label.image_id], offered)
     return found
+
+
+def _status(label: ExpertLabel, standing: Standing, offered: Container[int]) -> Status:
+    if label.undone:
+        return Status.UNDONE
+    if label.mark == Mark.CLEARED:
+        return Status.CLEARS
+    if label not in standing.words:
+        return Status.REPLACED
+    unseen = label.mark == Mark.UNSEEN != standing.mark
+    if unseen or (label.choice_id and label.choice_id not in offered):
+        return Status.SET_ASIDE
+    return Status.DISPUTED if standing.disputed else Status.COUNTS
 
 
 def disputes(synset: Synset) -> QuerySet[Verdict]:
@@ -59,9 +88,9 @@ def standings(synset: Synset, image_ids: Sequence[int]) -> dict[int, Standing]:
     said = defaultdict(list)
     for label in history(synset).filter(image__in=bulk.among(image_ids), undone=None).reverse():
         said[label.image_id].append(label)
-    found = dict.fromkeys(image_ids, Standing())
+    found = {pk: Standing(words=list(verdicts.standing(said[pk]).values())) for pk in image_ids}
     for verdict in synset.verdicts.filter(image__in=bulk.among(image_ids)).select_related("choice"):
-        words = list(verdicts.standing(said[verdict.image_id]).values())
+        words = found[verdict.image_id].words
         text = f"Expert: {verdict}"
         if verdict.mark == Mark.DISPUTED:
             text = "Disputed: " + ", ".join(f"{author(word)} says {word}" for word in words)
@@ -72,10 +101,24 @@ def standings(synset: Synset, image_ids: Sequence[int]) -> dict[int, Standing]:
 
 @transaction.atomic
 def judge(
-    synset: Synset, user: User, answers: Sequence[tuple[int, experts.Answer]], note: str, settles: bool
+    synset: Synset,
+    user: User,
+    answers: Sequence[tuple[int, experts.Answer]],
+    note: str,
+    settles: bool,
+    keeps: bool = False,
 ) -> uuid.UUID | None:
-    """Save a reviewer's answers as one action, and return its id. None if they had said all that before."""
+    """Save a reviewer's answers as one action, and return its id. None if they had said all that before.
+
+    With `keeps` the answers only confirm a run's labels, and so leave alone what an expert has decided.
+    """
     synset.lock()
+    if keeps:
+        decided = synset.verdicts.filter(image__in=bulk.among(image for image, _ in answers))
+        spared = set(
+            (decided.exclude(mark=Mark.DISPUTED) if settles else decided).values_list("image", flat=True)
+        )
+        answers = [(image, answer) for image, answer in answers if image not in spared]
     if settles:
         # Somebody may have settled some first, with a label that this reviewer has not seen.
         still = disputes(synset).filter(image__in=bulk.among(image for image, _ in answers)).count()

@@ -3,6 +3,8 @@
 from rest_framework import serializers
 
 from crowdweb.review.explaining import Uncounted
+from crowdweb.review.judging import Status
+from crowdweb.review.reasons import Reason
 from crowdweb.runs.api import LabelSerializer
 from crowdweb.synsets.models import ExpertLabel
 from crowdweb.web.api import Id, ImageKey, PageQuery
@@ -77,6 +79,11 @@ class PreviewSerializer(serializers.Serializer):
     threshold = serializers.FloatField(help_text="As asked, to three decimals.")
     counts = serializers.DictField(child=serializers.IntegerField(), help_text="Images by label.")
     changed = serializers.IntegerField(help_text="Labels that would differ from the run's.")
+    final_counts = serializers.DictField(
+        child=serializers.IntegerField(),
+        help_text="`counts`, with today's expert labels laid over the run's.",
+    )
+    final_changed = serializers.IntegerField(help_text="`changed`, but for the images that experts labelled.")
     histogram = BarSerializer(many=True, help_text="Of the second choice's probability.")
     below = LabelSerializer(many=True, help_text="The nearest images, with the run's own labels.")
     above = LabelSerializer(many=True)
@@ -124,12 +131,18 @@ class WordSerializer(serializers.Serializer):
         return word.choice.name if word.choice else word.mark
 
 
+class HistorySerializer(WordSerializer):
+    status = serializers.CharField(help_text=f"Where it stands today: {', '.join(Status.values)}.")
+
+
 class ExplanationSerializer(serializers.Serializer):
     image = serializers.CharField()
-    final = LabelSerializer(allow_null=True, help_text="Null if no vote on the image counts.")
+    final = LabelSerializer(allow_null=True, help_text="Null if the image has no label.")
     runs = RunLabelSerializer(many=True, help_text="The latest of each method.")
     votes = BallotSerializer(many=True)
-    history = WordSerializer(many=True, help_text="What experts said, the newest first.")
+    history = HistorySerializer(many=True, help_text="What experts said, the newest first.")
+    reason = serializers.CharField(help_text=f"What decided the run's label: {', '.join(Reason.values)}.")
+    explanation = serializers.CharField(help_text="The same as a sentence.")
 
 
 class DisputeSerializer(serializers.Serializer):

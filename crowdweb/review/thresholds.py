@@ -7,6 +7,8 @@ import numpy as np
 
 from aggregation import InputError
 from aggregation.methods.base import THRESHOLD
+from aggregation.result import decide
+from aggregation.votes import UNLABELLED
 from crowdweb.accounts.models import User
 from crowdweb.runs import starting
 from crowdweb.runs.labels import Labels, RunLabels
@@ -29,6 +31,19 @@ class Bar:
     height: float
 
 
+@dataclass(frozen=True)
+class FinalCounts:
+    rejected: int
+    accepted: int
+    #: How many more images are accepted than with the run's own threshold; negative for fewer.
+    gained: int
+    by_expert: int
+
+    @property
+    def changed(self) -> int:
+        return abs(self.gained)
+
+
 class Preview:
     """The threshold is taken to the nearest stored step."""
 
@@ -40,10 +55,31 @@ class Preview:
         self.negative, self.positive = run.seen.choice_names
         self._steps = run.results.read("thresholds")
         self._cut, self.accepted = self._steps[step].tolist()
-        self.rejected = run.seen.image_count - self.accepted
+        self.rejected = sum(run.label_counts) - self.accepted
         #: How many more images are accepted than the run itself did; negative for fewer.
         self.gained = self.accepted - run.label_counts[1]
         self.changed = abs(self.gained)
+
+    def final(self) -> FinalCounts:
+        """The counts with today's expert labels laid over the run's, as the final labels would have them."""
+        run, index = self.run, self.run.seen.choice_index
+        said = np.array(run.synset.verdicts.filter(choice__in=index).values_list("image", "choice"), np.int64)
+        ids, choices = said.reshape(-1, 2).T
+        rows = run.seen.image_rows(ids)
+        expert = np.array([index[pk] for pk in choices.tolist()], dtype=np.int64)[rows >= 0]
+        found, images = (
+            run.results.take("images", rows[rows >= 0]),
+            run.seen.arrays.take("images", rows[rows >= 0]),
+        )
+        moved, _ = decide(found["probabilities"], images["counts"], self.threshold)
+        fixed = (found["label"] < 0) | ((found["expert"] != UNLABELLED) & run.uses_expert)
+        then, now = found["label"], np.where(fixed, found["label"], moved)
+        return FinalCounts(
+            rejected=self.rejected + int(np.sum(expert == 0) - np.sum(now == 0)),
+            accepted=self.accepted + int(np.sum(expert == 1) - np.sum(now == 1)),
+            gained=self.gained - int(np.sum(now == 1) - np.sum(then == 1)),
+            by_expert=len(expert),
+        )
 
     def histogram(self) -> list[Bar]:
         counts = np.diff(self._steps["cut"][:: THRESHOLD_STEPS // BINS][1:], prepend=0).tolist()

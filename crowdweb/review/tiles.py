@@ -9,11 +9,12 @@ import numpy as np
 from aggregation.votes import Ints
 from crowdweb.review import judging
 from crowdweb.review.crosstab import Cell
+from crowdweb.runs import outcomes
 from crowdweb.runs.labels import Labels
 from crowdweb.synsets import experts
 from crowdweb.synsets.models import Image, Snapshot, Synset
 
-#: With more choices than this, a menu takes the place of a button for each.
+#: With more choices than this, a type-ahead takes the place of a button for each.
 _BUTTONS = 4
 _NAMED = 3
 
@@ -21,6 +22,7 @@ _NAMED = 3
 @dataclass
 class Tile:
     image: Image
+    #: Empty for an image with no label.
     label: str
     #: The label's `Option.value`, to confirm it by.
     value: str
@@ -29,8 +31,9 @@ class Tile:
     tie: bool
     #: The label that this one is set against, where they differ.
     before: str | None
-    #: Such as "7 yes, 3 no".
+    #: Such as "7 yes, 3 no". Empty for an image with no vote.
     votes: str
+    tied_vote: bool
     standing: judging.Standing
     cell: Cell | None = None
 
@@ -38,22 +41,25 @@ class Tile:
 def tiles(synset: Synset, snapshot: Snapshot, labels: Labels, cells: Sequence[Cell] = ()) -> list[Tile]:
     """Tiles for labels over `snapshot`'s choices, set against their `cells` or else against the majority."""
     ids = labels.ids.tolist()
-    images, standings = Image.objects.in_bulk(ids), judging.standings(synset, ids)
-    result = []
+    images, standings = synset.images_by_id(ids), judging.standings(synset, ids)
+    majority, result = outcomes.majority_of(labels.counts).tolist(), []
     for i, (pk, label) in enumerate(zip(ids, labels.label.tolist(), strict=True)):
-        before = labels.choices[labels.majority[i]] if labels.majority[i] != label else None
+        before = labels.choices[majority[i]] if 0 <= majority[i] != label else None
         if cells:
             before = cells[i].before if cells[i].differs else None
-        probability = float(labels.probabilities[i, label])
+        if pk not in images:  # Deleted since an old run saw it.
+            continue
+        probability = float(labels.probabilities[i, label]) if label >= 0 else np.nan
         result.append(
             Tile(
                 image=images[pk],
-                label=labels.choices[label],
-                value=str(snapshot.choices[label]["id"]),
+                label=labels.choices[label] if label >= 0 else "",
+                value=str(snapshot.choices[label]["id"]) if label >= 0 else "",
                 probability=None if np.isnan(probability) else probability,
                 tie=bool(labels.tie[i]),
                 before=before,
                 votes=tally(labels.choices, labels.counts[i]),
+                tied_vote=majority[i] == outcomes.TIED,
                 standing=standings[pk],
                 cell=cells[i] if cells else None,
             )
@@ -77,4 +83,9 @@ def tally(choices: Sequence[str], counts: Ints | Sequence[int]) -> str:
 def controls(synset: Synset) -> dict[str, Any]:
     """The context of `review/_toolbar.html` and of the tiles' buttons."""
     options, choices = experts.options(synset), len(synset.current.choices)
-    return {"options": options, "buttons": options[:choices] if choices <= _BUTTONS else []}
+    return {
+        "options": options,
+        "buttons": options[:choices] if choices <= _BUTTONS else [],
+        "picked": [vars(option) for option in options[:choices]] if choices > _BUTTONS else [],
+        "defined": [option for option in options if option.definition] if choices <= _BUTTONS else [],
+    }

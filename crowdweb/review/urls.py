@@ -22,6 +22,7 @@ pages = [
 routes = [
     path("synsets/<int:pk>/final-run/", api.FinalRun.as_view(), name="final-run"),
     path("runs/<int:pk>/cell/", api.CellImages.as_view(), name="run-cell"),
+    path("runs/<int:pk>/ties/", api.Ties.as_view(), name="run-ties"),
     path("runs/<int:pk>/accuracy/", api.Accuracy.as_view(), name="run-accuracy"),
     path("runs/<int:pk>/findings/", api.Findings.as_view(), name="run-findings"),
     path("runs/<int:pk>/compare/<int:other>/", api.Compare.as_view(), name="compare"),

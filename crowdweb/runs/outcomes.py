@@ -44,7 +44,9 @@ def tally(cells: Table) -> tuple[int, int]:
 
 def counts(run: Run) -> tuple[int, int]:
     """`tally` of a finished run."""
-    return tally(cells(run))
+    if run.overturned_count is None or run.tie_count is None:
+        return tally(cells(run))
+    return run.overturned_count, run.tie_count
 
 
 def cells(run: Run) -> Table:

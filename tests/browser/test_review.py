@@ -123,12 +123,51 @@ def test_many_choices_are_typed_or_picked(visit, project, expert):
     press(page, "1", "1", "1", "7")
     tiles.nth(5).hover()
     tiles.nth(5).get_by_role("button", name="Change").click()
-    page.get_by_label("Choice").select_option(label="4 · 4")
-    press(page, "Enter")
+    press(page, "4", "Enter")
     expect(tiles.nth(5)).to_contain_text("Expert: 4")
+    press(page, "c", "1")
+    check_page(page, "review-typed")
+    press(page, "0", "Enter")
+    expect(tiles.nth(6)).to_contain_text("Expert: 10")
     assert [said(synset, tiles.nth(i)) for i in range(4)] == ["11", "1", "7", None]
     page.goto(reverse("disagreements", args=[synset.pk]) + "?from=1&to=1")
     check_page(page, "review-many-choices")
+    page.get_by_role("combobox", name="Only the pairs").fill("11")
+    press(page, "Enter")
+    expect(page.get_by_role("link", name="Both say")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("combobox", name="Only the pairs")).to_have_attribute(
+        "placeholder", "All choices"
+    )
+
+    tiles.first.get_by_role("link").click()
+    page.wait_for_load_state()
+    press(page, "c", "9")
+    check_page(page, "review-image-typed")
+    press(page, "Enter")
+    expect(page.locator("h1")).to_have_text("Final label: 9")
+
+
+def test_on_a_phone_the_findings_and_a_forms_error_are_in_view(visit, taught, expert):
+    page = visit(expert, reverse("disagreements", args=[taught.pk]), 390, 800)
+    findings = page.get_by_role("heading", name="What auto found").bounding_box()["y"]
+    assert findings < min(1000, page.locator(".tile").first.bounding_box()["y"])
+    page.goto(reverse("runs", args=[taught.pk]))
+    page.get_by_text("Other methods and parameters").click()
+    form = page.locator("form.method", has=page.get_by_role("heading", name="tag", exact=True))
+    form.get_by_text("Parameters").click()
+    form.get_by_label("window").fill("wide")
+    form.get_by_role("button").click()
+    expect(page.get_by_text("window must be a whole number")).to_be_in_viewport()
+
+
+def test_selectors_show_the_page_after_back(visit, taught, expert):
+    other = factories.run(taught, "majority")
+    page = visit(expert, reverse("workers", args=[taught.pk]))
+    page.get_by_label("Run").select_option(label="majority")
+    expect(page).to_have_url(re.compile(f"run={other.pk}"))
+    page.go_back()
+    expect(page.locator("select[name=run] option:checked")).to_have_text("auto")
 
 
 def test_moving_and_saving_the_threshold(visit, synset, crowd, expert):
@@ -165,7 +204,7 @@ def test_a_method_that_ends_late_joins_the_page_without_a_load(visit, taught, ex
     job.update(status=Status.QUEUED)
     expect(link).to_contain_text("changes")
     late.refresh_from_db()
-    expect(link).to_have_text(f"tag {late.disagreement_count} changes")
+    expect(link).to_have_text(f"tag {late.overturned_count} changes")
     expect(link).to_be_focused()
     assert page.evaluate("window.sameLoad")
     expect(page.locator("[hx-get]")).to_have_count(0)

@@ -37,6 +37,7 @@ ROUTES = [
     Route("api:final-run", "viewer", of_synset),
     Route("api:final-run", "expert", of_synset, "put", lambda w: {"run": w.run.pk}),
     Route("api:run-cell", "viewer", of_run, query=lambda w: {"majority": "yes", "label": "no"}),
+    Route("api:run-ties", "viewer", of_run),
     Route("api:run-accuracy", "viewer", of_run),
     Route("api:run-findings", "viewer", of_run),
     Route("api:compare", "viewer", two_runs),

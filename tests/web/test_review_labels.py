@@ -54,8 +54,8 @@ def test_an_image_shows_each_vote_with_the_runs_weight(synset, crowd, viewer, ap
     }
     assert found["final"] == finals(synset)[key]
     assert {row["method"]: row["label"] for row in found["runs"]}["tag"] == result.labels[key]
-    sides = web(viewer).get(image_page(synset, key), {"run": run.pk}).context["sides"]
-    assert sum(side.weight for side in sides) == pytest.approx(result.weights[own].sum(), abs=1e-4)
+    sides = web(viewer).get(image_page(synset, key), {"run": run.pk}).context["why"].rows
+    assert sum(side.weight or 0 for side in sides) == pytest.approx(result.weights[own].sum(), abs=1e-4)
 
 
 def test_votes_that_do_not_count_say_why(project, viewer, api, web):

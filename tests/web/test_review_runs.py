@@ -103,8 +103,9 @@ def test_each_cell_opens_its_images_and_the_default_is_all_that_differ(synset, v
             keys = [record["image"] for record in listed]
             assert sorted(keys) == sorted(wanted) and run.cells[row][column] == len(wanted)
             assert listed == sorted(listed, key=lambda record: -record["probability"])
-            assert shown(client.get(run.get_absolute_url(), {"from": row, "to": column})) == keys[:48]
-    differing = {key for key, r in labels.items() if r["majority"] != r["label"]}
+            untied = [key for key in keys if not labels[key]["vote_tied"]]
+            assert shown(client.get(run.get_absolute_url(), {"from": row, "to": column})) == untied[:48]
+    differing = {key for key, r in labels.items() if r["majority"] != r["label"] and not r["vote_tied"]}
     for query in ({}, {"from": 7, "to": 0}, {"from": "x", "to": "-1", "page": "9" * 30}):
         assert set(shown(client.get(run.get_absolute_url(), query))) == differing != set()
 
@@ -116,10 +117,24 @@ def test_a_hundred_choices_get_a_list_in_place_of_the_table(project, expert, web
         for image in range(300)
         for worker in range(3)
     ]
-    run = factories.run(factories.import_rows(project, rows), "sens-spec")
+    synset = factories.import_rows(project, rows)
+    say(synset, expert, {f"i{image}": f"c{image % 7}" for image in range(150)})
+    run = factories.run(synset, "supervised")
     response = web(expert).get(run.get_absolute_url())
     assert "The commonest changes" in response.text and len(response.content) < 150_000
-    assert len(shown(response)) == min(run.disagreement_count, 48) > 0
+    labels = by_image(RunLabels(run)).values()
+    pairs = Counter(
+        (r["majority"], r["label"]) for r in labels if r["majority"] != r["label"] and not r["vote_tied"]
+    )
+    listed = web(expert).get(run.get_absolute_url(), {"pairs": 1000}).context["table"].largest()
+    assert {(cell.before, cell.after): cell.size for cell in listed} == pairs != {}
+    assert [cell.size for cell in listed] == sorted(pairs.values(), reverse=True)
+    assert len(shown(response)) == min(pairs.total(), 48)
+    first = listed[0]
+    opened = web(expert).get(run.get_absolute_url(), {"from": first.row, "to": first.column})
+    assert len(shown(opened)) == first.size
+    involving = web(expert).get(run.get_absolute_url(), {"choice": first.row})
+    assert len(shown(involving)) == sum(size for pair, size in pairs.items() if first.before in pair)
 
 
 def test_autos_findings_name_images_and_workers(synset, crowd, expert, web, api):

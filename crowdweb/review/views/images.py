@@ -16,9 +16,10 @@ from django.views.decorators.http import require_POST, require_safe
 from aggregation import InputError
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Role
-from crowdweb.review import doubts, explaining, forms, judging, tiles
+from crowdweb.review import doubts, explaining, forms, judging, reasons, tiles
 from crowdweb.review.views.runs import in_method_order
 from crowdweb.runs.labels import FinalLabels
+from crowdweb.synsets import experts
 from crowdweb.synsets.models import Image, Synset
 from crowdweb.web.paging import Pager, whole_number
 from crowdweb.web.templatetags.pages import counted
@@ -35,10 +36,11 @@ def image(request: HttpRequest, pk: int, image_id: int) -> HttpResponse:
     done = synset.runs.done().select_related("arrays", "snapshot__arrays")
     run = done.filter(pk=whole_number(request, "run") or 0).first() or final.run
     ballots = explaining.ballots(synset, image, run)
-    if not ballots:
-        raise Http404("That image has no votes in this synset.")
+    if not explaining.belongs(synset, image, ballots):
+        raise Http404(experts.NO_SUCH_IMAGE)
+    synset.attach_pictures([image])
     runs = {*done.latest_of_each(), *filter(None, (run, final.run))}
-    sides, pager = explaining.sides(ballots), Pager.of(request, len(ballots), _VOTES)
+    why, pager = reasons.explain(run, image, ballots), Pager.of(request, len(ballots), _VOTES)
     context = tiles.controls(synset) | {
         "synset": synset,
         "tab": "disagreements",
@@ -48,14 +50,14 @@ def image(request: HttpRequest, pk: int, image_id: int) -> HttpResponse:
         "standing": judging.standings(synset, [image.pk])[image.pk],
         "run": run,
         "runs": explaining.run_labels(in_method_order(list(runs)), image),
-        "sides": sides,
-        "most_votes": max((side.votes for side in sides), default=0),
-        "most_weight": max((side.weight or 0 for side in sides), default=0),
+        "why": why,
+        "listed": synset.current.image_rows([image.pk])[0] >= 0,
+        "most_votes": max((row.votes for row in why.rows), default=0),
         "ballots": ballots[pager.start : pager.stop],
         "has_accuracy": any(ballot.accuracy is not None for ballot in ballots),
         "has_times": any(ballot.time for ballot in ballots),
         "pager": pager,
-        "history": judging.with_action_sizes(judging.history(synset).filter(image=image)),
+        "history": judging.annotated(synset, judging.history(synset).filter(image=image)),
     }
     return render(request, "review/image.html", context)
 
@@ -69,14 +71,16 @@ def queue(request: HttpRequest, pk: int) -> HttpResponse:
     labels, onward = doubts.doubtful(final, run, whole_number(request, "from") or 0, _QUEUE)
     shown = tiles.tiles(synset, synset.current, labels)
     context = {"run": run, "final": final.run, "tiles": shown, "onward": onward}
-    return render(request, "review/queue.html", _queue_context(synset) | context)
+    if run:
+        context["labelled"] = sum(run.label_counts)
+    return render(request, "review/queue.html", queue_context(synset) | context)
 
 
 @never_cache
 @require_safe
 def disputes(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-    context = _queue_context(synset)
+    context = queue_context(synset)
     pager = Pager.of(request, context["dispute_count"], _QUEUE)
     rows = synset.current.image_rows([v.image_id for v in judging.disputes(synset)[pager.start : pager.stop]])
     shown = tiles.tiles(synset, synset.current, FinalLabels(synset).take(rows[rows >= 0]))
@@ -88,12 +92,12 @@ def disputes(request: HttpRequest, pk: int) -> HttpResponse:
 def history(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
     pager = Pager.of(request, synset.expert_labels.count(), _HISTORY)
-    labels = judging.with_action_sizes(judging.history(synset)[pager.start : pager.stop])
+    labels = judging.annotated(synset, judging.history(synset)[pager.start : pager.stop])
     context = {"history": labels, "pager": pager}
-    return render(request, "review/history.html", _queue_context(synset) | context)
+    return render(request, "review/history.html", queue_context(synset) | context)
 
 
-def _queue_context(synset: Synset) -> dict[str, Any]:
+def queue_context(synset: Synset) -> dict[str, Any]:
     count = judging.disputes(synset).count()
     return tiles.controls(synset) | {"synset": synset, "tab": "queue", "dispute_count": count}
 
@@ -118,10 +122,13 @@ def _refusals_as_json(view: Callable[..., HttpResponse]) -> Callable[..., HttpRe
 def judge(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
     answers = forms.answers_in(request.POST, synset)
-    action = judging.judge(synset, user_of(request), answers, **forms.cleaned(forms.JudgeForm(request.POST)))
-    ids = [image for image, _ in answers]
-    done = f"Saved {counted(len(ids), 'label')}." if action else "You had said that already."
-    return _reply(request, synset, ids, done, action)
+    how = forms.cleaned(forms.JudgeForm(request.POST))
+    action = judging.judge(synset, user_of(request), answers, **how)
+    if action:
+        done = f"Saved {counted(synset.expert_labels.filter(action=action).count(), 'label')}."
+    else:
+        done = "What the experts said stays." if how["keeps"] else "You had said that already."
+    return _reply(request, synset, [image for image, _ in answers], done, action)
 
 
 @require_POST

@@ -10,14 +10,14 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from aggregation import InputError, methods
 from aggregation.methods.base import THRESHOLD
-from crowdweb.jobs.models import PENDING
 from crowdweb.labelling import keys
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Role
 from crowdweb.review import findings, thresholds, tiles
 from crowdweb.review.comparing import Comparison
-from crowdweb.review.crosstab import Crosstab, opened_in
+from crowdweb.review.crosstab import Crosstab, Selection
 from crowdweb.review.views.runs import in_method_order
+from crowdweb.runs import outcomes
 from crowdweb.runs.labels import RunLabels, final_run
 from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.synsets.models import Synset
@@ -41,7 +41,7 @@ def disagreements(request: HttpRequest, pk: int) -> HttpResponse:
             request, "review/unfinished.html", context | {"run": runs.filter(method=methods.DEFAULT).first()}
         )
     chosen = Q(job__arguments__choose=True)
-    coming = runs.filter(chosen if final.chosen else chosen | BY_DEFAULT, job__status__in=PENDING).first()
+    coming = runs.pending().filter(chosen if final.chosen else chosen | BY_DEFAULT).first()
     return render(request, "review/run.html", _results(request, final, final) | {"coming": coming})
 
 
@@ -68,20 +68,23 @@ def other_methods(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _methods(run: Run) -> dict[str, Any]:
     """The run among the other methods' latest, those that are on their way included."""
-    sound = run.synset.runs.done() | run.synset.runs.filter(job__status__in=PENDING)
+    sound = run.synset.runs.done() | run.synset.runs.pending()
     others = list(sound.latest_of_each().exclude(method__in=[run.method, "majority"]))
     return {
-        "switch": in_method_order([run, *others]),
+        "switch": [
+            (each, outcomes.counts(each)[0] if each.arrays_id else None)
+            for each in in_method_order([run, *others])
+        ],
         "running": sum(other.arrays_id is None for other in others),
     }
 
 
 def _results(request: HttpRequest, run: Run, final: Run | None) -> dict[str, Any]:
     synset = run.synset
-    table = Crosstab(run.seen.choice_names, run.cells, opened_in(request))
+    table = Crosstab.of_run(run, Selection.of(request))
     pager = Pager.of(request, table.shown_count)
     positions, cells = table.find(pager.start, pager.stop)
-    labels = RunLabels(run).take(run.results.take("by_cell", positions))
+    labels = RunLabels(run).take(outcomes.rows(run, positions))
     return {
         **tiles.controls(synset),
         **_methods(run),
@@ -109,23 +112,29 @@ def compare(request: HttpRequest, pk: int) -> HttpResponse:
     first = first or next((run for run in newest if run != second), None)
     context: dict[str, Any] = {"synset": synset, "tab": "runs"}
     if first and second:
-        comparison = Comparison(first, second, opened_in(request))
+        comparison = Comparison(first, second, Selection.of(request))
         pager = Pager.of(request, comparison.table.shown_count)
         _, labels, cells = comparison.take(pager.start, pager.stop)
-        context |= tiles.controls(synset) | {
-            "comparison": comparison,
-            "names": [
-                run.method if first.method != second.method else f"run {run.pk}" for run in (first, second)
-            ],
-            "run": second,
-            "table": comparison.table,
-            "pager": pager,
-            "tiles": tiles.tiles(synset, second.seen, labels, cells),
-            "offered": sorted({first, second, *newest}, key=lambda run: -run.pk),
-        }
+        context |= (
+            tiles.controls(synset)
+            | _methods(second)
+            | {
+                "comparison": comparison,
+                "names": [
+                    run.method if first.method != second.method else f"run {run.pk}"
+                    for run in (first, second)
+                ],
+                "run": second,
+                "table": comparison.table,
+                "pager": pager,
+                "tiles": tiles.tiles(synset, second.seen, labels, cells),
+                "offered": sorted({first, second, *newest}, key=lambda run: -run.pk),
+            }
+        )
     return render(request, "review/compare.html", context)
 
 
+@never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
 def threshold(request: HttpRequest, pk: int) -> HttpResponse:
     posted = request.method == "POST"
@@ -140,12 +149,14 @@ def threshold(request: HttpRequest, pk: int) -> HttpResponse:
         wanted = run.parameters[THRESHOLD.name]
     preview = thresholds.Preview(run, wanted)
     bars, (labels, below) = preview.histogram(), preview.borderline()
-    shown = list(zip(tiles.tiles(run.synset, run.seen, labels), labels.probabilities[:, 1], strict=True))
+    by_image = {tile.image.pk: tile for tile in tiles.tiles(run.synset, run.seen, labels)}
+    shown = list(zip(map(by_image.get, labels.ids.tolist()), labels.probabilities[:, 1], strict=True))
     context = {
         "synset": run.synset,
         "tab": "runs",
         "run": run,
         "preview": preview,
+        "counts": preview.final(),
         "bars": bars,
         "tallest": max(bar.images for bar in bars),
         "sides": [

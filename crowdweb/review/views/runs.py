@@ -3,6 +3,7 @@
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
 from aggregation import methods
@@ -10,7 +11,7 @@ from crowdweb.imports import truth
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Role
 from crowdweb.review import forms, tiles
-from crowdweb.runs import starting
+from crowdweb.runs import outcomes, starting
 from crowdweb.runs.labels import final_run
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset
@@ -20,6 +21,7 @@ from crowdweb.web.paging import Pager
 _OLDER = 20
 
 
+@never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
 @consistent_read
 def runs(request: HttpRequest, pk: int) -> HttpResponse:
@@ -37,7 +39,7 @@ def runs(request: HttpRequest, pk: int) -> HttpResponse:
     final, latest = final_run(synset), list(every.latest_of_each())
     if final and final not in latest:
         latest.append(final)
-    rows = [(run, _tally(run), _accuracy(run)) for run in in_method_order(latest)]
+    rows = [(run, _summary(run), _accuracy(run)) for run in in_method_order(latest)]
     older = every.exclude(pk__in=[run.pk for run in latest]).order_by("-pk")
     pager = Pager.of(request, older.count(), _OLDER)
     context = {
@@ -46,7 +48,7 @@ def runs(request: HttpRequest, pk: int) -> HttpResponse:
         "final": final,
         "latest": rows,
         "scored": any(accuracy is not None for *_, accuracy in rows),
-        "older": [(run, _tally(run), None) for run in older[pager.start : pager.stop]],
+        "older": [(run, _summary(run), None) for run in older[pager.start : pager.stop]],
         "pager": pager,
         "default": methods.get(methods.DEFAULT),
         "forms": run_forms.values(),
@@ -72,8 +74,15 @@ def choose(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("runs", pk)
 
 
-def _tally(run: Run) -> str:
-    return tiles.tally(run.seen.choice_names, run.label_counts) if run.arrays_id else ""
+def _summary(run: Run) -> dict[str, str | int]:
+    if run.arrays_id is None:
+        return {}
+    overturned, ties = outcomes.counts(run)
+    return {
+        "tally": tiles.tally(run.seen.choice_names, run.label_counts),
+        "overturned": overturned,
+        "ties": ties,
+    }
 
 
 def _accuracy(run: Run) -> float | None:
