@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
@@ -70,7 +71,14 @@ class StandingSerializer(serializers.Serializer):
     round = serializers.IntegerField()
     open = serializers.IntegerField(help_text="Key images that wait for a label.")
     changed = serializers.IntegerField(allow_null=True, help_text="Other labels that the last round changed.")
+    other_labels = serializers.IntegerField(
+        help_text="Expert labels outside the round that came meanwhile, and have a part in `changed`."
+    )
     settled = serializers.BooleanField(help_text="More labelling has stopped changing labels.")
+
+
+def _attach_pictures(synset: Synset, shown: list[Any]) -> None:
+    synset.attach_pictures(key.image for key in shown)
 
 
 class KeyImages(APIView):
@@ -80,7 +88,7 @@ class KeyImages(APIView):
         synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
         replaced = synset.verdicts.filter(mark__in=keys.REPLACED).values("image")
         listed = keys.listed(synset).exclude(image__in=replaced).select_related("image")
-        return page_of_rows(request, listed, KeyImageSerializer)
+        return page_of_rows(request, listed, KeyImageSerializer, prepare=partial(_attach_pictures, synset))
 
 
 class ExpertLabels(APIView):
@@ -124,5 +132,5 @@ class Rounds(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Add a round of key images, once the last is labelled and its run is done."""
         synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
-        rounds.add(synset)
+        rounds.add(synset, user_of(request))
         return Response(StandingSerializer(rounds.standing(synset)).data, status=201)

@@ -49,13 +49,27 @@ def propose(synset: Synset, snapshot: Snapshot) -> list[int]:
     """The image ids of a first round. Apart from `draw`, so that it can be worked out before a transaction."""
     images = snapshot.arrays.read("images")
     judged = np.isin(images["id"], list(synset.verdicts.values_list("image", flat=True)))
-    return shuffled(images["id"][contentious.choose(images["counts"], exclude=judged)])
+    chosen = images["id"][contentious.choose(images["counts"], exclude=judged)].tolist()
+    return shuffled(chosen + _at_random(images["id"][~judged], chosen, contentious.COUNT - len(chosen)))
+
+
+def filled(synset: Synset, snapshot: Snapshot, chosen: list[int], count: int) -> list[int]:
+    """A further round: these image ids and, where they are too few, others at random."""
+    if len(chosen) < count:
+        ids = snapshot.arrays.read("images")["id"]
+        chosen = chosen + _at_random(ids[~taken(synset, ids)], chosen, count - len(chosen))
+    return shuffled(chosen)
+
+
+def _at_random(image_ids: Ints, but: list[int], count: int) -> list[int]:
+    """For when the votes have no more to suggest. Key order would give one folder's pictures."""
+    return shuffled(np.setdiff1d(image_ids, but))[:count] if count > 0 else []
 
 
 def draw(synset: Synset, proposed: Sequence[int]) -> None:
     """After the votes changed: a new first round, unless labelling has begun. The caller holds the lock.
 
-    Once it has, only open key images that lost their votes are replaced.
+    Once it has, only open key images that have left the synset are replaced.
     """
     if synset.key_images.filter(image__in=synset.verdicts.values("image")).exists():
         stored = list(synset.key_images.values_list("image", flat=True))
@@ -113,6 +127,8 @@ def label_batches(
     keep_whole(synset)
     if not was_open or open_count(synset):
         return action, []
+    if not synset.current.vote_count:  # Only the default method can learn from pictures alone.
+        return action, [starting.start(synset, user=user)] if synset.runs.done().exists() else []
     return action, [starting.start(synset, name, user=user) for name in METHODS_AFTER_ROUND]
 
 
@@ -126,8 +142,10 @@ def keep_whole(synset: Synset) -> None:
             images = synset.current.arrays.read("images")
             (row,) = synset.current.image_rows([key.image_id])
             found = contentious.replacement(images["counts"], row, taken(synset, images["id"]))
-            if found is not None:
-                synset.key_images.create(image_id=int(images["id"][found]), round=key.round, replaces=key)
+            for image in filled(
+                synset, synset.current, [] if found is None else [int(images["id"][found])], 1
+            ):
+                synset.key_images.create(image_id=image, round=key.round, replaces=key)
         elif key.mark not in REPLACED and stand_in and stand_in.mark is None:
             stand_in.delete()
 
@@ -141,6 +159,12 @@ def taken(synset: Synset, image_ids: Ints) -> Bools:
     return np.isin(image_ids, used)
 
 
-def shuffled(image_ids: Ints) -> list[int]:
+def spare_count(synset: Synset) -> int:
+    """How many images are not `taken`."""
+    used = list(synset.key_images.values_list("image", flat=True).union(synset.verdicts.values("image")))
+    return synset.current.image_count - int(np.count_nonzero(synset.current.image_rows(used) >= 0))
+
+
+def shuffled(image_ids: Ints | list[int]) -> list[int]:
     """So that an image's place gives no hint of how the crowd voted."""
     return np.random.default_rng(0).permutation(image_ids).tolist()

@@ -21,7 +21,7 @@ class KeyImage(models.Model):
 
 
 class Round(models.Model):
-    """A round after the first, with the run that it was drawn from, against which its effect is measured."""
+    """A round after the first, with the run against which its effect is measured, so that it is kept."""
 
     synset = models.ForeignKey(Synset, models.CASCADE, related_name="rounds", db_index=False)
     number = models.PositiveSmallIntegerField()

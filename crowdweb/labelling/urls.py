@@ -5,6 +5,7 @@ from crowdweb.labelling import api, views
 pages = [
     path("synsets/<int:pk>/label/", views.label, name="label"),
     path("synsets/<int:pk>/label/more/", views.next_round, name="next-round"),
+    path("synsets/<int:pk>/label/outcome/", views.outcome, name="round-outcome"),
     path("synsets/<int:pk>/definition/", views.definition, name="definition"),
 ]
 routes = [

@@ -1,6 +1,7 @@
 from datetime import datetime
 
 from django import forms
+from django.contrib import messages
 from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -8,17 +9,22 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
-from aggregation import InputError
+from aggregation import InputError, methods
 from crowdweb.accounts.models import User
 from crowdweb.labelling import keys, rounds, screen
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Role
+from crowdweb.runs import starting
+from crowdweb.runs.labels import final_run
 from crowdweb.synsets import experts, verdicts
 from crowdweb.synsets.models import Mark, Synset
+from crowdweb.web.consistency import consistent_read
 
 
 class DefinitionForm(forms.Form):
     definition = forms.CharField(required=False, max_length=10_000)
+    #: The definition that the form showed.
+    was = forms.CharField(required=False)
 
 
 @never_cache  # Or Back would show labels as they were.
@@ -31,8 +37,9 @@ def label(request: HttpRequest, pk: int) -> HttpResponse:
         keys.label(synset, user, [(image, answer)], given=given)
         return screen.reply(_items(synset, user.pk), notice=_notice(synset, user, image, answer, given))
     context = screen.context(synset, _items(synset, user.pk), reverse("label", args=[pk]))
+    context |= {"tab": "label", "standing": rounds.standing(synset), "final": final_run(synset)}
     return render(
-        request, "labelling/keys.html", context | {"tab": "label", "standing": rounds.standing(synset)}
+        request, "labelling/keys.html" if synset.current.image_count else "labelling/none.html", context
     )
 
 
@@ -40,8 +47,32 @@ def label(request: HttpRequest, pk: int) -> HttpResponse:
 def next_round(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
     if not keys.open_count(synset):
-        rounds.add(synset)
+        try:
+            rounds.add(synset, user_of(request))
+        except InputError as error:  # The page with the button was out of date.
+            messages.warning(request, str(error))
     return redirect("label", pk)
+
+
+@never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
+@consistent_read
+def outcome(request: HttpRequest, pk: int) -> HttpResponse:
+    """Leads to what the last round changed, once a run has seen it. Posting starts that run."""
+    posted = request.method == "POST"
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT if posted else Role.VIEWER)
+    if posted:
+        starting.start(synset, user=user_of(request))
+        return redirect("round-outcome", pk)
+    now = rounds.standing(synset)
+    context = {"synset": synset, "tab": "label", "standing": now, "default": methods.DEFAULT}
+    if request.headers.get("HX-Request"):
+        return render(request, "labelling/_finished.html", context | {"final": final_run(synset)})
+    if now.run and now.before:
+        return redirect(reverse("compare", args=[pk], query={"first": now.before.pk, "second": now.run.pk}))
+    if now.run:
+        return redirect(now.run)
+    return render(request, "labelling/outcome.html", context)
 
 
 @require_POST
@@ -50,7 +81,10 @@ def definition(request: HttpRequest, pk: int) -> HttpResponse:
     form = DefinitionForm(request.POST)
     if not form.is_valid():
         raise InputError(f"Definition: {form.errors['definition'][0]}")
-    synset.definition = form.cleaned_data["definition"]
+    wanted, was = form.cleaned_data["definition"], form.cleaned_data["was"]
+    if "was" in request.POST and synset.definition.split() not in (was.split(), wanted.split()):
+        return render(request, "labelling/_definition.html", {"synset": synset, "unsaved": form})
+    synset.definition = wanted
     synset.save(update_fields=["definition"])
     return render(request, "labelling/_definition.html", {"synset": synset})
 

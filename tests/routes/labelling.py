@@ -15,6 +15,8 @@ ROUTES = [
     Route("label", "expert", of_synset),
     Route("label", "expert", of_synset, "post", lambda w: {"image": w.image.pk, "answer": "ambiguous"}),
     Route("next-round", "expert", of_synset, "post"),
+    Route("round-outcome", "viewer", of_synset),
+    Route("round-outcome", "expert", of_synset, "post"),
     Route("definition", "expert", of_synset, "post", lambda w: {"definition": "a small feline"}),
     Route("api:key-images", "viewer", of_synset),
     Route("api:expert-labels", "viewer", of_synset),

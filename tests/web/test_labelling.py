@@ -149,13 +149,20 @@ def test_further_rounds_say_what_they_changed(client, synset, crowd):
     factories.drain()
     before = synset.runs.final_first().first().results.read("images")
 
-    assert client.post(url).json() == {"round": 2, "open": 16, "changed": None, "settled": False}
+    assert client.post(url).json() == {
+        "round": 2,
+        "open": 16,
+        "changed": None,
+        "other_labels": 0,
+        "settled": False,
+    }
     assert len(set(key_list(client, synset))) == 48
     label_open(client, synset, crowd)
     factories.drain()
     after = synset.runs.final_first().first().results.read("images")
     changed = sum(a["label"] != b["label"] and a["expert"] < 0 for a, b in zip(after, before, strict=True))
-    assert client.get(url).json() == {"round": 2, "open": 0, "changed": changed, "settled": changed == 0}
+    expected = {"round": 2, "open": 0, "changed": changed, "other_labels": 0, "settled": changed == 0}
+    assert client.get(url).json() == expected
 
 
 @pytest.mark.parametrize(

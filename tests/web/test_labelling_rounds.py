@@ -1,0 +1,121 @@
+"""What the pages say of a round is so."""
+
+import re
+
+import pytest
+from django.urls import reverse
+
+from crowdweb.labelling import keys, rounds
+from crowdweb.runs import starting
+from crowdweb.synsets import experts
+from crowdweb.synsets.models import Source
+from tests import factories
+
+
+@pytest.fixture
+def say(synset, expert):
+    def record(images, name, source=Source.KEY):
+        answer = experts.answers_by_name(synset)[name]
+        keys.label(synset, expert, [(image, answer) for image in images], source)
+
+    return record
+
+
+@pytest.fixture
+def finish(synset, crowd, say):
+    def label_truly():
+        truth, waiting = factories.truth_of(crowd), list(keys.listed(synset).filter(mark=None))
+        for name in ("yes", "no"):
+            say([key.image_id for key in waiting if truth[key.image.key] == name], name)
+        factories.drain()
+
+    return label_truly
+
+
+@pytest.fixture
+def card(web, expert, synset):
+    def read():
+        page = web(expert).get(reverse("round-outcome", args=[synset.pk]), headers={"HX-Request": "true"})
+        return " ".join(re.sub("<[^>]+>", "", page.text).split())
+
+    return read
+
+
+def spare_images(synset, count):
+    ids = synset.current.arrays.read("images")["id"]
+    return ids[~keys.taken(synset, ids)][:count].tolist()
+
+
+def test_a_run_is_claimed_only_while_there_is_one(web, expert, synset, say, card):
+    images = list(synset.key_images.values_list("image", flat=True))
+    say(images, "yes")
+    assert "being weighed" in card()
+    factories.drain()
+    assert "Label 16 more" in card()
+    say(images[:1], "no")
+    assert "No run has seen them" in card() and "more" not in card()
+
+    client = web(expert)
+    refused = client.post(reverse("next-round", args=[synset.pk]), follow=True)
+    assert refused.status_code == 200 and "Let one finish first" in refused.text
+    client.post(reverse("round-outcome", args=[synset.pk]))
+    assert "being weighed" in card()
+    factories.drain()
+    assert "Label 16 more" in card()
+
+
+def test_the_button_offers_as_many_as_are_left(synset, say, finish, card):
+    finish()
+    say(spare_images(synset, 85), "ambiguous", Source.REVIEW)
+    assert "Label 3 more" in card()
+    rounds.add(synset)
+    assert keys.open_count(synset) == 3
+    finish()
+    assert not re.search(r"Label \d+ more", card())
+
+
+@pytest.mark.parametrize(("method", "parameters"), [("sens-spec", {}), ("auto", {"threshold": 0.7})])
+def test_rounds_go_on_beside_a_chosen_run(synset, say, finish, card, method, parameters):
+    finish()
+    say(spare_images(synset, 1), "yes", Source.REVIEW)
+    starting.choose(synset, factories.run(synset, method, **parameters))
+    assert "Label 16 more" in card()
+    rounds.add(synset)
+    factories.drain()
+    finish()
+    assert (rounds.standing(synset).round, rounds.standing(synset).other_labels) == (2, 0)
+    assert "an earlier run that a reviewer chose" in card()
+
+
+def test_later_overrules_are_not_credited_to_the_round(synset, say, finish):
+    finish()
+    rounds.add(synset)
+    finish()
+    before = rounds.standing(synset)
+    say(spare_images(synset, 40), "yes", Source.REVIEW)
+    assert rounds.standing(synset) == before
+    factories.run(synset, "auto")
+    assert rounds.standing(synset) == before
+
+
+def test_overrules_during_the_round_are_named(synset, say, finish, card):
+    say(spare_images(synset, 3), "yes", Source.REVIEW)
+    finish()
+    assert "with 3 expert labels given elsewhere" in card()
+
+
+def test_see_what_changed_shows_the_rounds_own_figure(web, expert, synset, finish):
+    finish()
+    now = rounds.standing(synset)
+    page = web(expert).get(reverse("round-outcome", args=[synset.pk]), follow=True)
+    comparison = page.context["comparison"]
+    assert (comparison.first.expert_count, comparison.second.expert_count) == (0, 32)
+    assert comparison.table.differing_count - comparison.by_expert == now.changed
+
+
+def test_a_stale_definition_form_names_the_conflict(web, expert, synset):
+    client, url = web(expert), reverse("definition", args=[synset.pk])
+    client.post(url, {"was": "", "definition": "a colleague's"})
+    page = client.post(url, {"was": "", "definition": "mine"})
+    synset.refresh_from_db()
+    assert synset.definition == "a colleague's" and "Not saved" in page.text and 'value="mine"' in page.text
