@@ -10,14 +10,15 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aggregation import InputError
-from crowdweb.imports.models import Exclusion
 from crowdweb.jobs.models import Job
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Role
 from crowdweb.runs.api import window
 from crowdweb.synsets.models import Synset, Worker
+from crowdweb.votes import exclusions
+from crowdweb.votes.models import Exclusion
 from crowdweb.web.api import Accepted, Id, PageQuery, page, page_of_rows, paged, valid
-from crowdweb.workers import detail, exclusions, export, flags
+from crowdweb.workers import detail, export, flags, previews
 from crowdweb.workers.other_synsets import OtherSynsets
 from crowdweb.workers.roster import DEFAULT_ORDER, FILTERS, ORDERS, Roster, run_of
 
@@ -222,7 +223,7 @@ class Preview(APIView):
         """See what excluding the worker would do, or restoring an excluded one. Nothing changes.
 
         The job's `result` counts the labels `changed`, the images `lost` (left with no vote) and those
-        `gained`, and has `moves` and `examples`.
+        `gained`, those left `unlabelled` and the `votes` that would count, and has `moves` and `examples`.
         """
         synset, worker, exclusion = _member(request, pk, worker_pk, Role.EXPERT)
-        return _accepted(exclusions.start_preview(synset, worker, exclusion is None, user=user_of(request)))
+        return _accepted(previews.start(synset, worker, exclusion is None, user=user_of(request)))

@@ -8,13 +8,14 @@ from django.http import Http404
 
 from aggregation.votes import Ints
 from aggregation.workers import window_of
-from crowdweb.imports import ledger
-from crowdweb.imports.models import Exclusion
 from crowdweb.runs.models import Run
-from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Image, Synset, Worker
+from crowdweb.synsets.models import Synset, Worker
 from crowdweb.synsets.models.arrays import Table, table
+from crowdweb.votes import ledger
+from crowdweb.votes.models import Exclusion
 from crowdweb.workers import roster
+
+_CONFUSIONS = 12
 
 
 def member(synset: Synset, pk: int) -> tuple[Worker, Exclusion | None]:
@@ -77,6 +78,25 @@ class WorkerDetail:
         return list(found.values())
 
     @cached_property
+    def confusions(self) -> list[dict[str, Any]]:
+        """The commonest pairs of a label and what they said instead."""
+        pairs = [
+            other | {"label": row["label"], "of": row["images"]}
+            for row in self.errors
+            for other in row["instead"]
+        ]
+        return sorted(pairs, key=lambda pair: -pair["images"])[:_CONFUSIONS]
+
+    def only(self, label: str, vote: str) -> None:
+        """Narrow `differences` to the images with this label where they said that instead."""
+        found = self.differences
+        labels = np.where(
+            found["expert"] < 0, self.run.results.take("labels", found["image"]), found["expert"]
+        )
+        names = np.array(self.choices, dtype=object)
+        self.differences = found[(names[labels] == label) & (names[found["choice"]] == vote)]
+
+    @cached_property
     def differences(self) -> Table:
         """image (row), choice, expert (the choice that an expert gave, or -1). An expert's word comes first.
 
@@ -93,7 +113,7 @@ class WorkerDetail:
         shown = self.differences[start:stop]
         ids = self.run.seen.arrays.take("images", shown["image"])["id"].tolist()
         labels = self.run.results.take("labels", shown["image"]).tolist()
-        images = {image.pk: image for image in Image.objects.filter(pk__in=bulk.among(ids))}
+        images = self.synset.images_by_id(ids)
         return [
             {
                 "image": images[pk],

@@ -1,4 +1,4 @@
 from crowdweb.jobs.runner import handler
-from crowdweb.workers import exclusions, previews
+from crowdweb.workers import previews
 
-handler(exclusions.PREVIEW)(previews.preview)
+handler(previews.KIND)(previews.preview)

@@ -4,17 +4,20 @@ from django import forms
 from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
 from aggregation import InputError
-from crowdweb.jobs.models import PENDING, Job
+from crowdweb.jobs.models import Job
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Role
 from crowdweb.runs.models import Run
-from crowdweb.synsets.models import Image, Synset
+from crowdweb.synsets.models import Synset, Worker
+from crowdweb.votes import exclusions
 from crowdweb.web.consistency import consistent_read
 from crowdweb.web.paging import Pager, whole_number
-from crowdweb.workers import charts, detail, exclusions, export, flags
+from crowdweb.workers import charts, detail, export, flags, previews
 from crowdweb.workers.other_synsets import OtherSynsets
 from crowdweb.workers.roster import DEFAULT_ORDER, FILTERS, ORDERS, Roster, run_of
 
@@ -37,6 +40,7 @@ class ReasonForm(forms.Form):
     )
 
 
+@never_cache
 @require_safe
 @consistent_read
 def workers(request: HttpRequest, pk: int) -> HttpResponseBase:
@@ -46,7 +50,12 @@ def workers(request: HttpRequest, pk: int) -> HttpResponseBase:
     excluded = list(synset.exclusions.select_related("worker", "created_by").order_by("-pk"))
     context = {"synset": synset, "tab": "workers", "run": run, "exclusions": excluded}
     if run is None or (run.stale and not asked):
-        context["pending"] = Job.objects.filter(run__synset=synset, status__in=PENDING).order_by("pk").first()
+        coming = synset.runs.pending().select_related("job").order_by("pk").first()
+        context["pending"] = coming and coming.job
+    if changed := Worker.objects.filter(
+        project=synset.project_id, pk=whole_number(request, "changed")
+    ).first():
+        context |= {"changed": changed, "is_excluded": any(row.worker_id == changed.pk for row in excluded)}
     if run is None:
         return render(request, "workers/workers.html", context)
 
@@ -75,6 +84,7 @@ def workers(request: HttpRequest, pk: int) -> HttpResponseBase:
     return render(request, "workers/workers.html", context)
 
 
+@never_cache
 @require_safe
 def worker(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
@@ -91,6 +101,8 @@ def worker(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse:
         "other_count": len(others),
     }
     if worker_detail:
+        if "label" in request.GET and "said" in request.GET:
+            worker_detail.only(request.GET["label"], request.GET["said"])
         pager = Pager.of(request, len(worker_detail.differences), 12)
         context |= {
             "record": worker_detail.record,
@@ -106,21 +118,22 @@ def worker(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse:
 def start_preview(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
     worker, exclusion = detail.member(synset, worker_pk)
-    job = exclusions.start_preview(synset, worker, exclusion is None, user=user_of(request))
+    job = previews.start(synset, worker, exclusion is None, user=user_of(request))
     return redirect("worker-preview", pk, worker_pk, job.pk)
 
 
+@never_cache
 @require_safe
 def preview(request: HttpRequest, pk: int, worker_pk: int, job_pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
     worker, exclusion = detail.member(synset, worker_pk)
-    job = synset.project.jobs.filter(kind=exclusions.PREVIEW, pk=job_pk).first()
+    job = synset.project.jobs.filter(kind=previews.KIND, pk=job_pk).first()
     if job is None or (job.arguments["synset"], job.arguments["worker"]) != (pk, worker_pk):
         raise Http404("There is no such preview.")
     if job.arguments["exclude"] == bool(exclusion):  # It has been done since.
         return redirect("worker", pk, worker_pk)
     examples = job.result.get("examples", [])
-    images = Image.objects.in_bulk([example["id"] for example in examples])
+    images = synset.images_by_id([example["id"] for example in examples])
     worker_detail = None if exclusion else detail.of_worker(synset, worker, None, None)
     titles = [flag["title"] for flag in worker_detail.record["flags"]] if worker_detail else []
     context = {
@@ -142,7 +155,9 @@ def change(request: HttpRequest, pk: int, worker_pk: int, exclude: bool) -> Http
     form = ReasonForm(request.POST)
     if not form.is_valid():
         raise InputError(f"Reason: {form.errors['reason'][0]}")
-    return redirect(exclusions.start(synset, worker, exclude, **form.cleaned_data, user=user_of(request)))
+    job = exclusions.start(synset, worker, exclude, **form.cleaned_data, user=user_of(request))
+    Job.objects.filter(pk=job.pk).update(next_url=reverse("workers", args=[pk], query={"changed": worker.pk}))
+    return redirect(job)
 
 
 def _one_of(request: HttpRequest, name: str, allowed: Any) -> str:

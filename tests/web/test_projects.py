@@ -3,13 +3,13 @@
 from django.apps import apps
 from django.urls import reverse
 
-from crowdweb.imports.models import Vote
 from crowdweb.jobs.models import Job
 from crowdweb.overview import deleting
 from crowdweb.projects import members
 from crowdweb.projects.models import Project, Role
 from crowdweb.releases import comparing
 from crowdweb.runs import starting
+from crowdweb.votes.models import Vote
 from tests import factories
 from tests.releasing import agreed, freeze, give_picture, overrule, walk
 

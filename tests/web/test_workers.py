@@ -147,7 +147,7 @@ def test_one_worker_with_one_vote(web, expert, project):
     synset = factories.import_rows(project, [("a", "w", "yes")])
     assert "Nobody is flagged" in web(expert).get(reverse("workers", args=[synset.pk])).text
     assert (
-        "only worker left"
+        "Preview excluding"
         in web(expert).get(reverse("worker", args=[synset.pk, Worker.objects.get().pk])).text
     )
 

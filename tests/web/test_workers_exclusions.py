@@ -1,13 +1,13 @@
 import pytest
 from django.urls import reverse
 
-from crowdweb.imports.models import Vote
 from crowdweb.jobs.models import Job
 from crowdweb.labelling import keys
 from crowdweb.runs import starting
 from crowdweb.runs.labels import final_run
 from crowdweb.synsets import experts
 from crowdweb.synsets.models import Arrays, Snapshot, Source, Synset, Worker
+from crowdweb.votes.models import Vote
 from crowdweb.workers import previews
 from tests import factories
 from tests.web.test_workers import HOSTILE, csv_of, final_labels
@@ -99,15 +99,24 @@ def test_doing_it_twice_changes_nothing(api, expert, swing):
     assert (fresh(swing).revision, swing.exclusions.count()) == (revision, 1)
 
 
-def test_the_only_worker_left_stays(api, expert, project):
-    synset = factories.import_rows(project, [("i", "a", "yes"), ("i", "b", "no")])
-    urls = [reverse("api:worker-exclusion", args=[synset.pk, w.pk]) for w in Worker.objects.order_by("key")]
-    jobs = [api(expert).post(url).json()["job"] for url in urls]  # Both are asked for before either is done.
+def test_images_left_with_no_vote_stay_and_everybody_can_be_restored(api, web, expert, project):
+    synset = factories.import_rows(project, [("i", "a", "yes"), ("j", "a", "no"), ("k", "a", "no")])
+    keys.label(synset, expert, experts.resolve(synset, [("i", "no")]))
+    before, worker, client = final_labels(fresh(synset)), Worker.objects.get(), web(expert)
+    result = call(api(expert), "post", "preview", synset, "a")
+    assert [result[name] for name in ("changed", "lost", "unlabelled", "votes")] == [0, 3, 2, 0]
+
+    job = client.post(reverse("worker-exclude", args=[synset.pk, worker.pk]))
     factories.drain()
-    assert "only worker" in Job.objects.get(pk=jobs[1]).error
-    refused = api(expert).post(urls[1])
-    assert refused.status_code == 400 and "only worker" in refused.json()["detail"]
+    page = client.get(job.url, follow=True).text
+    assert "is excluded" in page and "3 images with no vote" in page and "Undo" in page
     assert final_labels(fresh(synset)) == {"i": "no"}
+    assert "Preview restoring" in client.get(reverse("worker", args=[synset.pk, worker.pk])).text
+
+    assert call(api(expert), "post", "preview", synset, "a")["gained"] == 3
+    client.post(reverse("worker-restore", args=[synset.pk, worker.pk]))
+    factories.drain()
+    assert final_labels(fresh(synset)) == before
 
 
 def test_a_binary_method_hands_over_once_there_is_a_third_choice(api, expert, project):
