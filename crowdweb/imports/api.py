@@ -16,13 +16,13 @@ from aggregation import InputError
 from aggregation.readers import Mapping
 from aggregation.readers.contract import ANSWER_SIZE
 from aggregation.versions import Status
-from crowdweb.imports import choices, feeding, preview, report, undoing, uploads
+from crowdweb.imports import feeding, preview, report, undoing, uploads
 from crowdweb.imports.models import Import, Kind, State
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Project, Role
-from crowdweb.synsets.models import Synset
 from crowdweb.votes.api import ProjectVotes
-from crowdweb.web.api import Accepted, Id, PageQuery, page, page_of_rows, paged, refuse_unknown, valid
+from crowdweb.votes.choices_views import Choices  # noqa: F401
+from crowdweb.web.api import Accepted, PageQuery, page_of_rows, paged, refuse_unknown, valid
 
 _VOTES_AT_ONCE, _JSON_BYTES = 20_000, 32 * 1024**2
 
@@ -191,36 +191,3 @@ class Votes(ProjectVotes):
         mapping = {"synset_column" if name == "synset" else name: name for name in columns}
         mapping |= {"format": "table", "encoding": "utf-8"}
         return _started(feeding.add(project, text.getvalue().encode(), mapping, user=user_of(request)))
-
-
-class ChoiceSerializer(serializers.Serializer):
-    id = Id(allow_null=True, default=None, help_text="Leave it out to add a choice.")
-    name = serializers.CharField(max_length=ANSWER_SIZE)
-    merged_into = Id(
-        allow_null=True, required=False, help_text="The id of the choice that its votes count as."
-    )
-    ignored = serializers.BooleanField(required=False)
-
-
-class Choices(APIView):
-    @extend_schema(responses=paged(ChoiceSerializer))
-    def get(self, request: Request, pk: int) -> Response:
-        """The choices in order, then those that are merged or ignored."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-        rows = [
-            {
-                "id": choice.pk,
-                "name": choice.name,
-                "merged_into": choice.merged_into_id,
-                "ignored": choice.ignored,
-            }
-            for choice in choices.listed(synset)
-        ]
-        return page(request, rows, None)
-
-    @extend_schema(request=ChoiceSerializer(many=True), responses={202: Accepted})
-    def put(self, request: Request, pk: int) -> Response:
-        """Rename, merge, ignore or add choices, in their new order. What is left out stays as it is."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
-        edits = valid(ChoiceSerializer, request.data, many=True, allow_empty=False, max_length=2000)
-        return Response({"job": choices.start(synset, edits, user=user_of(request)).pk}, status=202)

@@ -2,6 +2,7 @@
 
 import hashlib
 import tempfile
+from collections import defaultdict
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from crowdweb.jobs import queueing
 from crowdweb.jobs.models import Job, Queue, Status
 from crowdweb.jobs.runner import JobContext
 from crowdweb.projects.models import Project
-from crowdweb.synsets import bulk
+from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Image, Synset
 from crowdweb.votes import changes, counting, ledger, repeats, sources
 from crowdweb.votes.models import Cause, Tally, Vote
@@ -97,6 +98,8 @@ def _store(source: Import, batches: list[readers.Batch], report: Report) -> None
     report.parts["synsets"] = [{"id": synset.pk, "name": synset.name} for synset in synsets[:LISTED]]
     sources.go_live(own, [twins] if len(twins) else [])
     bulk.update(Image, "location", staging.locations)
+    for synset_id, values in staging.own_addresses().items():
+        images.save(synset_id, values)
 
     source.state, source.report = State.DONE, report.to_dict()
     source.save()
@@ -125,7 +128,10 @@ def _store(source: Import, batches: list[readers.Batch], report: Report) -> None
 def _link_later(source: Import, image_ids: set[int]) -> list[Job]:
     if not (image_ids and source.project.pictures.exists()):
         return []
-    arguments = {"images": sorted(map(int, image_ids))}
+    arguments = {
+        "images": sorted(map(int, image_ids)),
+        "synsets": list(source.synsets.values_list("pk", flat=True)),
+    }
     title, user = "Match pictures to new images", source.created_by
     return [
         queueing.enqueue(
@@ -135,13 +141,15 @@ def _link_later(source: Import, image_ids: set[int]) -> list[Job]:
 
 
 def link_pictures(context: JobContext) -> None:
-    project, ids = context.job.project, np.array(context.job.arguments["images"])
-    live = project.imports.filter(state=State.DONE).values_list("pk", flat=True)
-    in_use = [*linking.images_by_synset(project, []), ids]
-    links = linking.work_out(project, live, in_use, linking.groups_of(ids), {})
+    arguments, gained = context.job.arguments, defaultdict(list)
+    voted = Vote.objects.filter(
+        synset__in=bulk.among(arguments["synsets"]), image__in=bulk.among(arguments["images"])
+    )
+    for synset, image in voted.values_list("synset", "image").distinct():
+        gained[synset].append(image)
+    links = linking.for_images(context.job.project, {pk: np.array(ids) for pk, ids in gained.items()})
     with context.atomic():
-        links.save()
-        context.finish()
+        context.finish_after(links.save(context.job.created_by))
 
 
 def complete_reports(jobs: list[Job]) -> None:

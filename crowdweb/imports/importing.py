@@ -6,14 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
 from django.db import InterfaceError, OperationalError
 
 from aggregation import InputError
-from aggregation.matching import Name
+from aggregation.pixels import archives
 from aggregation.readers import NeedsChoice
 from crowdweb.imports import (
-    archives,
     cleanup,
     definitions,
     files,
@@ -42,6 +40,7 @@ class Prepared:
     #: Called inside the last transaction, once the votes show. Gives the synsets whose expert labels it changed.
     publish: Callable[[], list[Synset]]
     staged: votes.Staged = field(default_factory=votes.Staged)
+    links: linking.Links | None = None
 
 
 def run(context: JobContext) -> None:
@@ -83,6 +82,7 @@ def _import(context: JobContext, source: Import) -> None:
             user=source.created_by,
             cause=Cause.LABELS if relabelled else Cause.IMPORT,
         )
+        jobs += prepared.links.save(source.created_by) if prepared.links else []
         context.finish_after(jobs, "Choosing the key images", **result_of(source))
 
 
@@ -113,12 +113,11 @@ def _votes_and_pictures(context: JobContext, source: Import, path: Path, report:
         source.kind = Kind.PICTURES
         if contents.others:
             report.notes.append(f"Files that are not pictures were passed over: {contents.others:,}.")
-    links = _links(context, source, staged, stored, report)
+    links = linking.after_import(context, source, staged.counts, staged.locations, stored, report)
     described = definitions.waiting_for(source)
 
     def publish() -> list[Synset]:
         staged.save(source)
-        links.save()
         for table, matches in described:
             definitions.apply(table, matches)
         synsets = {count.synset.pk: count.synset for count in staged.counts}
@@ -126,27 +125,7 @@ def _votes_and_pictures(context: JobContext, source: Import, path: Path, report:
         trains = source.mapping.get("truth_use") == "train"
         return _record_truth(source, answers, trains, report) if answers else []
 
-    return Prepared(publish, staged)
-
-
-def _links(
-    context: JobContext, source: Import, staged: votes.Staged, stored: pictures.Stored, report: Report
-) -> linking.Links:
-    project = source.project
-    if not project.pictures.exists():
-        return linking.Links()
-    context.progress(0.95, "Matching pictures to images")
-    groups = {Name.of(text).group for text in (*stored.paths.values(), *staged.locations.values())}
-    for count in staged.counts:
-        gained = np.setdiff1d(linking.image_ids(count.snapshot), linking.image_ids(count.synset.snapshot))
-        groups |= linking.groups_of(gained)
-    if not groups:
-        return linking.Links()
-    synsets = linking.images_by_synset(project, staged.counts)
-    live = [*project.imports.filter(state=State.DONE).values_list("pk", flat=True), source.pk]
-    links = linking.work_out(project, live, synsets, groups, staged.locations)
-    pictures.describe(links, stored, synsets, report)
-    return links
+    return Prepared(publish, staged, links)
 
 
 def _labels(context: JobContext, source: Import, path: Path, report: Report) -> Prepared:

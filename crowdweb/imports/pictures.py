@@ -1,25 +1,26 @@
-"""Storing an upload's pictures, and telling what became of them. Nobody sees one until an image links to it."""
+"""Storing an upload's pictures. Nobody sees one until an image links to it."""
 
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
+from django.conf import settings
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
 from aggregation import InputError
+from aggregation.pixels.archives import Entry
 from aggregation.readers import Skip
-from aggregation.readers.containers import DAMAGE
-from aggregation.votes import Ints
-from crowdweb.imports import decoding, files, linking
-from crowdweb.imports.archives import Entry
+from crowdweb.imports import clashes, decoding, files
 from crowdweb.imports.models import Import, State
 from crowdweb.imports.report import Report
 from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Picture
+from crowdweb.synsets.models import Picture, Synset
+from crowdweb.votes import leftovers
 
+#: In `Import.changes`: the id of the synset to which the import adds images.
+ADDS_TO = "adds_to"
 _BATCH, _BATCH_BYTES = 200, 32 * 1024**2
 
 
@@ -27,6 +28,8 @@ _BATCH, _BATCH_BYTES = 200, 32 * 1024**2
 class Stored:
     #: Picture id → path, for all that the upload holds.
     paths: dict[int, str] = field(default_factory=dict)
+    #: Set if they are for one synset, and not for the whole project.
+    synset: Synset | None = None
     new: int = 0
     replaced: int = 0
     #: The first broken one, and why.
@@ -38,17 +41,17 @@ def store(
 ) -> Stored:
     """`start` is the job's progress so far."""
     wanted = {entry.path for entry in entries}
-    live = Picture.objects.filter(project=source.project, imports__state=State.DONE)
+    stored = Stored(synset=_named_synset(context, source))
+    live = source.project.pictures.filter(synset=stored.synset, imports__state=State.DONE)
     known: dict[tuple[str, str], int] = {}
     #: Content → the first path that had it.
     first_with: dict[str, str] = {}
-    for path, sha, pk in live.values_list("path", "sha256", "pk").iterator():
+    for path, sha, pk in live.values_list("path", "sha256", "pk"):
         if path in wanted:
             known[path, sha] = pk
         else:
             first_with[sha] = path
     taken = {path for path, _ in known}
-    stored = Stored()
     seen: dict[str, str] = {}
     batch: list[tuple[Picture, decoding.Decoded]] = []
     for number, entry in enumerate(entries):
@@ -66,7 +69,10 @@ def store(
                 stored.paths[known[entry.path, sha]] = entry.path
             else:
                 batch.append(
-                    (Picture(project=source.project, path=entry.path, sha256=sha), decoding.decode(data))
+                    (
+                        Picture(project=source.project, synset=stored.synset, path=entry.path, sha256=sha),
+                        decoding.decode(data),
+                    )
                 )
                 stored.replaced += entry.path in taken
         except InputError as error:
@@ -90,14 +96,32 @@ def store(
     return stored
 
 
+def _named_synset(context: JobContext, source: Import) -> Synset | None:
+    """The synset that the pictures were uploaded for. If its votes are still to come, it stays hidden until then."""
+    synsets = source.project.synsets.order_by("pk")
+    with context.atomic():
+        if ADDS_TO in source.changes:
+            if not (synset := synsets.filter(pk=source.changes[ADDS_TO]).first()):
+                raise InputError(f"{source.name}: Its synset has been deleted.")
+        elif name := source.mapping.get("synset"):
+            if not (synset := synsets.filter(key=name).first() or synsets.filter(name=name).first()):
+                ids, created = Synset.ensure(source.project_id, [name])
+                leftovers.note(source.vote_source, Synset, created)
+                synset = synsets.get(pk=ids[name])
+        elif source.mapping.get("on_clash") == clashes.APART and (voted := list(source.synsets.all()[:2])):
+            if len(voted) > 1:
+                raise InputError(
+                    f"{source.name}: It has several synsets. To keep their pictures apart, upload each one's alone."
+                )
+            synset = voted[0]
+        else:
+            return None
+        source.synsets.add(synset)
+    return synset
+
+
 def read(entry: Entry) -> bytes:
-    if entry.size > decoding.most_bytes():
-        raise decoding.too_large()
-    try:
-        with entry.open() as stream:
-            return stream.read(entry.size + 1)
-    except DAMAGE as error:
-        raise InputError(f"damaged inside the ZIP file: {error}") from None
+    return entry.read(settings.MAX_IMAGE_PIXELS)
 
 
 def _save(
@@ -125,22 +149,3 @@ def _save(
 
 def _hold(source: Import, ids: list[int]) -> None:
     bulk.insert(Import.pictures.through, ("import_id", "picture_id"), ((source.pk, pk) for pk in ids))
-
-
-def describe(links: linking.Links, stored: Stored, synsets: Sequence[Ints], report: Report) -> None:
-    """Report the pictures that no image has, and the images that still lack one in the synsets that gained some."""
-    ours = {image: match.picture for image, match in links.matches.items() if match.picture in stored.paths}
-    doubts = {image: match.doubt for image, match in links.matches.items() if match.doubt}
-    concerned = np.array([*ours, *doubts], dtype=np.int64)
-    touched = [ids for ids in synsets if np.isin(ids, concerned).any()]
-    matched = 0
-    for pk, key, picture in linking.rows(np.unique(np.concatenate([*touched, [0]])), "pk", "key", "picture"):
-        matched += pk in ours
-        if pk in doubts:
-            report.skip(Skip("", 0, "ambiguous picture", key), doubts[pk])
-        elif not links.changes.get(pk, picture):
-            report.skip(Skip("", 0, "missing picture", key))
-    for pk in sorted(stored.paths.keys() - set(ours.values())):
-        report.skip(Skip(stored.paths[pk], 0, "unmatched picture"))
-    if "pictures" in report.parts:
-        report.parts["pictures"]["images"] = matched

@@ -60,10 +60,7 @@ def _undo(context: JobContext, source: Import) -> list[Job]:
     for number, synset in enumerate(synsets):
         context.progress(0.8 * number / len(synsets), f"Counting {synset.name}")
         counts.append(counting.recount(synset, counting.Rules.of(synset, assumed)))
-    links = linking.Links()
-    if project.pictures.exists():
-        in_use = linking.images_by_synset(project, counts)
-        links = linking.work_out(project, others.values_list("pk", flat=True), in_use, None, {})
+    links = linking.after_undo(source, counts)
 
     relabelled: list[Synset] = []
 
@@ -77,8 +74,8 @@ def _undo(context: JobContext, source: Import) -> list[Job]:
     with counting.publishing(context, counts, first=withdraw) as changed:
         sources.mark_withdrawn(source.vote_source)
         Choice.objects.filter(pk__in=bulk.among(undeclared)).update(declared=False)
-        links.save()
+        jobs = links.save(user)
         definitions.take_back(source)
         # Counted again, since the labels may be all that kept an image or a choice.
-        jobs = changes.recount_many(project, [s.pk for s in relabelled], user=user, cause=Cause.LABELS)
+        jobs += changes.recount_many(project, [s.pk for s in relabelled], user=user, cause=Cause.LABELS)
         return jobs + changes.announce(project, [s.pk for s in changed], user=user, cause=Cause.IMPORT)

@@ -10,7 +10,7 @@ from crowdweb.imports import saved_mappings
 from crowdweb.imports.models import Import
 from crowdweb.imports.report import LISTED, Report
 from crowdweb.jobs.runner import JobContext
-from crowdweb.synsets import bulk
+from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Choice, Image, Snapshot, Synset
 from crowdweb.votes import counting, ledger, leftovers, repeats
 from crowdweb.votes.staging import Staging, gathered
@@ -25,6 +25,7 @@ class Staged:
     declared: dict[int, bool] = field(default_factory=dict)
     confirmed: list[Ints] = field(default_factory=list)
     locations: dict[int, str] = field(default_factory=dict)
+    own_addresses: dict[int, dict[int, dict[str, str]]] = field(default_factory=dict)
     #: Synset id → image id → the id of the choice in the truth column.
     truth: dict[int, dict[int, int]] = field(default_factory=lambda: defaultdict(dict))
 
@@ -32,6 +33,8 @@ class Staged:
         Choice.objects.filter(pk__in=bulk.among(self.declared)).update(declared=True)
         source.changes["declared"] = sorted(self.declared)
         bulk.update(Image, "location", self.locations)
+        for synset_id, values in self.own_addresses.items():
+            images.save(synset_id, values)
 
 
 def stage(context: JobContext, source: Import, path: Path, report: Report, share: float) -> Staged:
@@ -103,7 +106,7 @@ def _read(
         report.notes += (
             saved_mappings.joining(source, reading.name, default) if "" in names else []
         ) + reading.notes
-    staged.locations = staging.locations
+    staged.locations, staged.own_addresses = staging.locations, staging.own_addresses()
     with context.atomic():
         source.synsets.add(*staging.synsets.values())
     return read

@@ -67,11 +67,18 @@ class Staging:
         self._images, self._workers = _Ids(Image, source), _Ids(Worker, source)
         #: Of the synsets that have added images, the keys in the last batch that name one.
         self._joined: dict[int, dict[str, int]] = {}
+        #: Synset id → image id → the address that came with its votes, where earlier sources gave another.
+        self._moved: dict[int, dict[int, str]] = defaultdict(dict)
 
     @property
     def locations(self) -> dict[int, str]:
         """Image id → where its picture is, for images that earlier sources gave without."""
         return self._images.located
+
+    def own_addresses(self) -> dict[int, dict[int, dict[str, str]]]:
+        """By synset id, what `images.save` is to store so that no synset shows another's picture for a key."""
+        synsets = {synset.pk: synset for synset in self.synsets.values()}
+        return {pk: images.own_addresses(synsets[pk], moved) for pk, moved in sorted(self._moved.items())}
 
     def image_id(self, synset_id: int, key: str) -> int:
         """Of an image in the batch that was added last."""
@@ -88,6 +95,9 @@ class Staging:
         with self.atomic():
             image_ids, worker_ids = self._image_ids(synsets, batch), self._workers.of(batch.worker)
         choices = list(map(self._choices.__getitem__, pairs))
+        for synset_id, image in zip(synsets, image_ids, strict=True) if self._images.moved else ():
+            if image in self._images.moved:
+                self._moved[synset_id][image] = self._images.moved[image]
         rows = zip(
             repeat(self.source.pk),
             synsets,
@@ -177,6 +187,7 @@ class _Ids:
         self.model, self.source = model, source
         self.ids: dict[str, int] = {}
         self.located: dict[int, str] = {}
+        self.moved: dict[int, str] = {}
 
     def of(self, keys: list[str], locations: dict[str, str] | None = None) -> list[int]:
         if len(self.ids) > _REMEMBERED_KEYS:
@@ -188,8 +199,11 @@ class _Ids:
             self.ids |= found
             if locations and len(created) < len(found):
                 given = {found[key]: locations[key] for key in found.keys() & locations}
-                lacking = Image.objects.filter(pk__in=bulk.among(given), location="")
-                self.located |= {pk: given[pk] for pk in lacking.values_list("pk", flat=True)}
+                for pk, stored in Image.objects.filter(pk__in=bulk.among(given)).values_list(
+                    "pk", "location"
+                ):
+                    if stored != given[pk]:
+                        (self.moved if stored else self.located)[pk] = given[pk]
         return list(map(self.ids.__getitem__, keys))
 
 

@@ -1,5 +1,6 @@
 from crowdweb.jobs.runner import handler
-from crowdweb.votes import exclusions, sources
+from crowdweb.votes import choices, exclusions, sources
 
 handler(exclusions.KIND)(exclusions.run)
 handler(sources.WITHDRAW)(sources.run_withdrawal)
+handler("choices")(choices.run_queued)

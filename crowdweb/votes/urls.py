@@ -1,7 +1,10 @@
-from django.urls import URLPattern, path
+from django.urls import path
 
-from crowdweb.votes import api
+from crowdweb.votes import api, choices_views
 
-pages: list[URLPattern] = []
+pages = [path("synsets/<int:pk>/choices/", choices_views.edit_choices, name="choices")]
 #: A project's votes share their route with the feed, which `imports` adds to `api.ProjectVotes`.
-routes = [path("synsets/<int:pk>/votes/", api.SynsetVotes.as_view(), name="synset-votes")]
+routes = [
+    path("synsets/<int:pk>/votes/", api.SynsetVotes.as_view(), name="synset-votes"),
+    path("synsets/<int:pk>/choices/", choices_views.Choices.as_view(), name="choices"),
+]

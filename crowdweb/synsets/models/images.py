@@ -10,7 +10,7 @@ from django.urls import reverse
 from crowdweb.projects.models import Project
 from crowdweb.synsets.models.keyed import Keyed
 
-_WEB_ADDRESS = re.compile(r"https?://[^\s/]", re.IGNORECASE)
+WEB_ADDRESS = re.compile(r"https?://[^\s/]", re.IGNORECASE)
 
 
 class Picture(models.Model):
@@ -45,7 +45,7 @@ class Image(Keyed):
     @property
     def remote_url(self) -> str:
         """For the browser alone to load, and only by http(s)."""
-        return next((text for text in (self.location, self.key) if _WEB_ADDRESS.match(text)), "")
+        return next((text for text in (self.location, self.key) if WEB_ADDRESS.match(text)), "")
 
     @property
     def src(self) -> str:

@@ -1,7 +1,7 @@
 """Synsets and their choices."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
 from django.db import models
@@ -117,11 +117,15 @@ class Choice(Digested):
         answers = {label: fold(label) for label in labels}
         rows = list(cls.objects.filter(synset=synset_id).order_by("pk").values_list("answer", "name", "pk"))
         ids = {fold(name): pk for _, name, pk in rows} | {answer: pk for answer, _, pk in rows}
-        created: list[int] = []
-        if names := {
-            answer: label.strip() for label, answer in reversed(answers.items()) if answer not in ids
-        }:
-            columns = {"name": names.__getitem__, "ignored": lambda _: False, "declared": lambda _: False}
-            new, created = find_or_create(cls, {"synset_id": synset_id}, "answer", names, columns)
-            ids |= new
+        names = {answer: label.strip() for label, answer in reversed(answers.items()) if answer not in ids}
+        new, created = cls.ensure_answers(synset_id, names)
+        ids |= new
         return Ensured({label: ids[answer] for label, answer in answers.items()}, created)
+
+    @classmethod
+    def ensure_answers(cls, synset_id: int, names: Mapping[str, str]) -> Ensured:
+        """The id of each folded answer's choice. `names` gives the name for a new one."""
+        if not names:
+            return Ensured({}, [])
+        columns = {"name": names.__getitem__, "ignored": lambda _: False, "declared": lambda _: False}
+        return find_or_create(cls, {"synset_id": synset_id}, "answer", names, columns)

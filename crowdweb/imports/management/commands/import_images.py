@@ -7,8 +7,9 @@ from typing import IO, Any, TypeAlias
 from django.core.files import File
 
 from aggregation import InputError
+from aggregation.pixels import archives
 from aggregation.readers import Limits
-from crowdweb.imports import archives, uploads
+from crowdweb.imports import clashes, uploads
 from crowdweb.imports.management.importing import ImportCommand
 from crowdweb.imports.models import Kind
 
@@ -24,19 +25,28 @@ class Command(ImportCommand):
             "paths", metavar="PATH", nargs="+", type=Path, help="A ZIP, a folder or a picture."
         )
         super().add_arguments(parser)
+        parser.add_argument(
+            "--synset", help="Keep the pictures for this synset. By default, any synset gets them."
+        )
+        parser.add_argument(
+            "--on-clash",
+            choices=[clashes.SHARE, clashes.REFUSE],
+            help="If a picture fits a key that several synsets have: share it and warn (the default), or refuse.",
+        )
 
     def handle(self, *args: Any, paths: list[Path], **options: Any) -> None:
+        mapping = {name: options[name] for name in ("synset", "on_clash") if options[name]}
         zips = [path for path in paths if path.is_file() and zipfile.is_zipfile(path)]
         loose = [path for path in paths if path not in zips]
         members = [member for path in loose for member in _pictures_in(path)]
         with self.project(options["project"], paths) as project:
             for path in zips:
                 with path.open("rb") as stream:
-                    self.load(project, File(stream, path.name), {}, kind=Kind.PICTURES)
+                    self.load(project, File(stream, path.name), mapping, kind=Kind.PICTURES)
             for part in _parts(members):
                 name = loose[0].resolve().name if len(loose) == 1 else f"{len(part):,} pictures"
                 with uploads.bundle(name, _streams(part)) as bundle:
-                    self.load(project, bundle, {}, kind=Kind.PICTURES)
+                    self.load(project, bundle, mapping, kind=Kind.PICTURES)
 
 
 def _pictures_in(path: Path) -> list[Member]:
