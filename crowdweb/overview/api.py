@@ -6,11 +6,15 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from crowdweb.overview import deleting, listing, refreshing
+from aggregation import InputError
+from aggregation.readers.contract import ANSWER_SIZE, quoted
+from crowdweb.overview import creating, deleting, listing, refreshing, removing
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.api import ProjectDetail
 from crowdweb.projects.models import Project, Role
-from crowdweb.synsets.api import SynsetSerializer
+from crowdweb.synsets.api import SynsetDetail, SynsetSerializer
+from crowdweb.synsets.models import Synset
+from crowdweb.votes.choices import DEFINITION_SIZE, EDITS_AT_ONCE, Edit
 from crowdweb.web.api import Accepted, PageQuery, page, paged, valid
 
 
@@ -50,7 +54,7 @@ class RunStale(APIView):
 
 
 class Confirmation(serializers.Serializer):
-    confirm = serializers.CharField(help_text="The project's name.")
+    confirm = serializers.CharField(help_text="Its name.")
 
 
 class DeletableProject(ProjectDetail):
@@ -60,3 +64,48 @@ class DeletableProject(ProjectDetail):
         project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
         deleting.start(project, valid(Confirmation, request.query_params)["confirm"], user=user_of(request))
         return Response(status=204)
+
+
+class NewSynsetSerializer(serializers.Serializer):
+    name = serializers.CharField(
+        max_length=creating.NAME_SIZE, help_text="Votes that give this name go to it."
+    )
+    choices = serializers.ListField(
+        child=serializers.CharField(max_length=ANSWER_SIZE),
+        min_length=2,
+        max_length=EDITS_AT_ONCE,
+        help_text="In order. A tie goes to the first.",
+    )
+    definition = serializers.CharField(max_length=creating.DEFINITION_SIZE, allow_blank=True, default="")
+    choice_definitions = serializers.DictField(
+        child=serializers.CharField(max_length=DEFINITION_SIZE, allow_blank=True),
+        required=False,
+        help_text="By the choice's name.",
+    )
+
+
+class NewSynset(APIView):
+    @extend_schema(request=NewSynsetSerializer, responses={201: SynsetSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """Make a synset with no votes and no images yet."""
+        project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+        given = valid(NewSynsetSerializer, request.data)
+        definitions = given.get("choice_definitions", {})
+        if unknown := definitions.keys() - set(given["choices"]):
+            raise InputError(f"choice_definitions: {quoted(min(unknown))} is not one of the choices.")
+        offered = [
+            Edit(id=None, name=name, definition=definitions.get(name, "")) for name in given["choices"]
+        ]
+        synset = creating.create(project, given["name"], given["definition"], offered, user=user_of(request))
+        return Response(SynsetSerializer(synset).data, status=201)
+
+
+class DeletableSynset(SynsetDetail):
+    @extend_schema(parameters=[Confirmation], responses={202: Accepted})
+    def delete(self, request: Request, pk: int) -> Response:
+        """Delete the synset for good, with its votes, own pictures, labels, runs and audits. Releases keep theirs."""
+        synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
+        job = removing.start_synset(
+            synset, valid(Confirmation, request.query_params)["confirm"], user=user_of(request)
+        )
+        return Response({"job": job.pk}, status=202)

@@ -41,17 +41,18 @@ def start(project: Project, confirmation: str, *, user: User | None) -> None:
 
 def remove(context: JobContext) -> None:
     project = context.job.project
-    tables = list(_tables())
+    tables = list(tables_of(Project))
     for number, (model, path) in enumerate(tables):
         context.progress(number / len(tables), f"Deleting {model._meta.verbose_name_plural}")
         rows = model._base_manager.filter(**{path: project})
-        _delete(context, rows.exclude(pk=context.job.pk) if model is Job else rows)
+        delete_rows(context, rows.exclude(pk=context.job.pk) if model is Job else rows)
     with context.atomic():
         context.finish()
         project.delete()
 
 
-def _delete(context: JobContext, rows: models.QuerySet[Any]) -> None:
+def delete_rows(context: JobContext, rows: models.QuerySet[Any]) -> None:
+    """With their files. Once begun, a deletion is not cancelled."""
     everything = rows.model._base_manager
     files = [field for field in rows.model._meta.fields if isinstance(field, models.FileField)]
     while True:
@@ -62,14 +63,16 @@ def _delete(context: JobContext, rows: models.QuerySet[Any]) -> None:
             chunk = [pk for pk, *_ in found]
             for name in {name for _, *names in found for name in names if name}:
                 default_storage.delete(name)
-        with context.turn():
+        with context.turn(cleaning_up=True):
             if not everything.filter(pk__in=chunk).delete()[0]:
                 return
 
 
-def _tables() -> Iterator[tuple[type[models.Model], str]]:
-    """Each model that belongs to a project, with its lookup for it, and before those that it depends on."""
-    paths = {model: path for model in apps.get_models(include_auto_created=True) if (path := _path(model))}
+def tables_of(owner: type[models.Model]) -> Iterator[tuple[type[models.Model], str]]:
+    """Each model that belongs to a row of `owner`, with its lookup for it, and before those that it depends on."""
+    paths = {
+        model: path for model in apps.get_models(include_auto_created=True) if (path := _path(model, owner))
+    }
     order: TopologicalSorter[type[models.Model]] = TopologicalSorter(dict.fromkeys(paths, ()))
     for model in paths:
         for field in _references(model):
@@ -78,11 +81,11 @@ def _tables() -> Iterator[tuple[type[models.Model], str]]:
     return ((model, paths[model]) for model in order.static_order())
 
 
-def _path(model: type[models.Model]) -> str | None:
+def _path(model: type[models.Model], owner: type[models.Model]) -> str | None:
     for field in _references(model):
-        if field.related_model is Project:
+        if field.related_model is owner and field.remote_field.on_delete is not models.SET_NULL:
             return field.name
-        if not field.null and (rest := _path(field.related_model)):
+        if not field.null and (rest := _path(field.related_model, owner)):
             return f"{field.name}__{rest}"
     return None
 

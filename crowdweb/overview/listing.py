@@ -13,6 +13,8 @@ from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.synsets.models import Synset
 
 STATES = {"to-label": "To label", "running": "Running", "stale": "Stale", "ready": "Ready"}
+#: A filter for the page alone. To the API, whose list of states is closed, such a synset is ready.
+NO_VOTES = "no-votes"
 ORDERS: dict[str, tuple[Any, ...]] = {
     "gain": (F("gain").desc(), F("snapshot__contested_count").desc()),
     "name": (Lower("name"),),
@@ -36,7 +38,9 @@ def with_state(synsets: QuerySet[Synset]) -> QuerySet[Any]:
             final_revision=Coalesce(Subquery(runs.final_first().values("revision")[:1]), -1),
         )
         .annotate(
-            stale=~Q(final_revision=F("revision")),
+            # With no vote and no run, there is nothing that a run would bring up to date.
+            stale=~Q(final_revision=F("revision"))
+            & Q(Exists(runs.final_first()) | Q(snapshot__vote_count__gt=0)),
             # Where it matters whom one trusts, the expert's labels matter. This predicts what they change better
             # than the votes' dissent or the run's own doubt does. A labelled synset has had its minute.
             gain=Coalesce(Case(When(open_keys__gt=0, then=Subquery(overturned))), 0),
@@ -58,7 +62,9 @@ def synsets_of(project: Project, search: str = "", state: str = "", order: str =
         found = found.filter(
             Q(name__icontains=search) | Q(wnid__iexact=search) | Q(definition__icontains=search)
         )
-    if state:
+    if state == NO_VOTES:
+        found = found.filter(snapshot__vote_count=0)
+    elif state:
         # A synset that waits for its labels can be stale as well.
         found = found.filter(stale=True) if state == "stale" else found.filter(state=state)
     return found.order_by(*ORDERS[order], "pk")

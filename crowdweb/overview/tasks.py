@@ -1,6 +1,6 @@
 from crowdweb.jobs.models import Queue
 from crowdweb.jobs.runner import JobContext, handler
-from crowdweb.overview import deleting, listing, refreshing
+from crowdweb.overview import deleting, listing, refreshing, removing
 from crowdweb.runs import starting
 
 
@@ -12,6 +12,7 @@ def queue_stale(context: JobContext) -> None:
             group.parts.add(starting.refresh(synset, user=context.job.created_by, queue=Queue.BULK).job)
 
 
-@handler(deleting.KIND)
-def delete_project(context: JobContext) -> None:
-    deleting.remove(context)
+handler(deleting.KIND)(deleting.remove)
+handler(removing.SYNSET)(removing.delete_synset)
+handler(removing.IMAGES)(removing.remove_images)
+handler(removing.PICTURES)(removing.delete_pictures)

@@ -8,20 +8,23 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from aggregation import InputError
+from crowdweb.imports import adding
 from crowdweb.jobs.models import PENDING
 from crowdweb.labelling import rounds
-from crowdweb.overview import deleting, listing, refreshing
+from crowdweb.overview import counts, deleting, listing, refreshing
 from crowdweb.projects import creating
 from crowdweb.projects.access import fetch, projects_of, user_of
 from crowdweb.projects.models import Project, Role
-from crowdweb.runs import starting
+from crowdweb.runs import outcomes, starting
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets.models import Image, Mark, Synset
 from crowdweb.web.consistency import consistent_read
 from crowdweb.web.paging import Pager
 
+_STATES = listing.STATES | {listing.NO_VOTES: "No votes yet"}
 _EXAMPLES = 7
-_CHOICES_WITH_EXAMPLES = 12
+#: With more choices than this, a table takes the place of a card with examples for each.
+_CARDS = 12
 
 
 class ProjectForm(forms.Form):
@@ -30,7 +33,7 @@ class ProjectForm(forms.Form):
 
 class Filters(forms.Form):
     search = forms.CharField(required=False, max_length=200)
-    state = forms.ChoiceField(required=False, choices=listing.STATES.items())
+    state = forms.ChoiceField(required=False, choices=_STATES.items())
     order = forms.ChoiceField(required=False, choices=[(order, order) for order in listing.ORDERS])
 
 
@@ -56,7 +59,7 @@ def project(request: HttpRequest, pk: int) -> HttpResponse:
     pager = Pager.of(request, synsets.count(), 50)
     totals = listing.synsets_of(project).aggregate(
         synsets=Count("pk"),
-        images=Sum("snapshot__image_count"),
+        unvoted=Count("pk", filter=Q(snapshot__vote_count=0)),
         votes=Sum("snapshot__vote_count"),
         to_label=Count("pk", filter=Q(open_keys__gt=0)),
         stale_count=Count("pk", filter=Q(stale=True, running=False)),
@@ -66,9 +69,9 @@ def project(request: HttpRequest, pk: int) -> HttpResponse:
         "tab": "project",
         "synsets": synsets[pager.start : pager.stop],
         "pager": pager,
-        "totals": totals,
+        "totals": totals | {"images": counts.project_images(project)},
         "filters": {"order": "gain"} | filters,
-        "states": listing.STATES,
+        "states": _STATES,
         "job": refreshing.in_progress(project)
         or project.jobs.filter(status__in=PENDING).order_by("pk").first(),
     }
@@ -103,11 +106,18 @@ def refresh(request: HttpRequest, pk: int) -> HttpResponse:
 def synset(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, listing.with_state(Synset.objects.visible()), pk, Role.VIEWER)
     final = FinalLabels(synset)
-    context = {
+    labelled = counts.final_counts(final)
+    upload = adding.latest(synset)
+    overturned, tied = outcomes.counts(final.run) if final.run else (0, 0)
+    context = _choices(request, final, labelled) | {
         "synset": synset,
         "tab": "synset",
         "run": final.run,
-        "choices": _choices(final),
+        "overturned": overturned,
+        "tied": tied,
+        "unlabelled": synset.current.image_count - sum(labelled),
+        "adding": upload,
+        "broken": upload.report.get("skipped", {}).get("broken picture", 0) if upload else 0,
         "standing": rounds.standing(synset),
         "verdicts": synset.verdicts.aggregate(
             labelled=Count("pk", filter=Q(mark=Mark.LABELLED)),
@@ -119,20 +129,43 @@ def synset(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "overview/synset.html", context)
 
 
-def _choices(final: FinalLabels) -> list[dict[str, Any]]:
-    """Each choice with its counts and, if the run saw today's votes, a few of its surest images."""
-    choices, run = [dict(choice) for choice in final.snapshot.choices], final.run
-    if run is None or run.snapshot_id != final.snapshot.pk:
-        return choices
-    places = [
-        i for c in range(min(len(choices), _CHOICES_WITH_EXAMPLES)) for i in run.cell_range(c, c)[:_EXAMPLES]
-    ]
-    labels = final.take(run.results.take("by_cell", places))
-    images = Image.objects.in_bulk(labels.ids.tolist())
-    for index, choice in enumerate(choices):
-        choice["by_run"] = sum(row[index] for row in run.cells)
-        choice["examples"] = [images[pk] for pk in labels.ids[labels.label == index][:_EXAMPLES].tolist()]
-    return choices
+def _choices(request: HttpRequest, final: FinalLabels, labelled: list[int]) -> dict[str, Any]:
+    """A page of the choices with their counts. A few are in their own order, and many by their final labels."""
+    choices = [choice | {"final": n} for choice, n in zip(final.snapshot.choices, labelled, strict=True)]
+    if as_cards := len(choices) <= _CARDS:
+        for choice, examples in zip(choices, _examples(final), strict=True):
+            choice["examples"] = examples
+    else:
+        choices.sort(key=lambda choice: -choice["final"])
+    pager = Pager.of(request, len(choices), 50)
+    shown = choices[pager.start : pager.stop]
+    defined = final.synset.choices.filter(pk__in=[choice["id"] for choice in shown])
+    definitions = dict(defined.values_list("pk", "definition"))
+    for choice in shown:
+        choice["definition"] = definitions.get(choice["id"], "")
+    first = final.snapshot.arrays.read("images", 0, 0 if final.snapshot.vote_count else 2 * _EXAMPLES)[
+        "id"
+    ].tolist()
+    images = final.synset.images_by_id(first)
+    return {
+        "choices": shown,
+        "as_cards": as_cards,
+        "pager": pager,
+        "first_images": [images[pk] for pk in first],
+    }
+
+
+def _examples(final: FinalLabels) -> list[list[Image]]:
+    """For each choice, a few of the images that the run is surest of and that still have that label."""
+    indices, run = range(len(final.snapshot.choices)), final.run
+    if run is None or len(run.seen.choices) > _CARDS:
+        return [[] for _ in indices]
+    places = [i for c in range(len(run.seen.choices)) for i in run.cell_range(c, c)[:_EXAMPLES]]
+    ids = run.seen.arrays.take("images", run.results.take("by_cell", places))["id"]
+    rows = final.snapshot.image_rows(ids)
+    labels = final.take(rows[rows >= 0])
+    images = final.synset.images_by_id(labels.ids.tolist())
+    return [[images[pk] for pk in labels.ids[labels.label == i][:_EXAMPLES].tolist()] for i in indices]
 
 
 @require_POST

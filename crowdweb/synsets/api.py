@@ -33,6 +33,9 @@ class SynsetSerializer(serializers.ModelSerializer):
         source="snapshot.choice_names", child=serializers.CharField(), read_only=True
     )
     images = serializers.IntegerField(source="snapshot.image_count", read_only=True)
+    unvoted = serializers.IntegerField(
+        source="snapshot.unvoted_count", read_only=True, help_text="The images that have no vote."
+    )
     workers = serializers.IntegerField(source="snapshot.worker_count", read_only=True)
     votes = serializers.IntegerField(
         source="snapshot.vote_count", read_only=True, help_text="Those that count."
@@ -56,7 +59,7 @@ class SynsetSerializer(serializers.ModelSerializer):
         model = Synset
         fields = [
             *("id", "project", "name", "wnid", "definition", "choices"),
-            *("images", "workers", "votes", "agreement", "alpha", "alpha_reason", "revision"),
+            *("images", "unvoted", "workers", "votes", "agreement", "alpha", "alpha_reason", "revision"),
         ]
         read_only_fields = ["project", "revision"]
         extra_kwargs = {"name": {"max_length": 500}, "definition": {"max_length": 10_000}}

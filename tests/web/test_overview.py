@@ -1,4 +1,5 @@
 import pytest
+from django.core.cache import cache
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -74,6 +75,7 @@ def test_all_stale_synsets_run_as_one_job_and_keep_their_method(api, expert, pro
 def test_queries_do_not_grow_with_the_synsets(web, viewer, project, three):
     def queries():
         client = web(viewer)
+        cache.clear()
         with CaptureQueriesContext(connection) as captured:
             for url in ("/", project.get_absolute_url(), three[1].get_absolute_url()):
                 assert client.get(url).status_code == 200

@@ -1,0 +1,104 @@
+"""The pages that show, add and remove a synset's images."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
+from django.views.decorators.http import require_http_methods, require_safe
+
+from aggregation import InputError
+from aggregation.readers import Limits
+from crowdweb.imports import adding, uploads
+from crowdweb.jobs.models import Job
+from crowdweb.overview import browsing, removing
+from crowdweb.overview.forms import AddressesForm, one_upload
+from crowdweb.projects.access import fetch, user_of
+from crowdweb.projects.models import Role
+from crowdweb.review import tiles
+from crowdweb.runs.labels import FinalLabels
+from crowdweb.synsets.models import Synset
+from crowdweb.web import once
+from crowdweb.web.paging import Pager
+
+require_form = require_http_methods(["GET", "HEAD", "POST"])
+
+
+@never_cache  # Or Back would show labels as they were.
+@require_safe
+def images(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+    return render(request, "synsets/images.html", _gallery(request, synset) | tiles.controls(synset))
+
+
+def _gallery(request: HttpRequest, synset: Synset) -> dict[str, Any]:
+    unvoted, search = request.GET.get("show") == "unvoted", request.GET.get("search", "").strip()
+    rows = browsing.rows(synset.current, unvoted, search)
+    pager = Pager.of(request, len(rows))
+    final = FinalLabels(synset)
+    return {
+        "tiles": tiles.tiles(synset, synset.current, final.take(rows[pager.start : pager.stop])),
+        "pager": pager,
+        "unvoted": unvoted,
+        "search": search,
+        "synset": synset,
+        "tab": "images",
+    }
+
+
+@never_cache
+@require_form
+def remove(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
+    if request.method != "POST":
+        return render(request, "synsets/remove_images.html", _gallery(request, synset))
+    ids = [int(text) for text in request.POST.getlist("image") if text.isdecimal() and len(text) < 16]
+    start = removing.start_pictures_of if "pictures" in request.POST else removing.start_images
+    try:
+        next_url = f"{reverse('images', args=[pk])}?{request.GET.urlencode()}".removesuffix("?")
+        return redirect(start(synset, ids, user=user_of(request), next_url=next_url))
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect(request.get_full_path())
+
+
+@require_form
+@csrf_exempt  # Checked in `_add`. The check reads the body, and an oversized one is refused before that.
+def add(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
+    uploads.check_request(request)
+    return _add(request, synset)
+
+
+@csrf_protect
+@once.protect
+def _add(request: HttpRequest, synset: Synset) -> HttpResponse:
+    addresses = AddressesForm(request.POST if request.method == "POST" else None)
+    if addresses.is_valid():
+        try:
+            if job := add_sent(request, synset, addresses):
+                return redirect(job)
+            raise InputError("Choose pictures, or paste their addresses.")
+        except InputError as error:
+            addresses.add_error(None, str(error))
+    context = upload_context(addresses) | {"synset": synset, "tab": "images"}
+    return render(request, "synsets/add_images.html", context, status=400 if addresses.errors else 200)
+
+
+def add_sent(request: HttpRequest, synset: Synset, addresses: AddressesForm) -> Job | None:
+    """Add a valid form's addresses and files. Gives the job that ends last, or None if it had neither."""
+    job = None
+    if given := addresses.cleaned_data["addresses"]:
+        job = adding.add_addresses(synset, given, user=user_of(request))
+    if "file" in request.FILES:
+        with one_upload(request.FILES) as file:
+            job = adding.add_pictures(synset, file, user=user_of(request)).job
+    return job
+
+
+def upload_context(addresses: AddressesForm) -> dict[str, Any]:
+    """For `synsets/_photos.html`."""
+    return {"addresses": addresses, "limit": Limits.from_environment().file_bytes}

@@ -1,0 +1,166 @@
+"""Deleting what was added by mistake: a synset, some of its images, or pictures. Releases keep theirs.
+
+These are exclusive jobs, so that no import is matching pictures or counting meanwhile.
+"""
+
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import models
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from aggregation import InputError
+from crowdweb.accounts.models import User
+from crowdweb.imports import linking
+from crowdweb.imports.models import Import
+from crowdweb.jobs import queueing
+from crowdweb.jobs.models import Job
+from crowdweb.jobs.runner import JobContext
+from crowdweb.overview import deleting
+from crowdweb.projects.models import Project
+from crowdweb.synsets import bulk, verdicts
+from crowdweb.synsets.models import Arrays, Block, Picture, Synset, key_digest
+from crowdweb.votes import changes, removal, sources
+from crowdweb.web.templatetags.pages import counted
+
+SYNSET, IMAGES, PICTURES = "delete-synset", "remove-images", "delete-pictures"
+
+
+def start_synset(synset: Synset, confirmation: str, *, user: User | None) -> Job:
+    if confirmation.split() != synset.name.split():
+        raise InputError("That is not the synset's name, so nothing was deleted.")
+    project = synset.project
+    return _start(
+        SYNSET, project, f"Delete {synset}", {"synset": synset.pk}, user, project.get_absolute_url()
+    )
+
+
+def start_images(synset: Synset, image_ids: Sequence[int], *, user: User | None, next_url: str = "") -> Job:
+    ids = _members(synset, image_ids)
+    title = f"Remove {counted(len(ids), 'image')} from {synset}"
+    return _start(IMAGES, synset.project, title, {"synset": synset.pk, "images": ids}, user, next_url)
+
+
+def start_pictures_of(
+    synset: Synset, image_ids: Sequence[int], *, user: User | None, next_url: str = ""
+) -> Job:
+    """Delete the stored pictures that these images show in the synset."""
+    shown = synset.images_by_id(_members(synset, image_ids)).values()
+    if not (ids := sorted({image.picture_id for image in shown if image.picture_id})):
+        raise InputError("None of those images has an uploaded picture.")
+    return start_pictures(synset.project, ids, user=user, next_url=next_url)
+
+
+def start_pictures(project: Project, ids: list[int], *, user: User | None, next_url: str = "") -> Job:
+    return _start(
+        PICTURES, project, f"Delete {counted(len(ids), 'picture')}", {"pictures": ids}, user, next_url
+    )
+
+
+def _members(synset: Synset, image_ids: Sequence[int]) -> list[int]:
+    ids = sorted(
+        {pk for pk, row in zip(image_ids, synset.current.image_rows(image_ids), strict=True) if row >= 0}
+    )
+    if not ids:
+        raise InputError(
+            "Those images have been removed already." if image_ids else "Tick at least one image."
+        )
+    return ids
+
+
+def _start(
+    kind: str, project: Project, title: str, arguments: dict[str, Any], user: User | None, next_url: str
+) -> Job:
+    return queueing.enqueue(kind, project, title, arguments, user=user, exclusive=True, next_url=next_url)
+
+
+def delete_synset(context: JobContext) -> None:
+    arguments = context.job.arguments
+    if synset := Synset.objects.filter(pk=arguments["synset"]).first():
+        _hide(context, synset)
+        _discard(context, synset.pictures.all())
+        tables = list(deleting.tables_of(Synset))
+        # Rows do not take their arrays with them. The job notes those first, for another attempt to find.
+        arguments["arrays"] = sorted({*arguments.get("arrays", []), *_arrays_of(synset, tables)})
+        context.row.update(arguments=arguments)
+        for model, path in tables:
+            deleting.delete_rows(context, model._base_manager.filter(**{path: synset}))
+        with context.atomic(cleaning_up=True):
+            removal.delete_votes(synset)  # Those that a collection took meanwhile.
+            synset.delete()
+    context.delete_all(Block.objects.filter(arrays__in=bulk.among(arguments.get("arrays", []))), 500)
+    context.delete_all(Arrays.objects.filter(pk__in=bulk.among(arguments.get("arrays", []))), 500)
+    links = linking.relink(context.job.project, [])
+    with context.atomic(cleaning_up=True):
+        _finish(context, links.save(context.job.created_by))
+
+
+def _hide(context: JobContext, synset: Synset) -> None:
+    """Under a key that no vote gives, so that votes which still name it start a new synset."""
+    key = f"deleted {uuid.uuid4()}"
+    with context.atomic(cleaning_up=synset.snapshot_id is None):
+        sources.lock_project(synset.project_id)
+        Synset.objects.filter(pk=synset.pk).update(
+            key=key, name=key, digest=key_digest(key), snapshot=None, declared=False
+        )
+        changes.overtake(synset)
+
+
+def _arrays_of(synset: Synset, tables: list[tuple[type[models.Model], str]]) -> set[int]:
+    found = set()
+    for model, path in tables:
+        for field in model._meta.fields:
+            if field.one_to_one and field.related_model is Arrays:
+                found |= set(model._base_manager.filter(**{path: synset}).values_list(field.name, flat=True))
+    return found - {None}
+
+
+def remove_images(context: JobContext) -> None:
+    """The `Image` rows stay, because other synsets and earlier runs have them too."""
+    ids = context.job.arguments["images"]
+    synset = Synset.objects.visible().filter(pk=context.job.arguments["synset"]).first()
+    if synset is None:
+        return
+    own = synset.own_images.filter(image__in=bulk.among(ids))
+    context.progress(0, "Removing the images")
+    # Earlier versions of a picture too, or they would wait for the image's return.
+    paths = own.exclude(picture=None).values("picture__path")
+    shared = (
+        synset.own_images.exclude(image__in=bulk.among(ids)).exclude(picture=None).values("picture__path")
+    )
+    _discard(context, synset.pictures.filter(path__in=paths).exclude(path__in=shared))
+    with context.atomic(cleaning_up=True):
+        synset.lock()
+        own.delete()
+        synset.expert_labels.filter(image__in=bulk.among(ids), undone=None).update(undone=timezone.now())
+        verdicts.refresh(synset, ids)
+        removal.delete_votes(synset, ids)
+        _finish(context, [changes.recount(synset, user=context.job.created_by)])
+
+
+def delete_pictures(context: JobContext) -> None:
+    """An image gets back the picture that this one replaced. One that was added as this picture goes with it."""
+    pictures = context.job.project.pictures.filter(pk__in=bulk.among(context.job.arguments["pictures"]))
+    synsets = set(pictures.exclude(synset=None).values_list("synset", flat=True))
+    with context.atomic():
+        Import.pictures.through.objects.filter(picture__in=pictures).delete()
+    links = linking.relink(context.job.project, synsets)
+    with context.atomic(cleaning_up=True):
+        jobs = links.save(context.job.created_by)
+    _discard(context, pictures)
+    with context.atomic(cleaning_up=True):
+        _finish(context, jobs)
+
+
+def _discard(context: JobContext, pictures: QuerySet[Picture]) -> None:
+    """A picture that no import holds is never linked again. It stays only for a release that shows it."""
+    ids = bulk.among(pictures.values_list("pk", flat=True))
+    context.delete_all(Import.pictures.through.objects.filter(picture__in=ids))
+    deleting.delete_rows(context, Picture.objects.filter(pk__in=ids, kept=None))
+
+
+def _finish(context: JobContext, counts: list[Job]) -> None:
+    context.row.update(cancelled=False)  # It is too late to cancel.
+    context.finish_after(counts, "Counting the images")
