@@ -57,7 +57,7 @@ def bare_load(path: Path) -> None:
     from django.db import connection, transaction
 
     statement = (
-        "INSERT INTO imports_vote (image_id, worker_id, choice_id, time, source_id, synset_id, answer, assignment,"
+        "INSERT INTO votes_vote (image_id, worker_id, choice_id, time, source_id, synset_id, answer, assignment,"
         " slot, status) VALUES (?, ?, ?, ?, 1, 1, '', '', 0, 0)"
     )
     with path.open(newline="") as stream, transaction.atomic():

@@ -15,7 +15,7 @@ from aggregation.readers.frames import is_frame, read_frame
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.reading import Reading, open_votes
 from aggregation.readers.side_tables import read_definitions, read_labels
-from aggregation.readers.summary import inspect, summarise
+from aggregation.readers.summary import candidate_readings, inspect, summarise
 from aggregation.votes import Votes
 
 __all__ = [
@@ -28,6 +28,7 @@ __all__ = [
     "Reading",
     "Skip",
     "Synset",
+    "candidate_readings",
     "inspect",
     "open_votes",
     "pick_synset",

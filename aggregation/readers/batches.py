@@ -12,6 +12,7 @@ from aggregation.choices import fold
 from aggregation.readers.chunks import Chunk, is_blank
 from aggregation.readers.contract import ANSWER_SIZE, Batch, Limits, OnSkip, Skip, quoted
 from aggregation.readers.durations import durations
+from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import key
 from aggregation.readers.plan import SKIP, UNASKED, Getter, Plan, constant, optional
 from aggregation.readers.times import Clock, has_dates
@@ -21,7 +22,7 @@ from aggregation.votes import Ints
 _WORDS = {
     Status.SUBMITTED: "submitted pending completed complete done finished ok valid awaitingreview",
     Status.APPROVED: "approved accepted autoapproved paid",
-    Status.REJECTED: "rejected expired skipped tainted cancelled canceled returned timedout",
+    Status.REJECTED: "rejected expired skipped tainted cancelled canceled returned timedout discarded draft",
 }
 _STATUSES = {"": Status.SUBMITTED} | {word: s for s, words in _WORDS.items() for word in words.split()}
 _TAINTS = {"": Status.SUBMITTED} | dict.fromkeys(("false", "f", "no", "0"), Status.SUBMITTED)
@@ -49,14 +50,22 @@ def whole_number(text: str) -> str | None:
     return match[1] if (match := _WHOLE.fullmatch(text)) else None
 
 
+def gap_test(mapping: Mapping, usual: frozenset[str]) -> Callable[[str], bool]:
+    """Whether a cell is no vote: one of the user's values, or one of the `usual` unless all values are choices."""
+    stated = {fold(whole_number(value) or value) for value in mapping.no_vote or ()}
+    return lambda cell: (cell in usual and "" not in stated) or fold(whole_number(cell) or cell) in stated
+
+
 class Extractor:
-    def __init__(self, plan: Plan, limits: Limits, on_skip: OnSkip | None) -> None:
+    def __init__(self, plan: Plan, limits: Limits, on_skip: OnSkip | None, owner: str) -> None:
+        """`owner` is the worker of a file that is one worker's."""
         self.plan = plan
         self.table = table = plan.table
         self.limits = limits
         self.on_skip = on_skip
         mapping = plan.mapping
-        self.worker = optional(table, mapping.worker) or _NOTHING
+        self.worker = optional(table, mapping.worker) or constant(owner if mapping.worker_per_file else "")
+        self.is_gap = gap_test(mapping, BLANKS)
         self.assignment = optional(table, mapping.assignment) or _NOTHING
         self.status = optional(table, mapping.status)
         self.seconds = optional(table, mapping.seconds)
@@ -103,7 +112,7 @@ class Extractor:
 
     def label(self, answer: str) -> str:
         """The choice for an answer, or SKIP and the reason."""
-        if answer in BLANKS:
+        if self.is_gap(answer):
             return SKIP + "no answer"
         if answer.startswith(SKIP):
             return answer
@@ -254,10 +263,10 @@ class Extractor:
         }
         if not new:
             return
-        for gap in sorted(GAP_WORDS.intersection(labels) - self.gaps):
+        for gap in sorted(GAP_WORDS.intersection(() if self.plan.mapping.no_vote else labels) - self.gaps):
             self.gaps.add(gap)
             self.table.notes.append(
-                f"The answer {quoted(gap)} counts as a choice. If it marks a gap, ignore it in the mapping's answers."
+                f"The answer {quoted(gap)} counts as a choice. If it marks a gap, name it as no vote."
             )
         self._note_lookalikes("answers", {label for _, label in new})
         self._note_lookalikes("synsets", {synset for synset, _ in new})

@@ -1,6 +1,5 @@
 """Whole files in memory, as each synset's `Votes`."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -12,13 +11,12 @@ import numpy as np
 from aggregation import versions
 from aggregation.choices import fold, ordered
 from aggregation.errors import InputError
+from aggregation.readers.aliases import Work, rename_workers
 from aggregation.readers.batches import too_many_choices
 from aggregation.readers.contract import DEFAULT_LIMITS, Batch, Limits, NeedsChoice, OnSkip, Skip, quoted
 from aggregation.readers.mapping import AUTOMATIC, Mapping
-from aggregation.readers.reading import Reading, open_votes
+from aggregation.readers.reading import Path, Reading, open_votes
 from aggregation.votes import Ints, Votes, build
-
-Path = str | os.PathLike[str]
 
 _EXAMPLES = 12
 
@@ -61,13 +59,11 @@ def read_synsets(
     max_votes: int | None = None,
 ) -> Contents:
     """Read files as one import would: a later file's version of a vote replaces an earlier one's."""
-    files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-
-    def readings(on_skip: OnSkip) -> Iterator[Reading]:
-        for path in files:
-            yield from open_votes(path, mapping, name=name, limits=limits, on_skip=on_skip)
-
-    return collect(readings, limits, max_votes)
+    return collect(
+        lambda on_skip: open_votes(paths, mapping, name=name, limits=limits, on_skip=on_skip),
+        limits,
+        max_votes,
+    )
 
 
 def collect(
@@ -82,9 +78,19 @@ def collect(
             contents.first_skips.append(skip)
 
     def batches() -> Iterator[tuple[Reading, Batch]]:
+        known: dict[Work, str] = {}
         for reading in readings(on_skip):
+            earlier = [other for other in contents.readings[-1:] if other.format == reading.format]
             contents.readings.append(reading)
-            yield from ((reading, batch) for batch in reading.batches())
+            names: dict[str, str] = {}
+            own: dict[Work, str] = {}
+            for batch in reading.batches():
+                if reading.numbers_work:
+                    own |= zip(rename_workers(batch, known, names), batch.worker, strict=True)
+                if names and earlier and len(own) <= len(batch):
+                    reading.default_synset = earlier[0].default_synset  # Another export of the same project.
+                yield reading, batch
+            known |= own
 
     for reading, batch in batches():
         if max_votes is not None and store.size >= max(1, max_votes):

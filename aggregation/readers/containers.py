@@ -7,6 +7,7 @@ import re
 import struct
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
@@ -58,6 +59,8 @@ class Source:
     is_workbook: bool = False
     #: How many times its size a file that packs its own contents may unpack to.
     growth: int = 100
+    #: Whether another of the files has the same name, so that its folder must tell whose it is.
+    has_twin: bool = False
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -187,12 +190,13 @@ class _Unpacker:
             yield replace(source, size=sum(entry.file_size for entry in wanted), is_workbook=True)
             return
         start, end = source.span
+        stems = Counter(PurePosixPath(entry.filename).name for entry in wanted)
         per_byte = (end - start) / max(1, sum(entry.file_size for entry in wanted))
         for entry in wanted:
             span = start, min(end, start + per_byte * entry.file_size)
             name = f"{source.name}/{_printable(entry.filename)}"
             inner = Source(name, entry.file_size, partial(archive.open, entry), in_zip=True, span=span)
-            yield from self.files(inner, depth + 1)
+            yield from self.files(replace(inner, has_twin=stems[PurePosixPath(name).name] > 1), depth + 1)
             start = span[1]
 
     def _check(self, name: str, entry: zipfile.ZipInfo) -> None:

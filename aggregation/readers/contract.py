@@ -120,7 +120,7 @@ class NotVotes(InputError):
 
 def ask(file: str, problem: str, field: str, candidates: Sequence[str | list[str]]) -> NeedsChoice:
     """The question to raise, with the candidates and the flag that settles it. A list is several columns."""
-    flag = "--" + field.replace("_", "-")
+    flag = "--mapping" if field in ("assignment", "status", "seconds") else "--" + field.replace("_", "-")
     listed = ", ".join(
         f"{' + '.join(candidate)} (repeat {flag})"
         if isinstance(candidate, list)
@@ -130,6 +130,12 @@ def ask(file: str, problem: str, field: str, candidates: Sequence[str | list[str
     more = f" and {len(candidates) - 200:,} more" if len(candidates) > 200 else ""
     message = f'{file}: {problem} Choose with {flag} ("{field}" in a mapping) from: {listed}{more}.'
     return NeedsChoice(message, field, list(candidates))
+
+
+def ask_for_workers(file: str, problem: str, others: Sequence[bool] = ()) -> NeedsChoice:
+    advised = advice('--worker-per-file ("worker_per_file" in a mapping) if each file is one worker\'s')
+    also = ", or else name the workers' column with --worker." if others else "."
+    return NeedsChoice(f"{file}: {problem}{advised[:-1]}{also}", "worker_per_file", [True, *others])
 
 
 def advice(flag: str) -> str:

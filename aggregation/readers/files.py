@@ -10,7 +10,7 @@ from aggregation.readers.delimited import Delimited
 from aggregation.readers.encodings import Text
 from aggregation.readers.json_text import looks_like_json
 from aggregation.readers.mapping import Mapping
-from aggregation.readers.names import is_known
+from aggregation.readers.names import OUTER_KEY, is_known
 from aggregation.readers.parquet import parquet_table
 from aggregation.readers.records import flat_records
 from aggregation.readers.table import Table
@@ -33,7 +33,7 @@ _YAML = re.compile(
 def open_table(source: Source, mapping: Mapping) -> Table:
     notes: list[str] = []
     if source.is_workbook:
-        return _sheet(source, mapping.sheet, notes)
+        return _sheet(source, mapping, notes)
     start = source.head(4096)
     if start.startswith(b"PAR1\x15"):
         return parquet_table(source)
@@ -47,20 +47,27 @@ def open_table(source: Source, mapping: Mapping) -> Table:
         )
     head = text.head()
     if looks_like_json(head):
-        table = Table.from_records(source.name, flat_records(text), notes)
+        table = Table.from_records(source.name, flat_records(text, mapping), notes)
+        table.is_map = table.columns[0] == OUTER_KEY and not mapping.no_header
     elif _YAML.match(head[:4096]):
         raise NotVotes(f"{source.name}: This is YAML, which is not read. Save it as JSON or CSV.")
     else:
-        table = Table.from_rows(source.name, Delimited(text).chunks, lambda: text.progress, notes)
-    table.encoding = text.encoding
+        table = Table.from_rows(
+            source.name, Delimited(text).chunks, lambda: text.progress, notes, mapping.no_header
+        )
+    table.encoding, table.unused = text.encoding, {"sheet"}
     return table
 
 
-def _sheet(source: Source, wanted: str | None, notes: list[str]) -> Table:
-    book = Workbook(source)
+def _sheet(source: Source, mapping: Mapping, notes: list[str]) -> Table:
+    book, wanted = Workbook(source), mapping.sheet
 
     def table(sheet: str) -> Table:
-        return Table.from_rows(source.name, partial(book.chunks, sheet), lambda: book.progress, notes)
+        found = Table.from_rows(
+            source.name, partial(book.chunks, sheet), lambda: book.progress, notes, mapping.no_header
+        )
+        found.unused = {"encoding"}
+        return found
 
     if wanted:
         for sheet in book.sheets:

@@ -150,10 +150,8 @@ def one_vote_a_row(
         picture=optional(table, mapping.picture),
         truth=optional(table, mapping.truth),
     )
-    layout = (
-        f"{platform}: the image is in “{names_of(table, item)}”, the worker in “{mapping.worker}” "
-        f"and the answer in “{question.name}”."
-    )
+    worker = "the file is one worker's" if mapping.worker_per_file else f"the worker in “{mapping.worker}”"
+    layout = f"{platform}: the image is in “{names_of(table, item)}”, {worker} and the answer in “{question.name}”."
     return Plan(
         table, layout, [slot], replace(mapping, image=image_field(table, item)), questions, question.choices
     )

@@ -11,6 +11,14 @@ from aggregation.readers.contract import ANSWER_SIZE, quoted
 from aggregation.readers.zones import zone_named
 
 TRUTH_USES = ("evaluate", "train")
+LAYOUTS = ("long", "row-per-image", "row-per-worker")
+#: Format → its module in `formats`, in the order that they are tried. The last takes any table.
+FORMATS = {
+    name: name.replace("-", "_") for name in ("toloka", "zooniverse", "label-studio", "appen", "mturk")
+}
+FORMATS |= {name: name for name in ("sagemaker", "prodigy", "survey", "trials", "wide")} | {"table": "plain"}
+_ONE_OF = {"format": tuple(FORMATS), "layout": LAYOUTS, "truth_use": TRUTH_USES}
+_ONE_OF |= {"on_merge": ("merge", "refuse"), "on_clash": ("share", "apart", "refuse")}
 
 #: The file may have no such column, so for these "" says "none" and is not the same as unset.
 _OPTIONAL_COLUMNS = ("time", "picture", "synset_column", "truth", "assignment", "status", "seconds")
@@ -43,6 +51,14 @@ class Mapping:
     day_first: bool | None = None
     encoding: str | None = None
     sheet: str | None = None
+    layout: str | None = None
+    no_header: bool | None = None
+    worker_per_file: bool | None = None
+    #: Values that mean no vote. With "" among them, all others are choices.
+    no_vote: tuple[str, ...] | None = None
+    #: For the server: what an import does where it would merge into a synset, or share pictures with one.
+    on_merge: str | None = None
+    on_clash: str | None = None
 
     @classmethod
     def from_dict(cls, data: object) -> "Mapping":
@@ -61,9 +77,7 @@ class Mapping:
     def to_dict(self) -> dict[str, Any]:
         """What is set, as JSON data."""
         values = {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
-        if isinstance(self.image, tuple):
-            values["image"] = list(self.image)
-        return values
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
     @property
     def image_columns(self) -> tuple[str, ...]:
@@ -74,12 +88,15 @@ AUTOMATIC = Mapping()
 
 
 def _clean(name: str, value: object) -> Any:
-    if name == "day_first":
+    if name in ("day_first", "no_header", "worker_per_file"):
         if not isinstance(value, bool):
-            raise InputError("The mapping's day_first must be true or false.")
+            raise InputError(f"The mapping's {name} must be true or false.")
         return value
     if name == "answers":
         return _answers(value)
+    if name == "no_vote":
+        listed = value if isinstance(value, list | tuple) else [value]
+        return tuple(_text(name, str(one) if type(one) in (int, float) else one) for one in listed) or None
     if name == "image" and isinstance(value, list | tuple):
         columns = tuple(_text("image", column) for column in value)
         if not all(columns) or len(columns) > 100:
@@ -88,16 +105,12 @@ def _clean(name: str, value: object) -> Any:
     text = _text(name, value)
     if not text:
         return "" if name in _OPTIONAL_COLUMNS else None
-    if name == "truth_use" and text not in TRUTH_USES:
-        raise InputError(f'The mapping\'s truth_use must be "evaluate" or "train", not {quoted(text)}.')
+    if name in _ONE_OF and text not in _ONE_OF[name]:
+        raise InputError(f"There is no {name} {quoted(text)}. Choose from: {', '.join(_ONE_OF[name])}.")
     if name == "timezone":
         zone_named(text)
     if name == "encoding":
         _check_encoding(text)
-    if name == "format":
-        from aggregation.readers import formats  # The formats import this module.
-
-        formats.named(text)
     return text
 
 

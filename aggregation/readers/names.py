@@ -8,6 +8,10 @@ from functools import lru_cache
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _PICTURE_FILE = re.compile(r"\.(jpe?g|png|gif|bmp|tiff?|webp|avif|svg)($|[?#])|^data:image/", re.IGNORECASE)
 
+is_email = re.compile(r"[^@\s/]+@[^@\s/]+\.(?!jpe?g|png|gif|webp)[a-z]+", re.IGNORECASE).fullmatch
+is_time = re.compile(r"\d{1,4}[/.-]\d\d?[/.-]\d{1,4}([ ,T]+\d\d?:\d\d[^_/]*)?").fullmatch
+is_question = re.compile(r"(?i)[?？]|^(q|question)[\W_]*\d|\b(image|photo|picture)\W*\d").search
+
 
 @lru_cache(maxsize=4096)
 def _key(name: str) -> str:
@@ -60,6 +64,9 @@ CONCEPT = re.compile(
     "(category|class|word|query|keyword|concept|object|term|target|noun|tag|attribute|attr)(name)?"
 )
 
+#: The column for the outer keys of a JSON object of objects, which has no name of its own.
+OUTER_KEY = "column 1"
+
 #: Slots that have only a name are numbered from here.
 NAMED_SLOTS = 10_000
 
@@ -67,7 +74,17 @@ NAMED_SLOTS = 10_000
 ROLE_OF = {name: role for role, tiers in reversed(ROLES.items()) for tier in tiers for name in tier}
 
 _PLATFORM = re.compile(r"(input|answer|output|golden|assignment)\s*[.:]|_(unit|worker)_id", re.IGNORECASE)
-_OTHERS = {"hitid", "hittypeid", "annotations", "classificationid", "name", "words"}
+_OTHERS = {
+    "hitid",
+    "hittypeid",
+    "annotations",
+    "classificationid",
+    "name",
+    "words",
+    "responseid",
+    "respondentid",
+    "collectorid",
+}
 
 
 def is_known(name: str) -> bool:
@@ -78,6 +95,10 @@ def is_known(name: str) -> bool:
 def is_picture(text: str) -> bool:
     """Whether it is the name or the address of a picture's file."""
     return bool(_PICTURE_FILE.search(text))
+
+
+def is_address(text: str) -> bool:
+    return is_picture(text) or text.startswith(("http://", "https://", "s3://", "gs://"))
 
 
 def names_image(name: str) -> bool:

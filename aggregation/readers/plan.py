@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeVar
 
 from aggregation.readers.chunks import Chunk
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.table import Table
+
+T = TypeVar("T")
 
 #: Gives one text for each row of a chunk.
 Getter = Callable[[Chunk], list[str]]
@@ -53,15 +55,10 @@ class Plan:
     status_is_taint: bool = False
     #: Whether the platform writes dates month first.
     month_first: bool = False
-
-
-@dataclass(frozen=True)
-class Format:
-    name: str
-    #: Whether a table has this format's structure.
-    claims: Callable[[Table], bool]
-    #: Raises `NeedsChoice` or `InputError` where there is no single reading.
-    plan: Callable[[Table, Mapping], Plan]
+    #: Whether an assignment is one worker's in every export, whatever that worker is called there.
+    numbers_work: bool = False
+    #: Whether a plain table has a signature, so that its reading needs no check for sense.
+    is_signed: bool = False
 
 
 def column(index: int) -> Getter:
@@ -97,6 +94,14 @@ def translated(getter: Getter, change: Callable[[str], str]) -> Getter:
     return read
 
 
+def skipping(answer: Getter, by: Getter | int, reason: Callable[[str], str | None]) -> Getter:
+    """The answers, but none in rows whose cell in another column gives a reason."""
+    reasons = translated(column(by) if isinstance(by, int) else by, lambda cell: reason(cell) or "")
+    return lambda chunk: [
+        SKIP + why if why else said for why, said in zip(reasons(chunk), answer(chunk), strict=True)
+    ]
+
+
 def resolve(table: Table, mapping: Mapping, **detected: int | None) -> Mapping:
     """The mapping with each of these fields set to its column's name: the user's, else the detected one."""
     names: dict[str, Any] = {}
@@ -112,5 +117,5 @@ def optional(table: Table, name: str | None) -> Getter | None:
     return column(table.columns.index(name)) if name else None
 
 
-def first(columns: Sequence[int]) -> int | None:
+def first(columns: Sequence[T]) -> T | None:
     return columns[0] if columns else None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from itertools import compress
 
 from aggregation.choices import fold
 from aggregation.errors import InputError
@@ -23,6 +23,12 @@ REMARKS = re.compile(
     r"comment|feedback|remark|^notes?$|suggestion|explanation|explain|justification|^reasons?$|^submit"
     r"|imageproperties|^(hit|worker|assignment)id$|useragent|browser|elapsed|timespent|^(start|end)?time$|duration"
 )
+#: As spreadsheets in several languages save them again.
+TRUE = {"true", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"}
+FALSE = {"false", "falsch", "faux", "falso", "onwaar"}
+TICKED = TRUE | {"on", "1", "1.0"}
+#: No option's name holds it, so it can stand between the ticked ones.
+BETWEEN = "\x1f"
 _FEEDBACK = re.compile("(comment|feedback|suggestion)s?$")
 _PREFIX = re.compile(r"^(answer|output)\s*[.:_]\s*", re.IGNORECASE)
 
@@ -69,7 +75,7 @@ class Question:
         mapped = {fold(answer) for answer in mapping.answers or ()}
 
         def one(cell: str) -> str:
-            if cell.startswith(SKIP) or (mapped and fold(cell) in mapped):
+            if cell.startswith(SKIP) or cell in BLANKS or (mapped and fold(cell) in mapped):
                 return cell
             ticks = self.ticks(cell)
             return NOT_A_CLASS if ticks is None else SEVERAL if len(ticks) > 1 else "".join(ticks)
@@ -140,7 +146,12 @@ def _is_constant(sample: list[str]) -> bool:
 
 def _check_single(table: Table, question: Question, mapping: Mapping) -> None:
     """A few double ticks are slips and get skipped. More than that, and the job allowed them."""
-    answers = [cell for n in question.parts for cell in question.answers(n, mapping)(table.sample) if cell]
+    answers = [
+        cell
+        for n in question.parts
+        for cell in question.answers(n, mapping)(table.sample)
+        if cell not in BLANKS
+    ]
     if answers.count(SEVERAL) > len(answers) / 4:
         options = [f"{question.name}={option}" for option in question.options(table)]
         raise ask(
@@ -203,11 +214,25 @@ def _match(questions: Sequence[Question], wanted: str) -> Question | None:
 
 def first_filled(columns: Sequence[int]) -> Getter:
     """For an answer that moved to another column when the form changed."""
-    return partial(_first_filled, columns)
+
+    def read(chunk: Chunk) -> list[str]:
+        cells = chunk[columns[0]]
+        for index in columns[1:]:
+            cells = [new if old in BLANKS else old for old, new in zip(cells, chunk[index], strict=True)]
+        return cells
+
+    return read
 
 
-def _first_filled(columns: Sequence[int], chunk: Chunk) -> list[str]:
-    cells = chunk[columns[0]]
-    for index in columns[1:]:
-        cells = [new if old in BLANKS else old for old, new in zip(cells, chunk[index], strict=True)]
-    return cells
+def ticked_in(options: dict[str, int], ticks: set[str] = TICKED) -> Getter:
+    """For an answer with a column for each option: the names of those that are ticked."""
+
+    def read(chunk: Chunk) -> list[str]:
+        rows = list(zip(*(chunk[index] for index in options.values()), strict=True))
+        names = {
+            row: BETWEEN.join(compress(options, (cell.casefold() in ticks for cell in row)))
+            for row in set(rows)
+        }
+        return list(map(names.__getitem__, rows))
+
+    return read

@@ -1,21 +1,33 @@
 """Open a vote file: unpack it, find its table, and let its format say how to read it."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import replace
+from pathlib import PurePath
 
 from aggregation.choices import fold
 from aggregation.errors import InputError
-from aggregation.readers import formats
+from aggregation.readers import formats, sense
 from aggregation.readers.batches import Extractor
 from aggregation.readers.containers import DOCUMENT, unpack
-from aggregation.readers.contract import DEFAULT_LIMITS, Batch, Limits, NeedsChoice, NotVotes, OnSkip
+from aggregation.readers.contract import (
+    DEFAULT_LIMITS,
+    Batch,
+    Limits,
+    NeedsChoice,
+    NotVotes,
+    OnSkip,
+    ask_for_workers,
+    quoted,
+)
 from aggregation.readers.files import open_table
 from aggregation.readers.mapping import AUTOMATIC, Mapping
 from aggregation.readers.names import ROLE_OF, key
-from aggregation.readers.plan import SKIP, resolve
+from aggregation.readers.plan import SKIP, Plan, optional, resolve
 from aggregation.readers.table import Table
+
+Path = str | os.PathLike[str]
 
 
 class Reading:
@@ -23,46 +35,51 @@ class Reading:
 
     def __init__(
         self,
-        name: str,
-        opener: Callable[[], Table],
+        table: Table,
         mapping: Mapping,
         limits: Limits,
         on_skip: OnSkip | None,
-        *,
         stem: str,
-        span: tuple[float, float] = (0.0, 1.0),
+        owner: str = "",
     ) -> None:
-        self.name = name
-        self._span = span
+        """`owner` names the worker if the file is one worker's and its stem will not do."""
+        self.name, self.encoding, self.given = table.name, table.encoding, mapping
         #: The header, and a hash of it that ignores order and letter case.
-        self.columns: list[str] = []
-        self.signature = ""
+        self.columns, self.signature = table.columns, table.signature
+        #: The part of the whole upload's progress that this file stands for.
+        self.span = (0.0, 1.0)
         with self._naming_the_file():
-            table = opener()
-            self.columns, self.signature = table.columns, table.signature
             if not len(table.sample):
                 raise NotVotes(f"{self.name}: There are no rows below the header.")
-            chosen = formats.detect(table, mapping)
+            self.format, plan = formats.planned(table, mapping)
             # Almost any table has the shape of a wide one, also one in a README.
-            if chosen.name == "wide" and not mapping.format and DOCUMENT.search(name):
+            if (
+                self.format == "wide"
+                and not (mapping.format or mapping.layout)
+                and DOCUMENT.search(self.name)
+            ):
                 raise NotVotes(
-                    f'{self.name}: This is a document. If its table holds votes, set the format to "wide".'
+                    f"{self.name}: This is a document. If its table holds votes, state its layout."
                 )
-            plan = chosen.plan(table, mapping)
             # A user may name any of these columns, also where the format looks for none.
             shared = dict.fromkeys(("worker", "time", "assignment", "status", "seconds", "synset_column"))
             plan.mapping = resolve(plan.table, plan.mapping, **shared)
-            self.extractor = Extractor(plan, limits, on_skip)
-        self.format = chosen.name
-        self.layout = plan.layout
-        self.columns = plan.table.columns
+            _check_obeyed(plan, mapping)
+            if self.format in ("table", "wide") and not plan.is_signed:
+                sense.check(plan, mapping)
+            if plan.mapping.worker_per_file:
+                plan.mapping, plan.numbers_work = replace(plan.mapping, worker=None), False
+                plan.title = plan.title or "votes"
+            self.extractor = Extractor(plan, limits, on_skip, owner or stem)
+        self.layout, self.columns, self.questions = plan.layout, plan.table.columns, plan.questions
         #: The given mapping with all that was detected filled in. Given back, it makes the same reading.
         self.mapping = plan.mapping
-        self.questions = plan.questions
-        self.default_synset = plan.title or stem
+        self.default_synset, self.numbers_work = plan.title or stem, plan.numbers_work
         labels = (self.extractor.label(choice) for choice in plan.choices)
         #: Choices that the layout has even if nobody chose them.
         self.choices = tuple({fold(name): name for name in labels if not name.startswith(SKIP)}.values())
+        #: What the user stated, and this kind of file has no use for.
+        self.unused = {name for name in table.unused if getattr(mapping, name)}
         #: Sentences for the user. Reading the batches can add more.
         self.notes = table.notes
         if mapping.synset and plan.mapping.synset_column:
@@ -70,7 +87,26 @@ class Reading:
 
     def batches(self) -> Iterator[Batch]:
         with self._naming_the_file():
-            yield from self.extractor.batches(self._span)
+            yield from self.extractor.batches(self.span)
+
+    def lone_worker(self) -> tuple[str, dict[str, tuple[str, str]]] | None:
+        """If the first rows are all one worker's, that worker, and each image's answer and assignment or time."""
+        plan, sample = self.extractor.plan, self.extractor.table.sample
+        workers = set(self.extractor.worker(sample)) - {""}
+        if (
+            len(workers) != 1
+            or len(plan.slots) > 1
+            or self.given.worker
+            or self.given.worker_per_file is not None
+        ):
+            return None
+        when = optional(plan.table, self.mapping.time) or self.extractor.assignment
+        votes = zip(plan.slots[0].answer(sample), when(sample), strict=True)
+        return (
+            None
+            if self.mapping.synset_column
+            else (workers.pop(), dict(zip(plan.slots[0].image(sample), votes, strict=True)))
+        )
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:
@@ -81,29 +117,86 @@ class Reading:
             raise
 
 
+def _check_obeyed(plan: Plan, given: Mapping) -> None:
+    slot = plan.slots[0]
+    for field, is_obeyed in {
+        "truth": slot.truth or (len(plan.slots) > 1 and any(other.truth for other in plan.slots)),
+        "picture": any(other.picture for other in plan.slots),
+        "worker": not given.worker_per_file,
+        "worker_per_file": not slot.worker,
+    }.items():
+        if getattr(given, field) and not is_obeyed:
+            raise InputError(
+                f"{plan.table.name}: The {field} that was stated does not fit this reading. {plan.layout}"
+            )
+
+
+def together(readings: Iterable[Reading]) -> Iterator[Reading]:
+    """The readings of one import, checked against each other."""
+    unused: set[str] | None = None
+    #: Worker → the first file that is theirs alone, and its votes.
+    alone: dict[str, tuple[str, dict[str, tuple[str, str]]]] = {}
+    for reading in readings:
+        unused = reading.unused if unused is None else unused & reading.unused
+        if lone := reading.lone_worker():
+            name, earlier = alone.setdefault(lone[0], (reading.name, lone[1]))
+            # A later export of one person's work repeats the earlier one.
+            if any(earlier.get(image, vote) != vote for image, vote in lone[1].items()):
+                problem = (
+                    f"All its votes are by {quoted(lone[0])}, as are those of {name} on the same images."
+                )
+                with reading._naming_the_file():
+                    raise ask_for_workers(reading.name, problem, [False])
+        yield reading
+    if unused:
+        raise InputError(f"{reading.name}: The {min(unused)} that was stated does not fit this kind of file.")
+
+
 def _has_workers(question: NeedsChoice) -> bool:
     return any(ROLE_OF.get(key(column)) == "worker" for column in question.columns)
 
 
 def open_votes(
-    path: str | os.PathLike[str],
+    paths: Path | Iterable[Path],
     mapping: Mapping = AUTOMATIC,
     *,
     name: str | None = None,
     limits: Limits = DEFAULT_LIMITS,
     on_skip: OnSkip | None = None,
 ) -> Iterator[Reading]:
-    """A reading for each vote file in `path`: one, or many for a ZIP. `name` is what the user calls it."""
+    """A reading for each vote file: one for a path, or many for a ZIP. `name` is what the user calls it."""
+    files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    return together(
+        reading for path in files for reading in _opened(path, mapping, name, limits, on_skip, files)
+    )
+
+
+def owner_of(path: Path, among: Iterable[Path]) -> str:
+    """The name of the worker whose file this is, with its folder's if another file has the same name."""
+    own = PurePath(os.path.abspath(path))  # noqa: PTH100
+    has_twin = any(PurePath(other).name == own.name and other != path for other in among)
+    return f"{own.parent.name}/{own.stem}" if has_twin else ""
+
+
+def _opened(
+    path: Path, mapping: Mapping, name: str | None, limits: Limits, on_skip: OnSkip | None, among: list[Path]
+) -> Iterator[Reading]:
     passed: list[str] = []
     refusals: list[str] = []
-    unclear = None
     # One behind, so that the last reading can tell of all that was passed over.
-    held = None
+    held = unclear = None
     for source in unpack(path, name, limits, passed):
+        folder = source.name.rpartition("/")[0].rpartition("/")[2]
+        owner = f"{folder}/{source.stem}" if source.has_twin or (folder and not source.in_zip) else ""
         try:
-            opener = partial(open_table, source, mapping)
+            table = open_table(source, mapping)
             reading = Reading(
-                source.name, opener, mapping, limits, on_skip, stem=source.stem, span=source.span
+                table,
+                mapping,
+                limits,
+                on_skip,
+                source.stem,
+                owner if source.in_zip else owner or owner_of(path, among),
             )
         except NotVotes as error:
             if not source.in_zip:
@@ -112,21 +205,23 @@ def open_votes(
             continue
         except NeedsChoice as question:
             # Beside files of votes, a table with no workers is a list of something else.
-            if not source.in_zip or question.field != "worker" or mapping.worker or _has_workers(question):
+            lacks_workers = question.field in ("worker", "worker_per_file") and not (
+                mapping.worker or _has_workers(question)
+            )
+            if not (source.in_zip and lacks_workers):
                 raise
             unclear = unclear or question
             refusals.append(f"{source.name}: It has no worker column.")
             continue
+        reading.span = source.span
         if held:
             yield held
         held = reading
     if passed:
         more = f" and {len(passed) - 3:,} more" if len(passed) > 3 else ""
         refusals.append(f"Pictures and other files: {', '.join(passed[:3])}{more}.")
-    if not held and unclear:
-        raise unclear
     if not held:
         problem = f"{name or os.fspath(path)}: The ZIP file holds no votes."
-        raise InputError(" ".join([problem, *refusals[:3]]))
+        raise unclear or InputError(" ".join([problem, *refusals[:3]]))
     held.notes += [f"Passed over. {refusal}" for refusal in refusals[-50:]]
     yield held

@@ -9,7 +9,8 @@ from aggregation.errors import InputError
 from aggregation.readers.contract import NotVotes
 from aggregation.readers.encodings import Text, clean_cell
 from aggregation.readers.json_text import records
-from aggregation.readers.names import ROLE_OF, is_known, is_picture, key, names_image
+from aggregation.readers.mapping import Mapping
+from aggregation.readers.names import OUTER_KEY, ROLE_OF, is_known, is_picture, key, names_image
 
 
 def as_cell(value: Any) -> str:
@@ -39,17 +40,23 @@ def flatten(record: dict[str, Any], prefix: str = "", depth: int = 3) -> dict[st
     return flat
 
 
-def flat_records(text: Text) -> Iterator[tuple[int, dict[str, str]]]:
+def flat_records(text: Text, mapping: Mapping) -> Iterator[tuple[int, dict[str, str]]]:
     header = None
     found = records(text)
     top = list(islice(found, 2))
     for number, record in chain(top, found):
-        if isinstance(record, list) and number == 1:
+        if isinstance(record, list) and mapping.no_header:
+            yield number, {f"column {place}": as_cell(cell) for place, cell in enumerate(record, 1)}
+        elif mapping.no_header:
+            raise InputError(
+                f"{text.source.name}: JSON objects name their columns, so no_header does not fit."
+            )
+        elif isinstance(record, list) and number == 1:
             header = [as_cell(name) for name in record]
         elif isinstance(record, list) and header:
             yield number, dict(zip(header, map(as_cell, record), strict=False))
         elif isinstance(record, dict):
-            if len(top) == 1 and (columns := _columns(text.source.name, record)):
+            if len(top) == 1 and (columns := _columns(record, mapping)):
                 yield from enumerate(map(flatten, columns), 1)
             else:
                 yield number, flatten(record)
@@ -58,14 +65,14 @@ def flat_records(text: Text) -> Iterator[tuple[int, dict[str, str]]]:
             raise error(f"{text.source.name}, row {number}: Each record must be a JSON object.")
 
 
-def _columns(file: str, record: dict[str, Any]) -> list[dict[str, Any]]:
+def _columns(record: dict[str, Any], mapping: Mapping) -> list[dict[str, Any]]:
     """The rows of {"image": [...], "worker": [...]}, of what pandas writes, or of an object with a key for each."""
     values = list(record.values())
     if isinstance(record.get("columns"), list) and isinstance(record.get("data"), list):
         names = [as_cell(name) for name in record["columns"]]
         return [dict(zip(names, row, strict=False)) for row in record["data"] if isinstance(row, list)]
     if len(values) < 2:
-        return []
+        return _columns(values[0], mapping) if values and isinstance(values[0], dict) else []
     is_keyed = not any(map(is_known, record))
     if is_keyed and all(isinstance(v, list) and all(isinstance(m, dict) for m in v) for v in values):
         votes = [(name, vote) for name, own in record.items() for vote in own]
@@ -76,17 +83,10 @@ def _columns(file: str, record: dict[str, Any]) -> list[dict[str, Any]]:
     if not all(isinstance(v, dict) for v in values):
         return []
     is_frame = all(v.keys() == values[0].keys() for v in values) and all(map(str.isdigit, values[0]))
-    if is_frame and not all(map(names_image, record)):
+    is_map = is_keyed and (mapping.layout or all(name.isdigit() or names_image(name) for name in record))
+    if is_frame and not is_map:
         return [{name: column[i] for name, column in record.items()} for i in values[0]]
-    if not is_keyed:
-        return []
-    inner = {name for cells in values for name in cells}
-    if not (all(map(names_image, record)) or all(map(names_image, inner)) or any(map(is_known, inner))):
-        raise NotVotes(
-            f"{file}: Nothing shows whether the JSON's outer keys are images or workers. "
-            'Give a list of objects with "image", "worker" and "label".'
-        )
-    return [{"": name} | cells for name, cells in record.items()]
+    return [{OUTER_KEY: name} | cells for name, cells in record.items()] if is_keyed else []
 
 
 def _role_of_keys(votes: list[tuple[str, dict[str, Any]]]) -> str:

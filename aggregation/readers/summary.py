@@ -1,16 +1,18 @@
 """What an import would read, as JSON data: for `crowdweb inspect` and the preview page."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from aggregation.choices import fold, ordered
-from aggregation.readers.collect import Contents, Path, read_synsets
-from aggregation.readers.contract import DEFAULT_LIMITS, Limits
+from aggregation.errors import InputError
+from aggregation.readers.collect import Contents, read_synsets
+from aggregation.readers.contract import DEFAULT_LIMITS, Limits, NeedsChoice
 from aggregation.readers.mapping import AUTOMATIC, Mapping
+from aggregation.readers.reading import Path
 from aggregation.votes import Votes
 
 
@@ -47,6 +49,7 @@ def summarise(contents: Contents) -> dict[str, Any]:
             "questions": reading.questions,
             "mapping": reading.mapping.to_dict(),
             "default_synset": reading.default_synset,
+            "encoding": reading.encoding,
         }
         for reading in contents.readings
     ]
@@ -58,7 +61,10 @@ def summarise(contents: Contents) -> dict[str, Any]:
         "labels": {choice: labels[choice] for choice in ordered(labels)},
         "skipped": dict(sorted(contents.skipped.items())),
         "partial": contents.partial,
-        **{key: files[0][key] for key in ("layout", "questions", "mapping", "columns", "signature")},
+        **{
+            key: files[0][key]
+            for key in ("layout", "encoding", "questions", "mapping", "columns", "signature")
+        },
         "truth_column": contents.readings[0].mapping.truth or None,
         "synsets": synsets,
         "answers": {answer: contents.answers[answer] for answer in ordered(contents.answers)},
@@ -67,6 +73,18 @@ def summarise(contents: Contents) -> dict[str, Any]:
         "files": files,
         "notes": contents.notes,
     }
+
+
+def candidate_readings(
+    paths: Path | list[Path], mapping: Mapping, question: NeedsChoice, name: str | None, limits: Limits
+) -> Iterator[tuple[Any, dict[str, Any] | InputError]]:
+    """The first few answers to a question, each with the summary of its first votes or with what stops it."""
+    for candidate in question.candidates[:4]:
+        try:
+            answered = Mapping.from_dict(mapping.to_dict() | {question.field: candidate})
+            yield candidate, inspect(paths, answered, name=name, limits=limits, max_votes=2000)
+        except InputError as error:
+            yield candidate, error
 
 
 def _counts(votes: Votes) -> dict[str, Any]:

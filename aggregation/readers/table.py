@@ -4,7 +4,7 @@ import csv
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, takewhile, zip_longest
 from typing import Any
 
 from aggregation.errors import InputError
@@ -19,6 +19,7 @@ _SAMPLE_ROWS = 2000
 _SAMPLE_SIZE = 4 * 1024**2
 #: The header is among the first so many rows that hold anything.
 _TOP = 50
+ROW_NUMBER = "row number"
 
 
 class Table:
@@ -41,6 +42,10 @@ class Table:
         self.header_row = header_row
         #: "" for a file that is not text.
         self.encoding = ""
+        #: Whether it is a JSON object of objects, with the outer keys in the first column.
+        self.is_map = False
+        #: The mapping's fields that say how to open a file, and that this kind of file has no use for.
+        self.unused = {"sheet", "encoding", "no_header"}
         self._raw = raw
         self._header = [cell.strip() for cell in header]
         self._first = list(self._header)
@@ -71,7 +76,12 @@ class Table:
 
     @classmethod
     def from_rows(
-        cls, name: str, raw: Callable[[], Iterator[Chunk]], progress: Callable[[], float], notes: list[str]
+        cls,
+        name: str,
+        raw: Callable[[], Iterator[Chunk]],
+        progress: Callable[[], float],
+        notes: list[str],
+        no_header: bool | None,
     ) -> "Table":
         rows = chain.from_iterable(chunk.rows() for chunk in raw())
         top = list(islice(((n, row[: COLUMNS + 1]) for n, row in rows if not is_blank(row)), _TOP))
@@ -80,8 +90,11 @@ class Table:
         place = _find_header([row for _, row in top])
         number, header = top[place]
         below = [row for _, row in top[place + 1 :]]
-        if _is_data(header, below):
-            header, number = [""] * max(map(len, [header, *below])), number - 1
+        if no_header or (no_header is None and _is_data(header, below)):
+            # A row with gaps is narrower than the others, and yet no title: its cells recur below.
+            cells = {cell for row in (header, *below) for cell in row if cell}
+            titles = takewhile(lambda title: cells.isdisjoint(title[1]), top[:place])
+            header, number = [""] * max(map(len, [header, *below])), max((n for n, _ in titles), default=0)
         elif below and all(
             len(row) == len(header) + 1 and row[0] == str(i) for i, row in enumerate(below, 1)
         ):
@@ -134,6 +147,16 @@ class Table:
             )
         )
         return Table.from_records(self.name, records, self.notes)
+
+    def numbered(self) -> "Table":
+        """With a last column that numbers the rows from 0. A row of empty cells counts, and an empty line does not."""
+
+        def chunks() -> Iterator[Chunk]:
+            rows = ((number, row) for chunk in self.chunks() for number, row in chunk.rows() if len(row) > 1)
+            width = len(self.columns)
+            return gather((n, [*(row + [""] * width)[:width], str(i)]) for i, (n, row) in enumerate(rows))
+
+        return Table(self.name, [*self.columns, ROW_NUMBER], chunks, self.progress, self.notes)
 
     @property
     def signature(self) -> str:
@@ -336,10 +359,14 @@ def _is_rule(row: Row) -> bool:
 
 def _is_data(first: Row, below: list[Row]) -> bool:
     """Whether a table has no header: its first row has no known name, and recurs in the columns below."""
-    if any(is_known(cell.strip()) for cell in first) or not first[0].strip():
+    recurs = [cell in (row[i] for row in below if len(row) > i) for i, cell in enumerate(first[:20]) if cell]
+    # pandas numbers columns that have no names.
+    is_numbered = len(first) > 2 and first == [str(n) for n in range(len(first))] and not all(recurs)
+    if is_numbered or any(is_known(cell.strip()) for cell in first):
         return False
-    return any(
-        cell and cell in (row[i] for row in below if len(row) > i) for i, cell in enumerate(first[:20])
+    named = [cell for cell in first if cell]
+    return any(recurs) and (
+        bool(first[0].strip()) or len(set(named)) < len(named) or (all(recurs) and not named[0].isdecimal())
     )
 
 

@@ -10,11 +10,21 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import starmap
 from pathlib import Path
 from typing import Any, TextIO
 
 from aggregation import InputError
-from aggregation.readers import Contents, Limits, Mapping, pick_synset, read_synsets
+from aggregation.readers import (
+    Contents,
+    Limits,
+    Mapping,
+    NeedsChoice,
+    candidate_readings,
+    pick_synset,
+    read_synsets,
+)
+from aggregation.readers.contract import quoted
 
 #: Mapping fields that have a flag of the same name.
 _FLAGS = {
@@ -30,6 +40,14 @@ _FLAGS = {
     "timezone": ("ZONE", "the zone of times that name none, such as Europe/Paris (default: UTC)"),
     "encoding": ("NAME", "the text's encoding, where detection gets it wrong"),
     "sheet": ("NAME", "the workbook's sheet"),
+    "layout": ("LAYOUT", "long (one vote a row), row-per-image or row-per-worker"),
+}
+_OTHER_FIELDS = ("image", "day_first", "no_header", "worker_per_file", "no_vote", "on_merge", "on_clash")
+#: Flag → its abbreviations from before a later flag began with the same letters.
+_ABBREVIATIONS = {
+    "--worker": ("--w", "--wo", "--wor", "--work", "--worke"),
+    "--label": ("--l", "--la"),
+    "--no-color": ("--n", "--no", "--no-"),
 }
 
 
@@ -43,6 +61,19 @@ def add_mapping_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         help="the images' column; repeat it for a key of several",
     )
+    group.add_argument("--no-header", action="store_const", const=True, help="the first row holds votes too")
+    group.add_argument(
+        "--worker-per-file",
+        action="store_const",
+        const=True,
+        help="each file is one worker's, and names them",
+    )
+    group.add_argument(
+        "--no-vote",
+        metavar="VALUE",
+        action="append",
+        help='a value that means no vote, such as -1; repeat it for more; "" says that every value is a choice',
+    )
     order = group.add_mutually_exclusive_group()
     order.add_argument("--day-first", action="store_const", const=True, help="02/03/2024 is in March")
     order.add_argument(
@@ -51,13 +82,18 @@ def add_mapping_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--mapping", metavar="JSON", help="a whole mapping, as JSON or a file of it; flags override it"
     )
+    # argparse has no public way to give a flag a spelling that its help leaves out.
+    flags = parser._option_string_actions
+    for flag, short in _ABBREVIATIONS.items():
+        if flag in flags:
+            flags.update(dict.fromkeys(short, flags[flag]))
 
 
 def mapping_from(args: argparse.Namespace | dict[str, Any]) -> Mapping:
     """From parsed arguments, or from the options of a Django command."""
     given = args if isinstance(args, dict) else vars(args)
     base = Mapping.from_dict(_json(given["mapping"])).to_dict() if given.get("mapping") else {}
-    flags = {name: given[name] for name in (*_FLAGS, "image", "day_first") if given.get(name) is not None}
+    flags = {name: given[name] for name in (*_FLAGS, *_OTHER_FIELDS) if given.get(name) is not None}
     return Mapping.from_dict(base | flags)
 
 
@@ -82,10 +118,32 @@ def add_file_arguments(parser: argparse.ArgumentParser) -> None:
 
 def read_files(args: argparse.Namespace) -> Contents:
     """Read the files and print their notes."""
-    contents = read_synsets(args.files, mapping_from(args), limits=Limits.from_environment())
+    mapping, limits = mapping_from(args), Limits.from_environment()
+    try:
+        contents = read_synsets(args.files, mapping, limits=limits)
+    except NeedsChoice as question:
+        # A pipe cannot be read again.
+        if all(Path(file).is_file() for file in args.files):
+            readings = candidate_readings(args.files, mapping, question, None, limits)
+            question.args = ("\n".join([str(question), *starmap(_candidate, readings)]),)
+        raise
     for note in contents.notes:
         warn(note)
     return contents
+
+
+def _candidate(answer: object, read: dict[str, Any] | InputError) -> str:
+    """One line on what an answer to a question would read."""
+    if isinstance(read, InputError):
+        outcome = "leads to a further question" if isinstance(read, NeedsChoice) else "cannot be read"
+    else:
+        vote = read["first_votes"][0]
+        outcome = (
+            f"{read['votes']:,} votes on {read['images']:,} images by {read['workers']:,} workers, "
+            f"{len(read['labels']):,} choices{' in the first rows' if read['partial'] else ''}; the first: "
+            f"{quoted(vote['worker'])} says {quoted(vote['label'])} of {quoted(vote['image'])}"
+        )
+    return f"  {json.dumps(answer, ensure_ascii=False)}: {outcome}"
 
 
 def read_for_labels(args: argparse.Namespace) -> Contents:

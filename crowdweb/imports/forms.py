@@ -6,8 +6,9 @@ from django import forms
 
 from aggregation import InputError
 from aggregation.choices import fold
-from aggregation.readers import Mapping, formats
+from aggregation.readers import Mapping
 from aggregation.readers.contract import ANSWER_SIZE
+from aggregation.readers.mapping import FORMATS
 from crowdweb.imports import choices
 from crowdweb.imports.models import Import, Kind
 from crowdweb.synsets.models import Choice, key_digest
@@ -94,7 +95,7 @@ class MappingForm(forms.Form):
             self._pick("question", "Question", [(name, name) for name in found.get("questions", [])])
         if "sheet" in self.given:
             self._pick("sheet", "Sheet", [])
-        self._pick("format", "Format", [(name, name) for name in formats.FORMATS])
+        self._pick("format", "Format", [(name, name) for name in FORMATS])
         self._pick("day_first", "Dates", _DATES.items())
         uses = [(None, "Score the runs only"), ("train", "Train, as expert labels")]
         self._add("truth_use", Pick("Use the true labels to", uses))

@@ -1,11 +1,13 @@
 """Other people's real files, where this machine has them."""
 
 import csv
+import json
 
 import pytest
 
 from aggregation import InputError, read_votes
 from aggregation.readers import Mapping, inspect, read_labels
+from tests.readers.commands import crowdweb
 from tests.support import SHARED, needs_shared
 
 pytestmark = needs_shared
@@ -60,3 +62,17 @@ def test_crowds(path):
         (votes.images[i], votes.workers[w]) for i, w in zip(votes.image, votes.worker, strict=True)
     } == pairs
     assert read_labels(path.with_name("truth.csv"))
+
+
+EXPECTED = SHARED / "samples" / "expected.json"
+
+
+@pytest.mark.parametrize(
+    "case", json.loads(EXPECTED.read_text()) if EXPECTED.exists() else [], ids=lambda case: case["files"][0]
+)
+def test_samples(case):
+    files = [SHARED / "samples" / name for name in case["files"]]
+    if flags := case.get("flags", []):
+        assert flags[0].partition("=")[0].replace("label", "question") in crowdweb("inspect", *files).refusal
+    read = json.loads(crowdweb("inspect", *files, *flags).out)
+    assert {name: read.get(name, len(read["labels"])) for name in case["right"]} == case["right"]

@@ -1,42 +1,25 @@
-"""The registry. A new format is one file that defines `FORMAT`, and its name in `_MODULES`."""
+"""The registry. A format is one module with `claims(table)` and `plan(table, mapping)`, named in `FORMATS`."""
 
 from importlib import import_module
 
 from aggregation.errors import InputError
-from aggregation.readers.contract import quoted
-from aggregation.readers.mapping import Mapping
-from aggregation.readers.plan import Format
+from aggregation.readers.mapping import FORMATS, Mapping
+from aggregation.readers.plan import Plan
 from aggregation.readers.table import Table
 
-#: In the order that they are tried. The last takes any table.
-_MODULES = (
-    "toloka",
-    "zooniverse",
-    "label_studio",
-    "appen",
-    "mturk",
-    "sagemaker",
-    "wide",
-    "plain",
-)
-
-FORMATS: dict[str, Format] = {
-    found.name: found for found in (import_module(f"{__name__}.{name}").FORMAT for name in _MODULES)
-}
+_MODULES = {name: import_module(f"{__name__}.{module}") for name, module in FORMATS.items()}
 
 
-def detect(table: Table, mapping: Mapping) -> Format:
-    if mapping.format:
-        return named(mapping.format)
-    found = next(found for found in FORMATS.values() if found.claims(table))
-    # Whoever names a column of answers means one vote a row.
-    is_long = found.name == "wide" and (
-        mapping.label or (mapping.worker and (mapping.image or table.playing("image")))
+def planned(table: Table, mapping: Mapping) -> tuple[str, Plan]:
+    """The table's format and its plan. Raises `NeedsChoice` or `InputError` where there is no single reading."""
+    name = mapping.format or next(name for name, module in _MODULES.items() if module.claims(table))
+    if not mapping.format and name in ("wide", "table"):
+        name = "wide" if _MODULES["wide"].is_meant(table, mapping, name == "wide") else "table"
+    layouts = {"wide": ("row-per-image", "row-per-worker"), "survey": ("row-per-worker",)}.get(
+        name, ("long",)
     )
-    return FORMATS["table"] if is_long else found
-
-
-def named(name: str) -> Format:
-    if name not in FORMATS:
-        raise InputError(f"There is no format {quoted(name)}. Choose from: {', '.join(FORMATS)}.")
-    return FORMATS[name]
+    if mapping.layout and mapping.layout not in layouts:
+        if mapping.format or name not in ("survey", "trials"):
+            raise InputError(f'{table.name}: The layout {mapping.layout} does not fit the format "{name}".')
+        name = "table" if mapping.layout == "long" else "wide"
+    return name, _MODULES[name].plan(table, mapping)

@@ -6,7 +6,7 @@ from aggregation.errors import InputError
 from aggregation.readers import items
 from aggregation.readers.contract import ask
 from aggregation.readers.mapping import Mapping
-from aggregation.readers.plan import Format, Plan, column, resolve, translated
+from aggregation.readers.plan import Plan, column, resolve, translated
 from aggregation.readers.questions import Question, choose, fault
 from aggregation.readers.table import Table
 
@@ -100,6 +100,3 @@ def _question(table: Table, mapping: Mapping, unit: int, others: list[int]) -> t
     if len(likely) > 1:
         raise ask(table.name, "Several columns could be the answer.", "question", names)
     return choose(table, [questions[likely[0]]], mapping)[0], names
-
-
-FORMAT = Format("appen", claims, plan)

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from aggregation.readers import items
 from aggregation.readers.contract import NotVotes, ask
+from aggregation.readers.json_text import parse_cell
 from aggregation.readers.mapping import Mapping
-from aggregation.readers.names import ROLES
-from aggregation.readers.plan import SKIP, Format, Plan, column, resolve
+from aggregation.readers.plan import Plan, column, resolve, skipping, translated
 from aggregation.readers.questions import Question, choose, fault, first_filled
 from aggregation.readers.records import as_cell
 from aggregation.readers.synsets import synset_column
@@ -59,13 +60,8 @@ def plan(table: Table, mapping: Mapping) -> Plan:
         # Cloud storage has a file for each task, named by its number. Together they are one synset.
         result.title = stored[1]
     if (state := table.find("skipped")) is not None:
-        (slot,) = result.slots
-        answers = slot.answer
-        slot.answer = lambda chunk: [
-            SKIP + reason if reason else answer
-            for reason, answer in zip(chunk[state], answers(chunk), strict=True)
-        ]
-    return result
+        result.slots[0].answer = skipping(result.slots[0].answer, state, str)
+    return replace(result, numbers_work=True)
 
 
 def _annotations(table: Table) -> Table:
@@ -114,14 +110,24 @@ def _annotation(annotation: dict[str, Any]) -> dict[str, str]:
         value = result.get("value") if isinstance(result, dict) else None
         if not isinstance(value, dict) or isinstance(value.get("text"), list):
             continue
-        answer: Any = [value]
-        # A value with more in it, such as x and y, is about a region and not about the image.
-        if list(value) in (["choices"], ["rating"]):
-            (answer,) = value.values()
-        elif list(value) == ["taxonomy"] and isinstance(paths := value["taxonomy"], list):
-            answer = [" / ".join(map(as_cell, path)) for path in paths if isinstance(path, list)]
-        record[f"result.{as_cell(result.get('from_name', 'choices'))}"] = as_cell(answer)
+        record[f"result.{as_cell(result.get('from_name', 'choices'))}"] = as_cell(_answer(value))
     return record
+
+
+def _answer(value: dict[str, Any]) -> Any:
+    """A value with more in it, such as x and y, is about a region and not about the image."""
+    if list(value) == ["taxonomy"] and isinstance(paths := value["taxonomy"], list):
+        return [" / ".join(map(as_cell, path)) for path in paths if isinstance(path, list)]
+    return next(iter(value.values())) if list(value) in (["choices"], ["rating"], ["number"]) else [value]
+
+
+def _flat_answer(cell: str) -> str:
+    """The flat exports write a single choice as text, and any other result as a list of its one value."""
+    with suppress(ValueError):
+        if re.match(r"""\[\s*\{\s*["'](rating|taxonomy|number|choices)""", cell):
+            (value,) = parse_cell(cell)
+            return as_cell(_answer(value))
+    return cell
 
 
 def _flat_columns(table: Table, mapping: Mapping) -> tuple[list[int], list[Question]]:
@@ -133,7 +139,7 @@ def _flat_columns(table: Table, mapping: Mapping) -> tuple[list[int], list[Quest
         if not table.columns[index].endswith(".choices") or table.lookup(table.columns[index][:-8]) is None:
             # JSON-MIN writes one tick as text, and several as {"choices": […]}.
             several = table.lookup(table.columns[index] + ".choices")
-            cells = first_filled([index] if several is None else [index, several])
+            cells = translated(first_filled([index] if several is None else [index, several]), _flat_answer)
             questions[index] = Question(table.columns[index].removesuffix(".choices"), {0: cells})
     fit = [
         i
@@ -152,9 +158,14 @@ def _flat_columns(table: Table, mapping: Mapping) -> tuple[list[int], list[Quest
         chosen = choose(table, list(questions.values()), mapping)[0].name.partition("=")[0]
         answers = [*disputed, *(i for i, question in questions.items() if question.name == chosen)]
     else:
-        # The last tier's names, such as `category`, are as likely to be a task's data.
-        named = [i for i in fit if any(table.keys[i] in tier for tier in ROLES["label"][:-1])]
-        answers = disputed or named or fit
+        # Tasks are often uploaded with a `label` or `category` of their own, so such a name shows nothing.
+        marked = [
+            i for i in fit if table.keys[i] == "choice" or any(_flat_answer(v) != v for v in table.values(i))
+        ]
+        recurring = [
+            i for i in fit if items.distinct(table, [i]) < max(5, items.distinct(table, [task or 0]))
+        ]
+        answers = disputed or marked or recurring or fit
         if len(answers) > 1:
             raise ask(
                 table.name, "It has several questions.", "question", [questions[i].name for i in answers]
@@ -164,6 +175,3 @@ def _flat_columns(table: Table, mapping: Mapping) -> tuple[list[int], list[Quest
     answers = sorted(set(answers))
     inputs = [i for i in questions if i not in answers and i not in differing]
     return inputs, [questions[i] for i in answers or questions]
-
-
-FORMAT = Format("label-studio", claims, plan)

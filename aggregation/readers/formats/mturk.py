@@ -26,7 +26,6 @@ from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import NAMED_SLOTS, key, numbered
 from aggregation.readers.plan import (
     UNASKED,
-    Format,
     Getter,
     Plan,
     Slot,
@@ -79,7 +78,7 @@ def plan(table: Table, mapping: Mapping) -> Plan:
         status=table.find("AssignmentStatus", "Status"),
         seconds=table.find("WorkTimeInSeconds"),
     )
-    if not resolved.worker:
+    if not (resolved.worker or mapping.worker_per_file):
         raise InputError(f"{table.name}: It has no worker column (WorkerId), so no vote has a worker.")
 
     questions = without_echoes(table, fields(table, answers), inputs)
@@ -96,7 +95,7 @@ def plan(table: Table, mapping: Mapping) -> Plan:
 
     if question.inputs and not by_hit:
         slots, layout, resolved = _slots(table, question, inputs, resolved)
-    elif question.kind == "items":
+    elif question.kind == "items" and not mapping.image:
         slots, layout = _named_items(question, mapping), f"the item is in each column's name, {question.name}"
     else:
         slots, layout, resolved = _one_item(table, question, inputs, hit, mapping, resolved)
@@ -260,6 +259,3 @@ def _named_items(question: Question, mapping: Mapping) -> list[Slot]:
         Slot(constant(item), translated(question.answers(n, mapping), lambda cell: cell or UNASKED))
         for n, item in enumerate(question.items)
     ]
-
-
-FORMAT = Format("mturk", claims, plan)

@@ -11,18 +11,12 @@ from aggregation.readers.chunks import Chunk
 from aggregation.readers.formats.mturk_grid import as_grid
 from aggregation.readers.items import picture_rank
 from aggregation.readers.names import key, numbered, slot_number
-from aggregation.readers.plan import NO_YES, Getter, column, translated
-from aggregation.readers.questions import Question, first_filled
+from aggregation.readers.plan import NO_YES, column, translated
+from aggregation.readers.questions import BETWEEN, FALSE, TICKED, TRUE, Question, first_filled, ticked_in
 from aggregation.readers.table import Table
 
-#: As spreadsheets in several languages save them again.
-_TRUE = {"true", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"}
-_FALSE = {"false", "falsch", "faux", "falso", "onwaar"}
-_TICKED = _TRUE | {"on", "1", "1.0"}
-_BOX_VALUES = _TICKED | {"yes", "y", "x", "checked", "selected"}
+_BOX_VALUES = TICKED | {"yes", "y", "x", "checked", "selected"}
 _CONTROL = re.compile("control|ctrl|gold|check|qc|trap|catch|sentinel|attention|known|^(pos|neg)(?!t)")
-#: No option's name holds it, so it can stand between the ticked ones.
-_BETWEEN = "\x1f"
 
 #: Input columns that differ only by a number: their name with N for it → number → column.
 Families = dict[str, dict[int, int]]
@@ -47,7 +41,7 @@ def fields(table: Table, answers: dict[int, str]) -> list[Question]:
         values = {value.casefold() for value in table.values(index)}
         if option.casefold() in ("label", "labels"):
             texts[spellings.setdefault(base.casefold(), base)].append(index)
-        elif option and (values <= _TRUE | _FALSE or values <= {"0", "1"}):
+        elif option and (values <= TRUE | FALSE or values <= {"0", "1"}):
             boxes[spellings.setdefault(base.casefold(), base)][option] = index
         else:
             texts[spellings.setdefault(name.casefold(), name)].append(index)
@@ -65,7 +59,7 @@ def fields(table: Table, answers: dict[int, str]) -> list[Question]:
             answer = translated(column(index), _box)
             found.append(Question(table.columns[index], {0: answer}, [base], NO_YES, kind="checkbox"))
         else:
-            question = Question(f"Answer.{base}", {0: _ticked(options)}, [base], tuple(options), _BETWEEN)
+            question = Question(f"Answer.{base}", {0: ticked_in(options)}, [base], tuple(options), BETWEEN)
             found.append(replace(question, kind="radio"))
     return sorted(found, key=lambda question: question.name.casefold())
 
@@ -76,15 +70,15 @@ def with_buttons(table: Table, questions: list[Question]) -> list[Question]:
 
     def ticked(chunk: Chunk) -> list[str]:
         rows = zip(*(get(chunk) for get in boxes.values()), strict=True)
-        return [_BETWEEN.join(compress(boxes, map("yes".__eq__, row))) for row in rows]
+        return [BETWEEN.join(compress(boxes, map("yes".__eq__, row))) for row in rows]
 
     sample = ticked(table.sample) if len(boxes) > 1 else []
     if (
-        sum(bool(cell) and _BETWEEN not in cell for cell in sample) <= 0.9 * len(sample)
+        sum(bool(cell) and BETWEEN not in cell for cell in sample) <= 0.9 * len(sample)
         or len(set(sample)) < 2
     ):
         return questions
-    group = Question("Answer." + "/".join(boxes)[:200], {0: ticked}, [], tuple(boxes), _BETWEEN, kind="radio")
+    group = Question("Answer." + "/".join(boxes)[:200], {0: ticked}, [], tuple(boxes), BETWEEN, kind="radio")
     return [group, *(replace(q, offered=q.kind != "checkbox") for q in questions)]
 
 
@@ -105,21 +99,7 @@ def _split(name: str) -> tuple[str, str]:
 
 
 def _box(cell: str) -> str:
-    return "" if cell in BLANKS else NO_YES[cell.casefold() in _TICKED]
-
-
-def _ticked(options: dict[str, int]) -> Getter:
-    def read(chunk: Chunk) -> list[str]:
-        rows = list(zip(*(chunk[index] for index in options.values()), strict=True))
-        names = {
-            row: _BETWEEN.join(
-                name for name, cell in zip(options, row, strict=True) if cell.casefold() in _TICKED
-            )
-            for row in set(rows)
-        }
-        return list(map(names.__getitem__, rows))
-
-    return read
+    return "" if cell in BLANKS else NO_YES[cell.casefold() in TICKED]
 
 
 def with_slots(
@@ -269,7 +249,7 @@ def merged(name: str, members: dict[int, Question], images: dict[int, int]) -> Q
         re.sub("N(?=[^N]*$)", "", name),
         *(alias for f in fields for alias in (f.name, *f.aliases)),
     ]
-    separator = _BETWEEN if "radio" in kinds else "|"
+    separator = BETWEEN if "radio" in kinds else "|"
     inputs = {number: images[number] for number in numbers if number in images}
     question = Question(f"Answer.{name}", parts, aliases, choices, separator, inputs, kind="slots")
     return as_yes_or_no(question) if "bare checkbox" in kinds and images else question

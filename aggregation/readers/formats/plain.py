@@ -1,29 +1,65 @@
 """The plain table: one vote a row."""
 
+import re
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 
 from aggregation.choices import fold
 from aggregation.errors import InputError
 from aggregation.readers.batches import status_of
-from aggregation.readers.contract import NotVotes, ask
+from aggregation.readers.chunks import Chunk, gather
+from aggregation.readers.contract import NotVotes, ask, ask_for_workers
 from aggregation.readers.formats.nested import unnested
 from aggregation.readers.items import distinct, one_vote_a_row, picture_rank
 from aggregation.readers.mapping import Mapping
-from aggregation.readers.names import CONCEPT, ROLES
-from aggregation.readers.plan import Format, Plan, column, first, resolve
-from aggregation.readers.questions import FREE_TEXT, Question, choose, fault
+from aggregation.readers.names import CONCEPT, ROLE_OF, ROLES, is_picture
+from aggregation.readers.plan import Plan, column, first, resolve, skipping
+from aggregation.readers.questions import (
+    BETWEEN,
+    FALSE,
+    FREE_TEXT,
+    TICKED,
+    Question,
+    choose,
+    fault,
+    ticked_in,
+)
+from aggregation.readers.sense import mostly
 from aggregation.readers.synsets import recurs_later
 from aggregation.readers.table import Table
 from aggregation.readers.times import Clock
 
+#: The header of the server's own download of votes.
+_OWN = ["synset", "image", "worker", "label", "status", "time", "seconds", "assignment", "picture"]
+_ESCAPE = re.compile(r"^'(?=\s*[=+\-@＝＋－＠]|[\t\n])")
+_TICKS = TICKED | {"yes", "y", "x", "✓", "checked"}
+#: What a log of trials shows between the pictures.
+_NO_TRIAL = re.compile(
+    r"(?is)\+|<\w+[ >](?!.*src).*|(fixation|instructions?|welcome|blank|feedback|break|end)[^.]*"
+)
+_NO_TICKS = FALSE | {"0", "0.0", "no", "n", "off", "unchecked"}
+
+
+def claims(table: Table) -> bool:
+    return True
+
 
 def plan(table: Table, mapping: Mapping) -> Plan:
-    table = unnested(table)
+    if table.columns[:9] == _OWN and not (mapping.question or mapping.image or mapping.label):
+        return _downloaded(table, mapping)
+    table, is_picked = unnested(table, mapping)
+    if is_picked:
+        result = plan(table, replace(mapping, question=None))
+        return replace(result, mapping=replace(result.mapping, question=mapping.question))
+    is_doccano = {"id", "label", "comments"} <= set(table.keys) and "Comments" in table.columns
+    if is_doccano and not (mapping.worker or table.playing("worker")) and mapping.worker_per_file is None:
+        mapping = replace(mapping, worker_per_file=True)
     worker = _worker(table, mapping)
-    question, questions = _question(table, mapping, worker)
-    image = _image(table, mapping, {worker, question.inputs[0]})
-    used = {*image, worker, question.inputs[0]}
-    if not (mapping.question or mapping.label):
+    question, questions = _question(table, mapping, worker, "#" * is_doccano)
+    image = _image(table, mapping, {*worker, *question.inputs.values()})
+    used = {*image, *worker, *question.inputs.values()}
+    if not (mapping.question or mapping.label or question.choices):
         _check_not_the_truth(table, image, question, used)
 
     def spare(role: str) -> int | None:
@@ -32,7 +68,7 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     resolved = resolve(
         table,
         mapping,
-        worker=worker,
+        worker=first(worker),
         time=_time(table, spare("time"), mapping),
         assignment=spare("assignment"),
         status=_status(table, spare("status")),
@@ -46,26 +82,60 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     else:
         resolved = replace(resolved, question=question.name)
     if not mapping.image and resolved.synset_column is None and not mapping.synset:
-        _check_one_question(table, image[0], worker, used)
+        _check_one_question(table, [image[0], *worker], used)
     slots = spare("slot")
     if slots is not None and not all(value.removesuffix(".0").isdecimal() for value in table.values(slots)):
         slots = None
     result = one_vote_a_row(table, "A table with one vote a row", image, question, questions, resolved)
+    (slot,) = result.slots
+    if mostly(is_picture, slot.image(table.sample)):
+        slot.answer = skipping(
+            slot.answer, slot.image, lambda image: _NO_TRIAL.fullmatch(image) and "no picture"
+        )
     return replace(result, slot_column=slots)
+
+
+def _downloaded(table: Table, mapping: Mapping) -> Plan:
+    """Every label is a choice as it stands, and text is without the mark that kept a spreadsheet from running it."""
+
+    def chunks() -> Iterator[Chunk]:
+        for chunk in table.chunks():
+            is_marked = any("'" in "".join(chunk[index]) for index in range(len(_OWN)))
+            rows = ((number, [_ESCAPE.sub("", cell) for cell in row]) for number, row in chunk.rows())
+            yield from gather(rows) if is_marked else [chunk]
+
+    exact = Table(table.name, table.columns, chunks, table.progress, table.notes)
+    own = dict(zip(["synset_column", *_OWN[1:]], range(len(_OWN)), strict=True))
+    resolved = resolve(exact, replace(mapping, no_vote=mapping.no_vote or ("",)), truth=None, **own)
+    result = one_vote_a_row(
+        exact, "Crowdweb's own table", [1], Question("label", {0: column(3)}), [], resolved
+    )
+    result.slots[0].answer = column(3)
+    return replace(result, is_signed=True)
 
 
 def _missing(table: Table, role: str, usual: str, used: set[int]) -> Exception:
     """Ask for a column that has no known name, if the table has any to spare."""
     problem = f"It has no {role} column (such as {usual})."
     named = {i for r in ("image", "worker", "label") for i in table.playing(r)[:1]}
-    if len(table.columns) < 3 or not set(range(len(table.columns))) - used - named:
+    has_spare = (
+        len(table.columns) > 2 - (role != "worker" and not used)
+        and set(range(len(table.columns))) - used - named
+    )
+    if role == "worker" and not has_spare and len(table.columns) > 1:
+        return ask_for_workers(table.name, problem)
+    if not has_spare:
         return NotVotes(f"{table.name}: {problem} Its columns are: {', '.join(table.columns[:30])}.")
-    return ask(table.name, problem, role, [name for i, name in enumerate(table.columns) if i not in used])
+    question = ask(table.name, problem, role, [name for i, name in enumerate(table.columns) if i not in used])
+    if role == "worker":
+        question.args = (f"{question} If no column names them, use --worker-per-file or --layout.",)
+    return question
 
 
-def _worker(table: Table, mapping: Mapping) -> int:
-    if mapping.worker:
-        return table.named(mapping.worker, "worker")
+def _worker(table: Table, mapping: Mapping) -> list[int]:
+    """The workers' column, or none in one worker's file."""
+    if mapping.worker or mapping.worker_per_file:
+        return [table.named(mapping.worker, "worker")] if mapping.worker else []
     if not (found := table.playing("worker")):
         raise _missing(table, "worker", "worker, worker_id or annotator", set())
     found = [i for i in found if table.values(i)] or found
@@ -76,10 +146,12 @@ def _worker(table: Table, mapping: Mapping) -> int:
         raise ask(
             table.name, "Several columns could be the worker.", "worker", [table.columns[i] for i in found]
         )
-    return found[0]
+    return found[:1]
 
 
-def _question(table: Table, mapping: Mapping, worker: int) -> tuple[Question, list[str]]:
+def _question(
+    table: Table, mapping: Mapping, worker: list[int], separator: str
+) -> tuple[Question, list[str]]:
     def question(index: int) -> Question:
         # A bar separates ticks only if what it separates are answers in their own right.
         parts = [value.split("|") for value in set(table.values(index))]
@@ -87,27 +159,57 @@ def _question(table: Table, mapping: Mapping, worker: int) -> tuple[Question, li
         leading = {ticks[0] for ticks in parts if len(ticks) > 1}
         later = {tick for ticks in parts for tick in ticks[1:]}
         ticked = bool(alone & (leading | later) or leading & later)
-        return Question(table.columns[index], {0: column(index)}, separator="|" * ticked, inputs={0: index})
+        return Question(
+            table.columns[index], {0: column(index)}, separator=separator or "|" * ticked, inputs={0: index}
+        )
 
     found = table.playing("label")
     found = [i for i in found if table.values(i)] or found
     found = [i for n, i in enumerate(found) if all(table.sample[i] != table.sample[j] for j in found[:n])]
     names = [table.columns[i] for i in found]
+    boxes = [] if found or mapping.label else _boxes(table, worker)
     if wanted := mapping.question or mapping.label:
         index = table.lookup(wanted)
+        if mapping.label and "=" not in wanted and index != table.named(mapping.label, "label"):
+            raise InputError(f"{table.name}: The question and the label that were stated are two columns.")
         if index is not None:
             return question(index), names
-        if mapping.question and "=" in wanted:
-            return choose(table, [question(i) for i in range(len(table.columns))], mapping)[0], names
+        if mapping.question and (boxes or "=" in wanted):
+            return choose(table, boxes or [question(i) for i in range(len(table.columns))], mapping)[0], names
         field = "question" if mapping.question else "label"
         raise ask(table.name, f"There is no column {wanted!r}.", field, table.columns)
+    if boxes:
+        return choose(table, boxes, mapping)
     if not found:
-        raise _missing(table, "label", "label, vote or answer", {worker})
+        raise _missing(table, "label", "label, vote or answer", set(worker))
     if len(found) > 1:
         raise ask(table.name, "Several columns could be the answer.", "question", names)
     only = question(found[0])
     # A column named as the answer is one, however long its choices' names are.
     return (only, names) if fault(table, only) == FREE_TEXT else choose(table, [only], mapping)
+
+
+def _boxes(table: Table, worker: list[int]) -> list[Question]:
+    """The question that has a column for each choice, if most rows tick one or more."""
+    columns = {
+        name: i
+        for i, name in enumerate(table.columns)
+        if i not in worker
+        and table.keys[i]
+        and table.keys[i] not in ROLE_OF
+        and set() < set(map(fold, table.values(i))) <= _TICKS | _NO_TICKS | {fold(name)}
+    }
+    # Where some are named like label_cat and label_dog, the others are not of this question.
+    stems = [stem[0] for name in columns if (stem := re.match(r"[^\W_]+[_.:=]+ ?(?=.)|.* \[(?=.*\]$)", name))]
+    stem = next(
+        (stem for stem, count in Counter(stems).most_common(1) if count > max(1, len(columns) / 2)), ""
+    )
+    options = {name.removeprefix(stem).rstrip("]"): i for name, i in columns.items() if name.startswith(stem)}
+    ticked = ticked_in(options, _TICKS | set(map(fold, columns)))
+    if len(options) < 2 or sum(map(bool, ticked(table.sample))) <= len(table.sample) / 2:
+        return []
+    name = "/".join(options)[:200]
+    return [Question(name, {0: ticked}, [stem], tuple(options), BETWEEN, dict(enumerate(options.values())))]
 
 
 def _image(table: Table, mapping: Mapping, used: set[int]) -> list[int]:
@@ -117,6 +219,8 @@ def _image(table: Table, mapping: Mapping, used: set[int]) -> list[int]:
     found = [i for i in found if table.values(i)] or found
     if not found:
         found = [i for i in range(len(table.columns)) if i not in used and picture_rank(table, i) == 3]
+        if not found and mapping.worker_per_file and (text := table.find("text")) is not None:
+            found = [text]
         if len(found) != 1:
             raise _missing(table, "image", "image, item, task or url", used)
     # A `task` that names the job, beside the `url` that names the image.
@@ -179,17 +283,14 @@ def _check_not_the_truth(table: Table, image: list[int], question: Question, use
         raise ask(table.name, problem, "question", [*rivals, question.name])
 
 
-def _check_one_question(table: Table, image: int, worker: int, used: set[int]) -> None:
+def _check_one_question(table: Table, keys: list[int], used: set[int]) -> None:
     """Answers to several questions, a row each, would pass for one worker's repeats."""
     for index, name in enumerate(table.keys):
         if index in used or not (
             name in ("question", "questionid", "task", "group") or CONCEPT.fullmatch(name)
         ):
             continue
-        several = distinct(table, [image, worker, index]) > 1.5 * distinct(table, [image, worker])
-        if several or recurs_later(table, [image, worker], index):
+        several = distinct(table, [*keys, index]) > 1.5 * distinct(table, keys)
+        if several or recurs_later(table, keys, index):
             problem = f"Workers answer on one image under several values of {table.columns[index]}."
             raise ask(table.name, problem, "synset_column", [table.columns[index], ""])
-
-
-FORMAT = Format("table", lambda table: True, plan)

@@ -2,7 +2,7 @@
 
 from aggregation.readers.contract import NotVotes
 from aggregation.readers.mapping import Mapping
-from aggregation.readers.plan import Format, Plan
+from aggregation.readers.plan import Plan
 from aggregation.readers.table import Table
 
 
@@ -15,6 +15,3 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     raise NotVotes(
         f"{table.name}: This SageMaker manifest holds consolidated labels, not votes: no row says what a worker chose."
     )
-
-
-FORMAT = Format("sagemaker", claims, plan)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from aggregation.errors import InputError
 from aggregation.readers import items
 from aggregation.readers.mapping import Mapping
-from aggregation.readers.plan import Format, Plan, column, first, resolve
+from aggregation.readers.plan import Plan, column, first, resolve
 from aggregation.readers.questions import Question, bare, choose
 from aggregation.readers.synsets import synset_column
 from aggregation.readers.table import Table
@@ -25,7 +25,7 @@ def plan(table: Table, mapping: Mapping) -> Plan:
         assignment=table.find("ASSIGNMENT:assignment_id"),
         status=table.find("ASSIGNMENT:status"),
     )
-    if not resolved.worker:
+    if not (resolved.worker or mapping.worker_per_file):
         raise InputError(
             f"{table.name}: It has no worker column (ASSIGNMENT:worker_id). "
             "Download the results again with the workers' ids."
@@ -42,6 +42,3 @@ def plan(table: Table, mapping: Mapping) -> Plan:
         synset_column=synset_column(table, question, inputs, item, mapping),
     )
     return items.one_vote_a_row(table, "Toloka results", item, question, names, resolved)
-
-
-FORMAT = Format("toloka", claims, plan)

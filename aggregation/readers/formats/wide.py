@@ -6,14 +6,24 @@ from dataclasses import replace
 from statistics import pvariance
 
 from aggregation.choices import PAIRS, fold
+from aggregation.errors import InputError
 from aggregation.readers import items
-from aggregation.readers.batches import BLANKS, GAP_WORDS, whole_number
-from aggregation.readers.contract import NotVotes, ask
-from aggregation.readers.mapping import Mapping
-from aggregation.readers.names import ROLE_OF, is_picture, key, names_image, numbered
+from aggregation.readers.batches import BLANKS, GAP_WORDS, gap_test, whole_number
+from aggregation.readers.contract import NotVotes, ask, quoted
+from aggregation.readers.mapping import LAYOUTS, Mapping
+from aggregation.readers.names import (
+    ROLE_OF,
+    is_email,
+    is_known,
+    is_picture,
+    is_question,
+    is_time,
+    key,
+    names_image,
+    numbered,
+)
 from aggregation.readers.plan import (
     UNASKED,
-    Format,
     Getter,
     Plan,
     Slot,
@@ -25,10 +35,16 @@ from aggregation.readers.plan import (
     resolve,
     translated,
 )
-from aggregation.readers.questions import REMARKS, Question
-from aggregation.readers.table import Table
+from aggregation.readers.questions import BETWEEN, REMARKS, Question
+from aggregation.readers.sense import mostly
+from aggregation.readers.table import ROW_NUMBER, Table
 
 _ID = re.compile(r"(^|[\W_])id$", re.IGNORECASE)
+_PERSON = re.compile("e?mail(address)?|respondent(id)?|(whatis)?(your)?(full)?name")
+#: The marks and remarks that a quiz has beside each question.
+_FORM_OWN = re.compile(r"(?i)\[(score|feedback)\]$|^(points|feedback) - |^(total )?(score|points)$")
+#: What differs between the names of columns that are alike.
+_SHAPE = re.compile(r"\[.*\]$|\S+\.(jpe?g|png|gif|webp)\b|[0-9]+|(?<=[\W_])\w$")
 _GAPS = BLANKS | GAP_WORDS
 _SUMMARY = re.compile(
     "majority|consensus|agreement|final|aggregat|truth|predict"
@@ -37,31 +53,53 @@ _SUMMARY = re.compile(
 
 
 def claims(table: Table) -> bool:
-    if _pairs(table):
+    if _pairs(table) or _is_matrix(table) or (table.is_map and not any(map(is_known, table.columns))):
         return True
     if workers := _row_workers(table):
         # In a long table whose other columns have unknown names, each worker has many rows.
         few_rows = items.distinct(table, workers) >= len(table.sample) / 2 - 1
         voting = [] if table.playing("label") else _voting(table, workers)
         return len(voting) > 1 and (few_rows or _are_images(table, voting))
-    if table.playing("worker"):
-        return False
     keys = _keys(table)
-    if not table.has_header or not keys:
+    if table.playing("worker") or not table.has_header or not keys:
         return False
     # In a long table whose columns have unknown names, each image has many rows.
     different = items.distinct(table, keys + table.playing("synset_column"))
     return different >= len(table.sample) / 2 - 1 and len(_voting(table, keys)) > 1
 
 
+def is_meant(table: Table, mapping: Mapping, is_claimed: bool) -> bool:
+    """Whether a table is wide, given what the user says. A column of answers means one vote a row."""
+    if mapping.layout or mapping.label or mapping.worker_per_file:
+        return mapping.layout not in (None, "long")
+    if mapping.worker and (mapping.image or table.playing("image")):
+        return False
+    if mapping.worker and not table.playing("label"):
+        worker = [table.named(mapping.worker, "worker")]
+        return is_claimed or (
+            items.distinct(table, worker) > len(table.sample) / 2 and len(_voting(table, worker)) > 1
+        )
+    return is_claimed
+
+
 def plan(table: Table, mapping: Mapping) -> Plan:
     pairs = _pairs(table)
-    turned = [] if pairs or mapping.image else _row_workers(table)
-    if turned and mapping.worker:
-        turned = [table.named(mapping.worker, "worker")]
-    elif turned:
-        _check_tells_workers(table, turned[0])
-    keys = [table.named(name, "image") for name in mapping.image_columns] or (turned or _keys(table))[:1]
+    turned = _is_turned(table, mapping, bool(pairs))
+    if stray := mapping.label or (mapping.image if turned else mapping.worker):
+        rows = "worker" if turned else "image"
+        raise InputError(
+            f"{table.name}: With a row per {rows}, no column such as {quoted(stray)} can be stated."
+        )
+    stated = [mapping.worker] if turned and mapping.worker else mapping.image_columns
+    if ROW_NUMBER not in stated and (stated or not _is_matrix(table)):
+        keys = [table.named(name, "worker" if turned else "image") for name in stated]
+        keys = keys or (turned and _row_workers(table)) or ([0] if table.is_map else _keys(table))
+    else:
+        keys = []
+    if not keys and (mapping.layout or ROW_NUMBER in stated):
+        table, keys = table.numbered(), [len(table.columns)]
+    elif turned and keys == [0] and not (stated or mapping.layout or table.playing("worker")):
+        _check_tells_workers(table)
 
     def spare(role: str) -> int | None:
         return first([index for index in table.playing(role) if index not in keys])
@@ -75,35 +113,46 @@ def plan(table: Table, mapping: Mapping) -> Plan:
         truth=None if turned else spare("truth"),
         picture=None if turned else spare("picture"),
     )
-    named = (resolved.time, resolved.synset_column, resolved.truth, resolved.picture)
+    named = (
+        resolved.time,
+        resolved.status,
+        resolved.assignment,
+        resolved.seconds,
+        resolved.synset_column,
+        resolved.truth,
+        resolved.picture,
+    )
     taken = [*keys, *(table.columns.index(name) for name in named if name)]
     voting = [answer for _, answer in pairs] or _voting(table, taken)
-    if not voting and mapping.format:
+    if (not voting and (mapping.format or mapping.layout)) or table.is_map:
         voting = [index for index in range(len(table.columns)) if index not in taken]
     if not voting or not keys:
         raise NotVotes(f"{table.name}: No columns hold workers' answers.")
     names = {index: table.columns[index] for index in voting}
     asked = {} if pairs else _questions(table, voting)
-    if asked:
+    if turned and not asked:
+        asked = _form_questions(table, voting)
+        names = asked.popitem()[1] if len(asked) == 1 else names
+    if asked or mapping.question:
         question = _choose(table, list(asked), mapping)
         names, resolved = asked[question], replace(resolved, question=question)
-        voting = list(names)
-    if not mapping.format and _are_counts(table, voting):
-        raise ask(
-            table.name,
-            "The rows have about the same sum, so the columns seem to be counts for each class, not workers' votes.",
-            "format",
-            ["wide"],
+    voting = list(names)
+    if not (mapping.format or mapping.layout) and _are_counts(table, voting):
+        problem = (
+            "The rows have about the same sum, so the columns seem to be counts for each class, not votes."
         )
+        raise ask(table.name, problem, "layout", ["row-per-image"])
+    _check_gaps(table, voting, mapping)
     if not (mapping.image or turned or table.playing("image")):
         table.notes.append(f"No column is named as the image's, so {table.columns[keys[0]]} was taken.")
     used = {*taken, *voting, *(worker for worker, _ in pairs)}
     if unread := [name for i, name in enumerate(table.columns) if i not in used and table.values(i)]:
         table.notes.append(f"These columns were not read as votes: {', '.join(unread[:20])}.")
+    is_gap = gap_test(mapping, _GAPS)
 
     def answers(index: int) -> Getter:
-        cells = Question("", {0: column(index)}).answers(0, mapping)
-        return translated(cells, lambda cell: UNASKED if cell in _GAPS else cell)
+        cells = Question("", {0: column(index)}, separator=BETWEEN).answers(0, mapping)
+        return translated(cells, lambda cell: UNASKED if is_gap(cell) else cell)
 
     row_key = translated(
         joined([column(i) for i in keys]), lambda text: "" if text in ("Total", "TOTAL") else text
@@ -111,13 +160,8 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     name = items.names_of(table, keys)
     if turned:
         slots = [Slot(constant(names[i]), answers(i), worker=row_key) for i in voting]
-        return Plan(
-            table,
-            f"A wide table: a row per worker in {name}, and {len(voting):,} columns of images.",
-            slots,
-            resolved,
-            list(asked),
-        )
+        layout = f"A wide table: a row per worker in {name}, and {len(voting):,} columns of images."
+        return Plan(table, layout, slots, resolved, list(asked))
     workers = [column(worker) for worker, _ in pairs] or [constant(names[i]) for i in voting]
     picture, truth = optional(table, resolved.picture), optional(table, resolved.truth)
     slots = [
@@ -129,9 +173,88 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     return Plan(table, layout, slots, replace(resolved, image=items.image_field(table, keys)), list(asked))
 
 
+def _is_turned(table: Table, mapping: Mapping, has_pairs: bool) -> bool:
+    """Whether each row is a worker's. Where nothing shows it, this asks."""
+    if mapping.layout or mapping.image or mapping.worker or has_pairs:
+        return (
+            mapping.layout == "row-per-worker"
+            if mapping.layout
+            else bool(mapping.worker and not mapping.image)
+        )
+    if table.is_map and not mostly(names_image, table.values(0)) and not _row_workers(table):
+        # peerannot numbers both, and has the images outside.
+        if not (mapping.format or all(map(str.isdigit, [*table.values(0), *table.columns[1:]]))):
+            problem = "Nothing shows whether the JSON's outer keys are images or workers. They are its rows."
+            raise ask(table.name, problem, "layout", LAYOUTS[1:])
+    elif _is_matrix(table):
+        raise ask(
+            table.name,
+            "All columns hold answers, and none names an image or a worker.",
+            "layout",
+            LAYOUTS[1:],
+        )
+    return bool(_row_workers(table))
+
+
+def _is_matrix(table: Table) -> bool:
+    """Whether no column can be the keys, because each holds the same few answers as the others."""
+    if (
+        table.is_map
+        or len(table.columns) < 3
+        or any(map(is_known, table.columns))
+        or (not table.keys[0] and table.has_header)
+    ):
+        return False
+    said = [
+        {fold(whole_number(cell) or cell) for cell in set(table.values(i))} for i in range(len(table.columns))
+    ]
+    columns_with = Counter(value for values in said for value in values)
+    if not all(
+        sum(columns_with[value] > 1 for value in values) > len(values) * 0.6 for values in said if values
+    ):
+        return False
+    if _ID.search(table.columns[0]) or _SUMMARY.search(table.keys[0]) or table.keys[0].startswith("unnamed"):
+        return False
+    # Numbered images, workers and labels overlap too, but then two of three columns tell all rows apart.
+    is_long = any(items.distinct(table, pair) == len(table.sample) for pair in ([0, 1], [0, 2], [1, 2]))
+    return len(said) > 3 or len(table.sample) < 8 or not is_long
+
+
+def _check_gaps(table: Table, voting: list[int], mapping: Mapping) -> None:
+    """Snorkel writes -1 for no vote, and surveys -99. On a scale from -1 to 1 it is a choice."""
+    said = {whole_number(cell) or cell for index in voting for cell in set(table.sample[index])}
+    negative = [cell for cell in said if cell.startswith("-") and cell not in _GAPS]
+    if mapping.no_vote or len(negative) != 1 or negative[0] in (mapping.answers or ()):
+        return
+    is_numbers = len(others := said - _GAPS - {*negative}) > 1 and all(map(str.isdecimal, others))
+    if re.fullmatch("-9+", negative[0]) or (negative == ["-1"] and is_numbers and said.isdisjoint(_GAPS)):
+        raise ask(table.name, f"{negative[0]} may be a choice, or mean no vote.", "no_vote", [*negative, ""])
+
+
+def _form_questions(table: Table, voting: list[int]) -> dict[str, dict[int, str]]:
+    """Question → column → image, where the same words are asked of several images: "Which animal? [a.jpg]"."""
+    found: dict[str, dict[int, str]] = defaultdict(dict)
+    for index in voting:
+        name = table.columns[index]
+        grid = re.fullmatch(r"(?s)(.*?) ?\[([^[]+)\]", name)
+        words = re.sub(r" \(\d+\)$|\d+", "", grid[1] if grid else name)
+        if not _FORM_OWN.search(name) and not mostly(is_time, table.values(index)):
+            found[" ".join(w for w in words.split() if not is_picture(w))][index] = grid[2] if grid else name
+    repeated = {words: images for words, images in found.items() if len(images) > 1}
+    if sum(map(len, repeated.values())) <= len(voting) / 2 or not any(" " in words for words in found):
+        return {"": {index: table.columns[index] for images in found.values() for index in images}}
+    # Then what is asked once is about the person, such as an age or a consent.
+    for words, images in repeated.items():
+        if len(set(images.values())) < len(images):
+            repeated[words] = {index: table.columns[index] for index in images}
+    return repeated
+
+
 def _are_counts(table: Table, voting: list[int]) -> bool:
     rows = list(zip(*(table.sample[index] for index in voting), strict=True))
-    if len(rows) < 10 or not all(cell.isdecimal() and len(cell) < 9 for row in rows for cell in row):
+    if len(rows) < (10 if len(voting) < 3 else 5) or not all(
+        cell.isdecimal() and len(cell) < 9 for row in rows for cell in row
+    ):
         return False
     numbers = [list(map(int, row)) for row in rows]
     spread = pvariance(map(sum, numbers))
@@ -152,26 +275,32 @@ def _are_images(table: Table, columns: list[int]) -> bool:
 
 def _row_workers(table: Table) -> list[int]:
     """The workers' column, if each row is a worker's. An online form may have only a time to tell them by."""
-    if table.playing("image"):
+    if table.playing("image") or table.playing("worker"):
+        return [] if table.playing("image") else table.playing("worker")[:1]
+    columns = range(len(table.columns))
+    people = [i for i in columns[:20] if mostly(is_email, table.values(i))]
+    people += [i for i in columns[:20] if _PERSON.fullmatch(table.keys[i])]
+    is_form = (
+        table.keys[0] == "timestamp" or "completiontime" in table.keys or mostly(is_question, table.columns)
+    )
+    if not _are_images(table, list(columns)) and (
+        not (is_form or (people and mostly(is_time, table.values(0))))
+        or any(mostly(is_picture, table.values(i)) for i in columns[:10])
+    ):
         return []
-    if found := table.playing("worker"):
-        return found[:1]
-    if not _are_images(table, list(range(len(table.columns)))):
-        return []
-    likely = [table.find("email", "email_address", "respondent", "respondent_id", "name"), 0]
-    return [index for index in likely if index is not None and not names_image(table.columns[index])][:1]
+    # Microsoft Forms writes "anonymous" for all who did not sign in.
+    people = [
+        i for i in people if items.distinct(table, [i]) > len(table.sample) / 2 and all(table.sample[i])
+    ]
+    return people[:1] or ([] if names_image(table.columns[0]) or is_question(table.columns[0]) else [0])
 
 
-def _check_tells_workers(table: Table, index: int) -> None:
+def _check_tells_workers(table: Table) -> None:
     """A first column that was taken for want of a named one may be an age or a date."""
-    if index == 0 and not table.playing("worker") and items.distinct(table, [0]) < 0.9 * len(table.sample):
-        others = [name for name in table.columns if not names_image(name)]
-        raise ask(
-            table.name,
-            "The columns are images, and it is not clear which one names the worker.",
-            "worker",
-            others,
-        )
+    if items.distinct(table, [0]) < 0.9 * len(table.sample):
+        others = [name for name in table.columns if not (names_image(name) or is_question(name))]
+        problem = "The columns are images, and it is not clear which one names the worker."
+        raise ask(table.name, problem, "worker", others)
 
 
 def _questions(table: Table, voting: list[int]) -> dict[str, dict[int, str]]:
@@ -205,6 +334,10 @@ def _choose(table: Table, questions: list[str], mapping: Mapping) -> str:
         likely = [name for name in questions if key(name) == key(mapping.question)]
     else:
         likely = [name for name in questions if not (REMARKS.search(key(name)) or _SUMMARY.search(key(name)))]
+    if not questions:
+        raise InputError(
+            f"{table.name}: This wide table has one question, and none called {quoted(mapping.question)}."
+        )
     if len(likely) != 1:
         raise ask(table.name, "Each worker has columns for several questions.", "question", questions)
     return likely[0]
@@ -244,17 +377,20 @@ def _voting(table: Table, taken: list[int]) -> list[int]:
         index: {fold(whole_number(value) or value) for value in set(table.values(index)) - _GAPS}
         for index, name in enumerate(table.keys)
         if index not in taken
-        and (name or not table.columns[index].startswith("column "))
+        and (name or not (table.has_header and table.columns[index].startswith("column ")))
         and not (name in ROLE_OF or name.startswith("unnamed") or _ID.search(table.columns[index]))
         and not (REMARKS.search(name) or _SUMMARY.search(name))
-        and not (ROLE_OF.get(name.removesuffix("s")) and table.sample[index][0].startswith("["))
+        and not (
+            (ROLE_OF.get(name.removesuffix("s")) or "responses" in name) and table.sample[index][0][:1] == "["
+        )
+        and "responses" not in table.columns[index].split(".")[1:]
     }
     columns_with = Counter(value for values in said.values() for value in values)
     common = {value for value, count in columns_with.items() if count > 1}
     common |= {value for pair in PAIRS if common.intersection(pair) for value in pair}
     # Row numbers share 1, 2 and 3 with the answers, but little else.
     sharing = {i for i, values in said.items() if values and len(values & common) >= len(values) / 4}
-    shapes = {index: re.sub(r"[0-9]+|(?<=[\W_])\w$", "#", table.columns[index].casefold()) for index in said}
+    shapes = {index: _SHAPE.sub("#", table.columns[index].casefold()).removesuffix(" (#)") for index in said}
     alike = Counter(shapes.values())
     voting = [i for i in said if i in sharing or alike[shapes[i]] > 1 or not said[i]]
     if not any(said[index] for index in voting):
@@ -262,6 +398,3 @@ def _voting(table: Table, taken: list[int]) -> list[int]:
         few = len(table.sample) < 4 and table.playing("image") and not table.playing("label")
         return list(said) if few else []
     return voting if sum(bool(said[index]) for index in voting) > 1 or not table.playing("label") else []
-
-
-FORMAT = Format("wide", claims, plan)

@@ -9,7 +9,7 @@ from typing import Any
 
 from aggregation.readers import items
 from aggregation.readers.mapping import Mapping
-from aggregation.readers.plan import Format, Plan, column, resolve
+from aggregation.readers.plan import SKIP, Plan, column, resolve, translated
 from aggregation.readers.questions import Question, choose
 from aggregation.readers.records import as_cell
 from aggregation.readers.table import Table
@@ -31,7 +31,7 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     questions = [
         Question(
             f"{workflow}: {task}" if several else task,
-            {0: column(flat.columns.index(name))},
+            {0: translated(column(flat.columns.index(name)), lambda cell: cell or SKIP + "no answer")},
             [task, wording, workflow],
         )
         for name, (workflow, task, wording) in sorted(tasks.items())
@@ -50,8 +50,12 @@ def plan(table: Table, mapping: Mapping) -> Plan:
         truth=None,
         synset_column=None,
     )
+    if SKIP + "answered twice" in question.parts[0](flat.sample):
+        flat.notes.append(
+            f"Some classifications answer {question.name} twice, differently. Those give no vote."
+        )
     result = items.one_vote_a_row(flat, "Zooniverse classifications", item, question, names, resolved)
-    return replace(result, title=question.aliases[2])
+    return replace(result, title=question.aliases[2], numbers_work=True)
 
 
 def _flattened(table: Table, tasks: dict[str, tuple[str, str, str]]) -> Table:
@@ -86,7 +90,9 @@ def _flattened(table: Table, tasks: dict[str, tuple[str, str, str]]) -> Table:
         for task in _tasks(table.json(number, "annotations", cells.get("annotations", ""))):
             name = f"{_TASK}{workflow}.{as_cell(task['task'])}".strip()
             tasks.setdefault(name, (workflow, as_cell(task["task"]), as_cell(task.get("task_label"))))
-            record[name] = _answer(task.get("value"))
+            answer = _answer(task.get("value"))
+            if record.setdefault(name, answer) != answer:
+                record[name] = SKIP + "answered twice"
         subjects = table.json(number, "subject_data", cells.get("subject_data", ""))
         if "subject_ids" not in record:  # Early exports have them only as the keys of subject_data.
             record["subject_ids"] = ";".join(subjects) if isinstance(subjects, dict) else ""
@@ -107,6 +113,7 @@ def _tasks(annotations: Any, depth: int = 2) -> Iterator[dict[str, Any]]:
 
 def _answer(value: Any) -> str:
     """Survey and drop-down tasks wrap their choices in objects. A drawing's marks are left as they are."""
+    value = [value] if isinstance(value, dict) and "select_label" in value else value
     if isinstance(value, list) and all(
         isinstance(v, dict) and ("choice" in v or "select_label" in v) for v in value
     ):
@@ -121,6 +128,3 @@ def _seconds(metadata: str) -> str:
         return str((finished - started).total_seconds())
     except (KeyError, ValueError, TypeError):
         return ""
-
-
-FORMAT = Format("zooniverse", claims, plan)

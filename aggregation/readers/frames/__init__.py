@@ -1,5 +1,6 @@
 """Votes from a pandas or Polars frame, read as the same table in a file would be."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from aggregation.readers.batches import BLANKS
@@ -8,7 +9,7 @@ from aggregation.readers.contract import Limits, OnSkip, Skip
 from aggregation.readers.frames import fast
 from aggregation.readers.frames.table import Frame, is_frame
 from aggregation.readers.mapping import AUTOMATIC, Mapping
-from aggregation.readers.reading import Reading
+from aggregation.readers.reading import Reading, together
 from aggregation.readers.typed_cells import as_text
 from aggregation.votes import Votes
 
@@ -20,19 +21,24 @@ def read_frame(source: Any, synset: str | None, mapping: Mapping, limits: Limits
     table = frame.table()
 
     def reading(on_skip: OnSkip | None) -> Reading:
-        return Reading(table.name, lambda: table, mapping, limits, on_skip, stem="frame")
+        return Reading(table, mapping, limits, on_skip, "frame")
 
-    def readings(on_skip: OnSkip) -> list[Reading]:
+    def readings(on_skip: OnSkip) -> Iterable[Reading]:
         def refuse_or_skip(skip: Skip) -> None:
             # In a frame this is usually a join that failed, and nobody would see a report of it.
             if skip.reason in ("no image", "no worker") and skip.answer not in BLANKS:
                 raise table.error(skip.row, f"There is an answer but {skip.reason}.")
             on_skip(skip)
 
-        return [reading(refuse_or_skip)]
+        return together([reading(refuse_or_skip)])
 
     first = reading(None)
-    is_plain = mapping == AUTOMATIC and first.format == "table" and first.extractor.table is table
+    is_plain = (
+        mapping == AUTOMATIC
+        and first.format == "table"
+        and first.extractor.table is table
+        and first.mapping.label
+    )
     if is_plain and (votes := fast.read(frame, first.extractor, synset)):
         return votes
     return pick_synset(collect(readings, limits), synset).votes

@@ -35,7 +35,7 @@ class ImportCommand(BaseCommand):
             path.stat()
         try:
             call_command("migrate", verbosity=0, interactive=False)
-            found = _find(wanted)
+            found = find_project(wanted)
             project = found or creating.create(wanted.strip(), None)
             try:
                 yield project
@@ -79,7 +79,7 @@ class ImportCommand(BaseCommand):
                 time.sleep(0.3)
 
 
-def _find(wanted: str) -> Project | None:
+def find_project(wanted: str) -> Project | None:
     name = wanted.strip()
     if not name or len(name) > 200 or files.printable(name) != name:
         raise InputError("--project takes an id, or a name of up to 200 characters.")
