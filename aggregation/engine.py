@@ -102,9 +102,6 @@ def _fit(inputs: Inputs, method: Method, parameters: dict[str, Any]) -> Fit:
         probabilities = np.full((len(votes.images), len(votes.choices)), 1 / len(votes.choices))
         probabilities[votes.voted] = fit.probabilities
         fit.probabilities = probabilities
-        if fit.expected_gain is not None:
-            gain, fit.expected_gain = fit.expected_gain, np.zeros(len(votes.images))
-            fit.expected_gain[votes.voted] = gain
     if inputs.features is not None or inputs.predictions is not None:
         fit.notes.append(f"{method.name} ignores features and predictions. Only auto uses them.")
     return fit

@@ -6,9 +6,11 @@ learned there must not judge the others: it can overturn thousands of unanimous 
 
 import numpy as np
 
+from aggregation.confusions import pseudo_count
 from aggregation.inputs import Inputs
 from aggregation.methods import sens_spec
 from aggregation.methods.base import Fit, Method
+from aggregation.methods.cells import Cells
 from aggregation.votes import Votes
 
 
@@ -28,16 +30,15 @@ def fit(inputs: Inputs, max_iter: int, tol: float) -> Fit:
         worker=votes.worker[rows],
         choice=votes.choice[rows],
     )
-    result = sens_spec.fit(Inputs(hard, expert[contested]), max_iter, tol)
-    smoothed = votes.counts + sens_spec.PSEUDO_COUNT / (len(votes.choices) - 1)
-    probabilities = smoothed / smoothed.sum(axis=1, keepdims=True)
-    probabilities[contested] = result.probabilities
-    result.probabilities = probabilities
-    assert result.confusions
-    result.weights = sens_spec.vote_weights(
-        votes, result.confusions.dense(len(votes.choices), 0, len(votes.workers))
-    )
-    return result
+    cells = Cells.of(hard)
+    truth, learned_from, rounds, converged = sens_spec.estimate(cells, expert[contested], max_iter, tol)
+    probabilities = votes.counts + pseudo_count(2) / (len(votes.choices) - 1)
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
+    probabilities[contested] = truth
+    # The other images' votes get their weights from the same workers, and teach nothing.
+    teachers = np.zeros(probabilities.shape)
+    teachers[contested] = learned_from
+    return sens_spec.finish(Cells.of(votes), probabilities, teachers, rounds, converged)
 
 
 METHOD = Method(

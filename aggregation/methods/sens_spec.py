@@ -1,124 +1,142 @@
 """EM over each worker's sensitivity and specificity (Chen, Hsu and Wager, 2010).
 
-With more than two choices a worker is a confusion matrix, and this is Dawid and Skene (1979). Each step is
-one product with the sparse matrix of `ballots`.
+With more than two choices a worker is a confusion matrix, and this is Dawid and Skene (1979). Only the cells
+that votes touch are ever held, and with many choices only for a block of true choices at a time.
 """
 
-import numpy as np
-from scipy import sparse
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from aggregation.confusions import Confusions
+import numpy as np
+
+from aggregation.confusions import Confusions, pseudo_count
 from aggregation.inputs import Inputs
 from aggregation.methods import base
 from aggregation.methods.base import Fit, Method
-from aggregation.votes import UNLABELLED, Floats, Votes
+from aggregation.methods.cells import Cells, softmax
+from aggregation.votes import UNLABELLED, Floats, Ints
 
-#: Added to every count, or a worker with three votes would be perfect and have a veto.
-PSEUDO_COUNT = 0.25
-
-
-def ballots(votes: Votes) -> sparse.csr_array:
-    """Images × (workers · choices), with a 1 in column `worker * choices + choice` for each vote."""
-    choices = len(votes.choices)
-    shape = len(votes.images), len(votes.workers) * choices
-    index: type[np.signedinteger] = np.int32 if max(len(votes), *shape) < 2**31 else np.int64
-    starts = np.zeros(shape[0] + 1, dtype=index)
-    np.cumsum(np.bincount(votes.image), out=starts[1:])
-    columns = votes.worker.astype(index) * choices + votes.choice
-    return sparse.csr_array((np.ones(len(votes)), columns, starts), shape=shape)
+#: The most pairs of a cell and a true choice that are held at once.
+BLOCK = 2_000_000
+#: Past so many choices, a worker's confusions are kept only where they add up to this share of an image.
+EXACT_CHOICES, LEAST_COUNT = 10, 0.02
 
 
-def m_step(cast: sparse.csr_array, truth: Floats, totals: Floats | None = None) -> tuple[Floats, Floats]:
-    """The prevalence of each choice, and each worker's confusion matrix (workers × true choice × vote).
+class Record(NamedTuple):
+    """What the images' probabilities say of the workers."""
 
-    `cast` is from `ballots`, and `truth` is images × choices. `totals`, the sums of `cast`'s columns, spare
-    half the work with two choices.
-    """
-    choices = truth.shape[1]
-    prevalence = np.einsum("ik->k", truth) + PSEUDO_COUNT
-    if choices == 2 and totals is not None:
-        second = cast.T @ truth[:, 1]
-        seen = np.column_stack([totals - second, second])
-    else:
-        seen = cast.T @ truth
-    seen = seen.reshape(-1, choices, choices)
-    seen += PSEUDO_COUNT
-    seen /= np.einsum("wvk->wk", seen)[:, None, :]
-    return prevalence / prevalence.sum(), seen.transpose(0, 2, 1)
-
-
-def e_step(cast: sparse.csr_array, prevalence: Floats, confusion: Floats) -> Floats:
-    """Each image's probability of each choice, given its votes."""
-    evidence = np.log(confusion.transpose(0, 2, 1)).reshape(-1, len(prevalence))
-    if len(prevalence) == 2:
-        against = cast @ (evidence[:, 0] - evidence[:, 1])
-        np.exp(against.clip(max=600, out=against), out=against)
-        against *= prevalence[0] / prevalence[1]
-        against += 1
-        truth = np.empty((2, len(against)))
-        np.subtract(1, np.divide(1, against, out=truth[1]), out=truth[0])
-        return truth.T
-    # NumPy reduces along a short last axis slowly, so choices go first.
-    scores = np.add((cast @ evidence).T, np.log(prevalence)[:, None], order="C")
-    scores -= scores.max(axis=0)
-    np.exp(scores, out=scores)
-    scores /= scores.sum(axis=0)
-    return scores.T
-
-
-def describe(prevalence: Floats, confusion: Floats) -> dict[str, Floats]:
-    """What pages show of each worker. The weight is the log-odds of their accuracy over equal choices."""
-    choices = len(prevalence)
-    recall = np.einsum("wkk->wk", confusion)
-    balanced = recall.mean(axis=1)
-    workers = {
-        "weight": np.log((choices - 1) * balanced / (1 - balanced)),
-        "accuracy": recall @ prevalence,
-    }
-    if choices == 2:
-        workers |= {"sensitivity": recall[:, 1].copy(), "specificity": recall[:, 0].copy()}
-    return workers
-
-
-def sparse_counts(cast: sparse.csr_array, truth: Floats) -> Confusions:
-    choices = truth.shape[1]
-    seen = cast.T @ truth
-    cell, true = np.nonzero(seen)
-    return Confusions(cell // choices, true, cell % choices, seen[cell, true])
-
-
-def vote_weights(votes: Votes, confusion: Floats) -> Floats:
-    """The log of how much likelier each vote is when its choice is true than when another is."""
-    right = np.einsum("wkk->wk", confusion)
-    wrong = (confusion.sum(axis=1) - right) / (len(votes.choices) - 1)
-    cells = np.multiply(votes.worker, len(votes.choices), dtype=np.intp)
-    cells += votes.choice
-    return np.log(right / wrong).take(cells)
+    #: Over cells: the log of how much likelier the vote is when its choice is true than when another is.
+    weights: Floats
+    #: What pages show of each worker. The weight is the log-odds of their accuracy over equal choices.
+    workers: dict[str, Floats]
+    confusions: Confusions
 
 
 def fit(inputs: Inputs, max_iter: int, tol: float) -> Fit:
-    """Start from the vote shares, and stop once a round moves no probability by `tol`."""
-    votes, expert = inputs.votes, inputs.expert
-    cast = ballots(votes)
+    cells = Cells.of(inputs.votes)
+    return finish(cells, *estimate(cells, inputs.expert, max_iter, tol))
+
+
+def estimate(cells: Cells, expert: Ints, max_iter: int, tol: float) -> tuple[Floats, Floats, int, bool]:
+    """Start from the vote shares, and stop once a round moves no probability by `tol`.
+
+    Gives the last probabilities, those that the workers were last learned from, the rounds, and whether they
+    settled.
+    """
     known = np.flatnonzero(expert != UNLABELLED)
-    certain = np.eye(len(votes.choices))[expert[known]]
-    truth = votes.counts / np.diff(cast.indptr)[:, None]
-    truth[known] = certain
-    totals, rounds, converged = cast.sum(axis=0), 0, False
+    step = _binary_round if len(cells.votes.choices) == 2 else _round
+
+    def with_expert(truth: Floats) -> Floats:
+        truth[known] = 0
+        truth[known, expert[known]] = 1
+        return truth
+
+    truth = with_expert(cells.votes.counts / cells.votes.sizes[:, None])
+    rounds, converged = 0, False
     while rounds < max_iter and not converged:
-        prevalence, confusion = m_step(cast, truth, totals)
-        before, truth = truth, e_step(cast, prevalence, confusion)
-        truth[known] = certain
+        before = truth
+        truth = with_expert(step(cells, before))
         rounds += 1
-        converged = tol > 0 and bool(np.abs(truth - before).max() < tol)
-    return Fit(
-        probabilities=np.ascontiguousarray(truth),
-        weights=vote_weights(votes, confusion),
-        workers=describe(prevalence, confusion),
-        iterations=rounds,
-        converged=converged,
-        confusions=sparse_counts(cast, before),
-    )
+        converged = tol > 0 and _largest_move(before, truth) < tol
+    return np.ascontiguousarray(truth), before, rounds, converged
+
+
+def finish(cells: Cells, truth: Floats, learned_from: Floats, rounds: int, converged: bool) -> Fit:
+    weights, workers, confusions = record(cells, learned_from)
+    return Fit(truth, weights[cells.cast.indices], workers, rounds, converged, confusions=confusions)
+
+
+def _largest_move(before: Floats, after: Floats) -> float:
+    move = after[:, 1] - before[:, 1] if after.shape[1] == 2 else after - before
+    return float(np.abs(move, out=move).max())
+
+
+def _round(cells: Cells, truth: Floats) -> Floats:
+    scores = np.empty(truth.shape)
+    for block, seen, totals in _counts(cells, truth):
+        scores[:, block] = cells.cast @ np.log(_answers(cells, seen, totals))
+    scores += np.log(_prevalence(truth))
+    return softmax(scores)
+
+
+def _binary_round(cells: Cells, truth: Floats) -> Floats:
+    """`_round` at half the work, since one choice's probability gives the other's."""
+    second = cells.gather @ truth[:, 1]
+    seen = np.column_stack([cells.size - second, second])
+    answers, prevalence = _answers(cells, seen, cells.by_worker @ seen), _prevalence(truth)
+    against = cells.cast @ np.log(answers[:, 0] / answers[:, 1])
+    np.exp(against.clip(max=600, out=against), out=against)
+    against *= prevalence[0] / prevalence[1]
+    against += 1
+    truth = np.empty((2, len(against)))
+    np.subtract(1, np.divide(1, against, out=truth[1]), out=truth[0])
+    return truth.T
+
+
+def _counts(cells: Cells, truth: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
+    """Blocks of true choices, with the votes on their images: by cell, and by worker."""
+    width = max(1, BLOCK // max(len(cells.worker), 1))
+    for start in range(0, truth.shape[1], width):
+        block = slice(start, start + width)
+        seen = cells.gather @ truth[:, block]
+        yield block, seen, cells.by_worker @ seen
+
+
+def _answers(cells: Cells, seen: Floats, totals: Floats) -> Floats:
+    """Cells × true choices: the chance that the cell's worker gives its choice."""
+    choices = len(cells.votes.choices)
+    return (seen + pseudo_count(choices)) / (totals + choices * pseudo_count(choices))[cells.worker]
+
+
+def _prevalence(truth: Floats) -> Floats:
+    sizes = np.einsum("ik->k", truth) + pseudo_count(truth.shape[1])
+    return sizes / sizes.sum()
+
+
+def record(cells: Cells, truth: Floats) -> Record:
+    choices = truth.shape[1]
+    recall = np.empty((len(cells.votes.workers), choices))
+    in_all, kept = np.zeros(len(cells.worker)), []
+    for block, seen, totals in _counts(cells, truth):
+        answers = _answers(cells, seen, totals)
+        in_all += answers.sum(axis=1)
+        recall[:, block] = pseudo_count(choices) / (totals + choices * pseudo_count(choices))
+        own = np.flatnonzero((cells.choice >= block.start) & (cells.choice < block.stop))
+        recall[cells.worker[own], cells.choice[own]] = answers[own, cells.choice[own] - block.start]
+        cell, true = np.nonzero(seen > (LEAST_COUNT if choices > EXACT_CHOICES else 0))
+        kept.append((cell, true + block.start, seen[cell, true]))
+    cell, true, count = map(np.concatenate, zip(*kept, strict=True))
+    order = np.argsort(cell, kind="stable")
+    confusions = Confusions(cells.worker[cell[order]], true[order], cells.choice[cell[order]], count[order])
+
+    right, balanced = recall[cells.worker, cells.choice], recall.mean(axis=1)
+    workers = {
+        "weight": np.log((choices - 1) * balanced / (1 - balanced)),
+        "accuracy": recall @ _prevalence(truth),
+    }
+    if choices == 2:
+        workers |= {"sensitivity": recall[:, 1].copy(), "specificity": recall[:, 0].copy()}
+    return Record(np.log((choices - 1) * right / (in_all - right)), workers, confusions)
 
 
 METHOD = Method(

@@ -1,51 +1,73 @@
 """Our own model, and the default: find the kinds of image, and let the expert say which kinds count.
 
-`kinds` fits one mixture, `naming` gives its kinds their choices, `drift` follows workers through time,
-`ensemble` averages several fits, and `groups` and `findings` say what they show. See docs/methods.md.
+`kinds` fits one mixture, or `many_choices` its plain form; `naming` gives kinds their choices; `drift` follows
+workers through time; `ensemble` averages several fits; and `crowd` is all that the votes say. `pictures` adds
+features and predictions to that. `groups` and `findings` say what was found. See docs/methods.md.
 """
 
 import numpy as np
 
 from aggregation.inputs import Inputs
 from aggregation.methods import sens_spec
-from aggregation.methods.auto import ensemble, findings
-from aggregation.methods.auto.kinds import Labels
+from aggregation.methods.auto import beliefs, ensemble, findings, pictures
+from aggregation.methods.auto.crowd import Crowd
 from aggregation.methods.base import Fit, Method
 from aggregation.result import decide
-from aggregation.votes import UNLABELLED
+from aggregation.votes import UNLABELLED, Floats
 
 
 def fit(inputs: Inputs) -> Fit:
-    votes, expert = inputs.votes, inputs.expert
-    found = ensemble.study(votes)
-    verdict = ensemble.conclude(found)
-    label, _ = decide(verdict.truth, votes.counts)
-    known = np.flatnonzero(expert != UNLABELLED)
-    changed = 0
-    if known.size:
-        verdict = ensemble.conclude(ensemble.with_kinds(found), Labels(known, expert[known]))
-        verdict.truth[known] = np.eye(len(votes.choices))[expert[known]]
-        before, (label, _) = label, decide(verdict.truth, votes.counts)
-        changed = int(np.count_nonzero((label != before) & (expert == UNLABELLED)))
+    votes, described = inputs.votes, inputs.described
+    crowd = Crowd.of(inputs.voted_only()) if len(votes) else None
+    truth = _over_all_images(inputs, crowd.truth if crowd else None)
+    result = Fit(truth, np.empty(0), {"weight": np.empty(0)}, labelled=votes.voted | described)
 
-    report, other_definition = findings.report(votes, expert, found, verdict, label, changed)
-    prevalence, confusion = sens_spec.m_step(sens_spec.ballots(votes), verdict.truth)
-    weights = sens_spec.vote_weights(votes, confusion)
-    return Fit(
-        probabilities=ensemble.believable(found.cells, verdict.truth),
-        weights=weights if found.drift is None else weights + found.drift.of_votes,
-        workers=sens_spec.describe(prevalence, confusion) | {"other_definition": other_definition},
-        iterations=verdict.fits[0].rounds,
-        converged=verdict.fits[0].converged,
-        findings=report,
-        confusions=sens_spec.sparse_counts(sens_spec.ballots(votes), verdict.truth),
-        expected_gain=ensemble.lesson(verdict),
-    )
+    def relearn(shift: Floats, telling: float) -> Floats:
+        if crowd is None:
+            return truth
+        return _over_all_images(inputs, crowd.relearned(shift[votes.voted], telling * described[votes.voted]))
+
+    combined = None
+    if described.any():
+        result.votes_label = np.where(votes.voted, decide(truth, votes.counts)[0], UNLABELLED)
+        combined = pictures.combine(inputs, truth, relearn)
+        result.probabilities = combined.truth
+    if crowd:
+        _describe(result, inputs, crowd)
+    findings.add(result, inputs, crowd, combined)
+    result.probabilities = beliefs.calibrate(votes, result.probabilities)
+    return result
+
+
+def _over_all_images(inputs: Inputs, of_voted: Floats | None) -> Floats:
+    """Probabilities for every image: the expert's label, else those of the voted images, else even odds."""
+    votes, known = inputs.votes, np.flatnonzero(inputs.expert != UNLABELLED)
+    if of_voted is not None and len(of_voted) == len(votes.images):
+        truth = of_voted
+    else:
+        truth = np.full(votes.counts.shape, 1 / len(votes.choices))
+        if of_voted is not None:
+            truth[votes.voted] = of_voted
+    truth[known] = 0
+    truth[known, inputs.expert[known]] = 1
+    return truth
+
+
+def _describe(result: Fit, inputs: Inputs, crowd: Crowd) -> None:
+    """Add what the labels say of the workers and the votes, and what more labels would teach."""
+    voted, cells, drift = inputs.votes.voted, crowd.study.cells, crowd.study.drift
+    truth = result.probabilities if voted.all() else result.probabilities[voted]
+    weights, result.workers, result.confusions = sens_spec.record(cells, truth)
+    result.weights = weights[cells.cast.indices] + (0 if drift is None else drift.of_votes)
+    result.iterations, result.converged = crowd.verdict.plain.rounds, crowd.verdict.plain.converged
+    result.expected_gain = np.zeros(len(voted))
+    result.expected_gain[voted] = ensemble.expected_gain(crowd.verdict, truth)
 
 
 METHOD = Method(
     "auto",
     "The best choice for most synsets: finds the kinds of image that workers treat differently, and uses "
-    "expert labels and vote times where they help.",
+    "expert labels, vote times and features where they help.",
     fit,
+    uses_features=True,
 )

@@ -5,16 +5,17 @@ it. The vote itself is left out, so the likelihood that picks the window, or no 
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.special import logit
 
-from aggregation.methods.auto import kinds
-from aggregation.methods.auto.cells import Cells
 from aggregation.methods.auto.kinds import Kinds
+from aggregation.methods.auto.many_choices import ManyChoices
 from aggregation.methods.timeline import Timeline
 from aggregation.votes import Floats, Ints, Votes
+
+Plain: TypeAlias = Kinds | ManyChoices
 
 #: The fewest votes on each side of a vote that a window holds. Wider ones double from here.
 SHORTEST_REACH = 4
@@ -70,19 +71,23 @@ class Drift(NamedTuple):
     #: The same, summed over images × choices.
     shift: Floats
     #: The plain model, fitted with it.
-    plain: Kinds
+    plain: Plain
 
 
-def follow(votes: Votes, cells: Cells, careers: Careers, plain: Kinds) -> Drift | None:
+def follow(votes: Votes, careers: Careers, plain: Plain) -> Drift | None:
     """The drift, or None where steady workers predict the votes as well."""
     longest = int((careers.end - careers.first).max())
     reaches = [SHORTEST_REACH << n for n in range((longest // (2 * SHORTEST_REACH)).bit_length())]
     if not reaches:
         return None
+    checked = plain.checked[votes.image[careers.rows]]
     lift: Floats = np.zeros(len(careers.rows))
     for turn in range(TURNS):
         right = plain.member.take(careers.place).clip(0, 1)
-        usual = _usual(votes, cells, plain)[careers.rows]
+        # A run of images of a choice that the worker is bad at is no drift.
+        usual = plain.usual()[careers.rows].clip(1e-3, 1 - 1e-3)
+        # Nor does a vote that nothing checks say how its worker is doing.
+        right += (1 - checked) * (usual - right)
         sums = np.append(0, np.cumsum(right)), np.append(0, np.cumsum(usual))
         if turn % REVIEW == 0:
             # The chance that each vote is right if its worker is steady.
@@ -98,22 +103,10 @@ def follow(votes: Votes, cells: Cells, careers: Careers, plain: Kinds) -> Drift 
         lift = _lift(careers, sums, right, usual, reach)
         summed = np.bincount(careers.place, lift, minlength=plain.member.size)
         shift = np.asarray(summed, dtype=float).reshape(plain.member.shape)
-        plain = kinds.fit(cells, plain.member, plain.shrinkage, 1, shift=shift, after=plain)
+        plain = plain.refit(1, shift)
     of_votes = np.zeros(len(votes))
     of_votes[careers.rows] = lift
     return Drift(of_votes, shift, plain)
-
-
-def _usual(votes: Votes, cells: Cells, plain: Kinds) -> Floats:
-    """The chance that a steady worker gets each vote's image right. A run of images of a choice that the
-    worker is bad at is no drift.
-    """
-    recall = np.zeros(cells.habits.shape)
-    recall[cells.worker, cells.choice] = plain.answers(cells)[np.arange(len(cells.choice)), cells.choice]
-    usual = np.zeros(len(votes))
-    for truth, of_workers in zip(plain.member.T, recall.T, strict=True):
-        usual += truth[votes.image] * of_workers[votes.worker]
-    return usual.clip(1e-3, 1 - 1e-3)
 
 
 def _lift(careers: Careers, sums: tuple[Floats, Floats], right: Floats, usual: Floats, reach: int) -> Floats:

@@ -1,14 +1,16 @@
 """Several fits of the mixture, averaged by how well each predicts the expert."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from aggregation.methods.auto import drift, kinds, naming
-from aggregation.methods.auto.cells import Cells, softmax
-from aggregation.methods.auto.drift import Careers, Drift
-from aggregation.methods.auto.kinds import Kinds, Labels
+from aggregation.methods.auto import beliefs, drift, kinds, many_choices, naming
+from aggregation.methods.auto.beliefs import Labels
+from aggregation.methods.auto.drift import Careers, Drift, Plain
+from aggregation.methods.auto.kinds import Kinds, Start
+from aggregation.methods.cells import Cells, softmax
 from aggregation.result import TIE
 from aggregation.votes import Floats, Votes
 
@@ -34,12 +36,13 @@ RECIPES = (
     Recipe(3, 8, by_ease=False),
     Recipe(2, 8, by_ease=False),
 )
-PLAIN_SHRINKAGES = (4, 16, 64)
+#: The first is kept where the votes cannot tell them apart.
+PLAIN_SHRINKAGES = (16, 4, 64)
 PLAIN_ROUNDS = 150
 ROUNDS = 36
 #: Further rounds once the expert's labels are in.
 REFIT_ROUNDS = 9
-#: With many choices each gets fewer kinds, and past half of this only one.
+#: With many choices each gets fewer kinds. Past half of this there is only the plain model of `many_choices`.
 MOST_KINDS = 64
 #: Votes × choices × fits. More votes pin a fit down better, so they get fewer fits.
 EFFORT = 4_000_000
@@ -53,8 +56,6 @@ SIGNIFICANCE = 2.0
 UNPROVEN = -2.0
 #: The expert's labels are few and not independent, so their evidence is discounted by this.
 DISCOUNT = 1.5
-#: Some mistakes are the whole crowd's, and no vote shows them. We allow this many per visible one.
-UNSEEN_ERRORS = 0.15
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ class Study:
     cells: Cells
     careers: Careers | None
     drift: Drift | None
-    #: The plain model, and then any fits with several kinds per choice.
+    plain: Plain
+    #: Fits with several kinds per choice, if any.
     fits: list[Kinds]
     #: Whether the votes alone show that there are kinds.
     proven: bool
@@ -76,9 +78,11 @@ class Study:
 
 @dataclass(frozen=True)
 class Verdict:
+    plain: Plain
     fits: list[Kinds]
-    #: For each fit, kinds × choices.
+    #: For each of those fits, kinds × choices.
     names: list[Floats]
+    #: The plain model's weight, and then each fit's.
     weights: Floats
     #: Images × choices.
     truth: Floats
@@ -87,31 +91,40 @@ class Verdict:
 
 
 def study(votes: Votes) -> Study:
-    cells, careers = Cells.of(votes), Careers.of(votes)
-    shrinkage, proven = _cross_validate(cells)
-    plain = kinds.fit(cells, cells.shares, shrinkage, PLAIN_ROUNDS)
-    drifted = None if careers is None else drift.follow(votes, cells, careers, plain)
-    found = Study(cells, careers, drifted, [plain if drifted is None else drifted.plain], proven)
+    cells, careers, checked = Cells.of(votes), Careers.of(votes), beliefs.checked(votes)
+    plain: Plain
+    if 2 * len(votes.choices) > MOST_KINDS:
+        plain, proven = many_choices.fit(votes, checked, ROUNDS), False
+    else:
+        shrinkage, proven = _cross_validate(cells, checked)
+        (plain,) = kinds.fit(cells, [Start(cells.shares, shrinkage, checked)], PLAIN_ROUNDS)
+    drifted = None if careers is None else drift.follow(votes, careers, plain)
+    found = Study(cells, careers, drifted, plain if drifted is None else drifted.plain, [], proven)
     return with_kinds(found) if proven else found
 
 
 def with_kinds(found: Study) -> Study:
     """The study with its fits of several kinds per choice, where there is room for them."""
-    cells = found.cells
-    images, choices = cells.shares.shape
-    if len(found.fits) > 1 or images < FEWEST_IMAGES or 2 * choices > MOST_KINDS:
+    cells, checked = found.cells, found.plain.checked
+    if found.fits or checked.sum() < FEWEST_IMAGES or not isinstance(found.plain, Kinds):
         return found
-    count = min(len(RECIPES), max(FEWEST_FITS, EFFORT // (cells.cast.nnz * choices)))
+    count = min(len(RECIPES), max(FEWEST_FITS, EFFORT // (cells.cast.nnz * len(cells.votes.choices))))
     return replace(
-        found, fits=found.fits + [_cook(n, cells, _opening(found), found.shift) for n in range(count)]
+        found, fits=fit_kinds(cells, _opening(found), [checked] * count, range(count), found.shift)
     )
 
 
-def _cook(seed: int, cells: Cells, opening: Floats, shift: Floats | None = None) -> Kinds:
-    recipe = RECIPES[seed]
-    per_choice = min(recipe.per_choice, MOST_KINDS // opening.shape[1])
-    member = kinds.start(cells, opening, per_choice, seed, recipe.by_ease)
-    return kinds.fit(cells, member, recipe.shrinkage, ROUNDS, shift=shift)
+def fit_kinds(
+    cells: Cells, opening: Floats, checked: list[Floats], recipes: Iterable[int], shift: Floats | None = None
+) -> list[Kinds]:
+    """A fit with several kinds per choice for each of these `RECIPES`, with its own images to learn from."""
+    starts = []
+    for seed, learn_from in zip(recipes, checked, strict=True):
+        recipe = RECIPES[seed]
+        per_choice = min(recipe.per_choice, MOST_KINDS // opening.shape[1])
+        member = kinds.deal(cells, opening, per_choice, seed, recipe.by_ease)
+        starts.append(Start(member, recipe.shrinkage, learn_from))
+    return kinds.fit(cells, starts, ROUNDS, shift=shift)
 
 
 def _opening(found: Study) -> Floats:
@@ -119,67 +132,65 @@ def _opening(found: Study) -> Floats:
     return found.cells.shares if found.drift is None else found.drift.plain.member
 
 
-def _cross_validate(cells: Cells) -> tuple[float, bool]:
+def _cross_validate(cells: Cells, checked: Floats) -> tuple[float, bool]:
     """The plain model's best shrinkage, and whether kinds predict the votes on unseen images clearly better.
 
     The images must be truly unseen: taking them out of a finished fit flatters kinds, even on pure noise.
     """
-    images, choices = cells.shares.shape
-    if images < FEWEST_IMAGES:
-        return PLAIN_SHRINKAGES[1], False
-    fold = np.random.default_rng(0).permutation(images) % FOLDS
-    plain: list[list[Floats]] = []
-    kinded: list[Floats] = []
-    tested = 0
-    for index in range(FOLDS):
-        train, test = cells.only(np.flatnonzero(fold != index)), cells.only(np.flatnonzero(fold == index))
-        fit = kinds.fit(train, train.shares, PLAIN_SHRINKAGES[1], ROUNDS)
-        refits = (kinds.fit(train, fit.member, s, REFIT_ROUNDS, after=fit) for s in PLAIN_SHRINKAGES)
-        plain.append([kinds.likelihood(test, refit) for refit in refits])
-        if 2 * choices <= MOST_KINDS:
-            kinded.append(kinds.likelihood(test, _cook(0, train, train.shares)))
-        if (tested := tested + test.cast.nnz) >= TEST_VOTES:
-            break
-    likelihoods = np.hstack(plain)
+    testable = np.flatnonzero(cells.votes.sizes > 1)
+    if len(testable) < FEWEST_IMAGES:
+        return PLAIN_SHRINKAGES[0], False
+    fold = np.random.default_rng(0).permutation(len(testable)) % FOLDS
+    needed = -(-FOLDS * TEST_VOTES // int(cells.votes.sizes[testable].sum()))
+    tests = [testable[fold == index] for index in range(min(FOLDS, needed))]
+    trains = [checked.copy() for _ in tests]
+    for train, test in zip(trains, tests, strict=True):
+        train[test] = 0
+
+    def unseen(fits: list[Kinds]) -> Floats:
+        return np.concatenate([fit.likelihood(test) for fit, test in zip(fits, tests, strict=True)])
+
+    fits = kinds.fit(cells, [Start(cells.shares, PLAIN_SHRINKAGES[0], train) for train in trains], ROUNDS)
+    refits = kinds.fit(cells, [fit.resumed(s) for s in PLAIN_SHRINKAGES for fit in fits], REFIT_ROUNDS)
+    likelihoods = np.array([unseen(refits[n : n + len(fits)]) for n in range(0, len(refits), len(fits))])
     best = int(likelihoods.sum(axis=1).argmax())
-    gains = np.hstack(kinded) - likelihoods[best] if kinded else np.zeros(1)
+    gains = unseen(fit_kinds(cells, cells.shares, trains, [0] * len(trains))) - likelihoods[best]
     return PLAIN_SHRINKAGES[best], bool(gains.sum() > SIGNIFICANCE * np.sqrt(gains @ gains))
 
 
 def conclude(found: Study, labels: Labels | None = None) -> Verdict:
     """Name each fit's kinds and average the fits. Labels first refit them, and then weigh them."""
-    cells, fits = found.cells, found.fits
-    evidence = np.zeros(len(fits))
+    cells, plain, fits, shift = found.cells, found.plain, found.fits, found.shift
+    evidence = np.zeros(1 + len(fits))
+    names = []
     if labels is None:
-        names = [naming.by_crowd(cells, fit) for fit in fits]
-    else:
+        names = [naming.by_crowd(fit) for fit in fits]
+    elif isinstance(plain, Kinds):
+        checked = beliefs.checked(cells.votes, labels)
         # The plain model starts afresh, since labels may lead it to another optimum.
-        fits = [
-            kinds.fit(
-                cells, _opening(found), fits[0].shrinkage, PLAIN_ROUNDS, shift=found.shift, labels=labels
-            )
-        ]
-        fits += [
-            kinds.fit(
-                cells, fit.member, fit.shrinkage, REFIT_ROUNDS, shift=found.shift, labels=labels, after=fit
-            )
-            for fit in found.fits[1:]
-        ]
-        names = []
-        for index, fit in enumerate(fits):
-            member = kinds.held_out(cells, fit, labels.images, found.shift)
-            named, evidence[index] = naming.by_expert(cells, fit, labels, member)
+        afresh = Start(_opening(found), plain.shrinkage, checked)
+        (plain,) = kinds.fit(cells, [afresh], PLAIN_ROUNDS, shift=shift, labels=labels)
+        resumed = [fit.resumed()._replace(checked=checked) for fit in fits]
+        fits = kinds.fit(cells, resumed, REFIT_ROUNDS, shift=shift, labels=labels)
+        for index, fit in enumerate([plain, *fits]):
+            named, evidence[index] = naming.by_expert(fit, labels, fit.held_out(shift, labels.images))
             names.append(named)
+        del names[0]
+    else:
+        plain = many_choices.fit(
+            cells.votes, beliefs.checked(cells.votes, labels), ROUNDS, shift=shift, labels=labels
+        )
+    if not fits:
+        return Verdict(plain, [], [], np.ones(1), plain.member, False)
     evidence /= DISCOUNT
-    if not found.proven and len(fits) > 1:
-        evidence[1:] += UNPROVEN - np.log(len(fits) - 1)
+    if not found.proven:
+        evidence[1:] += UNPROVEN - np.log(len(fits))
     weights = softmax(evidence[None])[0]
-    truth = np.zeros(cells.shares.shape)
-    for fit, named, weight in zip(fits, names, weights, strict=True):
+    truth = weights[0] * plain.member
+    for fit, named, weight in zip(fits, names, weights[1:], strict=True):
         truth += fit.member @ (weight * named)
-    if len(fits) > 1:
-        _keep_ties(truth, fits[0].member)
-    return Verdict(fits, names, weights, truth, found.proven or bool(weights[0] < 0.5))
+    _keep_ties(truth, plain.member)
+    return Verdict(plain, fits, names, weights, truth, found.proven or bool(weights[0] < 0.5))
 
 
 def _keep_ties(truth: Floats, plain: Floats) -> None:
@@ -189,20 +200,13 @@ def _keep_ties(truth: Floats, plain: Floats) -> None:
     truth[rows] = plain[rows]
 
 
-def believable(cells: Cells, truth: Floats) -> Floats:
-    """`truth`, with room for the errors that no vote shows. It keeps the order of each image's choices."""
-    images, choices = truth.shape
-    doubt = UNSEEN_ERRORS * (1 - np.vdot(truth, cells.shares) / images)
-    return (1 - doubt) * truth + doubt / choices
-
-
-def lesson(verdict: Verdict) -> Floats:
+def expected_gain(verdict: Verdict, truth: Floats) -> Floats:
     """What a label on each image would teach: most where it is typical of a large kind whose name is in doubt.
 
-    Where no name is, the image's own doubt decides, since a label at least settles that.
+    Where no name is, the image's own doubt in `truth` decides, since a label at least settles that.
     """
-    worth = 1e-6 * (1 - np.einsum("ik,ik->i", verdict.truth, verdict.truth))
-    for fit, names, weight in zip(verdict.fits, verdict.names, verdict.weights, strict=True):
+    worth = 1e-6 * (1 - np.einsum("ik,ik->i", truth, truth))
+    for fit, names, weight in zip(verdict.fits, verdict.names, verdict.weights[1:], strict=True):
         at_stake = np.einsum("ik->k", fit.member) / len(worth) * (1 - (names**2).sum(axis=1))
         worth += fit.member**2 @ (weight * at_stake)
     return worth

@@ -4,9 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from aggregation.inputs import Inputs
 from aggregation.methods.auto import groups
-from aggregation.methods.auto.ensemble import Study, Verdict
+from aggregation.methods.auto.crowd import Crowd
+from aggregation.methods.auto.ensemble import Study
 from aggregation.methods.auto.groups import Group
+from aggregation.methods.auto.pictures import Combined
+from aggregation.methods.base import Fit
+from aggregation.result import decide
 from aggregation.votes import UNLABELLED, Floats, Ints, Votes
 
 EXAMPLES = 8
@@ -14,10 +19,34 @@ LISTED_WORKERS = 50
 DESCRIBED_KINDS = 3
 
 
-def report(
-    votes: Votes, expert: Ints, found: Study, verdict: Verdict, label: Ints, changed: int
-) -> tuple[dict[str, Any], Floats]:
-    """The findings, and for each worker 1 if they hold another definition and 0 if not."""
+def add(result: Fit, inputs: Inputs, crowd: Crowd | None, combined: Combined | None) -> None:
+    """Fill in the result's findings, and for each worker 1 if they hold another definition and 0 if not."""
+    votes = inputs.votes
+    label, _ = decide(result.probabilities, votes.counts)
+    result.findings = {
+        "sentences": [],
+        "kinds": [],
+        "other_definition": {"count": 0, "workers": []},
+        "drift": {"used": False, "curve": []},
+        "changed_by_expert": 0,
+    }
+    if crowd:
+        found, result.workers["other_definition"] = _of_crowd(
+            crowd, label[votes.voted], np.flatnonzero(votes.voted)
+        )
+        result.findings |= found
+    if combined:
+        assert result.votes_label is not None
+        result.findings["pictures"] = found = _of_pictures(inputs, combined, label, result.votes_label)
+        result.findings["sentences"].append(sentence := _on_pictures(inputs, found))
+        if not combined.used:
+            result.notes.append(sentence)
+
+
+def _of_crowd(crowd: Crowd, label: Ints, rows: Ints) -> tuple[dict[str, Any], Floats]:
+    """`rows` holds each voted image's index among all images."""
+    found, verdict, expert = crowd.study, crowd.verdict, crowd.expert
+    votes = found.cells.votes
     kinds = groups.gather(votes, found.cells, verdict, label)
     split = [False] * len(kinds)
     surety: Floats = np.zeros(len(votes.workers))
@@ -31,17 +60,45 @@ def report(
             *_on_kinds(votes, disputed),
             *_on_workers(votes, len(others), bool(disputed)),
             _on_drift(votes, found, curve),
-            _on_expert(int((expert != UNLABELLED).sum()), changed),
+            _on_expert(int((expert != UNLABELLED).sum()), crowd.changed),
         ],
-        "kinds": [_kind(kind, splits, expert) for kind, splits in zip(kinds, split, strict=True)],
+        "kinds": [_kind(kind, splits, expert, rows) for kind, splits in zip(kinds, split, strict=True)],
         "other_definition": {"count": len(others), "workers": others[:LISTED_WORKERS].tolist()},
         "drift": {"used": found.drift is not None, "curve": curve},
-        "changed_by_expert": changed,
+        "changed_by_expert": crowd.changed,
     }
     return findings, (surety > 0).astype(np.float64)
 
 
-def _kind(kind: Group, split: bool, expert: Ints) -> dict[str, Any]:
+def _of_pictures(inputs: Inputs, combined: Combined, label: Ints, votes_label: Ints) -> dict[str, Any]:
+    votes, described = inputs.votes, inputs.described
+    free = inputs.expert == UNLABELLED
+    foretold = (combined.guess[votes.image] == votes.choice)[described[votes.image]]
+    return {
+        "images": int(described.sum()),
+        "used": combined.used,
+        "changed": int((free & votes.voted & (label != votes_label)).sum()),
+        "unvoted": int((free & described & ~votes.voted).sum()),
+        "agreement": float(foretold.mean()) if foretold.size else None,
+    }
+
+
+def _on_pictures(inputs: Inputs, found: dict[str, Any]) -> str:
+    what = " and ".join(name for name in ("features", "predictions") if getattr(inputs, name) is not None)
+    unvoted = f"{_count(found['unvoted'], 'image')} with no vote"
+    if not found["used"]:
+        sentence = f"The {what} could not be shown to foretell the votes or the expert's labels, so they overrule no vote."
+        if found["unvoted"]:
+            sentence += f" Their labels for {unvoted} are unchecked."
+        return sentence
+    if found["agreement"] is None:
+        return f"The {what} labelled {unvoted}."
+    changed = _count(found["changed"], "label") if found["changed"] else "no label"
+    also = f", and labelled {unvoted}" if found["unvoted"] else ""
+    return f"The {what} alone foretell {found['agreement']:.0%} of the votes. They changed {changed}{also}."
+
+
+def _kind(kind: Group, split: bool, expert: Ints, rows: Ints) -> dict[str, Any]:
     said = expert[kind.images]
     return {
         "label": kind.label,
@@ -49,7 +106,7 @@ def _kind(kind: Group, split: bool, expert: Ints) -> dict[str, Any]:
         "shares": (kind.votes / kind.votes.sum()).tolist(),
         "split": split,
         "expert": np.bincount(said[said != UNLABELLED], minlength=len(kind.votes)).tolist(),
-        "examples": kind.images[:EXAMPLES].tolist(),
+        "examples": rows[kind.images[:EXAMPLES]].tolist(),
     }
 
 

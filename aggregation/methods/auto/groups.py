@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtrc
 
-from aggregation.methods.auto.cells import Cells
 from aggregation.methods.auto.ensemble import Verdict
+from aggregation.methods.cells import Cells
 from aggregation.votes import Bools, Floats, Ints, Votes
 
 #: Two kinds with one label are shown as one unless workers' answers to them differ by this much on average.
@@ -42,16 +42,18 @@ class Group:
 
 def gather(votes: Votes, cells: Cells, verdict: Verdict, label: Ints) -> list[Group]:
     """Every image in one group of its label, by the kinds of the fit that counted most."""
-    best = 1 + int(verdict.weights[1:].argmax()) if verdict.has_kinds else 0
-    fit, names = verdict.fits[best], verdict.names[best].argmax(axis=1)
-    answers = fit.answers(cells)
+    names = np.empty(0)
+    if verdict.has_kinds:
+        best = int(verdict.weights[1:].argmax())
+        fit, names = verdict.fits[best], verdict.names[best].argmax(axis=1)
+        answers = fit.answers()
     groups = []
     for choice in np.flatnonzero(np.bincount(label)).tolist():
         images = np.flatnonzero(label == choice)
-        member = fit.member[np.ix_(images, np.flatnonzero(names == choice))]
-        if member.shape[1] > 1:
-            member = member @ _merging(cells, answers[:, names == choice], member)
-        elif member.shape[1] == 0:
+        if (named := np.flatnonzero(names == choice)).size:
+            member = fit.member[np.ix_(images, named)]
+            member = member @ _merging(cells, answers[:, named], member)
+        else:
             member = verdict.truth[images, choice, None]
         kind = member.argmax(axis=1)
         for index in np.flatnonzero(np.bincount(kind)):
@@ -64,7 +66,7 @@ def gather(votes: Votes, cells: Cells, verdict: Verdict, label: Ints) -> list[Gr
 def _merging(cells: Cells, answers: Floats, member: Floats) -> Floats:
     """Kinds × groups. From the largest down, a kind that is small or like a larger one joins the likest."""
     sizes = np.bincount(member.argmax(axis=1), minlength=member.shape[1])
-    activity = cells.habits.sum(axis=1)[cells.worker] / cells.cast.nnz
+    activity = (cells.by_worker @ cells.size)[cells.worker] / cells.cast.nnz
     heads: list[int] = []
     joins = np.empty(len(sizes), dtype=np.intp)
     for kind in np.argsort(-sizes, kind="stable").tolist():
@@ -85,7 +87,7 @@ def disputes(cells: Cells, groups: list[Group]) -> tuple[list[bool], Floats]:
     """
     clearest = {group.label: group for group in sorted(groups, key=lambda group: -group.dissent)}
     tested = [g for g in groups if g is not clearest[g.label] and g.dissent >= CONSISTENT_SPLIT]
-    chances = np.ones((len(tested), len(cells.habits)))
+    chances = np.ones((len(tested), len(cells.votes.workers)))
     tests = 0
     for chance, group in zip(chances, tested, strict=True):
         against, cast = _tally(cells, group, group.rival)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from aggregation.methods.auto.cells import Cells, normalised, softmax
-from aggregation.methods.auto.kinds import Kinds, Labels
+from aggregation.methods.auto.beliefs import Labels
+from aggregation.methods.auto.kinds import Kinds
+from aggregation.methods.cells import normalised, softmax
 from aggregation.votes import Floats
 
 #: The crowd's view of a kind counts as this many independent votes, cast in the kind's shares.
@@ -34,9 +35,10 @@ class Naming(NamedTuple):
     evidence: float
 
 
-def by_crowd(cells: Cells, kinds: Kinds, trust: Floats | float = 1.0) -> Floats:
+def by_crowd(kinds: Kinds, trust: Floats | float = 1.0) -> Floats:
     """Kinds × choices, from each kind's share of the votes. Able and trusted workers have more say."""
-    own = np.eye(cells.habits.shape[1])[kinds.choice]
+    cells = kinds.cells
+    own = np.eye(len(cells.votes.choices))[kinds.choice]
     if len(own) == own.shape[1]:
         return own
     seen = kinds.seen * (trust * np.exp(kinds.ability))[cells.worker, None]
@@ -44,16 +46,17 @@ def by_crowd(cells: Cells, kinds: Kinds, trust: Floats | float = 1.0) -> Floats:
     return normalised(shares**CROWD_VOTES * np.exp(HEAD_START * own))
 
 
-def by_expert(cells: Cells, kinds: Kinds, labels: Labels, member: Floats) -> Naming:
+def by_expert(kinds: Kinds, labels: Labels, member: Floats) -> Naming:
     """The crowd's names, updated by the labels. `member` holds the labelled images' held-out memberships."""
-    choices = cells.habits.shape[1]
+    choices = len(kinds.cells.votes.choices)
     said = np.eye(choices)[labels.choices]
-    prior = np.log(by_crowd(cells, kinds, _agreement(cells, kinds, said, member) ** SAY) + 1e-300)
+    prior = np.log(by_crowd(kinds, _agreement(kinds, said, member) ** SAY) + 1e-300)
     belongs = member
     for _ in range(5):
         counts = belongs.T @ said
-        floor = _support(counts).max(axis=1) + np.log(UNFAIR)
-        names = softmax(prior + np.logaddexp(_support(counts), floor[:, None]))
+        support = _support(counts)
+        floor = support.max(axis=1) + np.log(UNFAIR)
+        names = softmax(prior + np.logaddexp(support, floor[:, None]))
         # Labels × kinds: how many labels like it the kind has, and its chance of that name, without it.
         alike = counts[:, labels.choices].T
         others = np.maximum(alike - belongs, 0)
@@ -73,12 +76,12 @@ def _support(count: Floats) -> Floats:
     return gammaln(count + 1 + PURITY) - gammaln(count + 1)
 
 
-def _agreement(cells: Cells, kinds: Kinds, said: Floats, member: Floats) -> Floats:
+def _agreement(kinds: Kinds, said: Floats, member: Floats) -> Floats:
     """How often each worker would give the expert's label to images of the labelled kinds.
 
     The expert's choices count about equally, or a worker who always says no would agree best.
     """
-    usual = normalised(by_crowd(cells, kinds).T * kinds.seen.sum(axis=0) + 1e-12)
+    usual = normalised(by_crowd(kinds).T * kinds.seen.sum(axis=0) + 1e-12)
     asked = (said.T @ member + PSEUDO_LABELS * usual) / (said.sum(axis=0) + PSEUDO_LABELS)[:, None]
-    agreement = cells.by_worker @ np.einsum("ck,ck->c", kinds.answers(cells), asked[cells.choice])
+    agreement = kinds.cells.by_worker @ np.einsum("ck,ck->c", kinds.answers(), asked[kinds.cells.choice])
     return agreement / asked.sum() + 0.01

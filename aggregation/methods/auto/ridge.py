@@ -1,0 +1,95 @@
+"""Ridge regression from features, in which no image vouches for itself.
+
+Leave-one-out predictions have a closed form, so there are no folds, and one eigendecomposition serves every
+penalty and every set of targets. Time and memory are linear in the images.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from aggregation.votes import Floats
+
+#: Wider features are projected at random to this many columns, which keeps their distances.
+WIDEST = 1024
+#: The penalties to try, for rows of about length 1.
+PENALTIES = np.array([0.1, 0.3, 1, 3, 10, 30, 100])
+#: The penalty is picked on at most this many images.
+SAMPLE = 4000
+#: Features are worked on in blocks of about this many numbers.
+BLOCK = 500_000
+
+
+class Ridge:
+    def __init__(self, features: Floats, weight: Floats) -> None:
+        """`weight` says how much each row teaches. Rows of weight 0 are only predicted."""
+        rows = _standardised(features)
+        self.weight = weight.astype(np.float32)
+        total = max(float(weight.sum()), 1e-9)
+        rows -= self.weight @ rows / np.float32(total)
+        gram = np.zeros((rows.shape[1],) * 2)
+        for block in _blocks(rows):
+            teaching = self.weight[block] > 0
+            scaled = rows[block][teaching] * np.sqrt(self.weight[block][teaching, None])
+            gram += scaled.T @ scaled
+        spread, axes = np.linalg.eigh(gram)
+        axes = axes.astype(np.float32)
+        #: Axes × penalties.
+        self.shrink = (1 / (spread.clip(min=0)[:, None] + PENALTIES)).astype(np.float32)
+        #: Images × penalties: how much each image's own target moves its prediction.
+        self.leverage = np.empty((len(rows), len(PENALTIES)), dtype=np.float32)
+        for block in _blocks(rows):
+            rows[block] = rows[block] @ axes
+            self.leverage[block] = rows[block] ** 2 @ self.shrink
+        self.leverage += 1 / total
+        self.leverage *= self.weight[:, None]
+        self.leverage.clip(max=1 - 1e-3, out=self.leverage)
+        self.rows, self.total = rows, total
+        self.penalty: int | None = None
+
+    def predict(self, targets: Floats) -> Floats:
+        """Each row's targets less their mean, as the other rows predict them. The first call picks the penalty."""
+        targets = targets.astype(np.float32)
+        targets -= self.weight @ targets / np.float32(self.total)
+        moments = self.rows.T @ (targets * self.weight[:, None])
+
+        def left_out(rows: slice | np.ndarray, penalty: int) -> Floats:
+            leverage = self.leverage[rows, penalty, None]
+            predicted = self.rows[rows] @ (moments * self.shrink[:, penalty, None])
+            predicted -= leverage * targets[rows]
+            predicted /= 1 - leverage
+            return predicted
+
+        if self.penalty is None:
+            taught = np.flatnonzero(self.weight)
+            sample = taught[:: 1 + len(taught) // SAMPLE]
+            errors = [((left_out(sample, n) - targets[sample]) ** 2).sum() for n in range(len(PENALTIES))]
+            self.penalty = int(np.argmin(errors))
+        return left_out(slice(None), self.penalty)
+
+
+def _standardised(features: Floats) -> Floats:
+    """Columns of mean 0 and equal spread, in rows of about length 1."""
+    low, high = features.min(axis=0).astype(np.float64), features.max(axis=0).astype(np.float64)
+    # First into -1 to 1, where no square can overflow or vanish.
+    middle, reach = low / 2 + high / 2, high / 2 - low / 2
+    scale = np.divide(1, reach, out=np.zeros(len(reach)), where=reach > 1e-300)
+    sample = (features[:: 1 + len(features) // (5 * SAMPLE)] - middle) * scale
+    spread = sample.std(axis=0)
+    middle, scale = middle + sample.mean(axis=0) * reach, scale / np.where(spread > 0, spread, 1)
+    width, varied = features.shape[1], max(1, np.count_nonzero(scale))
+    mixing = None
+    if width > WIDEST:
+        mixing = np.random.default_rng(0).standard_normal((width, WIDEST), dtype=np.float32) / WIDEST**0.5
+    rows = np.empty((len(features), min(width, WIDEST)), dtype=np.float32)
+    for block in _blocks(features):
+        scaled = ((features[block] - middle) * scale).astype(np.float32)
+        # Halfway to length 1 tames outliers. All the way would leave nothing of a single column but its sign.
+        scaled /= np.sqrt((np.einsum("ij,ij->i", scaled, scaled) + varied) / 2)[:, None]
+        rows[block] = scaled if mixing is None else scaled @ mixing
+    return rows
+
+
+def _blocks(rows: Floats) -> Iterator[slice]:
+    step = max(1, BLOCK // rows.shape[1])
+    return (slice(start, start + step) for start in range(0, len(rows), step))
