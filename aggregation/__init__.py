@@ -7,11 +7,22 @@
 """
 
 from aggregation._version import __version__
-from aggregation.asking import next_votes
+from aggregation.asking import key_images, next_votes
 from aggregation.engine import aggregate
 from aggregation.errors import InputError
+from aggregation.pixels import embed
 from aggregation.readers import read_votes
 from aggregation.result import Result
 from aggregation.votes import Votes
 
-__all__ = ["InputError", "Result", "Votes", "__version__", "aggregate", "next_votes", "read_votes"]
+__all__ = [
+    "InputError",
+    "Result",
+    "Votes",
+    "__version__",
+    "aggregate",
+    "embed",
+    "key_images",
+    "next_votes",
+    "read_votes",
+]

@@ -1,19 +1,42 @@
-"""Which images are most worth another vote."""
+"""What to ask next: the images most worth another vote, or an expert's label."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from aggregation import contentious
 from aggregation.errors import InputError
+from aggregation.readers import read_votes
 from aggregation.result import Result
-from aggregation.votes import Floats, Ints
+from aggregation.votes import Floats, Ints, Votes
 
 
-def next_votes(result: Result, count: int | None = None) -> list[str]:
+def next_votes(result: Result, count: int | None = None) -> list[Any]:
     """The images' keys, the most worth another vote first: all of them, or the first `count`."""
-    if count is not None and (not isinstance(count, int | np.integer) or count < 0):
-        raise InputError(f"count must be a whole number, 0 or more, not {count!r}.")
+    if count is not None:
+        _check(count)
     first = order(priority(result.probability, result.votes.sizes, result.labelled))[:count]
-    return [result.votes.images[image] for image in first.tolist()]
+    return _keys(result.votes, first)
+
+
+def key_images(votes: Votes | Any, count: int = contentious.COUNT) -> list[Any]:
+    """The keys of the images that an expert should label first: the most contentious of each majority label.
+
+    `votes` comes from `read_votes`, or is anything that `read_votes` takes.
+    """
+    _check(count)
+    votes = votes if isinstance(votes, Votes) else read_votes(votes)
+    return _keys(votes, contentious.choose(votes.counts, min(count, len(votes.images))))
+
+
+def _check(count: object) -> None:
+    if not isinstance(count, int | np.integer) or count < 0:
+        raise InputError(f"count must be a whole number, 0 or more, not {count!r}.")
+
+
+def _keys(votes: Votes, images: Ints) -> list[Any]:
+    return votes.origin.typed("image", [votes.images[image] for image in images.tolist()])
 
 
 def priority(probability: ArrayLike, votes: ArrayLike, labelled: ArrayLike = True) -> Floats:

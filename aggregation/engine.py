@@ -1,54 +1,42 @@
 """Run a method under the rules that all methods share."""
 
-from bisect import bisect_left
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from aggregation import methods
-from aggregation.choices import fold, is_pair, ordered
+from aggregation import methods, overlap
 from aggregation.confusions import Workers
 from aggregation.errors import InputError
+from aggregation.gathering import gather
 from aggregation.inputs import Inputs
 from aggregation.methods.base import Fit, Method
-from aggregation.readers import read_votes
-from aggregation.readers.frames import as_text
 from aggregation.result import Result, decide
 from aggregation.votes import UNLABELLED, Ints, Votes
-
-#: What an expert may say that is no label, unless the synset has a choice of that name.
-NOT_LABELS = ("", "ambiguous", "unseen")
 
 
 def aggregate(
     votes: Votes | Any,
     method: str = methods.DEFAULT,
     expert: Mapping[Any, Any] | None = None,
+    *,
+    features: Any = None,
+    predictions: Any = None,
+    images: Iterable[Any] | None = None,
     **parameters: Any,
 ) -> Result:
-    """Label every image that has a vote.
+    """Label every image that has a vote, and with `auto` every image that has features or predictions.
 
-    `votes` comes from `read_votes`, or is anything that `read_votes` takes. `expert` maps image keys to
-    labels; "ambiguous" is no label and trains nothing. `parameters` are the method's own.
-    Raises `InputError` for an unknown method, parameter or label.
+    `votes` comes from `read_votes`, or is anything that `read_votes` takes; with expert labels it may be None.
+    `expert` maps image keys to labels; "ambiguous" is no label and trains nothing. `features` is an .npz file
+    or maps keys to vectors. `predictions` is a table of probabilities, or maps keys to them. `images` names
+    images that have none of these yet, for `next_votes`. `parameters` are the method's own.
+    Raises `InputError` for an unknown method, parameter or label, and for features that cannot be used.
     """
     methods.get(method)
-    if not isinstance(votes, Votes):
-        votes = read_votes(votes)
-    if expert is not None and not hasattr(expert, "items"):
-        raise InputError(
-            f"expert must map image keys to labels, such as {{'a.jpg': 'yes'}}, not be a {type(expert).__name__}."
-        )
-    given = {} if expert is None else {as_text(key): as_text(label) for key, label in expert.items()}
-    votes = _with_opposite(votes, given)
-    labels, strangers = code_labels(votes, given)
-    result = run_method(Inputs(votes, labels), method, parameters)
-    if strangers:
-        result.notes.append(
-            f"Expert labels for images with no votes were not used: {len(strangers)}, such as {strangers[0]!r}."
-        )
+    inputs, notes = gather(votes, expert, features, predictions, images)
+    result = run_method(inputs, method, parameters)
+    result.notes.extend(notes)
     return result
 
 
@@ -81,7 +69,7 @@ def run_method(inputs: Inputs, method: str, parameters: dict[str, Any]) -> Resul
         workers=Workers(fit.workers, fit.confusions, len(votes.choices)),
         iterations=fit.iterations,
         converged=fit.converged,
-        notes=fit.notes,
+        notes=fit.notes + overlap.notes(inputs, chosen, fit),
         findings=fit.findings,
         expected_gain=fit.expected_gain,
         votes_label=fit.votes_label,
@@ -110,35 +98,3 @@ def _fit(inputs: Inputs, method: Method, parameters: dict[str, Any]) -> Fit:
 def _unweighed(votes: Votes) -> Fit:
     even = np.full((len(votes.images), len(votes.choices)), 1 / len(votes.choices))
     return Fit(even, np.ones(len(votes)), {"weight": np.ones(len(votes.workers))})
-
-
-def code_labels(votes: Votes, labels: Mapping[str, str]) -> tuple[Ints, list[str]]:
-    """Labels as an array over the images, and the keys that are not among the images."""
-    choices = {fold(choice): index for index, choice in enumerate(votes.choices)}
-    coded = np.full(len(votes.images), UNLABELLED, dtype=np.int16)
-    strangers = []
-    for key, label in labels.items():
-        if fold(label) not in choices:
-            if fold(label) in NOT_LABELS:
-                continue
-            raise InputError(
-                f"The label {label!r} of image {key!r} is not one of the choices: {', '.join(votes.choices)}."
-            )
-        place = bisect_left(votes.images, key)
-        if place < len(votes.images) and votes.images[place] == key:
-            coded[place] = choices[fold(label)]
-        else:
-            strangers.append(key)
-    return coded, strangers
-
-
-def _with_opposite(votes: Votes, labels: Mapping[str, str]) -> Votes:
-    """When every vote says yes, an expert may still say no."""
-    if len(votes.choices) > 1:
-        return votes
-    (only,) = votes.choices
-    for label in labels.values():
-        if is_pair(only, label) or is_pair(label, only):
-            choices = ordered([only, label.strip()])
-            return replace(votes, choices=choices, choice=np.full_like(votes.choice, choices.index(only)))
-    return votes

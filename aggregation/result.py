@@ -1,12 +1,15 @@
 """What `aggregate` returns, and how probabilities become labels."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from aggregation import tables
 from aggregation.confusions import Workers
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints, Votes
 
@@ -58,16 +61,52 @@ class Result:
         return f"<Result of {self.method}: {np.count_nonzero(self.labelled):,} labels>"
 
     @cached_property
-    def labels(self) -> dict[str, str]:
-        """Image key → label."""
+    def labels(self) -> dict[Any, Any]:
+        """Image key → label, as text. For votes from a frame of integers, an integer key works too, and
+        gives the label as the frame had it."""
         names = np.array(self.votes.choices, dtype=object)[self.label[self.labelled]]
         images = self.votes.images if self.labelled.all() else compress(self.votes.images, self.labelled)
-        return dict(zip(images, names.tolist(), strict=True))
+        pairs = zip(images, names.tolist(), strict=True)
+        return _IntegerKeyed(pairs, self.votes) if "image" in self.votes.origin.integers else dict(pairs)
+
+    def to_frame(self) -> Any:
+        """A row for each labelled image, with the columns of `crowdweb aggregate`.
+
+        It is a pandas frame, unless the votes came from Polars or pandas is not installed.
+        """
+        return tables.labels_frame(self)
+
+    def workers_frame(self) -> Any:
+        """A row for each worker: their votes, their agreement with the labels, and what the method learned."""
+        return tables.workers_frame(self)
+
+    def _repr_html_(self) -> str:
+        return tables.html(self)
 
     @property
     def probability(self) -> Floats:
         """The probability of each image's label."""
         return self.probabilities[np.arange(len(self.label)), self.label]
+
+
+class _IntegerKeyed(dict[Any, Any]):
+    """Labels by text key, which also answer to the integer that a key spells."""
+
+    def __init__(self, pairs: Iterable[tuple[str, str]] = (), votes: Votes | None = None) -> None:
+        super().__init__(pairs)
+        choices = votes.choices if votes else ()
+        self.typed = dict(zip(choices, votes.origin.typed("label", choices), strict=True)) if votes else {}
+
+    def __missing__(self, key: Any) -> Any:
+        if not isinstance(key, Integral) or key not in self:
+            raise KeyError(key)
+        return self.typed.get(self[str(key)], self[str(key)])
+
+    def __contains__(self, key: object) -> bool:
+        return super().__contains__(str(key) if isinstance(key, Integral) else key)
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
 
 
 def decide(probabilities: Floats, counts: Ints, threshold: float = 0.5) -> tuple[Ints, Bools]:

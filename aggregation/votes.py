@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from aggregation.errors import InputError
+from aggregation.origin import Origin
 
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Floats: TypeAlias = NDArray[np.floating[Any]]
@@ -43,6 +44,7 @@ class Votes:
     position: Ints | None = None
     #: Work time per vote, NaN where unknown.
     seconds: Floats | None = None
+    origin: Origin = Origin()  # noqa: RUF009
 
     def __len__(self) -> int:
         return len(self.image)
@@ -84,8 +86,7 @@ class Votes:
 
     def with_images(self, keys: Iterable[str]) -> "Votes":
         """The same votes, and these images too."""
-        new = set(keys).difference(self.images)
-        if not new:
+        if not (new := set(keys)) or not (new := new.difference(self.images)):
             return self
         images = sorted([*self.images, *new])
         place = np.flatnonzero([key not in new for key in images]).astype(np.int32)
@@ -121,13 +122,17 @@ def build(
     times = _known(time)
     slots = None if slot is None else np.asarray(slot, dtype=np.int32)
     durations = _known(seconds)
-    keep = _latest(image_codes.astype(np.int64) * len(worker_keys) + worker_codes, times, slots)
+    bits = len(worker_keys).bit_length()
+    pairs = np.left_shift(image_codes, bits, dtype=np.int64)
+    pairs |= worker_codes
+    # Unpacking the sorted pairs is faster than fetching each vote's image and worker from its old row.
+    keep, pairs = _latest(pairs, times, slots)
     return Votes(
         images=image_keys,
         workers=worker_keys,
         choices=tuple(choices),
-        image=image_codes[keep],
-        worker=worker_codes[keep],
+        image=(pairs >> bits).astype(np.int32),
+        worker=(pairs & (1 << bits) - 1).astype(np.int32),
         choice=np.asarray(choice, dtype=np.int16)[keep],
         time=None if times is None else _known(times[keep]),
         slot=None if slots is None else slots[keep],
@@ -144,22 +149,23 @@ def _known(values: ArrayLike | None) -> Floats | None:
 
 
 def _sort_keys(keys: Sequence[str], codes: Ints, keep_unused: bool = False) -> tuple[list[str], Ints]:
-    counts = np.ones(len(keys)) if keep_unused else np.bincount(codes, minlength=len(keys))
-    if counts.all() and all(map(operator.lt, keys, islice(keys, 1, None))):
+    kept = np.full(len(keys), keep_unused)
+    kept[codes] = True
+    if kept.all() and all(map(operator.lt, keys, islice(keys, 1, None))):
         return list(keys), codes.astype(np.int32, copy=False)
-    used = np.flatnonzero(counts).tolist()
+    used = np.flatnonzero(kept).tolist()
     used.sort(key=keys.__getitem__)
     rank = np.empty(len(keys), dtype=np.int32)
     rank[used] = np.arange(len(used))
     return [keys[i] for i in used], rank[codes]
 
 
-def _latest(pair: Ints, time: Floats | None, slot: Ints | None) -> Ints:
-    """The row of each (image, worker) pair's latest vote, in the order of the pairs."""
+def _latest(pair: Ints, time: Floats | None, slot: Ints | None) -> tuple[Ints, Ints]:
+    """The row of each (image, worker) pair's latest vote, and the pairs, in their order."""
     order, in_order = _argsort(pair)
     last = np.append(in_order[1:] != in_order[:-1], True)
     if last.all():
-        return order
+        return order, in_order
     # Only repeats pay for the sort on several keys.
     repeated = ~last | np.append(False, ~last[:-1])
     rows = order[repeated]
@@ -169,7 +175,7 @@ def _latest(pair: Ints, time: Floats | None, slot: Ints | None) -> Ints:
     if time is not None:
         keys.append(np.nan_to_num(time[rows], nan=-np.inf))
     order[repeated] = rows[np.lexsort((*keys, pair[rows]))]
-    return order[last]
+    return order[last], in_order[last]
 
 
 def _argsort(numbers: Ints) -> tuple[Ints, Ints]:

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from aggregation import contentious, engine, teaching
+from aggregation.inputs import Inputs
 from aggregation.votes import UNLABELLED, Ints
 from benchmarks import crowds, simulated
 from benchmarks.crowds import Crowd
@@ -60,11 +61,13 @@ def further_rounds(crowd: Crowd) -> list[float]:
     def go_on(expert: Ints, by_lesson: bool) -> list[float]:
         counts, accuracies = crowd.votes.counts, []
         for _ in range(ROUNDS + 1):
-            result = engine.run(crowd.votes, "auto", expert, {})
+            result = engine.run_method(Inputs(crowd.votes, expert), "auto", {})
             accuracies.append(crowd.accuracy(result.probabilities, crowd.scored(crowd.nobody)))
             exclude = (expert != UNLABELLED) | (crowd.truth == UNLABELLED)
             if by_lesson:
-                images = teaching.next_round(counts, result.probabilities, exclude, lesson=result.lesson)
+                images = teaching.next_round(
+                    counts, result.probabilities, exclude, lesson=result.expected_gain
+                )
             else:
                 images = contentious.choose(counts, teaching.COUNT, exclude)
             expert = np.maximum(expert, crowd.labelled(images))

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from crowdkit.aggregation import DawidSkene
 
-from aggregation import Votes, contentious, engine, read_votes
+from aggregation import Votes, contentious, engine, gathering, read_votes
+from aggregation.inputs import Inputs
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 
 BINS = 10
@@ -30,7 +31,7 @@ class Crowd:
 
         def labels(name: str) -> Ints:
             table = _read(folder / name)
-            return engine.code_labels(votes, dict(zip(table.task, table.label, strict=True)))[0]
+            return gathering.code_labels(votes, dict(zip(table.task, table.label, strict=True)))[0]
 
         return cls(
             folder.name, frame[["task", "worker", "label"]], votes, labels("truth.csv"), labels("expert.csv")
@@ -61,7 +62,7 @@ class Crowd:
         return expert
 
     def auto(self, expert: Ints) -> Floats:
-        return engine.run(self.votes, "auto", expert, {}).probabilities
+        return engine.run_method(Inputs(self.votes, expert), "auto", {}).probabilities
 
     def dawid_skene(self, expert: Ints) -> Floats:
         """crowd-kit's, at its defaults, as images × choices."""

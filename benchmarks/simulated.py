@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from aggregation import contentious, engine, simulation
+from aggregation.inputs import Inputs
 from aggregation.simulation import Simulation
 from aggregation.votes import UNLABELLED, Ints
 from benchmarks.tables import head, points, row
@@ -25,7 +26,11 @@ CHANGING: dict[str, Callable[..., Simulation]] = {
 
 def wrong(crowd: Simulation, method: str, expert: Ints | None = None, **parameters: Any) -> int:
     expert = np.full_like(crowd.truth, UNLABELLED) if expert is None else expert
-    return int(np.count_nonzero(engine.run(crowd.votes, method, expert, parameters).label != crowd.truth))
+    return int(
+        np.count_nonzero(
+            engine.run_method(Inputs(crowd.votes, expert), method, parameters).label != crowd.truth
+        )
+    )
 
 
 def wrong_at_best(crowd: Simulation, expert: Ints) -> int:

@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from aggregation.errors import InputError
+from aggregation.methods import crowd_kit
 from aggregation.methods.base import Method
 
 _MODULES = (
@@ -25,7 +26,14 @@ METHODS: dict[str, Method] = {
 DEFAULT = "auto"
 
 
+def offered() -> dict[str, Method]:
+    """Our own methods, and then crowd-kit's baselines where it is installed."""
+    return METHODS | (crowd_kit.METHODS if crowd_kit.installed() else {})
+
+
 def get(name: str) -> Method:
-    if name not in METHODS:
-        raise InputError(f"There is no method {name!r}. Choose from: {', '.join(METHODS)}.")
-    return METHODS[name]
+    if method := METHODS.get(name) or offered().get(name):
+        return method
+    if name in crowd_kit.METHODS:
+        raise InputError(f"{name} is run by crowd-kit, which is not installed. Run: pip install crowd-kit")
+    raise InputError(f"There is no method {name!r}. Choose from: {', '.join(offered())}.")

@@ -98,6 +98,11 @@ class Method:
     uses_expert: bool = True
     #: Whether it reads features and predictions. Any other method sees only the images that have a vote.
     uses_features: bool = False
+    #: What the user should know of its result when most images have one vote.
+    without_overlap: str = (
+        "This method learns from votes that nothing checks, so it is too sure, and may do worse than the raw "
+        "votes; auto is made for this."
+    )
 
     @property
     def all_parameters(self) -> tuple[Parameter, ...]:

@@ -20,4 +20,5 @@ METHOD = Method(
     "The baseline to compare with: every vote counts the same, and expert labels are ignored.",
     fit,
     uses_expert=False,
+    without_overlap="A lone vote has a share of 1, which says nothing of how often it is right.",
 )

@@ -8,7 +8,8 @@ import numpy as np
 
 from aggregation import contentious
 from aggregation.audit import Cell, Marks
-from aggregation.engine import run
+from aggregation.engine import run_method
+from aggregation.inputs import Inputs
 from aggregation.result import Result
 from aggregation.simulation import Simulation, confusing
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
@@ -79,7 +80,8 @@ def study(synset: Synset, seeds: range, advance: Callable[[], object]) -> Study:
         expert = answer_key_images(crowd)
         nothing = np.full_like(expert, UNLABELLED)
         runs = {
-            name: run(crowd.votes, name, expert if name == "supervised" else nothing, {}) for name in METHODS
+            name: run_method(Inputs(crowd.votes, expert if name == "supervised" else nothing), name, {})
+            for name in METHODS
         }
         marks = [_marks(crowd, np.flatnonzero(result.label)) for result in runs.values()]
         results.append([(sum(m), 100 * m.positive / sum(m), 100 * m.negative / sum(m)) for m in marks])

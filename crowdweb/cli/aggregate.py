@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from aggregation import InputError, Result, aggregate, methods
-from crowdweb.cli import options
-from crowdweb.cli.expert_file import expert_labels
+from aggregation import InputError, Result, methods, tables
+from crowdweb.cli import labelling, options
 
 HEADER = ("synset", "image", "label", "probability", "majority", "votes", "tie")
 
@@ -20,14 +19,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--method",
         metavar="M",
         default=methods.DEFAULT,
-        help=f"{', '.join(methods.METHODS)} (default: %(default)s)",
+        help=f"{', '.join(methods.offered())} (default: %(default)s)",
     )
-    parser.add_argument("--expert", metavar="CSV", help="expert labels: image, label and optionally synset")
+    labelling.add_arguments(parser)
     parser.add_argument("--window", metavar="K", help="how many of a worker's votes tag looks at around each")
     parser.add_argument("--threshold", metavar="G", help="with two choices, say yes above this probability")
     parser.add_argument(
         "--file-order", action="store_const", const=True, help="for tag: the rows are in the order of time"
     )
+    # This meant --file-order before there was --features.
+    parser.add_argument("--f", action="store_const", const=True, dest="file_order", help=argparse.SUPPRESS)
     parser.add_argument(
         "--param", metavar="NAME=VALUE", action="append", default=[], help="any other parameter of the method"
     )
@@ -38,18 +39,9 @@ def run(args: argparse.Namespace) -> None:
     parameters = _parameters(args)
     # Before the files are read, which can take a while.
     methods.get(args.method).clean(parameters, choices=2)
-    contents = options.read_for_labels(args)
-    expert = expert_labels(args, contents)
-    results = {}
-    for name, synset in contents.synsets.items():
-        place = f"{name}: " if len(contents.synsets) > 1 else ""
-        try:
-            results[name] = aggregate(synset.votes, args.method, expert[name], **parameters)
-        except InputError as error:
-            raise InputError(f"{place}{error}") from error
-        for note in results[name].notes:
-            options.warn(place + note)
-    options.write_csv(args.out, HEADER, chain.from_iterable(map(_rows, results, results.values())))
+    results = labelling.results(args, args.method, parameters)
+    header = HEADER + ("unvoted",) * bool(args.features or args.photos or args.predictions)
+    options.write_csv(args.out, header, chain.from_iterable(_rows(*item, header) for item in results.items()))
 
 
 def _parameters(args: argparse.Namespace) -> dict[str, Any]:
@@ -63,15 +55,10 @@ def _parameters(args: argparse.Namespace) -> dict[str, Any]:
     return parameters | {name: value for name, value in flags.items() if value is not None}
 
 
-def _rows(name: str, result: Result) -> Iterator[tuple[object, ...]]:
-    votes = result.votes
-    choices = np.array(votes.choices, dtype=object)
-    return zip(
-        repeat(name),
-        votes.images,
-        choices[result.label].tolist(),
-        result.probability.tolist(),
-        choices[votes.majority].tolist(),
-        votes.counts.sum(axis=1).tolist(),
-        np.where(result.tie, "true", "false").tolist(),
-    )
+def _rows(name: str, result: Result, header: tuple[str, ...]) -> Iterator[tuple[object, ...]]:
+    columns = tables.labels(result)
+    columns |= {"synset": repeat(name), "unvoted": columns["votes"] == 0}
+    for flag in ("tie", "unvoted"):
+        columns[flag] = np.where(columns[flag], "true", "false")
+    wanted = (columns[column] for column in header)
+    return zip(*(c.tolist() if isinstance(c, np.ndarray) else c for c in wanted), strict=False)

@@ -7,7 +7,7 @@ from dataclasses import astuple
 
 from aggregation import InputError, Votes, aggregate, methods, metrics
 from aggregation.choices import fold, is_pair
-from aggregation.engine import NOT_LABELS
+from aggregation.gathering import NOT_LABELS
 from aggregation.readers import Contents
 from crowdweb.cli import options
 from crowdweb.cli.expert_file import expert_labels
@@ -44,7 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--method",
         metavar="M",
         action="append",
-        help=f"score only this one; may be repeated ({', '.join(methods.METHODS)})",
+        help=f"score only this one; may be repeated ({', '.join(methods.offered())}). "
+        "crowd-kit's baselines are slow, and are scored only when named",
     )
     options.add_output_arguments(parser)
     parser.epilog = (

@@ -8,8 +8,13 @@ from aggregation.readers import Contents, Limits, read_labels
 from crowdweb.cli import options
 
 
-def expert_labels(args: argparse.Namespace, contents: Contents) -> dict[str, dict[str, str]]:
-    """Each synset's labels: from a truth column that trains, and over those from the expert's file."""
+def expert_labels(
+    args: argparse.Namespace, contents: Contents, unvoted: bool = False
+) -> dict[str, dict[str, str]]:
+    """Each synset's labels: from a truth column that trains, and over those from the expert's file.
+
+    With `unvoted`, labels of images that have no vote are kept too.
+    """
     labels: dict[str, dict[str, str]] = {name: {} for name in contents.synsets}
     if contents.readings[0].mapping.truth_use == "train":
         labels = {name: dict(synset.truth) for name, synset in contents.synsets.items()}
@@ -21,7 +26,7 @@ def expert_labels(args: argparse.Namespace, contents: Contents) -> dict[str, dic
     homes = defaultdict(list)
     wanted = {row.image for row in rows}
     for name, synset in contents.synsets.items():
-        for image in wanted.intersection(synset.votes.images):
+        for image in wanted if unvoted else wanted.intersection(synset.votes.images):
             homes[image].append(name)
     # A file of votes that names no synset is called after itself, which the expert's file cannot know.
     unnamed = len(labels) == 1 and not any(

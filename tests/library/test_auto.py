@@ -8,7 +8,7 @@ import pytest
 
 from aggregation import aggregate, contentious, read_votes, simulation
 from aggregation.methods.auto import kinds
-from aggregation.methods.auto.cells import Cells
+from aggregation.methods.cells import Cells
 from tests.library.crowds import accuracy, make, random_crowd
 from tests.support import SHARED, needs_shared
 
@@ -34,9 +34,9 @@ def test_a_fit_matches_the_obvious_version(choices):
     rows, _ = random_crowd(0, choices)
     votes = make(rows, choices)
     cells = Cells.of(votes)
-    start = kinds.start(cells, cells.shares, per_choice=2, seed=0, by_ease=True)
+    start = kinds.deal(cells, cells.shares, per_choice=2, seed=0, by_ease=True)
     # Nothing is expected of a worker, so their answers are plain shares of their votes.
-    fit = kinds.fit(cells, start, shrinkage=1e-12, rounds=1)
+    (fit,) = kinds.fit(cells, [kinds.Start(start, 1e-12, np.ones(len(start)))], rounds=1)
 
     seen = np.zeros((len(votes.workers), choices, 2 * choices))
     for row in rows:

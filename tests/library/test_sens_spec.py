@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from aggregation import aggregate
-from aggregation.methods import sens_spec
 from aggregation.votes import build
 
 
@@ -27,11 +26,11 @@ def slow(votes, expert, rounds):
 
     clamp()
     for _ in range(rounds):
-        confusion = np.full((len(votes.workers), choices, choices), sens_spec.PSEUDO_COUNT)
+        confusion = np.full((len(votes.workers), choices, choices), 0.25)
         for image, worker, choice in rows:
             confusion[worker, :, choice] += truth[image]
         confusion /= confusion.sum(axis=2, keepdims=True)
-        truth[:] = truth.sum(axis=0) + sens_spec.PSEUDO_COUNT
+        truth[:] = truth.sum(axis=0) + 0.25
         for image, worker, choice in rows:
             truth[image] *= confusion[worker, :, choice]
         truth /= truth.sum(axis=1, keepdims=True)

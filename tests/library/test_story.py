@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from aggregation import aggregate
-from aggregation.engine import run
+from aggregation.engine import run_method
+from aggregation.inputs import Inputs
 from aggregation.reproduce.imagenet import answer_key_images
 from aggregation.simulation import confusing
 
@@ -33,7 +34,7 @@ def test_sens_spec_trades_false_positives_for_recall(crowd):
 
 
 def test_supervised_ignores_confused_workers_and_cuts_false_positives(crowd):
-    result = run(crowd.votes, "supervised", answer_key_images(crowd), {})
+    result = run_method(Inputs(crowd.votes, answer_key_images(crowd)), "supervised", {})
     ignored = result.workers["weight"] == 0
     assert ignored[crowd.role == "confused"].mean() >= 0.9
     assert not ignored[crowd.role == "careful"].any()

@@ -6,12 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aggregation import engine, simulation, workers
+from aggregation.inputs import Inputs
 from aggregation.votes import UNLABELLED, build
 
 
 def run(votes, method="majority", expert=None, **parameters):
     expert = np.full(len(votes.images), UNLABELLED) if expert is None else expert
-    return engine.run(votes, method, expert, parameters), expert
+    return engine.run_method(Inputs(votes, expert), method, parameters), expert
 
 
 def flagged(crowd, labels=None, method="sens-spec"):

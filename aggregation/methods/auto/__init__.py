@@ -70,4 +70,6 @@ METHOD = Method(
     "expert labels, vote times and features where they help.",
     fit,
     uses_features=True,
+    without_overlap="Workers can hardly be checked, so a lone vote is taken on trust, and its probability is "
+    "largely assumed.",
 )

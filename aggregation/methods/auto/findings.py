@@ -87,7 +87,7 @@ def _on_pictures(inputs: Inputs, found: dict[str, Any]) -> str:
     what = " and ".join(name for name in ("features", "predictions") if getattr(inputs, name) is not None)
     unvoted = f"{_count(found['unvoted'], 'image')} with no vote"
     if not found["used"]:
-        sentence = f"The {what} could not be shown to foretell the votes or the expert's labels, so they overrule no vote."
+        sentence = f"The {what} could not be shown to foretell the labels, so they overrule no vote."
         if found["unvoted"]:
             sentence += f" Their labels for {unvoted} are unchecked."
         return sentence

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
 from aggregation.inputs import Inputs
 from aggregation.methods.auto.ridge import Ridge
@@ -135,6 +134,9 @@ def _fit_tilts(
     scores: list[Floats], priors: list[tuple[float, float]], prevalence: Floats, evidence: Floats
 ) -> tuple[Floats, float]:
     """The likeliest tilts, and the log-likelihood that they gain over none."""
+    # Slow to import, and most commands never need it.
+    from scipy.optimize import minimize
+
     mean, spread = np.array(priors).T
     untilted = evidence @ prevalence
 

@@ -1,0 +1,41 @@
+"""`crowdweb next`: the images most worth another vote."""
+
+import argparse
+
+import numpy as np
+
+from aggregation import InputError, asking, methods
+from crowdweb.cli import labelling, options
+
+HEADER = ("synset", "image", "label", "probability", "votes", "priority")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_file_arguments(parser)
+    parser.add_argument(
+        "--count", metavar="N", type=int, help="how many, over all synsets (default: every image)"
+    )
+    labelling.add_arguments(parser)
+    options.add_output_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.count is not None and args.count < 1:
+        raise InputError(f"--count must be 1 or more, not {args.count}.")
+    rows, priorities = [], []
+    for name, result in labelling.results(args, methods.DEFAULT, {}).items():
+        votes, probability = result.votes, result.probability
+        priorities.append(asking.priority(probability, votes.sizes, result.labelled))
+        rows += [
+            (name, key, votes.choices[label], chance, size, worth)
+            for key, label, chance, size, worth in zip(
+                votes.images,
+                result.label.tolist(),
+                probability.tolist(),
+                votes.sizes.tolist(),
+                priorities[-1].tolist(),
+                strict=True,
+            )
+        ]
+    first = asking.order(np.concatenate(priorities))[: args.count]
+    options.write_csv(args.out, HEADER, (rows[index] for index in first.tolist()))
