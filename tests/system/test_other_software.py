@@ -44,7 +44,7 @@ events.register("before-send.s3", lambda request, **_: headers.update(map(str.lo
 assert not store.exists("a/missing")
 for data in (b"small", os.urandom(9 * 2**20)):  # The second goes in parts.
     name = store.save("a/file", ContentFile(data))
-    assert store.open(name).read() == data and store.listdir("a") == ([], ["file"])
+    assert store.open(name).read() == data and store.exists(name)
     store.delete(name)
 try:
     store.open(name)

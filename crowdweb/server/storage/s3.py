@@ -55,7 +55,3 @@ class S3Storage(s3.S3Storage):
     @_as_os_error()
     def delete(self, name: str) -> None:
         super().delete(name)
-
-    @_as_os_error()
-    def listdir(self, name: str) -> tuple[list[str], list[str]]:
-        return super().listdir(name)
