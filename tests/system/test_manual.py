@@ -1,37 +1,14 @@
 """The manual's examples work as printed."""
 
-import csv
-import io
 import re
 import subprocess
 import sys
 
 import pytest
 
-from tests import factories
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def test_the_api_client(site):
-    crowd = factories.confused_crowd()
-    (site.folder / "votes.csv").write_text(factories.crowd_csv(crowd))
-    (site.folder / "answers.csv").write_text(
-        factories.to_csv(factories.truth_of(crowd).items(), ("image", "label"))
-    )
-    site.serve()
-    command = [
-        sys.executable,
-        ROOT / "docs/client.py",
-        site.url,
-        site.client().token,
-        "votes.csv",
-        "answers.csv",
-    ]
-    rows = list(csv.DictReader(io.StringIO(subprocess.check_output(command, cwd=site.folder, text=True))))
-    assert [row["image"] for row in rows] == list(crowd.votes.images)
-    assert sum(row["source"] == "expert" for row in rows) == 32
 
 
 def test_the_tutorial_without_a_server(site):

@@ -1,0 +1,189 @@
+"""The server, a project and a synset. A call that starts a job returns once that job is done."""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from aggregation import InputError
+from aggregation.readers.frames import as_text
+from crowdweb.client import files
+from crowdweb.client.connection import Connection, Json, ServerError
+
+_LABEL_COLUMNS = ("image", "label", "probability", "source", "majority", "votes")
+_VOTE_COLUMNS = ("synset", "image", "worker", "label")
+#: How many expert labels or addresses go in one request.
+_AT_ONCE = 5000
+
+
+class Client(Connection):
+    """`get`, `post`, `results`, `download` and `wait` reach any route that has no method of its own."""
+
+    def __repr__(self) -> str:
+        return f"<Client of {self.url}>"
+
+    def projects(self) -> list["Project"]:
+        return [Project(self, row["id"], row["name"]) for row in self.results("projects/")]
+
+    def project(self, which: int | str) -> "Project":
+        """By its id or its name."""
+        return _one(self.projects(), which, "project")
+
+    def create_project(self, name: str) -> "Project":
+        row = self.post("projects/", {"name": name})
+        return Project(self, row["id"], row["name"])
+
+
+@dataclass(frozen=True)
+class Project:
+    client: Client = field(repr=False)
+    id: int
+    name: str
+
+    def synsets(self) -> list["Synset"]:
+        return [
+            Synset(self, row["id"], row["name"]) for row in self.client.results("synsets/", project=self.id)
+        ]
+
+    def synset(self, which: int | str) -> "Synset":
+        """By its id or its name."""
+        return _one(self.synsets(), which, "synset")
+
+    def create_synset(self, name: str, choices: Sequence[Any], definition: str = "") -> "Synset":
+        body = {"name": name, "choices": list(map(as_text, choices)), "definition": definition}
+        return Synset(self, self.client.post(f"projects/{self.id}/synsets/", body)["id"], name)
+
+    def upload(self, votes: Any, *, synset: str = "", mapping: Mapping[str, Any] | None = None) -> Json:
+        """Import a data frame, a file or a folder, wait for its runs, and say what was read.
+
+        `synset` names the one synset of all its votes. A frame with no synset column needs it.
+        """
+        fields = {"synset": synset, "mapping": json.dumps(dict(mapping)) if mapping else ""}
+        with files.from_table(votes, "votes.csv") as upload:
+            return self._finish(self.client.post_file(f"projects/{self.id}/imports/", *upload, fields))
+
+    def add_features(self, features: str | PathLike[str] | Mapping[Any, Any], *, synset: str = "") -> Json:
+        """An `.npz` file or a mapping of key to vector, for the whole project or for one synset."""
+        with files.from_features(features) as upload:
+            return self._finish(
+                self.client.post_file(f"projects/{self.id}/features/", *upload, {"synset": synset})
+            )
+
+    def embed(self) -> Json:
+        """Have the server make features of the stored pictures, and of every later one."""
+        return self._finish(self.client.post(f"projects/{self.id}/features/"))
+
+    def labels(self, release: str | None = None) -> Any:
+        """The final labels of all synsets, or a release's, as a pandas frame."""
+        rows = self.client.results(f"projects/{self.id}/labels/", release=release)
+        return files.as_frame(rows, ("synset", *_LABEL_COLUMNS))
+
+    def votes(self) -> Any:
+        """The votes that count, as a pandas frame."""
+        return files.as_frame(self.client.results(f"projects/{self.id}/votes/"), _VOTE_COLUMNS)
+
+    def release(self, name: str, notes: str = "") -> Json:
+        """Freeze today's labels."""
+        started = self.client.post(f"projects/{self.id}/releases/", {"name": name, "notes": notes})
+        return self.client.get(f"releases/{self.client.wait(started)['release']}/")
+
+    def training_set(self, release: str, out: str | PathLike[str], **options: Any) -> Path:
+        """Save a release's training set as a ZIP. `options` are those of `POST releases/ID/datasets/`."""
+        releases = {row["name"]: row["id"] for row in self.client.results(f"projects/{self.id}/releases/")}
+        if release not in releases:
+            raise InputError(f"There is no release {release!r}. There are: {', '.join(releases) or 'none'}.")
+        started = self.client.post(f"releases/{releases[release]}/datasets/", options)
+        self.client.wait(started)
+        return self.client.download(f"datasets/{started['dataset']}/download/", out)
+
+    def _finish(self, started: Json) -> Json:
+        """A job's result, once the runs that it queued have ended too, so that `labels` shows its effect."""
+        result, waited = self.client.wait(started), set()
+        path = f"projects/{self.id}/jobs/"
+        # An open collection never stops queueing jobs, so look only twice: for the counts, then for their runs.
+        for _ in range(2):
+            for job in reversed(list(self.client.results(path, status="pending"))):
+                if job["id"] not in waited:
+                    waited.add(job["id"])
+                    with suppress(
+                        ServerError
+                    ):  # Another's job may fail. The labels then say that they are stale.
+                        self.client.wait(job["id"])
+        return result
+
+
+@dataclass(frozen=True)
+class Synset:
+    project: Project = field(repr=False)
+    id: int
+    name: str
+
+    @property
+    def _client(self) -> Client:
+        return self.project.client
+
+    def details(self) -> Json:
+        """Its choices, and how many images, workers and votes it has."""
+        return self._client.get(f"synsets/{self.id}/")
+
+    def add_pictures(self, pictures: str | PathLike[str]) -> Json:
+        """A folder, a ZIP or one picture. One that matches no image of the synset becomes a new one."""
+        with files.from_path(pictures) as upload:
+            return self.project._finish(self._client.post_file(f"synsets/{self.id}/images/", *upload))
+
+    def add_addresses(self, addresses: Mapping[Any, str]) -> None:
+        """Images whose pictures are on the web, as key → address."""
+        items = files.as_pairs(addresses, "url")
+        for start in range(0, len(items), _AT_ONCE):
+            self._client.wait(
+                self._client.post(f"synsets/{self.id}/images/", items[start : start + _AT_ONCE])
+            )
+
+    def add_predictions(self, predictions: Any) -> Json:
+        """A frame or a file with `image`, and a column of probabilities for each choice."""
+        with files.from_table(predictions, "predictions.csv") as upload:
+            return self.project._finish(self._client.post_file(f"synsets/{self.id}/predictions/", *upload))
+
+    def open_collection(self, **settings: Any) -> Json:
+        """Start collecting votes, and share the answer's `url`. `settings` are such as `budget` and `confidence`."""
+        return self._client.post(f"synsets/{self.id}/collections/", settings)
+
+    def key_images(self) -> list[str]:
+        return [row["image"] for row in self._client.results(f"synsets/{self.id}/key-images/")]
+
+    def send_expert_labels(self, labels: Mapping[Any, Any]) -> None:
+        """Image key → label, as a mapping or a pandas series. `run` then learns from them."""
+        items = files.as_pairs(labels, "label")
+        for start in range(0, len(items), _AT_ONCE):
+            self._client.post(f"synsets/{self.id}/expert-labels/", items[start : start + _AT_ONCE])
+
+    def run(self, method: str = "auto", *, choose: bool = False, **parameters: Any) -> Json:
+        """Run a method. With `choose`, one other than `auto` gives the final labels."""
+        body = {"method": method, "parameters": parameters, "choose": choose}
+        started = self._client.post(f"synsets/{self.id}/runs/", body)
+        self._client.wait(started)
+        return self._client.get(f"runs/{started['run']}/")
+
+    def labels(self, release: str | None = None, *, run: int | None = None) -> Any:
+        """The final labels, a release's or one run's, as a pandas frame."""
+        rows = self._client.results(f"synsets/{self.id}/labels/", release=release, run=run)
+        return files.as_frame(rows, _LABEL_COLUMNS)
+
+    def votes(self) -> Any:
+        """The votes that count, as a pandas frame."""
+        return files.as_frame(self._client.results(f"synsets/{self.id}/votes/"), _VOTE_COLUMNS)
+
+
+def _one(things: Sequence[Any], which: int | str, kind: str) -> Any:
+    found = [thing for thing in things if which == (thing.name if isinstance(which, str) else thing.id)]
+    if len(found) > 1:
+        raise InputError(
+            f"{len(found)} {kind}s are named {which!r}. Give an id: {[thing.id for thing in found]}."
+        )
+    if not found:
+        names = ", ".join(thing.name for thing in things[:20]) or "none"
+        raise InputError(f"There is no {kind} {which!r}. There are: {names}{' …' * (len(things) > 20)}.")
+    return found[0]
