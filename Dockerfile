@@ -1,8 +1,13 @@
 FROM python:3.11-slim AS build
 WORKDIR /source
 COPY . .
+# With `s3,pixels` the image can embed pictures. TORCH is the build of PyTorch: cpu, or one such as cu130.
+ARG EXTRAS=s3
+ARG TORCH=cpu
 RUN python -m venv /opt/crowdweb \
-    && /opt/crowdweb/bin/pip install --no-cache-dir --constraint requirements.lock ".[s3]"
+    && pip install --no-cache-dir uv \
+    && uv pip install --no-cache --compile-bytecode --python /opt/crowdweb --torch-backend "$TORCH" \
+        --constraint requirements.lock ".[$EXTRAS]"
 
 FROM python:3.11-slim
 COPY --from=build /opt/crowdweb /opt/crowdweb
@@ -12,6 +17,7 @@ RUN useradd --uid 10001 --create-home crowdweb && install -d -o crowdweb -g crow
 ENV PATH=/opt/crowdweb/bin:$PATH \
     CROWDWEB_HOME=/data \
     GUNICORN_CMD_ARGS=--bind=0.0.0.0:8000 \
+    HF_HOME=/data/models \
     OPENBLAS_NUM_THREADS=1 \
     PYTHONUNBUFFERED=1
 USER crowdweb

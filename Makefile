@@ -3,15 +3,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock --editable
 
+# `test-all` adds PyTorch and the other large packages without which some tests skip.
+TESTS ?= test
+
 .PHONY: demo test lint bench lock
 
 demo: .venv/installed
 	$(BIN)/crowdweb demo $(if $(PORT),--port $(PORT))
 
-test: .venv/installed-test
+test: .venv/installed-$(TESTS)
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
-lint: .venv/installed-test .venv/installed-lint
+lint: .venv/installed-$(TESTS) .venv/installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -3,7 +3,10 @@
 #   docker compose exec web crowdweb add_user admin --superuser
 
 x-crowdweb: &crowdweb
-  build: .
+  build:
+    context: .
+    args:
+      EXTRAS: ${CROWDWEB_EXTRAS:-s3}
   init: true
   restart: unless-stopped
   cap_drop: [ALL]

@@ -1,1 +1,1 @@
-"""The web application. Nothing in this package is a public Python interface."""
+"""The web application. Of its Python, only `crowdweb.client` is public."""
