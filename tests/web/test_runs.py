@@ -90,7 +90,7 @@ def test_a_failed_run_says_why_and_its_retry_is_still_chosen(synset, expert, api
 
     client, before = api(expert), final_run(synset)
     with monkeypatch.context() as patch:
-        patch.setattr(engine, "run", refuse)
+        patch.setattr(engine, "run_method", refuse)
         asked = client.post(f"/api/v1/synsets/{synset.pk}/runs/", {"method": "tag", "choose": True})
         factories.drain()
     address = f"/api/v1/runs/{asked.json()['run']}/"
