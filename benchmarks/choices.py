@@ -50,8 +50,9 @@ def measure(python: str, size: tuple[int, int, int]) -> str:
         peak = float(crowdweb("shell", "--no-imports", "-c", _RUN))
         seconds = time.perf_counter() - started
         with closing(sqlite3.connect(Path(home, "crowdweb.sqlite3"))) as database:
-            query = "SELECT sum(length(data)) FROM synsets_block WHERE arrays_id = (SELECT max(arrays_id) FROM runs_run)"
-            (stored,) = database.execute(query).fetchone()
+            latest = database.execute("SELECT max(arrays_id) FROM runs_run").fetchone()
+            query = "SELECT sum(length(data)) FROM synsets_block WHERE arrays_id = ?"
+            (stored,) = database.execute(query, latest).fetchone()
     return f"{peak:,.0f} MB of memory, {stored / 1e6:,.1f} MB stored, {seconds:.1f} s"
 
 

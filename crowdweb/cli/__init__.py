@@ -17,6 +17,7 @@ FILE_COMMANDS = {
     "keys": "Print the key images as CSV.",
     "aggregate": "Print labels as CSV.",
     "embed": "Turn a folder or ZIP of pictures into features.",
+    "next": "Print as CSV the images most worth another vote.",
     "evaluate": "Score every method against known labels.",
     "simulate": "Write simulated votes and their truth.",
     "reproduce": "Redraw both papers' figures and tables.",

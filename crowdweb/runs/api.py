@@ -157,7 +157,7 @@ class Methods(APIView):
     @extend_schema(responses=paged(MethodSerializer))
     def get(self, request: Request) -> Response:
         """The methods, the default first."""
-        data: Any = MethodSerializer(methods.METHODS.values(), many=True).data
+        data: Any = MethodSerializer(methods.offered().values(), many=True).data
         return page(request, data, None)
 
 

@@ -105,7 +105,7 @@ class Run(models.Model):
 
     def __str__(self) -> str:
         """The method, and the parameters that are not its defaults."""
-        method = methods.METHODS.get(self.method)
+        method = methods.offered().get(self.method)
         defaults = method.clean({}, 2) if method else {}
         changed = [
             f"{name} {value}" for name, value in self.parameters.items() if defaults.get(name) != value
@@ -137,7 +137,7 @@ class Run(models.Model):
 
     @property
     def uses_expert(self) -> bool:
-        return self.method not in methods.METHODS or methods.get(self.method).uses_expert
+        return self.method not in methods.offered() or methods.get(self.method).uses_expert
 
     @property
     def label_counts(self) -> list[int]:
