@@ -73,6 +73,13 @@ def with_added(synset_ids: Iterable[int]) -> set[int]:
     )
 
 
+def ids_by_key(synset: Synset, keys: Iterable[str]) -> dict[str, int]:
+    """The images that these keys name in the synset, as a vote's would. Some may be other synsets' alone."""
+    keys = set(keys)
+    ids = Image.ids_by_key(synset.project_id, keys)
+    return ids | join(synset.pk, keys, remember=False) if with_added([synset.pk]) else ids
+
+
 def join(
     synset_id: int, keys: Iterable[str], locations: Mapping[str, str] | None = None, *, remember: bool = True
 ) -> dict[str, int]:

@@ -35,7 +35,7 @@ def test_from_a_folder_of_photos_to_a_synset(visit, project, admin, tmp_path):
     page.unroute("**/images/add/")
     page.get_by_role("button", name="Add the photos").click()
     expect(page.get_by_role("heading", name="120 images wait for votes")).to_be_visible()
-    expect(page.get_by_text("1 file of pets could not be read")).to_be_visible()
+    expect(page.get_by_text("1 uploaded file could not be read")).to_be_visible()
     check_page(page, "synset-unvoted")
     synset = project.synsets.get()
     assert (project.imports.count(), synset.current.arrays.read("image_keys")[-1]) == (1, "pets/more/9.png")
