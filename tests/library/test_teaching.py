@@ -1,6 +1,7 @@
 import numpy as np
 
 from aggregation import aggregate, contentious, simulation, teaching
+from aggregation.inputs import Rows
 
 COUNTS = np.array([[3, 2], [2, 3], [5, 0], [0, 5], [4, 1], [1, 4]])
 SHARES = COUNTS / 5
@@ -35,3 +36,18 @@ def test_one_round_teaches_a_kind_that_contention_misses():
         for images in (more, contentious.choose(votes.counts, 16, taken))
     )
     assert by_lesson < 0.75 * by_contention
+
+
+def test_a_round_passes_over_look_alikes_of_its_own_and_of_earlier_images():
+    values = np.random.default_rng(0).normal(size=(200, 64))
+    values[[1, 2]], values[4] = values[0], values[199]
+    counts, lesson = np.tile([3, 2], (200, 1)), -np.arange(200.0)
+    judged, described = np.arange(200) == 199, np.delete(np.arange(200), 3)
+
+    def drawn(count, features, exclude=judged):
+        rows = Rows(described, features[described])
+        return teaching.next_round(counts, counts / 5, exclude, count, lesson=lesson, features=rows).tolist()
+
+    assert drawn(3, values) == [0, 3, 5]
+    assert drawn(3, np.ones((200, 4))) == [0, 1, 2]
+    assert sorted(drawn(16, values, np.arange(200) > 4)) == [0, 1, 2, 3, 4]

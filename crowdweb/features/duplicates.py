@@ -1,0 +1,75 @@
+"""Near-duplicates among any of a project's pictures, whether or not they are embedded."""
+
+from collections.abc import Callable
+
+import numpy as np
+from django.conf import settings
+from django.core.files.storage import default_storage
+
+from aggregation import InputError
+from aggregation.likeness import neighbours, oddities
+from aggregation.likeness.neighbours import Points
+from aggregation.pixels import decoding
+from aggregation.votes import Ints
+from crowdweb.features import evidence, matching
+from crowdweb.features.models import Kind
+from crowdweb.projects.models import Project
+from crowdweb.synsets import bulk
+from crowdweb.synsets.models import Picture
+
+_SIDE = 10
+#: However few the pictures, miniatures further apart than this are no copies. It is a correlation of about 0.97.
+_FURTHEST = 0.25
+_CHUNK = 2000
+
+
+def groups(project: Project, picture_ids: Ints, progress: Callable[[float], None] | None = None) -> Ints:
+    """A number for each picture, which near-duplicates share. `progress` gets a share from 0 to 1.
+
+    Miniatures show copies that were resized, saved again or brightened. Embeddings also show crops and mirrors.
+    """
+    ids, places = np.unique(picture_ids, return_inverse=True)
+    known, miniatures = _miniatures(ids, progress or (lambda share: None))
+    pairs = [_pairs(known, miniatures, _FURTHEST)]
+    del miniatures
+    for pictures in project.vector_sets.filter(kind=Kind.PICTURES, active=True):
+        found = matching.embedding_ids(project.pk, pictures.name, ids.tolist())
+        stored = np.array([found.get(pk, 0) for pk in ids.tolist()], dtype=np.int64)
+        if rows := evidence.Found([pictures], np.flatnonzero(stored), stored[stored > 0], "").read():
+            pairs.append(_pairs(rows.images, neighbours.standardised(rows.values), np.inf))
+    return oddities.groups(len(ids), *np.hstack(pairs))[places]
+
+
+def _pairs(places: Ints, points: Points, furthest: float) -> Ints:
+    if len(points) < 2:
+        return np.empty((2, 0), dtype=np.int64)
+    nearest = neighbours.nearest(points)
+    first, rank = np.nonzero(oddities.copies(nearest) & (nearest.distances < furthest))
+    return places[np.array([first, nearest.rows[first, rank]])]
+
+
+def _miniatures(ids: Ints, progress: Callable[[float], None]) -> tuple[Ints, Points]:
+    """The places among `ids` of the pictures that can be read, and the miniature of each."""
+    known: list[int] = []
+    points = np.empty((len(ids), _SIDE**2 + 3), dtype=np.float32)
+    for start in range(0, len(ids), _CHUNK):
+        chunk = ids[start : start + _CHUNK].tolist()
+        names = dict(Picture.objects.filter(pk__in=bulk.among(chunk)).values_list("pk", "thumbnail"))
+        for place, pk in enumerate(chunk, start):
+            progress(0.9 * place / len(ids))
+            try:
+                with default_storage.open(names[pk]) as file:
+                    points[len(known)] = _miniature(file.read())
+            except (KeyError, FileNotFoundError, InputError):
+                continue
+            known.append(place)
+    return np.array(known, dtype=np.int64), points[: len(known)]
+
+
+def _miniature(data: bytes) -> Points:
+    """Its pattern of light and dark, at a length of 1 unless it is nearly flat, and then its mean colour."""
+    # Four times the size first, or how the decoder shrank it would show.
+    small = decoding.square(data, 4 * _SIDE, settings.MAX_IMAGE_PIXELS).reduce(4)
+    colours = np.asarray(small, dtype=np.float32).reshape(-1, 3) / 255
+    pattern = colours.mean(axis=1) - colours.mean()
+    return np.concatenate([pattern / max(np.linalg.norm(pattern), 0.2), colours.mean(axis=0) / 2])
