@@ -1,17 +1,19 @@
 """Keeping track of which features and predictions each synset has, and making its runs stale when they change."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
 from typing import Any, TypeAlias
 
 from django.core.files.storage import default_storage
 from django.db.models import F
+from django.utils import timezone
 
 from crowdweb.accounts.models import User
 from crowdweb.features import evidence
 from crowdweb.features.matching import SynsetImages
 from crowdweb.features.models import Coverage, Kind, VectorSet
 from crowdweb.jobs import queueing
-from crowdweb.jobs.models import PENDING, Job
+from crowdweb.jobs.models import PENDING, Job, Status
 from crowdweb.jobs.runner import JobContext
 from crowdweb.projects.models import Project
 from crowdweb.synsets import bulk
@@ -20,6 +22,8 @@ from crowdweb.votes import changes
 from crowdweb.votes.models import Cause
 
 EMBED, PUBLISH = "embed", "publish-features"
+#: The `likeness` app's job, which is queued by its name.
+MAP = "likeness"
 
 Record: TypeAlias = dict[str, Any]
 
@@ -40,6 +44,19 @@ def note(synset: Synset, record: Record) -> None:
     Coverage.objects.update_or_create(
         synset=synset, defaults={"record": record} if busy else {"record": record, "published": record}
     )
+    if "features" in record and not busy:
+        # Under a steady feed of new images, the pause keeps mapping to a small share of the time.
+        queue_map(synset.project, pause=record["features"]["images"] / 500)
+
+
+def queue_map(project: Project, pause: float = 0) -> None:
+    """Have the maps of all synsets brought up to date with their `Coverage`."""
+    if not project.jobs.filter(kind=MAP, status=Status.QUEUED, arguments={}).exists():
+        # The moment's delay lets the runs go first.
+        due = timezone.now() + timedelta(seconds=1 + pause)
+        queueing.enqueue(
+            MAP, project, "Map the images", {}, user=None, lock=f"map:{project.pk}", not_before=due
+        )
 
 
 def queue(project: Project, *, user: User | None) -> Job:
@@ -54,6 +71,7 @@ def update(context: JobContext) -> None:
     records = {images.synset.pk: record for images, record in survey(context, sets)}
     with context.atomic():
         changed = publish(context, records)
+    queue_map(context.job.project)
     delete_unused(context)
     context.finish(synsets=changed)
 

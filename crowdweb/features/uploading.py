@@ -106,6 +106,7 @@ def store(context: JobContext) -> None:
         coverage.delete_unused(context)
         raise
     if "clash" not in result:
+        coverage.queue_map(new.project)
         coverage.delete_unused(context)
     context.finish(**result)
 

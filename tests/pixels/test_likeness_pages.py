@@ -1,0 +1,127 @@
+import numpy as np
+import pytest
+from django.urls import reverse
+
+from crowdweb.features import uploading
+from crowdweb.features.models import VectorSet
+from crowdweb.likeness import mapping
+from crowdweb.likeness.models import Likeness
+from crowdweb.synsets.models import Image, Synset
+from tests.factories import drain, import_rows
+from tests.pixels.storing import pets, upload_features
+from tests.web.test_runs import finals, say
+
+
+@pytest.fixture
+def mapped(project):
+    return pets(project)
+
+
+def keys(response):
+    return [tile.image.key for tile in response.context["tiles"]]
+
+
+def groups(response):
+    return [sorted(tile.image.key for tile in tiles) for _, tiles in response.context["groups"]]
+
+
+def test_an_images_page_gets_its_neighbours_with_their_labels(mapped, viewer, web, api):
+    page = web(viewer).get(reverse("similar", args=[mapped.pk, Image.objects.get(key="02").pk]))
+    shown = [(tile.image.key, tile.label, is_copy) for tile, is_copy in page.context["shown"]]
+    labels = finals(mapped)
+    assert shown[0] == ("04", labels["04"]["label"], True) and not any(is_copy for *_, is_copy in shown[1:])
+    assert all(int(key) % 2 == 0 and label == labels[key]["label"] for key, label, _ in shown)
+    assert (
+        f"{sum(label == 'cat' for _, label, _ in shown)} of the 12 have this image's final label, cat"
+        in page.text
+    )
+    listed = api(viewer).get(f"/api/v1/synsets/{mapped.pk}/similar/?image=02").json()["results"]
+    assert [(row["image"], row["label"], row["duplicate"]) for row in listed] == shown
+    assert api(viewer).get(f"/api/v1/synsets/{mapped.pk}/similar/?image=none").status_code == 404
+
+
+def test_a_group_waits_until_its_labels_agree_or_are_all_experts(mapped, expert, web, api):
+    def waiting(query=""):
+        return groups(web(expert).get(reverse("duplicates", args=[mapped.pk]) + query))
+
+    say(mapped, expert, {"02": "dog"})
+    assert waiting() == [["02", "04"]]
+    assert waiting("?show=all") == [["01", "03", "05"], ["02", "04"]]
+    assert (waiting("?show=all&from=2"), waiting("?group=1")) == ([["02", "04"]], [["01", "03", "05"]])
+    listed = api(expert).get(f"/api/v1/synsets/{mapped.pk}/duplicates/?limit=4").json()
+    assert [(row["image"], row["group"], row["open"]) for row in listed["results"][2:]] == [
+        ("05", 1, False),
+        ("02", 2, True),
+    ]
+    assert [row["image"] for row in api(expert).get(listed["next"]).json()["results"]] == ["04"]
+    say(mapped, expert, {"04": "cat"})
+    assert waiting() == []
+
+
+def test_outliers_are_a_queue(mapped, viewer, web, api):
+    assert keys(web(viewer).get(reverse("outliers", args=[mapped.pk]))) == ["59"]
+    assert [
+        row["image"] for row in api(viewer).get(f"/api/v1/synsets/{mapped.pk}/outliers/").json()["results"]
+    ] == ["59"]
+
+
+def test_the_regions_share_out_the_images_and_their_sentences_are_true(mapped, viewer, web):
+    client, url, labels, seen = web(viewer), reverse("map", args=[mapped.pk]), finals(mapped), []
+    for region in client.get(url).context["regions"]:
+        inside = [labels[key] for key in keys(client.get(url, {"region": str(region.box)}))]
+        seen += [row["image"] for row in inside]
+        assert region.images == len(inside)
+        assert region.share == np.mean([row["label"] == region.label for row in inside])
+        assert region.doubtful == sum(row["probability"] < 0.8 for row in inside)
+        assert (np.diff([row["probability"] for row in inside]) > -0.005).all()
+    assert sorted(seen) == sorted(labels)
+    dog = mapped.current.choices[1]["id"]
+    assert {labels[key]["label"] for key in keys(client.get(url, {"label": dog}))} == {"dog"}
+
+
+@pytest.mark.parametrize(
+    "text", ["", "1,2", "9,9,1,1", "a,b,c,d", "0,0,99999,9", "²,0,1,1", "999,999,1000,1000"]
+)
+def test_a_mangled_address_still_gives_a_map(mapped, viewer, web, text):
+    query = dict.fromkeys(("region", "view", "label", "show", "page"), text)
+    assert web(viewer).get(reverse("map", args=[mapped.pk]), query).status_code == 200
+
+
+def test_the_dots_are_sent_again_only_when_a_label_changes(mapped, expert, web):
+    client, url = web(expert), reverse("map-dots", args=[mapped.pk])
+    first = client.get(url)
+    assert len(first.content) == 6 * 60
+    assert client.get(url, headers={"If-None-Match": first["ETag"]}).status_code == 304
+    say(mapped, expert, {"02": "dog"})
+    second = client.get(url, headers={"If-None-Match": first["ETag"]})
+    assert sum(second.content[240:300]) == sum(first.content[240:300]) + 1
+
+
+def test_the_map_follows_images_that_come_and_go_and_the_features(project, mapped, admin, web, api):
+    def on_map():
+        return web(admin).get(reverse("map", args=[mapped.pk])).context.get("mapped")
+
+    import_rows(project, [("60", "a", "cat"), ("no features", "a", "cat")], "pets")
+    assert on_map() == 61
+    api(admin).post(f"/api/v1/imports/{project.imports.latest('pk').pk}/undo/")
+    drain()
+    assert on_map() == 60
+    uploading.remove(VectorSet.objects.get(), user=None)
+    drain()
+    assert (
+        on_map() is None and "The map needs features" in web(admin).get(reverse("map", args=[mapped.pk])).text
+    )
+    upload_features(project, {"01": [1], "02": [1]})
+    assert "the same for every image" in web(admin).get(reverse("duplicates", args=[mapped.pk])).text
+
+
+def test_a_long_job_hands_the_other_synsets_on_and_unchanged_ones_are_left_alone(project, monkeypatch):
+    monkeypatch.setattr(mapping, "_SECONDS", 0)
+    for name in "abc":
+        import_rows(project, [(f"{name}{n}", "w", choice) for n, choice in enumerate("xyx")], name)
+    upload_features(project, {f"{name}{n}": [n] for name in "abc" for n in range(3)})
+    before = set(Likeness.objects.values_list("synset", "arrays"))
+    assert len(before) == 3 == project.jobs.filter(kind="likeness").count()
+    upload_features(project, {"b0": [5]})
+    after = set(Likeness.objects.values_list("synset", "arrays"))
+    assert [pk for pk, _ in after - before] == [Synset.objects.get(name="b").pk]
