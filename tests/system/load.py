@@ -1,10 +1,11 @@
 # mypy: ignore-errors
 """Keeping a server busy while a fault strikes, and checking afterwards that nothing was lost."""
 
+import sqlite3
 import threading
 import time
 from collections import Counter
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import psycopg
 import requests
@@ -58,8 +59,52 @@ class Expert:
         return [image for image in self.acknowledged if stored[image] != 1]
 
 
+class Feed:
+    """Sends one vote after another, each by a new worker, for the length of a `with`.
+
+    Like any careful client, it sends a vote again until it gets an answer.
+    """
+
+    def __init__(self, api, project, synset, images):
+        self.api, self.path = Api(api.url, api.token), f"projects/{project}/votes/?synset={synset}"
+        self.images = images
+        self.workers, self.replies, self.refusals = [], [], []
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._send, daemon=True)
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, error, *details):
+        self._stop.set()
+        self._thread.join(0 if error else None)
+
+    def _send(self):
+        while not self._stop.wait(0.1):
+            number = len(self.workers)
+            vote = {"image": self.images[number], "worker": f"live{number}", "label": "yes"}
+            reply = wait_for(lambda: self._post(vote), "an answer", every=0.2)[0]  # noqa: B023
+            if reply.status_code == 202:
+                self.workers.append(vote["worker"])
+                self.replies.append(reply.json())
+            else:
+                self.refusals.append(reply.text)
+
+    def _post(self, vote):
+        with suppress(requests.RequestException):
+            return [self.api.request("POST", self.path, json=[vote])]
+
+    def wait_for_more(self, votes=3):
+        wanted = len(self.replies) + votes
+        wait_for(lambda: len(self.replies) >= wanted, "votes to be accepted")
+
+
 def query(site, statement, *parameters):
-    """One value from an installation's PostgreSQL."""
+    """One value from an installation's database."""
+    if "DATABASE_URL" not in site.environment:
+        with closing(sqlite3.connect(site.home / "crowdweb.sqlite3", timeout=60)) as connection:
+            return connection.execute(statement, parameters).fetchone()[0]
     with psycopg.connect(site.environment["DATABASE_URL"]) as connection:
         return connection.execute(statement, parameters).fetchone()[0]
 

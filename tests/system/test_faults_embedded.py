@@ -1,20 +1,13 @@
 """Faults and queues in `crowdweb serve`, whose Celery workers are threads."""
 
 import signal
-import sqlite3
-from contextlib import closing
 
 import pytest
 
 from tests.services import wait_for
 from tests.system.installation import Installation
-from tests.system.load import Expert, stalled_at
+from tests.system.load import Expert, query, stalled_at
 from tests.system.votes import VOTES_PER_IMAGE, vote_file
-
-
-def query(site, statement):
-    with closing(sqlite3.connect(site.home / "crowdweb.sqlite3", timeout=60)) as connection:
-        return connection.execute(statement).fetchone()[0]
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT], ids=["kill", "ctrl-c"])

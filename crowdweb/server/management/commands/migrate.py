@@ -1,0 +1,35 @@
+"""Django's `migrate`, made safe to kill at any moment.
+
+Django records a migration that has deferred statements, such as indexes, only after its transaction. Killed in
+between, it would apply the migration a second time, and fail for ever. With those statements run as a last
+operation, it records each migration in the migration's own transaction.
+"""
+
+from typing import Any
+
+from django.core.management.commands import migrate
+from django.db.migrations import RunPython
+from django.db.models.signals import pre_migrate
+
+
+class Command(migrate.Command):
+    def handle(self, *args: Any, **options: Any) -> None:
+        pre_migrate.connect(_end_with_deferred)
+        try:
+            super().handle(*args, **options)
+        finally:
+            pre_migrate.disconnect(_end_with_deferred)
+
+
+def _run_deferred(apps: Any, schema_editor: Any) -> None:
+    while schema_editor.deferred_sql:
+        schema_editor.execute(schema_editor.deferred_sql.pop(0), None)
+
+
+_RUN_DEFERRED = RunPython(_run_deferred)
+
+
+def _end_with_deferred(plan: list[tuple[Any, bool]], **kwargs: Any) -> None:
+    for migration, backwards in plan:
+        if not backwards and _RUN_DEFERRED not in migration.operations:
+            migration.operations.append(_RUN_DEFERRED)
