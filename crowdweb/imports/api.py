@@ -23,6 +23,7 @@ from crowdweb.projects.models import Project, Role
 from crowdweb.votes.api import ProjectVotes
 from crowdweb.votes.choices_views import Choices  # noqa: F401
 from crowdweb.web.api import Accepted, PageQuery, page_of_rows, paged, refuse_unknown, valid
+from crowdweb.web.files import check_request, request_size
 
 _VOTES_AT_ONCE, _JSON_BYTES = 20_000, 32 * 1024**2
 
@@ -67,7 +68,7 @@ class Started(Accepted):
 
 def _upload(request: Request, project: Project) -> tuple[Import, bool]:
     """The request's file as a draft, and whether a remembered mapping may apply."""
-    uploads.check_request(request._request)
+    check_request(request._request)
     given = valid(UploadSerializer, request.data)
     refuse_unknown(UploadSerializer().fields, request.data)
     if len(request.FILES.getlist("file")) > 1:
@@ -171,7 +172,7 @@ class Votes(ProjectVotes):
     def post(self, request: Request, pk: int) -> Response:
         """Add up to 20,000 votes, as one import. Sending them again adds nothing."""
         project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
-        if uploads.request_size(request._request) > _JSON_BYTES:
+        if request_size(request._request) > _JSON_BYTES:
             raise InputError(
                 f"Send up to {_JSON_BYTES:,} bytes of votes at a time, or upload them as a file."
             )

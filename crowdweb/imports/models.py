@@ -5,7 +5,7 @@ from django.urls import reverse
 from crowdweb.jobs.models import Job
 from crowdweb.projects.models import Project
 from crowdweb.synsets.models import Arrays, Picture, Synset
-from crowdweb.votes.models import Exclusion, Source, Vote  # noqa: F401
+from crowdweb.votes.models import Source
 
 
 class Kind(models.TextChoices):

@@ -11,10 +11,11 @@ from django.core.files import File
 from django.core.files.storage import default_storage
 from django.http import Http404, StreamingHttpResponse
 
+from aggregation.pixels.archives import printable
 from aggregation.readers import Skip
-from crowdweb.imports import files
 from crowdweb.imports.models import Import, State
 from crowdweb.web.downloads import csv_chunks, download, escape_row
+from crowdweb.web.files import new_name
 
 #: A report lists this many of a kind at most, so that its page stays small.
 LISTED = 50
@@ -43,7 +44,7 @@ class Report:
         if self.skipped[skip.reason] <= _EXAMPLES:
             place = f"row {skip.row:,}" if skip.row else (skip.image or skip.file)[-120:]
             self._examples.setdefault(skip.reason, []).append(
-                f"{place} ({files.printable(detail[:160])})" if detail else place
+                f"{place} ({printable(detail[:160])})" if detail else place
             )
         row = (skip.file, skip.row or "", skip.reason, skip.image, skip.worker, skip.answer, detail)
         self._rows.writerow(escape_row(row))
@@ -53,7 +54,7 @@ class Report:
 
     def save_skipped(self, atomic: Callable[[], AbstractContextManager[Any]], source: Import) -> None:
         if self.skipped:
-            source.skipped = name = files.new_name("skipped", source.project_id, ".csv")
+            source.skipped = name = new_name("skipped", source.project_id, ".csv")
             with atomic():
                 source.save(update_fields=["skipped"])
             self._text.seek(0)

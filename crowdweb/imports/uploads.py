@@ -11,18 +11,15 @@ from typing import IO, Any
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db import DatabaseError, transaction
-from django.http import HttpRequest
 
-from aggregation import InputError
-from aggregation.readers import Limits, Mapping
+from aggregation.pixels.archives import printable
+from aggregation.readers import Mapping
 from crowdweb.accounts.models import User
 from crowdweb.imports import files
 from crowdweb.imports.models import Import, Kind, State
 from crowdweb.jobs import queueing
 from crowdweb.projects.models import Project
-
-#: What a multipart request adds to its file, at most.
-_ENVELOPE = 2**20
+from crowdweb.web.files import check_request, check_size, new_name, request_size  # noqa: F401
 
 
 def start(
@@ -43,12 +40,12 @@ def start(
 
 def receive(project: Project, file: File, mapping: dict[str, Any], *, user: User | None, kind: str) -> Import:
     """Store a file as a draft."""
-    name = files.printable(file.name or "upload")
+    name = printable(file.name or "upload")
     check_size(name, file.size)
     content = hashlib.sha256()
     for chunk in file.chunks():
         content.update(chunk)
-    stored = files.new_name("uploads", project.pk)
+    stored = new_name("uploads", project.pk)
     source = Import(project=project, kind=kind, name=name, upload=stored, created_by=user)
     source.sha256, source.mapping = content.hexdigest(), Mapping.from_dict(mapping).to_dict()
     with all_or_nothing([source]):
@@ -86,24 +83,6 @@ def discard(source: Import) -> None:
         draft.delete()
 
 
-def check_size(name: str, size: int) -> None:
-    limit = Limits.from_environment().file_bytes
-    if size > limit:
-        raise InputError(
-            f"{name} is larger than the limit of {limit:,} bytes. Split it, or raise CROWDWEB_MAX_UPLOAD_BYTES."
-        )
-
-
-def request_size(request: HttpRequest) -> int:
-    length = str(request.META.get("CONTENT_LENGTH", ""))
-    return int(length[:30]) if length.isascii() and length.isdigit() else 0
-
-
-def check_request(request: HttpRequest) -> None:
-    """Refuse by the stated length, before the body is read."""
-    check_size("The upload", request_size(request) - _ENVELOPE)
-
-
 @contextmanager
 def all_or_nothing(drafts: list[Import]) -> Iterator[None]:
     """On a failure, such as a full disk, leave nothing of the drafts that the list then holds."""
@@ -122,6 +101,6 @@ def bundle(name: str, members: Iterable[tuple[str, IO[bytes]]]) -> Iterator[File
     with tempfile.TemporaryFile() as scratch:
         with zipfile.ZipFile(scratch, "w") as archive:
             for path, content in members:
-                with archive.open(zipfile.ZipInfo(files.printable(path)), "w", force_zip64=True) as entry:
+                with archive.open(zipfile.ZipInfo(printable(path)), "w", force_zip64=True) as entry:
                     copyfileobj(content, entry)
         yield File(scratch, name)

@@ -12,7 +12,7 @@ from crowdweb.imports.report import LISTED, Report
 from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Choice, Image, Snapshot, Synset
-from crowdweb.votes import counting, ledger, leftovers, repeats
+from crowdweb.votes import counting, ledger, repeats
 from crowdweb.votes.staging import Staging, gathered
 
 
@@ -145,11 +145,7 @@ def _count(
         rows, identity = rows[~known], identity[~known]
         staged.confirmed.append(twins)
     tally.update(repeats.news(identity, rows["source"] == own.pk))
-    count = counting.count(synset, rules, rows, identity)
-    if count.snapshot and count.is_news:
-        with context.atomic(cleaning_up=True):
-            leftovers.note(own, Snapshot, [count.snapshot.pk])
-    return count
+    return counting.count(synset, rules, rows, identity)
 
 
 def summary(synset: Synset, snapshot: Snapshot | None, left_out: dict[str, int]) -> dict[str, object]:

@@ -1,1 +1,0 @@
-from crowdweb.votes.counting import Count, Rules, recount  # noqa: F401
