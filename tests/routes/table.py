@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 #: In rising order: each may do what those before it may.
 CAST = ("anonymous", "outsider", "annotator", "viewer", "expert", "admin", "superuser")
+#: Holds a collection's token. That opens its own routes and no others, and no account opens those.
+WORKER = "worker"
 
 
 @dataclass(frozen=True)
@@ -13,7 +15,7 @@ class Route:
 
     #: The URL's name, with "api:" before a REST route's.
     name: str
-    #: The first of `CAST` who gets through.
+    #: The first of `CAST` who gets through, or `WORKER`.
     needs: str
     args: Callable = lambda world: []
     method: str = "get"
@@ -21,6 +23,8 @@ class Route:
     query: Callable = lambda world: {}
     #: A REST route that takes files. Pages always take forms.
     multipart: bool = False
+    #: The one GET that may write: it leases a worker's tasks.
+    leases: bool = False
 
 
 def of_project(world):

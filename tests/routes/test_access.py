@@ -15,10 +15,12 @@ from django.urls import URLResolver, get_resolver, reverse
 from rest_framework.test import APIClient
 
 from crowdweb.accounts.models import User
+from crowdweb.collecting import joining
 from crowdweb.projects.models import Role
 from crowdweb.synsets.models import Image, Picture, Worker
+from crowdweb.votes import sources
 from tests import factories
-from tests.routes.table import CAST
+from tests.routes.table import CAST, WORKER
 
 TABLES = {
     module.name: import_module(f"tests.routes.{module.name}").ROUTES
@@ -33,7 +35,10 @@ def world(project, synset, outsider, viewer, expert, admin, superuser):
     file = ContentFile(b"picture", name="picture.png")
     annotator = User.objects.create_user("annotator")
     project.members.create(user=annotator, role=Role.ANNOTATOR)
+    collection = project.collections.create(source=sources.create(project), name="Cats", max_votes=100)
     return SimpleNamespace(
+        collection=collection,
+        worker_token=joining.join(collection, "stranger"),
         project=project,
         synset=synset,
         run=factories.run(synset, "sens-spec"),
@@ -51,6 +56,10 @@ def attempt(route, who, world, api, web):
     with transaction.atomic():
         if who == "anonymous":
             client = APIClient() if is_api else Client()
+        elif who == WORKER:
+            client = (APIClient if is_api else Client)(
+                headers={"Authorization": f"Bearer {world.worker_token}"}
+            )
         else:
             client = (api if is_api else web)(getattr(world, who))
         url = f"{reverse(route.name, args=route.args(world))}?{urlencode(route.query(world))}"
@@ -63,19 +72,27 @@ def attempt(route, who, world, api, web):
     return response, [q["sql"] for q in queries if q["sql"].startswith(("INSERT", "UPDATE", "DELETE"))]
 
 
+def gets_through(who, route):
+    if WORKER in (who, route.needs):
+        return who == route.needs
+    return CAST.index(who) >= CAST.index(route.needs)
+
+
 @pytest.mark.parametrize("table", TABLES)
 def test_each_route_lets_through_just_those_it_should(table, world, api, web):
     for route in TABLES[table]:
-        for who in CAST:
+        for who in (*CAST, WORKER):
+            if who == WORKER and route.needs == "anonymous":
+                continue
             response, writes = attempt(route, who, world, api, web)
             case = f"{route.method} {route.name} as {who}"
             to_sign_in = response.get("Location", "").startswith(f"{reverse('sign-in')}?next=")
-            if CAST.index(who) >= CAST.index(route.needs):
+            if gets_through(who, route):
                 assert response.status_code < 400 and not to_sign_in, (case, response)
-                assert route.method != "get" or not writes, case
+                assert route.method != "get" or route.leases or not writes, case
                 continue
             assert not writes, case
-            if who == "anonymous":
+            if who in ("anonymous", WORKER) or route.needs == WORKER:
                 assert response.status_code == 401 if route.name.startswith("api:") else to_sign_in, case
             elif route.needs == "superuser":
                 assert response.status_code == 403, case
@@ -101,5 +118,7 @@ def test_methods_that_no_table_lists_are_refused(world, api, web):
         for method in ("get", "post", "put", "patch", "delete"):
             if (route.name, method) not in listed:
                 other = type(route)(route.name, route.needs, route.args, method)
-                response, _ = attempt(other, "superuser", world, api, web)
+                response, _ = attempt(
+                    other, WORKER if route.needs == WORKER else "superuser", world, api, web
+                )
                 assert response.status_code == 405, f"{method} {route.name} is not in a table"

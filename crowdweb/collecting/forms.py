@@ -1,0 +1,144 @@
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from django import forms
+
+from crowdweb.collecting.managing import MOST_EXAMPLES
+from crowdweb.collecting.models import MAX_TEXT, Collection, State
+from crowdweb.synsets import experts
+from crowdweb.synsets.models import Image, Mark, Synset
+
+_OFFERED_AS_EXAMPLES = 18
+
+
+class PercentField(forms.FloatField):
+    """Shown as 95, and cleaned to 0.95."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return f"{100 * value:g}" if isinstance(value, float) else value
+
+    def clean(self, value: Any) -> float:
+        return round(super().clean(value) / 100, 8)
+
+
+class SettingsForm(forms.ModelForm):
+    confidence = PercentField(
+        label="Confidence, in %",
+        min_value=50,
+        max_value=99.9999,
+        widget=forms.NumberInput(attrs={"step": "any"}),
+        help_text="An image is settled once its label is this likely.",
+    )
+
+    class Meta:
+        model = Collection
+        fields = [
+            *("budget", "max_votes", "confidence", "votes_per_worker", "practice", "grid", "members_only"),
+            *("consent", "completion_code", "return_url"),
+        ]
+        labels = {
+            "budget": "Budget, in votes",
+            "max_votes": "Most votes an image",
+            "votes_per_worker": "Votes for each worker",
+            "practice": "Practice images",
+            "grid": "Ask yes/no as a grid: tap all that match",
+            "members_only": "Only for the project's members, signed in",
+            "consent": "Consent text",
+            "return_url": "Return address",
+        }
+        help_texts = {
+            "budget": "Leave it empty for no limit.",
+            "max_votes": "Imported votes count too.",
+            "votes_per_worker": "Leave it empty for no limit.",
+            "practice": "Expert-labelled images that come first, with the right answer after each.",
+            "members_only": "Invite people in the annotator role, and they can vote but see nothing else.",
+            "consent": "Workers must agree to it before their first task.",
+            "completion_code": "Shown at the end. Workers from Prolific get a link that takes it back there.",
+            "return_url": "For another platform: where workers go at the end.",
+        }
+        widgets = {"consent": forms.Textarea(attrs={"rows": 3}), "return_url": forms.URLInput}
+
+    def limits(self) -> list[forms.BoundField]:
+        return [self[name] for name in ("budget", "max_votes", "confidence", "votes_per_worker")]
+
+    def others(self) -> list[forms.BoundField]:
+        return [field for field in self if field not in self.limits()]
+
+
+class InstructionsForm(forms.Form):
+    """The text, and a choice for each picture that is to be an example."""
+
+    instructions = forms.CharField(
+        required=False,
+        max_length=MAX_TEXT,
+        widget=forms.Textarea(attrs={"rows": 4}),
+        help_text="Say what counts, and what to do in the close cases. Workers also see the definitions.",
+    )
+
+    def __init__(self, data: Any, synset: Synset, examples: Mapping[int, int], **options: Any) -> None:
+        super().__init__(data, **options)
+        snapshot = synset.current
+        self.choices = {choice["name"]: choice["id"] for choice in snapshot.choices}
+        sent = [name.removeprefix("example-") for name in data or () if name.startswith("example-")]
+        ids = [int(pk) for pk in sent[:100] if pk.isascii() and pk.isdigit() and len(pk) < 16]
+        ids = ids or list(dict.fromkeys([*examples, *_suggested(synset)]))
+        found = synset.images_by_id(
+            pk for pk, row in zip(ids, snapshot.image_rows(ids), strict=True) if row >= 0
+        )
+        self.images = [found[pk] for pk in ids if pk in found and found[pk].src][:_OFFERED_AS_EXAMPLES]
+        self.typed = len(self.choices) > experts.KEYED_CHOICES
+        for image in self.images:
+            place = snapshot.choice_index.get(examples.get(image.pk, 0))
+            attrs = {"aria-label": f"{image.short_key[:80]} is an example of"}
+            self.fields[f"example-{image.pk}"] = forms.ChoiceField(
+                required=False,
+                choices=[("", "–"), *((name, name) for name in self.choices)],
+                initial="" if place is None else snapshot.choice_names[place],
+                widget=forms.TextInput(attrs | {"list": "choices"}) if self.typed else forms.Select(attrs),
+            )
+
+    def tiles(self) -> Iterator[tuple[Image, forms.BoundField]]:
+        return ((image, self[f"example-{image.pk}"]) for image in self.images)
+
+    def examples(self) -> dict[int, int]:
+        names = {image.pk: self.cleaned_data.get(f"example-{image.pk}") for image in self.images}
+        return {pk: self.choices[name] for pk, name in names.items() if name}
+
+    def clean(self) -> None:
+        if len(self.examples()) > MOST_EXAMPLES:
+            raise forms.ValidationError(f"Choose at most {MOST_EXAMPLES} examples.")
+
+
+def _suggested(synset: Synset) -> list[int]:
+    """The latest expert labels, then images from all over the synset, since keys often sort by class."""
+    labelled = synset.verdicts.filter(mark=Mark.LABELLED, trains=True).order_by("-pk")
+    size = synset.current.image_count
+    rows = np.unique(np.linspace(0, size - 1, min(size, _OFFERED_AS_EXAMPLES)).astype(int))
+    spread = synset.current.arrays.take("images", np.random.default_rng(0).permutation(rows))["id"].tolist()
+    return [*labelled.values_list("image", flat=True)[: _OFFERED_AS_EXAMPLES // 2], *spread]
+
+
+class MoreSynsetsForm(forms.Form):
+    every_synset = forms.BooleanField(required=False, label="All of them")
+    synsets: Any = forms.ModelMultipleChoiceField(None, required=False, widget=forms.CheckboxSelectMultiple)
+
+    def __init__(self, data: Any, first: Synset) -> None:
+        super().__init__(data)
+        self.first = first
+        self.others = first.project.synsets.visible().filter(snapshot__image_count__gt=0).exclude(pk=first.pk)
+        self.fields["synsets"].queryset = self.others.select_related(None).order_by("name", "pk")  # type: ignore[attr-defined]
+
+    def chosen(self) -> list[Synset]:
+        given = self.cleaned_data if self.is_valid() else {}
+        more = (
+            self.others if given.get("every_synset") else self.others.filter(pk__in=given.get("synsets", []))
+        )
+        return [self.first, *more.order_by("name", "pk")]
+
+
+class ChangeForm(forms.Form):
+    """The live page's controls. Each sends one field."""
+
+    state = forms.ChoiceField(choices=State.choices, required=False)
+    budget = forms.IntegerField(min_value=1, max_value=10**9, required=False)

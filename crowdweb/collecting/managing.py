@@ -1,0 +1,160 @@
+"""What an admin does to a collection: open it, change it, block a worker, withdraw it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from django.db import transaction
+
+from aggregation import InputError
+from crowdweb.accounts.models import User
+from crowdweb.collecting import claims, ending, planning
+from crowdweb.collecting.models import Collection, Ending, Example, Part, Participant, State, Stop, new_link
+from crowdweb.collecting.standing import with_picture
+from crowdweb.jobs.models import Job
+from crowdweb.synsets import experts
+from crowdweb.synsets.models import Mark, Source, Synset
+from crowdweb.votes import sources
+
+#: By default, an image may get this many votes beyond those that a typical image already has.
+MORE_VOTES = 7
+MOST_EXAMPLES = 12
+
+
+def default_max_votes(synsets: Sequence[Synset]) -> int:
+    return MORE_VOTES + max(round(s.current.vote_count / max(s.current.image_count, 1)) for s in synsets)
+
+
+def why_not(synset: Synset) -> str:
+    """Why workers can't vote on this synset yet, if they can't."""
+    snapshot = synset.current
+    if len(snapshot.choices) < 2:
+        return f"{synset} needs at least two choices."
+    if not snapshot.image_count:
+        return f"{synset} has no images yet."
+    for start in range(0, snapshot.image_count, 5000):
+        if with_picture(synset, snapshot.arrays.read("image_index", start, start + 5000)["id"]).any():
+            return ""
+    return f"No image of {synset} has a picture or a web address, so workers would have nothing to look at."
+
+
+def start(
+    synsets: Sequence[Synset],
+    *,
+    user: User | None,
+    instructions: str = "",
+    examples: Mapping[int, int] | None = None,
+    **settings: Any,
+) -> Collection:
+    """Open a collection. `examples` are for the first synset: see `instruct`."""
+    for synset in synsets:
+        if reason := why_not(synset):
+            raise InputError(reason)
+    first, more = synsets[0], len(synsets) - 1
+    settings.setdefault("max_votes", default_max_votes(synsets))
+    settings.setdefault("name", first.name[:170] + (f" and {more:,} more" if more else ""))
+    with transaction.atomic():
+        collection = Collection.objects.create(
+            project=first.project, source=sources.create(first.project), created_by=user, **settings
+        )
+        parts = Part.objects.bulk_create(
+            Part(collection=collection, synset=synset, instructions=instructions) for synset in synsets
+        )
+        _set_instructions(parts[0], instructions, examples or {}, user=user)
+    _plan_anew(collection)
+    return collection
+
+
+def instruct(part: Part, instructions: str, examples: Mapping[int, int], *, user: User | None) -> None:
+    """`examples` maps images to choices, by id. Whoever names an example has labelled it as an expert."""
+    _set_instructions(part, instructions, examples, user=user)
+    _plan_anew(part.collection)
+
+
+@transaction.atomic
+def _set_instructions(
+    part: Part, instructions: str, examples: Mapping[int, int], *, user: User | None
+) -> None:
+    if len(examples) > MOST_EXAMPLES:
+        raise InputError(f"Choose at most {MOST_EXAMPLES} examples. Workers won't study more.")
+    synset = part.synset
+    if not with_picture(synset, np.array(list(examples), dtype=np.int64)).all():
+        raise InputError("An example needs a picture.")
+    known = dict(synset.verdicts.filter(image__in=examples).values_list("image", "choice"))
+    if new := [(i, experts.Answer(Mark.LABELLED, c)) for i, c in examples.items() if known.get(i) != c]:
+        experts.record(synset, user, new, Source.REVIEW)
+    part.examples.all().delete()
+    Example.objects.bulk_create(Example(part=part, image_id=i, choice_id=c) for i, c in examples.items())
+    Part.objects.filter(pk=part.pk).update(instructions=instructions, planned=None)
+
+
+def change(collection: Collection, **settings: Any) -> None:
+    """Also pauses, resumes and ends, by `state`. A collection that ended by itself goes on if it now can."""
+    with transaction.atomic():
+        collection.lock()
+        if collection.withdrawn:
+            raise InputError("A withdrawn collection can't be changed. Open a new one.")
+        budget = settings.get("budget")
+        if budget is not None and budget != collection.budget:
+            claims.release_abandoned(collection)
+            if budget < (claimed := collection.claimed()):
+                raise InputError(
+                    f"The budget can't be less than the {claimed:,} votes that are bought or in workers' hands."
+                )
+        state = settings.pop("state", None) or _state_after(collection, settings)
+        if "instructions" in settings:
+            collection.parts.update(instructions=settings.pop("instructions"))
+        for name, value in settings.items():
+            setattr(collection, name, value)
+        if state != collection.state:
+            collection.state, collection.ending = state, Ending.STOPPED if state == State.DONE else ""
+        collection.save()
+        collection.parts.update(planned=None)
+    _plan_anew(collection)
+
+
+def _state_after(collection: Collection, settings: Mapping[str, Any]) -> str:
+    limits = ("budget", "max_votes", "confidence")
+    moved = any(settings[name] != getattr(collection, name) for name in limits if name in settings)
+    return State.OPEN if moved and collection.ending not in ("", Ending.STOPPED) else collection.state
+
+
+def _plan_anew(collection: Collection) -> None:
+    """One part at once, so that the very next worker finds tasks. A job does the others."""
+    unplanned = list(collection.parts.filter(planned=None).order_by("pk")[:2])
+    if unplanned:
+        planning.plan(unplanned[0])
+    if len(unplanned) > 1:
+        planning.queue(collection)
+    collection.refresh_from_db()
+    ending.end_if_finished(collection)
+
+
+def replace_link(collection: Collection) -> None:
+    """The old link stops working at once. Workers who are given the new one go on where they were."""
+    collection.link = new_link()
+    collection.save(update_fields=["link"])
+
+
+@transaction.atomic
+def block(participant: Participant, blocked: bool = True) -> None:
+    """Their votes stay. Lifting a block also gives somebody who was stopped for guessing a fresh start."""
+    participant.lock()
+    if blocked:
+        participant.collection.lock()
+        claims.release(participant)
+    participant.stopped = Stop.BLOCKED if blocked else ""
+    participant.suspicion = min(participant.suspicion, 0)
+    participant.save(update_fields=["stopped", "suspicion"])
+    participant.collection.parts.update(caught_up=False)  # A blocked worker's skips set no image aside.
+
+
+@transaction.atomic
+def withdraw(collection: Collection, *, user: User | None) -> Job:
+    """End it, and take out all its votes. Who did how much is kept, since they are still to be paid."""
+    collection.lock()
+    collection.state, collection.ending = State.DONE, Ending.WITHDRAWN
+    collection.save(update_fields=["state", "ending"])
+    return sources.withdraw(
+        collection.source, f"Withdraw {collection}", user=user, next_url=collection.get_absolute_url()
+    )

@@ -1,0 +1,47 @@
+"""Simulated workers, who vote in a collection as people would through its link."""
+
+import random
+from collections.abc import Callable, Mapping, Sequence
+
+from crowdweb.collecting import answering, joining, leasing
+from crowdweb.collecting.models import Collection
+
+
+def run_workers(
+    collection: Collection,
+    truth: Mapping[str, str],
+    accuracies: Sequence[float],
+    run_jobs: Callable[[], None],
+    *,
+    votes: int | None = None,
+    seed: int = 0,
+) -> int:
+    """One worker for each accuracy, taking turns until none gets a task or about `votes` are in. Gives how many.
+
+    `truth` maps image keys to labels. `run_jobs` is called after each round, and returns once the queued jobs
+    have run. Nobody is left holding tasks.
+    """
+    chance, given, idle_rounds = random.Random(seed), 0, 0
+    secrets = [joining.join(collection, f"simulated-{n + 1}", consent=True) for n in range(len(accuracies))]
+    while idle_rounds < 2:
+        before = given
+        for secret, accuracy in zip(secrets, accuracies, strict=True):
+            token = joining.token_of(secret)
+            if token is None or (votes is not None and given >= votes):
+                continue
+            offer = leasing.next_tasks(token.participant)
+            if not (offer.tasks and offer.part):
+                continue
+            synset, answers = offer.part.synset, []
+            images = synset.images_by_id(task.image_id for task in offer.tasks)
+            for task in offer.tasks:
+                label = truth[images[task.image_id].key]
+                if chance.random() >= accuracy:
+                    label = chance.choice([name for name in synset.current.choice_names if name != label])
+                seconds = chance.lognormvariate(0.7, 0.4)
+                answers.append(answering.Answer(task.pk, label, revision=task.revision, seconds=seconds))
+            given += answering.submit(token, answers).accepted
+        run_jobs()
+        idle_rounds = idle_rounds + 1 if given == before else 0
+    collection.refresh_from_db()
+    return given

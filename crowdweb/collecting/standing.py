@@ -1,0 +1,97 @@
+"""Where each of a synset's images stands: how sure its label is, and whether a worker could be shown it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from django.db.models import Q
+
+from aggregation.votes import Bools, Floats, Ints
+from crowdweb.runs.labels import SOURCES, FinalLabels
+from crowdweb.runs.models import BY_DEFAULT, Run
+from crowdweb.synsets import bulk
+from crowdweb.synsets.models import Image, Mark, Synset
+from crowdweb.votes import changes
+
+_CHUNK = 20_000
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Arrays over the current snapshot's images."""
+
+    synset: Synset
+    run: Run | None
+    ids: Ints
+    votes: Ints
+    #: How many of those votes `probability` rests on.
+    weighed: Ints
+    #: Of the label. 1 for an expert's, and a blind guess for an image with none.
+    probability: Floats
+    labelled: Bools
+    #: Whether a run or an expert gave the label. A bare majority settles nothing.
+    judged: Bools
+    #: An expert found it ambiguous, or could not see it.
+    undecidable: Bools
+    #: Whether the run has weighed every acknowledged vote.
+    caught_up: bool
+
+    @classmethod
+    def of(cls, synset: Synset) -> "Standing":
+        final, snapshot = FinalLabels(synset), synset.current
+        # Only the default method runs after live votes, and only its probabilities are calibrated.
+        runs = synset.runs.done().filter(BY_DEFAULT).select_related("arrays", "snapshot__arrays")
+        final.run = runs.order_by("-revision", "-pk").first()
+        size, choices = snapshot.image_count, max(len(snapshot.choices), 1)
+        ids, votes, probability = np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size)
+        labelled, judged = np.zeros(size, bool), np.zeros(size, bool)
+        start = 0
+        for labels in final.chunks(unlabelled=True):
+            rows = slice(start, start := start + len(labels.ids))
+            ids[rows], votes[rows], labelled[rows] = labels.ids, labels.counts.sum(axis=1), labels.labelled
+            judged[rows] = labels.labelled & (labels.source != SOURCES.index("majority"))
+            by_majority = (labels.counts.max(axis=1, initial=0) + 1) / (votes[rows] + choices)
+            probability[rows] = np.where(judged[rows], np.nan_to_num(labels.probability, nan=1), by_majority)
+
+        run, weighed = final.run, votes
+        if run and run.snapshot_id != snapshot.pk:
+            seen = run.seen.arrays.read("images")
+            then = np.diff(seen["first_vote"], append=run.seen.vote_count)
+            weighed = np.append(then, 0)[run.seen.image_rows(ids)]
+        unclear = synset.verdicts.filter(mark__in=(Mark.AMBIGUOUS, Mark.UNSEEN)).values_list(
+            "image", flat=True
+        )
+        fresh = run.snapshot_id == snapshot.pk if run else not snapshot.vote_count
+        # In this order: a count that ends in between leaves nothing uncounted, but moves the snapshot.
+        fresh = fresh and not changes.uncounted(synset)
+        fresh = fresh and Synset.objects.filter(pk=synset.pk, snapshot=snapshot).exists()
+        return cls(
+            synset,
+            run,
+            ids,
+            votes,
+            weighed,
+            probability,
+            labelled,
+            judged,
+            np.isin(ids, list(unclear)),
+            fresh,
+        )
+
+    @property
+    def has_features(self) -> bool:
+        return bool(self.run and self.run.evidence)
+
+    def settled(self, confidence: float) -> Bools:
+        return self.judged & (self.probability >= confidence) & ~self.undecidable
+
+
+def with_picture(synset: Synset, image_ids: Ints) -> Bools:
+    """Which of these images have a stored picture or a web address."""
+    web = r"^https?://[^\s/]"
+    own = synset.own_images.filter(Q(picture__isnull=False) | Q(location__iregex=web))
+    lacking = Image.objects.filter(picture=None).exclude(Q(key__iregex=web) | Q(location__iregex=web))
+    missing: list[int] = []
+    for start in range(0, len(image_ids), _CHUNK):
+        chunk = lacking.filter(pk__in=bulk.among(image_ids[start : start + _CHUNK].tolist()))
+        missing += chunk.exclude(pk__in=own.values("image")).values_list("pk", flat=True)
+    return ~np.isin(image_ids, missing)

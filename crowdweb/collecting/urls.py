@@ -1,0 +1,39 @@
+from django.urls import path
+
+from crowdweb.collecting import api, screen, views, worker_api
+
+PART = "collections/<int:pk>/synsets/<int:synset_id>"
+
+pages = [
+    path("collect/<slug:link>/", screen.collect, name="collect"),
+    path("synsets/<int:pk>/collections/", views.collections, name="collections"),
+    path("synsets/<int:pk>/collections/new/", views.new, name="collection-new"),
+    path("synsets/<int:pk>/collections/estimate/", views.estimate_votes, name="collection-estimate"),
+    path("collections/<int:pk>/", views.live, name="collection"),
+    path("collections/<int:pk>/settings/", views.settings, name="collection-settings"),
+    path("collections/<int:pk>/change/", views.change, name="collection-change"),
+    path("collections/<int:pk>/link/", views.replace_link, name="collection-link"),
+    path("collections/<int:pk>/withdraw/", views.withdraw, name="collection-withdraw"),
+    path("collections/<int:pk>/erase/", views.erase_all, name="collection-erase"),
+    path(f"{PART}/", views.instructions, name="collection-instructions"),
+    path(f"{PART}/preview/", views.preview, name="collection-preview"),
+    path("participants/<int:pk>/block/", views.block, {"blocked": True}, name="participant-block"),
+    path("participants/<int:pk>/unblock/", views.block, {"blocked": False}, name="participant-unblock"),
+    path("participants/<int:pk>/erase/", views.erase, name="participant-erase"),
+]
+routes = [
+    path("projects/<int:pk>/collections/", api.ProjectCollections.as_view(), name="project-collections"),
+    path("synsets/<int:pk>/collections/", api.SynsetCollections.as_view(), name="collections"),
+    path("collections/<int:pk>/", api.CollectionDetail.as_view(), name="collection"),
+    path("collections/<int:pk>/link/", api.CollectionLink.as_view(), name="collection-link"),
+    path("collections/<int:pk>/participants/", api.Participants.as_view(), name="participants"),
+    path("participants/<int:pk>/", api.ParticipantDetail.as_view(), name="participant"),
+    path("participants/<int:pk>/erase/", api.ParticipantErasure.as_view(), name="participant-erase"),
+    path("collect/<slug:link>/join/", worker_api.Join.as_view(), name="collect-join"),
+    path("collect/<slug:link>/next/", worker_api.Next.as_view(), name="collect-next"),
+    path("collect/<slug:link>/answers/", worker_api.Answers.as_view(), name="collect-answers"),
+    path("collect/<slug:link>/pictures/<int:pk>/", worker_api.TaskPicture.as_view(), name="task-picture"),
+    path(
+        "collect/<slug:link>/examples/<int:pk>/", worker_api.ExamplePicture.as_view(), name="example-picture"
+    ),
+]
