@@ -49,21 +49,18 @@ def propose(synset: Synset, snapshot: Snapshot) -> list[int]:
     """The image ids of a first round. Apart from `draw`, so that it can be worked out before a transaction."""
     images = snapshot.arrays.read("images")
     judged = np.isin(images["id"], list(synset.verdicts.values_list("image", flat=True)))
-    chosen = images["id"][contentious.choose(images["counts"], exclude=judged)].tolist()
-    return shuffled(chosen + _at_random(images["id"][~judged], chosen, contentious.COUNT - len(chosen)))
+    return shuffled(images["id"][contentious.choose(images["counts"], exclude=judged)])
 
 
-def filled(synset: Synset, snapshot: Snapshot, chosen: list[int], count: int) -> list[int]:
-    """A further round: these image ids and, where they are too few, others at random."""
+def filled(synset: Synset, chosen: list[int], count: int) -> list[int]:
+    """A further round: these image ids and, where they are too few, others at random.
+
+    That is how images with no vote get their turn. A first round waits for votes, to be spent on those that split.
+    """
     if len(chosen) < count:
-        ids = snapshot.arrays.read("images")["id"]
-        chosen = chosen + _at_random(ids[~taken(synset, ids)], chosen, count - len(chosen))
+        ids = synset.current.arrays.read("images")["id"]
+        chosen = chosen + shuffled(np.setdiff1d(ids[~taken(synset, ids)], chosen))[: count - len(chosen)]
     return shuffled(chosen)
-
-
-def _at_random(image_ids: Ints, but: list[int], count: int) -> list[int]:
-    """For when the votes have no more to suggest. Key order would give one folder's pictures."""
-    return shuffled(np.setdiff1d(image_ids, but))[:count] if count > 0 else []
 
 
 def draw(synset: Synset, proposed: Sequence[int]) -> None:
@@ -142,9 +139,7 @@ def keep_whole(synset: Synset) -> None:
             images = synset.current.arrays.read("images")
             (row,) = synset.current.image_rows([key.image_id])
             found = contentious.replacement(images["counts"], row, taken(synset, images["id"]))
-            for image in filled(
-                synset, synset.current, [] if found is None else [int(images["id"][found])], 1
-            ):
+            for image in filled(synset, [] if found is None else [int(images["id"][found])], 1):
                 synset.key_images.create(image_id=image, round=key.round, replaces=key)
         elif key.mark not in REPLACED and stand_in and stand_in.mark is None:
             stand_in.delete()

@@ -11,6 +11,7 @@ from django.db.models import Max, QuerySet
 from aggregation import InputError, methods, teaching
 from aggregation.votes import UNLABELLED, Ints
 from crowdweb.accounts.models import User
+from crowdweb.features import evidence
 from crowdweb.labelling import keys
 from crowdweb.labelling.models import KeyImage
 from crowdweb.runs import starting
@@ -48,10 +49,10 @@ def standing(synset: Synset) -> Standing:
     labels = keys.listed(synset).filter(round=number).exclude(choice_id=None)
     given = dict(labels.values_list("image", "choice_id"))
     before, run = _runs_around(synset, given)
-    more = min(teaching.COUNT, keys.spare_count(synset))
     if run is None:
         pending = synset.runs.pending().filter(BY_DEFAULT).order_by("pk").first()
-        return Standing(number, 0, 0 if synset.current.vote_count else more, pending=pending)
+        return Standing(number, 0, pending=pending)
+    more = min(teaching.COUNT, keys.spare_count(synset))
     if before and before.snapshot_id == run.snapshot_id:
         changed, differing = _changes(before, run)
         others = differing - int(np.count_nonzero(run.seen.image_rows(list(given)) >= 0))
@@ -70,14 +71,12 @@ def add(synset: Synset, user: User | None = None) -> None:
         raise InputError(f"Finish this round first: {now.open} key images still wait for a label.")
     if not keys.spare_count(synset):
         raise InputError("Every image has an expert's label already.")
-    if not now.more:
+    if now.run is None:
         raise InputError(
             f"The next round is drawn from a fresh run of {methods.DEFAULT}. Let one finish first."
         )
-    latest = _default_runs(synset).last() if now.run else None
-    drawn = keys.filled(
-        synset, synset.current, _instructive(synset, latest) if latest else [], teaching.COUNT
-    )
+    latest = _default_runs(synset).last() or now.run
+    drawn = keys.filled(synset, _instructive(synset, latest), teaching.COUNT)
     with transaction.atomic():
         synset.lock()
         # Two people at once draw the same round, which is then there already.
@@ -87,18 +86,19 @@ def add(synset: Synset, user: User | None = None) -> None:
             (KeyImage(synset=synset, image_id=image, round=now.round + 1) for image in drawn),
             ignore_conflicts=True,
         )
-        if latest:
-            # What has changed since the latest run must not be credited to the round.
-            baseline = latest if latest.revision == synset.revision else starting.start(synset, user=user)
-            synset.rounds.update_or_create(number=now.round + 1, defaults={"baseline": baseline})
+        # What has changed since the latest run must not be credited to the round.
+        baseline = latest if latest.revision == synset.revision else starting.start(synset, user=user)
+        synset.rounds.update_or_create(number=now.round + 1, defaults={"baseline": baseline})
 
 
 def _instructive(synset: Synset, run: Run) -> list[int]:
-    """The ids of the images from which the run expects to learn the most."""
+    """The ids of the images from which the run expects to learn the most, and that don't look alike."""
     labels = RunLabels(run).take(np.arange(run.seen.image_count))
     gain = run.results.read("lesson") if "lesson" in run.results.layout else None
     exclude = keys.taken(synset, labels.ids) | (synset.current.image_rows(labels.ids) < 0)
-    return labels.ids[teaching.next_round(labels.counts, labels.probabilities, exclude, lesson=gain)].tolist()
+    features = evidence.load(synset, run.seen).features
+    rows = teaching.next_round(labels.counts, labels.probabilities, exclude, lesson=gain, features=features)
+    return labels.ids[rows].tolist()
 
 
 def _default_runs(synset: Synset) -> QuerySet[Run]:

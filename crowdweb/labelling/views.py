@@ -38,9 +38,8 @@ def label(request: HttpRequest, pk: int) -> HttpResponse:
         return screen.reply(_items(synset, user.pk), notice=_notice(synset, user, image, answer, given))
     context = screen.context(synset, _items(synset, user.pk), reverse("label", args=[pk]))
     context |= {"tab": "label", "standing": rounds.standing(synset), "final": final_run(synset)}
-    return render(
-        request, "labelling/keys.html" if synset.current.image_count else "labelling/none.html", context
-    )
+    begun = synset.current.vote_count or synset.key_images.exists()
+    return render(request, "labelling/keys.html" if begun else "labelling/none.html", context)
 
 
 @require_POST

@@ -20,7 +20,7 @@ from crowdweb.review.crosstab import Crosstab, Selection
 from crowdweb.runs import outcomes, starting
 from crowdweb.runs.api import LabelSerializer, RunAccepted, accepted, finished, window
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_run
-from crowdweb.synsets import experts
+from crowdweb.synsets import experts, images
 from crowdweb.synsets.models import Image, Synset
 from crowdweb.web.api import PageQuery, page, paged, valid
 
@@ -71,8 +71,8 @@ class Accuracy(APIView):
     @extend_schema(responses=serializers.AccuracySerializer)
     def get(self, request: Request, pk: int) -> Response:
         """The run's labels against an imported truth. With none, both counts are 0."""
-        right, images = truth.accuracy(finished(request, pk)) or (0, 0)
-        return Response({"images": images, "right": right})
+        right, total = truth.accuracy(finished(request, pk)) or (0, 0)
+        return Response({"images": total, "right": right})
 
 
 class Findings(APIView):
@@ -148,9 +148,7 @@ class Explanation(APIView):
         query, final = valid(serializers.ImageQuery, request.query_params), FinalLabels(synset)
         done = synset.runs.done().select_related("arrays", "snapshot__arrays")
         run = fetch(request, done, query["run"], Role.VIEWER) if "run" in query else final.run
-        image = Image.objects.filter(
-            pk__in=Image.ids_by_key(synset.project_id, [query["image"]]).values()
-        ).first()
+        image = Image.objects.filter(pk__in=images.ids_by_key(synset, [query["image"]]).values()).first()
         ballots = explaining.ballots(synset, image, run) if image else []
         if not image or not explaining.belongs(synset, image, ballots):
             raise Http404(experts.NO_SUCH_IMAGE)

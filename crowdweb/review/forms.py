@@ -42,7 +42,7 @@ def _field(parameter: Parameter) -> forms.Field:
 def offered(synset: Synset) -> list[Method]:
     """The methods that can run on a synset, the default first."""
     choices = len(synset.current.choices)
-    return [method for method in methods.METHODS.values() if choices <= 2 or not method.binary]
+    return [method for method in methods.offered().values() if choices <= 2 or not method.binary]
 
 
 class ChooseForm(forms.Form):

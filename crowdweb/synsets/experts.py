@@ -12,8 +12,8 @@ from django.utils import timezone
 from aggregation import InputError
 from aggregation.choices import fold, is_pair
 from crowdweb.accounts.models import User
-from crowdweb.synsets import verdicts
-from crowdweb.synsets.models import ExpertLabel, Image, Mark, Source, Synset
+from crowdweb.synsets import images, verdicts
+from crowdweb.synsets.models import ExpertLabel, Mark, Source, Synset
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def answers_by_name(synset: Synset) -> dict[str, Answer]:
 def resolve(synset: Synset, labels: Sequence[tuple[str, str]]) -> list[tuple[int, Answer]]:
     """(image key, label) pairs as (image id, answer), or the first one's fault."""
     answers = answers_by_name(synset)
-    ids = Image.ids_by_key(synset.project_id, (key for key, _ in labels))
+    ids = images.ids_by_key(synset, [key for key, _ in labels])
     rows = synset.current.image_rows([ids.get(key, 0) for key, _ in labels])
     resolved: dict[int, Answer] = {}
     for number, ((key, label), row) in enumerate(zip(labels, rows, strict=True), start=1):

@@ -125,7 +125,7 @@ def test_many_choices_are_typed_or_picked(visit, project, expert):
     tiles.nth(5).get_by_role("button", name="Change").click()
     press(page, "4", "Enter")
     expect(tiles.nth(5)).to_contain_text("Expert: 4")
-    press(page, "c", "1")
+    press(page, "ArrowRight", "c", "1")
     check_page(page, "review-typed")
     press(page, "0", "Enter")
     expect(tiles.nth(6)).to_contain_text("Expert: 10")

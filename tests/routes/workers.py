@@ -1,4 +1,4 @@
-from crowdweb.workers import exclusions
+from crowdweb.workers import previews
 from tests.routes.table import Route, of_synset
 
 
@@ -7,7 +7,7 @@ def of_worker(world):
 
 
 def of_preview(world):
-    return [*of_worker(world), exclusions.start_preview(world.synset, world.worker, True, user=None).pk]
+    return [*of_worker(world), previews.start(world.synset, world.worker, True, user=None).pk]
 
 
 ROUTES = [

@@ -63,7 +63,7 @@ def test_binary_methods_and_thresholds_are_not_offered_for_more_choices(project,
     synset, client = factories.import_rows(project, PETS), web(expert)
     address = reverse("runs", args=[synset.pk])
     forms = list(client.get(address).context["forms"])
-    assert [form.method for form in forms] == [m for m in methods.METHODS.values() if not m.binary]
+    assert [form.method for form in forms] == [m for m in methods.offered().values() if not m.binary]
     assert not any("threshold" in form.fields for form in forms)
     assert client.post(address, {"method": "svd"}).status_code == 400
     assert client.get(reverse("threshold", args=[final_run(synset).pk])).status_code == 400

@@ -16,6 +16,7 @@ from django.views.decorators.http import require_POST, require_safe
 from aggregation import InputError
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Role
+from crowdweb.releases import measured
 from crowdweb.review import doubts, explaining, forms, judging, reasons, tiles
 from crowdweb.review.views.runs import in_method_order
 from crowdweb.runs.labels import FinalLabels
@@ -72,7 +73,7 @@ def queue(request: HttpRequest, pk: int) -> HttpResponse:
     shown = tiles.tiles(synset, synset.current, labels)
     context = {"run": run, "final": final.run, "tiles": shown, "onward": onward}
     if run:
-        context["labelled"] = sum(run.label_counts)
+        context |= {"labelled": sum(run.label_counts), "measured": measured.wrong_labels(run)}
     return render(request, "review/queue.html", queue_context(synset) | context)
 
 

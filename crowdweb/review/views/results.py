@@ -13,7 +13,8 @@ from aggregation.methods.base import THRESHOLD
 from crowdweb.labelling import keys
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Role
-from crowdweb.review import findings, thresholds, tiles
+from crowdweb.releases import measured
+from crowdweb.review import findings, reasons, thresholds, tiles
 from crowdweb.review.comparing import Comparison
 from crowdweb.review.crosstab import Crosstab, Selection
 from crowdweb.review.views.runs import in_method_order
@@ -96,6 +97,8 @@ def _results(request: HttpRequest, run: Run, final: Run | None) -> dict[str, Any
         "pager": pager,
         "tiles": tiles.tiles(synset, run.seen, labels, cells),
         "findings": findings.of(run),
+        "measured": measured.wrong_labels(run),
+        "evidence": reasons.evidence_name(run),
         "open_keys": keys.open_count(synset),
     }
 

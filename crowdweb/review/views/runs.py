@@ -92,5 +92,5 @@ def _accuracy(run: Run) -> float | None:
 
 def in_method_order(found: list[Run]) -> list[Run]:
     """As the registry has them. A method that it has since lost comes last."""
-    places = {name: place for place, name in enumerate(methods.METHODS)}
+    places = {name: place for place, name in enumerate(methods.offered())}
     return sorted(found, key=lambda run: (places.get(run.method, len(places)), -run.pk))
