@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from django.db import InterfaceError, OperationalError, connection
 
+from crowdweb.collecting import planning
 from crowdweb.imports import cleanup
 from crowdweb.jobs.sweep import sweep
 from crowdweb.server import pruning
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 #: Each with the seconds between its turns.
 _CHORES: dict[Callable[[], None], int] = {
     sweep: 0,
+    planning.tend: 2,
     changes.resume: 5,
     cleanup.tidy: 60,
     pruning.schedule: 3600,
