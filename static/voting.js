@@ -20,7 +20,7 @@ const server = setup.routes
 /** Unanswered tasks in order, and those of them that are on the screen. */
 let queue = [];
 let shown = [];
-/** The numbers of all tasks that have been in the queue, and the tasks of the last answer. */
+/** The number and revision of each task that has been in the queue, and the tasks of the last answer. */
 const met = new Set();
 let last = [];
 /** The server's latest briefing, the one that the controls are built for, and the version last read. */
@@ -49,7 +49,8 @@ function onTrouble(lost) {
   if (!$("pause").hidden && !over) wait("One moment", lost ? OFFLINE : "");
 }
 
-function onRefused({ task, undo }) {
+function onRefused({ task, revision, undo }) {
+  met.delete(`${task} ${revision}`); // The server may need it again after all.
   say(undo ? "That answer can no longer be changed." : "An earlier answer came too late, and was no longer needed.", "warn");
   last = last.filter((other) => other.task !== task);
   if (undo) queue = queue.filter((other) => other.task !== task);
@@ -84,7 +85,7 @@ async function askForMore() {
       const counted = answered;
       const reply = await server.next(briefing?.version ?? "");
       briefing = reply.briefing ?? briefing;
-      answered += reply.answered - counted;
+      if (answered === counted) answered = reply.answered;
       atMost = reply.at_most;
       const fresh = reply.tasks.filter(({ task, revision }) => !met.has(`${task} ${revision}`));
       for (const task of fresh) {
@@ -212,7 +213,7 @@ function brief(told) {
   $("definitions").replaceChildren(...defined.flatMap((option) => [element("dt", {}, option.label), element("dd", {}, option.definition)]));
   $("examples").replaceChildren(...examples.map(({ picture, label }) =>
     element("li", { className: "stack tight" }, loadPicture(picture, "An example").frame, element("strong", {}, label))));
-  $("keys").textContent = `${grid ? "The keys 1 to 9 tap a picture, and Enter goes on." : typed ? "Enter picks the marked choice." : "Each button shows its key."} U undoes your last answer.`;
+  $("keys").textContent = `${grid ? "The keys 1 to 9 tap a picture, and Enter goes on." : typed ? "Enter picks the marked choice. Escape leaves the field, and then" : "Each button shows its key."} U undoes your last answer.`;
   $("start").textContent = told.version === read ? "Back to the pictures" : "Start";
   $("start").onclick = () => {
     read = told.version;

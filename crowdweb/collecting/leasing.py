@@ -139,7 +139,8 @@ def _top_up(participant: Participant, part: Part | None, held: int) -> tuple[Par
     if following is None or (held and following != part):
         return part, []
     participant.part, participant.block_left = following, BLOCK
-    tasks = _practise(participant, following) or _lease(participant, following, held, allowed)
+    tasks = [] if held else _practise(participant, following)
+    tasks = tasks or _lease(participant, following, held, allowed)
     Part.objects.filter(pk=following.pk).update(served=timezone.now())
     return following, tasks
 

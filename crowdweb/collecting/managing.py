@@ -146,7 +146,9 @@ def block(participant: Participant, blocked: bool = True) -> None:
     participant.stopped = Stop.BLOCKED if blocked else ""
     participant.suspicion = min(participant.suspicion, 0)
     participant.save(update_fields=["stopped", "suspicion"])
-    participant.collection.parts.update(caught_up=False)  # A blocked worker's skips set no image aside.
+    if participant.skips and participant.collection.state == State.OPEN:
+        # A blocked worker's skips set no image aside, so the plan is out of date.
+        participant.collection.parts.update(planned=None)
 
 
 @transaction.atomic

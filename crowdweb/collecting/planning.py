@@ -232,20 +232,21 @@ def after_run(synset: Synset) -> None:
 
 def tend() -> None:
     """A chore, for what no run sets off: leases run out, experts label, candidates run low, a process dies."""
-    for collection in Collection.objects.filter(state=State.OPEN, project__deleted=None):
-        if collection.participants.filter(lease_ends__lt=timezone.now()).exists():
-            with transaction.atomic():
-                collection.lock()
-                claims.release_abandoned(collection)
+    collections = Collection.objects.filter(state=State.OPEN, project__deleted=None)
+    parts = Part.objects.filter(collection=OuterRef("pk"))
+    jobs = Job.objects.filter(project=OuterRef("project"), status__in=PENDING)
+    for collection in collections.filter(participants__lease_ends__lt=timezone.now()).distinct():
+        with transaction.atomic():
+            collection.lock()
+            claims.release_abandoned(collection)
+    for collection in collections.exclude(Exists(parts.filter(wanted__gt=0))):
         ending.end_if_finished(collection)
-        jobs = Job.objects.filter(project=collection.project_id, status__in=PENDING)
-        if collection.state != State.OPEN or jobs.filter(lock=f"plan:{collection.pk}").exists():
-            continue
-        if collection.parts.filter(due()).exists():
+    for collection in collections.filter(Exists(parts.filter(due()))):
+        if not Job.objects.filter(status__in=PENDING, lock=f"plan:{collection.pk}").exists():
             queue(collection)
-        if not jobs.exclude(kind=KIND).exists():
-            for part in collection.parts.filter(caught_up=False).exclude(planned=None)[:20]:
-                _run_if_forgotten(part.synset)
+    idle = collections.exclude(Exists(jobs.exclude(kind=KIND)))
+    for part in Part.objects.filter(collection__in=idle, caught_up=False).exclude(planned=None)[:20]:
+        _run_if_forgotten(part.synset)
 
 
 def _run_if_forgotten(synset: Synset) -> None:

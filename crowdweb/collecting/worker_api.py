@@ -24,7 +24,7 @@ from crowdweb.collecting.models import SKIPS, Example, Part, Purpose, State, Sto
 from crowdweb.synsets.models import Image
 from crowdweb.web.api import Id, ImageKey, valid
 
-MOST_ANSWERS = 500
+MOST_ANSWERS, MOST_BYTES = 500, 2**18
 #: Prolific's names for the parameters of a study's address.
 PROLIFIC = {"worker": "PROLIFIC_PID", "study": "STUDY_ID", "session": "SESSION_ID"}
 
@@ -108,7 +108,17 @@ class AnswersReceipt(serializers.Serializer):
     feedback = Feedback(many=True, help_text="The expert's labels, for practice only.")
 
 
-class Join(APIView):
+class DoorView(APIView):
+    """Strangers reach these, so nothing large is even read."""
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        size = str(request.META.get("CONTENT_LENGTH", ""))
+        if size.isdecimal() and int(size) > MOST_BYTES:
+            raise InputError(f"The request is larger than {MOST_BYTES:,} bytes.")
+        super().initial(request, *args, **kwargs)
+
+
+class Join(DoorView):
     permission_classes = [AllowAny]
     throttle_classes = [throttling.Joins, throttling.JoinsInAnHour]
 
@@ -148,7 +158,7 @@ class WorkerBearerScheme(OpenApiAuthenticationExtension):
         return {"type": "http", "scheme": "bearer", "description": "From `collect/LINK/join/`."}
 
 
-class WorkerView(APIView):
+class WorkerView(DoorView):
     authentication_classes = [WorkerBearer]
     throttle_classes: list[Any] = [throttling.PerWorker]
     token: WorkerToken

@@ -43,8 +43,8 @@ def test_from_a_zip_to_labels_with_several_workers_at_once(visit, admin, project
     (tmp_path / "photos.zip").write_bytes(archive(14))
     page = visit(admin, reverse("new-synset", args=[project.pk]))
     page.locator("[name=name]").fill("red")
-    page.locator("input[type=file]").first.set_input_files(tmp_path / "photos.zip")
-    page.locator("main button.primary").click()
+    page.locator("#files").set_input_files(tmp_path / "photos.zip")
+    press(page, "Create the synset")
     expect(page.get_by_text("14 images").first).to_be_visible()
     page.get_by_role("navigation", name="Synset").get_by_role("link", name="Collect").click()
 

@@ -139,6 +139,7 @@ def test_a_bad_answer_is_refused_with_its_place_and_takes_the_request_with_it(co
         assert cause in detail and "item 2" in detail.lower()
     assert worker.send(*[{"task": good, "label": "no"}] * 501).status_code == 400
     assert worker.client.post(worker.route("answers"), {"task": good, "label": "no"}).status_code == 400
+    assert "larger than" in ok(worker.send({"task": good, "label": "n" * 2**18}), 400)["detail"]
     assert not Vote.objects.exists() and collection["votes"] == 0
 
 
