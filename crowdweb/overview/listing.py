@@ -5,7 +5,6 @@ from typing import Any
 from django.db.models import Case, Count, Exists, F, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.functions import Coalesce, Lower
 
-from crowdweb.jobs.models import PENDING
 from crowdweb.labelling import keys
 from crowdweb.labelling.models import KeyImage
 from crowdweb.projects.models import Project
@@ -34,7 +33,7 @@ def with_state(synsets: QuerySet[Synset]) -> QuerySet[Any]:
     return (
         synsets.annotate(
             open_keys=Coalesce(Subquery(open_keys.annotate(count=Count("pk")).values("count")), 0),
-            running=Exists(runs.filter(job__status__in=PENDING)),
+            running=Exists(runs.pending()),
             final_revision=Coalesce(Subquery(runs.final_first().values("revision")[:1]), -1),
         )
         .annotate(

@@ -57,9 +57,10 @@ def project(request: HttpRequest, pk: int) -> HttpResponse:
     filters = {name: value for name, value in form.cleaned_data.items() if value}
     synsets = listing.synsets_of(project, **filters)
     pager = Pager.of(request, synsets.count(), 50)
+    # The page loads again when its job ends. Live votes' jobs, which are put off, end every few seconds.
+    jobs = project.jobs.filter(status__in=PENDING, waiting=False, not_before=None)
     totals = listing.synsets_of(project).aggregate(
         synsets=Count("pk"),
-        unvoted=Count("pk", filter=Q(snapshot__vote_count=0)),
         votes=Sum("snapshot__vote_count"),
         to_label=Count("pk", filter=Q(open_keys__gt=0)),
         stale_count=Count("pk", filter=Q(stale=True, running=False)),
@@ -67,13 +68,12 @@ def project(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "project": project,
         "tab": "project",
-        "synsets": synsets[pager.start : pager.stop],
+        "synsets": synsets.defer("snapshot__choices")[pager.start : pager.stop],
         "pager": pager,
         "totals": totals | {"images": counts.project_images(project)},
         "filters": {"order": "gain"} | filters,
         "states": _STATES,
-        "job": refreshing.in_progress(project)
-        or project.jobs.filter(status__in=PENDING).order_by("pk").first(),
+        "job": refreshing.in_progress(project) or jobs.order_by("pk").first(),
     }
     return render(request, "overview/project.html", context)
 
@@ -124,7 +124,7 @@ def synset(request: HttpRequest, pk: int) -> HttpResponse:
             disputed=Count("pk", filter=Q(mark=Mark.DISPUTED)),
         ),
         "latest": synset.runs.select_related("job").order_by("pk").last(),
-        "pending": synset.runs.filter(job__status__in=PENDING).select_related("job").order_by("pk").first(),
+        "pending": synset.runs.pending().select_related("job").order_by("pk").first(),
     }
     return render(request, "overview/synset.html", context)
 

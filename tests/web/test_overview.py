@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 from django.core.cache import cache
 from django.db import connection
@@ -9,6 +11,7 @@ from crowdweb.runs import starting
 from crowdweb.runs.labels import final_run
 from crowdweb.synsets import experts
 from tests import factories
+from tests.web.synsets import add, create, pictures
 
 
 def split_synset(project, name, split):
@@ -105,3 +108,41 @@ def test_users_text_stays_text(web, admin, project):
 def test_a_mangled_filter_is_left_out(web, viewer, project, three):
     response = web(viewer).get(project.get_absolute_url(), {"order": "password", "search": "\0", "page": "x"})
     assert [synset.name for synset in response.context["synsets"]] == ["torn", "mixed", "calm"]
+
+
+def test_the_final_counts_are_the_exports(api, web, admin, project, synset, crowd):
+    def check():
+        synset.refresh_from_db()
+        rows = api(admin).get(f"/api/v1/synsets/{synset.pk}/labels/?limit=5000").json()["results"]
+        page = web(admin).get(synset.get_absolute_url()).context
+        assert {c["name"]: c["final"] for c in page["choices"]} == Counter(row["label"] for row in rows)
+        assert page["unlabelled"] == synset.current.image_count - len(rows)
+
+    check()
+    add(api(admin), synset, pictures("a.png", "b.png"))
+    overrules = [{"image": key, "label": "yes"} for key in [*crowd.votes.images[:9], "a.png"]]
+    api(admin).post(f"/api/v1/synsets/{synset.pk}/expert-labels/", overrules)
+    check()
+    # A chosen run stays while images come before its own, and a choice is added and the others swap places.
+    starting.choose(synset, factories.run(synset, "sens-spec"))
+    factories.import_rows(project, [("!", "w", "maybe"), ("!!", "w", "no")])
+    yes = synset.choices.get(name="yes")
+    api(admin).put(f"/api/v1/synsets/{synset.pk}/choices/", [{"id": yes.pk, "name": "yes"}])
+    factories.drain()
+    check()
+    assert final_run(synset).snapshot != synset.current
+
+
+def test_a_decided_tie_is_no_overturned_majority(web, viewer, project):
+    rows = [(i, f"w{w}", "ny"[i % 2]) for i in range(20) for w in range(3)]
+    synset = factories.import_rows(project, [*rows, ("tied", "w0", "y"), ("tied", "new", "n")])
+    assert final_run(synset).disagreement_count == 1
+    assert "auto overturns 0 majorities and decides 1 tie" in web(viewer).get(synset.get_absolute_url()).text
+
+
+def test_many_choices_come_by_their_final_labels_a_page_at_a_time(api, web, admin, project):
+    synset = create(api(admin), project, choices=[f"c{n}" for n in range(1000)])
+    factories.import_rows(project, [(1, "w", "c900"), (2, "w", "c900"), (3, "w", "c7")])
+    choices = web(admin).get(synset.get_absolute_url()).context["choices"]
+    assert len(choices) == 50
+    assert [(c["name"], c["final"]) for c in choices[:3]] == [("c900", 2), ("c7", 1), ("c0", 0)]
