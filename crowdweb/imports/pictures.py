@@ -11,13 +11,14 @@ from django.core.files.storage import default_storage
 from aggregation import InputError
 from aggregation.pixels.archives import Entry
 from aggregation.readers import Skip
-from crowdweb.imports import clashes, decoding, files
+from crowdweb.imports import clashes, decoding
 from crowdweb.imports.models import Import, State
 from crowdweb.imports.report import Report
 from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Picture, Synset
 from crowdweb.votes import leftovers
+from crowdweb.web.files import new_name
 
 #: In `Import.changes`: the id of the synset to which the import adds images.
 ADDS_TO = "adds_to"
@@ -130,12 +131,10 @@ def _save(
     contents = {}
     for picture, decoded in batch:
         picture.width, picture.height = decoded.width, decoded.height
-        picture.file = picture.thumbnail = name = files.new_name(
-            "pictures", source.project_id, decoded.extension
-        )
+        picture.file = picture.thumbnail = name = new_name("pictures", source.project_id, decoded.extension)
         contents[name] = decoded.data
         if decoded.thumbnail:
-            picture.thumbnail = name = files.new_name("thumbnails", source.project_id, ".jpg")
+            picture.thumbnail = name = new_name("thumbnails", source.project_id, ".jpg")
             contents[name] = decoded.thumbnail
     with context.atomic():
         created = Picture.objects.bulk_create(picture for picture, _ in batch)

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from aggregation import InputError
 from aggregation.readers import Limits
-from crowdweb.imports import adding, uploads
+from crowdweb.imports import adding
 from crowdweb.jobs.models import Job
 from crowdweb.overview import browsing, removing
 from crowdweb.overview.forms import AddressesForm, one_upload
@@ -22,6 +22,7 @@ from crowdweb.review import tiles
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets.models import Synset
 from crowdweb.web import once
+from crowdweb.web.files import check_request
 from crowdweb.web.paging import Pager
 
 require_form = require_http_methods(["GET", "HEAD", "POST"])
@@ -69,7 +70,7 @@ def remove(request: HttpRequest, pk: int) -> HttpResponse:
 @csrf_exempt  # Checked in `_add`. The check reads the body, and an oversized one is refused before that.
 def add(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
-    uploads.check_request(request)
+    check_request(request)
     return _add(request, synset)
 
 

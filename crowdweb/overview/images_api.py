@@ -11,7 +11,7 @@ from rest_framework.views import APIView
 
 from aggregation import InputError
 from aggregation.readers.contract import quoted
-from crowdweb.imports import adding, uploads
+from crowdweb.imports import adding
 from crowdweb.overview import browsing, removing
 from crowdweb.overview.forms import one_upload
 from crowdweb.projects.access import fetch, user_of
@@ -20,6 +20,7 @@ from crowdweb.synsets.api import PictureFile, PictureUrl
 from crowdweb.synsets.models import Image, Picture, Synset
 from crowdweb.synsets.models.images import WEB_ADDRESS
 from crowdweb.web.api import Accepted, ImageKey, PageQuery, page, paged, refuse_unknown, valid
+from crowdweb.web.files import check_request, request_size
 
 _JSON_BYTES = 32 * 1024**2
 
@@ -96,7 +97,7 @@ class Images(APIView):
         if not request.content_type.startswith("multipart/"):
             job = adding.add_addresses(synset, _addresses(request), user=user_of(request))
             return Response({"job": job.pk}, status=202)
-        uploads.check_request(request._request)
+        check_request(request._request)
         valid(PicturesSerializer, request.data)
         refuse_unknown(["file"], request.data)
         with one_upload(request.FILES) as file:
@@ -117,7 +118,7 @@ class Images(APIView):
 
 
 def _addresses(request: Request) -> dict[str, str]:
-    if uploads.request_size(request._request) > _JSON_BYTES:
+    if request_size(request._request) > _JSON_BYTES:
         raise InputError(f"Send up to {_JSON_BYTES:,} bytes of addresses at a time.")
     items = valid(
         AddressSerializer, request.data, many=True, allow_empty=False, max_length=adding.ADDRESSES_AT_ONCE

@@ -7,13 +7,13 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_http_methods, require_POST
 
 from aggregation import InputError
-from crowdweb.imports import uploads
 from crowdweb.overview import creating, image_views, removing
 from crowdweb.overview.forms import AddressesForm, NewSynsetForm, SettingsForm
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Project, Role
 from crowdweb.synsets.models import Synset
 from crowdweb.web import once
+from crowdweb.web.files import check_request
 
 require_form = require_http_methods(["GET", "HEAD", "POST"])
 
@@ -22,7 +22,7 @@ require_form = require_http_methods(["GET", "HEAD", "POST"])
 @csrf_exempt  # Checked in `_new`. The check reads the body, and an oversized one is refused before that.
 def new(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
-    uploads.check_request(request)
+    check_request(request)
     return _new(request, project)
 
 
