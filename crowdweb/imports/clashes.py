@@ -41,7 +41,7 @@ def find(images: Mapping[int, Ints], shown: Ints, own: Mapping[int, set[int]]) -
 
     `images` are each synset's. `own` are those whose own pictures are not saved yet.
     """
-    held = {pk: found for pk, ids in images.items() if len(found := ids[np.isin(ids, shown)])}
+    held = {pk: some for pk, ids in images.items() if len(some := ids[np.isin(ids, shown)])}
     if len(held) < 2:
         return None
     rows = SynsetImage.objects.filter(Q(picture__isnull=False) | ~Q(location=""), synset__in=bulk.among(held))

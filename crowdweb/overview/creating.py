@@ -11,7 +11,7 @@ from aggregation.readers.contract import quoted
 from crowdweb.accounts.models import User
 from crowdweb.projects.models import Project
 from crowdweb.synsets.models import Synset
-from crowdweb.votes import choices, counting
+from crowdweb.votes import choices, counting, sources
 
 NAME_SIZE, DEFINITION_SIZE = 500, 10_000
 
@@ -23,6 +23,7 @@ def create(
     """An empty synset that shows at once. Votes that name it, in a file or otherwise, go to it."""
     if len(offered) < 2:
         raise InputError("Give at least two choices.")
+    sources.lock_project(project.pk)
     # The key may belong to a hidden synset: one whose import was undone, or that pictures already wait for.
     synset = Synset.objects.get(pk=Synset.ensure(project.pk, [name]).ids[name])
     synset.lock()

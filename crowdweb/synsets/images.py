@@ -114,8 +114,10 @@ def join(
 def _images_already(synset_id: int, keys: set[str]) -> set[str]:
     """Those keys that are images of the synset in their own right. Their votes must stay together."""
     synset = Synset.objects.visible().filter(pk=synset_id).first() if keys else None
-    ids = Image.ids_by_key(synset.project_id, keys) if synset else {}
-    rows = synset.current.image_rows(list(ids.values())) if synset and ids else []
+    if synset is None:
+        return set()
+    ids = Image.ids_by_key(synset.project_id, keys)
+    rows = synset.current.image_rows(list(ids.values()))
     return {key for key, row in zip(ids, rows, strict=True) if row >= 0}
 
 

@@ -35,16 +35,15 @@ def listed(synset: Synset) -> list[Choice]:
     """Those that count, in order, then those that are merged or ignored. An edit shows before it is counted."""
     counted = synset.snapshot.choices if synset.snapshot else []
     order = {choice["id"]: place for place, choice in enumerate(counted)}
-    labelled = synset.expert_labels.filter(undone=None).values_list("choice", flat=True).distinct()
-    used = {choice["id"] for choice in counted if choice["votes"]} | set(labelled)
     rows = list(synset.choices.order_by("pk"))
-    used |= {choice.merged_into_id for choice in rows}
-    # The snapshot lacks a choice that was ignored or merged until a moment ago.
-    unsure = [
-        c.pk for c in rows if c.position is not None and not (c.pk in used or c.declared or _is_aside(c))
-    ]
-    used |= {pk for pk in unsure if _has_votes(synset, [pk])}
-    shown = [choice for choice in rows if choice.pk in used or choice.declared or _is_aside(choice)]
+    used = {choice["id"] for choice in counted if choice["votes"]} | {c.merged_into_id for c in rows}
+    used |= {choice.pk for choice in rows if choice.declared or _is_aside(choice)}
+    used |= set(synset.expert_labels.filter(undone=None).values_list("choice", flat=True).distinct())
+    # The snapshot cannot tell for one that was ignored until a moment ago, or none of whose votes count.
+    if unsure := [c.pk for c in rows if c.pk not in used and (c.pk in order or c.position is not None)]:
+        voted = ledger.visible(synset).filter(choice__in=bulk.among(unsure))
+        used |= set(voted.values_list("choice", flat=True).distinct())
+    shown = [choice for choice in rows if choice.pk in used]
     return sorted(
         shown, key=lambda c: (_is_aside(c), c.position is None, c.position, order.get(c.pk, len(order)))
     )

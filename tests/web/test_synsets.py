@@ -9,7 +9,7 @@ from crowdweb.imports.models import Import
 from crowdweb.synsets.models import Synset, SynsetImage
 from crowdweb.votes.models import Vote
 from tests.factories import drain, import_rows
-from tests.web.importing import counted, file, holdings, picture, stored_files, undo
+from tests.web.importing import counted, done, file, holdings, picture, stored_files, undo, upload
 from tests.web.synsets import add, create, finish, listed, pictures, shown
 
 
@@ -229,6 +229,29 @@ def test_a_deleted_synset_leaves_nothing_but_its_release(client, project, synset
     assert holdings(project)["Arrays"] == frozen.parts.count() + other.snapshots.count() + other.runs.count()
     assert shown(client, import_rows(project, [(key, "w", "no")])) == {key: None}
     undo(project.imports.earliest("pk"))
+
+
+def test_a_synset_is_deleted_while_its_jobs_wait(client, project, synset):
+    deletion = client.delete(f"/api/v1/synsets/{synset.pk}/?confirm=cat")
+    client.delete(f"/api/v1/synsets/{synset.pk}/?confirm=cat")
+    client.post(f"/api/v1/synsets/{synset.pk}/runs/", {"method": "tag"})
+    client.put(f"/api/v1/synsets/{synset.pk}/choices/", [{"name": "maybe"}])
+    client.post(f"/api/v1/synsets/{synset.pk}/images/", [{"image": "late"}])
+    client.post(
+        f"/api/v1/synsets/{synset.pk}/images/", {"file": file(picture(1), "1.png")}, format="multipart"
+    )
+    finish(deletion)
+    assert set(project.jobs.values_list("error", flat=True)) == {"", "1.png: Its synset has been deleted."}
+    assert not project.synsets.exists() and holdings(project)["Arrays"] == 0
+
+
+def test_a_label_finds_its_image_by_the_key_that_votes_use(client, project):
+    synset = create(client, project)
+    add(client, synset, pictures("set/7.png", "set/8.png"))
+    import_rows(project, [("7", "w", "yes")])
+    client.post(f"/api/v1/synsets/{synset.pk}/expert-labels/", [{"image": "7", "label": "no"}])
+    done(upload(project, "image,label\n8,yes\n", kind="labels"))
+    assert labels(client, synset) == {"set/7.png": "no", "set/8.png": "yes"}
 
 
 def test_a_removed_image_takes_its_votes_labels_and_picture(client, project):

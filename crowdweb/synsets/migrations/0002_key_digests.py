@@ -1,11 +1,12 @@
 """Prepare the rows for the constraints on keys. PostgreSQL cannot add those in the same transaction."""
 
 import hashlib
+from typing import Any
 
 from django.db import migrations, models
 
 
-def _digest_choices(apps, schema_editor):
+def _digest_choices(apps: Any, schema_editor: Any) -> None:
     model = apps.get_model("synsets", "Choice")
     choices = list(model.objects.only("answer"))
     for choice in choices:
@@ -14,7 +15,7 @@ def _digest_choices(apps, schema_editor):
     model.objects.bulk_update(choices, ["digest"], batch_size=200)
 
 
-def _number_collisions(apps, schema_editor):
+def _number_collisions(apps: Any, schema_editor: Any) -> None:
     for name, owner in (
         ("Choice", "synset"),
         ("Image", "project"),

@@ -99,7 +99,7 @@ def _insert_new(model: type[models.Model], columns: Mapping[str, list[Any]]) -> 
     target = f"INSERT INTO {quote(model._meta.db_table)} ({', '.join(map(quote, columns))})"
     with transaction.atomic(savepoint=False), connection.cursor() as cursor:
         if connection.vendor == "postgresql":
-            types = {field.column: field.cast_db_type(connection) for field in model._meta.fields}
+            types = {field.column: field.db_type(connection) for field in model._meta.fields}
             arrays = ", ".join(f"%s::{types[name]}[]" for name in columns)
             statement = f"{target} SELECT * FROM unnest({arrays}) ON CONFLICT DO NOTHING RETURNING id"
             cursor.execute(statement, list(columns.values()))

@@ -70,7 +70,8 @@ class Synset(Keyed):
         """Give loaded images the picture and location that they have in this synset. Don't save them afterwards."""
         images = list(images)
         rows = self.own_images.filter(image__in=bulk.among(image.pk for image in images))
-        own = {pk: shown for pk, *shown in rows.values_list("image", "picture", "location") if any(shown)}
+        columns = rows.values_list("image", "picture", "location")
+        own = {pk: (picture, location) for pk, picture, location in columns if picture or location}
         for image in images:
             if image.pk in own:
                 image.picture_id, location = own[image.pk]
