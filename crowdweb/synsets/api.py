@@ -43,7 +43,8 @@ class SynsetSerializer(serializers.ModelSerializer):
     agreement = serializers.FloatField(
         source="snapshot.agreement",
         read_only=True,
-        help_text="The share of votes that side with their majority.",
+        help_text="The share of votes that side with their majority. A collection buys votes where labels "
+        "are in doubt, which lowers this and `alpha`.",
     )
     alpha = serializers.FloatField(
         source="snapshot.alpha",

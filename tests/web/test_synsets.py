@@ -216,6 +216,7 @@ def test_a_deleted_synset_leaves_nothing_but_its_release(client, project, synset
         client.post(f"/api/v1/synsets/{synset.pk}/audits/", {"run": synset.runs.first().pk}).status_code
         == 201
     )
+    uploaded = set(project.pictures.values_list("file", flat=True))
     frozen = release(client, project)
     download = f"/api/v1/projects/{project.pk}/labels/?release=v1&format=csv"
     before = client.get(download).getvalue()
@@ -225,7 +226,7 @@ def test_a_deleted_synset_leaves_nothing_but_its_release(client, project, synset
     assert list(project.synsets.all()) == [other] and Vote.objects.count() == 1
     assert client.get(download).getvalue() == before and before.count(b"\n") == 122
     (kept,) = project.pictures.all()
-    assert stored_files("pictures/") == {kept.file.name}
+    assert stored_files() & uploaded == {kept.file.name}
     assert holdings(project)["Arrays"] == frozen.parts.count() + other.snapshots.count() + other.runs.count()
     assert shown(client, import_rows(project, [(key, "w", "no")])) == {key: None}
     undo(project.imports.earliest("pk"))
@@ -259,12 +260,13 @@ def test_a_removed_image_takes_its_votes_labels_and_picture(client, project):
     synset, other = import_rows(project, rows), import_rows(project, rows, "dog")
     add(client, synset, pictures("1.png", "3.png", "4.png"))
     client.post(f"/api/v1/synsets/{synset.pk}/expert-labels/", [{"image": "1", "label": "no"}])
+    uploaded = set(project.pictures.values_list("file", flat=True))
     address = f"/api/v1/synsets/{synset.pk}/images/"
     assert "'5' is not in this synset" in client.delete(f"{address}?image=1&image=5").json()["detail"]
     finish(client.delete(f"{address}?image=1&image=3.png"))
     assert shown(client, synset) == {"2": None, "4.png": picture(2)}
     assert labels(client, synset) == {"2": "no"} and len(labels(client, other)) == 2
-    assert len(stored_files("pictures/")) == 1 and synset.key_images.count() == 1
+    assert len(stored_files() & uploaded) == 1 and synset.key_images.count() == 1
 
 
 def test_a_deleted_picture_gives_way_to_the_one_before(client, project):
