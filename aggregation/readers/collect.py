@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from aggregation import versions
 from aggregation.choices import fold, ordered
 from aggregation.errors import InputError
+from aggregation.origin import Origin
 from aggregation.readers.aliases import Work, rename_workers
 from aggregation.readers.batches import too_many_choices
 from aggregation.readers.contract import DEFAULT_LIMITS, Batch, Limits, NeedsChoice, OnSkip, Skip, quoted
@@ -198,7 +199,7 @@ class _Store:
                 votes = build(image_keys, worker_keys, choices, image, worker, choice, **extras)
                 spelling = {fold(c): c for c in choices}
                 truth = {key: spelling.get(fold(label), label) for key, label in self.truth[name].items()}
-                synsets[name], kept = Synset(votes, truth), len(votes)
+                synsets[name], kept = Synset(replace(votes, origin=Origin(name)), truth), len(votes)
             skipped += Counter(rejected=rejected, repeat=read - rejected - kept)
         return synsets
 

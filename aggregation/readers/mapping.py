@@ -18,7 +18,11 @@ FORMATS = {
 }
 FORMATS |= {name: name for name in ("sagemaker", "prodigy", "survey", "trials", "wide")} | {"table": "plain"}
 _ONE_OF = {"format": tuple(FORMATS), "layout": LAYOUTS, "truth_use": TRUTH_USES}
-_ONE_OF |= {"on_merge": ("merge", "refuse"), "on_clash": ("share", "apart", "refuse")}
+_ONE_OF |= {
+    "on_merge": ("merge", "apart", "refuse"),
+    "on_remembered": ("use", "refuse"),
+    "on_clash": ("share", "apart", "refuse"),
+}
 
 #: The file may have no such column, so for these "" says "none" and is not the same as unset.
 _OPTIONAL_COLUMNS = ("time", "picture", "synset_column", "truth", "assignment", "status", "seconds")
@@ -56,9 +60,11 @@ class Mapping:
     worker_per_file: bool | None = None
     #: Values that mean no vote. With "" among them, all others are choices.
     no_vote: tuple[str, ...] | None = None
-    #: For the server: what an import does where it would merge into a synset, or share pictures with one.
+    #: For the server: what an import does where it would merge into a synset, share pictures with one,
+    #: or be read with an earlier file's mapping.
     on_merge: str | None = None
     on_clash: str | None = None
+    on_remembered: str | None = None
 
     @classmethod
     def from_dict(cls, data: object) -> "Mapping":
@@ -78,6 +84,11 @@ class Mapping:
         """What is set, as JSON data."""
         values = {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+
+    def check_only(self, file: str, *usable: str) -> None:
+        """Refuse what is stated for a file that has no use for it."""
+        if stray := [name for name in self.to_dict() if name not in usable and not name.startswith("on_")]:
+            raise InputError(f"{file}: The {stray[0]} that was stated does not fit this kind of file.")
 
     @property
     def image_columns(self) -> tuple[str, ...]:

@@ -89,6 +89,13 @@ class Reading:
         with self._naming_the_file():
             yield from self.extractor.batches(self.span)
 
+    @property
+    def called(self) -> list[str]:
+        """What the file itself calls its first votes' synsets, whatever name the user gave them."""
+        table = self.extractor.table
+        own = optional(table, self.mapping.synset_column)
+        return sorted(set(own(table.sample)))[:50] if own else [self.default_synset]
+
     def lone_worker(self) -> tuple[str, dict[str, tuple[str, str]]] | None:
         """If the first rows are all one worker's, that worker, and each image's answer and assignment or time."""
         plan, sample = self.extractor.plan, self.extractor.table.sample
@@ -121,6 +128,7 @@ def _check_obeyed(plan: Plan, given: Mapping) -> None:
     slot = plan.slots[0]
     for field, is_obeyed in {
         "truth": slot.truth or (len(plan.slots) > 1 and any(other.truth for other in plan.slots)),
+        "truth_use": given.truth_use == "evaluate" or plan.mapping.truth,
         "picture": any(other.picture for other in plan.slots),
         "worker": not given.worker_per_file,
         "worker_per_file": not slot.worker,

@@ -3,22 +3,37 @@
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
 from aggregation.choices import fold
 from aggregation.errors import InputError
-from aggregation.readers.batches import BLANKS
+from aggregation.readers.batches import BLANKS, gap_test
 from aggregation.readers.containers import Source, unpack
 from aggregation.readers.contract import DEFAULT_LIMITS, ROW_SIZE, Limits, NotVotes, quoted
 from aggregation.readers.encodings import Text
 from aggregation.readers.files import open_table
-from aggregation.readers.mapping import AUTOMATIC
-from aggregation.readers.plan import first
+from aggregation.readers.mapping import AUTOMATIC, Mapping
+from aggregation.readers.plan import first, resolve
+from aggregation.readers.reading import Path
 from aggregation.readers.table import Table
 
 _WORDNET_LINE = re.compile(r"([nvasr][0-9]{8})[\t ]+(.*)")
 _WORDNET_ID = re.compile(r"[nvasr][0-9]{8}")
+#: The mapping's fields that a table of labels has a use for.
+LABEL_FIELDS = {
+    "image",
+    "label",
+    "truth",
+    "synset",
+    "synset_column",
+    "answers",
+    "no_vote",
+    "sheet",
+    "encoding",
+    "no_header",
+}
 
 
 class Label(NamedTuple):
@@ -38,19 +53,27 @@ class Definition(NamedTuple):
 
 
 def read_labels(
-    path: str | os.PathLike[str], name: str | None = None, *, limits: Limits = DEFAULT_LIMITS
+    path: Path, name: str | None = None, *, limits: Limits = DEFAULT_LIMITS, mapping: Mapping = AUTOMATIC
 ) -> list[Label]:
     """The rows that have a label, each image once. Two different labels for one image are an error."""
     labels: dict[tuple[str, str], Label] = {}
+    is_gap = gap_test(mapping, BLANKS)
     for source in _sources(path, name, limits):
-        table = open_table(source, AUTOMATIC)
-        image = first(table.playing("image"))
+        table = open_table(source, mapping)
+        mapping.check_only(table.name, *LABEL_FIELDS - table.unused)
         label = table.find("label", "expert", "expert_label")
-        label = first(table.playing("truth") or table.playing("label")) if label is None else label
+        found = resolve(
+            table,
+            replace(mapping, image=" + ".join(mapping.image_columns), label=mapping.label or mapping.truth),
+            label=first(table.playing("truth") or table.playing("label")) if label is None else label,
+            synset_column=first(table.playing("synset_column")),
+        )
+        image = table.named(str(found.image), "image") if found.image else first(table.playing("image"))
+        label, synsets = (table.lookup(name) if name else None for name in (found.label, found.synset_column))
         if image is None or label is None:
             raise _lacks(table, "image (or item) and label (or truth)")
-        for number, (synset, key, text) in _rows(table, first(table.playing("synset_column")), image, label):
-            if text in BLANKS:
+        for number, (synset, key, text) in _rows(table, synsets, image, label):
+            if is_gap(text):
                 continue
             if not key:
                 raise table.error(number, f"The label {quoted(text)} has no image.")
@@ -64,7 +87,7 @@ def read_labels(
 
 
 def read_definitions(
-    path: str | os.PathLike[str], name: str | None = None, *, limits: Limits = DEFAULT_LIMITS
+    path: Path, name: str | None = None, *, limits: Limits = DEFAULT_LIMITS
 ) -> list[Definition]:
     """One row for each synset. A ZIP of words.txt and gloss.txt gives names and definitions together."""
     found: dict[str, Definition] = {}
@@ -77,7 +100,7 @@ def read_definitions(
     return list(found.values())
 
 
-def _sources(path: str | os.PathLike[str], name: str | None, limits: Limits) -> Iterator[Source]:
+def _sources(path: Path, name: str | None, limits: Limits) -> Iterator[Source]:
     sources = unpack(path, name, limits, [])
     if (source := next(sources, None)) is None:
         raise InputError(f"{name or os.fspath(path)}: The ZIP file holds no table.")

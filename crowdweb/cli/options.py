@@ -42,7 +42,16 @@ _FLAGS = {
     "sheet": ("NAME", "the workbook's sheet"),
     "layout": ("LAYOUT", "long (one vote a row), row-per-image or row-per-worker"),
 }
-_OTHER_FIELDS = ("image", "day_first", "no_header", "worker_per_file", "no_vote", "on_merge", "on_clash")
+_OTHER_FIELDS = (
+    "image",
+    "day_first",
+    "no_header",
+    "worker_per_file",
+    "no_vote",
+    "on_merge",
+    "on_clash",
+    "on_remembered",
+)
 #: Flag → its abbreviations from before a later flag began with the same letters.
 _ABBREVIATIONS = {
     "--worker": ("--w", "--wo", "--wor", "--work", "--worke"),

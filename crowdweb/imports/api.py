@@ -77,11 +77,12 @@ def _upload(request: Request, project: Project) -> tuple[Import, bool]:
         parsed = json.loads(given.get("mapping") or "{}")
     except ValueError as error:
         raise InputError(f"The mapping is not valid JSON: {error}.") from None
-    mapping = Mapping.from_dict(parsed).to_dict() | (
-        {"synset": given["synset"]} if given.get("synset") else {}
-    )
+    mapping = Mapping.from_dict(parsed).to_dict()
+    only_guards = bool(mapping) and all(name.startswith("on_") for name in mapping)
+    if given.get("synset") and mapping.setdefault("synset", given["synset"]) != given["synset"]:
+        raise InputError("The field synset and the mapping's synset differ. Give one of them.")
     draft = uploads.receive(project, given["file"], mapping, user=user_of(request), kind=given["kind"])
-    return draft, not given.get("mapping")
+    return draft, only_guards or not given.get("mapping")
 
 
 def _started(source: Import) -> Response:

@@ -9,9 +9,9 @@ from aggregation.choices import fold
 from aggregation.readers import Mapping
 from aggregation.readers.contract import ANSWER_SIZE
 from aggregation.readers.mapping import FORMATS
-from crowdweb.imports import choices
 from crowdweb.imports.models import Import, Kind
-from crowdweb.synsets.models import Choice, key_digest
+from crowdweb.imports.preview import USABLE
+from crowdweb.synsets.models import key_digest
 
 _COLUMNS = {
     "image": "Image",
@@ -27,13 +27,41 @@ _COLUMNS = {
     "truth": "True label",
 }
 _NEEDED = ("image", "image_too", "worker", "label")
-_DATES = {True: "Day first: 02/03 is in March", False: "Month first: 02/03 is in February"}
+#: The fields that take one of a few values: each one's label, and its values in words.
+_SETTINGS: dict[str, tuple[str, dict[Any, str]]] = {
+    "layout": (
+        "Layout",
+        {
+            "long": "One vote a row",
+            "row-per-image": "A row for each image",
+            "row-per-worker": "A row for each worker",
+        },
+    ),
+    "no_header": ("First row", {False: "Names the columns", True: "Holds votes too"}),
+    "worker_per_file": ("Workers", {False: "Named in the file", True: "Each file is one worker's"}),
+    "day_first": (
+        "Dates",
+        {True: "Day first: 02/03 is in March", False: "Month first: 02/03 is in February"},
+    ),
+    "on_merge": ("If the synset exists", {"merge": "Add the votes to it", "apart": "Make a new synset"}),
+    "on_clash": (
+        "If other synsets have these keys",
+        {"share": "The same images: share their pictures", "apart": "Different images: keep them apart"},
+    ),
+}
+#: In the field of values that mean no vote, as in a command.
+_ALL_ARE_CHOICES = '""'
 _ASKING = {
     "question": "Which question should be imported?",
     "synset": "Which synset are these labels for?",
     "sheet": "Which sheet holds the votes?",
     "day_first": "How are the dates written?",
     "label": "Which column holds the answer?",
+    "layout": "How is the table laid out?",
+    "no_vote": "What does it mean here?",
+    "worker_per_file": "Whose votes are these?",
+    "on_merge": "Where should the votes go?",
+    "on_clash": "Are they the same images?",
     "synset_column": "Which column names the synset?",
 }
 
@@ -75,7 +103,13 @@ class MappingForm(forms.Form):
     synset = forms.CharField(label="Synset", required=False, max_length=ANSWER_SIZE)
     timezone = forms.CharField(label="Time zone", required=False, help_text="For times that name none.")
     encoding = forms.CharField(label="Text encoding", required=False, help_text="If letters come out wrong.")
+    no_vote = forms.CharField(
+        label="Values that mean no vote",
+        required=False,
+        help_text=f"Between commas, such as -1, skip. {_ALL_ARE_CHOICES} says that every value is a choice.",
+    )
     alike = forms.BooleanField(required=False, initial=True)
+    together = forms.BooleanField(required=False)
 
     def __init__(self, source: Import, data: Any = None) -> None:
         super().__init__(data, label_suffix="")
@@ -84,9 +118,16 @@ class MappingForm(forms.Form):
         if isinstance(parts := self.given.get("image"), list):
             self.given |= {"image": parts[0], "image_too": parts[1] if len(parts) == 2 else parts[1:]}
         self.initial = {"kind": source.kind} | self.given
+        self.initial["together"] = found.get("mapping", {}).get("worker_per_file", False)
         self.fields["synset"].widget.attrs |= {"placeholder": found.get("synset", ""), "list": "synsets"}
         self.fields["timezone"].widget.attrs["placeholder"] = "UTC"
-        self.fields["encoding"].widget.attrs["placeholder"] = "Automatic"
+        encoding = found.get("encoding")
+        self.fields["encoding"].widget.attrs["placeholder"] = (
+            f"Automatic: {encoding}" if encoding else "Automatic"
+        )
+        self.initial["no_vote"] = ", ".join(
+            value or _ALL_ARE_CHOICES for value in self.given.get("no_vote", [])
+        )
 
         columns = [(name, name) for name in found.get("columns", [])]
         for name, label in _COLUMNS.items() if columns else ():
@@ -96,7 +137,8 @@ class MappingForm(forms.Form):
         if "sheet" in self.given:
             self._pick("sheet", "Sheet", [])
         self._pick("format", "Format", [(name, name) for name in FORMATS])
-        self._pick("day_first", "Dates", _DATES.items())
+        for name, (label, options) in _SETTINGS.items():
+            self._pick(name, label, options.items())
         uses = [(None, "Score the runs only"), ("train", "Train, as expert labels")]
         self._add("truth_use", Pick("Use the true labels to", uses))
         if question := found.get("question"):
@@ -109,17 +151,28 @@ class MappingForm(forms.Form):
     def _pick(self, name: str, label: str, options: Iterable[tuple[Any, str]]) -> None:
         detected = self.source.report.get("mapping", {}).get(name)
         automatic = "None" if name == "image_too" else "Automatic"
-        if detected and name not in self.given and name != "day_first":
-            automatic += f": {_shown(detected)}"
+        if name.startswith("on_"):
+            automatic = "Ask"
+        elif detected and name not in self.given:
+            automatic += f": {self._words(name, detected)}"
         options = [(None, automatic), *options]
         if name in self.given and all(value != self.given[name] for value, _ in options):
             options.append((self.given[name], _shown(self.given[name])))
         self._add(name, Pick(label, options))
 
+    def _words(self, name: str, value: Any) -> str:
+        if name in _SETTINGS:
+            return _SETTINGS[name][1].get(value, str(value))
+        if name == "no_vote":
+            return f"{value} means no vote" if value else "Every value is a choice"
+        return _shown(value) or "None"
+
     def _ask(self, name: str, candidates: list[Any]) -> None:
-        options = [(c, _DATES[c] if isinstance(c, bool) else _shown(c) or "None") for c in candidates]
+        options = [(candidate, self._words(name, candidate)) for candidate in candidates]
         widget = forms.RadioSelect if len(options) <= 20 else forms.Select
         label = _ASKING.get(name) or f"Which column is the {name.replace('_', ' ')}?"
+        if self.source.kind == Kind.PICTURES:
+            label = "Which synset are these pictures for?" if name == "synset" else label
         self._add(name, Pick(label, options, widget=widget(attrs={"autofocus": True})))
 
     def _answers(self) -> list[tuple[str, int | None, str]]:
@@ -147,37 +200,39 @@ class MappingForm(forms.Form):
         question = self.source.report.get("question")
         return self[question["field"]] if question else None
 
+    def candidates(self) -> list[tuple[Any, dict[str, Any] | None]]:
+        """Each of the question's radio buttons, with what it would read where that was worked out."""
+        readings = {Pick.prepare(read["answer"]): read for read in self.source.report.get("readings", [])}
+        return [(option, readings.get(option.data["value"])) for option in self.asked or ()]
+
     def answer_rows(self) -> list[tuple[str, int | None, forms.BoundField, forms.BoundField]]:
         return [(text, n, self[f"{stem}-name"], self[f"{stem}-ignore"]) for text, n, stem in self.answers]
 
     def main_fields(self) -> list[forms.BoundField]:
-        if "refusal" in self.source.report:
-            return [self["question" if "question" in self.given else "kind"]]
         found = self.source.report
-        named = "votes" in found and not found["mapping"].get("synset_column")
-        names = (
-            ["synset"] * (named or "true_labels" in found)
-            + ["question"]
-            + ["truth_use"] * bool(found.get("truths"))
-        )
-        return [] if self.asked else [self[name] for name in names if name in self.fields]
+        if "refusal" in found:
+            return [self["question" if "question" in self.given else "kind"]]
+        if self.asked is not None:
+            # Another name is an answer too, and so is sharing pictures with the whole project.
+            other = {"on_merge": "synset", "synset": "on_clash" * (self.source.kind == Kind.PICTURES)}
+            return [self[name] for name in [other.get(self.asked.name)] if name]
+        shown = {
+            "synset": "true_labels" in found
+            or ("votes" in found and not found["mapping"].get("synset_column")),
+            "on_merge": "on_merge" in self.given,
+            "question": True,
+            "truth_use": found.get("truths"),
+        }
+        return [self[name] for name in shown if shown[name] and name in self.fields]
 
     def other_fields(self) -> list[forms.BoundField]:
-        names = ["kind", "synset"]
-        if self.source.kind == Kind.VOTES:
-            names = [
-                "question",
-                *_COLUMNS,
-                "truth_use",
-                "day_first",
-                "timezone",
-                "encoding",
-                "sheet",
-                "format",
-                *names,
-            ]
+        names = [
+            *("layout", "no_header", "worker_per_file", "no_vote", "question", *_COLUMNS, "truth_use"),
+            *("day_first", "timezone", "encoding", "sheet", "format", "synset", "on_merge", "on_clash"),
+        ]
+        names = [name for name in names if name in USABLE.get(self.source.kind, names)]
         shown = {field.name for field in (*self.main_fields(), self.asked) if field is not None}
-        return [self[name] for name in names if name in self.fields and name not in shown]
+        return [self[name] for name in [*names, "kind"] if name in self.fields and name not in shown]
 
     def clean(self) -> None:
         values = self.cleaned_data
@@ -185,13 +240,27 @@ class MappingForm(forms.Form):
             return
         mapping = dict(self.given)
         for name, field in self.fields.items():
-            if name in self.data and name not in ("kind", "alike") and not name.startswith("answer"):
+            if (
+                name in self.data
+                and name not in ("kind", "alike", "together")
+                and not name.startswith("answer")
+            ):
                 mapping[name] = values[name] if isinstance(field, Pick) else values[name] or None
+        if "no_vote" in self.data and not isinstance(self.fields["no_vote"], Pick):
+            typed = [value.strip() for value in values["no_vote"].split(",") if value.strip()]
+            if values["no_vote"] == self.initial["no_vote"]:
+                mapping["no_vote"] = self.given.get("no_vote")
+            else:
+                mapping["no_vote"] = ["" if value == _ALL_ARE_CHOICES else value for value in typed]
+        if mapping.get("synset") != self.given.get("synset"):
+            mapping["on_merge"] = None  # It was chosen for another synset.
+        if (kind := values["kind"]) != self.source.kind and kind in USABLE:
+            mapping = {name: value for name, value in mapping.items() if name in {"synset"} & USABLE[kind]}
         second, first = mapping.pop("image_too", None), mapping.get("image")
         detected = self.source.report.get("mapping", {}).get("image")
         if second and (first := first or _parts(detected)[0]):
             mapping["image"] = [*_parts(first), *_parts(second)]
-        if any(f"{stem}-name" in self.data for _, _, stem in self.answers):
+        if kind in ("", self.source.kind) and any(f"{stem}-name" in self.data for _, _, stem in self.answers):
             mapping["answers"] = {
                 answer: None if values[f"{stem}-ignore"] else values[f"{stem}-name"]
                 for answer, _, stem in self.answers
@@ -201,53 +270,3 @@ class MappingForm(forms.Form):
             values["mapping"] = Mapping.from_dict(mapping).to_dict()
         except InputError as error:
             raise forms.ValidationError(str(error)) from None
-
-
-class ChoicesForm(forms.Form):
-    added = forms.CharField(
-        label="Add a choice",
-        required=False,
-        max_length=ANSWER_SIZE,
-        help_text="For experts to pick, though no worker did.",
-    )
-
-    def __init__(self, listed: list[Choice], data: Any = None) -> None:
-        super().__init__(data)
-        self.listed = listed
-        for place, choice in enumerate(listed, start=1):
-            merges = [
-                (str(other.pk), f"Merged into {other.name[:60]}") for other in listed if other != choice
-            ]
-            fields = {
-                "place": forms.FloatField(initial=place),
-                "name": forms.CharField(initial=choice.name, max_length=ANSWER_SIZE),
-                "use": forms.ChoiceField(
-                    choices=[("", "Counted"), ("ignored", "Ignored"), *merges],
-                    initial="ignored" if choice.ignored else str(choice.merged_into_id or ""),
-                    required=False,
-                ),
-            }
-            for (part, field), word in zip(fields.items(), ("Place of", "Name of", "Votes for"), strict=True):
-                field.widget.attrs["aria-label"] = f"{word} {choice.name}"
-                self.fields[f"{part}-{choice.pk}"] = field
-
-    def rows(self) -> list[dict[str, Any]]:
-        parts = ("place", "name", "use")
-        return [{"choice": c} | {part: self[f"{part}-{c.pk}"] for part in parts} for c in self.listed]
-
-    def edits(self) -> list[choices.Edit]:
-        values = self.cleaned_data
-        edits = []
-        # Of two with the same place, the one that was moved there gets it.
-        places = {
-            c.pk: (values[f"place-{c.pk}"], values[f"place-{c.pk}"] - n) for n, c in enumerate(self.listed, 1)
-        }
-        for pk in sorted(places, key=places.__getitem__):
-            use = values[f"use-{pk}"]
-            target = int(use) if use.isdigit() else None
-            edits.append(
-                choices.Edit(id=pk, name=values[f"name-{pk}"], merged_into=target, ignored=use == "ignored")
-            )
-        if values["added"]:
-            edits.append(choices.Edit(id=None, name=values["added"], merged_into=None, ignored=False))
-        return edits

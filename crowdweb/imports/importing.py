@@ -23,7 +23,7 @@ from crowdweb.imports import (
     votes,
 )
 from crowdweb.imports.models import Import, Kind, State
-from crowdweb.imports.preview import holds_votes, question_in
+from crowdweb.imports.preview import check_mapping, holds_votes, question_in
 from crowdweb.imports.report import LISTED, Report
 from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets.models import Synset
@@ -64,6 +64,7 @@ def run(context: JobContext) -> None:
 
 
 def _import(context: JobContext, source: Import) -> None:
+    check_mapping(source)
     with context.atomic():
         source.source, source.needs_cleanup = source.source or source.project.sources.create(), True
         source.save(update_fields=["source", "needs_cleanup"])
@@ -102,7 +103,7 @@ def _votes_and_pictures(context: JobContext, source: Import, path: Path, report:
         if has_votes:
             source.signature = source.signature or saved_mappings.signature(source, path)
             if context.job.arguments.get("recall"):
-                source.mapping, note = saved_mappings.mapping(source)
+                source.mapping, note = saved_mappings.remembered(source, path)
                 report.notes += [note] if note else []
             staged = votes.stage(context, source, path, report, share)
         if contents.pictures:

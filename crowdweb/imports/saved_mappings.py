@@ -1,4 +1,4 @@
-"""What earlier imports teach about a file: the mapping for its header, and the synset for its votes."""
+"""The mapping that earlier imports teach for a file's header."""
 
 from pathlib import Path
 from typing import Any
@@ -6,7 +6,10 @@ from typing import Any
 from django.db.models import QuerySet
 
 from aggregation import InputError, readers
+from aggregation.readers.containers import unpack
 from aggregation.readers.contract import quoted
+from aggregation.readers.files import open_table
+from aggregation.readers.mapping import AUTOMATIC
 from crowdweb.imports.models import Import, Kind, State
 
 
@@ -21,63 +24,58 @@ def signature(source: Import, path: Path) -> str:
         return ""
 
 
-def mapping(source: Import) -> tuple[dict[str, Any], str]:
+def remembered(source: Import, path: Path, on_page: bool = False) -> tuple[dict[str, Any], str]:
     """The mapping to use, and a note if it was remembered. One that says more than the synset stands as it is."""
-    if _how(source.mapping):
+    last = earlier(source).filter(sha256=source.sha256).first()
+    if last is None and source.signature:
+        last = earlier(source).filter(signature=source.signature).first()
+    if last is None or how(source.mapping):
         return source.mapping, ""
-    earlier = _earlier(source).filter(sha256=source.sha256).first()
-    if earlier is None and source.signature:
-        earlier = _earlier(source).filter(signature=source.signature).first()
-    if earlier is None or not _how(earlier.mapping):
+    taught = how(last.mapping)
+    if last.sha256 != source.sha256:
+        # These are about one file's contents. The API and the commands have always carried the last two over.
+        own = {"worker_per_file", *(("answers", "encoding") if on_page else ())}
+        own |= _unused(source, path) if taught.keys() & {"sheet", "encoding", "no_header"} else set()
+        taught = {name: value for name, value in taught.items() if name not in own}
+    if not taught:
         return source.mapping, ""
-    fields = ", ".join(sorted(_how(earlier.mapping)))
-    note = f"Read with the mapping ({fields}) of {earlier.name}, which had the same header."
-    return _how(earlier.mapping) | source.mapping, note
+    used = f"the mapping ({', '.join(sorted(taught))}) of {last.name}, which had the same header"
+    if source.mapping.get("on_remembered") == "refuse":
+        raise InputError(
+            f"{source.name} would be read with {used}, and on_remembered is refuse. Give it a mapping."
+        )
+    renames = [
+        f"{quoted(answer)} is ignored" if name is None else f"{quoted(answer)} counts as {quoted(name)}"
+        for answer, name in taught.get("answers", {}).items()
+    ]
+    warning = f" So {', '.join(renames[:10])}." if renames else ""
+    return taught | source.mapping, f"Read with {used}.{warning}"
+
+
+def _unused(source: Import, path: Path) -> set[str]:
+    """A workbook may have the header of an earlier CSV file, and has no use for its encoding."""
+    try:
+        file = next(unpack(path, source.name, readers.Limits.from_environment(), []))
+        return open_table(file, AUTOMATIC).unused
+    except (InputError, StopIteration):
+        return set()
 
 
 def same_file(source: Import) -> QuerySet[Import]:
     """Earlier imports of these very bytes, read in the same way."""
-    twins = _earlier(source).filter(sha256=source.sha256)
-    return twins.filter(pk__in=[twin.pk for twin in twins if _how(twin.mapping) == _how(source.mapping)])
-
-
-def default_synset(source: Import, number: int, name: str, question: str) -> str:
-    """For the votes that name no synset in the import's `number`th file, which suggests `name`.
-
-    The same bytes go where they went before, whatever the file is called now. Another question gets a synset of
-    its own, or its answers would replace those to the first.
-    """
-    for twin in _earlier(source).filter(sha256=source.sha256):
-        for file in twin.report.get("files", [])[number : number + 1]:
-            if file["question"] == question and file["synset"]:
-                return file["synset"]
-    for other in _earlier(source).filter(signature=source.signature, synsets__key=name)[:1]:
-        if any(file["synset"] == name and file["question"] != question for file in other.report["files"]):
-            return f"{name} ({question})"
-    return name
-
-
-def joining(source: Import, file: str, name: str) -> list[str]:
-    """A warning if only a file's name, which may be as common as votes.csv, leads it to a synset with votes."""
-    named = source.mapping.get("synset") or name not in file or same_file(source).exists()
-    synset = None if named else source.project.synsets.visible().filter(key=name).first()
-    if synset is None:
-        return []
-    return [
-        f"By its name, {file} goes to the synset {quoted(synset.name)}, which has votes already. "
-        "If it is about something else, it needs a synset of its own."
-    ]
+    twins = earlier(source).filter(sha256=source.sha256)
+    return twins.filter(pk__in=[twin.pk for twin in twins if how(twin.mapping) == how(source.mapping)])
 
 
 def question_of(resolved: dict[str, Any]) -> str:
     return resolved.get("question") or resolved.get("label") or ""
 
 
-def _earlier(source: Import) -> QuerySet[Import]:
+def earlier(source: Import) -> QuerySet[Import]:
     done = source.project.imports.filter(state=State.DONE, kind=Kind.VOTES)
     return done.defer("changes").order_by("-pk")
 
 
-def _how(mapping: dict[str, Any]) -> dict[str, Any]:
-    """The synset is about one file, and the rest about all with its header."""
-    return {name: value for name, value in mapping.items() if name != "synset"}
+def how(mapping: dict[str, Any]) -> dict[str, Any]:
+    """How a file is read, without where its votes and pictures go."""
+    return {name: value for name, value in mapping.items() if name != "synset" and not name.startswith("on_")}

@@ -10,7 +10,6 @@ pages = [
     path("imports/<int:pk>/discard/", views.discard, name="import-discard"),
     path("imports/<int:pk>/skipped/", views.skipped, name="import-skipped"),
     path("imports/<int:pk>/undo/", views.undo, name="import-undo"),
-    path("synsets/<int:pk>/choices/", views.edit_choices, name="choices"),
 ]
 routes = [
     path("projects/<int:pk>/imports/", api.Imports.as_view(), name="imports"),
@@ -19,5 +18,4 @@ routes = [
     path("imports/<int:pk>/", api.ImportDetail.as_view(), name="import"),
     path("imports/<int:pk>/skipped/", api.Skipped.as_view(), name="import-skipped"),
     path("imports/<int:pk>/undo/", api.Undo.as_view(), name="import-undo"),
-    path("synsets/<int:pk>/choices/", api.Choices.as_view(), name="choices"),
 ]

@@ -7,13 +7,16 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from aggregation import InputError
 from aggregation.readers import Limits
-from crowdweb.imports import choices, drafts, preview, report, undoing, uploads
-from crowdweb.imports.forms import ChoicesForm, MappingForm, UploadForm
+from aggregation.readers.contract import without_advice
+from crowdweb.imports import drafts, preview, report, undoing, uploads
+from crowdweb.imports.forms import MappingForm, UploadForm
 from crowdweb.imports.models import Import, Kind, State
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Project, Role
-from crowdweb.synsets.models import Image, Synset
+from crowdweb.synsets.models import Image
+from crowdweb.web import once
 from crowdweb.web.consistency import consistent_read
+from crowdweb.web.files import check_request
 from crowdweb.web.paging import Pager
 
 require_form = require_http_methods(["GET", "HEAD", "POST"])
@@ -29,7 +32,11 @@ def history(request: HttpRequest, pk: int) -> HttpResponse:
     pager = Pager.of(request, sources.count(), 50)
     shown = list(sources[pager.start : pager.stop])
     jobs = [source.job for source in shown if source.job and source.job.pending]
-    context = {"sources": shown, "pager": pager, "job": jobs[-1] if jobs else None}
+    context = {
+        "sources": [(source, _refusal(source)) for source in shown],
+        "pager": pager,
+        "job": jobs[-1] if jobs else None,
+    }
     return render(request, "imports/history.html", context | {"project": project, "tab": "imports"})
 
 
@@ -37,11 +44,12 @@ def history(request: HttpRequest, pk: int) -> HttpResponse:
 @csrf_exempt  # Checked in `_upload`. The check reads the body, and an oversized one is refused before that.
 def upload(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
-    uploads.check_request(request)
+    check_request(request)
     return _upload(request, project)
 
 
 @csrf_protect
+@once.protect
 def _upload(request: HttpRequest, project: Project) -> HttpResponse:
     form = UploadForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
@@ -74,12 +82,13 @@ def draft(request: HttpRequest, pk: int) -> HttpResponse:
     form = MappingForm(source, request.POST if request.method == "POST" else None)
     if form.is_valid():
         wanted = form.cleaned_data["kind"] or source.kind, form.cleaned_data["mapping"]
-        if wanted != (source.kind, source.mapping) or not source.report:
+        # An earlier file may have been imported since, so "Try again" and "Update" look again.
+        if wanted != (source.kind, source.mapping) or "import" not in request.POST or not source.report:
             source.kind, source.mapping = wanted
-            preview.refresh(source)
+            preview.refresh(source, on_page=True)
         if "import" not in request.POST or not preview.is_clear(source):
             return redirect("import-preview", pk)
-        drafts.confirm(source, user=user_of(request), with_alike=form.cleaned_data["alike"])
+        drafts.confirm(source, user_of(request), form.cleaned_data["alike"], form.cleaned_data["together"])
         if following := drafts.following(source).first():
             messages.success(request, f"{source.name} is being imported. Here is the next file.")
         return redirect("import-preview", following.pk) if following else redirect(source)
@@ -88,6 +97,7 @@ def draft(request: HttpRequest, pk: int) -> HttpResponse:
         "source": source,
         "found": source.report,
         "form": form,
+        "refusal": _refusal(source),
         "clear": preview.is_clear(source),
         "votes": [vote | {"tile": _tile(vote)} for vote in source.report.get("first_votes", [])],
         "skipped": [
@@ -100,6 +110,12 @@ def draft(request: HttpRequest, pk: int) -> HttpResponse:
         "tab": "imports",
     }
     return render(request, "imports/preview.html", context, status=400 if form.errors else 200)
+
+
+def _refusal(source: Import) -> str:
+    if source.state == State.DRAFT:
+        return without_advice(source.report.get("refusal", ""))
+    return without_advice(source.job.error) if source.job else ""
 
 
 def _tile(vote: dict[str, str]) -> dict[str, str]:
@@ -132,9 +148,13 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "source": source,
         "report": source.report,
+        "refusal": _refusal(source),
         "job": source.job if source.job and source.job.pending else undoing.pending(source),
         "synsets": [synset | {"shown": shown.get(synset["id"])} for synset in listed],
         "first": next(iter(shown.values()), None),
+        "pictured": source.project.synsets.visible()
+        .filter(pk=source.report.get("pictures", {}).get("synset"))
+        .first(),
         "skipped": [(reason, n, source.report["examples"].get(reason, [])) for reason, n in skipped],
         "project": source.project,
         "tab": "imports",
@@ -153,24 +173,3 @@ def undo(request: HttpRequest, pk: int) -> HttpResponse:
     if source.state == State.UNDONE:
         return redirect(source)
     return redirect(undoing.start(source, user=user_of(request)))
-
-
-@require_form
-@consistent_read
-def edit_choices(request: HttpRequest, pk: int) -> HttpResponse:
-    synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
-    form = ChoicesForm(choices.listed(synset), request.POST if request.method == "POST" else None)
-    if form.is_valid():
-        try:
-            return redirect(choices.start(synset, form.edits(), user=user_of(request)))
-        except InputError as error:
-            form.add_error(None, str(error))
-    counts = {choice["id"]: choice for choice in synset.current.choices}
-    context = {
-        "form": form,
-        "rows": [row | {"counts": counts.get(row["choice"].pk)} for row in form.rows()],
-        "job": choices.pending(synset),
-        "synset": synset,
-        "tab": "synset",
-    }
-    return render(request, "imports/choices.html", context, status=400 if form.errors else 200)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from aggregation import InputError, readers
+from aggregation.readers.aliases import rename_workers
 from aggregation.votes import Ints
-from crowdweb.imports import saved_mappings
+from crowdweb.imports import destinations, saved_mappings
 from crowdweb.imports.models import Import
 from crowdweb.imports.report import LISTED, Report
 from crowdweb.jobs.runner import JobContext
@@ -67,11 +68,11 @@ def none_read(source: Import, report: Report) -> InputError:
     return InputError(f"{source.name}: There are no votes.{skipped}")
 
 
-def describe_file(reading: readers.Reading, synset_key: str) -> dict[str, str]:
+def describe_file(reading: readers.Reading, synset_key: str) -> dict[str, object]:
     """`synset_key` is where its votes went that name no synset."""
     question = saved_mappings.question_of(reading.mapping.to_dict())
     described = {"name": reading.name, "format": reading.format, "layout": reading.layout}
-    return described | {"question": question, "synset": synset_key}
+    return described | {"question": question, "synset": synset_key, "called": reading.called}
 
 
 def _read(
@@ -83,29 +84,31 @@ def _read(
     files = report.parts["files"] = []
     read = 0
     for reading in readers.open_votes(path, mapping, name=source.name, limits=limits, on_skip=report.skip):
-        question = saved_mappings.question_of(reading.mapping.to_dict())
-        default = mapping.synset or saved_mappings.default_synset(
-            source, len(files), reading.default_synset, question
-        )
+        found = destinations.Destination(reading.default_synset)
         names: set[str] = set()
+        aliases: dict[str, str] = {}
         for batch in gathered(reading.batches()):
-            staging.add(batch, default)
+            if not names:
+                found = destinations.settle(
+                    source, len(files), reading, batch, context.job.arguments.get("asks", False)
+                )
+            if found.known:
+                rename_workers(batch, found.known, aliases)
+            staging.add(batch, found.name)
             names.update(batch.synset)
             if batch.truth:
-                _note_truth(source, staging, batch, default, true_labels, staged)
+                _note_truth(source, staging, batch, found.name, true_labels, staged)
             read += len(batch)
             context.progress(share * batch.progress, f"Read {read:,} votes")
         if reading.choices:
             with context.atomic():
-                for synset in (staging.synset(name or default) for name in names):
+                for synset in (staging.synset(name or found.name) for name in names):
                     staged.declared |= {
                         staging.choice_id(synset.pk, label): True for label in reading.choices
                     }
-        key = staging.synsets[default].key if default in staging.synsets else ""
+        key = staging.synsets[found.name].key if found.name in staging.synsets else ""
         files.append(describe_file(reading, key))
-        report.notes += (
-            saved_mappings.joining(source, reading.name, default) if "" in names else []
-        ) + reading.notes
+        report.notes += found.warnings + found.notes + reading.notes
     staged.locations, staged.own_addresses = staging.locations, staging.own_addresses()
     with context.atomic():
         source.synsets.add(*staging.synsets.values())

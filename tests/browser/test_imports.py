@@ -73,8 +73,8 @@ def test_a_clear_file_takes_one_enter_and_can_be_undone(visit, project, admin):
 
 def test_a_question_is_answered_by_keyboard_and_a_bad_file_says_why(visit, project, admin):
     page = visit(admin, f"/projects/{project.pk}/upload/")
-    choose(page, "notes.csv", b"image,label\n1,yes\n")
-    expect(page.get_by_role("alert")).to_contain_text("no worker column")
+    choose(page, "notes.csv", b"- image: 1\n  label: yes\n")
+    expect(page.get_by_role("alert")).to_contain_text("YAML")
     check_page(page, "preview-refused")
     page.get_by_role("button", name="Discard the file").click()
     expect(page.get_by_text("notes.csv was discarded")).to_be_visible()
@@ -89,13 +89,18 @@ def test_a_question_is_answered_by_keyboard_and_a_bad_file_says_why(visit, proje
     assert project.synsets.get().current.choice_names == ["no", "yes"]
 
 
-def test_choices_are_merged_and_reordered(visit, project, admin):
-    synset = import_rows(project, [("1", "w1", "no"), ("1", "w2", "yes"), ("1", "w3", "yep")])
-    page = visit(admin, f"/synsets/{synset.pk}/choices/")
-    page.get_by_label("Votes for yep").select_option(label="Merged into yes")
-    page.get_by_label("Place of yes").fill("1")
-    page.get_by_label("Name of yes").fill("a cat")
-    page.keyboard.press("Enter")
-    expect(page.get_by_label("Name of a cat")).to_be_visible()
-    check_page(page, "choices")
-    assert project.synsets.get().current.choice_names == ["a cat", "no"]
+def test_readings_stand_side_by_side_and_a_namesake_asks(visit, project, admin):
+    import_rows(project, [("0", "column 1", "dog")], "matrix")
+    page = visit(admin, f"/projects/{project.pk}/upload/")
+    choose(page, "matrix.csv", b"cat,,cat,cat\ncat,dog,dog,dog\nfox,fox,,fox\n")
+    expect(page.get_by_text("10 votes on 4 images by 3 workers")).to_be_visible()
+    check_page(page, "preview-readings")
+    page.get_by_text("A row for each image").first.click()
+    page.get_by_role("button", name="Continue").click()
+    check_page(page, "preview-merge")
+    page.get_by_label("Make a new synset").check()
+    page.get_by_role("button", name="Continue").dblclick()
+    page.get_by_text("Correct the reading").click()
+    check_page(page, "preview-apart")
+    page.get_by_role("button", name="Import").click()
+    expect(page.get_by_role("link", name="matrix (2)")).to_be_visible()

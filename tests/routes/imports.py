@@ -1,6 +1,6 @@
 from crowdweb.imports import preview, uploads
 from tests.factories import to_csv
-from tests.routes.table import Route, of_project, of_synset
+from tests.routes.table import Route, of_project
 from tests.web.importing import file
 
 VOTES = to_csv([("1.jpg", "w1", "yes")])
@@ -20,11 +20,6 @@ def a_file(world):
     return {"file": file(VOTES)}
 
 
-def same_choices(world):
-    choices = world.synset.current.choices
-    return {f"name-{c['id']}": c["name"] for c in choices} | {f"place-{c['id']}": 1 for c in choices}
-
-
 ROUTES = [
     Route("imports", "viewer", of_project),
     Route("upload", "admin", of_project),
@@ -35,8 +30,6 @@ ROUTES = [
     Route("import-discard", "admin", of_draft, "post"),
     Route("import-skipped", "viewer", of_import),
     Route("import-undo", "admin", of_import, "post"),
-    Route("choices", "admin", of_synset),
-    Route("choices", "admin", of_synset, "post", same_choices),
     Route("api:imports", "viewer", of_project),
     Route("api:imports", "admin", of_project, "post", a_file, multipart=True),
     Route("api:import-preview", "admin", of_project, "post", a_file, multipart=True),
@@ -50,6 +43,4 @@ ROUTES = [
     Route("api:import", "viewer", of_import),
     Route("api:import-skipped", "viewer", of_import),
     Route("api:import-undo", "admin", of_import, "post"),
-    Route("api:choices", "viewer", of_synset),
-    Route("api:choices", "admin", of_synset, "put", lambda w: [{"name": "maybe"}]),
 ]

@@ -58,7 +58,7 @@ def test_the_page_stops_at_a_preview_and_stores_no_vote(project, send):
     assert len(counted(project)) == 4 and project.jobs.filter(kind="import").count() == 1
 
 
-def test_answers_can_be_merged_and_ignored_and_the_mapping_is_remembered(project, send):
+def test_answers_can_be_merged_and_ignored_for_one_file(project, send):
     page = send(file(CATS, "cat.csv"))
     fields = {
         answer: (name.name, ignore.name) for answer, _, name, ignore in page.context["form"].answer_rows()
@@ -69,16 +69,16 @@ def test_answers_can_be_merged_and_ignored_and_the_mapping_is_remembered(project
     assert sorted(counted(project, "tabby").values()) == ["no", "yes", "yes"]
 
     page = send(file(to_csv([("1", "w1", "Y")]), "dog.csv"))
-    assert "mapping (answers) of cat.csv" in page.text
+    assert "of cat.csv" not in page.text
     submit(page, "import")
-    assert counted(project, "dog") == {("1", "w1"): "yes"}
+    assert counted(project, "dog") == {("1", "w1"): "Y"}
 
 
 def test_the_page_asks_once_for_files_with_the_same_header(project, send):
     page = send(file(two_questions("w1"), "a.csv"), file(two_questions("w2"), "b.csv"), file(CATS, "c.csv"))
     assert "Which question" in submit(page, "import").text and not project.jobs.exists()
     page = submit(page, question=json.dumps("Answer.colour"))
-    page = submit(page, "import", synset="cat")
+    page = submit(page, "import", synset="cat", together="on")
     assert len(counted(project)) == 4 and set(counted(project).values()) == {"red", "blue"}
     assert page.context["source"].name == "c.csv"
 

@@ -1,8 +1,10 @@
 """Votes from a pandas or Polars frame, read as the same table in a file would be."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
+from aggregation.origin import Origin
 from aggregation.readers.batches import BLANKS
 from aggregation.readers.collect import collect, pick_synset
 from aggregation.readers.contract import Limits, OnSkip, Skip
@@ -39,6 +41,12 @@ def read_frame(source: Any, synset: str | None, mapping: Mapping, limits: Limits
         and first.extractor.table is table
         and first.mapping.label
     )
-    if is_plain and (votes := fast.read(frame, first.extractor, synset)):
-        return votes
-    return pick_synset(collect(readings, limits), synset).votes
+    votes = is_plain and fast.read(frame, first.extractor, synset)
+    votes = votes or pick_synset(collect(readings, limits), synset).votes
+    integers = frozenset(
+        role
+        for role in ("image", "worker", "label")
+        if frame.holds_integers(table, getattr(first.mapping, role))
+    )
+    named = min(first.called, default="") if synset is None else synset
+    return replace(votes, origin=Origin(votes.origin.synset or named, frame.library, integers))

@@ -32,8 +32,8 @@ class Frame:
     def __init__(self, frame: Any) -> None:
         if is_a(frame, "polars", "LazyFrame"):
             frame = frame.collect()
-        self.size = len(frame)
-        if is_a(frame, "polars", "DataFrame"):
+        self.size, self.library = len(frame), "polars" if is_a(frame, "polars", "DataFrame") else "pandas"
+        if self.library == "polars":
             self.series = frame.get_columns()
             return
         levels = map(frame.index.get_level_values, range(frame.index.nlevels))
@@ -47,6 +47,14 @@ class Frame:
         """Its rows are numbered from 1, and turned into text only as far as they are read."""
         header = [as_text(series.name) for series in self.series]
         return Table(NAME, header, lambda: gather(enumerate(self._rows(), 1)), float, [])
+
+    def holds_integers(self, table: Table, column: object) -> bool:
+        dtype = self.series[table.columns.index(column)].dtype if column in table.columns else None
+        return (
+            str(getattr(getattr(dtype, "categories", None), "dtype", dtype))
+            .lower()
+            .startswith(("int8", "int1", "int3", "int6", "uint"))
+        )
 
     def _rows(self) -> Iterator[Row]:
         for start in range(0, self.size, _ROWS):

@@ -15,6 +15,7 @@ from django.db import Error, OperationalError, connection
 from tqdm import tqdm
 
 from aggregation import InputError
+from aggregation.pixels.archives import printable
 from crowdweb.imports import files, uploads
 from crowdweb.imports.models import Import, State
 from crowdweb.jobs import queueing, runner
@@ -81,7 +82,7 @@ class ImportCommand(BaseCommand):
 
 def find_project(wanted: str) -> Project | None:
     name = wanted.strip()
-    if not name or len(name) > 200 or files.printable(name) != name:
+    if not name or len(name) > 200 or printable(name) != name:
         raise InputError("--project takes an id, or a name of up to 200 characters.")
     found = list(Project.objects.filter(name=name))
     if name.isascii() and name.isdigit() and len(name) < 16:

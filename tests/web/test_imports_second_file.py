@@ -1,0 +1,167 @@
+"""What happens when a file meets what earlier files brought."""
+
+import json
+
+import pytest
+from django.urls import reverse
+
+from crowdweb.synsets.models import Choice
+from tests.factories import drain, to_csv
+from tests.readers import layouts
+from tests.web.importing import counted, done, file, refused, submit, undo, upload
+
+CATS = [(f"{n}.jpg", worker, "YN"[n % 2]) for n in range(6) for worker in ("ann", "bob")]
+DOGS = [(image, worker, "NY"[label == "N"]) for image, worker, label in CATS]
+
+
+@pytest.fixture
+def send(client, admin, project):
+    """Upload files on the page, and give the first preview."""
+    client.force_login(admin)
+
+    def post(files, **fields):
+        sent = [file(data, name) for name, data in files.items()]
+        return client.post(reverse("upload", args=[project.pk]), {"file": sent, **fields}, follow=True)
+
+    return post
+
+
+def sizes(project):
+    return {synset.name: synset.current.vote_count for synset in project.synsets.visible()}
+
+
+def test_a_typed_name_is_not_copied_to_the_next_file(send, project):
+    submit(send({"a.csv": to_csv(CATS), "b.csv": to_csv(DOGS)}), "import", synset="cat")
+    assert sizes(project) == {"cat": 12, "b": 12}
+
+
+@pytest.mark.parametrize(
+    ("answer", "outcome"), [("apart", {"votes": 12, "votes (2)": 12}), ("merge", {"votes": 12})]
+)
+def test_the_page_asks_before_two_files_of_one_name_merge(send, project, answer, outcome):
+    done(upload(project, to_csv(CATS)))
+    page = send({"votes.csv": to_csv(DOGS)})
+    assert "changes 12 stored votes" in page.text
+    assert "--on" not in page.text
+    submit(submit(page, on_merge=json.dumps(answer)), "import")
+    assert sizes(project) == outcome
+
+
+def test_a_file_that_meets_its_namesake_only_in_the_job_returns_to_its_preview(client, admin, project):
+    client.force_login(admin)
+    sent = [file(to_csv(CATS)), file(to_csv(DOGS))]
+    submit(client.post(reverse("upload", args=[project.pk]), {"file": sent}, follow=True), "import")
+    assert counted(project, "votes")["0.jpg", "ann"] == "Y"
+    assert "Needs an answer" in client.get(reverse("imports", args=[project.pk])).text
+    page = client.get(project.imports.latest("pk").get_absolute_url(), follow=True)
+    submit(submit(page, on_merge='"apart"'), "import")
+    assert sizes(project) == {"votes": 12, "votes (2)": 12}
+
+
+def test_the_api_merges_with_a_warning_or_refuses(project):
+    done(upload(project, to_csv(CATS)))
+    assert "on_merge is refuse" in refused(upload(project, to_csv(DOGS), on_merge="refuse"))
+    notes = " ".join(done(upload(project, to_csv(DOGS))).report["notes"])
+    assert "By its name" in notes and "changes 12 stored votes" in notes
+
+
+def test_a_longer_export_finds_the_synset_that_was_given_a_name(project):
+    done(upload(project, to_csv(CATS[:8]), "monday.csv", synset="cat"))
+    assert done(upload(project, to_csv(CATS), "friday.csv")).report["votes"]["new"] == 4
+    done(upload(project, to_csv(DOGS), "other.csv"))
+    assert sizes(project) == {"cat": 12, "other": 12}
+
+
+def test_visitors_are_not_doubled_by_a_later_zooniverse_export(project):
+    for name, images in (("x", "a"), ("y", "ab")):
+        rows = layouts.zooniverse([(image, f"not-logged-in-{name}", "yes") for image in images])
+        done(upload(project, layouts.as_csv(rows), f"{name}.csv"))
+    assert (sizes(project), project.workers.count()) == ({"Pets": 2}, 1)
+
+
+def test_a_truth_file_may_use_the_names_from_before_the_preview(project):
+    done(upload(project, to_csv(DOGS), "dog.csv"))
+    done(upload(project, to_csv(CATS), "n01.csv", synset="cat", answers={"Y": "yes", "N": "no"}))
+    truth = to_csv([("n01", "0.jpg", "Y"), ("n01", "1.jpg", "no")], ("synset", "image", "label"))
+    report = done(upload(project, truth, "truth.csv", "truth")).report
+    assert (report["labels"]["read"], report["synsets"][0]["name"]) == (2, "cat")
+
+
+def test_renamed_answers_are_not_carried_to_another_file_on_the_page(send, project):
+    done(upload(project, to_csv(CATS), "cat.csv", answers={"Y": "cat"}))
+    assert dict(send({"dog.csv": to_csv(DOGS)}).context["found"]["labels"]) == {"N": 6, "Y": 6}
+
+
+def test_the_api_says_what_a_remembered_mapping_renames_or_refuses_it(api, admin, project):
+    done(upload(project, to_csv(CATS), "cat.csv", answers={"Y": "cat"}))
+    for more, expected in (
+        ({}, "'Y' counts as 'cat'"),
+        ({"mapping": '{"on_remembered": "refuse"}'}, "on_remembered"),
+    ):
+        sent = {"file": file(to_csv(DOGS), "dog.csv")} | more
+        reply = (
+            api(admin)
+            .post(f"/api/v1/projects/{project.pk}/imports/preview/", sent, format="multipart")
+            .json()
+        )
+        assert expected in (reply.get("remembered") or reply["refusal"])
+
+
+def test_the_preview_counts_by_the_synsets_choices(send, project):
+    done(upload(project, to_csv([*CATS, ("9.jpg", "ann", "eh"), ("9.jpg", "bob", "yep")]), synset="cat"))
+    Choice.objects.filter(answer="eh").update(ignored=True)
+    Choice.objects.filter(answer="yep").update(merged_into=Choice.objects.get(answer="y"))
+    page = submit(send({"more.csv": to_csv([("7.jpg", "cy", "eh"), ("8.jpg", "cy", "yep")])}), synset="cat")
+    found = page.context["found"]
+    assert (found["votes"], found["labels"], found["skipped"]) == (1, [["Y", 1]], {"ignored choice": 1})
+    submit(page, "import")
+    assert {vote: label for vote, label in counted(project).items() if vote[1] == "cy"} == {
+        ("8.jpg", "cy"): "Y"
+    }
+
+
+def test_rules_do_not_outlive_the_last_import(project):
+    source = done(upload(project, to_csv(CATS), synset="cat"))
+    Choice.objects.filter(answer="n").update(merged_into=Choice.objects.get(answer="y"))
+    Choice.objects.filter(answer="y").update(name="cat", declared=True)
+    project.synsets.get().exclusions.create(worker=project.workers.first())
+    undo(source)
+    assert not project.synsets.visible().exists()
+    done(upload(project, to_csv(CATS), synset="cat"))
+    assert counted(project) == {(image, worker): label for image, worker, label in CATS}
+
+
+def test_a_table_of_labels_obeys_its_mapping_or_refuses_it(project):
+    done(upload(project, to_csv(CATS)))
+    truth = to_csv([("0.jpg", "Y")], ("foto", "wahr"))
+    assert (
+        done(upload(project, truth, kind="truth", image="foto", label="wahr")).report["labels"]["read"] == 1
+    )
+    assert "worker that was stated" in refused(upload(project, truth, kind="truth", worker="foto"))
+    assert "sheet that was stated" in refused(upload(project, truth, kind="definitions", sheet="a"))
+
+
+def test_a_refused_file_looks_refused_and_names_no_flag(send, client, project):
+    page = send({"a.csv": "image,worker,label,time\na,b,c,2024-01-01\nd,e,f,soon\n"})
+    listed = client.get(reverse("imports", args=[project.pk])).text
+    assert ">Refused<" in listed
+    assert "not a time" in page.text and "--time" not in page.text + listed
+
+
+def test_a_question_shows_each_reading(send, project):
+    page = send({"a.csv": "image,ann,bob\na,-1,1\nb,0,-1\nc,1,0\n"})
+    assert "4 votes on 3 images by 2 workers" in page.text and "6 votes on 3 images" in page.text
+    submit(submit(page, no_vote='"-1"'), "import")
+    assert sizes(project) == {"a": 4}
+
+
+def test_people_with_one_name_in_their_own_files(send, project):
+    page = send(
+        {
+            f"{who}.csv": to_csv([(i, "1", a) for i, w, a in rows if w == "ann"])
+            for who, rows in (("cy", CATS), ("dee", DOGS))
+        }
+    )
+    submit(submit(page, worker_per_file="true"), "import", synset="cat")
+    drain()
+    assert {worker for _, worker in counted(project)} == {"cy", "dee"}
