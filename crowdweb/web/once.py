@@ -105,7 +105,9 @@ def _sent(request: HttpRequest) -> _Sent | None:
 
 def _begin(request: HttpRequest) -> HttpResponse | None:
     """Note a form, or give the answer to its repeat."""
-    if request.method != "POST" or len(request.POST.get("csrfmiddlewaretoken", "")) != CSRF_TOKEN_LENGTH:
+    if request.method != "POST" or "X-CSRFToken" in request.headers:
+        return None
+    if len(request.POST.get("csrfmiddlewaretoken", "")) != CSRF_TOKEN_LENGTH:
         return None
     files = [(file.name, file.size) for _, chosen in request.FILES.lists() for file in chosen]
     values = json.dumps([request.get_full_path(), list(request.POST.lists()), files])

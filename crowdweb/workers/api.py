@@ -143,6 +143,8 @@ class Workers(APIView):
         synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
         query = valid(WorkersQuery, request.query_params)
         run = run_of(synset, query.get("run"))
+        if run is None and not synset.current.vote_count:
+            return export.as_csv(synset) if query["format"] == "csv" else page(request, [], None)
         if run is None:
             raise InputError("No run has finished yet, and workers' records come from a run.")
         roster, flag = Roster(run, query["choice"]), query.get("flag", "")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from django.http import StreamingHttpResponse
 
 from aggregation.votes import Ints
@@ -15,9 +16,12 @@ COLUMNS = (
     *("specificity", "pace", "flags", "evidence", "excluded", "reason"),
 )
 _CHUNK = 2000
+_NONE = np.empty(0, dtype=np.int64)
 
 
-def as_csv(synset: Synset, roster: Roster, rows: Ints, whole: bool) -> StreamingHttpResponse:
+def as_csv(
+    synset: Synset, roster: Roster | None = None, rows: Ints = _NONE, whole: bool = True
+) -> StreamingHttpResponse:
     """The `whole` table also has a row for each excluded worker whom the run did not see."""
     exclusions = {exclusion.worker_id: exclusion for exclusion in synset.exclusions.select_related("worker")}
 
@@ -31,8 +35,9 @@ def as_csv(synset: Synset, roster: Roster, rows: Ints, whole: bool) -> Streaming
         return downloads.escape_row(record.get(name) for name in COLUMNS)
 
     def chunks() -> Iterator[list[list[Any]]]:
-        for start in range(0, len(rows), _CHUNK):
-            yield [cells(record) for record in roster.records(rows[start : start + _CHUNK], set())]
+        if roster:
+            for start in range(0, len(rows), _CHUNK):
+                yield [cells(record) for record in roster.records(rows[start : start + _CHUNK], set())]
         if whole:
             rest = [{"id": pk, "worker": row.worker.key, "flags": []} for pk, row in exclusions.items()]
             yield [cells(record) for record in rest]

@@ -24,6 +24,16 @@ def test_32_keystrokes_finish_without_a_page_load(page, synset):
     assert saved(page, synset) == ["yes", "no"] * 16
     assert not loads
     assert synset.runs.filter(method="supervised").exists()
+    expect(page.get_by_role("button", name="Label 16 more")).to_be_visible()
+    expect(page.get_by_role("link", name="See what changed")).to_be_focused()
+    check_page(page, "label-finished")
+    page.keyboard.type("uy")
+    expect(page.get_by_text("No run has seen them")).to_be_visible()
+    assert not loads
+    page.get_by_role("button", name="Run with your labels").dblclick()
+    expect(page.locator("h1")).to_contain_text("The two runs differ")
+    assert synset.runs.filter(method="auto").count() == 3
+    check_page(page, "round-outcome")
 
 
 def test_undo_ambiguous_and_reload(page, synset):

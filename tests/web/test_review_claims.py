@@ -1,5 +1,6 @@
 """What the review pages say of ties, of reasons and of experts' labels is so."""
 
+import io
 from collections import Counter
 
 import numpy as np
@@ -14,6 +15,8 @@ from crowdweb.runs.models import Run
 from crowdweb.synsets import experts
 from crowdweb.synsets.models import Image, Source
 from tests import factories
+from tests.web import synsets
+from tests.web.importing import file
 from tests.web.test_review_runs import shown, walk
 from tests.web.test_runs import by_image, finals, say
 
@@ -136,3 +139,51 @@ def test_the_thresholds_preview_is_what_the_final_labels_become(synset, expert, 
     assert preview["final_counts"] == Counter(row["label"] for row in after.values()) != preview["counts"]
     assert preview["final_changed"] == sum(before[key]["label"] != after[key]["label"] for key in after)
     assert f"<dd>{preview['final_counts']['yes']}</dd>" in page.text
+
+
+def test_a_measured_error_takes_the_place_of_the_runs_own_guess(synset, expert, web, api):
+    run, client, queue = final_run(synset), api(expert), reverse("queue", args=[synset.pk])
+    assert "By its own probabilities" in web(expert).get(queue).text
+    audit = client.post(reverse("api:audits", args=[synset.pk]), {"run": run.pk}).json()["id"]
+    labels = by_image(RunLabels(run))
+    marks = [{"image": image, "label": "yes"} for image in labels]
+    assert client.post(reverse("api:audit-marks", args=[audit]), marks).status_code == 200
+    wrong = sum(record["label"] == "no" for record in labels.values())
+    for address in (queue, run.get_absolute_url()):
+        page = web(expert).get(address).text
+        assert f"measured {wrong} wrong labels" in page and "By its own probabilities" not in page
+
+
+def test_a_run_on_single_votes_says_what_it_lacks(project, viewer, web):
+    synset = factories.import_rows(project, [(f"i{i}", f"w{i % 4}", "yn"[i % 3 > 0]) for i in range(40)])
+    for name in ("disagreements", "queue"):
+        assert "overlap" in web(viewer).get(reverse(name, args=[synset.pk])).text.lower()
+
+
+def test_the_pages_say_when_the_pictures_decided(project, admin, web, api):
+    rng, client = np.random.default_rng(0), api(admin)
+    truth, names = np.arange(200) % 2, [f"i{i:03}" for i in range(200)]
+    rows = [
+        (names[i], f"w{w}", ("no", "yes")[truth[i] ^ (rng.random() < 0.25)])
+        for i in range(190)
+        for w in rng.choice(9, 3, replace=False)
+    ]
+    synset = factories.import_rows(project, rows)
+    synsets.finish(
+        client.post(f"/api/v1/synsets/{synset.pk}/images/", [{"image": key} for key in names[190:]])
+    )
+    np.savez(content := io.BytesIO(), image=names, features=rng.normal(size=(200, 8)) + 3 * truth[:, None])
+    upload = {"file": file(content.getvalue(), "features.npz")}
+    synsets.finish(client.post(f"/api/v1/projects/{project.pk}/features/", upload, format="multipart"))
+
+    run = Run.objects.whole().get(pk=final_run(synset).pk)
+    alone, given = run.results.read("votes_label"), run.results.read("labels")
+    decided = np.flatnonzero((alone != given)[:190]).tolist()
+    page = web(admin).get(run.get_absolute_url()).text
+    assert (
+        decided and f"The pictures changed {len(decided)} labels" in page and "10 images with no vote" in page
+    )
+    for row in {*decided[:3], *range(5), 199}:
+        assert (explained(run, names[row]).reason == "pictures") == (row in decided or row == 199)
+    unvoted = web(admin).get(reverse("image", args=[synset.pk, Image.objects.get(key="i199").pk])).text
+    assert "No votes" in unvoted and "comes from the pictures alone" in unvoted
