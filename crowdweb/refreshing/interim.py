@@ -4,7 +4,6 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from crowdweb.jobs.runner import JobContext
 from crowdweb.runs.models import BY_DEFAULT
 from crowdweb.synsets.models import Arrays, Block, Synset
 from crowdweb.votes import changes
@@ -14,31 +13,27 @@ from crowdweb.votes.leftovers import unreferenced
 GRACE = timedelta(seconds=30)
 
 
-def prune(context: JobContext, synset: Synset, new_snapshot: int | None) -> None:
-    """After a count of live votes, which may have stored a new snapshot."""
+def prune(synset: Synset, new_snapshot: int | None) -> None:
+    """Inside a transaction, after a count of live votes, which may have stored a new snapshot."""
     cutoff = timezone.now() - GRACE
-    with context.atomic():
-        synset.lock()  # Or a reviewer could choose one of the runs just now.
-        (tally,) = changes.lock([synset.pk])
-        arrays = []
-        settled = synset.runs.done().filter(BY_DEFAULT, job__finished__lte=cutoff).order_by("revision", "pk")
-        if successor := settled.values("pk", "revision").last():
-            old = synset.runs.filter(
-                interim=True, chosen=False, pk__lt=successor["pk"], job__finished__isnull=False
-            )
-            old = unreferenced(old.exclude(revision__gt=successor["revision"]))
-            arrays += old.exclude(arrays=None).values_list("arrays", flat=True)
-            old.delete()
-
-        ours = synset.snapshots.filter(pk__in=[*tally.interim, new_snapshot or 0]).order_by("pk")
-        newest = (
-            synset.snapshots.filter(created__lte=cutoff).order_by("pk").values_list("pk", flat=True).last()
+    (tally,) = changes.lock_synsets([synset])  # Or a reviewer could choose one of the runs just now.
+    arrays = []
+    settled = synset.runs.done().filter(BY_DEFAULT, job__finished__lte=cutoff).order_by("revision", "pk")
+    if successor := settled.values("pk", "revision").last():
+        old = synset.runs.filter(
+            interim=True, chosen=False, pk__lt=successor["pk"], job__finished__isnull=False
         )
-        superseded = ours.filter(pk__lt=newest or 0)
-        arrays += unreferenced(superseded).values_list("arrays", flat=True)
-        unreferenced(superseded).delete()
-        # One that an audit, a release or a user's run holds on to is left to the ordinary pruning.
-        held = superseded.exclude(runs__interim=True).exclude(pk=synset.snapshot_id)
-        tally.interim = list(ours.exclude(pk__in=held.values("pk")).values_list("pk", flat=True))
-        tally.save(update_fields=["interim"])
-        unreferenced(Arrays.objects.filter(pk__in=arrays), Block).delete()
+        old = unreferenced(old.exclude(revision__gt=successor["revision"]))
+        arrays += old.exclude(arrays=None).values_list("arrays", flat=True)
+        old.delete()
+
+    ours = synset.snapshots.filter(pk__in=[*tally.interim, new_snapshot or 0]).order_by("pk")
+    newest = synset.snapshots.filter(created__lte=cutoff).order_by("pk").values_list("pk", flat=True).last()
+    superseded = ours.filter(pk__lt=newest or 0)
+    arrays += unreferenced(superseded).values_list("arrays", flat=True)
+    unreferenced(superseded).delete()
+    # One that an audit, a release or a user's run holds on to is left to the ordinary pruning.
+    held = superseded.exclude(runs__interim=True).exclude(pk=synset.snapshot_id)
+    tally.interim = list(ours.exclude(pk__in=held.values("pk")).values_list("pk", flat=True))
+    tally.save(update_fields=["interim"])
+    unreferenced(Arrays.objects.filter(pk__in=arrays), Block).delete()

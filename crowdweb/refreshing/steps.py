@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from datetime import timedelta
 
+from django.db.models import F
 from django.utils import timezone
 
+from crowdweb.features.models import Coverage
 from crowdweb.jobs.models import Queue
 from crowdweb.jobs.runner import JobContext
 from crowdweb.labelling import keys
@@ -19,65 +21,88 @@ from crowdweb.votes.models import Cause, Tally
 
 def refresh(context: JobContext) -> None:
     found = Synset.objects.filter(pk__in=bulk.among(context.job.arguments["synsets"])).order_by("pk")
-    causes = _take_causes(context, found.values_list("pk", flat=True))
-    synsets = list(found.select_related("project", "snapshot__arrays"))
-    run = None
-    for number, synset in enumerate(synsets):
-        context.progress(number / len(synsets), f"Counting {synset.name}")
-        run = _refresh(context, synset, causes.get(str(synset.pk), Cause.NONE))
+    causes, uncounted = _take_causes(context, found.values_list("pk", flat=True))
+    synsets, runs = list(found.select_related("project", "snapshot__arrays")), []
+    for start in range(0, len(synsets), starting.SHARED_RUNS):
+        group = synsets[start : start + starting.SHARED_RUNS]
+        context.progress(start / len(synsets), f"Counting {group[0].name}")
+        for synset in group:
+            if synset.pk in uncounted:
+                _count(context, synset, causes[synset.pk])
+        runs += _follow_up(context, group, causes)
     with context.atomic():
-        context.finish(**{"run": run and run.pk} if len(synsets) == 1 else {})
+        context.finish(**{"run": runs[0].pk if runs else None} if len(synsets) == 1 else {})
 
 
-def _take_causes(context: JobContext, synset_ids: Iterable[int]) -> dict[str, int]:
-    """Move each synset's cause from its tally to the job, where another attempt finds it again."""
-    causes = context.job.arguments.setdefault("causes", {})
+def _take_causes(context: JobContext, synset_ids: Iterable[int]) -> tuple[dict[int, int], set[int]]:
+    """Move each synset's cause from its tally to the job, where another attempt finds it again.
+
+    Gives the causes, and the synsets that need a count.
+    """
+    earlier = dict(context.job.arguments.get("causes", []))
     with context.atomic():
         # Whoever found this job still queued, and so relies on it, has committed once these locks are free.
         tallies = changes.lock(synset_ids)
-        causes |= {str(tally.pk): max(tally.cause, causes.get(str(tally.pk), 0)) for tally in tallies}
-        context.row.update(arguments=context.job.arguments)
+        causes = {tally.pk: max(tally.cause, earlier.get(tally.pk, Cause.NONE)) for tally in tallies}
+        context.row.update(arguments=context.job.arguments | {"causes": list(causes.items())})
         # The least cause stays until the work is done, so that the sweep resumes it should this job fail.
-        Tally.objects.filter(pk__in=[tally.pk for tally in tallies]).update(cause=Cause.LIVE_VOTES)
-    return causes
+        Tally.objects.filter(pk__in=list(causes)).update(cause=Cause.LIVE_VOTES)
+    return causes, {tally.pk for tally in tallies if tally.counted < tally.changes}
 
 
-def _refresh(context: JobContext, synset: Synset, cause: int) -> Run | None:
-    before = synset.snapshot
+def _count(context: JobContext, synset: Synset, cause: int) -> None:
+    before = synset.snapshot_id
     count = counting.catch_up(context, synset)
-    snapshot = synset.snapshot
-    proposed = keys.propose(synset, snapshot) if snapshot else []
+    if count and cause == Cause.LIVE_VOTES:
+        with context.atomic():
+            interim.prune(synset, synset.snapshot_id if synset.snapshot_id != before else None)
+            rest = timedelta(seconds=changes.REST * count.seconds)
+            Tally.objects.filter(synset=synset).update(rested=timezone.now() + rest)
+
+
+def _follow_up(context: JobContext, synsets: list[Synset], causes: dict[int, int]) -> list[Run]:
+    proposed = {
+        synset.snapshot_id: keys.propose(synset, synset.snapshot) for synset in synsets if synset.snapshot
+    }
     with context.turn():
-        synset.lock()
-        (tally,) = changes.lock([synset.pk])
-        run, cause = None, max(cause, tally.cause)
-        if synset.snapshot:
+        to_run = []
+        for synset, tally in zip(synsets, changes.lock_synsets(synsets), strict=True):
+            tally.cause = max(causes[synset.pk], tally.cause)
+            if synset.snapshot is None:
+                continue
             if tally.redraw:
-                keys.draw(
-                    synset, proposed if synset.snapshot == snapshot else keys.propose(synset, synset.current)
-                )
-            if cause >= Cause.LABELS:
+                keys.draw(synset, proposed.get(synset.snapshot_id) or keys.propose(synset, synset.snapshot))
+            if tally.cause >= Cause.LABELS:
                 keys.keep_whole(synset)
-            if tally.redraw or cause == Cause.LABELS:
-                run = _run(context, synset, cause, tally)
-        if cause == Cause.LIVE_VOTES and count:
-            tally.rested = timezone.now() + timedelta(seconds=changes.REST * tally.seconds)
-        if tally.counted == tally.changes:
-            tally.cause = Cause.NONE
-        tally.redraw = False
-        tally.save(update_fields=["cause", "redraw", "rested"])
-    if cause == Cause.LIVE_VOTES and count:
-        interim.prune(context, synset, snapshot.pk if snapshot and snapshot != before else None)
-    return run
+            if tally.redraw or tally.cause == Cause.LABELS:
+                to_run.append((synset, tally))
+        tallies = Tally.objects.filter(synset__in=synsets)
+        tallies.update(redraw=False)
+        tallies.filter(counted=F("changes")).update(cause=Cause.NONE)
+        return _start_runs(context, to_run)
 
 
-def _run(context: JobContext, synset: Synset, cause: int, tally: Tally) -> Run | None:
-    user = context.job.created_by
-    if not (synset.current.vote_count or synset.runs.done().exists()):
-        return None
-    if cause == Cause.EXCLUSION:
-        return starting.refresh(synset, user=user)
-    current = synset.runs.done().filter(BY_DEFAULT, revision=synset.revision).first()
-    queue = Queue.INTERACTIVE if cause == Cause.EDIT else Queue.BULK
-    interim_from = (tally.run_rested or timezone.now()) if cause == Cause.LIVE_VOTES else None
-    return current or starting.start(synset, user=user, queue=queue, interim_from=interim_from)
+def _start_runs(context: JobContext, changed: list[tuple[Synset, Tally]]) -> list[Run]:
+    user, runs, in_bulk = context.job.created_by, [], []
+    done = Run.objects.done().filter(synset__in=[synset for synset, _ in changed])
+    current = set(done.filter(BY_DEFAULT, revision=F("synset__revision")).values_list("synset", flat=True))
+    for synset, tally in changed:
+        if not (synset.current.vote_count or _has_more_to_go_by(synset)):
+            continue
+        if tally.cause == Cause.EXCLUSION:
+            runs.append(starting.refresh(synset, user=user))
+        elif synset.pk in current:
+            continue
+        elif tally.cause == Cause.LIVE_VOTES:
+            start = tally.run_rested or timezone.now()
+            runs.append(starting.start(synset, user=user, queue=Queue.BULK, interim_from=start))
+        elif tally.cause == Cause.EDIT and context.job.queue == Queue.INTERACTIVE:
+            runs.append(starting.start(synset, user=user))
+        else:
+            in_bulk.append(synset)
+    return runs + starting.start_many(in_bulk, user=user)
+
+
+def _has_more_to_go_by(synset: Synset) -> bool:
+    """With no vote, a run can still label images by their features, or has an outdated run to replace."""
+    return synset.runs.done().exists() or Coverage.objects.filter(synset=synset).exclude(record={}).exists()

@@ -1,24 +1,25 @@
 """Asking for runs, and choosing the one that gives the final labels."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import F, Q
 
 from aggregation import InputError, methods
 from aggregation.methods.base import THRESHOLD
 from crowdweb.accounts.models import User
 from crowdweb.jobs import queueing
-from crowdweb.jobs.models import Job, Queue, Status
+from crowdweb.jobs.models import Queue, Status
 from crowdweb.runs.labels import final_run
-from crowdweb.runs.models import Run
+from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.synsets.models import Snapshot, Synset
 from crowdweb.votes import changes
 
 KIND = "run"
-#: A bulk job takes further runs up to this many runs and votes. Other projects wait for one job at most.
-_SHARED_RUNS, _SHARED_VOTES = 10, 10_000
+#: A shared job has up to this many runs and votes. Another project's turn comes after one job at most.
+SHARED_RUNS, _SHARED_VOTES = 10, 10_000
 
 
 @transaction.atomic
@@ -53,57 +54,77 @@ def start(
             return run
 
     run = Run(synset=synset, method=method, parameters=values, interim=interim_from is not None)
-    if queue == Queue.BULK and not (choose or interim_from) and (shared := _shared_job(synset)):
-        run.job = shared
-        run.save()
-    else:
-        _give_job(run, user, queue, choose, interim_from)
+    _give_job([run], user, queue, choose, interim_from)
     return run
 
 
+@transaction.atomic
+def start_many(synsets: Sequence[Synset], *, user: User | None) -> list[Run]:
+    """`start` with the default method as bulk work, in which small synsets share jobs."""
+    changes.lock_synsets(synsets)
+    pending = Run.objects.pending().filter(BY_DEFAULT, synset__in=synsets, job__cancelled=False)
+    pending = pending.filter(Q(revision=None) | Q(revision=F("synset__revision")))
+    runs = {run.synset_id: run for run in pending.filter(interim=False).select_related("job")}
+    groups: list[list[Run]] = []
+    votes = 0
+    for synset in synsets:
+        if synset.pk in runs or synset.snapshot is None:
+            continue
+        votes += synset.snapshot.vote_count
+        if not groups or len(groups[-1]) == SHARED_RUNS or votes > _SHARED_VOTES:
+            groups.append([])
+            votes = synset.snapshot.vote_count
+        values = methods.get(methods.DEFAULT).clean({}, len(synset.snapshot.choices))
+        runs[synset.pk] = Run(synset=synset, method=methods.DEFAULT, parameters=values)
+        groups[-1].append(runs[synset.pk])
+    for group in groups:
+        _give_job(group, user, Queue.BULK)
+    return list(runs.values())
+
+
+@transaction.atomic
+def refresh_many(synsets: Sequence[Synset], *, user: User | None) -> list[Run]:
+    """`refresh`, as bulk work."""
+    changes.lock_synsets(synsets)
+    chosen = set(Run.objects.filter(synset__in=synsets, chosen=True).values_list("synset", flat=True))
+    runs = [refresh(synset, user=user, queue=Queue.BULK) for synset in synsets if synset.pk in chosen]
+    return runs + start_many([synset for synset in synsets if synset.pk not in chosen], user=user)
+
+
 def _give_job(
-    run: Run, user: User | None, queue: Queue, choose: bool, interim_from: datetime | None = None
+    runs: list[Run],
+    user: User | None,
+    queue: Queue,
+    choose: bool = False,
+    interim_from: datetime | None = None,
 ) -> None:
-    synset = run.synset
-    arguments: dict[str, Any] = {"choose": choose}
-    if queue == Queue.BULK and not (choose or interim_from):
-        arguments |= {"runs": 1, "votes": synset.current.vote_count}
-    run.job = queueing.enqueue(
+    synset, alone = runs[0].synset, len(runs) == 1
+    job = queueing.enqueue(
         KIND,
         synset.project,
-        f"Run {run.method} on {synset.name}",
-        arguments,
+        f"Run {runs[0].method} on {synset.name if alone else f'{len(runs)} synsets'}",
+        {"choose": choose, "shared": not alone},
         user=user,
         queue=queue,
         lock=f"interim:{synset.pk}" if interim_from else "",
         not_before=interim_from,
+        next_url=synset.project.get_absolute_url(),
     )
-    run.save()
-    run.job.next_url = f"/runs/{run.pk}/"
-    run.job.save(update_fields=["next_url"])
-
-
-def _shared_job(synset: Synset) -> Job | None:
-    """The project's latest bulk job of runs, if it is still queued and has room for this synset."""
-    queued = Job.objects.filter(project=synset.project_id, kind=KIND, status=Status.QUEUED, queue=Queue.BULK)
-    # The lock keeps a consumer from claiming it before the new run is committed.
-    job = queued.filter(attempts=0).select_for_update(no_key=True, skip_locked=True).order_by("pk").last()
-    if job is None or "runs" not in job.arguments:
-        return None
-    runs, votes = job.arguments["runs"] + 1, job.arguments["votes"] + synset.current.vote_count
-    if runs > _SHARED_RUNS or votes > _SHARED_VOTES:
-        return None
-    job.arguments |= {"runs": runs, "votes": votes}
-    job.title, job.next_url = f"Run {runs} synsets", synset.project.get_absolute_url()
-    job.save(update_fields=["arguments", "title", "next_url"])
-    return job
+    for run in runs:
+        run.job = job
+    if alone:
+        runs[0].save()
+        job.next_url = f"/runs/{runs[0].pk}/"
+        job.save(update_fields=["next_url"])
+    else:
+        Run.objects.bulk_create(runs)
 
 
 def _hurry(run: Run, user: User | None) -> None:
-    if run.job.arguments.get("runs", 1) == 1:
+    if not run.job.arguments.get("shared"):
         queueing.hurry(run.job)
     elif run.revision is None:
-        _give_job(run, user, Queue.INTERACTIVE, False)
+        _give_job([run], user, Queue.INTERACTIVE)
 
 
 def carried_over(run: Run, today: Snapshot, **changes: Any) -> dict[str, Any]:

@@ -24,7 +24,7 @@ after_run: list[Callable[[Synset], None]] = []
 @handler(starting.KIND)
 def aggregate(context: JobContext) -> None:
     runs = list(context.job.runs.select_related("synset__snapshot__arrays").order_by("pk"))
-    if len(runs) == 1:
+    if not context.job.arguments.get("shared"):
         _run(context, runs[0], alone=True)
         return
     for number, run in enumerate(runs):
@@ -44,7 +44,8 @@ def aggregate(context: JobContext) -> None:
 
 def _run(context: JobContext, run: Run, alone: bool) -> None:
     synset, began = run.synset, time.monotonic()
-    counting.catch_up(context, synset)
+    if not run.interim:  # Live votes have their own, spaced count.
+        counting.catch_up(context, synset)
     with context.atomic():
         synset.lock()
         if synset.snapshot is None:
@@ -59,7 +60,8 @@ def _run(context: JobContext, run: Run, alone: bool) -> None:
     arrays = computing.compute(run, expert)
     with context.atomic():
         synset.lock()
-        run.refresh_from_db(fields=["interim"])  # A user may have asked for it meanwhile.
+        if run.interim:
+            run.refresh_from_db(fields=["interim"])  # A user may have asked for it meanwhile.
         storing.save(run, arrays)
         if context.job.arguments.get("choose"):
             starting.choose(synset, run)

@@ -8,24 +8,29 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
+from crowdweb.collecting import planning
 from crowdweb.jobs import queueing
-from crowdweb.jobs.models import PENDING, Job
+from crowdweb.jobs.models import PENDING, Job, Status
 from crowdweb.jobs.runner import JobContext
 from crowdweb.projects.models import Project
+from crowdweb.runs import starting
 from crowdweb.runs.models import Run
 from crowdweb.server.models import Unused
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Block, Snapshot, Synset
+from crowdweb.votes import changes
 from crowdweb.votes.leftovers import unreferenced
 
 KIND = "prune"
 #: How long arrays outlive their run or snapshot. A download reads nothing else once it has begun.
 GRACE = timedelta(days=1)
 _CHUNK = 500
+#: A collection leads to such jobs every few seconds, and nobody asked for them.
+_ROUTINE, _ROUTINE_LIFE = (changes.REFRESH, starting.KIND, planning.KIND), timedelta(hours=1)
 
 
 def schedule() -> None:
@@ -80,7 +85,10 @@ def _old_snapshots(project: Project) -> QuerySet[Snapshot]:
 
 
 def _old_jobs(project: Project) -> QuerySet[Job]:
-    old = project.jobs.filter(finished__lt=_cutoff()).exclude(groups__status__in=PENDING)
+    routine = Q(
+        kind__in=_ROUTINE, created_by=None, status=Status.DONE, finished__lt=timezone.now() - _ROUTINE_LIFE
+    )
+    old = project.jobs.filter(Q(finished__lt=_cutoff()) | routine).exclude(groups__status__in=PENDING)
     return unreferenced(old, Job.parts.through)
 
 

@@ -67,6 +67,15 @@ def lock(synset_ids: Iterable[int]) -> list[Tally]:
     return list(rows.all())
 
 
+def lock_synsets(synsets: Iterable[Synset]) -> list[Tally]:
+    """`Synset.lock` for many at once, then `lock`."""
+    by_id = {synset.pk: synset for synset in synsets}
+    rows = Synset.objects.filter(pk__in=bulk.among(by_id)).select_for_update(no_key=True).order_by("pk")
+    for pk, *state in rows.values_list("pk", "snapshot", "revision", "label_revision"):
+        by_id[pk].snapshot_id, by_id[pk].revision, by_id[pk].label_revision = state
+    return lock(by_id)
+
+
 def resume() -> None:
     """For the sweep: queue a refresh again where one was cancelled or failed."""
     failed = Q(job__status=Status.FAILED, job__cancelled=False)

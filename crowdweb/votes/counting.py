@@ -47,6 +47,8 @@ class Rules:
     choices: list[Choice]
     excluded: set[int]
     assumed: Assumed
+    #: Where the synset and its tally stood.
+    snapshot_id: int | None
     changes: int
     generation: int
     began: float = field(default_factory=time.monotonic)
@@ -61,7 +63,7 @@ class Rules:
         for choice in choices:
             choice.declared = assumed.declared.get(choice.pk, choice.declared)
         excluded = set(synset.exclusions.values_list("worker", flat=True))
-        return cls(choices, excluded, assumed, seen or 0, generation or 0)
+        return cls(choices, excluded, assumed, synset.snapshot_id, seen or 0, generation or 0)
 
 
 @dataclass
@@ -78,7 +80,11 @@ class Count:
 
     @property
     def is_news(self) -> bool:
-        return (self.snapshot and self.snapshot.pk) != self.synset.snapshot_id
+        return (self.snapshot and self.snapshot.pk) != self.rules.snapshot_id
+
+    @property
+    def seconds(self) -> float:
+        return self.ended - self.rules.began
 
     def discard(self) -> None:
         """Delete what a count that will never be published has stored."""
@@ -133,11 +139,7 @@ def publishing(
 
 def _lock(counts: Sequence[Count]) -> list[Count]:
     """Hold the synsets and their tallies until the transaction ends. Gives the counts that are overtaken."""
-    by_synset = {made.synset.pk: made for made in counts}
-    rows = Synset.objects.filter(pk__in=bulk.among(by_synset)).select_for_update(no_key=True).order_by("pk")
-    for pk, *revisions in rows.values_list("pk", "revision", "label_revision"):
-        by_synset[pk].synset.revision, by_synset[pk].synset.label_revision = revisions
-    now = {tally.pk: tally.generation for tally in changes.lock(by_synset)}
+    now = {tally.pk: tally.generation for tally in changes.lock_synsets(made.synset for made in counts)}
     return [made for made in counts if made.rules.generation != now[made.synset.pk]]
 
 
@@ -147,7 +149,7 @@ def _publish(counts: Sequence[Count]) -> list[Synset]:
     tallies = Tally.objects.filter(pk__in=bulk.among(made.synset.pk for made in counts))
     tallies.update(generation=F("generation") + 1)
     bulk.update(Tally, "counted", {made.synset.pk: made.rules.changes for made in counts})
-    bulk.update(Tally, "seconds", {made.synset.pk: made.ended - made.rules.began for made in counts})
+    bulk.update(Tally, "seconds", {made.synset.pk: made.seconds for made in counts})
     before = dict(tallies.values_list("pk", "left_out"))
     for made in counts:
         if made.left_out != before[made.synset.pk]:

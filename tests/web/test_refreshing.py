@@ -40,7 +40,10 @@ def queued_runs(project, synsets):
 
 def test_small_synsets_are_run_many_to_a_job_and_one_failure_spares_the_rest(project, monkeypatch):
     jobs = queued_runs(project, 12)
-    assert [(job.title, job.runs.count()) for job in jobs] == [("Run 10 synsets", 10), ("Run 2 synsets", 2)]
+    assert [(job.title, job.runs.count()) for job in jobs] == [
+        ("Run auto on 10 synsets", 10),
+        ("Run auto on 2 synsets", 2),
+    ]
     compute = computing.compute
 
     def fail_one(run, expert):
