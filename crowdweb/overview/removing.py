@@ -12,7 +12,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from aggregation import InputError
+from aggregation.readers.contract import quoted
 from crowdweb.accounts.models import User
+from crowdweb.collecting.models import Collection, Example, State
 from crowdweb.imports import linking
 from crowdweb.imports.models import Import
 from crowdweb.jobs import queueing
@@ -31,10 +33,19 @@ SYNSET, IMAGES, PICTURES = "delete-synset", "remove-images", "delete-pictures"
 def start_synset(synset: Synset, confirmation: str, *, user: User | None) -> Job:
     if confirmation.split() != synset.name.split():
         raise InputError("That is not the synset's name, so nothing was deleted.")
+    _check_not_collected(synset)
     project = synset.project
     return _start(
         SYNSET, project, f"Delete {synset}", {"synset": synset.pk}, user, project.get_absolute_url()
     )
+
+
+def _check_not_collected(synset: Synset) -> None:
+    """Workers may be in the middle of its tasks, and are owed their completion code."""
+    if collection := Collection.objects.filter(parts__synset=synset).exclude(state=State.DONE).first():
+        raise InputError(
+            f"The collection {quoted(collection)} still asks for this synset's votes. End it first."
+        )
 
 
 def start_images(synset: Synset, image_ids: Sequence[int], *, user: User | None, next_url: str = "") -> Job:
@@ -92,6 +103,7 @@ def delete_synset(context: JobContext) -> None:
             synset.delete()
     context.delete_all(Block.objects.filter(arrays__in=bulk.among(arguments.get("arrays", []))), 500)
     context.delete_all(Arrays.objects.filter(pk__in=bulk.among(arguments.get("arrays", []))), 500)
+    context.delete_all(context.job.project.collections.filter(parts=None), 1)
     links = linking.relink(context.job.project, [])
     with context.atomic(cleaning_up=True):
         _finish(context, links.save(context.job.created_by))
@@ -102,6 +114,7 @@ def _hide(context: JobContext, synset: Synset) -> None:
     key = f"deleted {uuid.uuid4()}"
     with context.atomic(cleaning_up=synset.snapshot_id is None):
         sources.lock_project(synset.project_id)
+        _check_not_collected(synset)
         Synset.objects.filter(pk=synset.pk).update(
             key=key, name=key, digest=key_digest(key), snapshot=None, declared=False
         )
@@ -134,6 +147,7 @@ def remove_images(context: JobContext) -> None:
     with context.atomic(cleaning_up=True):
         synset.lock()
         own.delete()
+        Example.objects.filter(part__synset=synset, image__in=bulk.among(ids)).delete()
         synset.expert_labels.filter(image__in=bulk.among(ids), undone=None).update(undone=timezone.now())
         verdicts.refresh(synset, ids)
         removal.delete_votes(synset, ids)

@@ -40,6 +40,8 @@ def test_from_a_folder_of_photos_to_a_synset(visit, project, admin, tmp_path):
     synset = project.synsets.get()
     assert (project.imports.count(), synset.current.arrays.read("image_keys")[-1]) == (1, "pets/more/9.png")
 
+    page.get_by_role("link", name="Collect votes").click()
+    expect(page).to_have_url(f"/synsets/{synset.pk}/collections/new/")
     page.get_by_role("link", name="Images", exact=True).click()
     tile = page.locator(".tile").first
     tile.hover()

@@ -5,6 +5,7 @@ import json
 import pytest
 from django.urls import reverse
 
+from crowdweb.collecting import simulation
 from crowdweb.imports.models import Import
 from crowdweb.synsets.models import Synset, SynsetImage
 from crowdweb.votes.models import Vote
@@ -244,6 +245,21 @@ def test_a_synset_is_deleted_while_its_jobs_wait(client, project, synset):
     finish(deletion)
     assert set(project.jobs.values_list("error", flat=True)) == {"", "1.png: Its synset has been deleted."}
     assert not project.synsets.exists() and holdings(project)["Arrays"] == 0
+
+
+def test_a_synset_is_deleted_only_once_its_collection_has_ended(client, project):
+    synset = create(client, project)
+    add(client, synset, pictures("1.png", "2.png"))
+    pk = client.post(f"/api/v1/synsets/{synset.pk}/collections/", {"budget": 2}).json()["id"]
+    drain()
+    address = f"/api/v1/synsets/{synset.pk}/?confirm=cat"
+    assert "End it first" in client.delete(address).json()["detail"]
+    simulation.run_workers(
+        project.collections.get(), truth={"1.png": "no", "2.png": "yes"}, accuracies=[1, 1], run_jobs=drain
+    )
+    assert Vote.objects.count() == 2
+    finish(client.delete(address))
+    assert client.get(f"/api/v1/collections/{pk}/").status_code == 404 and not Vote.objects.exists()
 
 
 def test_a_label_finds_its_image_by_the_key_that_votes_use(client, project):
