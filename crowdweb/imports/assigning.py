@@ -33,6 +33,8 @@ class Assigned:
     matches: dict[int, Match] = field(default_factory=dict)
     #: Image id → picture id, where that differs from what is stored.
     changes: dict[int, int | None] = field(default_factory=dict)
+    #: Those of the changed images that had another picture.
+    replaced: list[int] = field(default_factory=list)
 
 
 def image_rows(ids: Ints, *fields: str) -> Iterator[tuple]:
@@ -86,4 +88,5 @@ def assign(
         assigned.matches[pk] = best
         if best.picture != picture:
             assigned.changes[pk] = best.picture
+            assigned.replaced += [pk] if picture else []
     return assigned

@@ -1,5 +1,6 @@
 """Keys that several synsets have. They may be one image, or two that happen to be numbered alike."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from aggregation import InputError
 from aggregation.readers.contract import ask, quoted
 from aggregation.votes import Ints
 from crowdweb.imports import assigning
-from crowdweb.imports.models import Import
+from crowdweb.imports.models import Import, Kind, State
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset, SynsetImage
 from crowdweb.synsets.models.images import WEB_ADDRESS
@@ -21,43 +22,56 @@ SHARE, APART, REFUSE = "share", "apart", "refuse"
 
 @dataclass
 class Clash:
-    #: Synset id → image id → key, for the images that would show one picture in several synsets.
-    keys: dict[int, dict[int, str]]
+    keys: set[str]
+    #: Of the synsets that have them.
     names: list[str]
+    #: Of the synsets whose votes still wait at their preview.
+    coming: list[str]
 
     def __str__(self) -> str:
-        keys = {key for found in self.keys.values() for key in found.values()}
-        names = [quoted(name) for name in self.names[:2]]
-        places = (
-            " and ".join(names)
-            if len(self.names) == 2
-            else f"{', '.join(names)} and {len(self.names) - 2:,} more"
-        )
-        return f"The synsets {places} have {counted(len(keys), 'key')} in common, such as {quoted(min(keys))}"
+        keys, example = counted(len(self.keys), "key"), quoted(min(self.keys))
+        first, *others = map(quoted, self.names)
+        if not others:
+            return f"It changes the pictures that {first} shows for {keys}, such as {example}"
+        places = f"{first} and {others[0]}" + (f" and {len(others) - 1:,} more" if others[1:] else "")
+        return f"The synsets {places} have {keys} in common, such as {example}"
 
 
-def find(images: Mapping[int, Ints], shown: Ints, own: Mapping[int, set[int]]) -> Clash | None:
-    """Those of the `shown` images that several synsets have with no picture of their own.
+def find(
+    images: Mapping[int, Ints], shown: Ints, replaced: Ints, own: Mapping[int, set[int]], coming: list[str]
+) -> Clash | None:
+    """Keys for which the project's picture may show in a synset that it was not meant for.
 
-    `images` are each synset's. `own` are those whose own pictures are not saved yet.
+    `images` are each synset's. The `shown` ones clash if several synsets have no picture of their own for them.
+    The `replaced` ones clash if several synsets have them at all, or if another synset is `coming`.
+    `own` are the images whose own pictures are not saved yet.
     """
-    held = {pk: some for pk, ids in images.items() if len(some := ids[np.isin(ids, shown)])}
-    if len(held) < 2:
-        return None
+    concerned = np.union1d(shown, replaced)
+    held = {pk: some.tolist() for pk, ids in images.items() if len(some := ids[np.isin(ids, concerned)])}
     rows = SynsetImage.objects.filter(Q(picture__isnull=False) | ~Q(location=""), synset__in=bulk.among(held))
     apart = {*rows.values_list("synset", "image"), *((pk, image) for pk in own for image in own[pk])}
-    held = {pk: ids[[(pk, image) not in apart for image in ids.tolist()]] for pk, ids in held.items()}
-    ids, holders = np.unique(np.concatenate(list(held.values())), return_counts=True)
+    anywhere = set(replaced.tolist())
+    held = {pk: [i for i in ids if i in anywhere or (pk, i) not in apart] for pk, ids in held.items()}
+    holders = Counter(image for ids in held.values() for image in ids)
+    shared = [image for image, count in holders.items() if count > 1 or (coming and image in anywhere)]
     # An address names one picture, whichever synset gives it.
-    keys = {
-        pk: key
-        for pk, key in assigning.image_rows(ids[holders > 1], "pk", "key")
-        if not WEB_ADDRESS.match(key)
-    }
-    found = {pk: {image: keys[image] for image in ids.tolist() if image in keys} for pk, ids in held.items()}
-    found = {pk: shared for pk, shared in found.items() if shared}
-    names = Synset.objects.filter(pk__in=bulk.among(found)).order_by("pk").values_list("name", flat=True)
-    return Clash(found, list(names)) if found else None
+    found = assigning.image_rows(np.array(shared, dtype=np.int64), "pk", "key")
+    keys = {pk: key for pk, key in found if not WEB_ADDRESS.match(key)}
+    synsets = Synset.objects.filter(
+        pk__in=bulk.among(pk for pk in held if not keys.keys().isdisjoint(held[pk]))
+    )
+    names = list(synsets.order_by("pk").values_list("name", flat=True))
+    return Clash(set(keys.values()), names, [name for name in coming if name not in names]) if keys else None
+
+
+def coming_synsets(source: Import) -> list[str]:
+    """On the page, pictures start at once, while the votes that came with them wait at their preview."""
+    drafts = source.project.imports.filter(state=State.DRAFT, kind=Kind.VOTES, created_by=source.created_by)
+    return [
+        name
+        for report in drafts.order_by("pk").values_list("report", flat=True)
+        if (name := report.get("synset"))
+    ]
 
 
 def settle(source: Import, clash: Clash, asks: bool, has_votes: bool) -> str:
@@ -68,11 +82,11 @@ def settle(source: Import, clash: Clash, asks: bool, has_votes: bool) -> str:
     )
     if answer == REFUSE or (answer == APART and not has_votes):
         raise InputError(
-            f"{source.name}: {clash}, and would show the same pictures for them. "
+            f"{source.name}: {clash}, and would share the project's pictures for them. "
             f"If those are different images, {remedy}."
         )
     if asks and not answer and has_votes:
-        raise ask(source.name, f"{clash}. Are those the same images?", "on_clash", [SHARE, APART])
+        raise ask(source.name, f"{clash}.", "on_clash", [SHARE, APART])
     if asks and not answer:
-        raise ask(source.name, f"{clash}. Which synset are these pictures for?", "synset", clash.names)
-    return f"{clash}, and now show the same pictures for them. If those are different images, undo this and {remedy}."
+        raise ask(source.name, f"{clash}.", "synset", [*clash.names, *clash.coming])
+    return f"{clash}, and share the project's pictures for them. If those are different images, undo this and {remedy}."

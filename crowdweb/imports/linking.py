@@ -83,12 +83,12 @@ def after_import(
         groups = _groups_of(gained) | {Name.of(text).group for text in texts}
         links.shared = _shared(project, live, after, groups, locations)
 
+    asks = bool(context.job.arguments.get("asks"))
+    coming = clashes.coming_synsets(source) if asks and not (counts or source.mapping.get("on_clash")) else []
     if keeps_apart and counts:
         _keep_apart(links, gained, after)
-    elif clash := _clash(links, stored, gained, after):
-        report.notes.append(
-            clashes.settle(source, clash, bool(context.job.arguments.get("asks")), bool(counts))
-        )
+    elif clash := _clash(links, stored, gained, after, coming):
+        report.notes.append(clashes.settle(source, clash, asks, bool(counts)))
     _describe(links, stored, after, report)
     return links
 
@@ -180,15 +180,19 @@ def _shared(
 
 
 def _clash(
-    links: Links, stored: Stored, gained: Mapping[int, Ints], after: Mapping[int, Ints]
+    links: Links, stored: Stored, gained: Mapping[int, Ints], after: Mapping[int, Ints], coming: list[str]
 ) -> clashes.Clash | None:
     """Only what this import brings about: by its pictures, or by giving a synset another synset's keys."""
     pictured = {pk: match.picture for pk, match in links.shared.matches.items() if match.picture}
     new = [pk for pk, picture in links.shared.changes.items() if picture in stored.paths]
     shown = _union([np.array(new, dtype=np.int64), np.intersect1d(_union(gained.values()), list(pictured))])
+    replaced = np.array(links.shared.replaced if stored.paths and not stored.synset else [], dtype=np.int64)
     if gained:  # Synsets that come in one file mean one image by one key.
-        shown = np.intersect1d(shown, _union(ids for pk, ids in after.items() if pk not in gained))
-    return clashes.find(after, shown, {pk: set(own.pictures) for pk, own in links.own.items()})
+        elsewhere = _union(ids for pk, ids in after.items() if pk not in gained)
+        shown, replaced = np.intersect1d(shown, elsewhere), np.intersect1d(replaced, elsewhere)
+    return clashes.find(
+        after, shown, replaced, {pk: set(own.pictures) for pk, own in links.own.items()}, coming
+    )
 
 
 def _keep_apart(links: Links, gained: Mapping[int, Ints], after: Mapping[int, Ints]) -> None:

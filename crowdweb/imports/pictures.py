@@ -60,7 +60,7 @@ def store(
             start + (0.95 - start) * number / len(entries), f"Picture {number + 1:,} of {len(entries):,}"
         )
         try:
-            data = read(entry)
+            data = entry.read(settings.MAX_IMAGE_PIXELS)
             sha = hashlib.sha256(data).hexdigest()
             if seen.get(entry.path, sha) != sha:
                 raise InputError("another picture in the upload has the same path")
@@ -119,10 +119,6 @@ def _named_synset(context: JobContext, source: Import) -> Synset | None:
             return None
         source.synsets.add(synset)
     return synset
-
-
-def read(entry: Entry) -> bytes:
-    return entry.read(settings.MAX_IMAGE_PIXELS)
 
 
 def _save(

@@ -93,3 +93,19 @@ def test_one_of_many_choices_is_merged_into_another(visit, project, admin):
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_text("The choices are saved.")).to_be_visible()
     assert synset.choices.get(name="breed 59").merged_into.name == "breed 3"
+
+
+def test_the_upload_page_asks_when_keys_clash(visit, project, admin):
+    cat = import_rows(project, [("1", "w1", "yes"), ("2", "w1", "no")], "cat")
+    dog = import_rows(project, [("1", "w2", "yes")], "dog")
+    page = visit(admin, f"/projects/{project.pk}/upload/")
+    photos = {"name": "photos.zip", "mimeType": "application/zip", "buffer": zipped({"1.png": picture(1)})}
+    page.get_by_label("Files").set_input_files(photos)
+    page.get_by_role("button", name="Upload").click()
+    expect(page.get_by_text("Which synset are these pictures for?")).to_be_visible()
+    check_page(page, "clash")
+    page.get_by_label("dog", exact=True).check()
+    page.get_by_role("button", name="Continue").click()
+    page.get_by_role("button", name="Import").click()
+    expect(page.get_by_text("Images that got one")).to_be_visible()
+    assert (cat.pictures.count(), dog.own_images.get().picture.path) == (0, "1.png")

@@ -71,7 +71,7 @@ def test_pictures_for_the_project_are_shared_with_a_warning_or_refused(project, 
     before = holdings(project)
     assert "'cat' and 'dog' have 2 keys in common, such as '1'" in refused(photos(project, on_clash="refuse"))
     assert holdings(project) == before
-    assert "now show the same pictures" in done(photos(project)).report["notes"][0]
+    assert "share the project's pictures" in done(photos(project)).report["notes"][0]
     assert seen() == {"cat": FIRST, "dog": FIRST}
 
 
@@ -98,6 +98,37 @@ def test_the_page_asks(project, seen):
         ["cat", "dog"],
     )
     assert seen() == {"cat": FIRST, "dog": FIRST}
+
+
+@pytest.mark.parametrize("folder", ["", "dogs/"])
+def test_the_page_asks_before_a_second_synsets_pictures_change_the_firsts(project, seen, web, admin, folder):
+    import_rows(project, ROWS, "cat")
+    done(
+        upload(
+            project,
+            pictures("1.png", "2.png") if not folder else pictures("cats/1.png", "cats/2.png"),
+            "a.zip",
+        )
+    )
+    second = {f"{folder}1.png": picture(5), f"{folder}2.png": picture(6)}
+    votes = to_csv([(key, "other", label) for key, _, label in ROWS])
+    together = from_the_page(project, zipped({"dog.csv": votes} | second), "dog.zip")
+    assert together.report["question"]["field"] == "on_clash"
+    uploads.discard(together)
+
+    files = [file(votes, "dog.csv"), file(zipped(second), "dogs.zip")]
+    web(admin).post(f"/projects/{project.pk}/upload/", {"file": files})
+    asked = finished(project.imports.get(name="dogs.zip"))
+    assert asked.report["question"]["candidates"] == ["cat", "dog"]
+
+    done(upload(project, votes, synset="dog", on_clash="apart"))
+    assert from_the_page(project, zipped(second), "again.zip").report["question"]["candidates"] == [
+        "cat",
+        "dog",
+    ]
+    assert seen() == {"cat": FIRST, "dog": NONE}
+    done(from_the_page(project, zipped(second), "again.zip", synset="dog"))
+    assert seen() == {"cat": FIRST, "dog": SECOND}
 
 
 def test_addresses_as_keys_are_no_clash(project):
