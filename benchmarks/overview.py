@@ -3,7 +3,7 @@
     python -m benchmarks.overview [--synsets 3000] [--choices 1000]
 
 The whole request is timed, through Django's test client on SQLite: the median of 7, the two sizes in turn. "First" is
-with nothing cached, as after any change.
+with nothing cached, as after any change. The many synsets' runs are still queued.
 """
 
 import argparse
@@ -21,7 +21,7 @@ REPEATS = 7
 
 
 def simulated(synsets: int, images: int, choices: int) -> Any:
-    """A project with three simulated votes an image, counted and run."""
+    """A project with three simulated votes an image, counted. Only a lone synset is run too."""
     from django.core.files.base import ContentFile
 
     from crowdweb.imports import uploads
@@ -36,7 +36,8 @@ def simulated(synsets: int, images: int, choices: int) -> Any:
             lines.append(f"s{image // images},{image}.jpg,w{worker},c{label}")
     project = Project.objects.create(name="Benchmark")
     uploads.start(project, ContentFile("\n".join(lines).encode(), "votes.csv"), {}, user=None)
-    while job := Job.objects.filter(status="queued").order_by("pk").first():
+    queued = project.jobs.filter(status="queued").order_by("pk")
+    while job := (queued if synsets == 1 else queued.exclude(kind="run")).first():
         runner.execute(job.pk)
     assert not Job.objects.filter(status="failed").exists()
     return project

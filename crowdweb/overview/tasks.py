@@ -1,4 +1,4 @@
-from crowdweb.jobs.models import Queue
+from crowdweb.jobs import queueing
 from crowdweb.jobs.runner import JobContext, handler
 from crowdweb.overview import deleting, listing, refreshing, removing
 from crowdweb.runs import starting
@@ -7,9 +7,13 @@ from crowdweb.runs import starting
 @handler(refreshing.KIND)
 def queue_stale(context: JobContext) -> None:
     group = context.job.groups.get()
-    for synset in listing.synsets_of(context.job.project, state="stale", order="name"):
-        with context.atomic():
-            group.parts.add(starting.refresh(synset, user=context.job.created_by, queue=Queue.BULK).job)
+    stale = list(listing.synsets_of(context.job.project, state="stale", order="name"))
+    for start in range(0, len(stale), starting.SHARED_RUNS):
+        with context.turn():
+            runs = starting.refresh_many(
+                stale[start : start + starting.SHARED_RUNS], user=context.job.created_by
+            )
+            queueing.add_parts(group, [run.job for run in runs])
 
 
 handler(deleting.KIND)(deleting.remove)
