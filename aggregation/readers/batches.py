@@ -31,8 +31,9 @@ _TAINTS |= dict.fromkeys(("true", "t", "yes", "1"), Status.REJECTED)
 BLANKS = frozenset(("", "{}", "[]", "NaN", "#N/A"))
 #: What R, pandas and databases write in a gap. In a column of answers, a worker may have meant it.
 GAP_WORDS = frozenset(("NA", "nan", "NULL", "null", "<NA>", "-"))
-_WHOLE = re.compile(r"(-?[0-9]+)(\.0+)?")
-_SCIENTIFIC = re.compile(r"-?[0-9](\.[0-9]+)?[Ee]\+0[0-9]")
+_WHOLE = re.compile(r"([-−(]?)([0-9]+)(?:\.0+|,00?)?([-)]?)")
+_MINUS = {"": "", "-": "-", "−": "-", "()": "-"}
+_SCIENTIFIC = re.compile(r"-?[0-9](\.[0-9]+)?[Ee][+-]0[0-9]")
 _EXPONENT = re.compile(r"[0-9]([.,][0-9]+)?[Ee]\+[0-9]+")
 _NOTHING = constant("")
 #: The most cells of a wide table that are in hand at once.
@@ -47,7 +48,8 @@ def whole_number(text: str) -> str | None:
     """The digits of 1, of 1.0 as pandas writes it in a column with a gap, or of 1.00e+00 as NumPy does."""
     if _SCIENTIFIC.fullmatch(text) and float(text).is_integer():
         return str(int(float(text)))
-    return match[1] if (match := _WHOLE.fullmatch(text)) else None
+    match = _WHOLE.fullmatch(unicodedata.normalize("NFKC", text[:100]))
+    return _MINUS[sign] + match[2] if match and (sign := match[1] + match[3]) in _MINUS else None
 
 
 def gap_test(mapping: Mapping, usual: frozenset[str]) -> Callable[[str], bool]:

@@ -7,7 +7,7 @@ from itertools import compress
 
 from aggregation.choices import fold
 from aggregation.errors import InputError
-from aggregation.readers.batches import BLANKS
+from aggregation.readers.batches import BLANKS, whole_number
 from aggregation.readers.chunks import Chunk
 from aggregation.readers.contract import ask, quoted
 from aggregation.readers.json_text import parse_cell
@@ -230,7 +230,9 @@ def ticked_in(options: dict[str, int], ticks: set[str] = TICKED) -> Getter:
     def read(chunk: Chunk) -> list[str]:
         rows = list(zip(*(chunk[index] for index in options.values()), strict=True))
         names = {
-            row: BETWEEN.join(compress(options, (cell.casefold() in ticks for cell in row)))
+            row: BETWEEN.join(
+                compress(options, ((whole_number(cell) or cell.casefold()) in ticks for cell in row))
+            )
             for row in set(rows)
         }
         return list(map(names.__getitem__, rows))

@@ -90,10 +90,12 @@ class Table:
         place = _find_header([row for _, row in top])
         number, header = top[place]
         below = [row for _, row in top[place + 1 :]]
-        if no_header or (no_header is None and _is_data(header, below)):
+        if no_header or (
+            no_header is None and _is_data(header, [row for _, row in top if row is not header])
+        ):
             # A row with gaps is narrower than the others, and yet no title: its cells recur below.
-            cells = {cell for row in (header, *below) for cell in row if cell}
-            titles = takewhile(lambda title: cells.isdisjoint(title[1]), top[:place])
+            cells = {key(cell) for row in (header, *below) for cell in row[:100]} - {""}
+            titles = takewhile(lambda title: cells.isdisjoint(map(key, title[1])), top[:place])
             header, number = [""] * max(map(len, [header, *below])), max((n for n, _ in titles), default=0)
         elif below and all(
             len(row) == len(header) + 1 and row[0] == str(i) for i, row in enumerate(below, 1)
@@ -357,17 +359,18 @@ def _is_rule(row: Row) -> bool:
     return not "".join(row).strip("-=: ")
 
 
-def _is_data(first: Row, below: list[Row]) -> bool:
-    """Whether a table has no header: its first row has no known name, and recurs in the columns below."""
-    recurs = [cell in (row[i] for row in below if len(row) > i) for i, cell in enumerate(first[:20]) if cell]
-    # pandas numbers columns that have no names.
+def _is_data(first: Row, others: list[Row]) -> bool:
+    """Whether a table has no header: its first full row has no known name, and recurs in the other rows."""
+    named, cells = [cell for cell in first[:20] if cell], {cell for row in others for cell in row[:20]}
+    recurs = [cell in (row[i] for row in others if len(row) > i) for i, cell in enumerate(first[:20]) if cell]
+    # pandas numbers the columns that have no names.
     is_numbered = len(first) > 2 and first == [str(n) for n in range(len(first))] and not all(recurs)
     if is_numbered or any(is_known(cell.strip()) for cell in first):
         return False
-    named = [cell for cell in first if cell]
-    return any(recurs) and (
-        bool(first[0].strip()) or len(set(named)) < len(named) or (all(recurs) and not named[0].isdecimal())
+    is_shared = (
+        bool(named) and cells.issuperset(named) and (len(set(named)) < len(named) or not named[0].isdecimal())
     )
+    return is_shared or (any(recurs) and (bool(first[0].strip()) or len(set(named)) < len(named)))
 
 
 def _rearranged(row: Row, order: list[int]) -> Row:

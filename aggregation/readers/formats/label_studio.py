@@ -148,11 +148,7 @@ def _flat_columns(table: Table, mapping: Mapping) -> tuple[list[int], list[Quest
     ]
     task = table.find("id")
     # A task's data is the same for all its annotators.
-    differing = [
-        i
-        for i in questions
-        if task is not None and items.distinct(table, [task, i]) > items.distinct(table, [task])
-    ]
+    differing = [i for i in questions if task is not None and items.recurring(table, [task], i)]
     disputed = [i for i in fit if i in differing]
     if mapping.question or mapping.label:
         chosen = choose(table, list(questions.values()), mapping)[0].name.partition("=")[0]

@@ -7,18 +7,19 @@ from dataclasses import replace
 
 from aggregation.choices import fold
 from aggregation.errors import InputError
-from aggregation.readers.batches import status_of
+from aggregation.readers.batches import status_of, whole_number
 from aggregation.readers.chunks import Chunk, gather
 from aggregation.readers.contract import NotVotes, ask, ask_for_workers
 from aggregation.readers.formats.nested import unnested
 from aggregation.readers.items import distinct, one_vote_a_row, picture_rank
 from aggregation.readers.mapping import Mapping
-from aggregation.readers.names import CONCEPT, ROLE_OF, ROLES, is_picture
+from aggregation.readers.names import CONCEPT, ROLE_OF, ROLES, is_picture, key
 from aggregation.readers.plan import Plan, column, first, resolve, skipping
 from aggregation.readers.questions import (
     BETWEEN,
     FALSE,
     FREE_TEXT,
+    REMARKS,
     TICKED,
     Question,
     choose,
@@ -191,14 +192,14 @@ def _question(
 
 def _boxes(table: Table, worker: list[int]) -> list[Question]:
     """The question that has a column for each choice, if most rows tick one or more."""
-    columns = {
-        name: i
-        for i, name in enumerate(table.columns)
-        if i not in worker
-        and table.keys[i]
-        and table.keys[i] not in ROLE_OF
-        and set() < set(map(fold, table.values(i))) <= _TICKS | _NO_TICKS | {fold(name)}
-    }
+
+    def is_box(name: str, cells: list[str]) -> bool:
+        marks = _TICKS | _NO_TICKS | {fold(name)}
+        fitting = sum(n for cell, n in Counter(cells).items() if (whole_number(cell) or fold(cell)) in marks)
+        return fitting > 0.8 * len(cells) and not (key(name) in ROLE_OF or REMARKS.search(key(name)))
+
+    named = {name: i for i, name in enumerate(table.columns) if i not in worker and table.keys[i]}
+    columns = {name: i for name, i in named.items() if is_box(name, table.values(i))}
     # Where some are named like label_cat and label_dog, the others are not of this question.
     stems = [stem[0] for name in columns if (stem := re.match(r"[^\W_]+[_.:=]+ ?(?=.)|.* \[(?=.*\]$)", name))]
     stem = next(

@@ -290,7 +290,10 @@ def _row_workers(table: Table) -> list[int]:
         return []
     # Microsoft Forms writes "anonymous" for all who did not sign in.
     people = [
-        i for i in people if items.distinct(table, [i]) > len(table.sample) / 2 and all(table.sample[i])
+        i
+        for i in people
+        if items.distinct(table, [i]) > len(table.sample) / 2
+        and len(table.values(i)) > 0.75 * len(table.sample)
     ]
     return people[:1] or ([] if names_image(table.columns[0]) or is_question(table.columns[0]) else [0])
 
