@@ -2,13 +2,14 @@
 
     python -m benchmarks.speed
 
-Times are processor seconds. crowd-kit runs once, and our much shorter runs are the best of three. Each size of
-the scaling table runs in a process of its own, whose peak memory includes the frame.
+Times are processor seconds. Ours are the median of five runs, and crowd-kit's of `--peer-runs`, as one takes a
+minute. Each size of the scaling table runs in a process of its own, whose peak memory includes the frame.
 """
 
 import argparse
 import multiprocessing
 import resource
+import statistics
 import sys
 import time
 import warnings
@@ -62,14 +63,14 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
         start = time.process_time()
         work()
         spent.append(time.process_time() - start)
-    return min(spent)
+    return statistics.median(spent)
 
 
 def ours(frame: pd.DataFrame, method: str, **arguments: Any) -> float:
-    return seconds(lambda: aggregate(frame, method, **arguments).labels, repeats=3)
+    return seconds(lambda: aggregate(frame, method, **arguments).labels, repeats=5)
 
 
-def side_by_side(votes: int) -> None:
+def side_by_side(votes: int, peer_runs: int, with_defaults: bool) -> None:
     # Imported here so that it adds nothing to the memory of the scaling runs.
     from crowdkit.aggregation import DawidSkene
 
@@ -84,18 +85,20 @@ def side_by_side(votes: int) -> None:
 
     frame, _ = crowd(votes)
     model = DawidSkene(n_iter=ROUNDS, tol=-np.inf)
-    spent = seconds(partial(model.fit_predict, frame))
+    spent = seconds(partial(model.fit_predict, frame), peer_runs)
     compare(f"`sens-spec`, {ROUNDS} rounds", ours(frame, "sens-spec", max_iter=ROUNDS, tol=0), model, spent)
+    if not with_defaults:
+        return
 
     model = DawidSkene()
-    spent = seconds(partial(model.fit_predict, frame))
+    spent = seconds(partial(model.fit_predict, frame), peer_runs)
     rounds = len(model.loss_history_)
     compare(f"`sens-spec`, {rounds} rounds", ours(frame, "sens-spec", max_iter=rounds, tol=0), model, spent)
     compare("`auto`", ours(frame, "auto"), model, spent)
 
     frame, expert = crowd(votes, kinds=True, times=True)
     model = DawidSkene()
-    spent = seconds(partial(model.fit_predict, frame))
+    spent = seconds(partial(model.fit_predict, frame), peer_runs)
     compare("`auto`, with look-alikes, times and an expert", ours(frame, "auto", expert=expert), model, spent)
 
 
@@ -128,13 +131,20 @@ def scaling(votes: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time the methods beside crowd-kit's Dawid-Skene.")
     parser.add_argument("--votes", type=int, default=1_000_000, help="default: 1000000")
-    votes = parser.parse_args().votes
+    parser.add_argument("--peer-runs", type=int, default=1, help="default: 1")
+    parser.add_argument(
+        "--only", choices=["scaling", "peer", "rounds"], help=f"a table, or just the row of {ROUNDS} rounds"
+    )
+    args = parser.parse_args()
+    votes = args.votes
     if votes < 1000:
         parser.error("--votes must be 1000 or more")
     warnings.filterwarnings("ignore", module="crowdkit")
     # A new process starts with its parent's peak memory, so scaling goes before crowd-kit raises that.
-    scaling(votes)
-    side_by_side(votes)
+    if args.only in (None, "scaling"):
+        scaling(votes)
+    if args.only != "scaling":
+        side_by_side(votes, args.peer_runs, args.only != "rounds")
 
 
 if __name__ == "__main__":

@@ -4,9 +4,7 @@ Label Studio names an annotator by number in one export and by e-mail address in
 who did not sign in a new name in every export. Both number each piece of work, which shows who is who.
 """
 
-from collections.abc import Iterable
-
-import numpy as np
+import math
 
 from aggregation.readers.contract import Batch
 
@@ -14,14 +12,13 @@ from aggregation.readers.contract import Batch
 Work = tuple[str, str, int]
 
 
-def work_of(images: Iterable[str], assignments: Iterable[str], times: Iterable[float | None]) -> list[Work]:
-    seconds = np.nan_to_num(np.array(list(times), np.float64)).astype(np.int64).tolist()
-    return list(zip(images, assignments, seconds, strict=True))
+def work_of(image: str, assignment: str, time: float | None) -> Work:
+    return image, assignment, 0 if time is None or math.isnan(time) else int(time)
 
 
 def rename_workers(batch: Batch, known: dict[Work, str], names: dict[str, str]) -> list[Work]:
     """Give the batch's workers the names under which their work is `known`. `names` gathers those of one file."""
-    work = work_of(batch.image, batch.assignment, batch.time.tolist())
+    work = list(map(work_of, batch.image, batch.assignment, batch.time.tolist()))
     names |= {
         worker: known[own] for own, worker in zip(work, batch.worker, strict=True) if own[1] and own in known
     }

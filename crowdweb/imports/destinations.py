@@ -77,9 +77,8 @@ def settle(source: Import, number: int, reading: Reading, first: Batch, asks: bo
             raise ask(source.name, problem, "on_merge", ["merge", "apart"][: 1 + can_part])
         raise InputError(f"{problem} Nothing was imported, since on_merge is refuse.")
     if reading.numbers_work and (synset := found.joined.get(found.name)):
-        rows = list(ledger.visible(synset).values_list("image__key", "assignment", "time", "worker__key"))
-        *work, workers = ([row[part] for row in rows] for part in range(4))
-        found.known = dict(zip(work_of(*work), workers, strict=True))
+        rows = ledger.visible(synset).values_list("image__key", "assignment", "time", "worker__key")
+        found.known = {work_of(image, assignment, time): worker for image, assignment, time, worker in rows}
     return found
 
 
@@ -141,16 +140,16 @@ def _overlap(synset: Synset, reading: Reading, first: Batch, name: str) -> Overl
     ids = ids_by_key(synset, first.image[:_VOTES])
     votes = ledger.visible(synset).filter(image__in=bulk.among(ids.values()))
     rows = votes.values_list("image", "assignment", "time", "worker__key", "answer", "choice__answer")
-    images, assignments, times, workers, answers, choices = ([row[part] for row in rows] for part in range(6))
     keys = {pk: key for key, pk in ids.items()}
-    images = [keys[pk] for pk in images]
-    work = work_of(images, assignments, times)
     stored: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for image, worker, answer, choice in zip(images, workers, answers, choices, strict=True):
-        stored[image, worker] |= {fold(answer), choice}
+    #: The stored votes that have an assignment or a time, with their workers.
+    proofs: set[tuple[Work, str]] = set()
+    for pk, assignment, time, worker, answer, choice in rows:
+        stored[keys[pk], worker] |= {fold(answer), choice}
+        if assignment or time:
+            proofs.add((work_of(keys[pk], assignment, time), worker))
     first = replace(first)
-    own = rename_workers(first, dict(zip(work, workers, strict=True)) if reading.numbers_work else {}, {})
-    proofs = {(done, worker) for done, worker in zip(work, workers, strict=True) if any(done[1:])}
+    own = rename_workers(first, dict(proofs) if reading.numbers_work else {}, {})
     overlap = Overlap()
     for n, (image, worker) in enumerate(zip(first.image[:_VOTES], first.worker, strict=False)):
         if first.synset[n] == name and (image, worker) in stored:

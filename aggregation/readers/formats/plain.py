@@ -201,7 +201,9 @@ def _boxes(table: Table, worker: list[int]) -> list[Question]:
     named = {name: i for i, name in enumerate(table.columns) if i not in worker and table.keys[i]}
     columns = {name: i for name, i in named.items() if is_box(name, table.values(i))}
     # Where some are named like label_cat and label_dog, the others are not of this question.
-    stems = [stem[0] for name in columns if (stem := re.match(r"[^\W_]+[_.:=]+ ?(?=.)|.* \[(?=.*\]$)", name))]
+    stems = [
+        found[0] for name in columns if (found := re.match(r"[^\W_]+[_.:=]+ ?(?=.)|.* \[(?=.*\]$)", name))
+    ]
     stem = next(
         (stem for stem, count in Counter(stems).most_common(1) if count > max(1, len(columns) / 2)), ""
     )

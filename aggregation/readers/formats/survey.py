@@ -7,7 +7,7 @@ from dataclasses import replace
 from aggregation.readers.formats import wide
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import is_picture, key
-from aggregation.readers.plan import Plan, first, resolve
+from aggregation.readers.plan import Plan, resolve
 from aggregation.readers.questions import BETWEEN
 from aggregation.readers.table import Table
 
@@ -50,9 +50,11 @@ def plan(table: Table, mapping: Mapping) -> Plan:
             asked[name] = "{} [{}]".format(words.rpartition(" - ")[0], name.rpartition("_")[0])
         else:
             asked[name] = f"{words} [{next(filter(is_picture, words.split()), name)}]"
-    ids = [i for i in table.playing("worker") if all(table.sample[i][2:])] or [response]
+    ids = [i for i in table.playing("worker") if all(table.sample[i][2:])]
     time = table.find("EndDate", "RecordedDate", "StartDate")
-    own = resolve(table, mapping, worker=first(ids), time=time, synset_column=None, seconds=None)
+    own = resolve(
+        table, mapping, worker=ids[0] if ids else response, time=time, synset_column=None, seconds=None
+    )
     kept = [name for name in (own.worker, own.time, own.synset_column, own.seconds) if name]
     if zone := marks and re.search(r'"timeZone": ?"(\w+/[\w/]+)"', "".join(marks)):
         own = replace(own, timezone=own.timezone or zone[1])
