@@ -12,15 +12,15 @@ from crowdweb.accounts.models import User
 from crowdweb.audits import judges, sampling
 from crowdweb.audits.models import Audit, Finding, Judgement, Sample
 from crowdweb.labelling import keys
-from crowdweb.synsets import bulk, experts, verdicts
+from crowdweb.synsets import bulk, experts, images, verdicts
 from crowdweb.synsets.experts import Answer
-from crowdweb.synsets.models import Image, Mark, Source, Synset
+from crowdweb.synsets.models import Mark, Source, Synset
 
 
 def resolve(audit: Audit, labels: Sequence[tuple[str, str]]) -> list[tuple[int, Answer]]:
     """(image key, label) pairs as (image id, answer). A sampled image may have lost its votes since."""
     answers = experts.answers_by_name(audit.synset)
-    ids = Image.ids_by_key(audit.synset.project_id, (key for key, _ in labels))
+    ids = images.ids_by_key(audit.synset, [key for key, _ in labels])
     drawn = set(audit.samples.values_list("image", flat=True))
     resolved: dict[int, Answer] = {}
     for number, (key, label) in enumerate(labels, start=1):

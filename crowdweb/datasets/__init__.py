@@ -1,1 +1,1 @@
-"""Training sets: a release's pictures in a folder for each split and class."""
+"""Training sets: a release's pictures in splits and class folders, with metadata, a card and Croissant."""

@@ -124,6 +124,9 @@ class Totals:
         self.counts.update({name: card[name] for name in _COUNTS})
         audited = any(audit["complete"] and audit["of_released_run"] for audit in card["audits"])
         self.counts.update(synsets=1, labels=part.size, stale=int(card["stale"]), audited=int(audited))
+        self.counts.update(
+            {f"with_{kind}": int(kind in card["evidence"]) for kind in ("features", "predictions")}
+        )
         recipe = {name: card[name] for name in ("method", "parameters", "library_version")}
         self.methods[json.dumps(recipe, sort_keys=True)] += 1
         self.alphas.append(card["alpha"])

@@ -27,6 +27,12 @@ def paragraph(release: Release, audit: reports.Report | None) -> str:
         sentences.append(f"The votes' agreement is Krippendorff's alpha = {crowd['alpha']:.2f}{spread}.")
     experts = counted(counts["by_expert"], "label") if counts["by_expert"] else "no label"
     sentences.append(f"Votes were aggregated with {_methods(card['methods'])}, and an expert gave {experts}.")
+    for kind, words in {
+        "features": "features of the pictures",
+        "predictions": "a model's predictions",
+    }.items():
+        if synsets := counts.get(f"with_{kind}"):
+            sentences.append(f"The method was also given {words}, in {counted(synsets, 'synset')}.")
     if unvoted := counts.get("unvoted"):
         sentences.append(f"{counted(unvoted, 'label')} rest{'s' * (unvoted == 1)} on no vote.")
     if audit is None:

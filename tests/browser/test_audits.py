@@ -37,7 +37,7 @@ def test_a_whole_audit_by_keyboard(visit, project, expert):
     expect(page.locator("#verdict")).to_contain_text(
         "supervised beats majority vote: it labels about 26 more"
     )
-    expect(page.locator("#recognised strong")).to_have_text(["24", "26"])
+    expect(page.locator("#recognised strong")).to_have_text(["22", "24"])
     check_page(page, "audit-report")
     assert Sample.objects.filter(finding="unseen").count() == 1
 

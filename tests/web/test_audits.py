@@ -15,8 +15,7 @@ from crowdweb.runs import starting
 from crowdweb.runs.labels import RunLabels
 from crowdweb.synsets import experts, verdicts
 from crowdweb.synsets.models import Source, Synset, Worker
-from crowdweb.votes import counting
-from crowdweb.workers import exclusions
+from crowdweb.votes import counting, exclusions
 from tests import factories
 from tests.web.test_workers import HOSTILE, final_labels
 

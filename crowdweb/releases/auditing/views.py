@@ -63,6 +63,7 @@ def report(request: HttpRequest, pk: int) -> HttpResponse:
             "pager": pager,
             "classes": measured,
             "unmeasured": every_class - sum(row["synset"] is not None for row in measured),
+            "weighted": audit.strata[0]["size"] > 1.2 * audit.strata[-1]["size"],
             "enough": error_rate.ENOUGH,
         }
     return render(request, "releases/audit.html", context)

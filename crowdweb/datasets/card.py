@@ -1,0 +1,89 @@
+"""The dataset card: what is in a training set, what was left out, and how far its labels can be trusted."""
+
+import re
+from collections.abc import Iterable
+
+from crowdweb.datasets.entries import MANY_CLASSES
+from crowdweb.datasets.models import Dataset
+from crowdweb.releases.auditing import reports
+from crowdweb.releases.paragraph import paragraph
+from crowdweb.web.templatetags.pages import counted
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>|#&~]")
+_LOADING = """\
+From this folder:
+
+    torchvision.datasets.ImageFolder("{train}")
+    datasets.load_dataset("imagefolder", data_dir=".")
+
+Hugging Face joins each picture's metadata to it. `.class_encode_column("label")` then numbers the classes.
+
+| In `SPLIT/metadata.jsonl` | Meaning |
+|---|---|
+| `file_name`, `key` | The picture's file, and the image's key in Crowdweb |
+| `label`, `probability` | Its class, exactly as named, and that class's probability. An expert's label has 1. |
+| `labels` | Every class that accepts it |
+| `probabilities` | {probabilities} |
+| `votes`, `source` | The votes behind the label, and what gave it: `expert`, `run` or `majority` |"""
+
+
+def title(dataset: Dataset) -> str:
+    return f"{dataset.release.card['project']} {dataset.release}"
+
+
+def quality(dataset: Dataset) -> str:
+    audit = reports.quoted(dataset.release)
+    scope = " That error rate is of the whole release, before anything was left out here."
+    return paragraph(dataset.release, audit) + (scope if audit else "")
+
+
+def markdown(dataset: Dataset, folders: list[str]) -> str:
+    release, counts, train = dataset.release, dataset.counts, dataset.split_names[dataset.training_split]
+    shares = ", ".join(f"{name} {share:.0%}" for name, share in dataset.splits)
+    probabilities = (
+        "Every class's probability."
+        if len(dataset.classes) <= MANY_CLASSES
+        else "A list of the classes that stand out. Every other has `other_probability`."
+    )
+    if dataset.by_synset:
+        probabilities += " Each is its own synset's chance of yes, and 0 if that synset was not asked."
+    rows = (
+        [_text(name), _text(folder), *cells]
+        for (name, cells), folder in zip(dataset.table, folders, strict=True)
+    )
+    blocks = [
+        "---\ntask_categories:\n- image-classification\n---",
+        f"# {_text(title(dataset))}",
+        _text(release.card["description"]),
+        _text(release.notes),
+        "## Labels",
+        _text(quality(dataset)),
+        f"The SHA-256 of the release's CSV is `{release.csv_sha256}`.",
+        "## Classes and splits",
+        f"{counted(counts['pictures'], 'picture')}, split by class ({shares}) with the seed {dataset.seed}. "
+        f"Duplicates and near-duplicates ({counts['duplicates']:,} here) stay in one split. "
+        f"Labels that rest on no vote ({counts['unvoted']:,}) are all in {train}.",
+        _table(["Class", "Folder", *dataset.split_names], rows),
+        dataset.lacking
+        and f"Some splits lack {_text(', '.join(dataset.lacking))}, so go by the classes' names and not their numbers.",
+        counts["listed"]
+        and f"`missing.csv` lists {counted(counts['listed'], 'more image')} with no stored picture.",
+        counts["conflicts"]
+        and f"`conflicts.csv` lists {counted(counts['conflicts'], 'picture')} that several synsets accept.",
+        "## Left out",
+        _table(["Reason", "Pictures"], dataset.left_out) if dataset.left_out else "Nothing.",
+        dataset.min_probability
+        and f"A label had to have a probability of at least {dataset.min_probability:g}.",
+        "## Loading",
+        _LOADING.format(train=train, probabilities=probabilities),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _text(text: str) -> str:
+    """Users' text, as one line that Markdown shows as it is."""
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def _table(header: list[str], rows: Iterable[Iterable[object]]) -> str:
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (header, ["---"] * len(header), *rows))

@@ -1,0 +1,85 @@
+"""A training set in MLCommons' Croissant 1.0, by which dataset search engines and loaders find their way."""
+
+from typing import Any
+
+from crowdweb.datasets import card
+from crowdweb.datasets.models import Dataset
+from crowdweb.web.downloads import plain_name
+
+_TERMS = (
+    "citeAs column equivalentProperty extract field fileObject fileProperty fileSet format includes isLiveDataset "
+    "jsonPath key md5 parentField path recordSet references regex repeated replace samplingRate separator source "
+    "subField transform"
+)
+_CONTEXT = {
+    "@language": "en",
+    "@vocab": "https://schema.org/",
+    "sc": "https://schema.org/",
+    "cr": "http://mlcommons.org/croissant/",
+    "rai": "http://mlcommons.org/croissant/RAI/",
+    "dct": "http://purl.org/dc/terms/",
+    "conformsTo": "dct:conformsTo",
+    "data": {"@id": "cr:data", "@type": "@json"},
+    "dataType": {"@id": "cr:dataType", "@type": "@vocab"},
+    "examples": {"@id": "cr:examples", "@type": "@json"},
+    **{term: f"cr:{term}" for term in _TERMS.split()},
+}
+_COLUMNS = {
+    "key": "sc:Text",
+    "label": "sc:Text",
+    "probability": "sc:Float",
+    "votes": "sc:Integer",
+    "source": "sc:Text",
+}
+
+
+def describe(dataset: Dataset, digests: dict[str, str]) -> dict[str, Any]:
+    """`digests` has the SHA-256 of each split's metadata and of `missing.csv`, by path."""
+    release = dataset.release
+    assert release.frozen
+    distribution = [
+        {
+            "@type": "cr:FileObject",
+            "@id": path,
+            "name": path,
+            "contentUrl": path,
+            "encodingFormat": "text/csv" if path.endswith(".csv") else "application/jsonlines",
+            "sha256": digest,
+        }
+        for path, digest in digests.items()
+    ]
+    records = [_records("missing-pictures", "missing.csv", {"url": "sc:Text", "split": "sc:Text"})]
+    for split in dataset.split_names:
+        if (path := f"{split}/metadata.jsonl") in digests:
+            pictures = f"{split}-pictures"
+            distribution.append(
+                {"@type": "cr:FileSet", "@id": pictures, "name": pictures}
+                | {"encodingFormat": "image/*", "includes": f"{split}/*/*"}
+            )
+            records.insert(-1, _records(split, path, {"file_name": "sc:Text"}))
+    return {
+        "@context": _CONTEXT,
+        "@type": "sc:Dataset",
+        "conformsTo": "http://mlcommons.org/croissant/1.0",
+        "name": plain_name(card.title(dataset)) or "training-set",
+        "description": " ".join(filter(None, [release.card["description"], card.quality(dataset)])),
+        "datePublished": release.frozen.date().isoformat(),
+        "version": f"{release.project.releases.filter(frozen__lte=release.frozen).count()}.0.0",
+        "citeAs": f"{card.title(dataset)}, labels with SHA-256 {release.csv_sha256}",
+        "distribution": distribution,
+        "recordSet": records,
+    }
+
+
+def _records(name: str, path: str, own_columns: dict[str, str]) -> dict[str, Any]:
+    fields = [
+        {
+            "@type": "cr:Field",
+            "@id": f"{name}/{column}",
+            "name": column,
+            "dataType": kind,
+            "source": {"fileObject": {"@id": path}, "extract": {"column": column}},
+        }
+        for column, kind in (own_columns | _COLUMNS).items()
+    ]
+    return {"@type": "cr:RecordSet", "@id": name, "name": name, "field": fields}

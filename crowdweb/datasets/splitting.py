@@ -1,0 +1,96 @@
+"""Seeded, stratified splits that keep groups of duplicates whole, and pictures where they were put before."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from aggregation.votes import Bools, Floats, Ints
+
+NONE = -1
+
+
+def join(*groupings: Ints) -> Ints:
+    """Number the groups that result when pictures with an equal number in any of these belong together."""
+    size = len(groupings[0])
+    firsts = []
+    for numbers in groupings:
+        _, first, place = np.unique(numbers, return_index=True, return_inverse=True)
+        firsts.append(first[place])
+    links = np.tile(np.arange(size), len(groupings)), np.concatenate(firsts)
+    return connected_components(
+        coo_array((np.ones(len(links[0]), bool), links), (size, size)), directed=False
+    )[1]
+
+
+def lots(digests: Ints, seed: int) -> Ints:
+    """A random number for each picture that depends on it and the seed alone (SplitMix64's finaliser)."""
+    x = digests.astype(np.uint64) ^ np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        x = (x ^ (x >> np.uint64(shift))) * np.uint64(factor)
+    return (x >> np.uint64(1)).astype(np.int64)
+
+
+def split(
+    stratum: Ints,
+    group: Ints,
+    lot: Ints,
+    before: Ints,
+    train_only: Bools,
+    shares: Sequence[float],
+    train: int,
+) -> Ints:
+    """Each picture's split. It is `NONE` where it would have to leave its split `before`, or part from its group."""
+    bound = np.where(train_only & (before == NONE), train, before)
+    # Where a group's pictures were in several splits, or are bound to, the held-out ones decide.
+    of_group = np.full(group.max() + 1, NONE)
+    of_group[group[bound == train]] = train
+    for number in range(len(shares)):
+        if number != train:
+            of_group[group[bound == number]] = number
+    clash = ((bound != NONE) & (bound != of_group[group])) | (train_only & (of_group[group] != train))
+
+    counted = ~clash & ~train_only
+    room = _quotas(np.bincount(stratum[counted], minlength=stratum.max() + 1), np.array(shares))
+    settled = counted & (of_group[group] != NONE)
+    np.subtract.at(room, (stratum[settled], of_group[group[settled]]), 1)
+
+    free = np.flatnonzero(of_group[group] == NONE)
+    sizes = np.bincount(group[free], minlength=len(of_group))
+    group_lot = np.full(len(of_group), np.iinfo(np.int64).max)
+    np.minimum.at(group_lot, group[free], lot[free])
+    free = free[np.lexsort((group[free], group_lot[group[free]], -sizes[group[free]]))]
+    several, single = free[sizes[group[free]] > 1], free[sizes[group[free]] == 1]
+    # Groups first, the largest while there is most room: each goes where it fits, and most is still wanted.
+    wanted = np.maximum(room, 1)
+    for members in _runs(several, group):
+        strata, needed = np.unique(stratum[members], return_counts=True)
+        overflow = np.maximum(needed[:, None] - np.maximum(room[strata], 0), 0).sum(axis=0)
+        best = np.lexsort((-np.array(shares), -(room[strata] / wanted[strata]).sum(axis=0), overflow))[0]
+        of_group[group[members[0]]] = best
+        room[strata, best] -= needed
+    # Single pictures are dealt out to the places that are left.
+    for members in _runs(single[np.argsort(stratum[single], kind="stable")], stratum):
+        places = np.maximum(room[stratum[members[0]]], 0)
+        turns = np.concatenate([(np.arange(count) + 0.5) / max(count, 1) for count in places])
+        dealt = np.repeat(np.arange(len(shares)), places)[np.argsort(turns, kind="stable")]
+        of_group[group[members]] = dealt[: len(members)]
+    return np.where(clash, NONE, of_group[group])
+
+
+def _runs(pictures: Ints, numbers: Ints) -> list[Ints]:
+    """The stretches of these pictures that have an equal number."""
+    return np.split(pictures, np.flatnonzero(np.diff(numbers[pictures])) + 1) if len(pictures) else []
+
+
+def _quotas(sizes: Ints, shares: Floats) -> Ints:
+    """Strata × splits, by largest remainders. A stratum that can give every split a picture does."""
+    exact = sizes[:, None] * shares / shares.sum()
+    quotas = np.floor(exact + 1e-9).astype(np.int64)
+    rank = np.argsort(np.argsort(quotas - exact, axis=1, kind="stable"), axis=1)
+    quotas += rank < (sizes - quotas.sum(axis=1))[:, None]
+    for row, column in zip(*np.nonzero((quotas == 0) & (sizes >= len(shares))[:, None]), strict=True):
+        quotas[row, quotas[row].argmax()] -= 1
+        quotas[row, column] = 1
+    return quotas

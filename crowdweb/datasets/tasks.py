@@ -1,0 +1,11 @@
+from crowdweb.datasets import building
+from crowdweb.datasets.models import Dataset
+from crowdweb.jobs.runner import JobContext, handler
+
+
+@handler("dataset")
+def build(context: JobContext) -> None:
+    dataset = Dataset.objects.whole().get(pk=context.job.arguments["dataset"])
+    if not dataset.done:  # An earlier attempt may have died just short of saying so.
+        building.build(dataset, context.progress, context.atomic)
+    context.finish(dataset=dataset.pk)
