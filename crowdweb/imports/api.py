@@ -21,7 +21,6 @@ from crowdweb.imports.models import Import, Kind, State
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Project, Role
 from crowdweb.votes.api import ProjectVotes
-from crowdweb.votes.choices_views import Choices  # noqa: F401
 from crowdweb.web.api import Accepted, PageQuery, page_of_rows, paged, refuse_unknown, valid
 from crowdweb.web.files import check_request, request_size
 

@@ -76,6 +76,10 @@ def cancel(request: HttpRequest, pk: int) -> HttpResponse:
     job = fetch_to_cancel(request, pk)
     if job.pending:
         queueing.cancel(job)
+        if job.pending and not job.cancelled:
+            messages.info(
+                request, f"It is too late to cancel “{job}”: the change is made, and is being counted."
+            )
     else:
         messages.info(request, f"“{job}” had already ended.")
     if (shown := request.POST.get("list")) in _FILTERS:

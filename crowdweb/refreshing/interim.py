@@ -17,15 +17,15 @@ def prune(synset: Synset, new_snapshot: int | None) -> None:
     """Inside a transaction, after a count of live votes, which may have stored a new snapshot."""
     cutoff = timezone.now() - GRACE
     (tally,) = changes.lock_synsets([synset])  # Or a reviewer could choose one of the runs just now.
-    arrays = []
+    arrays: list[int] = []
     settled = synset.runs.done().filter(BY_DEFAULT, job__finished__lte=cutoff).order_by("revision", "pk")
     if successor := settled.values("pk", "revision").last():
         old = synset.runs.filter(
             interim=True, chosen=False, pk__lt=successor["pk"], job__finished__isnull=False
         )
-        old = unreferenced(old.exclude(revision__gt=successor["revision"]))
-        arrays += old.exclude(arrays=None).values_list("arrays", flat=True)
-        old.delete()
+        unused = unreferenced(old.exclude(revision__gt=successor["revision"]))
+        arrays += filter(None, unused.values_list("arrays", flat=True))
+        unused.delete()
 
     ours = synset.snapshots.filter(pk__in=[*tally.interim, new_snapshot or 0]).order_by("pk")
     newest = synset.snapshots.filter(created__lte=cutoff).order_by("pk").values_list("pk", flat=True).last()
@@ -33,7 +33,7 @@ def prune(synset: Synset, new_snapshot: int | None) -> None:
     arrays += unreferenced(superseded).values_list("arrays", flat=True)
     unreferenced(superseded).delete()
     # One that an audit, a release or a user's run holds on to is left to the ordinary pruning.
-    held = superseded.exclude(runs__interim=True).exclude(pk=synset.snapshot_id)
+    held = superseded.exclude(runs__interim=True).exclude(pk=synset.snapshot_id or 0)
     tally.interim = list(ours.exclude(pk__in=held.values("pk")).values_list("pk", flat=True))
     tally.save(update_fields=["interim"])
     unreferenced(Arrays.objects.filter(pk__in=arrays), Block).delete()

@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from aggregation.choices import fold
 from aggregation.readers.contract import Batch
 from aggregation.votes import Floats
 from crowdweb.synsets import bulk, images
-from crowdweb.synsets.models import Choice, Image, Synset, Worker
+from crowdweb.synsets.models import Choice, Image, Synset, Worker, key_digest
 from crowdweb.votes import leftovers
 from crowdweb.votes.models import Source, Vote
 
 _REMEMBERED_KEYS = 500_000
-_VOTES_AT_ONCE, _LETTERS_AT_ONCE, _SYNSETS_AT_ONCE = 20_000, 8_000_000, 25
+_VOTES_AT_ONCE, _LETTERS_AT_ONCE, _SYNSETS_AT_ONCE = 20_000, 8_000_000, 200
 _COLUMNS = (
     *("source_id", "synset_id", "image_id", "worker_id", "choice_id"),
     *("answer", "assignment", "slot", "status", "time", "seconds"),
@@ -154,16 +155,34 @@ class Staging:
                 self._find_choices({pk: labels[pk] for pk in ids[start : start + _SYNSETS_AT_ONCE]})
 
     def _find_choices(self, labels: dict[int, list[str]]) -> None:
-        made, found = [], {}
-        for synset_id in labels:
-            ids, created = Choice.ensure(synset_id, labels[synset_id])
-            found |= {(synset_id, label): pk for label, pk in ids.items()}
-            made += created
-        leftovers.note(self.source, Choice, made)
-        self._choices |= found
-        self._answers |= dict(
-            Choice.objects.filter(pk__in=bulk.among(found.values())).values_list("pk", "answer")
-        )
+        """`Choice.ensure` for many synsets, with no query for each."""
+        known = self._known_choices(labels)
+        new = {
+            (synset, fold(label)): label.strip()
+            for synset in labels
+            for label in reversed(labels[synset])
+            if (synset, fold(label)) not in known
+        }
+        if new:
+            rows = [
+                Choice(synset_id=synset, answer=answer, digest=key_digest(answer), name=name)
+                for (synset, answer), name in sorted(new.items())
+            ]
+            Choice.objects.bulk_create(rows, ignore_conflicts=True)
+            known = self._known_choices(labels)
+            for synset in {synset for synset, _ in new.keys() - known.keys()}:  # Two answers with one digest.
+                Choice.ensure(synset, labels[synset])
+                known = self._known_choices(labels)
+            leftovers.note(self.source, Choice, [known[pair] for pair in new])
+        self._choices |= {(pk, label): known[pk, fold(label)] for pk in labels for label in labels[pk]}
+
+    def _known_choices(self, synset_ids: Iterable[int]) -> dict[tuple[int, str], int]:
+        """By synset and folded label. A renamed choice answers to both its names."""
+        found = Choice.objects.filter(synset__in=bulk.among(synset_ids)).order_by("pk")
+        rows = list(found.values_list("pk", "synset", "answer", "name"))
+        self._answers |= {pk: answer for pk, _, answer, _ in rows}
+        by_name = {(synset, fold(name)): pk for pk, synset, _, name in rows}
+        return by_name | {(synset, answer): pk for pk, synset, answer, _ in rows}
 
     def _image_ids(self, synsets: list[int], batch: Batch) -> list[int]:
         if not self._joined:

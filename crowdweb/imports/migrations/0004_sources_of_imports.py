@@ -1,6 +1,7 @@
 """Each import gets a source with its own id, so no vote has to be rewritten."""
 
 import struct
+from typing import Any
 
 from django.core.management.color import no_style
 from django.db import migrations
@@ -9,7 +10,7 @@ from django.db.models import F
 STATES = {"done": "live", "undone": "withdrawn"}
 
 
-def make_sources(apps, schema_editor):
+def make_sources(apps: Any, schema_editor: Any) -> None:
     Import, Source = apps.get_model("imports", "Import"), apps.get_model("votes", "Source")
     rows = Import.objects.values_list("pk", "project", "state", "confirmed")
     Source.objects.bulk_create(
@@ -27,7 +28,7 @@ def make_sources(apps, schema_editor):
         _note_what_it_made(apps, unfinished)
 
 
-def _note_what_it_made(apps, unfinished):
+def _note_what_it_made(apps: Any, unfinished: Any) -> None:
     """Release 1.0.0 noted each table's highest id, and let one job at a time write to a project.
 
     So until anything else writes, the later rows are this import's, unless something refers to them. The
