@@ -8,6 +8,7 @@ from crowdweb.collecting.managing import MOST_EXAMPLES
 from crowdweb.collecting.models import MAX_TEXT, Collection, State
 from crowdweb.synsets import experts
 from crowdweb.synsets.models import Image, Mark, Synset
+from crowdweb.web.forms import EditForm
 
 _OFFERED_AS_EXAMPLES = 18
 
@@ -63,10 +64,14 @@ class SettingsForm(forms.ModelForm):
         return [self[name] for name in ("budget", "max_votes", "confidence", "votes_per_worker")]
 
     def others(self) -> list[forms.BoundField]:
-        return [field for field in self if field not in self.limits()]
+        return [field for field in self.visible_fields() if field not in self.limits()]
 
 
-class InstructionsForm(forms.Form):
+class EditSettingsForm(EditForm, SettingsForm):
+    pass
+
+
+class InstructionsForm(EditForm):
     """The text, and a choice for each picture that is to be an example."""
 
     instructions = forms.CharField(
@@ -105,9 +110,10 @@ class InstructionsForm(forms.Form):
         names = {image.pk: self.cleaned_data.get(f"example-{image.pk}") for image in self.images}
         return {pk: self.choices[name] for pk, name in names.items() if name}
 
-    def clean(self) -> None:
+    def clean(self) -> dict[str, Any]:
         if len(self.examples()) > MOST_EXAMPLES:
             raise forms.ValidationError(f"Choose at most {MOST_EXAMPLES} examples.")
+        return super().clean()
 
 
 def _suggested(synset: Synset) -> list[int]:

@@ -13,7 +13,13 @@ from crowdweb.accounts import links
 from crowdweb.collecting import erasing, managing, progress, screen
 from crowdweb.collecting.chart import error_chart
 from crowdweb.collecting.estimating import estimate
-from crowdweb.collecting.forms import ChangeForm, InstructionsForm, MoreSynsetsForm, SettingsForm
+from crowdweb.collecting.forms import (
+    ChangeForm,
+    EditSettingsForm,
+    InstructionsForm,
+    MoreSynsetsForm,
+    SettingsForm,
+)
 from crowdweb.collecting.models import Collection, Ending, Part, Participant, Purpose
 from crowdweb.collecting.worker_api import PROLIFIC
 from crowdweb.jobs.models import PENDING
@@ -142,7 +148,7 @@ def live(request: HttpRequest, pk: int) -> HttpResponse:
 @page_with_form
 def settings(request: HttpRequest, pk: int) -> HttpResponse:
     collection = _collection(request, pk)
-    form = SettingsForm(
+    form = EditSettingsForm(
         request.POST if request.method == "POST" else None, instance=Collection.objects.get(pk=pk)
     )
     if form.is_valid():

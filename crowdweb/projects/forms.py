@@ -2,6 +2,7 @@ from django import forms
 
 from crowdweb.accounts.forms import PASSWORD_HELP, USERNAME_HELP, NewPasswordForm, password_field
 from crowdweb.projects.models import Role
+from crowdweb.web.forms import EditForm
 
 #: What each role may do, to follow "can".
 ABILITIES = {
@@ -12,7 +13,7 @@ ABILITIES = {
 }
 
 
-class SettingsForm(forms.Form):
+class SettingsForm(EditForm):
     name = forms.CharField(max_length=200)
     description = forms.CharField(
         max_length=10_000,

@@ -7,6 +7,7 @@ from datetime import timedelta
 
 import numpy as np
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
@@ -271,6 +272,33 @@ def test_the_form_opens_a_collection_with_examples_and_previews_without_one(phot
     made = CollectionRow.objects.get()
     assert (made.confidence, made.max_votes, made.budget) == (0.99, 5, None) and made.link in page.text
     assert photos.verdicts.get().image == example
+
+
+def test_a_stale_settings_page_does_not_undo_a_raised_budget(client, photos, web, admin):
+    collection, browser = Collection(client, photos, budget=10), web(admin)
+    url = reverse("collection-settings", args=[collection.id])
+    shown = browser.get(url).context["settings"]["shown"].value()
+    form = {"budget": 10, "max_votes": 5, "confidence": 95, "practice": 0, "shown": shown}
+    collection.change(budget=20)
+    refused = browser.post(url, form)
+    assert "somebody changed this" in refused.text and collection["budget"] == 20
+    browser.post(url, form | {"budget": 20, "shown": refused.context["settings"]["shown"].value()})
+    assert (collection["budget"], collection["max_votes"]) == (20, 5)
+
+
+def test_with_features_images_are_settled_that_got_no_vote(client, project):
+    photos, file = photo_synset(client, project, 200), io.BytesIO()
+    features = np.random.default_rng(0).normal(size=(200, 8)) + 4 * (np.arange(200) % 2)[:, None]
+    np.savez(file, image=[key(n) for n in range(200)], features=features)
+    upload = {"file": SimpleUploadedFile("features.npz", file.getvalue())}
+    ok(client.post(f"/api/v1/projects/{project.pk}/features/", upload, format="multipart"), 202)
+    factories.drain()
+    collection = CollectionRow.objects.get(pk=Collection(client, photos).id)
+    truths = {key(n): truth(n) for n in range(200)}
+    assert simulation.run_workers(collection, truths, [0.95] * 4, factories.drain) < 200
+    labels = labels_of(client, photos)
+    assert collection.state == "done" and any(row["unvoted"] for row in labels.values())
+    assert np.mean([labels[image]["label"] == label for image, label in truths.items()]) > 0.95
 
 
 def test_a_project_or_synset_with_a_collection_can_be_deleted(client, project, photos, web, admin):
