@@ -55,7 +55,7 @@ addEventListener("change", ({ target }) => target.matches("[data-submits]") && t
 let lastSent = null;
 addEventListener("submit", (event) => {
   const form = event.target;
-  if (event.defaultPrevented || form.getAttribute("method") !== "post") return;
+  if (event.defaultPrevented || form.getAttribute("method") !== "post" || event.submitter?.formTarget) return;
   const again = lastSent?.form === form && performance.now() - lastSent.time < 10000;
   if (again || (form.dataset.confirm && !confirm(form.dataset.confirm))) event.preventDefault();
   else lastSent = { form, time: performance.now() };

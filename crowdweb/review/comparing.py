@@ -39,7 +39,8 @@ class Comparison:
         if found is None:
             cache.set(key, found := _differences(first, second), _KEEP_SECONDS)
         self._rows = found.rows
-        self.table = Crosstab(found.choices, *found.cells, selection, diagonal=False)
+        rows, columns, sizes = found.cells
+        self.table = Crosstab(found.choices, rows, columns, sizes, selection, diagonal=False)
         self.shared, self.by_expert = self.table.compared_count, found.by_expert
         self.by_method = self.table.differing_count - self.by_expert
         self.only_first, self.only_second = (count - self.shared for count in found.labelled)

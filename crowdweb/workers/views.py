@@ -53,7 +53,7 @@ def workers(request: HttpRequest, pk: int) -> HttpResponseBase:
         coming = synset.runs.pending().select_related("job").order_by("pk").first()
         context["pending"] = coming and coming.job
     if changed := Worker.objects.filter(
-        project=synset.project_id, pk=whole_number(request, "changed")
+        project=synset.project_id, pk=whole_number(request, "changed") or 0
     ).first():
         context |= {"changed": changed, "is_excluded": any(row.worker_id == changed.pk for row in excluded)}
     if run is None:

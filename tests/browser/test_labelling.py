@@ -27,7 +27,8 @@ def test_32_keystrokes_finish_without_a_page_load(page, synset):
     expect(page.get_by_role("button", name="Label 16 more")).to_be_visible()
     expect(page.get_by_role("link", name="See what changed")).to_be_focused()
     check_page(page, "label-finished")
-    page.keyboard.type("uy")
+    page.keyboard.press("ArrowLeft")
+    page.keyboard.press("y")
     expect(page.get_by_text("No run has seen them")).to_be_visible()
     assert not loads
     page.get_by_role("button", name="Run with your labels").dblclick()

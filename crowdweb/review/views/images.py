@@ -71,7 +71,7 @@ def queue(request: HttpRequest, pk: int) -> HttpResponse:
     run = doubts.order(final, whole_number(request, "run"))
     labels, onward = doubts.doubtful(final, run, whole_number(request, "from") or 0, _QUEUE)
     shown = tiles.tiles(synset, synset.current, labels)
-    context = {"run": run, "final": final.run, "tiles": shown, "onward": onward}
+    context: dict[str, Any] = {"run": run, "final": final.run, "tiles": shown, "onward": onward}
     if run:
         context |= {"labelled": sum(run.label_counts), "measured": measured.wrong_labels(run)}
     return render(request, "review/queue.html", queue_context(synset) | context)
