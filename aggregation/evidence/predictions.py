@@ -17,6 +17,7 @@ from aggregation.readers.mapping import AUTOMATIC
 from aggregation.readers.table import Table
 from aggregation.votes import Floats
 
+_NUMBER = re.compile(r"[-+]?[.,]?[0-9][-+0-9.,eE %]*")
 #: As in p_cat, prob(cat) and "probability cat".
 _PREFIXED = re.compile(r"(?:p|prob|proba|probability|score)(?:[ _:.](.+)|\((.+)\))")
 
@@ -55,7 +56,8 @@ def _from_table(table: Table, choices: Sequence[str]) -> tuple[list[str], list[i
     image = next(iter(candidates), 0)
     if not candidates and fold(table.columns[0]) in known:
         raise InputError(f"{table.name}: The table has no column image. It has: {_listed(table.columns)}.")
-    columns = [i for i in named if i != image]
+    # A column of words, such as the likeliest label or a remark, is no choice's probabilities.
+    columns = [i for i in named if i != image and (fold(table.columns[i]) in known or _has_numbers(table, i))]
     places = _places(table.name, [table.columns[i] for i in columns], choices)
     keys: list[str] = []
     blocks = [np.empty((0, len(columns)))]
@@ -79,6 +81,10 @@ def _from_table(table: Table, choices: Sequence[str]) -> tuple[list[str], list[i
         keys += [row[1] for row in rows]
         blocks.append(block.reshape(len(rows), len(columns)))
     return keys, places, np.concatenate(blocks)
+
+
+def _has_numbers(table: Table, column: int) -> bool:
+    return not len(table.sample) or any(map(_NUMBER.fullmatch, table.values(column)))
 
 
 def _number(table: Table, row: int, column: int, cell: str) -> float:

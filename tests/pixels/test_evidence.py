@@ -112,6 +112,7 @@ def test_bad_mappings_of_features_are_refused(source, message):
         "image,cat,dog,fish\na,.5,.25,.25\nb,0,.1,.9\n",
         "My model\n\nFish;Image;CAT;dog\n0,25;a;0,5;0,25\n\n0,9;b;0;0,1\n;;;\n",
         ",image,p_cat,p_dog,p_fish\n0,a,50%,25%,25%\n1,b,0%,10%,90%\n",
+        "image,label,cat,dog,fish,remarks\na,cat,.5,.25,.25,\nb,fish,0,.1,.9,blurred\n",
         ",cat,dog,fish\na,50,25,25\nb,0,10,90\n",
         "filename\tcat\tdog\tfish\na\t5e-1\t0.25\t0.25\nb\t0\t0.1\t0.9\n",
     ],
