@@ -142,6 +142,12 @@
     return [along(left, (clientX - frame.left) / frame.width), along(top, (clientY - frame.top) / frame.height)];
   }
 
+  /** Among pictures, a press means the picture under it, wherever on it that was. */
+  function snapped(along, axis) {
+    const from = [left, top][axis], cell = side / map.style.getPropertyValue("--grid");
+    return map.querySelector("img") ? from + (Math.floor((along - from) / cell) + 0.5) * cell : along;
+  }
+
   // A finger that drags scrolls the page, which cancels the pointer. So on a phone a tap selects.
   let start = null;
   let dragged = false;
@@ -158,7 +164,7 @@
   });
   map.addEventListener("pointerup", () => {
     if (!start) return;
-    if (!dragged) show(around(...start));
+    if (!dragged) show(around(...start.map(snapped)));
     start = null;
     open(document.getElementById("images").offsetTop > map.offsetTop + map.offsetHeight);
   });

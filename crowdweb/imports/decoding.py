@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from django.conf import settings
 from PIL import Image
 
-from aggregation import InputError
 from aggregation.pixels import decoding
-from aggregation.pixels.decoding import HEAD, looks_like_picture  # noqa: F401
 
 THUMBNAIL_PIXELS = 384
 
@@ -25,14 +23,6 @@ class Decoded:
     thumbnail: bytes | None
     width: int
     height: int
-
-
-def most_bytes() -> int:
-    return decoding.most_bytes(settings.MAX_IMAGE_PIXELS)
-
-
-def too_large() -> InputError:
-    return decoding.too_large(settings.MAX_IMAGE_PIXELS)
 
 
 def decode(data: bytes) -> Decoded:
