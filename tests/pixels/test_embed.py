@@ -161,3 +161,14 @@ def test_offline_a_missing_model_says_how_to_supply_one_and_torch_is_never_impor
     environment = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "hub")}
     said = subprocess.check_output([sys.executable, "-c", script, folder], env=environment, text=True)
     assert "hf download facebook/dinov2-small --local-dir" in said and said.endswith("False\n")
+
+
+def test_aggregate_embeds_photos_once_and_labels_those_with_no_vote(
+    folder, model, tmp_path, monkeypatch, embedded
+):
+    monkeypatch.setenv("CROWDWEB_MODEL", model)
+    votes = [f"{n},{worker},{'yes' if n % 2 else 'no'}\n" for n in range(10) for worker in "ab"]
+    (tmp_path / "votes.csv").write_text("image,worker,label\n" + "".join(votes))
+    first, second = (crowdweb("aggregate", tmp_path / "votes.csv", "--photos", folder) for _ in range(2))
+    assert first.out == second.out and len(embedded) == 11
+    assert [row["image"] for row in first.rows if row["votes"] == "0"] == ["cats/10.png"]

@@ -11,6 +11,8 @@ from crowdweb.features.models import Embedding, VectorSet
 from crowdweb.imports import uploads
 from crowdweb.jobs import runner
 from crowdweb.jobs.models import Job
+from crowdweb.likeness.models import Likeness
+from crowdweb.overview import deleting
 from crowdweb.projects.models import Project
 from crowdweb.runs.labels import final_run
 from crowdweb.synsets.models import Picture
@@ -18,6 +20,7 @@ from tests.factories import drain
 from tests.pixels import tiny
 from tests.pixels.storing import upload_features
 from tests.pixels.test_uploads import finished, numbered, seen
+from tests.web import synsets
 
 KEYS = [str(n) for n in range(1, 21)]
 
@@ -169,3 +172,19 @@ def test_without_the_extra_one_job_fails_and_says_what_to_install(
     add_pictures(project, ["1"], seed=100)
     assert Job.objects.filter(kind="embed").count() == 1
     assert upload_features(project, {"1": [1]}).status == "done"
+
+
+def test_synsets_with_the_same_keys_keep_their_own_pictures_and_can_be_deleted(project, admin, api):
+    client = api(admin)
+    embedding.turn_on(project, user=None)
+    cat, dog = synsets.create(client, project), synsets.create(client, project, "dog")
+    for seed, synset in enumerate((cat, dog)):
+        synsets.add(client, synset, tiny.zipped({f"{n}.png": tiny.picture([seed, n]) for n in range(3)}))
+    assert seen(cat).keys() == seen(dog).keys() and seen(cat)["1.png"] != seen(dog)["1.png"]
+    assert Likeness.objects.count() == 2
+    upload_features(project, {"1": [1], "2": [2]}, synset=dog)
+    finished(client.delete(f"/api/v1/synsets/{dog.pk}/?confirm=dog"))
+    assert (VectorSet.objects.count(), Likeness.objects.count(), len(seen(cat))) == (1, 1, 3)
+    deleting.start(project, project.name, user=None)
+    drain()
+    assert not Embedding.objects.exists() and not Project.everything.exists()
