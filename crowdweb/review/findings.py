@@ -58,7 +58,7 @@ def of(run: Run) -> Findings | None:
     return Findings(
         sentences=found["sentences"],
         kinds=_kinds(run, ranked[:_KINDS]),
-        more_kinds=len(ranked[_KINDS:]),
+        more_kinds=len(ranked[_KINDS:]) + found.get("unlisted_kinds", 0),
         workers=[workers[pk] for pk in ids if pk in workers],
         more_workers=others["count"] - len(ids),
         drift=_drift(found["drift"]["curve"]) if found["drift"]["used"] else None,
