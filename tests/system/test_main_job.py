@@ -8,10 +8,10 @@ import pytest
 import requests
 
 from aggregation import aggregate, read_votes
-from crowdweb.server.demo import project as demo
+from crowdweb.server.demo import from_votes as demo
 from tests import factories
 from tests.support import SHARED, needs_shared
-from tests.system.installation import Installation
+from tests.system.installation import Api, Installation
 
 METHODS = ("auto", "majority", "sens-spec", "supervised", "tag")
 
@@ -90,7 +90,7 @@ def test_32_labels_repair_the_ducks(api):
     assert accuracy(found["supervised"], truth, expert) >= 0.95
 
 
-def test_the_demo_signs_in_and_labelling_repairs_its_confusing_synset(site):
+def test_the_demo_shows_the_whole_loop(site):
     output = site.serve(command="demo").output
     name, password = re.search(r"Sign in as (\S+) with the password (\S+)", output).groups()
     browser = requests.Session()
@@ -101,7 +101,7 @@ def test_the_demo_signs_in_and_labelling_repairs_its_confusing_synset(site):
 
     api, story = site.client(), demo.stories()[0]
     synsets = {synset["name"]: synset for synset in api.all("synsets/")}
-    assert len(synsets) == 3
+    assert len(synsets) == 4
     mouse = synsets[story.name]
     picture = api.all(f"synsets/{mouse['id']}/key-images/")[0]["url"]
     assert api.request("GET", picture).headers["Content-Type"] == "image/jpeg"
@@ -112,3 +112,15 @@ def test_the_demo_signs_in_and_labelling_repairs_its_confusing_synset(site):
         c: 1 - accuracy({row["image"]: row[c] for row in rows}, truth, expert) for c in ("label", "majority")
     }
     assert wrong["label"] < wrong["majority"] / 2
+
+    things = synsets["things"]
+    (collection,) = api.all(f"synsets/{things['id']}/collections/")
+    assert collection["state"] == "open" and 0 < collection["votes"] < things["images"]
+    visitor = Api(site.url, api.post(f"collect/{collection['link']}/join/", {})["token"])
+    assert visitor.get(f"collect/{collection['link']}/next/")["tasks"]
+    assert api.all(f"synsets/{things['id']}/key-images/")
+    (release,) = api.all(f"projects/{things['project']}/releases/")
+    (audit,) = api.all(f"releases/{release['id']}/audits/")
+    assert audit["error_rate"]["low"] <= audit["error_rate"]["value"] <= audit["error_rate"]["high"] < 0.5
+    (dataset,) = api.all(f"releases/{release['id']}/datasets/")
+    assert dataset["done"] and len(dataset["classes"]) == 6

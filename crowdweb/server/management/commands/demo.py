@@ -1,20 +1,30 @@
 import secrets
 
 from crowdweb.accounts.models import User
+from crowdweb.overview import deleting
+from crowdweb.projects import creating
 from crowdweb.projects.models import Project
-from crowdweb.server.demo import project as demo
+from crowdweb.server.demo import from_pictures, from_votes
 from crowdweb.server.management.commands import serve
 
 USER = "demo"
 
 
 class Command(serve.Command):
-    help = "As serve, with a demo project of simulated votes."
+    help = "As serve, with two demo projects of simulated votes."
 
     def prepare(self) -> None:
-        if not Project.objects.filter(name=demo.NAME).exists():
-            self.stderr.write("Drawing the demo's pictures…", style_func=str)
-            demo.create(self._user())
+        for demo in (from_votes, from_pictures):
+            if Project.objects.filter(name=demo.NAME).exists():
+                continue
+            self.stderr.write(f"Making {demo.NAME}…", style_func=str)
+            # It gets its name last, so that the next start can tell one that was interrupted.
+            unfinished, user = f"{demo.NAME}, loading", self._user()
+            for project in Project.objects.filter(name=unfinished):
+                deleting.start(project, unfinished, user=user)
+            project = creating.create(unfinished, user, demo.DESCRIPTION)
+            demo.fill(project, user)
+            Project.objects.filter(pk=project.pk).update(name=demo.NAME)
 
     def how_to_sign_in(self) -> str:
         user = self._user()

@@ -1,4 +1,4 @@
-"""Builds the demo from files, through the same imports as any other project."""
+"""The demo's first project: a file of simulated votes, imported as any other is."""
 
 import csv
 import io
@@ -14,7 +14,6 @@ from django.core.management import call_command
 
 from aggregation import simulation
 from crowdweb.accounts.models import User
-from crowdweb.projects import creating
 from crowdweb.projects.models import Project
 from crowdweb.server.demo import subjects
 from crowdweb.server.demo.canvas import Canvas
@@ -69,12 +68,7 @@ def stories() -> list[Story]:
     ]
 
 
-def create(admin: User) -> Project:
-    """It gets its name last, so that a start that was interrupted is finished by the next."""
-    unfinished = f"{NAME}, loading"
-    project = Project.objects.filter(name=unfinished).first() or creating.create(
-        unfinished, admin, DESCRIPTION
-    )
+def fill(project: Project, admin: User) -> None:
     told = stories()
     with tempfile.TemporaryDirectory() as folder:
         votes, pictures = Path(folder, "simulated-votes.csv"), Path(folder, "drawn-pictures.zip")
@@ -83,9 +77,6 @@ def create(admin: User) -> Project:
         call_command("import_votes", votes, pictures, project=str(project.pk), stdout=io.StringIO())
     for story in told:
         project.synsets.filter(key=story.name).update(definition=story.definition)
-    project.name = NAME
-    project.save()
-    return project
 
 
 def _votes(told: list[Story]) -> bytes:

@@ -1,0 +1,107 @@
+"""The demo's second project: from pictures alone, through simulated workers, to a training set."""
+
+import io
+import time
+import zipfile
+from collections.abc import Mapping
+from random import Random
+
+import numpy as np
+from django.core.files.base import ContentFile
+from django.db import transaction
+
+from crowdweb.accounts.models import User
+from crowdweb.collecting import managing, simulation
+from crowdweb.datasets import building, recipes
+from crowdweb.features import uploading
+from crowdweb.features.models import Kind
+from crowdweb.imports import adding
+from crowdweb.jobs import runner
+from crowdweb.jobs.models import PENDING
+from crowdweb.jobs.sweep import sweep
+from crowdweb.overview import creating
+from crowdweb.projects.models import Project
+from crowdweb.releases import freezing
+from crowdweb.releases.auditing import judging, sampling
+from crowdweb.releases.models import Release
+from crowdweb.server.demo import outlines, subjects
+from crowdweb.server.demo.canvas import Canvas
+from crowdweb.synsets.models import Synset
+from crowdweb.votes.choices import Edit
+
+NAME = "Demo from pictures (simulated workers)"
+DESCRIPTION = (
+    "It began with drawn pictures and no votes. Simulated workers voted through the collection's link, which is open "
+    "for you too. The release was judged against what the program drew, and made into a training set."
+)
+CHOICES = {
+    "computer mouse": (subjects.computer_mouse, "The device, not the animal."),
+    "mouse": (subjects.animal_mouse, "The animal."),
+    "horseshoe": (subjects.horseshoe, "Iron, with holes for the nails."),
+    "magnet": (subjects.magnet, "Bent like a horseshoe, with bare ends."),
+    "sailboat": (subjects.sailboat, "A boat that the wind drives."),
+    "steamer": (subjects.steamer, "A boat with a funnel."),
+}
+_PICTURES, _VOTES, _JUDGED = 300, 240, 100
+_ACCURACIES = (0.95, 0.9, 0.9, 0.85, 0.8, 0.6)
+
+
+def fill(project: Project, admin: User) -> None:
+    offered: list[Edit] = [{"name": name, "definition": text} for name, (_, text) in CHOICES.items()]
+    synset = creating.create(project, "things", "What does the picture show?", offered, user=admin)
+    truth = _add_pictures(synset, admin)
+    collection = managing.start(
+        [Synset.objects.visible().get(pk=synset.pk)],
+        user=admin,
+        instructions="Pick the thing that each picture shows.",
+        budget=3 * _PICTURES,
+    )
+    _run_jobs(project)
+    simulation.run_workers(collection, truth, _ACCURACIES, lambda: _run_jobs(project), votes=_VOTES)
+
+    release = freezing.start(project, "first", "Simulated votes, and simulated judgements.", user=admin)
+    _run_jobs(project)
+    release.refresh_from_db()
+    _judge(release, truth, admin)
+    building.start(recipes.describe(release), user=admin)
+    _run_jobs(project)
+
+
+def _add_pictures(synset: Synset, admin: User) -> dict[str, str]:
+    """Gives what each shows."""
+    chance, archive, features = Random(1), io.BytesIO(), io.BytesIO()
+    truth = {f"{5000 + number}.jpg": chance.choice(list(CHOICES)) for number in range(_PICTURES)}
+    vectors = []
+    with zipfile.ZipFile(archive, "w") as files:
+        for key, name in truth.items():
+            CHOICES[name][0](canvas := Canvas(chance))
+            picture = canvas.jpeg(tilt=25)
+            files.writestr(zipfile.ZipInfo(key), picture)
+            vectors.append(outlines.describe(picture))
+    np.savez(features, image=list(truth), features=vectors)
+    project = synset.project
+    adding.add_pictures(synset, ContentFile(archive.getvalue(), "drawn-pictures.zip"), user=admin)
+    _run_jobs(project)
+    uploading.start(project, ContentFile(features.getvalue(), "outlines.npz"), Kind.FEATURES, user=admin)
+    _run_jobs(project)
+    return truth
+
+
+def _judge(release: Release, truth: Mapping[str, str], admin: User) -> None:
+    """Under an account that nobody can sign in to, so that the history does not credit a person."""
+    judge, _ = User.objects.get_or_create(username="simulated-judge", defaults={"is_active": False})
+    audit, choices = sampling.start(release, _JUDGED, user=admin), release.parts.get().choices
+    with transaction.atomic():
+        judging.judge(
+            audit, judge, {drawn.pk: str(choices.index(truth[drawn.key])) for drawn in audit.sample.all()}
+        )
+
+
+def _run_jobs(project: Project) -> None:
+    """The server has no Celery worker yet, unless it shares Redis with others."""
+    while pending := list(
+        project.jobs.filter(status__in=PENDING).order_by("pk").values_list("pk", flat=True)
+    ):
+        if not any(map(runner.execute, pending)):
+            sweep()
+            time.sleep(0.1)
