@@ -28,6 +28,7 @@ SERVER_COMMANDS = {
     "add_user": "Create an account, or an API token for one.",
     "import_votes": "Import vote files into a project.",
     "import_images": "Import pictures from ZIP files or folders.",
+    "export": "Write a release as a training set.",
     "backup": "Write the whole installation to one archive.",
     "restore": "Load an archive into an empty installation.",
     "sweep": "Requeue lost jobs and prune old runs (production).",

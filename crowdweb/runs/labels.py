@@ -17,6 +17,7 @@ from crowdweb.runs.models import Run
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Mark, Snapshot, Synset, Verdict
 from crowdweb.synsets.models.arrays import Table
+from crowdweb.votes.models import Tally
 
 SOURCES = ("majority", "run", "expert")
 #: Labels are read so many images at a time, or fewer where that would be more probabilities than this.
@@ -205,6 +206,9 @@ class FinalLabels(MajorityLabels):
         # Read once, so that a long download shows one moment.
         if self._all_verdicts is None:
             self._all_verdicts = self._verdicts(_verdict_rows(self.synset.verdicts.all()))
+            # What live votes led to is pruned within a minute, which a slow download would not survive.
+            if Tally.objects.filter(synset=self.synset).exclude(interim=[]).exists():
+                _prefetch_arrays([self])
         return super().chunks(unlabelled=unlabelled)
 
     def take(self, rows: ArrayLike) -> Labels:
@@ -288,12 +292,16 @@ def _prefetched(synsets: Sequence[Any]) -> list[FinalLabels]:
         labels._all_verdicts = labels._verdicts(by_synset.get(synset.pk, ()))
         if labels.run:
             labels.run.synset = synset
-    Arrays.prefetch((synset.current.arrays for synset in synsets), ("images", "image_keys", "unvoted"))
-    Arrays.prefetch((run.results for run in runs.values()), ("images",))
-    stale = [run for run in runs.values() if run.snapshot_id != run.synset.snapshot_id]
-    if stale:
-        Arrays.prefetch((run.seen.arrays for run in stale), ("image_index",))
+    _prefetch_arrays(batch)
     return batch
+
+
+def _prefetch_arrays(batch: Sequence[FinalLabels]) -> None:
+    runs = [(labels.run, labels.snapshot) for labels in batch if labels.run]
+    Arrays.prefetch((labels.snapshot.arrays for labels in batch), ("images", "image_keys", "unvoted"))
+    Arrays.prefetch((run.results for run, _ in runs), ("images",))
+    if stale := [run for run, snapshot in runs if run.snapshot_id != snapshot.pk]:
+        Arrays.prefetch((run.seen.arrays for run in stale), ("image_index",))
 
 
 def _verdict_rows(verdicts: QuerySet[Verdict]) -> Iterable[tuple[Any, ...]]:
