@@ -76,7 +76,8 @@ def import_file(path: Path) -> Any:
     with path.open("rb") as stream:
         source = uploads.start(Project.objects.get(), File(stream, path.name), {}, user=None)
     assert source.job
-    runner.execute(source.job.pk)
+    while job := runner.holding_up(source.job):
+        runner.execute(job.pk)
     source.job.refresh_from_db()
     assert source.job.status == "done", source.job.error
     return source.synsets.get()

@@ -74,7 +74,9 @@ def settle(source: Import, number: int, reading: Reading, first: Batch, asks: bo
     if found.warnings and (on_merge == "refuse" or (asks and not on_merge)):
         problem = " ".join(found.warnings)
         if asks:
-            raise ask(source.name, problem, "on_merge", ["merge", "apart"][: 1 + can_part])
+            question = ask(source.name, problem, "on_merge", ["merge", "apart"][: 1 + can_part])
+            question.name = source.name
+            raise question
         raise InputError(f"{problem} Nothing was imported, since on_merge is refuse.")
     if reading.numbers_work and (synset := found.joined.get(found.name)):
         rows = ledger.visible(synset).values_list("image__key", "assignment", "time", "worker__key")

@@ -171,6 +171,8 @@ class MappingForm(forms.Form):
         options = [(candidate, self._words(name, candidate)) for candidate in candidates]
         widget = forms.RadioSelect if len(options) <= 20 else forms.Select
         label = _ASKING.get(name) or f"Which column is the {name.replace('_', ' ')}?"
+        if name == "on_merge":
+            self.fields["synset"].label = "Or name another synset"
         if self.source.kind == Kind.PICTURES:
             label = "Which synset are these pictures for?" if name == "synset" else label
         self._add(name, Pick(label, options, widget=widget(attrs={"autofocus": True})))

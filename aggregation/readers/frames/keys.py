@@ -50,9 +50,9 @@ def _grouped(hashes: Ints) -> tuple[Ints, Ints]:
 
 
 def _leading_bytes(keys: Any) -> Ints:
-    """As a number, each key's first eight bytes after the start that all share."""
+    """As a number, each key's first eight bytes after the start that keys share."""
     import polars as pl
 
-    shared = os.path.commonprefix([keys.min(), keys.max()])  # noqa: RUF071
+    shared = os.path.commonprefix(keys.head(1000).to_list())  # noqa: RUF071
     rest = (keys.str.slice(len(shared), 8) + "\0" * 8).cast(pl.Binary).bin.head(8)
     return rest.bin.reinterpret(dtype=pl.UInt64, endianness="big").to_numpy()
