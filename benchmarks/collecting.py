@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks import tables
-from benchmarks.imports import import_file, start_django, write_votes
+from benchmarks.imports import start_django, write_votes
 from tests.services import Postgres, Redis
 from tests.system.crowd import Crowd, open_collection
 from tests.system.installation import Installation
@@ -69,14 +69,16 @@ def sizes(votes: int, folder: Path) -> None:
 
     from crowdweb.collecting import joining, managing
     from crowdweb.projects.models import Project
-    from crowdweb.synsets.models import Image
+    from crowdweb.synsets.models import Image, Synset
+    from tests import factories
 
     call_command("migrate", verbosity=0)
-    Project.objects.create(name="Benchmark")
+    project = Project.objects.create(name="Benchmark")
     collections = {}
     for size in (SMALL, votes):
         write_votes(path := folder / f"{size}.csv", size)
-        synset = import_file(path)
+        factories.import_text(project, path.read_text(), synset=str(size))
+        synset = Synset.objects.visible().get(name=size)
         Image.objects.update(location="http://127.0.0.1/never-fetched.jpg")
         collections[size] = managing.start([synset], user=None, budget=10**6, confidence=0.999999)
 

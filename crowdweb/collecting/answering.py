@@ -68,7 +68,9 @@ class _Submission:
         if self.collection.withdrawn:
             raise InputError("This collection was withdrawn, and takes no more answers.")
         tasks = participant.tasks.in_bulk([answer.task for answer in answers])
-        parts = Part.objects.filter(synset__snapshot__isnull=False).select_related("synset__snapshot__arrays")
+        parts = Part.objects.filter(synset__snapshot__isnull=False).select_related(
+            "synset__snapshot__arrays", "synset__project"
+        )
         by_id = parts.in_bulk({task.part_id for task in tasks.values()})
         spent = self._seconds_spent()
         changed = set()

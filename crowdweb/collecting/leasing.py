@@ -21,6 +21,7 @@ from crowdweb.collecting.models import (
     Task,
     TaskState,
 )
+from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
 from crowdweb.votes.models import Exclusion, Source, Vote
 
@@ -33,6 +34,8 @@ BLOCK = 54
 NEWCOMER = 40
 #: Added to a candidate's place with each lease, so that every image gets one before any gets two.
 ROUND = 1_000_000
+#: Enough candidates that some are left after all who ask at the same moment have had theirs.
+_SHORTLIST = 160
 #: How long a worker with nothing left waits for a run that might find more for them.
 _LAST_LOOK = timedelta(seconds=8)
 
@@ -55,37 +58,33 @@ def yes_and_no(synset: Synset) -> tuple[str, str] | None:
     return next(((yes, no) for no, yes in orders if is_pair(no, yes)), None)
 
 
-@transaction.atomic
 def next_tasks(participant: Participant) -> Offer:
     """The tasks that a worker holds, topped up. Asking again gives the same ones."""
-    participant.lock()
-    collection = participant.collection
-    if participant.stopped or collection.state == State.DONE:
-        return _finish(participant)
-    if collection.state == State.PAUSED:
-        return Offer()
-    if participant.lease_ends and participant.lease_ends < timezone.now():
-        collection.lock()
-        claims.release(participant)
-    held = list(participant.tasks.filter(state=TaskState.LEASED).order_by("pk"))
-    quota = collection.votes_per_worker
-    if quota and participant.answers >= quota:
-        return _finish(participant)
+    with transaction.atomic():
+        participant.lock()
+        collection, quota = participant.collection, participant.collection.votes_per_worker
+        if participant.stopped or collection.state == State.DONE or (quota and participant.answers >= quota):
+            return _finish(participant)
+        if collection.state == State.PAUSED:
+            return Offer()
+        part = _parts(participant).filter(pk=participant.part_id).first() if participant.part_id else None
+        if participant.lease_ends and part is None:  # Its synset has gone, or now excludes this worker.
+            collection.lock()
+            claims.release(participant)
+        if collection.participants.filter(lease_ends__lt=timezone.now()).exists():
+            collection.lock()
+            claims.release_abandoned(collection)
+            participant.lock()
+        held = _held(participant) if participant.lease_ends else []
+        if not any(task.purpose == Purpose.PRACTICE for task in held):
+            part = _top_up(participant, part, len(held))
+        if not participant.lease_ends:
+            return _finish(participant) if _nothing_left(participant) else Offer(part=part)
+    return Offer(_held(participant), part)
 
-    part = _parts(participant).filter(pk=participant.part_id or 0).first()
-    if held and part is None:  # Its synset has gone, or now excludes this worker.
-        collection.lock()
-        claims.release(participant)
-        held = []
-    if not any(task.purpose == Purpose.PRACTICE for task in held):
-        collection.lock()
-        claims.release_abandoned(collection)
-        if collection.state == State.OPEN:
-            part, new = _top_up(participant, part, len(held))
-            held += new
-    if held:
-        return Offer(held, part)
-    return _finish(participant) if _nothing_left(participant) else Offer(part=part)
+
+def _held(participant: Participant) -> list[Task]:
+    return list(participant.tasks.filter(state=TaskState.LEASED).order_by("pk"))
 
 
 def could_vote(participant: Participant) -> bool:
@@ -121,52 +120,56 @@ def _nothing_left(participant: Participant) -> bool:
     return not parts.filter(Q(planned__lt=last) | Q(caught_up=False), pk=participant.part_id or 0).exists()
 
 
-def _top_up(participant: Participant, part: Part | None, held: int) -> tuple[Part | None, list[Task]]:
-    collection = participant.collection
-    allowed = BLOCK
-    if collection.votes_per_worker:
-        allowed = min(allowed, collection.votes_per_worker - participant.answers - held)
-    if collection.budget is not None:
-        allowed = min(allowed, collection.budget - collection.claimed())
-    if allowed <= 0:
-        return part, []
-    if part and participant.block_left and (tasks := _lease(participant, part, held, allowed)):
-        return part, tasks
-
+def _top_up(participant: Participant, part: Part | None, held: int) -> Part | None:
+    """Gives the part that the worker is in afterwards."""
+    if part and participant.block_left and (_lease(participant, part, held) or held):
+        return part
     offering = Exists(_unseen_in_outer_part(participant).filter(room__gt=0))
     parts = _parts(participant).filter(offering).alias(just_had=Q(pk=participant.part_id or 0))
     following = parts.order_by("just_had", "served").first()
     if following is None or (held and following != part):
-        return part, []
+        return part
     participant.part, participant.block_left = following, BLOCK
-    tasks = [] if held else _practise(participant, following)
-    tasks = tasks or _lease(participant, following, held, allowed)
-    Part.objects.filter(pk=following.pk).update(served=timezone.now())
-    return following, tasks
+    if (not held and _practise(participant, following)) or _lease(participant, following, held):
+        Part.objects.filter(pk=following.pk).update(served=timezone.now())
+    return following
 
 
-def _practise(participant: Participant, part: Part) -> list[Task]:
+def _practise(participant: Participant, part: Part) -> bool:
     if not participant.collection.practice:
-        return []
+        return False
     candidates = _unseen(participant, part, Purpose.PRACTICE).order_by("place")
     return _hand_out(participant, part, [(candidate, False) for candidate in candidates])
 
 
-def _lease(participant: Participant, part: Part, held: int, allowed: int) -> list[Task]:
+def _lease(participant: Participant, part: Part, held: int) -> bool:
+    """All workers take turns at the collection's lock, so the searching is done before it."""
     collection = participant.collection
     batch = 2 * GRID if collection.grid and yes_and_no(part.synset) else BATCH
-    count = min(batch - held, allowed, participant.block_left)
-    if count <= 0:
-        return []
-    offered = _unseen(participant, part, Purpose.VOTE).filter(room__gt=0).order_by("place")
-    chosen = list(offered[:count])
-    if len(chosen) > 2 and participant.votes < NEWCOMER and not any(one.voted for one in chosen):
-        chosen[-1] = offered.filter(voted=True).first() or chosen[-1]
-    if not chosen:
-        return []
+    count = min(batch - held, participant.block_left)
+    if collection.votes_per_worker:
+        count = min(count, collection.votes_per_worker - participant.answers - held)
+    unseen = _unseen(participant, part, Purpose.VOTE).filter(room__gt=0).order_by("place")
+    shortlist = list(unseen.values_list("image", flat=True)[:_SHORTLIST]) if count > 0 else []
+    if not shortlist:
+        return False
+    newcomer = participant.votes < NEWCOMER
+    if newcomer and len(shortlist) == _SHORTLIST:
+        shortlist += unseen.filter(voted=True).values_list("image", flat=True)[:BATCH]
     rate = guessing.check_rate(participant.suspicion)
-    checks = _checks(participant, part, sum(_random.random() < rate for _ in chosen))
-    chosen = [*chosen[: count - len(checks)], *checks]
+    checks = _checks(participant, part, sum(_random.random() < rate for _ in shortlist[:count]))
+    offered = part.candidates.filter(image__in=bulk.among(shortlist), purpose=Purpose.VOTE, room__gt=0)
+    offered = offered.order_by("place")
+
+    collection.lock()
+    if collection.budget is not None:
+        count = min(count, collection.budget - collection.claimed())
+    if collection.state != State.OPEN or count <= 0:
+        return False
+    chosen = list(offered[:count])
+    if newcomer and len(chosen) > 2 and not any(one.voted for one in chosen):
+        chosen[-1] = offered.filter(voted=True).first() or chosen[-1]
+    chosen = [*checks[: len(chosen)], *chosen][:count]
 
     claims.lock_synset(part.synset)
     claimed = claims.on_images(part.synset, (one.image_id for one in chosen))
@@ -192,11 +195,11 @@ def _checks(participant: Participant, part: Part, count: int) -> list[Candidate]
     return drawn
 
 
-def _hand_out(participant: Participant, part: Part, leases: list[tuple[Candidate, bool]]) -> list[Task]:
+def _hand_out(participant: Participant, part: Part, leases: list[tuple[Candidate, bool]]) -> bool:
     """`leases` pairs each candidate with whether its answer will be a vote."""
     if not leases:
-        return []
-    tasks = Task.objects.bulk_create(
+        return False
+    Task.objects.bulk_create(
         [
             Task(
                 participant=participant,
@@ -213,16 +216,16 @@ def _hand_out(participant: Participant, part: Part, leases: list[tuple[Candidate
         unique_fields=["participant", "part", "image"],
         update_fields=["state", "purpose", "expected", "buys_vote"],
     )
-    moved = [candidate.pk for candidate, _ in leases if candidate.purpose != Purpose.PRACTICE]
-    # A synset's few checks may be leased without end, so their place stops growing before it overflows.
-    Candidate.objects.filter(pk__in=moved).update(
-        room=F("room") - 1, place=(F("place") + ROUND) % (1000 * ROUND), voted=True
-    )
+    if moved := [candidate.pk for candidate, _ in leases if candidate.purpose != Purpose.PRACTICE]:
+        # A synset's few checks may be leased without end, so their place wraps round before it overflows.
+        Candidate.objects.filter(pk__in=moved).update(
+            room=F("room") - 1, place=(F("place") + ROUND) % (1000 * ROUND), voted=True
+        )
     participant.leased_votes += sum(buys_vote for _, buys_vote in leases)
     participant.lease_ends = participant.lease_ends or timezone.now() + LEASE
     participant.finished = None
-    participant.save()
-    return list(Task.objects.filter(pk__in=[task.pk for task in tasks]).order_by("pk"))
+    participant.save(update_fields=["leased_votes", "lease_ends", "finished", "part", "block_left"])
+    return True
 
 
 def _parts(participant: Participant) -> QuerySet[Part]:

@@ -305,6 +305,7 @@ def test_a_project_or_synset_with_a_collection_can_be_deleted(client, project, p
     collection = Collection(client, photos, examples=[{"image": key(1), "label": "yes"}])
     worker = collection.join()
     worker.work(), worker.tasks()
+    collection.change(state="done")
     web(admin).post(reverse("synset-delete", args=[photos.pk]), {"confirm": "red"})
     factories.drain()
     planning.tend()
