@@ -14,6 +14,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, URLValidator
 from django.db import models
 from django.urls import reverse
+from django.utils import timezone
 
 from crowdweb.projects.models import Project
 from crowdweb.synsets.models import Choice, Image, Synset, Worker
@@ -249,6 +250,11 @@ class Participant(models.Model):
         if self.finished:
             return "cut short" if quota else "completed"
         return "unfinished"
+
+    @property
+    def about_to_finish(self) -> bool:
+        """In a collection that has ended: whether they are still at their screen, and have yet to hear of it."""
+        return not self.finished and timezone.now() - (self.last_answer or self.joined) < LEASE
 
     @property
     def pace(self) -> float | None:

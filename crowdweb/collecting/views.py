@@ -140,6 +140,7 @@ def live(request: HttpRequest, pk: int) -> HttpResponse:
         "has_checks": collection.parts.filter(candidates__purpose=Purpose.CHECK).exists(),
         "job": jobs.filter(next_url=collection.get_absolute_url()).first(),
         "weighing": not collection.withdrawn and collection.parts.filter(progress.BEHIND).exists(),
+        "finishing": any(one.about_to_finish for one in participants),
         "others": collection.project.collections.exclude(pk=pk).order_by("-pk")[:10],
     }
     return render(request, "collecting/live.html", context)

@@ -99,9 +99,7 @@ def test_from_a_zip_to_labels_with_several_workers_at_once(visit, admin, project
 
     expect(page.get_by_role("heading", name="Done. Every image is settled.")).to_be_visible()
     expect(page.get_by_role("link", name="Label the key images")).to_be_visible()
-    expect(page.locator("#live")).not_to_have_attribute(
-        "hx-get", page.url.removeprefix(link.split("/collect/")[0])
-    )
+    expect(page.locator("#live[hx-get]")).to_have_count(0)
     check_page(page, "collect-live")
     labels = ok(api(admin).get(f"/api/v1/synsets/{project.synsets.get().pk}/labels/"))["results"]
     assert {row["image"]: row["label"] for row in labels} == {key(n): truth(n) for n in range(14)}
