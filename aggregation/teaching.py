@@ -67,7 +67,7 @@ def _unlike(candidates: Ints, earlier: Ints, features: Rows, count: int) -> Ints
     # Features that are equal for whole batches, or for all, say nothing of looks.
     if near > 1e-3:
         alike[np.ix_(places, places)] = squared_distances(points, points) < near
-    passed_over = alike[: len(candidates), len(candidates) :].any(axis=1)
+    passed_over = np.count_nonzero(alike[: len(candidates), len(candidates) :], axis=1) > 0
     for place in range(len(candidates)):
         if not passed_over[place]:
             passed_over[place + 1 :] |= alike[place, place + 1 : len(candidates)]

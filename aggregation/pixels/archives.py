@@ -32,6 +32,10 @@ class Entry:
     size: int
     open: Callable[[], IO[bytes]]
 
+    @classmethod
+    def of(cls, file: Path, path: str) -> "Entry":
+        return cls(path, file.stat().st_size, lambda: file.open("rb"))
+
     def read(self, max_pixels: int) -> bytes:
         """Raises `InputError` with the cause, as a phrase."""
         if self.size > decoding.most_bytes(max_pixels):
@@ -74,7 +78,7 @@ def in_folder(folder: Path) -> list[Entry]:
     for file in sorted(folder.rglob("*")):
         path = printable(file.relative_to(folder).as_posix())
         if file.is_file() and not is_litter(path) and (EXTENSION.search(path) or _starts_as_picture(file)):
-            entries.append(Entry(path, file.stat().st_size, partial(Path.open, file, "rb")))
+            entries.append(Entry.of(file, path))
     return entries
 
 
@@ -90,7 +94,7 @@ def opened(path: Path, name: str) -> Iterator[Contents]:
     with ExitStack() as stack:
         stream = stack.enter_context(path.open("rb"))
         if is_picture(name, stream):
-            yield Contents([Entry(name, size, lambda: path.open("rb"))])
+            yield Contents([Entry.of(path, name)])
         elif stream.read(4) in _ZIP:
             growth = Limits.from_environment().growth
             walk = _Walk(name, stack, growth, growth * max(size, _SMALL))

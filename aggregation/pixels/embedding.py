@@ -94,10 +94,7 @@ def _entries(pictures: File | Iterable[File]) -> Iterator[list[Entry]]:
         files = list(pictures) if isinstance(pictures, Iterable) else []
         if not files or not all(isinstance(file, str | os.PathLike) for file in files):
             raise InputError("Pictures come from a folder, a ZIP or a list of paths.")
-        yield [
-            Entry(os.fspath(file), path.stat().st_size, partial(Path.open, path, "rb"))
-            for file, path in zip(files, map(_existing, files), strict=True)
-        ]
+        yield [Entry.of(_existing(file), os.fspath(file)) for file in files]
     elif (path := _existing(pictures)).is_dir():
         yield _some(archives.in_folder(path), path)
     else:

@@ -94,7 +94,7 @@ class SynsetImages:
 
 def embedding_ids(project_id: int, model: str, picture_ids: Sequence[int]) -> dict[int, int]:
     """Picture id → the id of its `Embedding`, for those that have one."""
-    found = {}
+    found: dict[int, int] = {}
     for start in range(0, len(picture_ids), _CHUNK):
         chunk = Picture.objects.filter(pk__in=bulk.among(picture_ids[start : start + _CHUNK]))
         contents = dict(chunk.values_list("pk", "sha256"))

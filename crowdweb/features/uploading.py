@@ -119,7 +119,8 @@ def _store(context: JobContext, new: VectorSet) -> dict[str, Any]:
     replaced = [old for old in others if _replaces(new, vectors, old)]
     sets = [new, *(old for old in others if old not in replaced)]
 
-    records, examples = {}, []
+    records = {}
+    examples: list[str] = []
     #: Synset id → the ids of the file's rows that its images match.
     matched = {}
     for images, record in coverage.survey(context, sets, new.synset_id, start=0.6):

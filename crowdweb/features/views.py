@@ -31,7 +31,7 @@ def features(request: HttpRequest, pk: int) -> HttpResponse:
     stored = sets.filter(active=True).exclude(kind=Kind.PICTURES)
     pager = Pager.of(request, stored.count(), 50)
     jobs = project.jobs.filter(kind__in=(uploading.STORE, coverage.PUBLISH), groups=None).order_by("pk")
-    last = jobs.last()
+    last = jobs.filter(kind=uploading.STORE).last()
     synsets = dict(project.synsets.visible().order_by("name", "pk").values_list("pk", "name"))
     asking = next((one for one in sets.filter(active=False).exclude(upload="") if one.clash), None)
     context = {

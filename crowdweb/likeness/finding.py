@@ -33,7 +33,7 @@ class Finder:
     @classmethod
     def of(cls, synset: Synset) -> "Finder | None":
         likeness = Likeness.objects.select_related("arrays").filter(synset=synset).first()
-        return likeness and cls(synset, likeness)
+        return cls(synset, likeness) if likeness else None
 
     @property
     def version(self) -> str:
