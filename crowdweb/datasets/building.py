@@ -21,6 +21,7 @@ from crowdweb.synsets.models import Arrays
 from crowdweb.synsets.models.arrays import Table, table
 
 _STORED = ("part", "row", "class", "first_answer", "answer_count")
+_NOTHING_PLACED = table(digest=np.empty(0, np.int64), split=np.empty(0, np.int8))
 
 
 @transaction.atomic
@@ -46,7 +47,8 @@ def delete(dataset: Dataset) -> None:
     if dataset.job and dataset.job.pending:
         raise InputError("The training set is still being built. Wait for its job, or cancel that.")
     dataset.delete()
-    Arrays.objects.filter(pk=dataset.arrays_id).delete()
+    if dataset.arrays:
+        dataset.arrays.delete()
 
 
 def build(
@@ -73,9 +75,7 @@ def build(
         history, _ = SplitHistory.objects.select_related("arrays").get_or_create(
             project=dataset.project, recipe=recipe
         )
-        placed = (
-            history.arrays.read("placed") if history.arrays else table(digest=np.int64([]), split=np.int8([]))
-        )
+        placed = history.arrays.read("placed") if history.arrays else _NOTHING_PLACED
         split = np.full(len(pictures), NONE, dtype=np.int8)
         split[kept], placed = _split(dataset, pictures[kept], groups, placed)
         rows = table(**{name: pictures[name] for name in _STORED}, split=split)

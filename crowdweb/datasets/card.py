@@ -77,7 +77,7 @@ def markdown(dataset: Dataset, folders: list[str]) -> str:
         "## Loading",
         _LOADING.format(train=train, probabilities=probabilities),
     ]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    return "\n\n".join(str(block) for block in blocks if block) + "\n"
 
 
 def _text(text: str) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from django.db.models import QuerySet
 
 from aggregation import asking
-from aggregation.votes import Bools
+from aggregation.votes import Bools, Floats
 from crowdweb.releases.sheets import LiveSheet, final_sheets, unseen_images, with_pictures
 from crowdweb.runs.labels import SOURCES, Labels
 from crowdweb.synsets.models import Image, Synset
@@ -49,7 +49,8 @@ class Batch:
         return unsure & ~((labels.source == SOURCES.index("expert")) | labels.ambiguous | unseen)
 
     def _rows(self, sheet: LiveSheet, picture_url: Callable[[int], str]) -> Iterator[Iterable[list[object]]]:
-        priorities, found, start = [np.empty(0)], {}, 0
+        priorities: list[Floats] = [np.empty(0)]
+        found, start = {}, 0
         for labels in sheet.labels.chunks(unlabelled=True):
             votes, probability = labels.votes, labels.probability
             priorities.append(asking.priority(np.nan_to_num(probability, nan=1), votes, labels.labelled))

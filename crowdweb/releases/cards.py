@@ -19,6 +19,7 @@ from crowdweb.releases.sheets import LiveSheet, in_turn
 from crowdweb.runs.labels import SOURCES, FinalLabels
 from crowdweb.synsets.models import Arrays, Choice, Synset
 from crowdweb.synsets.models.arrays import Table
+from crowdweb.votes.models import Source
 
 _COUNTS = (
     "votes",
@@ -133,6 +134,14 @@ class Totals:
 
     def card(self, project: Project) -> dict[str, Any]:
         imports = project.imports.filter(state=State.DONE).order_by("pk")
+        collections = project.collections.filter(source__state=Source.State.LIVE).order_by("pk")
+        sources = [
+            *imports.values_list("name", "kind", "sha256", "created"),
+            *(
+                (name, "collection", "", created)
+                for name, created in collections.values_list("name", "created")
+            ),
+        ]
         return {
             "project": project.name,
             "description": project.description,
@@ -141,7 +150,7 @@ class Totals:
             "methods": [json.loads(recipe) | {"synsets": n} for recipe, n in self.methods.most_common()],
             "sources": [
                 {"file": name, "kind": kind, "sha256": sha256, "imported": created.date().isoformat()}
-                for name, kind, sha256, created in imports.values_list("name", "kind", "sha256", "created")
+                for name, kind, sha256, created in sources
             ],
         }
 

@@ -194,7 +194,7 @@ def _places(ids_by_synset: dict[int, list[int]]) -> dict[int, dict[int, Place]]:
     """`Synset.images_by_id` for several synsets at once."""
     ids = bulk.among({pk for ids in ids_by_synset.values() for pk in ids})
     rows = Image.objects.filter(pk__in=ids).values_list("pk", "location", "picture")
-    shared = {pk: (location, picture) for pk, location, picture in rows}
+    shared: dict[int, Place] = {pk: (location, picture) for pk, location, picture in rows}
     places = {synset: {pk: shared.get(pk, ("", None)) for pk in ids} for synset, ids in ids_by_synset.items()}
     own = SynsetImage.objects.filter(synset__in=bulk.among(places), image__in=ids)
     for synset, pk, location, picture in own.values_list("synset", "image", "location", "picture"):

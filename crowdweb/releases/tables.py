@@ -113,7 +113,8 @@ def _objects(names: Sequence[str], numbers: Any) -> Iterator[str]:
     row, column = np.nonzero(numbers > least[:, None])
     others = zip(column.tolist(), _numbers(numbers[row, column]), strict=True)
     for usual, count in zip(_numbers(least), np.bincount(row, minlength=len(least)).tolist(), strict=True):
-        pieces, start = [], 0
+        pieces: list[str] = []
+        start = 0
         for stop, number in islice(others, count):
             pieces += usual.join(keys[start : stop + 1]), number
             start = stop + 1

@@ -76,6 +76,9 @@ def test_it_opens_whole_and_works_on(release, form, tmp_path, request):
             assert hashlib.sha256(csv.encode()).hexdigest() == frozen["checksum"]
             assert "Krippendorff's alpha = 0." in api.get(f"releases/{frozen['id']}/")["paragraph"]
             assert api.post(f"releases/{frozen['id']}/audits/", {"sample_size": 30})["planned"] == 30
+            made = api.post(f"releases/{frozen['id']}/datasets/")
+            api.wait(made)
+            assert api.request("GET", f"datasets/{made['dataset']}/download/").content.startswith(b"PK")
         if release.name == "1.0.0":
             (audit,) = api.get("releases/1/")["superseded_audits"]
             assert (audit["frozen_verdict"], audit["verdict"], audit["gain"]) == (

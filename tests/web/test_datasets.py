@@ -14,9 +14,10 @@ from django.urls import reverse
 
 from aggregation import InputError
 from crowdweb.datasets.models import Dataset
+from crowdweb.overview import deleting
 from crowdweb.releases import archives
 from crowdweb.runs import starting
-from crowdweb.synsets.models import Picture, Worker
+from crowdweb.synsets.models import Arrays, Picture, Worker
 from crowdweb.votes import exclusions
 from tests import factories
 from tests.releasing import agreed, freeze, overrule, rows_of, unzip, walk
@@ -240,6 +241,16 @@ def test_bad_recipes_are_refused_with_their_cause(animals, api, web, expert):
     assert "Wait for its job" in client.get(reverse("api:dataset-download", args=[pk])).json()["detail"]
     factories.drain()
     assert "Every picture would be left out" in web(expert).get(reverse("dataset", args=[pk])).text
+
+
+def test_deleting_the_project_takes_its_training_sets_and_audits(project, api, admin):
+    agreed(project, {"a": "yes", "b": "no"})
+    client, release = api(admin), freeze(project)
+    make(client, release)
+    auditing.mark(client, auditing.start(client, release, 2), {("cat", "a"): "no"})
+    deleting.start(project, project.name, user=admin)
+    factories.drain()
+    assert not Dataset.objects.exists() and not Arrays.objects.exists()
 
 
 def test_names_decide_no_path_and_stay_text(project, api, web, expert):

@@ -109,6 +109,12 @@ def test_a_release_and_the_downloads_take_no_query_for_each_synset(project, api,
     assert counts[0] == counts[1]
 
 
+def test_the_card_names_collections_among_the_sources(project, api, admin):
+    synset = agreed(project, {"a": "yes", "b": "no"})
+    assert api(admin).post(f"/api/v1/synsets/{synset.pk}/collections/", {}).status_code == 201
+    assert [source["kind"] for source in freeze(project).card["sources"]] == ["votes", "collection"]
+
+
 def test_a_release_never_changes(project, api, web, expert):
     synset, client = agreed(project, {"a": "yes", "b": "no", "c": "no"}), api(expert)
     give_picture(project, "a")

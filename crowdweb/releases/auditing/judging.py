@@ -33,8 +33,8 @@ def name_of(answer: str, part: Part) -> str:
 def resolve(audit: ReleaseAudit, marks: Sequence[Mapping[str, Any]]) -> dict[int, str]:
     """The API's marks as the drawn label's id → answer. A synset goes by its name, else its key, else its id."""
     parts, by_image = parts_of(audit), defaultdict(list)
-    for pk, part, key in audit.sample.values_list("pk", "part", "key"):
-        by_image[key].append((pk, parts[part]))
+    for pk, part_id, key in audit.sample.values_list("pk", "part", "key"):
+        by_image[key].append((pk, parts[part_id]))
     # A choice wins over a mark of the same name.
     answers = {
         part.pk: {mark: mark for mark in MARKS} | {fold(name): str(i) for i, name in enumerate(part.choices)}

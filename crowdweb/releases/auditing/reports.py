@@ -153,7 +153,7 @@ class Report:
 
     def _right_among(self, rows: Sequence[Row]) -> dict[str, Any] | None:
         found = error_rate.class_share(self.weights(rows), np.array([not row.wrong for row in rows]))
-        return found and asdict(found)
+        return asdict(found) if found else None
 
 
 def interval(share: Estimate) -> str:
@@ -170,4 +170,4 @@ def finished(audits: QuerySet[ReleaseAudit]) -> QuerySet[ReleaseAudit]:
 def quoted(release: Release) -> Report | None:
     """The audit whose error rate stands for the release."""
     audit = finished(release.audits.all()).first()
-    return audit and Report(audit)
+    return Report(audit) if audit else None

@@ -55,10 +55,7 @@ class Command(BaseCommand):
                 *(options[name] for name in ("seed", "min_probability", "synset", "conflicts", "keep")),
             )
             out.mkdir(parents=True, exist_ok=True)
-            with tqdm(total=1, bar_format="{l_bar}{bar}", disable=None, leave=False) as bar:
-                building.build(
-                    dataset, lambda share, step: (bar.set_description(step), bar.update(share - bar.n))
-                )
+            _build(dataset)
             _write(dataset, out)
         except OperationalError as error:
             raise InputError(f"The database failed: {error}") from error
@@ -94,6 +91,16 @@ def _splits(text: str) -> dict[str, float]:
         raise InputError(
             f"--splits takes names and shares such as train=0.8,test=0.2, not {text!r}."
         ) from None
+
+
+def _build(dataset: Dataset) -> None:
+    with tqdm(total=1, bar_format="{l_bar}{bar}", disable=None, leave=False) as bar:
+
+        def show(share: float, step: str) -> None:
+            bar.set_description(step, refresh=False)
+            bar.update(share - bar.n)
+
+        building.build(dataset, show)
 
 
 def _write(dataset: Dataset, out: Path) -> None:
