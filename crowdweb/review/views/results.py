@@ -123,7 +123,7 @@ def compare(request: HttpRequest, pk: int) -> HttpResponse:
             | _methods(second)
             | {
                 "comparison": comparison,
-                "names": [
+                "run_names": [
                     run.method if first.method != second.method else f"run {run.pk}"
                     for run in (first, second)
                 ],
