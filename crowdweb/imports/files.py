@@ -5,10 +5,8 @@ from pathlib import Path
 
 from django.core.files.storage import default_storage
 
-from aggregation.pixels.archives import printable  # noqa: F401
 from crowdweb.imports.models import Import
 from crowdweb.web import files
-from crowdweb.web.files import new_name  # noqa: F401
 
 
 def local(source: Import) -> AbstractContextManager[Path]:

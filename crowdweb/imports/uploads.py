@@ -19,7 +19,7 @@ from crowdweb.imports import files
 from crowdweb.imports.models import Import, Kind, State
 from crowdweb.jobs import queueing
 from crowdweb.projects.models import Project
-from crowdweb.web.files import check_request, check_size, new_name, request_size  # noqa: F401
+from crowdweb.web.files import check_size, new_name
 
 
 def start(
