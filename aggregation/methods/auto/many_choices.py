@@ -18,7 +18,7 @@ from aggregation.votes import Floats, Ints, Votes
 VOTED, SUGGESTED = 16, 3
 #: Pseudo-votes toward the level above: for a worker's answers to one choice, for any one accuracy, and for
 #: any one pattern of mistakes.
-ANSWERS_PRIOR, ACCURACY_PRIOR, MISTAKES_PRIOR = 16.0, 6.0, 6.0
+ANSWERS_PRIOR, ACCURACY_PRIOR, MISTAKES_PRIOR = 32.0, 4.0, 16.0
 TOLERANCE = 1e-4
 
 

@@ -9,26 +9,32 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from aggregation.inputs import Inputs
+from aggregation.methods.auto import tilting
 from aggregation.methods.auto.ridge import Ridge
-from aggregation.methods.cells import normalised, softmax
-from aggregation.votes import UNLABELLED, Bools, Floats
+from aggregation.methods.auto.tilting import Source
+from aggregation.methods.cells import normalised
+from aggregation.votes import UNLABELLED, Floats, Ints
 
 ROUNDS = 3
-#: The scores must raise the votes' log-likelihood by this much, which noise does about once in a hundred.
+#: A log-likelihood gain that noise reaches about once in a hundred. Smaller ones prove nothing.
 LEAST_GAIN = 3.0
 #: In the regression an expert's label counts as this many images.
-EXPERT_WEIGHT = 3.0
-#: The chance that an image's votes are all misled together, and the same for its features and predictions.
-#: Either side can so be overruled, however sure it is.
-VOTES_MISLED, PRIOR_MISLED = 0.02, 0.07
-#: The model of the votes is too sure on disputed images, because workers share mistakes. Beside telling
-#: features, its probabilities are moved this far toward the plain vote shares.
+EXPERT_WEIGHT = 2.0
+#: The chance that an image's votes are all misled together, and say nothing of its label.
+VOTES_MISLED = 0.02
+#: The model of the votes is too sure on disputed images, because workers share mistakes. Beside perfectly
+#: telling features, its probabilities are moved this far toward the plain vote shares.
 TOWARD_SHARES = 0.4
-#: The tilts are fitted to about this many pairs of an image and a choice, but to no fewer images than this.
-SAMPLE, FEWEST_IMAGES = 200_000, 2000
-#: Each tilt has a normal prior: its mean, and its spread. A tilt of 1 takes predictions at their word.
+#: At least this share of that gain must remain once it is known who voted on each image.
+OWN_GAIN = 0.25
+#: Pseudo-images that hold the mean label of a worker's images near that of all.
+HABIT_PRIOR = 5.0
+#: Tilts are fitted to about this many pairs of an image and a choice, but to no fewer images than this.
+SAMPLE, FEWEST_IMAGES = 100_000, 2000
+#: The mean and spread of the tilts' priors. A tilt of 1 takes predictions at their word.
 FEATURES_TILT, PREDICTIONS_TILT = (2.0, 10.0), (1.0, 1.0)
 
 #: Takes log-odds over images × choices and how telling they are, from 0 to 1. Gives what the votes alone say
@@ -42,116 +48,107 @@ class Combined(NamedTuple):
     #: Whether the features or predictions foretell the votes clearly better than chance.
     used: bool
     #: Each image's likeliest choice by them alone.
-    guess: np.ndarray
+    guess: Ints
 
 
 def combine(inputs: Inputs, by_votes: Floats, relearn: Relearn) -> Combined:
     """`by_votes` holds each image's probabilities from its votes or the expert, and is read where it has those."""
-    known, described = inputs.expert != UNLABELLED, inputs.described
-    informed = inputs.votes.voted | known
-    teachers = np.flatnonzero(informed & described)
-    most = max(FEWEST_IMAGES, SAMPLE // by_votes.shape[1])
-    sample = np.union1d(teachers[:: 1 + len(teachers) // most], np.flatnonzero(known & described)[:most])
-    scorer = _Scorer(inputs, np.where(known, EXPERT_WEIGHT, informed))
-
-    truth, telling = by_votes, 0.0
+    images = _Images(inputs)
+    truth, sample = by_votes, images.sample
+    # Until it is known how telling they are, the votes are taken as their own model has them.
+    telling = trust = 0.0
     for turn in range(ROUNDS):
-        prevalence = _prevalence(truth, informed)
-        scores = scorer.scores(truth, prevalence)
-        evidence = _evidence(inputs, by_votes, telling)
-        tilts, gain = _fit_tilts([s[sample] for s in scores], scorer.priors, prevalence, evidence[sample])
-        if turn == 0 and gain < LEAST_GAIN:
+        prevalence = images.prevalence(truth)
+        sources = images.sources(truth, prevalence)
+        sampled = [source.of(sample) for source in sources]
+        evidence = images.evidence(by_votes, telling, trust, sample)
+        tilts, gain = tilting.fit(sampled, prevalence, evidence)
+        if turn == 0 and not _proven(gain, sampled, images.habits(truth, prevalence), prevalence, evidence):
             # Even so, they are all there is to go on for an image with no vote.
-            prior = _prior(scores, np.maximum(tilts, scorer.least), prevalence)
-            return Combined(np.where(informed[:, None], by_votes, prior), False, prior.argmax(axis=1))
-        prior = _prior(scores, tilts, prevalence)
-        truth = normalised(np.multiply(evidence, prior, out=evidence))
-        truth[~described] = by_votes[~described]
-        chance = prevalence @ prevalence
-        purity = np.einsum("ik,ik->", prior[sample], prior[sample]) / len(sample)
+            prior = tilting.prior(sources, np.maximum(tilts, 0.1), prevalence)
+            return Combined(np.where(images.informed[:, None], by_votes, prior), False, prior.argmax(axis=1))
+        prior = tilting.prior(sources, tilts, prevalence)
+        del sources
+        chance, purity = prevalence @ prevalence, np.einsum("ik,ik->i", prior, prior)[images.described].mean()
         telling = float(np.clip((purity - chance) / (1 - chance), 0, 1))
+        # Good lone votes beside weak features look just like poor votes beside sharp ones. Only the second
+        # would overturn them, so the less telling the features, the more a lone vote is trusted.
+        trust = (1 - telling) ** 2
+        truth = normalised(prior * images.evidence(by_votes, telling, trust))
+        truth[~images.described] = by_votes[~images.described]
         if turn == 0:
             by_votes = relearn(np.log(prior / prevalence), telling)
+
+    # Trust is the benefit of the doubt. It decides labels, but must not make them look sure.
+    lone = np.flatnonzero(images.lone & images.described)
+    untrusted = normalised(prior[lone] * images.evidence(by_votes, telling, 0, lone))
+    spared = untrusted.argmax(axis=1) != truth[lone].argmax(axis=1)
+    untrusted[spared] = (truth[lone[spared]] + 1 / truth.shape[1]) / 2
+    truth[lone] = untrusted
     return Combined(truth, True, prior.argmax(axis=1))
 
 
-class _Scorer:
-    """Scores over images × choices from each kind of description, 0 for an image that lacks it."""
-
-    def __init__(self, inputs: Inputs, weight: Floats) -> None:
-        self.features, self.predictions = inputs.features, inputs.predictions
-        self.priors = [FEATURES_TILT] * bool(self.features) + [PREDICTIONS_TILT] * bool(self.predictions)
-        self.least = np.array([1.0] * bool(self.features) + [0.01] * bool(self.predictions))
-        if self.features:
-            self.ridge = Ridge(self.features.values, weight[self.features.images])
-
-    def scores(self, truth: Floats, prevalence: Floats) -> list[Floats]:
-        scores = [np.zeros(truth.shape, dtype=np.float32) for _ in self.priors]
-        if self.features:
-            scores[0][self.features.images] = self.ridge.predict(truth[self.features.images])
-        if self.predictions:
-            # No prediction is so sure that votes could not overrule it.
-            floored = 0.99 * self.predictions.values + 0.01 / len(prevalence)
-            scores[-1][self.predictions.images] = np.log(floored / prevalence)
-        return scores
+def _proven(gain: float, sources: list[Source], habits: Source, prevalence: Floats, evidence: Floats) -> bool:
+    """Whether the sources foretell the votes, and not just by telling whose batch an image was in."""
+    if gain < LEAST_GAIN:
+        return False
+    own = tilting.fit([habits, *sources], prevalence, evidence)[1] - tilting.fit([habits], prevalence, evidence)[1]
+    return own >= OWN_GAIN * gain
 
 
-def _prevalence(truth: Floats, informed: Bools) -> Floats:
-    sizes = informed @ truth + 1 / truth.shape[1]
-    return sizes / sizes.sum()
+class _Images:
+    """What is known of each image."""
 
+    def __init__(self, inputs: Inputs) -> None:
+        self.inputs, self.described = inputs, inputs.described
+        self.known = inputs.expert != UNLABELLED
+        self.informed = inputs.votes.voted | self.known
+        self.lone = (inputs.votes.sizes == 1) & ~self.known
+        #: The images that tilts are fitted to.
+        self.sample = np.flatnonzero(self.informed & self.described)
+        if len(self.sample) > (most := max(FEWEST_IMAGES, SAMPLE // len(inputs.votes.choices))):
+            self.sample = np.sort(np.random.default_rng(0).choice(self.sample, most, replace=False))
+        if features := inputs.features:
+            weight = np.where(self.known, EXPERT_WEIGHT, self.informed)
+            self.ridge = Ridge(features.values, weight[features.images])
 
-def _evidence(inputs: Inputs, by_votes: Floats, telling: float) -> Floats:
-    """Images × choices: the likelihood of each image's votes or expert's label, up to a factor."""
-    votes, known = inputs.votes, inputs.expert != UNLABELLED
-    informed = votes.voted | known
-    prevalence = _prevalence(by_votes, informed)
-    toward = np.where(known, 0, TOWARD_SHARES * telling)[:, None]
-    evidence = votes.counts + prevalence
-    evidence *= toward / (votes.sizes[:, None] + 1)
-    evidence += (1 - toward) * by_votes
-    evidence /= prevalence
-    evidence += np.where(known, 1e-6, VOTES_MISLED)[:, None]
-    evidence[~informed] = 1
-    return evidence
+    def prevalence(self, truth: Floats) -> Floats:
+        sizes = self.informed @ truth + 1 / truth.shape[1]
+        return sizes / sizes.sum()
 
+    def sources(self, truth: Floats, prevalence: Floats) -> list[Source]:
+        sources = []
+        if features := self.inputs.features:
+            scores = np.zeros(truth.shape, dtype=np.float32)
+            scores[features.images] = self.ridge.predict(truth[features.images])
+            sources.append(Source(scores, *FEATURES_TILT))
+        if predictions := self.inputs.predictions:
+            scores = np.zeros(truth.shape, dtype=np.float32)
+            # A probability of 0 must not have an infinite score.
+            scores[predictions.images] = np.log((predictions.values + 0.01 / len(prevalence)) / prevalence)
+            sources.append(Source(scores, *PREDICTIONS_TILT))
+        return sources
 
-def _tilted(scores: list[Floats], tilts: Floats, prevalence: Floats) -> Floats:
-    logits = np.log(prevalence) + float(tilts[0]) * scores[0]
-    for tilt, score in zip(tilts[1:], scores[1:], strict=True):
-        logits += tilt * score
-    return softmax(logits)
+    def habits(self, truth: Floats, prevalence: Floats) -> Source:
+        """Scores for the sample from who voted: the mean label of those workers' other images."""
+        votes = self.inputs.votes
+        shape = len(votes.images), len(votes.workers)
+        voters = sparse.csr_array((np.ones(len(votes)), votes.worker, np.append(0, np.cumsum(votes.sizes))), shape)
+        cast = voters.sum(axis=0)
+        share = voters[self.sample] @ sparse.diags_array(1 / (cast - 1 + HABIT_PRIOR))
+        scores = share @ (voters.T @ truth - np.outer(cast, prevalence))
+        scores -= share.sum(axis=1)[:, None] * (truth[self.sample] - prevalence)
+        return Source(scores, *FEATURES_TILT)
 
-
-def _prior(scores: list[Floats], tilts: Floats, prevalence: Floats) -> Floats:
-    prior = _tilted(scores, tilts, prevalence)
-    prior *= 1 - PRIOR_MISLED
-    prior += PRIOR_MISLED * prevalence
-    return prior
-
-
-def _fit_tilts(
-    scores: list[Floats], priors: list[tuple[float, float]], prevalence: Floats, evidence: Floats
-) -> tuple[Floats, float]:
-    """The likeliest tilts, and the log-likelihood that they gain over none."""
-    # Slow to import, and most commands never need it.
-    from scipy.optimize import minimize
-
-    mean, spread = np.array(priors).T
-    untilted = evidence @ prevalence
-
-    def gains(tilted: Floats) -> Floats:
-        return (1 - PRIOR_MISLED) * np.einsum("ik,ik->i", tilted, evidence) / untilted + PRIOR_MISLED
-
-    def cost(tilts: Floats) -> tuple[float, Floats]:
-        tilted = _tilted(scores, tilts, prevalence)
-        gain, away = gains(tilted), (tilts - mean) / spread
-        tilted *= (1 - PRIOR_MISLED) * evidence / (untilted * gain)[:, None] - (1 - PRIOR_MISLED / gain)[
-            :, None
-        ]
-        slope = np.array([np.einsum("ik,ik->", tilted, score) for score in scores])
-        return away @ away / 2 - np.log(gain).sum(), away / spread - slope
-
-    bounds = [(0, None)] * len(mean)
-    tilts = minimize(cost, mean, jac=True, bounds=bounds, options={"maxiter": 20, "ftol": 1e-5}).x
-    return tilts, float(np.log(gains(_tilted(scores, tilts, prevalence))).sum())
+    def evidence(self, by_votes: Floats, telling: float, trust: float, rows: Ints | slice = slice(None)) -> Floats:
+        """The likelihood of these images' votes or expert's label under each choice, up to a factor."""
+        votes, prevalence, known = self.inputs.votes, self.prevalence(by_votes), self.known[rows, None]
+        toward_shares = np.where(known, 0, TOWARD_SHARES * telling)
+        toward_vote = trust * self.lone[rows, None]
+        per_vote = (1 - toward_vote) * toward_shares / (votes.sizes[rows, None] + 1)
+        evidence = votes.counts[rows] * (per_vote + toward_vote)
+        evidence += (1 - toward_vote) * (1 - toward_shares) * by_votes[rows]
+        evidence /= prevalence
+        evidence += np.where(known, 1e-6, per_vote + VOTES_MISLED)
+        evidence[~self.informed[rows]] = 1
+        return evidence
