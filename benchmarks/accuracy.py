@@ -8,31 +8,48 @@ expert.csv (item, label). The score is taken over the images that have a truth a
 
 import argparse
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from aggregation import contentious, engine, teaching
+from aggregation import contentious, engine, methods, teaching
 from aggregation.inputs import Inputs
 from aggregation.votes import UNLABELLED, Ints
 from benchmarks import crowds, simulated
 from benchmarks.crowds import Crowd
-from benchmarks.tables import head, row
+from benchmarks.tables import head, row, table
 
 DRAWS = 5
 ROUNDS = 3
+THINNINGS = 3
 
 
-def table(
-    title: str, columns: Sequence[str], sets: list[Crowd], measure: Callable[[Crowd], list[float]]
-) -> None:
-    head(title, "Set", *columns)
-    rows = []
-    for crowd in sets:
-        rows.append(measure(crowd))
-        row(crowd.name, *rows[-1])
-    row("**Mean**", *np.mean(rows, axis=0))
+def thinned(crowd: Crowd, method: str = "auto") -> list[float]:
+    """Accuracy less majority vote's, with few votes an image."""
+    gains = []
+    for seed in range(THINNINGS):
+        tenth = np.where(np.random.default_rng([seed, 1]).random(len(crowd.truth)) < 0.1, 3, 1)
+        for few in (crowd.with_votes(wanted, seed) for wanted in (1, tenth, 2, 3)):
+            right = few.run(few.nobody, method=method).label == few.truth
+            gains.append(right[few.scored(few.nobody)].mean() - few.majority_accuracy())
+    return np.reshape(gains, (THINNINGS, -1)).mean(axis=0).tolist()
+
+
+def few_votes(sets: list[Crowd]) -> None:
+    columns = "One vote", "Three on a tenth, else one", "Two", "Three"
+    table(
+        f"`auto` less majority vote, with few votes an image, mean of {THINNINGS} draws",
+        columns,
+        sets,
+        thinned,
+    )
+    head("The other methods less majority vote: mean, and worst set", "Method", *columns)
+    for name, method in methods.METHODS.items():
+        if name not in ("auto", "majority"):
+            fitting = [crowd for crowd in sets if not method.binary or len(crowd.votes.choices) == 2]
+            gains = np.array([thinned(crowd, name) for crowd in fitting])
+            row(f"`{name}`", *(f"{column.mean():+.3f}, {column.min():+.3f}" for column in gains.T))
 
 
 def as_given(crowd: Crowd) -> list[float]:
@@ -91,6 +108,7 @@ def main() -> None:
         sets,
         as_given,
     )
+    few_votes(sets)
     table(
         f"Accuracy under other experts, mean of {DRAWS} each",
         ("Other key images: DS", "`auto`", "3 labels wrong: DS", "`auto`"),

@@ -1,15 +1,15 @@
 """Real crowds with known truth, and how they are scored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from crowdkit.aggregation import DawidSkene
 
-from aggregation import Votes, contentious, engine, gathering, read_votes
-from aggregation.inputs import Inputs
-from aggregation.votes import UNLABELLED, Bools, Floats, Ints
+from aggregation import Result, Votes, contentious, engine, gathering, read_votes
+from aggregation.inputs import Inputs, Rows
+from aggregation.votes import UNLABELLED, Bools, Floats, Ints, build
 
 BINS = 10
 
@@ -23,6 +23,8 @@ class Crowd:
     #: Choices over `votes.images`, or `UNLABELLED`.
     truth: Ints
     expert: Ints
+    #: A row for each image.
+    features: Floats | None = None
 
     @classmethod
     def read(cls, folder: Path) -> "Crowd":
@@ -30,12 +32,33 @@ class Crowd:
         votes = read_votes(frame)
 
         def labels(name: str) -> Ints:
+            if not (folder / name).exists():
+                return Inputs.of(votes).expert
             table = _read(folder / name)
             return gathering.code_labels(votes, dict(zip(table.task, table.label, strict=True)))[0]
 
-        return cls(
-            folder.name, frame[["task", "worker", "label"]], votes, labels("truth.csv"), labels("expert.csv")
+        rows = None
+        if (folder / "features.npz").exists():
+            rows = gathering.gather(votes, features=folder / "features.npz")[0].features
+        frame = frame[["task", "worker", "label"]]
+        return cls(folder.name, frame, votes, labels("truth.csv"), labels("expert.csv"), rows and rows.values)
+
+    def with_votes(self, wanted: Ints | int, seed: int) -> "Crowd":
+        """The crowd with at most so many of each image's votes. A seed gives them in one fixed random order."""
+        votes = self.votes
+        order = np.lexsort((np.random.default_rng(seed).random(len(votes)), votes.image))
+        rank = np.arange(len(votes)) - np.searchsorted(votes.image, votes.image)
+        rows = order[rank < np.broadcast_to(wanted, len(votes.images))[votes.image]]
+        image, worker, choice = votes.image[rows], votes.worker[rows], votes.choice[rows]
+        time = None if votes.time is None else votes.time[rows]
+        kept = build(
+            votes.images, votes.workers, votes.choices, image, worker, choice, time=time, keep_images=True
         )
+        keys = (np.array(names, dtype=object) for names in (votes.images, votes.workers, votes.choices))
+        frame = pd.DataFrame(
+            {"task": next(keys)[image], "worker": next(keys)[worker], "label": next(keys)[choice]}
+        )
+        return replace(self, votes=kept, frame=frame)
 
     @property
     def nobody(self) -> Ints:
@@ -61,8 +84,12 @@ class Crowd:
         expert[images] = (expert[images] + rng.integers(1, choices, wrong)) % choices
         return expert
 
-    def auto(self, expert: Ints) -> Floats:
-        return engine.run_method(Inputs(self.votes, expert), "auto", {}).probabilities
+    def run(self, expert: Ints, features: Floats | None = None, method: str = "auto") -> Result:
+        rows = None if features is None else Rows(np.arange(len(features)), features)
+        return engine.run_method(Inputs(self.votes, expert, rows), method, {})
+
+    def auto(self, expert: Ints, features: Floats | None = None) -> Floats:
+        return self.run(expert, features).probabilities
 
     def dawid_skene(self, expert: Ints) -> Floats:
         """crowd-kit's, at its defaults, as images × choices."""
@@ -80,6 +107,12 @@ class Crowd:
     def accuracy(self, probabilities: Floats, scored: Bools) -> float:
         return float((probabilities.argmax(axis=1) == self.truth)[scored].mean())
 
+    def majority_accuracy(self) -> float:
+        """Over the images with a truth. A tie gets its share of the credit."""
+        best = self.votes.counts == self.votes.counts.max(axis=1, keepdims=True)
+        credit = best[np.arange(len(best)), self.truth] / best.sum(axis=1)
+        return float(credit[self.truth != UNLABELLED].mean())
+
     def calibration_error(self, probabilities: Floats, scored: Bools) -> float:
         """The mean gap between the label's probability and how often it is right, over equal bins."""
         probability = probabilities.max(axis=1)[scored]
@@ -88,9 +121,9 @@ class Crowd:
         return float(np.abs(np.bincount(bins, probability - right)).sum() / len(right))
 
 
-def find(folder: Path) -> list[Crowd]:
-    """Every set in `folder` that has votes, truth and expert labels."""
-    files = ("votes.csv", "truth.csv", "expert.csv")
+def find(folder: Path, needs: str = "expert.csv") -> list[Crowd]:
+    """Every set in `folder` that has votes, truth and that file."""
+    files = ("votes.csv", "truth.csv", needs)
     return [Crowd.read(path) for path in sorted(folder.glob("*/")) if all((path / f).exists() for f in files)]
 
 

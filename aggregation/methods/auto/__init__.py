@@ -35,7 +35,8 @@ def fit(inputs: Inputs) -> Fit:
     if crowd:
         _describe(result, inputs, crowd)
     findings.add(result, inputs, crowd, combined)
-    result.probabilities = beliefs.calibrate(votes, result.probabilities)
+    second_opinion = combined.telling * described if combined else 0
+    result.probabilities = beliefs.calibrate(votes, result.probabilities, result.weights, second_opinion)
     return result
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aggregation.methods.weighted import sums
 from aggregation.votes import Floats, Ints, Votes
 
 #: Until votes show otherwise, a worker knows the answer this often, and else guesses as the crowd votes. So a
@@ -14,7 +15,9 @@ EXPERT_SLIP = 0.05
 #: How much of a lone vote's probabilities comes from what other images taught. The rest is from `KNOWS`.
 TRANSFER = 0.5
 #: Some mistakes are the whole crowd's, and no vote shows them. We allow this many per visible one.
-UNSEEN_ERRORS = 0.15
+UNSEEN_ERRORS = 0.4
+#: Pseudo-votes that hold an image's share of dissenting votes near that of all images.
+DISSENT_PRIOR = 4.0
 
 
 class Labels(NamedTuple):
@@ -58,13 +61,21 @@ def hedged(votes: Votes, truth: Floats) -> Floats:
     return truth
 
 
-def calibrate(votes: Votes, truth: Floats) -> Floats:
-    """`truth`, with room for the errors that no vote shows. It keeps the order of each image's choices."""
-    agreement = KNOWS
-    if len(votes):
-        agreed = np.bincount(votes.image, truth[votes.image, votes.choice], len(truth))
-        agreement = float(np.mean(agreed[votes.voted] / votes.sizes[votes.voted]))
-    doubt = UNSEEN_ERRORS * (1 - agreement)
+def calibrate(votes: Votes, truth: Floats, weights: Floats, second_opinion: Floats | float = 0) -> Floats:
+    """`truth`, with room for the errors that no vote shows. It keeps the order of each image's choices.
+
+    The model takes votes to be independent, so enough of them make it sure of any image. But where good
+    workers dissent the image is hard, and the others may share a mistake. `weights` is what each vote counted
+    for. `second_opinion` says how far, from 0 to 1, something other than the votes vouches for each image.
+    """
+    images, choices = truth.shape
+    against, weights = 1 - truth[votes.image, votes.choice], weights.clip(min=0) + 1e-3
+    sizes = np.maximum(votes.sizes, 1)
+    usual = np.mean((sums(votes.image, against, images) / sizes)[votes.voted]) if len(votes) else 1 - KNOWS
+    own = sums(votes.image, weights * against, images) / sums(votes.image, weights, images).clip(min=1e-9)
+    shown = np.where(sizes > 1, sizes, 0)
+    dissent = (shown * own + DISSENT_PRIOR * usual) / (shown + DISSENT_PRIOR)
+    doubt = (UNSEEN_ERRORS * dissent * (1 - second_opinion))[:, None]
     truth = truth * (1 - doubt)
-    truth += doubt / truth.shape[1]
+    truth += doubt / choices
     return truth

@@ -49,6 +49,8 @@ class Combined(NamedTuple):
     used: bool
     #: Each image's likeliest choice by them alone.
     guess: Ints
+    #: How much of the doubt about an image they remove by themselves, from 0 to 1.
+    telling: float = 0
 
 
 def combine(inputs: Inputs, by_votes: Floats, relearn: Relearn) -> Combined:
@@ -85,14 +87,17 @@ def combine(inputs: Inputs, by_votes: Floats, relearn: Relearn) -> Combined:
     spared = untrusted.argmax(axis=1) != truth[lone].argmax(axis=1)
     untrusted[spared] = (truth[lone[spared]] + 1 / truth.shape[1]) / 2
     truth[lone] = untrusted
-    return Combined(truth, True, prior.argmax(axis=1))
+    return Combined(truth, True, prior.argmax(axis=1), telling)
 
 
 def _proven(gain: float, sources: list[Source], habits: Source, prevalence: Floats, evidence: Floats) -> bool:
     """Whether the sources foretell the votes, and not just by telling whose batch an image was in."""
     if gain < LEAST_GAIN:
         return False
-    own = tilting.fit([habits, *sources], prevalence, evidence)[1] - tilting.fit([habits], prevalence, evidence)[1]
+    own = (
+        tilting.fit([habits, *sources], prevalence, evidence)[1]
+        - tilting.fit([habits], prevalence, evidence)[1]
+    )
     return own >= OWN_GAIN * gain
 
 
@@ -133,14 +138,18 @@ class _Images:
         """Scores for the sample from who voted: the mean label of those workers' other images."""
         votes = self.inputs.votes
         shape = len(votes.images), len(votes.workers)
-        voters = sparse.csr_array((np.ones(len(votes)), votes.worker, np.append(0, np.cumsum(votes.sizes))), shape)
+        voters = sparse.csr_array(
+            (np.ones(len(votes)), votes.worker, np.append(0, np.cumsum(votes.sizes))), shape
+        )
         cast = voters.sum(axis=0)
         share = voters[self.sample] @ sparse.diags_array(1 / (cast - 1 + HABIT_PRIOR))
         scores = share @ (voters.T @ truth - np.outer(cast, prevalence))
         scores -= share.sum(axis=1)[:, None] * (truth[self.sample] - prevalence)
         return Source(scores, *FEATURES_TILT)
 
-    def evidence(self, by_votes: Floats, telling: float, trust: float, rows: Ints | slice = slice(None)) -> Floats:
+    def evidence(
+        self, by_votes: Floats, telling: float, trust: float, rows: Ints | slice = slice(None)
+    ) -> Floats:
         """The likelihood of these images' votes or expert's label under each choice, up to a factor."""
         votes, prevalence, known = self.inputs.votes, self.prevalence(by_votes), self.known[rows, None]
         toward_shares = np.where(known, 0, TOWARD_SHARES * telling)
