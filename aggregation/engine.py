@@ -12,7 +12,7 @@ from aggregation.gathering import gather
 from aggregation.inputs import Inputs
 from aggregation.methods.base import Fit, Method
 from aggregation.result import Result, decide
-from aggregation.votes import UNLABELLED, Ints, Votes
+from aggregation.votes import UNLABELLED, Votes
 
 
 def aggregate(
@@ -38,10 +38,6 @@ def aggregate(
     result = run_method(inputs, method, parameters)
     result.notes.extend(notes)
     return result
-
-
-def run(votes: Votes, method: str, expert: Ints, parameters: dict[str, Any]) -> Result:
-    return run_method(Inputs(votes, expert), method, parameters)
 
 
 def run_method(inputs: Inputs, method: str, parameters: dict[str, Any]) -> Result:

@@ -22,8 +22,8 @@ from aggregation import Votes, contentious, engine
 from aggregation.inputs import Inputs, Rows
 from aggregation.votes import Floats, Ints
 from benchmarks import crowds
-from benchmarks.many_choices import mixed_crowd
 from benchmarks.crowds import Crowd
+from benchmarks.many_choices import mixed_crowd
 from benchmarks.tables import head, points, row, table
 
 CHOICES, WIDTH, WORKERS = 10, 384, 200
@@ -49,11 +49,18 @@ def classify(features: Floats, labels: Ints, choices: int) -> Floats:
     return found
 
 
-def crowdlab(votes: Votes, features: Floats) -> Ints:
+def scaled(features: Floats) -> Floats:
+    """Centred rows of length 1, on which the classifier does best."""
+    features = features.astype(np.float32) - features.mean(axis=0, dtype=np.float32)
+    return features / np.linalg.norm(features, axis=1, keepdims=True)
+
+
+def crowdlab(votes: Votes, features: Floats, reports: bool = False) -> Ints:
+    """`reports` adds its figures for each vote and worker, which are its default, and which `auto` gives too."""
     frame = wide(votes)
-    predicted = classify(features.astype(np.float32), get_majority_vote_label(frame), len(votes.choices))
+    predicted = classify(scaled(features), get_majority_vote_label(frame), len(votes.choices))
     found = get_label_quality_multiannotator(
-        frame, predicted, return_detailed_quality=False, return_annotator_stats=False, verbose=False
+        frame, predicted, return_detailed_quality=reports, return_annotator_stats=reports, verbose=False
     )
     return found["label_quality"]["consensus_label"].to_numpy()
 
@@ -124,14 +131,17 @@ def simulated(images: int) -> tuple[Inputs, Ints]:
 def speed(images: int = 20_000) -> None:
     inputs, truth = simulated(images)
     assert inputs.features
-    start = time.process_time()
-    ours = engine.run_method(inputs, "auto", {}).label
-    middle = time.process_time()
-    theirs = crowdlab(inputs.votes, inputs.features.values)
-    seconds = middle - start, time.process_time() - middle
+    features, seconds = inputs.features.values, []
     head(f"{images:,} simulated images", "", "Accuracy", "Seconds", "Times as long")
-    for name, label, taken in zip(("`auto`", "CROWDLAB"), (ours, theirs), seconds, strict=True):
-        row(name, float(np.mean(label == truth)), f"{taken:.1f}", f"{taken / seconds[0]:.1f}")
+    for name, labels in {
+        "`auto`": lambda: engine.run_method(inputs, "auto", {}).label,
+        "CROWDLAB, at its defaults": lambda: crowdlab(inputs.votes, features, reports=True),
+        "CROWDLAB, labels only": lambda: crowdlab(inputs.votes, features),
+    }.items():
+        start = time.process_time()
+        right = float(np.mean(labels() == truth))
+        seconds.append(time.process_time() - start)
+        row(name, right, f"{seconds[-1]:.1f}", f"{seconds[-1] / seconds[0]:.1f}")
 
 
 def _time_and_memory(images: int) -> tuple[float, str, str]:

@@ -4,7 +4,6 @@ import warnings
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from aggregation.errors import InputError
 from aggregation.inputs import Inputs
 from aggregation.methods import majority
 from aggregation.methods.base import Fit, Method
+from aggregation.methods.cells import normalised
 from aggregation.methods.weighted import softmax, tally
 
 
@@ -29,29 +29,25 @@ def fit(model_name: str, inputs: Inputs) -> Fit:
     model = getattr(import_module("crowdkit.aggregation"), model_name)()
     try:
         with warnings.catch_warnings(action="ignore"):
-            labels = model.fit_predict(frame.astype(np.int64)).sort_index().to_numpy(dtype=np.intp)
+            model.fit(frame.astype(np.int64))
     except (ArithmeticError, LookupError, ValueError) as error:
         raise InputError(
             f"crowd-kit's {model_name} failed on these votes ({error!r}). It needs workers who share many images."
         ) from error
-    weight = _weight(model, len(votes.workers))
-    if getattr(model, "probas_", None) is not None:
+    weight = np.ones(len(votes.workers))
+    if hasattr(model, "skills_"):
+        # Its own prediction is this weighted vote, but fails with recent scikit-learn. M-MSR's skills are log-odds.
+        weight = model.skills_.sort_index().to_numpy(dtype=float)
+        scores = tally(votes, weight[votes.worker])
+        probabilities = softmax(scores) if model_name == "MMSR" else normalised(scores + 1e-12)
+    elif hasattr(model, "probas_"):
         found = model.probas_.sort_index().reindex(columns=range(len(votes.choices)), fill_value=0)
         probabilities = found.to_numpy(dtype=float, copy=True)
-    elif model_name == "MMSR":
-        # Its skills are log-odds, and its own scores are no probabilities.
-        probabilities = softmax(tally(votes, weight[votes.worker]))
     else:
-        probabilities = np.eye(len(votes.choices))[labels]
+        probabilities = np.eye(len(votes.choices))[model.labels_.sort_index().to_numpy(dtype=np.intp)]
     if not np.isfinite(probabilities).all() or not np.isfinite(weight).all():
         raise InputError(f"crowd-kit's {model_name} found no answer. It needs workers who share many images.")
     return Fit(probabilities, weight[votes.worker], {"weight": weight})
-
-
-def _weight(model: Any, workers: int) -> Any:
-    if hasattr(model, "skills_"):
-        return model.skills_.sort_index().to_numpy(dtype=float)
-    return np.ones(workers)
 
 
 def _method(name: str, model_name: str, summary: str, binary: bool = False) -> Method:

@@ -59,3 +59,21 @@ def repeat_until_still(rows, weigh, choices, expert):
 
 def accuracy(result, crowd):
     return np.mean(result.label == crowd.truth)
+
+
+def skilled(choices, images, sizes, seed=0, skill=None, prevalence=None, bias=0):
+    """Votes and their truth. A worker is right as often as their `skill`, unless their `bias` picks a favourite."""
+    rng = np.random.default_rng(seed)
+    skill = rng.uniform(0.55, 0.95, 20) if skill is None else np.array(skill)
+    truth = rng.choice(
+        choices, images, p=None if prevalence is None else np.divide(prevalence, sum(prevalence))
+    )
+    sizes = np.broadcast_to(sizes, images)
+    image = np.repeat(np.arange(images), sizes)
+    worker = np.concatenate([rng.choice(len(skill), size, replace=False) for size in sizes])
+    choice = (
+        truth[image] + (rng.random(len(image)) > skill[worker]) * rng.integers(1, choices, len(image))
+    ) % choices
+    choice = np.where(rng.random(len(image)) < bias * worker / len(skill), worker % choices, choice)
+    keys = [f"i{n:05}" for n in range(images)], [f"w{n:04}" for n in range(len(skill))]
+    return build(*keys, [f"c{n:04}" for n in range(choices)], image, worker, choice, keep_images=True), truth

@@ -30,7 +30,8 @@ def fit(inputs: Inputs) -> Fit:
     combined = None
     if described.any():
         result.votes_label = np.where(votes.voted, decide(truth, votes.counts)[0], UNLABELLED)
-        combined = pictures.combine(inputs, truth, relearn)
+        redefined = bool(crowd and crowd.verdict.has_kinds and crowd.changed)
+        combined = pictures.combine(inputs, truth, relearn, redefined)
         result.probabilities = combined.truth
     if crowd:
         _describe(result, inputs, crowd)

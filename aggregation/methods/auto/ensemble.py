@@ -47,10 +47,10 @@ MOST_KINDS = 64
 #: Votes × choices × fits. More votes pin a fit down better, so they get fewer fits.
 EFFORT = 4_000_000
 FEWEST_FITS = 2
-#: Kinds are cross-validated, on no more folds than this many votes need, and must gain so many standard errors.
+#: Kinds are cross-validated, on no more folds than so many votes × choices need, and must gain so many standard errors.
 FOLDS = 5
 FEWEST_IMAGES = 20
-TEST_VOTES = 30_000
+TEST_EFFORT = 60_000
 SIGNIFICANCE = 2.0
 #: Kinds that fail that test are still offered to the expert's labels, at these log-odds against the plain model.
 UNPROVEN = -2.0
@@ -141,7 +141,7 @@ def _cross_validate(cells: Cells, checked: Floats) -> tuple[float, bool]:
     if len(testable) < FEWEST_IMAGES:
         return PLAIN_SHRINKAGES[0], False
     fold = np.random.default_rng(0).permutation(len(testable)) % FOLDS
-    needed = -(-FOLDS * TEST_VOTES // int(cells.votes.sizes[testable].sum()))
+    needed = -(-FOLDS * TEST_EFFORT // (int(cells.votes.sizes[testable].sum()) * len(cells.votes.choices)))
     tests = [testable[fold == index] for index in range(min(FOLDS, needed))]
     trains = [checked.copy() for _ in tests]
     for train, test in zip(trains, tests, strict=True):

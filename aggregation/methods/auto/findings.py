@@ -17,6 +17,8 @@ from aggregation.votes import UNLABELLED, Floats, Ints, Votes
 EXAMPLES = 8
 LISTED_WORKERS = 50
 DESCRIBED_KINDS = 3
+#: Each kind has a figure for every choice, so past so many choices only so many kinds are listed.
+MANY_CHOICES, LISTED_KINDS = 100, 20
 
 
 def add(result: Fit, inputs: Inputs, crowd: Crowd | None, combined: Combined | None) -> None:
@@ -55,6 +57,9 @@ def _of_crowd(crowd: Crowd, label: Ints, rows: Ints) -> tuple[dict[str, Any], Fl
     others = np.argsort(-surety, kind="stable")[: np.count_nonzero(surety)]
     curve = [] if found.careers is None else found.careers.curve(verdict.truth)
     disputed = [kind for kind, splits in zip(kinds, split, strict=True) if splits]
+    listed = list(zip(kinds, split, strict=True))
+    if len(votes.choices) > MANY_CHOICES:
+        listed = sorted(listed, key=lambda pair: (not pair[1], -len(pair[0].images)))[:LISTED_KINDS]
     findings = {
         "sentences": [
             *_on_kinds(votes, disputed),
@@ -62,7 +67,8 @@ def _of_crowd(crowd: Crowd, label: Ints, rows: Ints) -> tuple[dict[str, Any], Fl
             _on_drift(votes, found, curve),
             _on_expert(int((expert != UNLABELLED).sum()), crowd.changed),
         ],
-        "kinds": [_kind(kind, splits, expert, rows) for kind, splits in zip(kinds, split, strict=True)],
+        "kinds": [_kind(kind, splits, expert, rows) for kind, splits in listed],
+        "unlisted_kinds": len(kinds) - len(listed),
         "other_definition": {"count": len(others), "workers": others[:LISTED_WORKERS].tolist()},
         "drift": {"used": found.drift is not None, "curve": curve},
         "changed_by_expert": crowd.changed,

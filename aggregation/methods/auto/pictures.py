@@ -53,9 +53,12 @@ class Combined(NamedTuple):
     telling: float = 0
 
 
-def combine(inputs: Inputs, by_votes: Floats, relearn: Relearn) -> Combined:
-    """`by_votes` holds each image's probabilities from its votes or the expert, and is read where it has those."""
-    images = _Images(inputs)
+def combine(inputs: Inputs, by_votes: Floats, relearn: Relearn, redefined: bool) -> Combined:
+    """`by_votes` holds each image's probabilities from its votes or the expert, and is read where it has those.
+
+    `redefined` says that the expert overruled the crowd on a kind of image, so that vote shares are no guide.
+    """
+    images = _Images(inputs, 0 if redefined else TOWARD_SHARES)
     truth, sample = by_votes, images.sample
     # Until it is known how telling they are, the votes are taken as their own model has them.
     telling = trust = 0.0
@@ -104,8 +107,8 @@ def _proven(gain: float, sources: list[Source], habits: Source, prevalence: Floa
 class _Images:
     """What is known of each image."""
 
-    def __init__(self, inputs: Inputs) -> None:
-        self.inputs, self.described = inputs, inputs.described
+    def __init__(self, inputs: Inputs, toward_shares: float) -> None:
+        self.inputs, self.described, self.toward_shares = inputs, inputs.described, toward_shares
         self.known = inputs.expert != UNLABELLED
         self.informed = inputs.votes.voted | self.known
         self.lone = (inputs.votes.sizes == 1) & ~self.known
@@ -152,7 +155,7 @@ class _Images:
     ) -> Floats:
         """The likelihood of these images' votes or expert's label under each choice, up to a factor."""
         votes, prevalence, known = self.inputs.votes, self.prevalence(by_votes), self.known[rows, None]
-        toward_shares = np.where(known, 0, TOWARD_SHARES * telling)
+        toward_shares = np.where(known, 0, self.toward_shares * telling)
         toward_vote = trust * self.lone[rows, None]
         per_vote = (1 - toward_vote) * toward_shares / (votes.sizes[rows, None] + 1)
         evidence = votes.counts[rows] * (per_vote + toward_vote)
