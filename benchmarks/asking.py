@@ -130,9 +130,7 @@ def compare(
     if sets[0].features is not None:
         peer = np.mean([curves(crowd, activelab, steps, 1)[:, 0] for crowd in sets], axis=0)
         lines["ActiveLab"] = steps, peer
-        print(
-            f"ActiveLab, one draw: {peer[step]:.3f}. At {steps[-1]:g} votes: {peer[-1]:.3f}, and ours {asked[:, -1, 0].mean():.3f}."
-        )
+        print(f"ActiveLab, one draw: {peer[step]:.3f}.")
     return lines
 
 

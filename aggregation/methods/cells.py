@@ -81,13 +81,15 @@ def normalised(rows: Floats) -> Floats:
 
 def softmax(scores: Floats) -> Floats:
     """Rows of log-weights to probabilities, in place. NumPy's own reductions are slow on short rows."""
-    if scores.shape[1] > 16:
-        top = scores.max(axis=1)
-    else:
-        top = scores[:, 0].copy()
-        for column in scores.T[1:]:
-            np.maximum(top, column, out=top)
-    scores -= top[:, None]
+    # Unless many votes meet on an image, nothing can overflow or vanish, and rows need no shifting.
+    if scores.dtype != np.float64 or scores.min(initial=0) < -300 or scores.max(initial=0) > 300:
+        if scores.shape[1] > 16:
+            top = scores.max(axis=1)
+        else:
+            top = scores[:, 0].copy()
+            for column in scores.T[1:]:
+                np.maximum(top, column, out=top)
+        scores -= top[:, None]
     np.exp(scores, out=scores)
     scores /= (scores @ np.ones(scores.shape[1], dtype=scores.dtype))[:, None]
     return scores

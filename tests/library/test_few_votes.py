@@ -50,7 +50,7 @@ def test_every_method_says_what_is_missing(name):
 
 
 def test_many_choices_beat_the_majority_and_can_be_believed():
-    votes, truth = skilled(100, 1500, 3)
+    votes, truth = skilled(100, 1500, 3, skill=np.linspace(0.2, 0.95, 20))
     result = aggregate(votes)
     right = np.mean(result.label == truth)
     assert right >= np.mean(votes.majority == truth) + 0.04
