@@ -109,7 +109,7 @@ class Postgres(Service):
             missing("PostgreSQL")
         self.programs = Path(initdb).resolve().parent
         self.give_up_root()
-        options = ["--username=crowdweb", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
+        options = ["--username=crowdweb", "--auth=trust", "--encoding=UTF8", "--locale=C.UTF-8", "--no-sync"]
         subprocess.run(
             [initdb, "data", *options], cwd=self.folder, check=True, capture_output=True, **self.identity
         )

@@ -1,6 +1,7 @@
 from typing import Self
 
 from django.db import models
+from django.db.models.functions import Coalesce
 from django.urls import reverse
 
 from aggregation import methods
@@ -24,7 +25,9 @@ class RunQuerySet(models.QuerySet["Run"]):
         return self.filter(arrays__isnull=False)
 
     def pending(self) -> Self:
-        return self.filter(arrays=None, error="", job__status__in=PENDING)
+        # Not `arrays=None`, which SQLite would answer from that column's index, reading every pending run.
+        runs = self.alias(result=Coalesce("arrays", 0, output_field=models.IntegerField()))
+        return runs.filter(result=0, error="", job__status__in=PENDING)
 
     def latest_of_each(self) -> Self:
         """Of one synset's runs, each method's newest."""
