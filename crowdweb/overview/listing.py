@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Case, Count, Exists, F, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models import Case, Count, Exists, F, OuterRef, Q, QuerySet, Subquery, Sum, Value, When
 from django.db.models.functions import Coalesce, Lower
 
 from crowdweb.labelling import keys
@@ -24,10 +24,14 @@ ORDERS: dict[str, tuple[Any, ...]] = {
 }
 
 
+def _open_keys() -> QuerySet[KeyImage]:
+    judged = keys.closing().filter(synset=OuterRef("synset"), image=OuterRef("image"))
+    return KeyImage.objects.filter(~Exists(judged), synset=OuterRef("pk"))
+
+
 def with_state(synsets: QuerySet[Synset]) -> QuerySet[Any]:
     """Adds `open_keys`, `running`, `stale`, `state` and `gain`."""
-    judged = keys.closing().filter(synset=OuterRef("synset"), image=OuterRef("image"))
-    open_keys = KeyImage.objects.filter(~Exists(judged), synset=OuterRef("pk")).values("synset")
+    open_keys = _open_keys().values("synset")
     runs = Run.objects.filter(synset=OuterRef("pk"))
     overturned = runs.done().filter(BY_DEFAULT).order_by("-pk").values("disagreement_count")[:1]
     return (
@@ -67,6 +71,15 @@ def synsets_of(project: Project, search: str = "", state: str = "", order: str =
         # A synset that waits for its labels can be stale as well.
         found = found.filter(stale=True) if state == "stale" else found.filter(state=state)
     return found.order_by(*ORDERS[order], "pk")
+
+
+def totals(project: Project) -> dict[str, int]:
+    """Counted apart, since one query would work out every synset's whole state."""
+    shown = project.synsets.filter(snapshot__isnull=False)
+    return shown.aggregate(synsets=Count("pk"), votes=Sum("snapshot__vote_count")) | {
+        "to_label": shown.filter(Exists(_open_keys())).count(),
+        "stale_count": with_state(shown).filter(running=False, stale=True).values("pk").count(),
+    }
 
 
 def next_to_label(project: Project) -> Synset | None:

@@ -59,18 +59,12 @@ def project(request: HttpRequest, pk: int) -> HttpResponse:
     pager = Pager.of(request, synsets.count(), 50)
     # The page loads again when its job ends. Live votes' jobs, which are put off, end every few seconds.
     jobs = project.jobs.filter(status__in=PENDING, waiting=False, not_before=None)
-    totals = listing.synsets_of(project).aggregate(
-        synsets=Count("pk"),
-        votes=Sum("snapshot__vote_count"),
-        to_label=Count("pk", filter=Q(open_keys__gt=0)),
-        stale_count=Count("pk", filter=Q(stale=True, running=False)),
-    )
     context = {
         "project": project,
         "tab": "project",
         "synsets": synsets.defer("snapshot__choices")[pager.start : pager.stop],
         "pager": pager,
-        "totals": totals | {"images": counts.project_images(project)},
+        "totals": listing.totals(project) | {"images": counts.project_images(project)},
         "filters": {"order": "gain"} | filters,
         "states": _STATES,
         "job": refreshing.in_progress(project) or jobs.order_by("pk").first(),
@@ -107,6 +101,7 @@ def synset(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, listing.with_state(Synset.objects.visible()), pk, Role.VIEWER)
     final = FinalLabels(synset)
     labelled = counts.final_counts(final)
+    runs = synset.runs.select_related("job").defer("findings", "pairs").order_by("pk")
     upload = adding.latest(synset)
     overturned, tied = outcomes.counts(final.run) if final.run else (0, 0)
     context = _choices(request, final, labelled) | {
@@ -123,8 +118,8 @@ def synset(request: HttpRequest, pk: int) -> HttpResponse:
             labelled=Count("pk", filter=Q(mark=Mark.LABELLED)),
             disputed=Count("pk", filter=Q(mark=Mark.DISPUTED)),
         ),
-        "latest": synset.runs.select_related("job").order_by("pk").last(),
-        "pending": synset.runs.pending().select_related("job").order_by("pk").first(),
+        "latest": runs.last(),
+        "pending": runs.pending().first(),
     }
     return render(request, "overview/synset.html", context)
 
