@@ -110,8 +110,10 @@ def test_a_release_and_the_downloads_take_no_query_for_each_synset(project, api,
 
 
 def test_the_card_names_collections_among_the_sources(project, api, admin):
-    synset = agreed(project, {"a": "yes", "b": "no"})
-    assert api(admin).post(f"/api/v1/synsets/{synset.pk}/collections/", {}).status_code == 201
+    synset = factories.import_rows(project, [("a", "x", "yes"), ("a", "y", "no")])
+    give_picture(project, "a")
+    opened = api(admin).post(f"/api/v1/synsets/{synset.pk}/collections/", {})
+    assert opened.status_code == 201, opened.json()
     assert [source["kind"] for source in freeze(project).card["sources"]] == ["votes", "collection"]
 
 
