@@ -98,7 +98,6 @@ def collect(
             contents.partial = True
             break
         store.add(reading, batch)
-        contents.answers.update(batch.answer)
         for index in range(min(len(batch), _EXAMPLES - len(contents.first_votes))):
             contents.first_votes.append(_example(reading, batch, index))
     several = len(contents.readings) > 1
@@ -108,6 +107,8 @@ def collect(
         reasons = ", ".join(f"{reason} ({n:,})" for reason, n in contents.skipped.most_common())
         names = ", ".join(reading.name for reading in contents.readings[:5]) or "No file was given"
         raise InputError(f"{names}: There are no votes." + (f" Skipped: {reasons}." if reasons else ""))
+    given = np.bincount(np.concatenate(store.parts.pop("answer"))).tolist()
+    contents.answers = +Counter(dict(zip(store.codes["answer"], given, strict=False)))
     contents.synsets = store.synsets(contents.skipped, limits)
     return contents
 
@@ -146,9 +147,10 @@ class _Store:
     """Votes as numbers, so that each key's text is held once."""
 
     def __init__(self) -> None:
-        texts = ("synset", "image", "worker", "label", "assignment")
+        texts = ("synset", "image", "worker", "label", "answer", "assignment")
         self.codes: dict[str, dict[str, int]] = {name: defaultdict(count().__next__) for name in texts}
         self.codes["assignment"][""]
+        self.codes["answer"] = self.codes["label"]
         self.parts: dict[str, list[Any]] = defaultdict(list)
         self.declared: dict[int, list[str]] = defaultdict(list)
         self.truth: dict[str, dict[str, str]] = defaultdict(dict)
@@ -161,7 +163,9 @@ class _Store:
             if name == "synset" and not all(texts):
                 default = reading.default_synset
                 texts = [text or default for text in texts] if any(texts) else [default] * len(texts)
-            if texts[0] == texts[-1] and texts.count(texts[0]) == len(texts):
+            if name == "answer" and texts is batch.label:
+                self.parts[name].append(self.parts["label"][-1])
+            elif texts[0] == texts[-1] and texts.count(texts[0]) == len(texts):
                 self.parts[name].append(np.full(len(texts), codes[texts[0]], np.int32))
             else:
                 self.parts[name].append(np.fromiter(map(codes.__getitem__, texts), np.int32, len(texts)))
@@ -182,10 +186,10 @@ class _Store:
         for name, code in sorted(self.codes["synset"].items()):
             rows = groups[code]
             read = len(rows)
-            identity = versions.identify(
-                *(columns[c][rows] for c in ("image", "worker", "assignment", "slot", "time"))
-            )
-            rows = rows[versions.current(identity, columns["status"][rows])]
+            # Without these, a vote's last version is its latest repeat, which `build` finds anyway.
+            if any(columns[c][rows].any() for c in ("assignment", "slot", "status")):
+                parts = (columns[c][rows] for c in ("image", "worker", "assignment", "slot", "time"))
+                rows = rows[versions.current(versions.identify(*parts), columns["status"][rows])]
             counting = rows[columns["status"][rows] != versions.Status.REJECTED]
             rejected = len(rows) - len(counting)
             kept = 0

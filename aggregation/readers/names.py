@@ -10,7 +10,9 @@ _PICTURE_FILE = re.compile(r"\.(jpe?g|png|gif|bmp|tiff?|webp|avif|svg)($|[?#])|^
 
 is_email = re.compile(r"[^@\s/]+@[^@\s/]+\.(?!jpe?g|png|gif|webp)[a-z]+", re.IGNORECASE).fullmatch
 is_time = re.compile(r"\d{1,4}[/.-]\d\d?[/.-]\d{1,4}([ ,T]+\d\d?:\d\d[^_/]*)?").fullmatch
-is_question = re.compile(r"(?i)[?？]|^(q|question)[\W_]*\d|\b(image|photo|picture)\W*\d").search
+is_question = re.compile(
+    r"(?i)[?？]|^(q|question|item|stimulus)([\W_]*\d|[\W_]\w$)|\b(image|photo|picture)\W*\d"
+).search
 
 
 @lru_cache(maxsize=4096)

@@ -331,6 +331,11 @@ def test_what_is_stated_is_obeyed_or_refused_by_name(file, content, stated, caus
         read(file(content), **stated)
 
 
+@pytest.mark.parametrize("header", ["Name,item_a,item_b", "respondent,x,y"])
+def test_a_row_for_each_person_without_a_platform(file, header):
+    assert {worker for _, worker, _ in read(file(f"{header}\nann,cat,dog\nbob,dog,dog\n"))} == {"ann", "bob"}
+
+
 def test_a_stated_worker_turns_a_wide_table(file):
     assert read(file("code,x,y\nann,cat,dog\nbob,dog,\n"), worker="code") >= {("y", "ann", "dog")}
 
