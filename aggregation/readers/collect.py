@@ -186,10 +186,8 @@ class _Store:
         for name, code in sorted(self.codes["synset"].items()):
             rows = groups[code]
             read = len(rows)
-            # Without these, a vote's last version is its latest repeat, which `build` finds anyway.
-            if any(columns[c][rows].any() for c in ("assignment", "slot", "status")):
-                parts = (columns[c][rows] for c in ("image", "worker", "assignment", "slot", "time"))
-                rows = rows[versions.current(versions.identify(*parts), columns["status"][rows])]
+            parts = (columns[c][rows] for c in ("image", "worker", "assignment", "slot", "time"))
+            rows = rows[versions.current(versions.identify(*parts), columns["status"][rows])]
             counting = rows[columns["status"][rows] != versions.Status.REJECTED]
             rejected = len(rows) - len(counting)
             kept = 0

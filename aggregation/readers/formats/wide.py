@@ -281,7 +281,9 @@ def _row_workers(table: Table) -> list[int]:
     people = [i for i in columns[:20] if mostly(is_email, table.values(i))]
     people += [i for i in columns[:20] if _PERSON.fullmatch(table.keys[i])]
     is_form = (
-        table.keys[0] == "timestamp" or "completiontime" in table.keys or mostly(is_question, table.columns)
+        table.keys[0] in ("timestamp", "respondent")
+        or "completiontime" in table.keys
+        or mostly(is_question, table.columns)
     )
     if not _are_images(table, list(columns)) and (
         not (is_form or (people and mostly(is_time, table.values(0))))
