@@ -37,5 +37,5 @@ def replacement(counts: Ints, image: int, exclude: Bools) -> int | None:
 
 def _ranked(counts: Ints, exclude: Bools | None) -> Ints:
     ranked = np.argsort(-contention(counts), kind="stable")
-    ranked = ranked[counts.any(axis=1)[ranked]]
+    ranked = ranked[counts.sum(axis=1)[ranked] > 0]
     return ranked if exclude is None else ranked[~exclude[ranked]]

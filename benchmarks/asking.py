@@ -9,6 +9,7 @@ Each image's real votes come in one random order, and can run out. With features
 import argparse
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,6 @@ import numpy as np
 from cleanlab.multiannotator import (
     get_active_learning_scores,
     get_label_quality_multiannotator,
-    get_majority_vote_label,
 )
 from sklearn.linear_model import LogisticRegression
 
@@ -51,7 +51,7 @@ def activelab(crowd: Crowd) -> Opinion:
     assert crowd.features is not None
     voted, features, choices = crowd.votes.voted, scaled(crowd.features), len(crowd.votes.choices)
     frame = wide(crowd.votes.only(voted))
-    labels = get_majority_vote_label(frame)
+    labels = crowd.votes.majority[voted]
     seen, unseen = classify(features[voted], labels, choices), None
     label, scores = np.zeros(len(voted), dtype=int), np.zeros(len(voted))
     if not voted.all():
@@ -128,7 +128,9 @@ def compare(
         "Fixed number, Dawid-Skene": (np.array(counts), plain[:, :, 1].mean(axis=0)),
     }
     if sets[0].features is not None:
-        peer = np.mean([curves(crowd, activelab, steps, 1)[:, 0] for crowd in sets], axis=0)
+        # cleanlab prints every worker who has no overlap.
+        with redirect_stdout(None):
+            peer = np.mean([curves(crowd, activelab, steps, 1)[:, 0] for crowd in sets], axis=0)
         lines["ActiveLab"] = steps, peer
         print(f"ActiveLab, one draw: {peer[step]:.3f}.")
     return lines
