@@ -39,9 +39,8 @@ class Connection:
         """Any route, with the options of `requests`. Raises `ServerError` unless it succeeds."""
         address = f"{self.url}/api/v1/{path.lstrip('/')}"
         # A redirect would turn a POST into a GET, and the write would seem to have succeeded.
-        response = self.session.request(
-            method, address, **{"timeout": _TIMEOUT, "allow_redirects": False} | options
-        )
+        options = {"timeout": _TIMEOUT, "allow_redirects": False, **options}
+        response = self.session.request(method, address, **options)
         if response.is_redirect:
             raise ServerError(f"{address} has moved to {response.headers['Location']}.", response.status_code)
         if not response.ok:

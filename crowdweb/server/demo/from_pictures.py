@@ -47,7 +47,9 @@ _ACCURACIES = (0.95, 0.9, 0.9, 0.85, 0.8, 0.6)
 
 
 def fill(project: Project, admin: User) -> None:
-    offered: list[Edit] = [{"name": name, "definition": text} for name, (_, text) in CHOICES.items()]
+    offered: list[Edit] = [
+        {"id": None, "name": name, "definition": text} for name, (_, text) in CHOICES.items()
+    ]
     synset = creating.create(project, "things", "What does the picture show?", offered, user=admin)
     truth = _add_pictures(synset, admin)
     collection = managing.start(

@@ -67,8 +67,8 @@ class Arrays(models.Model):
     ) -> list["Arrays"]:
         layouts = [{name: _describe(array) for name, array in arrays.items()} for arrays in sets]
         with transaction.atomic(savepoint=False):
-            stored = cls.objects.bulk_create(
-                cls(project_id=project_id, layout=layout, format=_format_of(layout)) for layout in layouts
+            stored = Arrays.objects.bulk_create(
+                Arrays(project_id=project_id, layout=layout, format=_format_of(layout)) for layout in layouts
             )
             blocks = (
                 (row.pk, name, number, data)
