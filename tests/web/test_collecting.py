@@ -308,10 +308,10 @@ def test_a_project_or_synset_with_a_collection_can_be_deleted(client, project, p
     collection.change(state="done")
     web(admin).post(reverse("synset-delete", args=[photos.pk]), {"confirm": "red"})
     factories.drain()
-    planning.tend()
-    assert not Synset.objects.exists() and not worker.next()["tasks"]
-    assert web(admin).get(reverse("collection", args=[collection.id])).status_code == 200
+    assert not Synset.objects.exists() and not CollectionRow.objects.exists()
 
+    worker = Collection(client, photo_synset(client, project)).join()
+    worker.work(), worker.tasks()
     web(admin).post(reverse("project-delete", args=[project.pk]), {"confirm": project.name})
     assert worker.client.get(worker.route("next")).status_code == 401
     factories.drain()
