@@ -5,6 +5,7 @@ everything (its votes are simulated), a backup of that, and what the API answere
 """
 
 import hashlib
+import io
 import json
 import os
 import shutil
@@ -14,9 +15,10 @@ from contextlib import closing
 from pathlib import Path
 
 import django
+import numpy as np
 
 from aggregation import __version__
-from tests.system.installation import Installation
+from tests.system.installation import Api, Installation
 
 RELEASES = Path(__file__).parent / "releases"
 
@@ -69,6 +71,8 @@ def fill(api):
     api.wait(api.post(f"{there}/releases/", {"name": "v1"}))
     api.settle(project)
 
+    from_pictures = fill_from_pictures(api)
+
     runs = [run["id"] for run in api.all(f"{here}/runs/")]
     pictures = [row["url"].removeprefix(api.url) for row in api.all(f"{here}/key-images/") if row["url"]]
     return [
@@ -88,6 +92,54 @@ def fill(api):
         f"{there}/labels/?release=v1&format=jsonl",
         f"imports/{undone['import'] - 1}/skipped/",
         *pictures,
+        *from_pictures,
+    ]
+
+
+def fill_from_pictures(api):
+    """A second project, with what needs no imported vote: pictures, features, a collection and a training set."""
+    from tests.system.votes import picture_archive
+
+    project, keys = api.new_project("Simulated workers"), [f"pets/{number}.jpg" for number in range(12)]
+    there, truth = f"projects/{project}", {key: f"c{number % 2}" for number, key in enumerate(keys)}
+    # Enough choices for its arrays to be packed.
+    choices = [f"c{number}" for number in range(70)]
+    here = f"synsets/{api.post(f'{there}/synsets/', {'name': 'pets', 'choices': choices})['id']}"
+    api.wait(api.post(f"{here}/images/", files={"file": ("pets.zip", picture_archive(keys))}))
+    api.wait(api.post(f"{here}/images/", [{"image": "far", "url": "https://pictures.example/far.jpg"}]))
+    features = io.BytesIO()
+    np.savez(features, image=keys, features=np.random.default_rng(0).normal(size=(len(keys), 4)))
+    api.wait(api.post(f"{there}/features/", files={"file": ("features.npz", features.getvalue())}))
+    predictions = f"image,{','.join(choices)}\n{keys[0]},1{',0' * 69}\n"
+    api.wait(api.post(f"{here}/predictions/", files={"file": ("predictions.csv", predictions)}))
+    api.wait(
+        api.post(f"{there}/votes/", [{"synset": "pets", "image": keys[0], "worker": "fed", "label": "c0"}])
+    )
+
+    collection = api.post(f"{here}/collections/", {"budget": 4})
+    door = f"collect/{collection['link']}"
+    worker = Api(api.url, api.post(f"{door}/join/", {"worker": "simulated"})["token"])
+    while not (offer := worker.get(f"{door}/next/"))["done"]:
+        if offer["tasks"]:
+            worker.post(
+                f"{door}/answers/", [{"task": task["task"], "label": "c1"} for task in offer["tasks"]]
+            )
+    api.post(f"{here}/expert-labels/", [{"image": key, "label": truth[key]} for key in keys[:3]])
+    api.settle(project)
+    api.wait(run := api.post(f"{here}/runs/", {"method": "auto"}))
+    release = api.wait(api.post(f"{there}/releases/", {"name": "v1"}))["result"]["release"]
+    audit = f"release-audits/{api.post(f'releases/{release}/audits/', {'sample_size': 10})['id']}"
+    sample = api.all(f"{audit}/sample/")
+    api.post(
+        f"{audit}/marks/",
+        [{"synset": "pets", "image": r["image"], "label": truth.get(r["image"], "c0")} for r in sample],
+    )
+    api.wait(dataset := api.post(f"releases/{release}/datasets/", {"seed": 1}))
+    api.settle(project)
+    return [
+        *(f"{here}/{name}/" for name in ("labels", "images", "votes")),
+        *(f"{there}/features/", f"{there}/labels/?release=v1&format=csv", f"runs/{run['run']}/ties/"),
+        *(f"collections/{collection['id']}/participants/", f"{audit}/", f"datasets/{dataset['dataset']}/"),
     ]
 
 

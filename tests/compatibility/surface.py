@@ -11,9 +11,10 @@ from django.core.management import get_commands, load_command_class
 from aggregation import methods
 from aggregation.readers import Mapping
 from crowdweb.cli import FILE_COMMANDS, SERVER_COMMANDS
+from crowdweb.client import Client
 from tests.support import ROOT
 
-MODULES = ("aggregation", "aggregation.simulation", "aggregation.theory")
+MODULES = ("aggregation", "aggregation.simulation", "aggregation.theory", "crowdweb.client")
 
 
 def surface():
@@ -32,8 +33,12 @@ def _library():
                         yield f"{path}({parameter.name}) is argument {place + 1}"
                     if parameter.default is not parameter.empty:
                         yield f"{path}({parameter.name}) is optional"
-            elif is_dataclass(thing):
-                names = {field.name for field in fields(thing)} | set(vars(thing))
+            elif is_dataclass(thing) or thing is Client:
+                names = (
+                    {field.name for field in fields(thing)} | set(vars(thing))
+                    if is_dataclass(thing)
+                    else dir(thing)
+                )
                 yield from (f"{path}.{name}" for name in names if not name.startswith("_"))
     yield from (f"mapping {field.name}" for field in fields(Mapping))
 
