@@ -7,6 +7,7 @@ import pytest
 
 from aggregation import aggregate
 from aggregation.methods import METHODS
+from aggregation.votes import build
 from tests.library.crowds import skilled
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -73,3 +74,13 @@ def test_confusion_matrices_are_built_only_when_asked_for(name):
     assert peak < confusion.nbytes / 3
     np.testing.assert_allclose(confusion.sum(axis=2), 1)
     assert np.median(confusion[votes.worker, result.label[votes.image], votes.choice]) > 0.2
+
+
+def test_second_votes_that_follow_the_first_do_no_harm():
+    votes, truth = skilled(2, 900, 2, prevalence=[3, 2])
+    # Only a first vote for the rarer choice is checked, as when votes are bought by doubt.
+    kept = np.repeat(votes.choice[::2] == 1, 2) | (np.arange(len(votes)) % 2 == 0)
+    few = build(
+        votes.images, votes.workers, votes.choices, votes.image[kept], votes.worker[kept], votes.choice[kept]
+    )
+    assert np.mean(aggregate(few).label == truth) >= np.mean(votes.choice[::2] == truth)

@@ -12,6 +12,8 @@ from aggregation.votes import Floats, Ints, Votes
 KNOWS = 0.6
 #: The chance that an expert's label says nothing of the choice that the crowd sees in its image.
 EXPERT_SLIP = 0.05
+#: Once this share of the images have several votes, lone votes teach as much as any.
+AMPLE_OVERLAP = 1 / 3
 #: How much of a lone vote's probabilities comes from what other images taught. The rest is from `KNOWS`.
 TRANSFER = 0.5
 #: Some mistakes are the whole crowd's, and no vote shows them. We allow this many per visible one.
@@ -28,15 +30,17 @@ class Labels(NamedTuple):
 
 
 def checked(votes: Votes, labels: Labels | None = None) -> Floats:
-    """How much each image may teach about its workers: 1 where votes meet each other or the expert, else 0.
+    """How much each image may teach about its workers: 1 where votes meet each other or the expert.
 
-    A lone vote can't be found right or wrong. A model that learns from it all the same is free to rename
-    its worker's answers, and does.
+    A lone vote can't be found right or wrong, and a model that learns from lone votes alone is free to rename
+    a worker's answers. Yet images often get a second vote because of their first, and then misrepresent the
+    workers unless the lone votes count too. So these count in step with the overlap that holds them in place.
     """
     met = votes.sizes > 1
+    weight = np.where(met, 1, min(1.0, met.mean() / AMPLE_OVERLAP))
     if labels is not None:
-        met[labels.images] = True
-    return met.astype(np.float64)
+        weight[labels.images] = 1
+    return weight
 
 
 def guesses(votes: Votes) -> Floats:
