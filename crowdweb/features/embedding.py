@@ -22,7 +22,7 @@ from crowdweb.features import coverage
 from crowdweb.features.coverage import EMBED
 from crowdweb.features.models import EMBEDDING_DTYPE, Embedding, Kind, VectorSet
 from crowdweb.jobs import queueing
-from crowdweb.jobs.models import PENDING, Job
+from crowdweb.jobs.models import PENDING, Job, Status
 from crowdweb.jobs.runner import JobContext
 from crowdweb.projects.models import Project
 from crowdweb.synsets.models import Image, Picture, SynsetImage
@@ -57,6 +57,16 @@ def follow(project: Project, user: User | None) -> None:
     """Call this in the transaction that changes which picture an image has."""
     if pictures := _locked(project.pk).filter(active=True).first():
         _queue(pictures, user)
+
+
+def publish_stopped() -> None:
+    """For the sweep: runs use what a cancelled or failed job has embedded, so earlier ones must go stale."""
+    since = Job.objects.filter(
+        project=OuterRef("project"), kind=coverage.PUBLISH, created__gte=OuterRef("job__finished")
+    )
+    stopped = VectorSet.objects.filter(kind=Kind.PICTURES, active=True, job__status=Status.FAILED)
+    for pictures in stopped.filter(~Exists(since)):
+        coverage.queue(pictures.project, user=None)
 
 
 def shown(project: Project) -> QuerySet[Picture]:
@@ -113,6 +123,8 @@ def _part(project: Project, after: int, user: User | None) -> Job:
 
 def run_part(context: JobContext) -> None:
     project, group = context.job.project, context.job.groups.get()
+    if group.cancelled:  # While this part was being queued.
+        raise InputError(queueing.CANCELLED)
     model = weights.identity(settings.FEATURES_MODEL)
     if not context.job.arguments["after"]:
         _report(group, step="Loading the model")

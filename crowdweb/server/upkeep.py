@@ -8,6 +8,7 @@ from collections.abc import Callable
 from django.db import InterfaceError, OperationalError, connection
 
 from crowdweb.collecting import planning
+from crowdweb.features import embedding
 from crowdweb.imports import cleanup
 from crowdweb.jobs.sweep import sweep
 from crowdweb.server import pruning
@@ -19,6 +20,7 @@ _CHORES: dict[Callable[[], None], int] = {
     sweep: 0,
     planning.tend: 2,
     changes.resume: 5,
+    embedding.publish_stopped: 5,
     cleanup.tidy: 60,
     pruning.schedule: 3600,
 }

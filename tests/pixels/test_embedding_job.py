@@ -9,7 +9,7 @@ from aggregation.pixels import embed, encoder
 from crowdweb.features import embedding
 from crowdweb.features.models import Embedding, VectorSet
 from crowdweb.imports import uploads
-from crowdweb.jobs import runner
+from crowdweb.jobs import queueing, runner
 from crowdweb.jobs.models import Job
 from crowdweb.likeness.models import Likeness
 from crowdweb.overview import deleting
@@ -123,6 +123,19 @@ def test_a_killed_job_goes_on_where_it_was(project, cat, monkeypatch, embedded):
     drain()
     job.refresh_from_db()
     assert (job.status, len(embedded), len(seen(cat))) == ("done", 20, 20)
+
+
+def test_what_a_cancelled_job_has_embedded_makes_the_run_stale(project, cat):
+    job = embedding.turn_on(project, user=None)
+    runner.execute(*waiting_parts())
+    queueing.cancel(job)
+    job.parts.add(embedding._part(project, 0, None))  # One that was being queued just then.
+    drain()
+    embedding.publish_stopped()
+    embedding.publish_stopped()
+    drain()
+    assert final_run(cat).evidence["features"]["images"] == len(seen(cat)) == 8
+    assert Job.objects.filter(kind="publish-features").count() == 1
 
 
 def test_pictures_that_find_their_image_behind_the_parts_are_not_missed(project):
