@@ -73,10 +73,16 @@ def _chunks(
     ignored = [pk for pk, choice in choices.items() if choice.ignored or counts_as[pk].ignored]
     reason = _reasons(rows, identity, ignored, list(synset.exclusions.values_list("worker", flat=True)))
     shown = np.flatnonzero(wanted & (everything | (reason < 0)))
+    addressed = synset.own_images.exclude(location="")
     for start in range(0, len(shown), _CHUNK):
         these = shown[start : start + _CHUNK]
         reasons = dict(zip(rows["id"][these].tolist(), reason[these].tolist(), strict=True))
         found = Vote.objects.filter(pk__in=bulk.among(reasons)).order_by("pk")
+        own = dict(
+            addressed.filter(image__in=bulk.among(rows["image"][these].tolist())).values_list(
+                "image__key", "location"
+            )
+        )
         yield [
             {
                 "id": pk,
@@ -88,7 +94,7 @@ def _chunks(
                 "time": None if time is None else (_EPOCH + timedelta(seconds=time)).isoformat(),
                 "seconds": seconds,
                 "assignment": assignment,
-                "picture": location,
+                "picture": own.get(image, location),
                 "left_out": "" if reasons[pk] < 0 else REASONS[reasons[pk]],
             }
             for pk, image, worker, choice, status, time, seconds, assignment, location in found.values_list(

@@ -80,6 +80,16 @@ def test_the_table_imports_again_to_the_same_labels(project, synset, viewer, api
     assert [row | {"run": None} for row in after] == [row | {"run": None} for row in before]
 
 
+def test_each_synset_gives_its_own_address_for_a_shared_key(project, viewer, api):
+    for name in ("cat", "dog"):
+        rows = [("1", "a", "yes", f"https://example.org/{name}.jpg")]
+        done(upload(project, to_csv(rows, ("image", "worker", "label", "picture")), synset=name))
+    (found,) = pages(api(viewer), reverse("api:new-votes", args=[project.pk]))
+    assert [vote["picture"] for vote in found] == [
+        f"https://example.org/{name}.jpg" for name in ("cat", "dog")
+    ]
+
+
 def test_synsets_of_one_name_stay_apart(project, cat, viewer, api):
     import_rows(project, [("1", "a", "no")], "dog")
     project.synsets.update(name="pet")
