@@ -49,6 +49,10 @@ class FeaturesUploadSerializer(serializers.Serializer):
         default=OnClash.SHARE.value,
         help_text="When a key names an image in several synsets: `share` the features, with a note, or `refuse`.",
     )
+    add_images = serializers.BooleanField(
+        default=False,
+        help_text="Add the keys that match no image to the synset, as images with no vote, so that they are labelled.",
+    )
 
 
 class PredictionsUploadSerializer(serializers.Serializer):
@@ -100,7 +104,7 @@ class Features(APIView):
         given = _given(request, FeaturesUploadSerializer)
         synset = _named(project, given["synset"]) if given.get("synset") else None
         if "file" in given:
-            options = {"synset": synset, "on_clash": given["on_clash"]}
+            options = {"synset": synset, "on_clash": given["on_clash"], "add_images": given["add_images"]}
             return _accepted(uploading.start(project, given["file"], Kind.FEATURES, user=user, **options))
         if synset:
             raise InputError(

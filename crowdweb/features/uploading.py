@@ -15,7 +15,7 @@ from aggregation.evidence import Vectors, read_features, read_predictions
 from aggregation.pixels.archives import printable
 from aggregation.readers.contract import quoted
 from crowdweb.accounts.models import User
-from crowdweb.features import coverage, embedding, evidence
+from crowdweb.features import coverage, embedding, evidence, unmatched
 from crowdweb.features.models import Kind, Row, VectorSet
 from crowdweb.jobs import queueing
 from crowdweb.jobs.models import Job
@@ -24,6 +24,7 @@ from crowdweb.projects.models import Project
 from crowdweb.synsets import bulk
 from crowdweb.synsets.images import group_of
 from crowdweb.synsets.models import Synset
+from crowdweb.votes import counting
 from crowdweb.web import files
 
 STORE = "store-features"
@@ -48,13 +49,19 @@ def start(
     user: User | None,
     synset: Synset | None = None,
     on_clash: str = OnClash.SHARE,
+    add_images: bool = False,
 ) -> Job:
+    """With `add_images`, the keys that match no image become images of the synset."""
+    if add_images and synset is None:
+        if len(synsets := project.synsets.visible()[:2]) != 1:
+            raise InputError("Name the synset that the file's other images are added to.")
+        synset = synsets[0]
     name, stored = printable(file.name or "upload"), files.new_name("uploads", project.pk)
     files.check_size(name, file.size)
     new = VectorSet.objects.create(project=project, kind=kind, name=name, upload=stored, created_by=user)
     try:
         default_storage.save(stored, file)
-        return _queue(new, synset, on_clash, user)
+        return _queue(new, synset, on_clash, user, add_images)
     except BaseException:
         with suppress(OSError, DatabaseError):  # Else a later job deletes it.
             default_storage.delete(stored)
@@ -81,12 +88,14 @@ def remove(vector_set: VectorSet, *, user: User | None) -> Job:
 
 
 @transaction.atomic
-def _queue(new: VectorSet, synset: Synset | None, on_clash: str, user: User | None) -> Job:
+def _queue(
+    new: VectorSet, synset: Synset | None, on_clash: str, user: User | None, add_images: bool = False
+) -> Job:
     job = queueing.enqueue(
         STORE,
         new.project,
         f"Store the {new.kind} in {new.name}",
-        {"on_clash": on_clash},
+        {"on_clash": on_clash, "add_images": add_images},
         user=user,
         lock=coverage.lock_of(new.project),
         next_url=reverse("features", args=[new.project_id]),
@@ -99,19 +108,25 @@ def store(context: JobContext) -> None:
     new = VectorSet.objects.filter(job=context.job).select_related("synset__snapshot").first()
     if new is None:
         raise InputError("The file, or its synset, was removed meanwhile.")
+    adds_to = new.synset if context.job.arguments.get("add_images") else None
+    if adds_to:
+        counting.catch_up(context, adds_to)
     try:
         # An attempt that was killed while it tidied up has left its result on the job.
-        result = context.job.result if new.active else _store(context, new)
+        result = context.job.result if new.active else _store(context, new, adds_to is not None)
     except (InputError, MemoryError):
         coverage.delete_unused(context)
         raise
     if "clash" not in result:
         coverage.queue_map(new.project)
         coverage.delete_unused(context)
-    context.finish(**result)
+    counts = unmatched.add_as_images(context, new, adds_to) if adds_to else []
+    with context.atomic(cleaning_up=True):
+        context.row.update(cancelled=False)  # It is too late to cancel.
+        context.finish_after(counts, "Counting the images", **result)
 
 
-def _store(context: JobContext, new: VectorSet) -> dict[str, Any]:
+def _store(context: JobContext, new: VectorSet, add_images: bool) -> dict[str, Any]:
     context.progress(0.02, f"Reading {new.name}")
     vectors = _read(new)
     _write_rows(context, new, vectors)
@@ -128,14 +143,14 @@ def _store(context: JobContext, new: VectorSet) -> dict[str, Any]:
         examples = examples or images.keys[:3]
         if len(ids := np.setdiff1d(images.row_ids(new), [0])):
             matched[images.synset.pk] = ids
-    if not examples:
+    if not (examples or add_images):
         raise InputError(
             f"{new.name}: No key matches an image, as there are none yet. Add votes or images first."
         )
-    if not matched:
+    if examples and not matched:
         raise vectors.no_match(examples)
 
-    uses = Counter(np.concatenate(list(matched.values())).tolist())
+    uses = Counter(row for ids in matched.values() for row in ids.tolist())
     notes = []
     if shared := [pk for pk, synsets in uses.items() if synsets > 1]:
         synsets = [pk for pk, ids in matched.items() if any(uses[row] > 1 for row in ids.tolist())]
@@ -145,8 +160,9 @@ def _store(context: JobContext, new: VectorSet) -> dict[str, Any]:
         if context.job.arguments["on_clash"] == OnClash.ASK:
             return {"clash": {"sentence": clash, "synsets": synsets}}
         notes.append(f"{clash} They all get the same features. If the pictures differ, name a synset.")
-    if unmatched := len(vectors) - len(uses):
-        notes.append(f"{unmatched:,} of its {len(vectors):,} keys match no image yet.")
+    if rest := len(vectors) - len(uses):
+        fate = "were added as images with no vote" if add_images else "match no image yet"
+        notes.append(f"{rest:,} of its {len(vectors):,} keys {fate}.")
     result = {"rows": len(vectors), "matched": len(uses), "synsets": len(matched), "notes": notes}
     with context.atomic():
         new.active = True

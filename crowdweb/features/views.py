@@ -94,7 +94,16 @@ def _upload(request: HttpRequest, project: Project) -> HttpResponse:
         raise InputError("Choose a file.")
     if kind == Kind.PREDICTIONS and synset is None:
         raise InputError("Choose the synset that the predictions are for.")
-    uploading.start(project, chosen[0], kind, user=user_of(request), synset=synset, on_clash=OnClash.ASK)
+    add_images = kind == Kind.FEATURES and "add_images" in request.POST
+    uploading.start(
+        project,
+        chosen[0],
+        kind,
+        user=user_of(request),
+        synset=synset,
+        on_clash=OnClash.ASK,
+        add_images=add_images,
+    )
     return redirect("features", project.pk)
 
 

@@ -12,12 +12,13 @@ from crowdweb.likeness.finding import Finder
 from crowdweb.projects.access import fetch
 from crowdweb.projects.models import Role
 from crowdweb.runs.api import LabelSerializer
-from crowdweb.synsets.models import Image, Synset
+from crowdweb.synsets import images
+from crowdweb.synsets.models import Synset
 from crowdweb.web.api import ImageKey, PageQuery, page, paged, valid
 
 
 class SimilarQuery(serializers.Serializer):
-    image = ImageKey(help_text="The image's key.")
+    image = ImageKey(help_text="The image's key, or the one that its votes give.")
 
 
 class SimilarSerializer(LabelSerializer):
@@ -45,7 +46,7 @@ class Similar(APIView):
     def get(self, request: Request, pk: int) -> Response:
         """The final labels of the images most like this one, the nearest first. It needs features."""
         synset, key = _synset(request, pk), valid(SimilarQuery, request.query_params)["image"]
-        image_id = Image.ids_by_key(synset.project_id, [key]).get(key, 0)
+        image_id = images.ids_by_key(synset, [key]).get(key, 0)
         if synset.current.image_rows([image_id])[0] < 0:
             raise Http404("This synset has no such image.")
         if (finder := Finder.of(synset)) is None:

@@ -6,7 +6,8 @@ from datetime import timedelta
 from django.db.models import F
 from django.utils import timezone
 
-from crowdweb.features.models import Coverage
+from crowdweb.features import evidence
+from crowdweb.features.matching import SynsetImages
 from crowdweb.jobs.models import Queue
 from crowdweb.jobs.runner import JobContext
 from crowdweb.labelling import keys
@@ -105,4 +106,6 @@ def _start_runs(context: JobContext, changed: list[tuple[Synset, Tally]]) -> lis
 
 def _has_more_to_go_by(synset: Synset) -> bool:
     """With no vote, a run can still label images by their features, or has an outdated run to replace."""
-    return synset.runs.done().exists() or Coverage.objects.filter(synset=synset).exclude(record={}).exists()
+    if synset.runs.done().exists():
+        return True
+    return any(evidence.find(SynsetImages(synset, synset.current), evidence.active_sets(synset.project_id)))

@@ -68,6 +68,61 @@ def test_new_features_make_the_run_stale_and_the_next_run_records_them(project, 
     assert uploads_kept(project) == before
 
 
+def two_kinds(count=40):
+    random = np.random.default_rng(0)
+    return {f"photos/{n}.jpg": random.normal(size=8) + 4 * (n % 2) for n in range(count)}
+
+
+def new_synset(client, project):
+    made = client.post(
+        f"/api/v1/projects/{project.pk}/synsets/", {"name": "pets", "choices": ["cat", "dog"]}, format="json"
+    )
+    return Synset.objects.get(pk=made.json()["id"])
+
+
+def labels_of(client, synset):
+    rows = client.get(f"/api/v1/synsets/{synset.pk}/labels/").json()["results"]
+    return {row["image"]: (row["label"], row["unvoted"], row["stale"]) for row in rows}
+
+
+@pytest.mark.parametrize("images_from", ["the file", "addresses"])
+def test_features_and_expert_labels_label_a_synset_with_no_vote(project, admin, api, images_from):
+    client, features = api(admin), two_kinds()
+    if images_from == "the file":
+        pets = new_synset(client, project)
+        sent = {"file": npz(features), "add_images": True}
+        job = finished(client.post(f"/api/v1/projects/{project.pk}/features/", sent, format="multipart"))
+        assert (job.status, job.result["notes"]) == (
+            "done",
+            ["40 of its 40 keys were added as images with no vote."],
+        )
+    else:
+        numbered(project)
+        upload_features(project, features)
+        pets = new_synset(client, project)
+        listed = [{"image": key} for key in features]
+        finished(client.post(f"/api/v1/synsets/{pets.pk}/images/", listed, format="json"))
+    assert len(client.get(f"/api/v1/synsets/{pets.pk}/similar/?image=7").json()["results"]) == 12
+    truth = {key: ("cat", "dog")[n % 2] for n, key in enumerate(features)}
+    given = [{"image": key, "label": truth[key]} for key in list(truth)[:12]]
+    client.post(f"/api/v1/synsets/{pets.pk}/expert-labels/", given, format="json")
+    finished(client.post(f"/api/v1/synsets/{pets.pk}/runs/", {"method": "auto"}, format="json"))
+    assert labels_of(client, pets) == {key: (label, True, False) for key, label in truth.items()}
+
+
+def test_a_files_other_keys_can_join_the_voted_images(project, admin, api, web):
+    pets = import_rows(project, [(n, w, ("cat", "dog")[n % 2]) for n in range(30) for w in "ab"], "pets")
+    numbered(project, "other", "xy")
+    page, sent = f"/projects/{project.pk}/features/upload/", {"add_images": "on"}
+    web(admin).post(page, sent | {"file": npz(two_kinds())})
+    assert not VectorSet.objects.exists()
+    web(admin).post(page, sent | {"file": npz(two_kinds()), "synset": pets.pk})
+    drain()
+    assert labels_of(api(admin), pets) == {
+        str(n) if n < 30 else f"photos/{n}.jpg": (("cat", "dog")[n % 2], n >= 30, False) for n in range(40)
+    }
+
+
 def test_a_file_serves_later_images_and_then_stales_nothing_more(project):
     cat = numbered(project)
     upload_features(project, {"1": [1], "9": [9]})
