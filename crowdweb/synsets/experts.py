@@ -141,7 +141,7 @@ def record(
     settled = set(disputed) if settles else set()
     labels = []
     for image, answer in answers:
-        if given and superseded(histories.get(image, []), user, given):
+        if given and superseded(histories.get(image, []), user, answer, given):
             continue
         last = verdicts.standing(histories.get(image, [])).get(user.pk if user else None)
         same = answer == (Answer(last.mark, last.choice_id) if last else CLEARED)
@@ -166,10 +166,15 @@ def record(
     return action
 
 
-def superseded(history: Sequence[ExpertLabel], user: User | None, given: datetime) -> bool:
-    """Whether an answer given at that time would replace a newer label, or reopen a dispute settled since."""
+def superseded(history: Sequence[ExpertLabel], user: User | None, answer: Answer, given: datetime) -> bool:
+    """Whether an answer given at that time would replace or dispute a newer label, or reopen a settled dispute."""
     author = user.pk if user else None
-    return any(label.created >= given and (label.user_id == author or label.settles) for label in history)
+    if any(label.created >= given and (label.user_id == author or label.settles) for label in history):
+        return True
+    return answer.mark not in (Mark.CLEARED, Mark.UNSEEN) and any(
+        label.created > given and label.mark != Mark.UNSEEN and Answer(label.mark, label.choice_id) != answer
+        for label in verdicts.standing(history).values()
+    )
 
 
 @transaction.atomic

@@ -1,7 +1,8 @@
 import pytest
+from django.urls import reverse
 
 from aggregation import contentious
-from crowdweb.labelling import keys
+from crowdweb.labelling import keys, screen
 from crowdweb.projects.models import Member, Role
 from crowdweb.synsets import experts
 from crowdweb.synsets.models import Source
@@ -195,3 +196,12 @@ def test_open_key_images_that_lose_their_votes_are_replaced(client, project, syn
 def test_a_key_is_tidied_as_its_vote_was(client, project):
     synset = factories.import_rows(project, [(" cafe\u0301 ", "w1", "yes"), ("b", "w1", "no")])
     assert post(client, synset, {" cafe\u0301 ": "no", "caf\xe9": "no"}).json()["saved"] == 1
+
+
+def test_a_late_answer_gives_way_to_a_colleagues_newer_label(api, web, client, expert, admin, synset):
+    image, address = synset.key_images.earliest("pk").image, reverse("label", args=[synset.pk])
+    late = {"image": image.pk, "answer": synset.choices.get(name="yes").pk}
+    post(api(admin), synset, {image.key: "no"})
+    assert web(expert).post(address, late | {"given": "1000"}).json()["notice"] == screen.SUPERSEDED
+    assert (listed(client, synset)[0]["label"], listed(client, synset)[0]["disputed"]) == ("no", False)
+    assert "under Disputes" in web(expert).post(address, late).json()["notice"]  # Said now, it is a dispute.
