@@ -1,3 +1,4 @@
+import csv
 import json
 from collections import Counter
 from itertools import pairwise
@@ -17,6 +18,7 @@ from crowdweb.synsets import experts, verdicts
 from crowdweb.synsets.models import Source, Synset, Worker
 from crowdweb.votes import counting, exclusions
 from tests import factories
+from tests.support import SHARED, needs_shared
 from tests.web.test_workers import HOSTILE, final_labels
 
 #: The paper's Caterpillar, Cat: images, then positive, ambiguous and negative among 100 of them.
@@ -120,6 +122,21 @@ def test_the_method_gets_no_credit_for_labels_that_the_run_saw(api, web, expert,
     assert report["majority"]["typical"]["value"] == 1
     page = web(expert).get(reverse("audit", args=[pk])).text
     assert "5 fewer images rightly. That leaves out 45 images" in page and "had 45 of them wrong" in page
+
+
+@needs_shared
+def test_on_bluebirds_the_experts_labels_do_not_make_a_winner(api, expert, project):
+    def rows(name):
+        return list(csv.reader((SHARED / "crowds" / "bluebirds" / name).read_text().splitlines()))[1:]
+
+    synset, truth = factories.import_rows(project, rows("votes.csv")), dict(rows("truth.csv"))
+    told = [(key, truth[key]) for key in synset.key_images.values_list("image__key", flat=True)]
+    keys.label(synset, expert, experts.resolve(synset, told), Source.REVIEW)
+    client = api(expert)
+    pk = start(client, factories.run(synset, "supervised"), sample_size=len(truth))
+    report = mark(client, pk, {key: truth[key] for key in open_images(client, pk)})
+    assert (report["known"]["images"], report["judged"]) == (32, len(truth) - 32)
+    assert (report["verdict"], report["gain"]) == ("worse", {"value": -5, "low": -5, "high": -5})
 
 
 def test_an_audit_before_the_key_images_leads_to_them(api, web, expert, synset):
