@@ -11,7 +11,7 @@ from aggregation import InputError
 from crowdweb.labelling import keys, rounds
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Role
-from crowdweb.synsets import experts
+from crowdweb.synsets import experts, images
 from crowdweb.synsets.api import PictureUrl
 from crowdweb.synsets.models import ExpertLabel, Mark, Source, Synset
 from crowdweb.web.api import ImageKey, PageQuery, page_of_rows, paged, valid
@@ -109,7 +109,8 @@ class ExpertLabels(APIView):
         items = valid(NewLabel, request.data, many=True, max_length=MAX_LABELS)
         answers = experts.resolve(synset, [(item["image"], item["label"]) for item in items])
         batches: dict[tuple[str, bool], list[tuple[int, experts.Answer]]] = {}
-        for item, answer in zip({item["image"]: item for item in items}.values(), answers, strict=True):
+        ids = images.ids_by_key(synset, [item["image"] for item in items])
+        for item, answer in zip({ids[item["image"]]: item for item in items}.values(), answers, strict=True):
             batches.setdefault((item["note"], item["settles"]), []).append(answer)
         action, runs = keys.label_batches(synset, user_of(request), batches, Source.KEY)
         saved = {

@@ -8,7 +8,7 @@ from crowdweb.releases.models import ReleaseAudit
 from crowdweb.synsets.models import Arrays
 from tests import factories
 from tests.releasing import agreed, freeze, overrule, queries, walk
-from tests.web import test_audits
+from tests.web import synsets, test_audits
 from tests.web.test_releases import HOSTILE, fetch
 
 BREEDS = ("akita", "collie", "pug")
@@ -218,3 +218,15 @@ def test_new_cards_hold_alpha(synset, project):
     release = freeze(project)
     assert release.card["alpha"] == release.parts.get().card["alpha"] == synset.current.alpha < 1
     assert release.card["counts"]["workers"] == synset.current.worker_count
+
+
+def test_labels_and_marks_take_the_key_that_votes_use(api, admin, project):
+    client = api(admin)
+    synsets.add(client, synsets.create(client, project), synsets.pictures("all/7.png", "all/8.png"))
+    cat = agreed(project, {"7": "yes", "8": "no"})
+    both = [{"image": key, "label": "no"} for key in ("8", "all/8.png")]
+    assert client.post(f"/api/v1/synsets/{cat.pk}/expert-labels/", both).json()["saved"] == 1
+    pk = start(client, freeze(project), 2)
+    assert sorted(waiting(client, pk)) == [("cat", "all/7.png"), ("cat", "all/8.png")]
+    mark(client, pk, {("cat", "9"): "no"}, status=400)
+    assert mark(client, pk, {("cat", "7"): "no", ("cat", "8"): "no"})["error_rate"]["value"] == 0.5

@@ -15,7 +15,7 @@ from crowdweb.audits import judges
 from crowdweb.audits.judging import correct_labels
 from crowdweb.releases.auditing import sampling
 from crowdweb.releases.models import Drawn, Part, ReleaseAudit, ReleaseJudgement
-from crowdweb.synsets import bulk, experts
+from crowdweb.synsets import bulk, experts, images
 from crowdweb.synsets.models import Image, Mark, Synset
 
 MARKS = (Mark.AMBIGUOUS.value, Mark.UNSEEN.value, Mark.CLEARED.value)
@@ -40,6 +40,8 @@ def resolve(audit: ReleaseAudit, marks: Sequence[Mapping[str, Any]]) -> dict[int
         part.pk: {mark: mark for mark in MARKS} | {fold(name): str(i) for i, name in enumerate(part.choices)}
         for part in parts.values()
     }
+    for (key, part_id), own_key in _own_keys(marks, parts, set(by_image)).items():
+        by_image[key] += [(pk, part) for pk, part in by_image[own_key] if part.pk == part_id]
     resolved: dict[int, str] = {}
     for number, mark in enumerate(marks, start=1):
         image, synset, label = mark["image"], mark["synset"], mark["label"]
@@ -65,6 +67,23 @@ def resolve(audit: ReleaseAudit, marks: Sequence[Mapping[str, Any]]) -> dict[int
         if resolved.setdefault(pk, answer) != answer:
             raise InputError(f"Item {number}: the image {image!r} was already given another label.")
     return resolved
+
+
+def _own_keys(
+    marks: Sequence[Mapping[str, Any]], parts: Mapping[int, Part], sampled: set[str]
+) -> dict[tuple[str, int], str]:
+    """(key, part's id) → the image's own key, for marks that name an image as its votes do."""
+    asked = defaultdict(set)
+    for mark in marks:
+        if mark["image"] not in sampled:
+            asked[mark["synset"]].add(mark["image"])
+    found = {}
+    for part in parts.values() if asked else ():
+        keys = asked[part.name] | asked[part.key] | asked[str(part.synset_id)]
+        if keys and part.synset:
+            found |= {(key, part.pk): pk for key, pk in images.ids_by_key(part.synset, keys).items()}
+    own = dict(Image.objects.filter(pk__in=bulk.among(set(found.values()))).values_list("pk", "key"))
+    return {named: own[pk] for named, pk in found.items() if own[pk] != named[0]}
 
 
 @transaction.atomic
