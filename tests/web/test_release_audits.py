@@ -169,8 +169,8 @@ def test_bad_marks_store_nothing(api, expert, project, release):
 
 def test_hostile_text_stays_text_and_queries_do_not_grow(api, web, expert, project):
     counts = []
-    for synsets in (2, 6):
-        for number in range(synsets):
+    for size in (2, 6):
+        for number in range(size):
             agreed(project, {HOSTILE: HOSTILE, "b": "no"}, f"{HOSTILE} {number}")
         release = freeze(project, f"{HOSTILE} {synsets}")
         pk = start(api(expert), release, 50)
