@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from aggregation.votes import Ints
 
 Points: TypeAlias = NDArray[np.float32]
+#: Points that may be kept as float16, to save memory. They are widened a block at a time.
+Stored: TypeAlias = NDArray[np.floating[Any]]
 
 COUNT = 12
 LEAF = 1024
@@ -20,6 +22,7 @@ _TREES = 8
 _SEARCHED = 96
 _SAMPLE = 4000
 _BLOCK = 2**22
+_ROWS = 2048
 
 
 class Neighbours(NamedTuple):
@@ -46,34 +49,43 @@ def standardised(values: NDArray[Any], like: NDArray[Any] | None = None) -> Poin
     return result
 
 
-def principal(points: Points, count: int) -> Points:
+def principal(points: Stored, count: int) -> NDArray[Any]:
     """The first principal components, by subspace iteration on a sample."""
     random = np.random.default_rng(0)
     sample = points[random.permutation(len(points))[:_SAMPLE]]
-    sample = sample - sample.mean(axis=0)
+    sample = sample - sample.mean(axis=0, dtype=np.float32)
     basis = random.standard_normal((points.shape[1], count + 8), dtype=np.float32)
     for _ in range(4):
         basis = np.linalg.qr(sample.T @ (sample @ basis)).Q
     reduced = sample @ basis
     axes = np.linalg.eigh(reduced.T @ reduced).eigenvectors[:, ::-1]
-    return points @ (basis @ axes[:, :count])
+    directions = basis @ axes[:, :count]
+    result = np.empty((len(points), directions.shape[1]), dtype=points.dtype)
+    for start in range(0, len(points), _ROWS):
+        result[start : start + _ROWS] = points[start : start + _ROWS] @ directions
+    return result
 
 
-def nearest(points: Points, count: int = COUNT) -> Neighbours:
+def nearest(points: Stored, count: int = COUNT) -> Neighbours:
     """It takes at least two points."""
     count = min(count, len(points) - 1)
     spare = min(2 * count, len(points) - 1)
     if len(points) <= LEAF:
         rows, _ = _within(points, spare)
     else:
-        rows = _search(principal(points, _SEARCHED) if points.shape[1] > _SEARCHED else points, spare)
-    distances = np.empty(rows.shape, dtype=np.float32)
+        worth_a_copy = points.shape[1] > 1.25 * _SEARCHED
+        rows = _search(principal(points, _SEARCHED) if worth_a_copy else points, spare)
+    found = Neighbours(np.empty((len(rows), count), rows.dtype), np.empty((len(rows), count), np.float32))
     step = max(1, _BLOCK // 4 // (spare * points.shape[1]))
     for start in range(0, len(points), step):
-        gaps = points[rows[start : start + step]] - points[start : start + step, None]
-        distances[start : start + step] = np.sqrt(np.einsum("ijk,ijk->ij", gaps, gaps))
-    order = np.argsort(distances, axis=1, kind="stable")[:, :count]
-    return Neighbours(np.take_along_axis(rows, order, 1), np.take_along_axis(distances, order, 1))
+        block = slice(start, start + step)
+        gaps = _wide(points[rows[block]])
+        gaps -= _wide(points[block, None])
+        distances = np.sqrt(np.einsum("ijk,ijk->ij", gaps, gaps))
+        order = np.argsort(distances, axis=1, kind="stable")[:, :count]
+        found.rows[block] = np.take_along_axis(rows[block], order, 1)
+        found.distances[block] = np.take_along_axis(distances, order, 1)
+    return found
 
 
 def squared_distances(some: Points, others: Points) -> Points:
@@ -84,7 +96,11 @@ def squared_distances(some: Points, others: Points) -> Points:
     return products
 
 
-def _search(points: Points, count: int) -> Ints:
+def _wide(points: Stored) -> Points:
+    return points.astype(np.float32, copy=False)
+
+
+def _search(points: Stored, count: int) -> Ints:
     random = np.random.default_rng(0)
     rows = np.full((len(points), count), -1, dtype=np.int32)
     distances = np.full(rows.shape, np.inf, dtype=np.float32)
@@ -99,19 +115,22 @@ def _search(points: Points, count: int) -> Ints:
     return rows
 
 
-def _leaves(points: Points, rows: Ints, random: np.random.Generator) -> Iterator[Ints]:
+def _leaves(points: Stored, rows: Ints, random: np.random.Generator) -> Iterator[Ints]:
     """Halves, and halves of those, each time across the line between two random points."""
     if len(rows) <= LEAF:
         yield rows
         return
-    one, other = points[random.choice(rows, 2, replace=False)]
-    order = np.argpartition(points[rows] @ (one - other), len(rows) // 2)
+    one, other = _wide(points[random.choice(rows, 2, replace=False)])
+    along = [
+        _wide(points[rows[start : start + _ROWS]]) @ (one - other) for start in range(0, len(rows), _ROWS)
+    ]
+    order = np.argpartition(np.concatenate(along), len(rows) // 2)
     for half in np.array_split(rows[order], [len(rows) // 2]):
         yield from _leaves(points, half, random)
 
 
-def _within(points: Points, count: int) -> tuple[Ints, Points]:
-    centred = points - points.mean(axis=0)
+def _within(points: Stored, count: int) -> tuple[Ints, Points]:
+    centred = _wide(points) - points.mean(axis=0, dtype=np.float32)
     squares = squared_distances(centred, centred)
     np.fill_diagonal(squares, np.inf)
     places = np.argpartition(squares, count - 1, axis=1)[:, :count]

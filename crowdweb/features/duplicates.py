@@ -8,11 +8,11 @@ from django.core.files.storage import default_storage
 
 from aggregation import InputError
 from aggregation.likeness import neighbours, oddities
-from aggregation.likeness.neighbours import Points
+from aggregation.likeness.neighbours import Points, Stored
 from aggregation.pixels import decoding
 from aggregation.votes import Ints
 from crowdweb.features import evidence, matching
-from crowdweb.features.models import Kind
+from crowdweb.features.models import Kind, VectorSet
 from crowdweb.projects.models import Project
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Picture
@@ -20,7 +20,9 @@ from crowdweb.synsets.models import Picture
 _SIDE = 10
 #: However few the pictures, miniatures further apart than this are no copies. It is a correlation of about 0.97.
 _FURTHEST = 0.25
-_CHUNK = 2000
+_CHUNK = 1000
+#: Embeddings are cut off at so many standard deviations, so that their sums fit float16.
+_WIDEST = 100
 
 
 def groups(project: Project, picture_ids: Ints, progress: Callable[[float], None] | None = None) -> Ints:
@@ -33,14 +35,11 @@ def groups(project: Project, picture_ids: Ints, progress: Callable[[float], None
     pairs = [_pairs(known, miniatures, _FURTHEST)]
     del miniatures
     for pictures in project.vector_sets.filter(kind=Kind.PICTURES, active=True):
-        found = matching.embedding_ids(project.pk, pictures.name, ids.tolist())
-        stored = np.array([found.get(pk, 0) for pk in ids.tolist()], dtype=np.int64)
-        if rows := evidence.Found([pictures], np.flatnonzero(stored), stored[stored > 0], "").read():
-            pairs.append(_pairs(rows.images, neighbours.standardised(rows.values), np.inf))
+        pairs.append(_pairs(*_embeddings(pictures, ids), np.inf))
     return oddities.groups(len(ids), *np.hstack(pairs))[places]
 
 
-def _pairs(places: Ints, points: Points, furthest: float) -> Ints:
+def _pairs(places: Ints, points: Stored, furthest: float) -> Ints:
     if len(points) < 2:
         return np.empty((2, 0), dtype=np.int64)
     nearest = neighbours.nearest(points)
@@ -48,10 +47,29 @@ def _pairs(places: Ints, points: Points, furthest: float) -> Ints:
     return places[np.array([first, nearest.rows[first, rank]])]
 
 
-def _miniatures(ids: Ints, progress: Callable[[float], None]) -> tuple[Ints, Points]:
+def _embeddings(pictures: VectorSet, ids: Ints) -> tuple[Ints, Stored]:
+    """The places among `ids` of the pictures that are embedded, and the standardised embedding of each."""
+    known = np.empty(len(ids), dtype=np.int64)
+    points, size = np.empty((len(ids), pictures.width), dtype=np.float16), 0
+    for start in range(0, len(ids), _CHUNK):
+        chunk = ids[start : start + _CHUNK].tolist()
+        found = matching.embedding_ids(pictures.project_id, pictures.name, chunk)
+        stored = np.array([found.get(pk, 0) for pk in chunk], dtype=np.int64)
+        if rows := evidence.Found([pictures], start + np.flatnonzero(stored), stored[stored > 0], "").read():
+            filled = slice(size, size + len(rows.images))
+            known[filled], points[filled], size = rows.images, rows.values, filled.stop
+    points = points[:size]
+    sample = points[:: size // _CHUNK + 1].copy()
+    for start in range(0, size, _CHUNK):
+        block = points[start : start + _CHUNK]
+        block[:] = neighbours.standardised(block, like=sample).clip(-_WIDEST, _WIDEST)
+    return known[:size], points
+
+
+def _miniatures(ids: Ints, progress: Callable[[float], None]) -> tuple[Ints, Stored]:
     """The places among `ids` of the pictures that can be read, and the miniature of each."""
     known: list[int] = []
-    points = np.empty((len(ids), _SIDE**2 + 3), dtype=np.float32)
+    points = np.empty((len(ids), _SIDE**2 + 3), dtype=np.float16)
     for start in range(0, len(ids), _CHUNK):
         chunk = ids[start : start + _CHUNK].tolist()
         names = dict(Picture.objects.filter(pk__in=bulk.among(chunk)).values_list("pk", "thumbnail"))
