@@ -1,7 +1,9 @@
 """The dataset card: what is in a training set, what was left out, and how far its labels can be trusted."""
 
+import json
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from crowdweb.datasets.entries import MANY_CLASSES
 from crowdweb.datasets.models import Dataset
@@ -10,13 +12,15 @@ from crowdweb.releases.paragraph import paragraph
 from crowdweb.web.templatetags.pages import counted
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|#&~]")
+_NOT_YAML = re.compile(r"[<\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _LOADING = """\
 From this folder:
 
     torchvision.datasets.ImageFolder("{train}")
-    datasets.load_dataset("imagefolder", data_dir=".")
+    datasets.load_dataset("./")
 
-Hugging Face joins each picture's metadata to it. `.class_encode_column("label")` then numbers the classes.
+Hugging Face joins each picture's metadata to it, and takes from this card that `label` is a `ClassLabel`.
+`load_dataset("imagefolder", data_dir=".")` reads no card, and so gives `label` as text.
 
 | In `SPLIT/metadata.jsonl` | Meaning |
 |---|---|
@@ -52,7 +56,7 @@ def markdown(dataset: Dataset, folders: list[str]) -> str:
         for (name, cells), folder in zip(dataset.table, folders, strict=True)
     )
     blocks = [
-        "---\ntask_categories:\n- image-classification\n---",
+        f"---\ntask_categories:\n- image-classification\nconfigs:\n- {_yaml(_config(dataset))}\n---",
         f"# {_text(title(dataset))}",
         _text(release.card["description"]),
         _text(release.notes),
@@ -78,6 +82,35 @@ def markdown(dataset: Dataset, folders: list[str]) -> str:
         _LOADING.format(train=train, probabilities=probabilities),
     ]
     return "\n\n".join(str(block) for block in blocks if block) + "\n"
+
+
+def _config(dataset: Dataset) -> dict[str, Any]:
+    """The types of `Entry.metadata` for Hugging Face, so that classes have the same numbers in every split."""
+
+    def columns(kinds: dict[str, Any]) -> list[dict[str, Any]]:
+        return [{"name": name, "dtype": kind} for name, kind in kinds.items()]
+
+    label = {"class_label": {"names": dataset.classes}}
+    features = columns(
+        {"image": "image", "key": "string", "label": label}
+        | {"probability": "float64", "votes": "int64", "source": "string"}
+    )
+    features.append({"name": "labels", "list": "string"})
+    if len(dataset.classes) <= MANY_CLASSES:
+        features.append(
+            {"name": "probabilities", "struct": columns(dict.fromkeys(dataset.classes, "float64"))}
+        )
+    else:
+        features.append(
+            {"name": "probabilities", "list": columns({"label": "string", "probability": "float64"})}
+        )
+        features += columns({"other_probability": "float64"})
+    return {"config_name": "default", "features": features}
+
+
+def _yaml(value: object) -> str:
+    """JSON is YAML too, but for some characters. Those are escaped, and so is markup."""
+    return _NOT_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))
 
 
 def _text(text: str) -> str:

@@ -8,6 +8,7 @@ from collections import Counter
 import numpy as np
 import PIL.Image
 import pytest
+import yaml
 from django.core.files.base import ContentFile
 from django.core.management import call_command
 from django.urls import reverse
@@ -140,7 +141,11 @@ def test_loaders_read_it_and_croissant_is_valid(animals, tmp_path, monkeypatch, 
         row["key"].startswith(row["label"]) and row["image"].size == (48, 48) for row in loaded["test"]
     )
     assert set(loaded["test"][0]["probabilities"]) == set(ANIMALS)
-    assert loaded.class_encode_column("label")["test"].features["label"].names == list(ANIMALS)
+    typed = datasets.load_dataset(str(out), cache_dir=str(tmp_path / "cache"))
+    assert typed.num_rows == loaded.num_rows and typed["test"].features["label"].names == list(ANIMALS)
+    assert [row | {"label": ANIMALS[row["label"]], "image": 0} for row in typed["test"]] == [
+        row | {"image": 0} for row in loaded["test"]
+    ]
 
     described = mlcroissant.Dataset(out / "croissant.json")
     assert not described.metadata.issues.errors
@@ -268,6 +273,8 @@ def test_names_decide_no_path_and_stay_text(project, api, web, expert):
         {path[1] for path in paths} - {"..", "metadata.jsonl"}
     ) == 5
     assert rows_of(files["missing.csv"])[0]["key"] == "'=1+1" and b"<script>" not in files["README.md"]
+    (config,) = yaml.safe_load(files["README.md"].decode().split("---\n")[1])["configs"]
+    assert config["features"][2]["dtype"]["class_label"]["names"] == dataset["classes"]
     for page in (reverse("datasets", args=[release.pk]), reverse("dataset", args=[dataset["id"]])):
         assert "<script>alert" not in web(expert).get(page).text
 
