@@ -98,9 +98,13 @@ def test_the_first_accent_may_come_late(file):
     assert inspect(path)["labels"] == {"café": 1, "cat": 30_000}
 
 
-def test_parts_in_two_encodings_are_refused(file):
-    with pytest.raises(InputError, match="Part of the text is UTF-8"):
-        read(file("image,worker,label\na,bob,café\n".encode() + "b,bob,café\n".encode("cp1252")))
+@pytest.mark.parametrize("size", [1, 20_000])
+def test_parts_in_two_encodings_are_refused_with_their_lines(file, size):
+    rows = "".join(f"{n},bob,café\n" for n in range(size))
+    with pytest.raises(
+        InputError, match=rf"UTF-8 \(line 2\) and part is not \(line {size + 2}\).*separately"
+    ):
+        read(file(f"image,worker,label\n{rows}".encode() + "b,bob,café\n".encode("cp1252")))
 
 
 def test_parquet_with_pictures_inside(file):
