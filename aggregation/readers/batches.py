@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
 
@@ -272,11 +272,15 @@ class Extractor:
             )
         self._note_lookalikes("answers", {label for _, label in new})
         self._note_lookalikes("synsets", {synset for synset, _ in new})
-        # In file order, so that the message names the row that went past the limit.
-        for index, (synset, label) in enumerate(zip(batch.synset, batch.label, strict=True)):
-            self.choices[synset].add(folded[label])
-            if len(self.choices[synset]) > self.limits.choices:
-                raise self.table.error(row_of(index), too_many_choices(synset, label, self.limits))
+        added = Counter(synset for synset, _ in new)
+        if any(len(self.choices[synset]) + n > self.limits.choices for synset, n in added.items()):
+            # In file order, so that the message names the row that went past the limit.
+            for index, (synset, label) in enumerate(zip(batch.synset, batch.label, strict=True)):
+                self.choices[synset].add(folded[label])
+                if len(self.choices[synset]) > self.limits.choices:
+                    raise self.table.error(row_of(index), too_many_choices(synset, label, self.limits))
+        for synset, choice in new:
+            self.choices[synset].add(choice)
 
     def _note_lookalikes(self, what: str, names: set[str]) -> None:
         """Only the user knows whether "dog." is a slip, so such names are kept apart and pointed out."""

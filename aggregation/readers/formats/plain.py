@@ -14,7 +14,7 @@ from aggregation.readers.formats.nested import unnested
 from aggregation.readers.items import distinct, one_vote_a_row, picture_rank
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import CONCEPT, ROLE_OF, ROLES, is_picture, key
-from aggregation.readers.plan import Plan, column, first, resolve, skipping
+from aggregation.readers.plan import Getter, Plan, column, first, resolve, skipping
 from aggregation.readers.questions import (
     BETWEEN,
     FALSE,
@@ -90,10 +90,18 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     result = one_vote_a_row(table, "A table with one vote a row", image, question, questions, resolved)
     (slot,) = result.slots
     if mostly(is_picture, slot.image(table.sample)):
-        slot.answer = skipping(
-            slot.answer, slot.image, lambda image: _NO_TRIAL.fullmatch(image) and "no picture"
-        )
+        slot.answer = _without_interludes(slot.answer, slot.image)
     return replace(result, slot_column=slots)
+
+
+def _without_interludes(answer: Getter, image: Getter) -> Getter:
+    careful = skipping(answer, image, lambda cell: _NO_TRIAL.fullmatch(cell) and "no picture")
+
+    def read(chunk: Chunk) -> list[str]:
+        # Few tables have any, and looking is several times quicker than skipping nothing.
+        return (careful if any(map(_NO_TRIAL.fullmatch, set(image(chunk)))) else answer)(chunk)
+
+    return read
 
 
 def _downloaded(table: Table, mapping: Mapping) -> Plan:
