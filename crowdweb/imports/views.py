@@ -115,7 +115,7 @@ def draft(request: HttpRequest, pk: int) -> HttpResponse:
 def _refusal(source: Import) -> str:
     if source.state == State.DRAFT:
         return without_advice(source.report.get("refusal", ""))
-    return without_advice(source.job.error) if source.job else ""
+    return source.job.error_for_pages if source.job else ""
 
 
 def _tile(vote: dict[str, str]) -> dict[str, str]:

@@ -3,6 +3,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from aggregation.readers.contract import without_advice
 from crowdweb.projects.models import Project
 
 
@@ -79,6 +80,11 @@ class Job(models.Model):
     @property
     def pending(self) -> bool:
         return self.status in PENDING
+
+    @property
+    def error_for_pages(self) -> str:
+        """The error without the flags that it names for a command's user."""
+        return without_advice(self.error)
 
     @property
     def duration(self) -> str:

@@ -165,3 +165,12 @@ def test_people_with_one_name_in_their_own_files(send, project):
     submit(submit(page, worker_per_file="true"), "import", synset="cat")
     drain()
     assert {worker for _, worker in counted(project)} == {"cy", "dee"}
+
+
+def test_the_jobs_pages_name_no_flag(client, admin, project):
+    source = upload(project, "image,worker,label,time\na,ann,cat,soon\n")
+    assert "--time" in refused(source)
+    client.force_login(admin)
+    for url in (reverse("jobs", args=[project.pk]), source.job.get_absolute_url()):
+        page = client.get(url).text
+        assert "which is not a time" in page and "--time" not in page
