@@ -14,7 +14,7 @@ from aggregation.readers.contract import ANSWER_SIZE, Batch, Limits, OnSkip, Ski
 from aggregation.readers.durations import durations
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import key
-from aggregation.readers.plan import SKIP, UNASKED, Getter, Plan, constant, optional
+from aggregation.readers.plan import SKIP, UNASKED, Getter, Plan, column, constant, optional
 from aggregation.readers.times import Clock, has_dates
 from aggregation.versions import Status
 from aggregation.votes import Ints
@@ -75,9 +75,9 @@ class Extractor:
         self.renames = {fold(answer): name for answer, name in (mapping.answers or {}).items()}
         self.clock = None
         if mapping.time:
-            column = table.columns.index(mapping.time)
-            if has_dates(table.values(column)):
-                self.clock = Clock(table, column, mapping, plan.month_first)
+            index = table.columns.index(mapping.time)
+            if has_dates(table.values(index)):
+                self.clock = Clock(table, index, mapping, plan.month_first)
             else:
                 table.notes.append(f"{mapping.time} holds no dates, so the votes have no times.")
         self.choices: dict[str, set[str]] = defaultdict(set)
@@ -170,13 +170,13 @@ class Extractor:
         status = np.zeros(len(voting), np.int8)
         slot = np.array([slot.number for slot in slots], np.int32)[places % width]
         if self.clock:
-            time = self.clock.read(by_row(lambda c: c[self.clock.column]), row_of)  # type: ignore[union-attr]
+            time = self.clock.read(by_row(column(self.clock.column)), row_of)
         if self.status:
             status = self._coded(by_row(self.status), self._status, "a status", row_of).astype(np.int8)
         if self.seconds:
             seconds = durations(by_row(self.seconds))
         if (index := self.plan.slot_column) is not None:
-            slot = self._coded(by_row(lambda c: c[index]), _slot, "a slot's number", row_of).astype(np.int32)
+            slot = self._coded(by_row(column(index)), _slot, "a slot's number", row_of).astype(np.int32)
         if width > 1:
             time, status, seconds = time[spread], status[spread], (seconds / np.bincount(spread))[spread]
 
@@ -305,8 +305,8 @@ def _woven(columns: list[list[str]]) -> list[str]:
     if len(columns) == 1:
         return columns[0]
     woven = [""] * (len(columns) * len(columns[0]))
-    for place, column in enumerate(columns):
-        woven[place :: len(columns)] = column
+    for place, texts in enumerate(columns):
+        woven[place :: len(columns)] = texts
     return woven
 
 

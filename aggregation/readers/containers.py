@@ -152,18 +152,17 @@ class _Unpacker:
             raise swollen(name, self.growth)
 
     def _gzip(self, source: Source) -> Source:
-        # gzip states no size that can be trusted. Counting is far quicker than parsing, so count first.
-        size = 0
-        with source.open() as packed, gzip.GzipFile(fileobj=packed, mode="rb") as stream:
-            while block := stream.read(1024**2):
-                size += len(block)
-                self._spend(source.name, len(block), size > max(_LARGE, self.growth * packed.tell()))
-
         @contextmanager
-        def opener() -> Iterator[gzip.GzipFile]:
+        def opener() -> Iterator[Any]:
             with source.open() as packed, gzip.GzipFile(fileobj=packed, mode="rb") as stream:
                 yield stream
 
+        # gzip states no size that can be trusted. Counting is far quicker than parsing, so count first.
+        size = 0
+        with opener() as stream:
+            while block := stream.read(1024**2):
+                size += len(block)
+                self._spend(source.name, len(block), size > max(_LARGE, self.growth * stream.fileobj.tell()))
         return replace(source, size=size, opener=opener, path=None)
 
     def _zip(self, source: Source, depth: int) -> Iterator[Source]:

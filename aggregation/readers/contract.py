@@ -133,14 +133,9 @@ def ask(file: str, problem: str, field: str, candidates: Sequence[str | list[str
 
 
 def ask_for_workers(file: str, problem: str, others: Sequence[bool] = ()) -> NeedsChoice:
-    advised = advice('--worker-per-file ("worker_per_file" in a mapping) if each file is one worker\'s')
+    advice = 'Choose with --worker-per-file ("worker_per_file" in a mapping) if each file is one worker\'s'
     also = ", or else name the workers' column with --worker." if others else "."
-    return NeedsChoice(f"{file}: {problem}{advised[:-1]}{also}", "worker_per_file", [True, *others])
-
-
-def advice(flag: str) -> str:
-    """The end of a message that names the flag to use."""
-    return f" Choose with {flag}." if flag else ""
+    return NeedsChoice(f"{file}: {problem} {advice}{also}", "worker_per_file", [True, *others])
 
 
 def without_advice(message: str) -> str:

@@ -2,8 +2,8 @@
 
 import re
 from contextlib import suppress
-from functools import partial
 
+from aggregation.readers.chunks import gather
 from aggregation.readers.containers import Source
 from aggregation.readers.contract import NotVotes, ask, quoted
 from aggregation.readers.delimited import Delimited
@@ -64,7 +64,7 @@ def _sheet(source: Source, mapping: Mapping, notes: list[str]) -> Table:
 
     def table(sheet: str) -> Table:
         found = Table.from_rows(
-            source.name, partial(book.chunks, sheet), lambda: book.progress, notes, mapping.no_header
+            source.name, lambda: gather(book.rows(sheet)), lambda: book.progress, notes, mapping.no_header
         )
         found.unused = {"encoding"}
         return found

@@ -9,7 +9,7 @@ from aggregation.choices import fold
 from aggregation.readers.contract import ask
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import CONCEPT, ROLE_OF, is_picture, key
-from aggregation.readers.plan import Plan, Slot, column, first, joined, optional
+from aggregation.readers.plan import Plan, Slot, column, joined, optional
 from aggregation.readers.questions import Question
 from aggregation.readers.table import Table
 
@@ -160,7 +160,7 @@ def one_vote_a_row(
 def picture_column(table: Table, item: Sequence[int], inputs: Sequence[int]) -> int | None:
     """Where the picture is, when the key does not show it."""
     if len(item) == 1 and picture_rank(table, item[0]) > 1:
-        return first(_key_and_address(table, inputs)[1:])
+        return pair[1] if (pair := _key_and_address(table, inputs)) else None
     pictures = [index for index in best_pictures(table, inputs) if picture_rank(table, index) == 3]
     return min(pictures, key=lambda index: (-distinct(table, [index]), table.keys[index]), default=None)
 

@@ -91,6 +91,11 @@ class Mapping:
             raise InputError(f"{file}: The {stray[0]} that was stated does not fit this kind of file.")
 
     @property
+    def detail_columns(self) -> list[str]:
+        """The columns that say more about a vote than its image, worker and answer."""
+        return [name for field in _OPTIONAL_COLUMNS if (name := getattr(self, field))]
+
+    @property
     def image_columns(self) -> tuple[str, ...]:
         return (self.image,) if isinstance(self.image, str) else tuple(self.image or ())
 

@@ -114,6 +114,11 @@ def numbered(name: str) -> tuple[str, int] | None:
     return (f"{match[1]}N{match[3]}", int(match[2])) if match else None
 
 
+def stem(name: str) -> str:
+    """The name with N for its last number, if it has one."""
+    return found[0] if (found := numbered(name)) else name
+
+
 def slot_number(name: str) -> int:
     """For a slot that has only a name: the same in any file, and above any numbered slot's."""
     return NAMED_SLOTS + zlib.crc32(key(name).encode()) % 20_000

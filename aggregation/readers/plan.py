@@ -3,13 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any
 
 from aggregation.readers.chunks import Chunk
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.table import Table
-
-T = TypeVar("T")
 
 #: Gives one text for each row of a chunk.
 Getter = Callable[[Chunk], list[str]]
@@ -115,7 +113,3 @@ def resolve(table: Table, mapping: Mapping, **detected: int | None) -> Mapping:
 
 def optional(table: Table, name: str | None) -> Getter | None:
     return column(table.columns.index(name)) if name else None
-
-
-def first(columns: Sequence[T]) -> T | None:
-    return columns[0] if columns else None

@@ -100,20 +100,12 @@ class Reading:
         """If the first rows are all one worker's, that worker, and each image's answer and assignment or time."""
         plan, sample = self.extractor.plan, self.extractor.table.sample
         workers = set(self.extractor.worker(sample)) - {""}
-        if (
-            len(workers) != 1
-            or len(plan.slots) > 1
-            or self.given.worker
-            or self.given.worker_per_file is not None
-        ):
+        is_stated = self.given.worker or self.given.worker_per_file is not None
+        if len(workers) != 1 or len(plan.slots) > 1 or is_stated or self.mapping.synset_column:
             return None
         when = optional(plan.table, self.mapping.time) or self.extractor.assignment
         votes = zip(plan.slots[0].answer(sample), when(sample), strict=True)
-        return (
-            None
-            if self.mapping.synset_column
-            else (workers.pop(), dict(zip(plan.slots[0].image(sample), votes, strict=True)))
-        )
+        return workers.pop(), dict(zip(plan.slots[0].image(sample), votes, strict=True))
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:
@@ -125,13 +117,12 @@ class Reading:
 
 
 def _check_obeyed(plan: Plan, given: Mapping) -> None:
-    slot = plan.slots[0]
     for field, is_obeyed in {
-        "truth": slot.truth or (len(plan.slots) > 1 and any(other.truth for other in plan.slots)),
+        "truth": any(slot.truth for slot in plan.slots),
         "truth_use": given.truth_use == "evaluate" or plan.mapping.truth,
-        "picture": any(other.picture for other in plan.slots),
+        "picture": any(slot.picture for slot in plan.slots),
         "worker": not given.worker_per_file,
-        "worker_per_file": not slot.worker,
+        "worker_per_file": not plan.slots[0].worker,
     }.items():
         if getattr(given, field) and not is_obeyed:
             raise InputError(
@@ -158,10 +149,6 @@ def together(readings: Iterable[Reading]) -> Iterator[Reading]:
         yield reading
     if unused:
         raise InputError(f"{reading.name}: The {min(unused)} that was stated does not fit this kind of file.")
-
-
-def _has_workers(question: NeedsChoice) -> bool:
-    return any(ROLE_OF.get(key(column)) == "worker" for column in question.columns)
 
 
 def open_votes(
@@ -195,17 +182,12 @@ def _opened(
     held = unclear = None
     for source in unpack(path, name, limits, passed):
         folder = source.name.rpartition("/")[0].rpartition("/")[2]
-        owner = f"{folder}/{source.stem}" if source.has_twin or (folder and not source.in_zip) else ""
+        if source.has_twin or (folder and not source.in_zip):
+            owner = f"{folder}/{source.stem}"
+        else:
+            owner = "" if source.in_zip else owner_of(path, among)
         try:
-            table = open_table(source, mapping)
-            reading = Reading(
-                table,
-                mapping,
-                limits,
-                on_skip,
-                source.stem,
-                owner if source.in_zip else owner or owner_of(path, among),
-            )
+            reading = Reading(open_table(source, mapping), mapping, limits, on_skip, source.stem, owner)
         except NotVotes as error:
             if not source.in_zip:
                 raise
@@ -214,7 +196,7 @@ def _opened(
         except NeedsChoice as question:
             # Beside files of votes, a table with no workers is a list of something else.
             lacks_workers = question.field in ("worker", "worker_per_file") and not (
-                mapping.worker or _has_workers(question)
+                mapping.worker or any(ROLE_OF.get(key(column)) == "worker" for column in question.columns)
             )
             if not (source.in_zip and lacks_workers):
                 raise

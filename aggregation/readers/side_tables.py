@@ -15,7 +15,7 @@ from aggregation.readers.contract import DEFAULT_LIMITS, ROW_SIZE, Limits, NotVo
 from aggregation.readers.encodings import Text
 from aggregation.readers.files import open_table
 from aggregation.readers.mapping import AUTOMATIC, Mapping
-from aggregation.readers.plan import first, resolve
+from aggregation.readers.plan import resolve
 from aggregation.readers.reading import Path
 from aggregation.readers.table import Table
 
@@ -64,11 +64,13 @@ def read_labels(
         label = table.find("label", "expert", "expert_label")
         found = resolve(
             table,
-            replace(mapping, image=" + ".join(mapping.image_columns), label=mapping.label or mapping.truth),
-            label=first(table.playing("truth") or table.playing("label")) if label is None else label,
-            synset_column=first(table.playing("synset_column")),
+            replace(mapping, label=mapping.label or mapping.truth),
+            label=table.spare("truth" if table.playing("truth") else "label") if label is None else label,
+            synset_column=table.spare("synset_column"),
         )
-        image = table.named(str(found.image), "image") if found.image else first(table.playing("image"))
+        image = (
+            table.named(" + ".join(mapping.image_columns), "image") if mapping.image else table.spare("image")
+        )
         label, synsets = (table.lookup(name) if name else None for name in (found.label, found.synset_column))
         if image is None or label is None:
             raise _lacks(table, "image (or item) and label (or truth)")
@@ -162,7 +164,7 @@ def _definitions(table: Table) -> list[Definition]:
             wnid = other
         elif name is None:
             name = other
-    definition = first(table.playing("definition"))
+    definition = table.spare("definition")
     if [wnid, name, definition].count(None) > 1:
         raise _lacks(table, "wnid, name and definition, or two of them")
     return [Definition(*row) for _, row in _rows(table, wnid, name, definition) if row[0] or row[1]]

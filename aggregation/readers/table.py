@@ -3,13 +3,13 @@
 import csv
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import chain, islice, takewhile, zip_longest
 from typing import Any
 
 from aggregation.errors import InputError
 from aggregation.readers.chunks import Chunk, Row, Spool, gather, is_blank
-from aggregation.readers.contract import COLUMNS, NotVotes, advice, ask, quoted
+from aggregation.readers.contract import COLUMNS, NotVotes, ask, quoted
 from aggregation.readers.encodings import clean_cell
 from aggregation.readers.json_text import parse_cell
 from aggregation.readers.names import CONCEPT, ROLE_OF, ROLES, is_known, key
@@ -296,8 +296,8 @@ class Table:
         harmless = not is_known(name.strip()) or ROLE_OF.get(key(name)) in ("time", "seconds", "picture")
         return harmless and not CONCEPT.fullmatch(key(name)) and self._probe is not None
 
-    def error(self, row: int, problem: str, flag: str = "") -> InputError:
-        return InputError(f"{self.name}, row {row}: {problem}{advice(flag)}")
+    def error(self, row: int, problem: str) -> InputError:
+        return InputError(f"{self.name}, row {row}: {problem}")
 
     def json(self, row: int, column: str, cell: str) -> Any:
         """The JSON in a cell, or None if it is empty."""
@@ -316,6 +316,10 @@ class Table:
             if found := [i for name in tier for i, own in enumerate(self.keys) if own == name]:
                 return found
         return []
+
+    def spare(self, role: str, used: Container[int] = ()) -> int | None:
+        """The likeliest column for this role that has no other yet."""
+        return next((index for index in self.playing(role) if index not in used), None)
 
     def lookup(self, name: str) -> int | None:
         """The column that a user means: by its name, in any spelling, with or without a platform's prefix."""

@@ -93,8 +93,7 @@ class Clock:
                     row_of(int(unread[0])),
                     f"{self.table.columns[self.column]} holds {quoted(example)}, which is not a time"
                     f"{order[self.day_first] if _DAY_AND_MONTH.match(example) else ''}. If the columns have not "
-                    "shifted, correct it, or read the file without times.",
-                    '--time ""',
+                    'shifted, correct it, or read the file without times. Choose with --time "".',
                 )
             if done.all():
                 break

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from aggregation.errors import InputError
-from aggregation.readers.chunks import Chunk, Row, gather
+from aggregation.readers.chunks import Row
 from aggregation.readers.containers import Source
 from aggregation.readers.records import as_cell
 from aggregation.readers.typed_cells import as_text
@@ -49,10 +49,7 @@ class Workbook:
         except Exception as error:  # openpyxl has no error of its own: damage surfaces as any built-in one.
             raise InputError(f"{self.source.name}: The workbook is damaged, or is no xlsx file.") from error
 
-    def chunks(self, sheet: str) -> Iterator[Chunk]:
-        return gather(self._rows(sheet))
-
-    def _rows(self, name: str) -> Iterator[tuple[int, Row]]:
+    def rows(self, name: str) -> Iterator[tuple[int, Row]]:
         with self._open() as book:
             sheet = book[name]
             height = sheet.max_row or _LAST_ROW

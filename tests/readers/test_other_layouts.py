@@ -352,3 +352,10 @@ def test_a_command_shows_each_reading_and_keeps_its_abbreviations(file):
     assert '"": 6 votes' in refusal
     path = file("image,who,what\na,ann,cat\n")
     assert json.loads(crowdweb("inspect", path, "--work", "who", "--la=what").out)["votes"] == 1
+
+
+def test_a_wide_tables_status_is_named_in_any_spelling(file):
+    path = file("image,ann,bob,Review\na,cat,dog,approved\nb,dog,dog,rejected\nc,cat,cat,approved\n")
+    assert inspect(path, Mapping(status="review"))["skipped"] == {"rejected": 2}
+    with pytest.raises(InputError, match="no column 'verdict'"):
+        inspect(path, Mapping(status="verdict"))

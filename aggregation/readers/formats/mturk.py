@@ -31,7 +31,6 @@ from aggregation.readers.plan import (
     Slot,
     column,
     constant,
-    first,
     joined,
     optional,
     resolve,
@@ -40,6 +39,8 @@ from aggregation.readers.plan import (
 from aggregation.readers.questions import Question, choose, fault
 from aggregation.readers.synsets import synset_column
 from aggregation.readers.table import Table
+
+_TIMES = ("SubmitTime", "AssignmentSubmitTime", "AcceptTime", "AssignmentAcceptTime")
 
 
 def _marks(table: Table) -> str:
@@ -57,8 +58,7 @@ def claims(table: Table) -> bool:
 
 
 def plan(table: Table, mapping: Mapping) -> Plan:
-    time = table.find("SubmitTime", "AssignmentSubmitTime", "AcceptTime", "AssignmentAcceptTime")
-    _check_not_shifted(table, time)
+    _check_not_shifted(table)
     marks = _marks(table)
     table = with_lists_as_slots(with_form_unpacked(table, marks[0]), marks)
     inputs, answers = (items.prefixed(table, prefix, marks) for prefix in ("input", "answer"))
@@ -72,8 +72,8 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     resolved = resolve(
         table,
         mapping,
-        worker=first(table.playing("worker")),
-        time=table.find("SubmitTime", "AssignmentSubmitTime", "AcceptTime", "AssignmentAcceptTime"),
+        worker=table.spare("worker"),
+        time=table.find(*_TIMES),
         assignment=table.find("AssignmentId"),
         status=table.find("AssignmentStatus", "Status"),
         seconds=table.find("WorkTimeInSeconds"),
@@ -109,8 +109,8 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     return Plan(table, layout, slots, resolved, names, question.choices, min(titles, default=""))
 
 
-def _check_not_shifted(table: Table, time: int | None) -> None:
-    if time is None:
+def _check_not_shifted(table: Table) -> None:
+    if (time := table.find(*_TIMES)) is None:
         return
     for number, cell in zip(table.sample.numbers, table.sample[time], strict=True):
         if cell and status_of(cell) is not None:

@@ -251,12 +251,8 @@ def merged(name: str, members: dict[int, Question], images: dict[int, int]) -> Q
     ]
     separator = BETWEEN if "radio" in kinds else "|"
     inputs = {number: images[number] for number in numbers if number in images}
-    question = Question(f"Answer.{name}", parts, aliases, choices, separator, inputs, kind="slots")
+    question = Question(f"Answer.{name}", parts, aliases, choices, separator, inputs)
     return as_yes_or_no(question) if "bare checkbox" in kinds and images else question
-
-
-def _rank(table: Table, family: dict[int, int]) -> int:
-    return picture_rank(table, next(iter(family.values())))
 
 
 def _images(
@@ -270,7 +266,7 @@ def _images(
         # Images may count from 0 and their answers from 1, or the reverse.
         shift = own[0] - numbers[0] if len(own) == len(numbers) and {own[0], numbers[0]} == {0, 1} else 0
         images = {n: family[n + shift] for n in numbers if n + shift in family}
-        same, rank = key(title) == key(name), _rank(table, family)
+        same, rank = key(title) == key(name), picture_rank(table, family[own[0]])
         complete = len(images) == len(numbers) == len(own)
         if (
             chosen

@@ -6,7 +6,7 @@ from functools import lru_cache
 from aggregation.readers.chunks import Chunk
 from aggregation.readers.contract import quoted
 from aggregation.readers.items import picture_rank
-from aggregation.readers.names import key, numbered, slot_number
+from aggregation.readers.names import key, numbered, slot_number, stem
 from aggregation.readers.plan import NO_YES, Getter
 from aggregation.readers.questions import Question, bare
 from aggregation.readers.table import Table
@@ -35,7 +35,7 @@ def as_grid(
     title = max(families, key=rank)
     family = families[title]
     controls = _controls(table, inputs, family, tokens)
-    listed = {token: stem for token, stem in stems.items() if key(token) not in controls}
+    listed = {token: kind for token, kind in stems.items() if key(token) not in controls}
     says_so = bool(_SELECTION.search(key(field.name)))
     kinds = set(listed.values())
     if says_so and len(kinds) > 1:
@@ -88,15 +88,11 @@ def _controls(
     table: Table, inputs: dict[int, str], family: dict[int, int], tokens: set[str]
 ) -> dict[str, int]:
     """Pictures outside the numbered slots that somebody ticked by name, and their numbered siblings."""
-
-    def stem(name: str) -> str:
-        return key(found[0] if (found := numbered(name)) else name)
-
     others = {
         i: name for i, name in inputs.items() if i not in family.values() and picture_rank(table, i) > 1
     }
-    ticked = set(map(stem, tokens))
-    return {key(name): index for index, name in others.items() if stem(name) in ticked}
+    ticked = {key(stem(token)) for token in tokens}
+    return {key(name): index for index, name in others.items() if key(stem(name)) in ticked}
 
 
 def _tokens(field: Question, cell: str) -> list[str]:

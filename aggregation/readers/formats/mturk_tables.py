@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from aggregation.readers import items
 from aggregation.readers.batches import BLANKS
 from aggregation.readers.json_text import parse_cell
-from aggregation.readers.names import is_picture, numbered
+from aggregation.readers.names import is_picture, stem
 from aggregation.readers.questions import Question
 from aggregation.readers.records import as_cell, flatten
 from aggregation.readers.table import Table
@@ -113,10 +113,6 @@ def shown_pictures(table: Table, answers: dict[int, str]) -> dict[int, str]:
 def without_echoes(table: Table, fields: list[Question], inputs: dict[int, str]) -> list[Question]:
     """Hidden fields hand a picture's address back. They are no questions."""
     shown = {tuple(table.sample[index]) for index in inputs if items.picture_rank(table, index) > 1}
-
-    def stem(field: Question) -> str:
-        return found[0] if (found := numbered(field.name)) else field.name
-
     # A checkbox may send the address too, and some slot's box may be ticked in every row.
-    asking = {stem(field) for field in fields if tuple(field.parts[0](table.sample)) not in shown}
-    return [field for field in fields if stem(field) in asking] or fields
+    asking = {stem(field.name) for field in fields if tuple(field.parts[0](table.sample)) not in shown}
+    return [field for field in fields if stem(field.name) in asking] or fields

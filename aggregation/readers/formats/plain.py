@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from aggregation.choices import fold
 from aggregation.errors import InputError
@@ -14,7 +15,7 @@ from aggregation.readers.formats.nested import unnested
 from aggregation.readers.items import distinct, one_vote_a_row, picture_rank
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import CONCEPT, ROLE_OF, ROLES, is_picture, key
-from aggregation.readers.plan import Getter, Plan, column, first, resolve, skipping
+from aggregation.readers.plan import Getter, Plan, column, resolve, skipping
 from aggregation.readers.questions import (
     BETWEEN,
     FALSE,
@@ -62,14 +63,11 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     used = {*image, *worker, *question.inputs.values()}
     if not (mapping.question or mapping.label or question.choices):
         _check_not_the_truth(table, image, question, used)
-
-    def spare(role: str) -> int | None:
-        return first([i for i in table.playing(role) if i not in used])
-
+    spare = partial(table.spare, used=used)
     resolved = resolve(
         table,
         mapping,
-        worker=first(worker),
+        worker=worker[0] if worker else None,
         time=_time(table, spare("time"), mapping),
         assignment=spare("assignment"),
         status=_status(table, spare("status")),
@@ -243,6 +241,7 @@ def _image(table: Table, mapping: Mapping, used: set[int]) -> list[int]:
 
 
 def _picture(table: Table, used: set[int]) -> int | None:
+    """The one spare column that holds pictures' files."""
     found = [i for i in range(len(table.columns)) if i not in used and picture_rank(table, i) == 3]
     return found[0] if len(found) == 1 else None
 

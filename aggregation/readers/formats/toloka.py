@@ -5,7 +5,7 @@ from dataclasses import replace
 from aggregation.errors import InputError
 from aggregation.readers import items
 from aggregation.readers.mapping import Mapping
-from aggregation.readers.plan import Plan, column, first, resolve
+from aggregation.readers.plan import Plan, column, resolve
 from aggregation.readers.questions import Question, bare, choose
 from aggregation.readers.synsets import synset_column
 from aggregation.readers.table import Table
@@ -20,7 +20,7 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     resolved = resolve(
         table,
         mapping,
-        worker=first(table.playing("worker")) if worker is None else worker,
+        worker=table.spare("worker") if worker is None else worker,
         time=table.find("ASSIGNMENT:submitted", "ASSIGNMENT:started"),
         assignment=table.find("ASSIGNMENT:assignment_id"),
         status=table.find("ASSIGNMENT:status"),

@@ -8,7 +8,7 @@ from aggregation.readers.contract import ask
 from aggregation.readers.formats import plain
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import is_picture
-from aggregation.readers.plan import Plan, first, skipping, translated
+from aggregation.readers.plan import Plan, skipping, translated
 from aggregation.readers.table import Table
 
 _ANSWER = re.compile(r"(?i)response|button_pressed|key_press|.*\.(keys|response|rating|clicked_name)")
@@ -29,11 +29,7 @@ def plan(table: Table, mapping: Mapping) -> Plan:
             mapping, image=table.columns[shown[0] if shown and stimulus not in shown else stimulus or 0]
         )
     people = ("subject_id", "subject", "subj_id", "PROLIFIC_PID", "participant_id", "participant", "run_id")
-    worker = (
-        first(table.playing("worker"))
-        if table.find("worker", "worker_id") is not None
-        else table.find(*people)
-    )
+    worker = table.spare("worker") if table.find("worker", "worker_id") is not None else table.find(*people)
     if not (mapping.worker or mapping.worker_per_file) and worker is not None:
         mapping = replace(mapping, worker=table.columns[worker])
     elif not (mapping.worker or table.playing("worker")) and mapping.worker_per_file is None:
@@ -52,7 +48,8 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     if not (mapping.label or mapping.question) and len(answers) > 1:
         raise ask(table.name, "Several columns could be the answer.", "label", answers)
     result = plain.plan(
-        table, mapping if mapping.question else replace(mapping, label=mapping.label or first(answers))
+        table,
+        mapping if mapping.question else replace(mapping, label=mapping.label or next(iter(answers), None)),
     )
     (slot,) = result.slots
     slot.image = translated(slot.image, _picture)

@@ -29,7 +29,6 @@ from aggregation.readers.plan import (
     Slot,
     column,
     constant,
-    first,
     joined,
     optional,
     resolve,
@@ -100,29 +99,19 @@ def plan(table: Table, mapping: Mapping) -> Plan:
         table, keys = table.numbered(), [len(table.columns)]
     elif turned and keys == [0] and not (stated or mapping.layout or table.playing("worker")):
         _check_tells_workers(table)
-
-    def spare(role: str) -> int | None:
-        return first([index for index in table.playing(role) if index not in keys])
-
     resolved = resolve(
         table,
         mapping,
         worker=keys[0] if turned else None,
-        time=spare("time"),
-        synset_column=spare("synset_column"),
-        truth=None if turned else spare("truth"),
-        picture=None if turned else spare("picture"),
+        time=table.spare("time", keys),
+        status=None,
+        assignment=None,
+        seconds=None,
+        synset_column=table.spare("synset_column", keys),
+        truth=None if turned else table.spare("truth", keys),
+        picture=None if turned else table.spare("picture", keys),
     )
-    named = (
-        resolved.time,
-        resolved.status,
-        resolved.assignment,
-        resolved.seconds,
-        resolved.synset_column,
-        resolved.truth,
-        resolved.picture,
-    )
-    taken = [*keys, *(table.columns.index(name) for name in named if name)]
+    taken = [*keys, *map(table.columns.index, resolved.detail_columns)]
     voting = [answer for _, answer in pairs] or _voting(table, taken)
     if (not voting and (mapping.format or mapping.layout)) or table.is_map:
         voting = [index for index in range(len(table.columns)) if index not in taken]
@@ -175,12 +164,10 @@ def plan(table: Table, mapping: Mapping) -> Plan:
 
 def _is_turned(table: Table, mapping: Mapping, has_pairs: bool) -> bool:
     """Whether each row is a worker's. Where nothing shows it, this asks."""
-    if mapping.layout or mapping.image or mapping.worker or has_pairs:
-        return (
-            mapping.layout == "row-per-worker"
-            if mapping.layout
-            else bool(mapping.worker and not mapping.image)
-        )
+    if mapping.layout:
+        return mapping.layout == "row-per-worker"
+    if mapping.image or mapping.worker or has_pairs:
+        return bool(mapping.worker and not mapping.image)
     if table.is_map and not mostly(names_image, table.values(0)) and not _row_workers(table):
         # peerannot numbers both, and has the images outside.
         if not (mapping.format or all(map(str.isdigit, [*table.values(0), *table.columns[1:]]))):

@@ -1,6 +1,7 @@
 """Votes from a pandas or Polars frame, read as the same table in a file would be."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -35,13 +36,10 @@ def read_frame(source: Any, synset: str | None, mapping: Mapping, limits: Limits
         return together([reading(refuse_or_skip)])
 
     first = reading(None)
-    is_plain = (
-        mapping == AUTOMATIC
-        and first.format == "table"
-        and first.extractor.table is table
-        and first.mapping.label
-    )
-    votes = is_plain and fast.read(frame, first.extractor, synset)
+    votes = None
+    if mapping == AUTOMATIC and first.format == "table" and first.extractor.table is table:
+        with suppress(fast.NotPlain):
+            votes = fast.read(frame, first.extractor, synset)
     votes = votes or pick_synset(collect(readings, limits), synset).votes
     integers = frozenset(
         role

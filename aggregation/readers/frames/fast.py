@@ -30,22 +30,15 @@ class Column(NamedTuple):
     codes: Ints
 
 
-class _NotPlain(Exception):
+class NotPlain(Exception):
     """The shortcut does not apply."""
 
 
-def read(frame: Frame, extractor: Extractor, synset: str | None) -> Votes | None:
-    """One synset's votes, or None. The extractor's plan is that of a plain table, made with no mapping."""
-    try:
-        return _votes(frame, extractor, synset)
-    except _NotPlain:
-        return None
-
-
-def _votes(frame: Frame, extractor: Extractor, synset: str | None) -> Votes:
+def read(frame: Frame, extractor: Extractor, synset: str | None) -> Votes:
+    """One synset's votes. The extractor's plan was made with no mapping."""
     plan, mapping = extractor.plan, extractor.plan.mapping
-    if mapping.status or mapping.assignment or plan.slot_column is not None:
-        raise _NotPlain
+    if not mapping.label or mapping.status or mapping.assignment or plan.slot_column is not None:
+        raise NotPlain
 
     def coded(name: Any) -> Column:
         return _code(frame.series[plan.table.columns.index(name)])
@@ -56,12 +49,12 @@ def _votes(frame: Frame, extractor: Extractor, synset: str | None) -> Votes:
         synsets = coded(mapping.synset_column)
         wanted &= synsets.codes == _place(synset, synsets)
     elif synset is not None:
-        raise _NotPlain
+        raise NotPlain
     rows = slice(None) if wanted.all() else np.flatnonzero(wanted)
     images, workers = coded(mapping.image), coded(mapping.worker)
     image, worker, label = images.codes[rows], workers.codes[rows], labels.codes[rows]
     if not label.size or MISSING in (image.min(), worker.min()):
-        raise _NotPlain
+        raise NotPlain
     answers = [labels.texts[code] for code in np.flatnonzero(np.bincount(label))]
     _check_answers(answers, extractor)
     choices, choice = coded_choices(labels.texts, label, [])
@@ -73,7 +66,7 @@ def _votes(frame: Frame, extractor: Extractor, synset: str | None) -> Votes:
     votes = build(images.texts, workers.texts, choices, image, worker, choice, time=time, seconds=seconds)
     # A choice, or its commonest spelling, may have come from rows that later ones replace.
     if len(votes) < len(label) and np.count_nonzero(np.bincount(votes.choice)) < len(answers):
-        raise _NotPlain
+        raise NotPlain
     return votes
 
 
@@ -82,17 +75,17 @@ def _place(name: str | None, synsets: Column) -> int:
         return synsets.texts.index(name)
     if name is None and not synsets.codes.any():
         return 0
-    raise _NotPlain
+    raise NotPlain
 
 
 def _check_answers(answers: list[str], extractor: Extractor) -> None:
     """Each must be a choice as it stands: no mark for a gap, no list of ticks, no second spelling of a number."""
     if len(answers) > extractor.limits.choices or max(map(len, answers)) > ANSWER_SIZE:
-        raise _NotPlain
+        raise NotPlain
     width = len(extractor.table.columns)
     rows = Chunk.of([[answer] * width for answer in answers], range(len(answers)))
     if list(map(extractor.label, extractor.plan.slots[0].answer(rows))) != answers:
-        raise _NotPlain
+        raise NotPlain
 
 
 def _code(series: Any) -> Column:
@@ -112,13 +105,13 @@ def _distinct(series: Any) -> tuple[list[Any], Ints]:
         try:
             codes, values = series.factorize(sort=series.dtype.name in ("str", "string"))
         except (TypeError, NotImplementedError):  # Lists or the like.
-            raise _NotPlain from None
+            raise NotPlain from None
         return values.to_numpy(dtype=object).tolist(), codes
     import polars as pl
 
     series = pl.Series(series)
     if series.dtype.is_nested() or series.dtype == pl.Object:
-        raise _NotPlain
+        raise NotPlain
     if series.dtype in (pl.String, pl.Categorical, pl.Enum):
         return numbered_keys(series.cast(pl.String).fill_null(""))
     codes = series.rank("dense").cast(pl.Int64) - 1

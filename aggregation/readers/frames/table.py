@@ -1,5 +1,6 @@
 """A frame as a `Table` of text. Neither pandas nor Polars is imported."""
 
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -50,11 +51,8 @@ class Frame:
 
     def holds_integers(self, table: Table, column: object) -> bool:
         dtype = self.series[table.columns.index(column)].dtype if column in table.columns else None
-        return (
-            str(getattr(getattr(dtype, "categories", None), "dtype", dtype))
-            .lower()
-            .startswith(("int8", "int1", "int3", "int6", "uint"))
-        )
+        values = getattr(getattr(dtype, "categories", None), "dtype", dtype)
+        return bool(re.match(r"u?int\d", str(values), re.IGNORECASE))
 
     def _rows(self) -> Iterator[Row]:
         for start in range(0, self.size, _ROWS):
