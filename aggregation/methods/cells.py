@@ -66,7 +66,7 @@ class Cells:
 
     @cached_property
     def by_level(self) -> sparse.csc_array:
-        return summing(self.level, int(self.level.max()) + 1)
+        return summing(self.level, int(self.level.max()) + 1).astype(self.cast.dtype)
 
 
 def summing(group: Ints, groups: int) -> sparse.csc_array:
@@ -82,7 +82,8 @@ def normalised(rows: Floats) -> Floats:
 def softmax(scores: Floats) -> Floats:
     """Rows of log-weights to probabilities, in place. NumPy's own reductions are slow on short rows."""
     # Unless many votes meet on an image, nothing can overflow or vanish, and rows need no shifting.
-    if scores.dtype != np.float64 or scores.min(initial=0) < -300 or scores.max(initial=0) > 300:
+    safe = 300 if scores.dtype == np.float64 else 70
+    if scores.min(initial=0) < -safe or scores.max(initial=0) > safe:
         if scores.shape[1] > 16:
             top = scores.max(axis=1)
         else:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aggregation.methods.cells import softmax
 from aggregation.methods.weighted import sums
 from aggregation.votes import Floats, Ints, Votes
 
@@ -14,8 +15,8 @@ KNOWS = 0.6
 EXPERT_SLIP = 0.05
 #: Once this share of the images have several votes, lone votes teach as much as any.
 AMPLE_OVERLAP = 1 / 3
-#: How much of a lone vote's probabilities comes from what other images taught. The rest is from `KNOWS`.
-TRANSFER = 0.5
+#: The share of a lone vote's probabilities that comes from `KNOWS` alone. Each further vote multiplies it by this.
+HEDGE = 0.5
 #: Some mistakes are the whole crowd's, and no vote shows them. We allow this many per visible one.
 UNSEEN_ERRORS = 0.4
 #: Pseudo-votes that hold an image's share of dissenting votes near that of all images.
@@ -50,19 +51,19 @@ def guesses(votes: Votes) -> Floats:
 
 
 def hedged(votes: Votes, truth: Floats) -> Floats:
-    """`truth`, with images of one vote moved partway back to that vote.
+    """`truth`, moved partway back to what the votes say if every worker is as `KNOWS` has it.
 
-    Workers are learned on other images, which may be few, and unlike these. So it takes a clear record to
-    overturn a vote that nothing on its own image contradicts.
+    Workers are learned on other images, which may be few, and unlike this one. The fewer votes an image has,
+    the more its label rests on that, so it takes a clear record to overturn a lone vote.
     """
-    lone = np.flatnonzero(votes.sizes[votes.image] == 1)
-    if not lone.size:
-        return truth
-    share = np.where(votes.sizes == 1, TRANSFER, 1)[:, None]
-    truth = truth * share
-    np.add(truth, (1 - TRANSFER) * (1 - KNOWS) * guesses(votes), out=truth, where=share < 1)
-    truth[votes.image[lone], votes.choice[lone]] += (1 - TRANSFER) * KNOWS
-    return truth
+    common = guesses(votes)
+    assumed = votes.counts * np.log1p(KNOWS / ((1 - KNOWS) * common))
+    assumed += np.log(common)
+    assumed = softmax(assumed)
+    assumed -= truth
+    assumed *= HEDGE ** votes.sizes[:, None]
+    assumed += truth
+    return assumed
 
 
 def calibrate(votes: Votes, truth: Floats, weights: Floats, second_opinion: Floats | float = 0) -> Floats:

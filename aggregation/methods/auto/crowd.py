@@ -27,13 +27,13 @@ class Crowd:
         votes, expert = inputs.votes, inputs.expert
         study = ensemble.study(votes)
         verdict = ensemble.conclude(study)
-        truth = beliefs.hedged(votes, verdict.truth)
+        truth = _hedged(study, verdict.truth)
         known = np.flatnonzero(expert != UNLABELLED)
         if not known.size:
             return cls(study, verdict, expert, truth, 0)
         before, _ = decide(truth, votes.counts)
         verdict = ensemble.conclude(ensemble.with_kinds(study), Labels(known, expert[known]))
-        truth = beliefs.hedged(votes, verdict.truth)
+        truth = _hedged(study, verdict.truth)
         changed = (decide(truth, votes.counts)[0] != before) & (expert == UNLABELLED)
         return cls(study, verdict, expert, truth, int(np.count_nonzero(changed)))
 
@@ -48,4 +48,11 @@ class Crowd:
         truth = refit.held_out(drift)
         if self.verdict.fits:
             truth = (self.verdict.truth + self.verdict.weights[0] * (truth - plain.member)).clip(min=0)
-        return beliefs.hedged(self.study.cells.votes, truth)
+        return _hedged(self.study, truth)
+
+
+def _hedged(study: Study, truth: Floats) -> Floats:
+    """Votes that the model leaves exactly even stay a tie."""
+    hedged = beliefs.hedged(study.cells.votes, truth)
+    ensemble.keep_ties(hedged, truth)
+    return hedged

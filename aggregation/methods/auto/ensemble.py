@@ -140,6 +140,8 @@ def _cross_validate(cells: Cells, checked: Floats) -> tuple[float, bool]:
     testable = np.flatnonzero(cells.votes.sizes > 1)
     if len(testable) < FEWEST_IMAGES:
         return PLAIN_SHRINKAGES[0], False
+    # Only likelihoods are wanted of these fits, and single precision nearly halves their cost.
+    cells = replace(cells, cast=cells.cast.astype(np.float32))
     fold = np.random.default_rng(0).permutation(len(testable)) % FOLDS
     needed = -(-FOLDS * TEST_EFFORT // (int(cells.votes.sizes[testable].sum()) * len(cells.votes.choices)))
     tests = [testable[fold == index] for index in range(min(FOLDS, needed))]
@@ -189,12 +191,12 @@ def conclude(found: Study, labels: Labels | None = None) -> Verdict:
     truth = weights[0] * plain.member
     for fit, named, weight in zip(fits, names, weights[1:], strict=True):
         truth += fit.member @ (weight * named)
-    _keep_ties(truth, plain.member)
+    keep_ties(truth, plain.member)
     return Verdict(plain, fits, names, weights, truth, found.proven or bool(weights[0] < 0.5))
 
 
-def _keep_ties(truth: Floats, plain: Floats) -> None:
-    """Kinds start from noise, which must not settle what the votes leave exactly even."""
+def keep_ties(truth: Floats, plain: Floats) -> None:
+    """Restore the rows that `plain` leaves exactly even. Kinds start from noise, which must not settle those."""
     best = plain >= plain.max(axis=1, keepdims=True) - TIE
     rows = np.flatnonzero(np.count_nonzero(best, axis=1) > 1)
     truth[rows] = plain[rows]

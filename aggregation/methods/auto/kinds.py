@@ -154,14 +154,16 @@ def fit(
 def _fit_side_by_side(
     cells: Cells, starts: Sequence[Start], rounds: int, shift: Floats | None, labels: Labels | None
 ) -> list[Kinds]:
-    member = np.stack([start.member for start in starts], axis=1)
+    member = np.stack([start.member for start in starts], axis=1, dtype=cells.cast.dtype)
     images, count, kinds = member.shape
     choices = len(cells.votes.choices)
     choice = np.repeat(np.arange(choices), kinds // choices)
     shrinkage = np.array([start.shrinkage for start in starts], dtype=float)[:, None]
     checked = np.stack([start.checked for start in starts], axis=1)
     workers = _Workers(cells, starts, choice, cells.gather @ checked)
-    counted = None if (checked == 1).all() else np.repeat(checked[:, :, None], kinds, axis=2)
+    counted = (
+        None if (checked == 1).all() else np.repeat(checked[:, :, None].astype(member.dtype), kinds, axis=2)
+    )
     anchor = (1 + ANCHOR * np.einsum("ik->k", cells.shares)[choice]) * choices / kinds
     usual_levels = LEVEL_PRIOR * (cells.by_level @ checked + 1e-9)[:, :, None]
     usual_levels /= checked.sum(axis=0)[:, None] + 1e-9
@@ -175,7 +177,7 @@ def _fit_side_by_side(
     done, converged = 0, np.zeros(count, dtype=bool)
     while done < rounds and not converged.all():
         learned_from = member if counted is None else member * counted
-        seen = _times(cells.gather, learned_from)
+        seen = _times(cells.gather, learned_from).astype(np.float64, copy=False)
         totals = _times(cells.by_worker, seen)
         expected = workers.update(seen, totals)
         expected *= shrinkage
@@ -193,7 +195,8 @@ def _fit_side_by_side(
 
         seen += expected
         seen /= (totals + shrinkage).take(cells.worker, axis=0)
-        scores = _times(cells.cast, np.log(seen, out=seen))
+        scores = _times(cells.cast, np.log(seen.astype(member.dtype, copy=False)))
+        prior = prior.astype(member.dtype, copy=False)
         scores += prior.take(cells.level, axis=0) if len(prior) > 1 else prior
         if shift is not None:
             scores += shift

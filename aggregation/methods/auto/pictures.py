@@ -33,7 +33,7 @@ OWN_GAIN = 0.25
 #: Pseudo-images that hold the mean label of a worker's images near that of all.
 HABIT_PRIOR = 5.0
 #: Tilts are fitted to about this many pairs of an image and a choice, but to no fewer images than this.
-SAMPLE, FEWEST_IMAGES = 100_000, 2000
+SAMPLE, FEWEST_IMAGES = 40_000, 2000
 #: The mean and spread of the tilts' priors. A tilt of 1 takes predictions at their word.
 FEATURES_TILT, PREDICTIONS_TILT = (2.0, 10.0), (1.0, 1.0)
 

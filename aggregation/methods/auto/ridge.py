@@ -30,7 +30,9 @@ class Ridge:
         gram = np.zeros((rows.shape[1],) * 2)
         for block in _blocks(rows):
             teaching = self.weight[block] > 0
-            scaled = rows[block][teaching] * np.sqrt(self.weight[block][teaching, None])
+            scaled = rows[block]
+            if (self.weight[block] != 1).any():
+                scaled = scaled[teaching] * np.sqrt(self.weight[block][teaching, None])
             gram += scaled.T @ scaled
         spread, axes = np.linalg.eigh(gram)
         axes = axes.astype(np.float32)
@@ -74,16 +76,18 @@ def _standardised(features: Floats) -> Floats:
     # First into -1 to 1, where no square can overflow or vanish.
     middle, reach = low / 2 + high / 2, high / 2 - low / 2
     scale = np.divide(1, reach, out=np.zeros(len(reach)), where=reach > 1e-300)
-    sample = (features[:: 1 + len(features) // (5 * SAMPLE)] - middle) * scale
+    sample = (features[:: 1 + len(features) // SAMPLE] - middle) * scale
     spread = sample.std(axis=0)
     middle, scale = middle + sample.mean(axis=0) * reach, scale / np.where(spread > 0, spread, 1)
     width, varied = features.shape[1], max(1, np.count_nonzero(scale))
     mixing = None
     if width > WIDEST:
         mixing = np.random.default_rng(0).standard_normal((width, WIDEST), dtype=np.float32) / WIDEST**0.5
+    if features.dtype.itemsize <= 4 and max(scale.max(), reach.max()) < 1e30:
+        middle, scale = middle.astype(np.float32), scale.astype(np.float32)
     rows = np.empty((len(features), min(width, WIDEST)), dtype=np.float32)
     for block in _blocks(features):
-        scaled = ((features[block] - middle) * scale).astype(np.float32)
+        scaled = ((features[block] - middle) * scale).astype(np.float32, copy=False)
         # Halfway to length 1 tames outliers. All the way would leave nothing of a single column but its sign.
         scaled /= np.sqrt((np.einsum("ij,ij->i", scaled, scaled) + varied) / 2)[:, None]
         rows[block] = scaled if mixing is None else scaled @ mixing
