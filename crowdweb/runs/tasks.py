@@ -24,7 +24,7 @@ after_run: list[Callable[[Synset], None]] = []
 @handler(starting.KIND)
 def aggregate(context: JobContext) -> None:
     runs = list(context.job.runs.select_related("synset__snapshot__arrays").order_by("pk"))
-    if not context.job.arguments.get("shared"):
+    if runs and not context.job.arguments.get("shared"):  # A deleted synset takes its runs with it.
         _run(context, runs[0], alone=True)
         return
     for number, run in enumerate(runs):
