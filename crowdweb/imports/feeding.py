@@ -22,7 +22,7 @@ from crowdweb.jobs.runner import JobContext
 from crowdweb.projects.models import Project
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Image, Synset
-from crowdweb.votes import changes, counting, ledger, repeats, sources
+from crowdweb.votes import changes, counting, ledger, removal, repeats, sources
 from crowdweb.votes.models import Cause, Tally, Vote
 from crowdweb.votes.staging import Staging, gathered
 
@@ -90,7 +90,7 @@ def _store(source: Import, batches: list[readers.Batch], report: Report) -> None
     rows, identity = ledger.beside(own)
     known, twins = repeats.already_known(rows, identity, own.pk, saved_mappings.same_file(source).exists())
     if known.any():
-        Vote.objects.filter(pk__in=bulk.among(rows["id"][known])).delete()
+        removal.drop_repeats(rows["id"][known])
     ours = rows["source"] == own.pk
     news = repeats.news(identity[~known], ours[~known])
     report.parts["votes"] = {"read": int(ours.sum()), **news, "known": int(ours.sum()) - sum(news.values())}

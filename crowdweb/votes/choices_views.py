@@ -103,4 +103,8 @@ class Choices(APIView):
         edits = valid(
             ChoiceSerializer, request.data, many=True, allow_empty=False, max_length=choices.EDITS_AT_ONCE
         )
-        return Response({"job": choices.edit(synset, edits, user=user_of(request)).pk}, status=202)
+        try:
+            job = choices.edit(synset, edits, user=user_of(request))
+        except choices.NoVoteWouldCount:  # As released, this refusal is the job's.
+            job = choices.queue(synset, edits, user=user_of(request))
+        return Response({"job": job.pk}, status=202)

@@ -1,4 +1,4 @@
-"""Deleting votes with what they are about, whatever their sources."""
+"""Deleting votes in the caller's transaction, whatever their sources."""
 
 from collections.abc import Iterable
 
@@ -11,3 +11,8 @@ def delete_votes(synset: Synset, image_ids: Iterable[int] | None = None) -> None
     """Inside a transaction: a synset's votes on these images, or on all. The caller has the synset counted again."""
     votes = Vote.objects.filter(synset=synset)
     (votes if image_ids is None else votes.filter(image__in=bulk.among(image_ids))).delete()
+
+
+def drop_repeats(vote_ids: Iterable[int]) -> None:
+    """Votes of a pending source that other sources hold already. No count has seen them."""
+    Vote.objects.filter(pk__in=bulk.among(vote_ids)).delete()

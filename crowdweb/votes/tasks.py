@@ -3,4 +3,4 @@ from crowdweb.votes import choices, exclusions, sources
 
 handler(exclusions.KIND)(exclusions.run)
 handler(sources.WITHDRAW)(sources.run_withdrawal)
-handler("choices")(choices.run_queued)
+handler(choices.KIND)(choices.run_queued)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.urls import reverse
 
 from crowdweb.features import coverage, evidence, uploading
 from crowdweb.features.models import Row, VectorSet
@@ -86,7 +87,7 @@ def labels_of(client, synset):
 
 
 @pytest.mark.parametrize("images_from", ["the file", "addresses"])
-def test_features_and_expert_labels_label_a_synset_with_no_vote(project, admin, api, images_from):
+def test_features_and_expert_labels_label_a_synset_with_no_vote(project, admin, api, web, images_from):
     client, features = api(admin), two_kinds()
     if images_from == "the file":
         pets = new_synset(client, project)
@@ -106,7 +107,10 @@ def test_features_and_expert_labels_label_a_synset_with_no_vote(project, admin, 
     truth = {key: ("cat", "dog")[n % 2] for n, key in enumerate(features)}
     given = [{"image": key, "label": truth[key]} for key in list(truth)[:12]]
     client.post(f"/api/v1/synsets/{pets.pk}/expert-labels/", given, format="json")
-    finished(client.post(f"/api/v1/synsets/{pets.pk}/runs/", {"method": "auto"}, format="json"))
+    assert "Run it again" in web(admin).get(pets.get_absolute_url()).text
+    web(admin).post(reverse("refresh", args=[pets.pk]))
+    drain()
+    assert "40 images wait for votes" in web(admin).get(pets.get_absolute_url()).text
     assert labels_of(client, pets) == {key: (label, True, False) for key, label in truth.items()}
 
 
