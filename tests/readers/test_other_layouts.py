@@ -359,3 +359,9 @@ def test_a_wide_tables_status_is_named_in_any_spelling(file):
     assert inspect(path, Mapping(status="review"))["skipped"] == {"rejected": 2}
     with pytest.raises(InputError, match="no column 'verdict'"):
         inspect(path, Mapping(status="verdict"))
+
+
+@pytest.mark.parametrize(("name", "notes"), [("all.jsonl", 1), ("hall.jsonl", 0)])
+def test_doccanos_pooled_export_is_pointed_out(file, name, notes):
+    path = file('{"id": 1, "filename": "a.jpg", "label": ["cat"], "Comments": []}\n' * 2, name)
+    assert sum("one worker's" in note for note in inspect(path)["notes"]) == notes

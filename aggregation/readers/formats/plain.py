@@ -57,6 +57,10 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     is_doccano = {"id", "label", "comments"} <= set(table.keys) and "Comments" in table.columns
     if is_doccano and not (mapping.worker or table.playing("worker")) and mapping.worker_per_file is None:
         mapping = replace(mapping, worker_per_file=True)
+        if re.search(r"(^|/)all\.\w+$", table.name):
+            table.notes.append(
+                "doccano pools the labels of a project that shares annotations, so they count as one worker's."
+            )
     worker = _worker(table, mapping)
     question, questions = _question(table, mapping, worker, "#" * is_doccano)
     image = _image(table, mapping, {*worker, *question.inputs.values()})
