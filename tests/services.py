@@ -143,7 +143,7 @@ class Postgres(Service):
 class PgBouncer(Service):
     """In transaction mode. It wipes a connection after each transaction, so nothing can rely on a session."""
 
-    stop_signal = signal.SIGQUIT
+    stop_signal = signal.SIGKILL
 
     def __init__(self, postgres):
         self.postgres = postgres

@@ -110,6 +110,10 @@ def _thresholds(result: Result, fixed: Bools) -> dict[str, Table]:
 
 
 def save(run: Run, arrays: dict[str, Table]) -> None:
+    """In a transaction. The synset is locked only once the arrays are written, or labelling would wait for them."""
     run.arrays = Arrays.store(run.synset.project_id, arrays)
+    run.synset.lock()
+    if run.interim:
+        run.refresh_from_db(fields=["interim"])  # A user may have asked for it meanwhile.
     run.save()
     coverage.note(run.synset, run.evidence)

@@ -59,9 +59,6 @@ def _run(context: JobContext, run: Run, alone: bool) -> None:
         context.progress(0.1, f"Weighing {run.seen.vote_count:,} votes")
     arrays = computing.compute(run, expert)
     with context.atomic():
-        synset.lock()
-        if run.interim:
-            run.refresh_from_db(fields=["interim"])  # A user may have asked for it meanwhile.
         storing.save(run, arrays)
         if context.job.arguments.get("choose"):
             starting.choose(synset, run)

@@ -44,7 +44,7 @@ def test_upload_label_aggregate_and_overrule(visit, admin, project, tmp_path):
     page = visit(admin)
     check_page(page, "home")
     press(page, "link", "Animals")
-    expect(page.get_by_text("No votes yet")).to_be_visible()
+    expect(page.get_by_role("heading", name="I have votes")).to_be_visible()
     check_page(page, "project-empty")
     press(page, "link", "Upload votes")
     page.get_by_label("Files").set_input_files(write_upload(tmp_path / "cat.zip", crowd))

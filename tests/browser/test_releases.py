@@ -86,5 +86,5 @@ def test_a_viewer_exports_a_synset(visit, project, viewer):
 
 def test_the_api_docs_keep_to_the_content_security_policy(visit, viewer):
     page = visit(viewer, reverse("api:docs"))
-    page.get_by_text("/api/v1/releases/{id}/card/").click()
+    page.get_by_text("/api/v1/account/password/").click()
     expect(page.get_by_role("button", name="Try it out")).to_be_visible()

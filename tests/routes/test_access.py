@@ -20,6 +20,7 @@ from crowdweb.projects.models import Role
 from crowdweb.synsets.models import Image, Picture, Worker
 from crowdweb.votes import sources
 from tests import factories
+from tests.conftest import PASSWORD
 from tests.routes.table import CAST, WORKER
 
 TABLES = {
@@ -33,7 +34,7 @@ ROUTES = [route for table in TABLES.values() for route in table]
 @pytest.fixture
 def world(project, synset, outsider, viewer, expert, admin, superuser):
     file = ContentFile(b"picture", name="picture.png")
-    annotator = User.objects.create_user("annotator")
+    annotator = User.objects.create_user("annotator", password=PASSWORD)
     project.members.create(user=annotator, role=Role.ANNOTATOR)
     collection = project.collections.create(source=sources.create(project), name="Cats", max_votes=100)
     return SimpleNamespace(

@@ -172,7 +172,7 @@ def test_hostile_text_stays_text_and_queries_do_not_grow(api, web, expert, proje
     for size in (2, 6):
         for number in range(size):
             agreed(project, {HOSTILE: HOSTILE, "b": "no"}, f"{HOSTILE} {number}")
-        release = freeze(project, f"{HOSTILE} {synsets}")
+        release = freeze(project, f"{HOSTILE} {size}")
         pk = start(api(expert), release, 50)
         mark(api(expert), pk, dict.fromkeys(waiting(api(expert), pk), "no"))
         pages = [
