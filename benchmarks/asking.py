@@ -71,7 +71,8 @@ def activelab(crowd: Crowd) -> Opinion:
 
 def replay(crowd: Crowd, judge: Callable[[Crowd], Opinion], steps: Floats, seed: int) -> Iterator[Opinion]:
     images = len(crowd.truth)
-    bought, order = np.zeros(images, dtype=int), np.random.default_rng([seed, 1]).permutation(images)
+    bought = np.zeros(images, dtype=int)
+    order: Ints = np.random.default_rng([seed, 1]).permutation(images)
     for step in steps:
         bought[order[bought[order] < crowd.votes.sizes[order]][: round(step * images) - bought.sum()]] += 1
         yield (opinion := judge(crowd.with_votes(bought, seed)))

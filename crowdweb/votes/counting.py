@@ -198,6 +198,8 @@ def count(synset: Synset, rules: Rules, rows: Table, identity: Ints) -> Count:
     if not (len(members) or synset.declared):
         return Count(synset, rules, None, left_out)
 
+    if not choices and synset.snapshot:  # Images that outlive all votes can still be labelled as before.
+        choices = offered(synset, rules, set(synset.snapshot.choice_index))
     labelled = synset.verdicts.exclude(choice=None).values_list("image", flat=True)
     members = np.union1d(members, np.array(labelled, dtype=np.int64))
     image_ids, image_keys, image = _coded(Image, members, rows["image"][counts])

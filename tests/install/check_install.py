@@ -58,7 +58,7 @@ def test_a_new_installation_works(source, install, tmp_path):
         (site.folder / "photos.zip").write_bytes(picture_archive(["a.jpg"]))
         assert "[pixels]" in site.run("embed", "photos.zip", "--out", "features.npz", check=False).stderr
 
-        site.serve(command="demo")
+        site.serve(command="demo", migrated=False)
         browser = requests.Session()
         browser.trust_env = False
         for page in ("/sign-in/", "/api/v1/docs/"):

@@ -6,7 +6,9 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import requests
@@ -67,8 +69,14 @@ class Installation:
         self.processes.append(Process(name, command, log, self.environment | environment))
         return self.processes[-1]
 
-    def serve(self, *arguments, command="serve"):
-        """Start `crowdweb serve` or `demo`, on the port that it had before if it is started again."""
+    def serve(self, *arguments, command="serve", migrated=True):
+        """Start `crowdweb serve` or `demo`, on the port that it had before if it is started again.
+
+        Migrating takes longer than most tests, so a new home gets a copy of a database that is `migrated`.
+        """
+        if migrated and "DATABASE_URL" not in self.environment and not self.home.exists():
+            self.home.mkdir(mode=0o700)
+            (self.home / "crowdweb.sqlite3").write_bytes(_empty_database())
         port = self.url.rpartition(":")[2] if self.url else "0"
         server = self.start(command, ["crowdweb", command, "--port", port, *arguments])
         self.url = server.wait_for_output(r"(http://\S+:\d+)/\)?\n.+\n")[1]
@@ -78,6 +86,13 @@ class Installation:
         """A REST client for a user, who is created if need be."""
         made = self.run("add_user", name, "--token", *(["--superuser"] if superuser else []))
         return Api(self.url, made.stdout.splitlines()[-1])
+
+
+@cache
+def _empty_database():
+    with tempfile.TemporaryDirectory() as folder, Installation(folder) as site:
+        site.run("migrate")
+        return (site.home / "crowdweb.sqlite3").read_bytes()
 
 
 class Process:

@@ -12,7 +12,8 @@ from hypothesis.errors import Unsatisfiable
 from schemathesis import GenerationMode, checks
 from schemathesis.errors import FailureGroup
 
-from tests.system.installation import Installation
+from tests.pixels.storing import npz
+from tests.system.installation import Api, Installation
 from tests.system.votes import picture_archive, vote_file
 
 EXAMPLES = int(os.environ.get("SCHEMA_EXAMPLES", 10))
@@ -26,7 +27,7 @@ def furnish(site, api):
     """Something of everything. Gives an id for each kind of thing in a path, and good values for fields."""
     project = api.new_project()
     (cat,) = api.load(project, vote_file(60) + "cat,,w1,yes\n")
-    pictures = api.upload(project, picture_archive(["cat/0.jpg", "unknown.jpg"]), "pictures.zip")
+    pictures = api.upload(project, picture_archive([f"cat/{n}.jpg" for n in range(61)]), "pictures.zip")
     api.wait(pictures)
     synset = f"synsets/{cat['id']}"
     keys = [key["image"] for key in api.all(f"{synset}/key-images/")]
@@ -40,6 +41,14 @@ def furnish(site, api):
     compared = api.post(f"releases/{new['id']}/comparisons/", {"old": old["id"]})
     api.settle(project)
     invitations = [api.post(f"projects/{project}/invitations/", {"role": "expert"}) for _ in range(2)]
+    features = npz({f"cat/{n}.jpg": [n % 3, n / 7] for n in range(60)}).read()
+    api.wait(api.post(f"projects/{project}/features/", files={"file": ("f.npz", features)}))
+    collection = api.post(f"{synset}/collections/", {"confidence": 0.9999})
+    worker = Api(api.url, api.post(f"collect/{collection['link']}/join/", {})["token"])
+    release_audit = api.post(f"releases/{new['id']}/audits/", {"sample_size": 10})
+    dataset = api.post(f"releases/{new['id']}/datasets/")
+    api.settle(project)
+    task = worker.get(f"collect/{collection['link']}/next/")["tasks"][0]["task"]
     other = site.client("expert", superuser=False)
     other.post("invitations/accept/", {"secret": invitations[0]["secret"]})
     ids = {
@@ -54,6 +63,13 @@ def furnish(site, api):
         "invitations": invitations[1]["id"],
         "members": max(member["id"] for member in api.all(f"projects/{project}/members/")),
         "users": other.get("account/")["id"],
+        "collect": task,
+        "collections": collection["id"],
+        "participants": api.all(f"collections/{collection['id']}/participants/")[0]["id"],
+        "release-audits": release_audit["id"],
+        "datasets": dataset["dataset"],
+        "features": api.all(f"projects/{project}/features/")[0]["id"],
+        "pictures": 1,
         "tokens": api.post("tokens/", {"name": "spare"})["id"],
     }
     values = {
@@ -70,8 +86,10 @@ def furnish(site, api):
         "choice": "yes",
         "method": "sens-spec",
         "cursor": 1,
+        "link": collection["link"],
+        "task": task,
     }
-    return ids, values
+    return ids, values, worker
 
 
 def with_real(value, values, chance):
@@ -123,17 +141,20 @@ def test_no_server_error_and_no_breach_of_the_schema(tmp_path, request, database
     environment = request.getfixturevalue(database).environment() if database == "postgres" else {}
     with Installation(tmp_path, **environment) as site:
         server, api = site.serve(), site.client()
-        ids, values = furnish(site, api)
+        ids, values, worker = furnish(site, api)
         config = schemathesis.Config.from_dict({"generation": {"with-security-parameters": False}})
         schema = schemathesis.openapi.from_dict(api.get("schema/", format="json"), config=config)
         checks.load_all_checks()
 
         def harm(operation):
-            undoes_import = operation.path.endswith("imports/{id}/undo/")
-            return undoes_import, operation.method == "delete", operation.method != "get"
+            undoes = operation.path.endswith(("imports/{id}/undo/", "collections/{id}/link/"))
+            return undoes, operation.method == "delete", operation.method != "get"
 
         operations = sorted((result.ok() for result in schema.get_all_operations()), key=harm)
-        outcomes = {operation.label: fuzz(operation, api, ids, values) for operation in operations}
+        outcomes = {
+            operation.label: fuzz(operation, worker if "/collect/" in operation.path else api, ids, values)
+            for operation in operations
+        }
         assert not [fault for _, faults in outcomes.values() for fault in faults]
         never_served = [label for label, (statuses, _) in outcomes.items() if min(statuses) >= 400]
         assert len(never_served) < len(operations) / 5, never_served

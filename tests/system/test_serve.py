@@ -19,7 +19,7 @@ def sign_in(url, name, password):
 
 
 def test_first_start_says_how_to_sign_in_and_nothing_else(site):
-    server = site.serve()
+    server = site.serve(migrated=False)
     password = re.fullmatch(r"Crowdweb is at \S+\nSign in as admin with the password (\S+)\n", server.output)[
         1
     ]

@@ -11,12 +11,17 @@ from crowdweb.jobs.models import Job
 from crowdweb.synsets.models import Image
 from tests.factories import drain
 from tests.routes.test_access import ROUTES
-from tests.web.synsets import add, create, pictures
+from tests.web.synsets import add, create, finish, pictures
 
 
-@pytest.mark.parametrize("holds", ["nothing", "images", "an expert's label"])
+@pytest.mark.parametrize("holds", ["nothing", "images", "an expert's label", "images of undone votes"])
 def test_no_route_and_no_job_crashes(holds, project, admin, api, web):
-    synset = create(api(admin), project)
+    if holds == "images of undone votes":
+        vote = {"synset": "cat", "image": "1.png", "worker": "w", "label": "yes"}
+        source = finish(api(admin).post(f"/api/v1/projects/{project.pk}/votes/", [vote])).result["import"]
+        synset = project.synsets.get()
+    else:
+        synset = create(api(admin), project)
     world = SimpleNamespace(project=project, synset=synset, admin=admin)
     if holds != "nothing":
         add(api(admin), synset, pictures("1.png", "2.png"))
@@ -24,6 +29,8 @@ def test_no_route_and_no_job_crashes(holds, project, admin, api, web):
     if holds == "an expert's label":
         api(admin).post(f"/api/v1/synsets/{synset.pk}/expert-labels/", [{"image": "1.png", "label": "yes"}])
         drain()
+    if holds == "images of undone votes":
+        finish(api(admin).post(f"/api/v1/imports/{source}/undo/"))
     synset.refresh_from_db()
     faults, tried = [], 0
     clients = {True: api(admin), False: web(admin)}

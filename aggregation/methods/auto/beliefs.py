@@ -18,7 +18,7 @@ AMPLE_OVERLAP = 1 / 3
 #: The share of a lone vote's probabilities that comes from `KNOWS` alone. Each further vote multiplies it by this.
 HEDGE = 0.5
 #: Some mistakes are the whole crowd's, and no vote shows them. We allow this many per visible one.
-UNSEEN_ERRORS = 0.4
+UNSEEN_ERRORS = 0.5
 #: Pseudo-votes that hold an image's share of dissenting votes near that of all images.
 DISSENT_PRIOR = 4.0
 
@@ -57,7 +57,7 @@ def hedged(votes: Votes, truth: Floats) -> Floats:
     the more its label rests on that, so it takes a clear record to overturn a lone vote.
     """
     common = guesses(votes)
-    assumed = votes.counts * np.log1p(KNOWS / ((1 - KNOWS) * common))
+    assumed: Floats = np.log1p(KNOWS / ((1 - KNOWS) * common)) * votes.counts
     assumed += np.log(common)
     assumed = softmax(assumed)
     assumed -= truth

@@ -154,7 +154,7 @@ def fit(
 def _fit_side_by_side(
     cells: Cells, starts: Sequence[Start], rounds: int, shift: Floats | None, labels: Labels | None
 ) -> list[Kinds]:
-    member = np.stack([start.member for start in starts], axis=1, dtype=cells.cast.dtype)
+    member: Floats = np.stack([start.member for start in starts], axis=1, dtype=cells.cast.dtype)
     images, count, kinds = member.shape
     choices = len(cells.votes.choices)
     choice = np.repeat(np.arange(choices), kinds // choices)

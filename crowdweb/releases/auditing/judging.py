@@ -77,7 +77,7 @@ def _own_keys(
     for mark in marks:
         if mark["image"] not in sampled:
             asked[mark["synset"]].add(mark["image"])
-    found = {}
+    found: dict[tuple[str, int], int] = {}
     for part in parts.values() if asked else ():
         keys = asked[part.name] | asked[part.key] | asked[str(part.synset_id)]
         if keys and part.synset:
