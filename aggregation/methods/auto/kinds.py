@@ -177,7 +177,7 @@ def _fit_side_by_side(
     done, converged = 0, np.zeros(count, dtype=bool)
     while done < rounds and not converged.all():
         learned_from = member if counted is None else member * counted
-        seen = _times(cells.gather, learned_from).astype(np.float64, copy=False)
+        seen: Floats = _times(cells.gather, learned_from).astype(np.float64, copy=False)
         totals = _times(cells.by_worker, seen)
         expected = workers.update(seen, totals)
         expected *= shrinkage
