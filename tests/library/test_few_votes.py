@@ -55,7 +55,8 @@ def test_many_choices_beat_the_majority_and_can_be_believed():
     result = aggregate(votes)
     right = np.mean(result.label == truth)
     assert right >= np.mean(votes.majority == truth) + 0.04
-    assert result.probability.mean() == pytest.approx(right, abs=0.12)
+    # `auto` leaves room for mistakes that workers share, and these simulated ones share none.
+    assert right - 0.15 <= result.probability.mean() <= right
     assert np.mean(aggregate(votes, "sens-spec").label == truth) >= np.mean(votes.majority == truth) - 0.02
 
 

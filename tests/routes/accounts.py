@@ -1,7 +1,7 @@
 from crowdweb.accounts import passwords, tokens
 from crowdweb.accounts.models import Token
 from tests.conftest import PASSWORD
-from tests.routes.table import Route
+from tests.routes.table import CAST, Route
 
 ONCE = {"password": "purple otter 9"}
 NEW = ONCE | {"again": "purple otter 9"}
@@ -17,7 +17,7 @@ def of_link(world):
 
 def of_own_token(world):
     """The access test has just signed its caller in, or made them a token."""
-    cast = (world.outsider, world.viewer, world.expert, world.admin, world.superuser)
+    cast = [getattr(world, who) for who in CAST if who != "anonymous"]
     for user in cast:
         user.refresh_from_db()
     caller = next((user for user in cast if user.last_login or user.tokens.exists()), world.viewer)
