@@ -55,9 +55,8 @@ def test_upload_label_aggregate_and_overrule(visit, admin, project, tmp_path):
 
     expect(page.locator("#count")).to_have_text("0 of 32")
     truth = factories.truth_of(crowd)
-    page.keyboard.type(
-        "".join(truth[item["text"]][0] for item in json.loads(page.locator("#items").text_content()))
-    )
+    items = json.loads(page.locator("script#screen").text_content())["items"]
+    page.keyboard.type("".join(truth[item["text"]][0] for item in items))
     expect(page.get_by_role("link", name="See what changed")).to_be_focused()
     page.keyboard.press("Enter")
     for method in ("auto", "sens-spec", "supervised", "tag"):
