@@ -12,7 +12,7 @@ demo: .venv/installed
 	$(BIN)/crowdweb demo $(if $(PORT),--port $(PORT))
 
 test: .venv/installed-$(TESTS)
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/installed-$(TESTS) .venv/installed-lint
 	$(BIN)/ruff check .

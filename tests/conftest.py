@@ -1,5 +1,7 @@
 """A fixed cast, one project, and clients for each."""
 
+import gc
+
 import pytest
 from django.test import Client
 from rest_framework.test import APIClient
@@ -10,6 +12,13 @@ from crowdweb.projects.models import Member, Project, Role
 from tests import factories
 
 PASSWORD = "a long test password"
+
+
+def pytest_collection_modifyitems(items):
+    """The long files go first, so that no process is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("install", "system", "browser"))
+    # Or every full collection of garbage walks all that the tests imported.
+    gc.freeze()
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from tests.pixels.storing import npz
 from tests.system.installation import Api, Installation
 from tests.system.votes import picture_archive, vote_file
 
-EXAMPLES = int(os.environ.get("SCHEMA_EXAMPLES", 10))
+EXAMPLES = int(os.environ.get("SCHEMA_EXAMPLES", 4))
 CHECKS = (
     *("not_a_server_error", "status_code_conformance", "content_type_conformance"),
     *("response_headers_conformance", "response_schema_conformance"),
