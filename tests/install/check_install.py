@@ -28,7 +28,8 @@ def install(tmp_path_factory):
     subprocess.run(
         [os.environ.get("INSTALL_PYTHON", sys.executable), "-m", "venv", folder / "venv"], check=True
     )
-    sources = {"wheel": next(folder.glob("*.whl")).as_uri(), "git": f"git+{ROOT.as_uri()}"}
+    # The pip that comes with Python 3.11 refuses a git URL with no host.
+    sources = {"wheel": next(folder.glob("*.whl")).as_uri(), "git": f"git+file://localhost{ROOT}"}
 
     def replace(source, extras=""):
         pip = [folder / "venv/bin/pip", "-q"]

@@ -46,7 +46,8 @@ def drain_elsewhere():
 
 
 def text(response):
-    return re.sub(r"\w{64}", "TOKEN", response.text)
+    """Without what differs from one request to the next: the form's token, and how long ago things were."""
+    return re.sub(r"\w{64}|>now<|>\w+\s(second|minute)s? ago<", "", response.text)
 
 
 @pytest.mark.parametrize(
