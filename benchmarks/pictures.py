@@ -24,6 +24,7 @@ from aggregation.votes import Floats, Ints
 from benchmarks import crowds
 from benchmarks.crowds import Crowd
 from benchmarks.many_choices import mixed_crowd
+from benchmarks.speed import seconds
 from benchmarks.tables import head, points, row, table
 
 CHOICES, WIDTH, WORKERS = 10, 384, 200
@@ -131,25 +132,23 @@ def simulated(images: int) -> tuple[Inputs, Ints]:
 def speed(images: int = 20_000) -> None:
     inputs, truth = simulated(images)
     assert inputs.features
-    features, seconds = inputs.features.values, []
-    head(f"{images:,} simulated images", "", "Accuracy", "Seconds", "Times as long")
+    features, spent = inputs.features.values, []
+    head(f"{images:,} simulated images", "", "Accuracy", "Seconds, median of three", "Times as long")
     for name, labels in {
         "`auto`": lambda: engine.run_method(inputs, "auto", {}).label,
         "CROWDLAB, at its defaults": lambda: crowdlab(inputs.votes, features, reports=True),
         "CROWDLAB, labels only": lambda: crowdlab(inputs.votes, features),
     }.items():
-        start = time.process_time()
-        right = float(np.mean(labels() == truth))
-        seconds.append(time.process_time() - start)
-        row(name, right, f"{seconds[-1]:.1f}", f"{seconds[-1] / seconds[0]:.1f}")
+        spent.append(seconds(labels, repeats=3))
+        row(name, float(np.mean(labels() == truth)), f"{spent[-1]:.2f}", f"{spent[-1] / spent[0]:.1f}")
 
 
 def _time_and_memory(images: int) -> tuple[float, str, str]:
     inputs, truth = simulated(images)
     start = time.process_time()
     label = engine.run_method(inputs, "auto", {}).label
-    seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return float(np.mean(label == truth)), f"{seconds:.1f}", f"{peak / 2**20:.2f}"
+    spent, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return float(np.mean(label == truth)), f"{spent:.1f}", f"{peak / 2**20:.2f}"
 
 
 def scale() -> None:

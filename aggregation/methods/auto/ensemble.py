@@ -1,6 +1,5 @@
 """Several fits of the mixture, averaged by how well each predicts the expert."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -52,6 +51,8 @@ FOLDS = 5
 FEWEST_IMAGES = 20
 TEST_EFFORT = 60_000
 SIGNIFICANCE = 2.0
+#: After so many rounds, a gain or loss of so many standard errors ends that test. Later rounds move it little.
+EARLY_ROUNDS, DECISIVE = 9, 6.0
 #: Kinds that fail that test are still offered to the expert's labels, at these log-odds against the plain model.
 UNPROVEN = -2.0
 #: The expert's labels are few and not independent, so their evidence is discounted by this.
@@ -109,22 +110,15 @@ def with_kinds(found: Study) -> Study:
     if found.fits or checked.sum() < FEWEST_IMAGES or not isinstance(found.plain, Kinds):
         return found
     count = min(len(RECIPES), max(FEWEST_FITS, EFFORT // (cells.cast.nnz * len(cells.votes.choices))))
-    return replace(
-        found, fits=fit_kinds(cells, _opening(found), [checked] * count, range(count), found.shift)
-    )
+    starts = [_start(cells, _opening(found), checked, number) for number in range(count)]
+    return replace(found, fits=kinds.fit(cells, starts, ROUNDS, shift=found.shift))
 
 
-def fit_kinds(
-    cells: Cells, opening: Floats, checked: list[Floats], recipes: Iterable[int], shift: Floats | None = None
-) -> list[Kinds]:
-    """A fit with several kinds per choice for each of these `RECIPES`, with its own images to learn from."""
-    starts = []
-    for seed, learn_from in zip(recipes, checked, strict=True):
-        recipe = RECIPES[seed]
-        per_choice = min(recipe.per_choice, MOST_KINDS // opening.shape[1])
-        member = kinds.deal(cells, opening, per_choice, seed, recipe.by_ease)
-        starts.append(Start(member, recipe.shrinkage, learn_from))
-    return kinds.fit(cells, starts, ROUNDS, shift=shift)
+def _start(cells: Cells, opening: Floats, checked: Floats, number: int) -> Start:
+    """The start of a fit with several kinds per choice, by that one of the `RECIPES`."""
+    recipe = RECIPES[number]
+    per_choice = min(recipe.per_choice, MOST_KINDS // opening.shape[1])
+    return Start(kinds.deal(cells, opening, per_choice, number, recipe.by_ease), recipe.shrinkage, checked)
 
 
 def _opening(found: Study) -> Floats:
@@ -156,8 +150,16 @@ def _cross_validate(cells: Cells, checked: Floats) -> tuple[float, bool]:
     refits = kinds.fit(cells, [fit.resumed(s) for s in PLAIN_SHRINKAGES for fit in fits], REFIT_ROUNDS)
     likelihoods = np.array([unseen(refits[n : n + len(fits)]) for n in range(0, len(refits), len(fits))])
     best = int(likelihoods.sum(axis=1).argmax())
-    gains = unseen(fit_kinds(cells, cells.shares, trains, [0] * len(trains))) - likelihoods[best]
-    return PLAIN_SHRINKAGES[best], bool(gains.sum() > SIGNIFICANCE * np.sqrt(gains @ gains))
+    start = _start(cells, cells.shares, checked, 0)
+    starts = [start._replace(checked=train) for train in trains]
+    for rounds in (EARLY_ROUNDS, ROUNDS - EARLY_ROUNDS):
+        fits = kinds.fit(cells, starts, rounds)
+        gains = unseen(fits) - likelihoods[best]
+        gain, error = gains.sum(), np.sqrt(gains @ gains)
+        if abs(gain) > DECISIVE * error or all(fit.converged for fit in fits):
+            break
+        starts = [fit.resumed() for fit in fits]
+    return PLAIN_SHRINKAGES[best], bool(gain > SIGNIFICANCE * error)
 
 
 def conclude(found: Study, labels: Labels | None = None) -> Verdict:
