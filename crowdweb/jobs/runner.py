@@ -38,7 +38,7 @@ class JobContext:
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        self._reported = 0.0
+        self._reported = self._next_turn = 0.0
 
     @property
     def row(self) -> QuerySet[Job]:
@@ -49,6 +49,7 @@ class JobContext:
     @contextmanager
     def atomic(self, cleaning_up: bool = False) -> Iterator[None]:
         """A transaction that only the job's current attempt can enter, and a cancelled one only to clean up."""
+        self.give_way()
         with transaction.atomic():
             self._touch(cleaning_up)
             entered = time.monotonic()
@@ -64,7 +65,12 @@ class JobContext:
             start = time.monotonic()
             yield
         if connection.vendor == "sqlite":
-            time.sleep(min(0.11, (time.monotonic() - start) / 3))
+            end = time.monotonic()
+            self._next_turn = end + min(0.11, (end - start) / 3)
+
+    def give_way(self) -> None:
+        """Wait out the gap after the last turn, where work outside a transaction has not filled it."""
+        time.sleep(max(0, self._next_turn - time.monotonic()))
 
     def delete_all(self, rows: QuerySet[Any], chunk: int = 20_000) -> None:
         """Delete in short transactions, also for a job that was cancelled."""
@@ -116,9 +122,10 @@ def execute(job_id: int) -> bool:
     started = time.monotonic()
     with logging_with(job=job.pk, kind=job.kind, attempt=job.attempts):
         log.info("Job started")
-        outcome = _run(JobContext(job))
+        outcome = _run(context := JobContext(job))
         log.info("Job %s", outcome, extra={"fields": {"ms": round(1000 * (time.monotonic() - started))}})
         queueing.after_end(job)
+    context.give_way()
     return True
 
 

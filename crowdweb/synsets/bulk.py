@@ -1,12 +1,16 @@
-"""Many rows in and out without model instances: COPY on PostgreSQL, executemany on SQLite."""
+"""Many rows in and out without model instances: COPY on PostgreSQL, long INSERTs on SQLite."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, islice
 from typing import Any
 
 from django.db import connection
-from django.db.models import Model
+from django.db.models import BinaryField, Model
 from django.db.models.expressions import RawSQL
+
+#: The most parameters that every build of SQLite takes in one statement.
+_PARAMETERS = 999
 
 
 def insert(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -18,8 +22,12 @@ def insert(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[A
                 for row in rows:
                     copy.write_row(row)
         else:
-            marks = ", ".join("?" * len(columns))
-            connection.connection.executemany(f"INSERT INTO {target} VALUES ({marks})", rows)
+            # Statements of many rows are three times as fast as executemany, but blobs are too large to gather.
+            has_blobs = any(isinstance(field, BinaryField) for field in model._meta.fields)
+            marks, rows = f"({', '.join('?' * len(columns))})", iter(rows)
+            while some := list(islice(rows, 1 if has_blobs else _PARAMETERS // len(columns))):
+                statement = f"INSERT INTO {target} VALUES {', '.join([marks] * len(some))}"
+                connection.connection.execute(statement, list(chain.from_iterable(some)))
 
 
 def among(numbers: Iterable[int]) -> RawSQL:

@@ -93,21 +93,12 @@ class Staging:
             synsets = list(map(synset_ids.__getitem__, batch.synset))
         pairs = list(zip(synsets, batch.label, strict=True))
         self._add_choices(dict.fromkeys(pairs))
-        with self.atomic():
-            image_ids, worker_ids = self._image_ids(synsets, batch), self._workers.of(batch.worker)
         choices = list(map(self._choices.__getitem__, pairs))
-        for synset_id, image in zip(synsets, image_ids, strict=True) if self._images.moved else ():
-            if image in self._images.moved:
-                self._moved[synset_id][image] = self._images.moved[image]
-        rows = zip(
-            repeat(self.source.pk),
-            synsets,
-            image_ids,
-            worker_ids,
+        said = (
             choices,
             [
-                "" if said == self._answers[choice] else said
-                for said, choice in zip(batch.answer, choices, strict=True)
+                "" if answer == self._answers[choice] else answer
+                for answer, choice in zip(batch.answer, choices, strict=True)
             ],
             batch.assignment,
             batch.slot.tolist(),
@@ -116,7 +107,11 @@ class Staging:
             _nullable(batch.seconds),
         )
         with self.atomic():
-            bulk.insert(Vote, _COLUMNS, rows)
+            image_ids, worker_ids = self._image_ids(synsets, batch), self._workers.of(batch.worker)
+            bulk.insert(Vote, _COLUMNS, zip(repeat(self.source.pk), synsets, image_ids, worker_ids, *said))
+        for synset_id, image in zip(synsets, image_ids, strict=True) if self._images.moved else ():
+            if image in self._images.moved:
+                self._moved[synset_id][image] = self._images.moved[image]
 
     def synset(self, key: str) -> Synset:
         """Inside a transaction: the synset that exports call `key`, or else that has this name now, or a new one."""

@@ -5,7 +5,7 @@ from django.db import IntegrityError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
 from crowdweb.projects.models import Project
-from crowdweb.synsets import images
+from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Choice, Image, Synset, SynsetImage, Worker, key_digest, keyed
 
 
@@ -92,3 +92,10 @@ def test_a_key_keeps_the_image_that_it_joined(project):
     assert images.join(synset, ["7", "9", "x/8.jpg"]) == {"7": first, "x/8.jpg": other}
     second = add("b/7.jpg")
     assert images.join(synset, ["7", "b/7.jpg", "y/8.jpg"]) == {"7": first, "b/7.jpg": second}
+
+
+@pytest.mark.parametrize("count", [0, 1, 333, 334, 1000])
+def test_a_bulk_insert_keeps_every_row_in_order(project, count):
+    rows = [(project.pk, f"w'{number}?", number) for number in range(count)]
+    bulk.insert(Worker, ("project_id", "key", "digest"), rows)
+    assert list(Worker.objects.order_by("pk").values_list("project", "key", "digest")) == rows

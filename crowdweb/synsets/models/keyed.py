@@ -49,7 +49,7 @@ class Keyed(Digested):
     @classmethod
     def ids_by_key(cls, project_id: int, keys: Iterable[str]) -> dict[str, int]:
         """The ids of those keys that exist."""
-        return find(cls, {"project_id": project_id}, "key", keys)
+        return _find(cls, {"project_id": project_id}, "key", {key: key_digest(key) for key in keys})
 
     @classmethod
     def ensure(cls, project_id: int, keys: Iterable[str], **columns: Callable[[str], Any]) -> Ensured:
@@ -61,11 +61,13 @@ class Keyed(Digested):
         return {}
 
 
-def find(model: type[Digested], owner: Mapping[str, int], field: str, keys: Iterable[str]) -> dict[str, int]:
-    wanted = set(keys)
-    rows = model._default_manager.filter(**owner, digest__in=bulk.among(map(key_digest, wanted)))
+def _find(
+    model: type[Digested], owner: Mapping[str, int], field: str, digests: dict[str, int]
+) -> dict[str, int]:
+    """`digests` holds the wanted keys, each with its digest."""
+    rows = model._default_manager.filter(**owner, digest__in=bulk.among(digests.values()))
     # Should a database from before the constraint hold a key twice, the older row is the one in use.
-    return {key: pk for key, pk in sorted(rows.values_list(field, "pk"), reverse=True) if key in wanted}
+    return {key: pk for pk, key in sorted(rows.values_list("pk", field), reverse=True) if key in digests}
 
 
 def find_or_create(
@@ -76,36 +78,38 @@ def find_or_create(
     columns: Mapping[str, Callable[[str], Any]],
 ) -> Ensured:
     """Safe beside other writers: the constraint decides who makes a row, and the others then read it."""
-    wanted = set(keys)
-    ids = find(model, owner, field, wanted)
-    created = []
+    digests = {key: key_digest(key) for key in keys}
+    ids = _find(model, owner, field, digests)
+    created: list[int] = []
     for collision in count():
         # In one order for all, so that two transactions never wait for each other's keys.
-        new = sorted(wanted - ids.keys())
+        new = sorted(key for key in digests if key not in ids)
         if not new:
             break
         values = {name: [value] * len(new) for name, value in {**owner, "collision": collision}.items()}
-        values |= {field: new, "digest": list(map(key_digest, new))}  # type: ignore[dict-item]
-        created += _insert_new(
-            model, values | {name: list(map(value, new)) for name, value in columns.items()}
-        )
-        ids |= find(model, owner, field, new)
+        values |= {field: new, "digest": [digests[key] for key in new]}  # type: ignore[dict-item]
+        values |= {name: list(map(value, new)) for name, value in columns.items()}
+        made = _insert_new(model, field, values)
+        created += made.values()
+        ids |= made
+        if taken := {key: digests[key] for key in new if key not in made}:
+            ids |= _find(model, owner, field, taken)
     return Ensured(ids, created)
 
 
-def _insert_new(model: type[models.Model], columns: Mapping[str, list[Any]]) -> list[int]:
-    """Like `bulk_create(ignore_conflicts=True)`, which is several times slower and gives no ids."""
+def _insert_new(model: type[models.Model], field: str, columns: Mapping[str, list[Any]]) -> dict[str, int]:
+    """Like `bulk_create(ignore_conflicts=True)`, which is several times slower and gives no ids by `field`."""
     quote = connection.ops.quote_name
     target = f"INSERT INTO {quote(model._meta.db_table)} ({', '.join(map(quote, columns))})"
     with transaction.atomic(savepoint=False), connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             types = {field.column: field.db_type(connection) for field in model._meta.fields}
             arrays = ", ".join(f"%s::{types[name]}[]" for name in columns)
-            statement = f"{target} SELECT * FROM unnest({arrays}) ON CONFLICT DO NOTHING RETURNING id"
-            cursor.execute(statement, list(columns.values()))
-            return [pk for (pk,) in cursor.fetchall()]
+            statement = f"{target} SELECT * FROM unnest({arrays}) ON CONFLICT DO NOTHING"
+            cursor.execute(f"{statement} RETURNING {quote(field)}, id", list(columns.values()))
+            return dict(cursor.fetchall())
         # This transaction is SQLite's only writer, so every newer row is its own.
         last = model._default_manager.aggregate(last=models.Max("pk", default=0))["last"]
         statement = f"{target} VALUES ({', '.join(['%s'] * len(columns))}) ON CONFLICT DO NOTHING"
         cursor.executemany(statement, list(zip(*columns.values(), strict=True)))
-        return list(model._default_manager.filter(pk__gt=last).values_list("pk", flat=True))
+        return dict(model._default_manager.filter(pk__gt=last).values_list(field, "pk"))
