@@ -70,7 +70,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         start_django(Path(folder))
         from django.core.management import call_command
-        from django.db import connection
+        from django.db import connection, reset_queries
         from django.test import Client
         from django.test.utils import CaptureQueriesContext
 
@@ -87,6 +87,7 @@ def main() -> None:
             pages.append(prepare(path))
 
         def visit(url: str) -> tuple[float, int]:
+            reset_queries()  # The log holds only so many.
             with CaptureQueriesContext(connection) as queries:
                 start = time.perf_counter()
                 status = client.get(url).status_code
