@@ -76,10 +76,13 @@ async function filesIn(entry) {
   return found.flat();
 }
 
-drop.addEventListener("change", ({ target }) => {
-  choose([...target.files].map((file) => [file.webkitRelativePath || file.name, file]));
-  target.value = "";
-});
+function take(input) {
+  choose([...input.files].map((file) => [file.webkitRelativePath || file.name, file]));
+  input.value = "";
+}
+drop.addEventListener("change", ({ target }) => take(target));
+// On a slow connection, files can be chosen before this script arrives.
+drop.querySelectorAll("input").forEach(take);
 addEventListener("dragover", (event) => {
   if (!event.dataTransfer.types.includes("Files")) return;
   event.preventDefault();

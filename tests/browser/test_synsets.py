@@ -69,6 +69,17 @@ def test_from_a_folder_of_photos_to_a_synset(visit, project, admin, tmp_path):
     expect(page.get_by_role("link", name="Start from photos")).to_be_visible()
 
 
+def test_photos_chosen_before_the_script_arrives_are_kept(visit, project, admin):
+    synset = import_rows(project, [("1", "w1", "yes")])
+    page, held = visit(admin), []
+    page.route("**/photos*.js", lambda route: held.append(route))
+    page.goto(f"/synsets/{synset.pk}/images/add/", wait_until="commit")
+    page.locator("#files").set_input_files({"name": "1.png", "mimeType": "image/png", "buffer": picture(1)})
+    (script,) = held
+    script.continue_()
+    expect(page.locator("#chosen")).to_have_text("1 picture, 0.1 MB")
+
+
 def test_choices_are_merged_defined_and_reordered(visit, project, admin):
     synset = import_rows(project, [("1", "w1", "no"), ("1", "w2", "yes"), ("1", "w3", "yep")])
     page = visit(admin, f"/synsets/{synset.pk}/choices/")
