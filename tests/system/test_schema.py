@@ -17,6 +17,8 @@ from tests.system.installation import Api, Installation
 from tests.system.votes import picture_archive, vote_file
 
 EXAMPLES = int(os.environ.get("SCHEMA_EXAMPLES", 4))
+# The fuzzer can name the project "0", and then confirm its deletion with "0".
+LAST = "DELETE /api/v1/projects/{id}/"
 CHECKS = (
     *("not_a_server_error", "status_code_conformance", "content_type_conformance"),
     *("response_headers_conformance", "response_schema_conformance"),
@@ -148,15 +150,17 @@ def test_no_server_error_and_no_breach_of_the_schema(tmp_path, request, database
 
         def harm(operation):
             undoes = operation.path.endswith(("imports/{id}/undo/", "collections/{id}/link/"))
-            return undoes, operation.method == "delete", operation.method != "get"
+            return operation.label == LAST, undoes, operation.method == "delete", operation.method != "get"
 
         operations = sorted((result.ok() for result in schema.get_all_operations()), key=harm)
-        outcomes = {
-            operation.label: fuzz(operation, worker if "/collect/" in operation.path else api, ids, values)
-            for operation in operations
-        }
+        assert operations[-1].label == LAST
+        outcomes = {}
+        for operation in operations:
+            if operation.label == LAST:
+                api.settle(ids["projects"])
+            client = worker if "/collect/" in operation.path else api
+            outcomes[operation.label] = fuzz(operation, client, ids, values)
         assert not [fault for _, faults in outcomes.values() for fault in faults]
         never_served = [label for label, (statuses, _) in outcomes.items() if min(statuses) >= 400]
         assert len(never_served) < len(operations) / 5, never_served
-        api.settle(ids["projects"])
         assert '"error"' not in server.output
