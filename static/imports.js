@@ -13,6 +13,8 @@ files.addEventListener("change", () => {
   files.setCustomValidity(problem);
   problem ? files.reportValidity() : upload.querySelector("button").focus();
 });
+// On a slow connection, files can be chosen before this script arrives.
+if (files.files.length) files.dispatchEvent(new Event("change"));
 
 // Files may be dropped anywhere on the page.
 addEventListener("dragover", (event) => event.preventDefault());
