@@ -34,6 +34,7 @@ class Installation:
         self.environment |= {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "CROWDWEB_HOME": str(self.home),
+            "XDG_CACHE_HOME": str(self.folder / "cache"),  # Or it would find the features of other runs.
             "OPENBLAS_NUM_THREADS": "1",
             "PYTHONDONTWRITEBYTECODE": "",  # Compiling takes most of a process's start.
             "AWS_EC2_METADATA_DISABLED": "true",
