@@ -39,12 +39,14 @@ def test_a_region_is_selected_by_mouse_keyboard_or_list_and_reviewed(pets, exper
 
     expect(page.locator("canvas")).to_have_attribute("data-drawn", "60")
     frame = page.locator("#map").bounding_box()
-    left, top, right, bottom = (frame["xy"[i % 2]] + frame["width"] * share for i, share in enumerate(box))
+    # The layout varies by CPU, so drag the exact box, short only of the map's border, where no dot lies.
+    shares = np.clip(box, 0.01, 0.99).tolist()
+    left, top, right, bottom = (frame["xy"[i % 2]] + frame["width"] * share for i, share in enumerate(shares))
     page.mouse.click((left + right) / 2, (top + bottom) / 2)
     expect(page.locator("#images-title")).to_contain_text("in the region")
     page.go_back()
     expect(page.locator("canvas")).to_have_attribute("data-drawn", "60")
-    page.mouse.move(right - 1, bottom - 1)
+    page.mouse.move(right, bottom)
     page.mouse.down()
     page.mouse.move(left, top)
     expect(page.locator("#map [role=status]")).to_have_text(re.compile(f"^{len(listed)} image"))
