@@ -50,7 +50,7 @@ def read_votes(
     """One synset's votes, from a path, a list of paths, or a pandas or Polars frame.
 
     Where there are several, `synset` picks a synset and `question` a question. `mapping` corrects the
-    reading, with the fields of docs/importing.md. Raises `InputError`, which names the place and the cause.
+    reading, with the fields of docs/formats.md. Raises `InputError`, which names the place and the cause.
     """
     given = mapping.to_dict() if isinstance(mapping, Mapping) else mapping or {}
     if question and isinstance(given, dict):

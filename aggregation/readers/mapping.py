@@ -31,7 +31,7 @@ _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 @dataclass(frozen=True)
 class Mapping:
-    """Every field is optional: None leaves it to detection. docs/importing.md describes them."""
+    """Every field is optional: None leaves it to detection. docs/formats.md describes them."""
 
     format: str | None = None
     question: str | None = None
