@@ -59,17 +59,17 @@ def _content(old, new, place, sent):
 
 
 def _schema(old, new, place, sent):
-    """What clients send may only widen. What they receive may gain fields, but each may only narrow."""
+    """What clients send may only widen. What they receive may gain fields, nulls and values."""
     narrow, wide = (old, new) if sent else (new, old)
     if "type" in wide and narrow.get("type") != wide["type"]:
         yield f"{place} changed its type"
-    if narrow.get("nullable") and not wide.get("nullable"):
-        yield f"{place} changed whether it may be null"
-    if "enum" in wide and ("enum" not in narrow or set(narrow["enum"]) - set(wide["enum"])):
-        yield f"{place} changed its values"
     for name in set(wide.get("required", [])) - set(narrow.get("required", [])):
         yield f"{place}.{name} changed whether it is required"
     if sent:
+        if old.get("nullable") and not new.get("nullable"):
+            yield f"{place} may no longer be null"
+        if "enum" in new and ("enum" not in old or set(old["enum"]) - set(new["enum"])):
+            yield f"{place} takes fewer values"
         for limit in (*_LOWER, *_UPPER):
             sign = 1 if limit in _LOWER else -1
             if limit in new and (limit not in old or sign * new[limit] > sign * old[limit]):

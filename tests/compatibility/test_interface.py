@@ -15,6 +15,8 @@ from tests.compatibility.surface import surface
 
 RELEASES = sorted((Path(__file__).parent / "releases").iterdir())
 LABELS = "/api/v1/synsets/{id}/labels/"
+#: Breaks made on purpose, as the tests below report them. Each has an upgrade step in CHANGELOG.md.
+DELIBERATE: set[str] = set()
 
 
 @pytest.fixture(scope="module")
@@ -27,12 +29,12 @@ def schema():
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_no_route_breaks(release, schema):
-    assert breaking_changes(json.loads((release / "openapi.json").read_text()), schema) == []
+    assert set(breaking_changes(json.loads((release / "openapi.json").read_text()), schema)) <= DELIBERATE
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_no_name_or_flag_is_gone(release):
-    assert set((release / "surface.txt").read_text().splitlines()) - set(surface()) == set()
+    assert set((release / "surface.txt").read_text().splitlines()) - set(surface()) <= DELIBERATE
 
 
 def component(schema, name):
@@ -46,11 +48,7 @@ def component(schema, name):
         (lambda s: s["paths"][LABELS]["get"]["parameters"].pop(), "is gone"),
         (lambda s: component(s, "Label")["properties"].pop("tie"), "tie is gone"),
         (lambda s: component(s, "Label")["properties"]["image"].update(type="integer"), "changed its type"),
-        (lambda s: component(s, "Label")["properties"]["label"].update(nullable=True), "may be null"),
-        (
-            lambda s: component(s, "Label")["properties"]["source"]["enum"].append("guess"),
-            "changed its values",
-        ),
+        (lambda s: component(s, "NewLabelRequest")["properties"]["note"].update(enum=["a"]), "fewer values"),
         (lambda s: component(s, "NewLabelRequest")["required"].append("note"), "whether it is required"),
         (lambda s: component(s, "NewLabelRequest")["properties"]["note"].update(maxLength=9), "tighter"),
     ],
@@ -66,6 +64,8 @@ def test_additions_are_no_break(schema):
     for name in ("Label", "NewLabelRequest"):
         component(changed, name)["properties"]["more"] = {"type": "string"}
     component(changed, "Label")["required"].append("more")
+    component(changed, "Label")["properties"]["label"].update(nullable=True)
+    component(changed, "Label")["properties"]["source"]["enum"].append("guess")
     assert breaking_changes(schema, changed) == []
 
 
