@@ -72,8 +72,8 @@ def _remove(context: JobContext, source: Import) -> None:
 def _remove_pictures(context: JobContext, source: Import) -> None:
     shared = Import.pictures.through.objects.filter(picture=OuterRef("pk"), import__state=State.DONE)
     own = source.pictures.filter(~Exists(shared), kept=None)  # A release's pictures outlive their import.
-    while chunk := list(own.values_list("pk", "file", "thumbnail")[:500]):
-        for name in {name for _, *names in chunk for name in names}:
+    while chunk := list(own.values_list("pk", "file", "thumbnail", "original")[:500]):
+        for name in {name for _, *names in chunk for name in names if name}:
             default_storage.delete(name)
         with context.atomic(cleaning_up=True):
             Picture.objects.filter(pk__in=bulk.among(pk for pk, *_ in chunk)).delete()

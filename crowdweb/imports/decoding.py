@@ -23,10 +23,17 @@ class Decoded:
     thumbnail: bytes | None
     width: int
     height: int
+    #: The uploaded bytes, where `data` differs from them.
+    original: bytes | None
+
+    @property
+    def bytes_held(self) -> int:
+        return len(self.data) + len(self.original or b"")
 
 
 def decode(data: bytes) -> Decoded:
     """Raises `InputError` with the cause, as a phrase."""
+    original = None
     with decoding.opened(data, settings.MAX_IMAGE_PIXELS) as picture:
         width, height = picture.size
         scale = min(1, THUMBNAIL_PIXELS / max(width, height))
@@ -38,11 +45,11 @@ def decode(data: bytes) -> Decoded:
         else:
             upright = picture.upright()
             extension, kind = (".jpg", "JPEG") if picture.format in _PHOTOS else (".png", "PNG")
-            data = _encoded(upright, kind, 92)
+            original, data = data, _encoded(upright, kind, 92)
         if scale == 1 and len(data) < 100_000:
-            return Decoded(data, extension, None, width, height)
+            return Decoded(data, extension, None, width, height, original)
         upright.thumbnail((THUMBNAIL_PIXELS, THUMBNAIL_PIXELS))
-        return Decoded(data, extension, _encoded(upright, "JPEG", 82), width, height)
+        return Decoded(data, extension, _encoded(upright, "JPEG", 82), width, height, original)
 
 
 def _encoded(picture: Image.Image, kind: str, quality: int) -> bytes:

@@ -83,7 +83,7 @@ def store(
         seen[entry.path] = sha
         if first_with.setdefault(sha, entry.path) != entry.path:
             report.skip(Skip(entry.path, 0, "duplicate picture"), f"the same as {first_with[sha]}")
-        if len(batch) >= _BATCH or sum(len(decoded.data) for _, decoded in batch) > _BATCH_BYTES:
+        if len(batch) >= _BATCH or sum(decoded.bytes_held for _, decoded in batch) > _BATCH_BYTES:
             _save(context, source, batch, stored)
     _save(context, source, batch, stored)
     with context.atomic():
@@ -132,6 +132,9 @@ def _save(
         if decoded.thumbnail:
             picture.thumbnail = name = new_name("thumbnails", source.project_id, ".jpg")
             contents[name] = decoded.thumbnail
+        if decoded.original:
+            picture.original = name = new_name("originals", source.project_id)
+            contents[name] = decoded.original
     with context.atomic():
         created = Picture.objects.bulk_create(picture for picture, _ in batch)
         _hold(source, [picture.pk for picture in created])

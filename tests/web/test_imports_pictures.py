@@ -128,6 +128,17 @@ def test_a_picture_is_known_by_content_and_stored_under_a_true_name(project, kin
     assert (opened(stored.file).size, opened(stored.thumbnail).size) == ((800, 400), (384, 192))
 
 
+def test_the_uploaded_bytes_of_a_converted_picture_are_kept_until_its_import_is_undone(project):
+    files = {"scan.tif": picture(1, "TIFF"), "plain.png": picture(2)}
+    source = done(upload(project, zipped(files), "pictures.zip"))
+    names = dict(Picture.objects.values_list("path", "original"))
+    assert not names["plain.png"]
+    with default_storage.open(names["scan.tif"]) as stored:
+        assert stored.read() == files["scan.tif"]
+    undo(source)
+    assert not default_storage.exists(names["scan.tif"])
+
+
 def test_a_thumbnail_is_turned_as_the_camera_said(project):
     exif = Pillow.Exif()
     exif[0x0112] = 6

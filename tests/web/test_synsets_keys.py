@@ -1,3 +1,4 @@
+import itertools
 import threading
 
 import pytest
@@ -62,10 +63,9 @@ def test_the_constraints_accept_a_database_that_holds_a_key_twice():
     executor = MigrationExecutor(connection)
     loader = executor.loader
     state = loader.project_state(("synsets", "0001_initial"))
-    steps = [
-        loader.get_migration("synsets", name) for name in ("0002_key_digests", "0003_images_before_votes")
-    ]
-    states = [state, steps[0].mutate_state(state)]
+    names = ("0002_key_digests", "0003_images_before_votes", "0004_picture_original")
+    steps = [loader.get_migration("synsets", name) for name in names]
+    states = list(itertools.accumulate(steps[:-1], lambda old, step: step.mutate_state(old), initial=state))
     for step, before in zip(steps[::-1], states[::-1], strict=True):
         with connection.schema_editor() as editor:
             step.unapply(before.clone(), editor)

@@ -21,8 +21,11 @@ class Picture(models.Model):
     synset = models.ForeignKey("synsets.Synset", models.SET_NULL, null=True, related_name="pictures")
     #: As the user named it. The stored files' names are the server's own.
     path = models.TextField()
+    #: Of the uploaded bytes.
     sha256 = models.CharField(max_length=64)
     file = models.FileField(max_length=200)
+    #: The uploaded bytes, where `file` had to be converted.
+    original = models.FileField(max_length=200, blank=True)
     thumbnail = models.FileField(max_length=200)
     width = models.PositiveIntegerField()
     height = models.PositiveIntegerField()
