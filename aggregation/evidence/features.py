@@ -15,10 +15,13 @@ from numpy.typing import NDArray
 
 from aggregation.errors import InputError
 from aggregation.evidence.vectors import Vectors, as_floats, as_keys, stacked
+from aggregation.readers.containers import swollen
 from aggregation.readers.contract import Limits
 
 #: The most features for an image. Fitting a model to them takes memory as the square of their number.
 MAX_WIDTH = 16_384
+#: Sparse features pack unusually well, so a file that holds up to this many bytes is free of the limit on growth.
+_HARMLESS = 32 * 1024**2
 
 _HOW = "Write it with numpy.savez(path, image=keys, features=rows)."
 _DAMAGE = (
@@ -55,7 +58,7 @@ def read_features(source: Any, name: str | None = None, *, limits: Limits | None
         return _from_arrays(name, keys, np.asarray(rows))
     texts = as_keys(name, source)
     values = stacked(name, texts, list(source.values()))
-    _check_width(name, values.shape)
+    _check_width(name, values.shape[1])
     return Vectors(name, texts, values)
 
 
@@ -64,6 +67,12 @@ def write_features(file: IO[bytes], features: Mapping[str, NDArray[Any]]) -> Non
 
 
 def _from_arrays(name: str, keys: NDArray[Any], values: NDArray[Any]) -> Vectors:
+    _check_layout(name, keys, values)
+    return Vectors(name, as_keys(name, keys.tolist()), as_floats(values.reshape(len(keys), -1)))
+
+
+def _check_layout(name: str, keys: NDArray[Any], values: NDArray[Any]) -> None:
+    """Reads only the arrays' shapes and types."""
     if keys.ndim != 1 or keys.dtype.kind not in "USTOiuf":
         raise InputError(f"{name}: `image` must be a list of keys, not {keys.dtype} of shape {keys.shape}.")
     if values.dtype.kind not in "fiub":
@@ -73,14 +82,14 @@ def _from_arrays(name: str, keys: NDArray[Any], values: NDArray[Any]) -> Vectors
     if values.shape[:1] != keys.shape:
         rows = len(values) if values.ndim else 0
         raise InputError(f"{name}: `image` has {len(keys):,} keys, and `features` has {rows:,} rows.")
-    values = values.reshape(len(keys), -1) if len(keys) else np.empty((0, 1))
-    _check_width(name, values.shape)
-    return Vectors(name, as_keys(name, keys.tolist()), as_floats(values))
+    if not len(keys):
+        raise InputError(f"{name}: It holds no images.")
+    _check_width(name, values.size // len(keys))
 
 
-def _check_width(name: str, shape: tuple[int, ...]) -> None:
-    if shape[1] > MAX_WIDTH:
-        raise InputError(f"{name}: {shape[1]:,} features for an image are past the limit of {MAX_WIDTH:,}.")
+def _check_width(name: str, width: int) -> None:
+    if width > MAX_WIDTH:
+        raise InputError(f"{name}: {width:,} features for an image are past the limit of {MAX_WIDTH:,}.")
 
 
 def _read_file(path: Path, name: str, limits: Limits) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -100,13 +109,20 @@ def _read_file(path: Path, name: str, limits: Limits) -> tuple[NDArray[Any], NDA
         try:
             with zipfile.ZipFile(file) as archive:
                 members = [_member(archive, name, array) for array in ("image", "features")]
-                size = max(path.stat().st_size, sum(member.file_size for member in members))
+                packed = path.stat().st_size
+                size = max(packed, sum(member.file_size for member in members))
                 if size > limits.file_bytes:
                     raise InputError(
                         f"{name}: It holds {size:,} bytes, which is past the limit of {limits.file_bytes:,}, "
                         "CROWDWEB_MAX_UPLOAD_BYTES."
                     )
-                return _array(archive, members[0], name), _array(archive, members[1], name)
+                _check_layout(name, *(_outline(archive, member, name) for member in members))
+                if size > max(_HARMLESS, limits.growth * packed):
+                    raise swollen(name, limits.growth)
+                with archive.open(members[0]) as keys, archive.open(members[1]) as values:
+                    return npy.read_array(keys, allow_pickle=False), npy.read_array(
+                        values, allow_pickle=False
+                    )
         except InputError:
             raise
         except _DAMAGE as error:
@@ -127,8 +143,8 @@ def _member(archive: zipfile.ZipFile, name: str, array: str) -> zipfile.ZipInfo:
     raise InputError(f"{name}: The file has no array `{array}`. It has: {has}. {_HOW}")
 
 
-def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> NDArray[Any]:
-    """The header is checked first, because NumPy sets aside whatever memory it asks for."""
+def _outline(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> NDArray[Any]:
+    """An array of the shape and type that the header states, which takes no memory."""
     with archive.open(member) as stream:
         first_version = npy.read_magic(stream) == (1, 0)
         shape, _, dtype = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(stream)
@@ -142,5 +158,4 @@ def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> NDAr
         raise InputError(f"{name}: {cure}")
     if math.prod(shape) * max(dtype.itemsize, 1) > member.file_size:
         raise EOFError(f"{member.filename} is shorter than its shape {shape}")
-    with archive.open(member) as stream:
-        return npy.read_array(stream, allow_pickle=False)
+    return np.broadcast_to(np.zeros((), dtype), shape)

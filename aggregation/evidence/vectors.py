@@ -3,15 +3,18 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aggregation.errors import InputError
+from aggregation.matching import Name
 from aggregation.readers.contract import quoted
 
 _BLOCK = 2**22
+_FIRST_KEYS = 1000
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,16 @@ class Vectors:
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    def may_match(self, images: Sequence[str]) -> bool:
+        """Whether any key resembles one of these images' keys or addresses. Far quicker than matching them."""
+        if not set(images).isdisjoint(self.keys[:_FIRST_KEYS]):
+            return True
+        return not self._groups.isdisjoint(Name.of(image).group for image in images)
+
+    @cached_property
+    def _groups(self) -> set[str]:
+        return {Name.of(key).group for key in self.keys}
 
     def no_match(self, images: Sequence[str]) -> InputError:
         """The error for when not one of the keys names any of these images."""

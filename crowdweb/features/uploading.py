@@ -16,6 +16,7 @@ from aggregation.pixels.archives import printable
 from aggregation.readers.contract import quoted
 from crowdweb.accounts.models import User
 from crowdweb.features import coverage, embedding, evidence, unmatched
+from crowdweb.features.matching import SynsetImages
 from crowdweb.features.models import Kind, Row, VectorSet
 from crowdweb.jobs import queueing
 from crowdweb.jobs.models import Job
@@ -129,6 +130,7 @@ def store(context: JobContext) -> None:
 def _store(context: JobContext, new: VectorSet, add_images: bool) -> dict[str, Any]:
     context.progress(0.02, f"Reading {new.name}")
     vectors = _read(new)
+    _check_keys(new, vectors, add_images)
     _write_rows(context, new, vectors)
     others = evidence.active_sets(new.project_id)
     replaced = [old for old in others if _replaces(new, vectors, old)]
@@ -143,10 +145,6 @@ def _store(context: JobContext, new: VectorSet, add_images: bool) -> dict[str, A
         examples = examples or images.keys[:3]
         if len(ids := np.setdiff1d(images.row_ids(new), [0])):
             matched[images.synset.pk] = ids
-    if not (examples or add_images):
-        raise InputError(
-            f"{new.name}: No key matches an image, as there are none yet. Add votes or images first."
-        )
     if examples and not matched:
         raise vectors.no_match(examples)
 
@@ -181,6 +179,23 @@ def _read(new: VectorSet) -> Vectors:
             raise InputError(f"{new.name}: The synset no longer has any images.")
         new.choices = [choice["id"] for choice in new.synset.snapshot.choices]
         return read_predictions(path, new.synset.snapshot.choice_names, new.name)
+
+
+def _check_keys(new: VectorSet, vectors: Vectors, add_images: bool) -> None:
+    """Refuse a file of other images before any of it is stored."""
+    examples: list[str] = []
+    synsets = new.project.synsets.visible().filter(**{"pk": new.synset_id} if new.synset_id else {})
+    for synset in synsets.order_by("pk").iterator(100):
+        images = SynsetImages(synset, synset.current)
+        if vectors.may_match([*images.keys, *images.locations.values()]):
+            return
+        examples = examples or images.keys[:3]
+    if examples:
+        raise vectors.no_match(examples)
+    if not add_images:
+        raise InputError(
+            f"{new.name}: No key matches an image, as there are none yet. Add votes or images first."
+        )
 
 
 def _write_rows(context: JobContext, new: VectorSet, vectors: Vectors) -> None:

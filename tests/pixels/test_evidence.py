@@ -84,10 +84,29 @@ def test_other_files_are_refused_as_what_they_are(tmp_path):
         read_features(tmp_path / "absent.npz")
 
 
-def test_features_past_the_limit_are_refused_before_they_are_unpacked(tmp_path):
-    np.savez_compressed(tmp_path / "f.npz", image=KEYS, features=np.zeros((3, 10_000)))
-    with pytest.raises(InputError, match="past the limit of 100,000"):
-        read_features(tmp_path / "f.npz", limits=Limits(file_bytes=100_000))
+@pytest.mark.parametrize(
+    ("keys", "shape", "limits", "message"),
+    [
+        (KEYS, (3, 10_000), Limits(file_bytes=100_000), "past the limit of 100,000"),
+        (np.arange(500), (500, 10_000), Limits(), "more than 100 times its size"),
+        (KEYS.astype("U3000000"), (3, 1), Limits(), "more than 100 times its size"),
+        (KEYS, (3, 20_000), Limits(), "past the limit of 16,384"),
+        (KEYS, (4, 2), Limits(), "3 keys, and `features` has 4 rows"),
+        (KEYS, (3, 2, 2), Limits(), "a row for each image"),
+    ],
+    ids=range(6),
+)
+def test_features_are_refused_before_they_are_unpacked(tmp_path, monkeypatch, keys, shape, limits, message):
+    np.savez_compressed(tmp_path / "f.npz", image=keys, features=np.zeros(shape))
+    monkeypatch.setattr(np.lib.format, "read_array", lambda *_, **__: pytest.fail("It was unpacked."))
+    with pytest.raises(InputError, match=message):
+        read_features(tmp_path / "f.npz", limits=limits)
+
+
+def test_sparse_features_are_read_where_they_are_small_or_the_limit_is_raised(tmp_path):
+    for rows, limits in [(100, Limits()), (500, Limits(growth=2000))]:
+        np.savez_compressed(tmp_path / "f.npz", image=np.arange(rows), features=np.eye(rows, 10_000))
+        assert read_features(tmp_path / "f.npz", limits=limits).values.sum() == rows
 
 
 @pytest.mark.parametrize(

@@ -203,7 +203,10 @@ def test_the_page_asks_when_keys_clash(project, admin, web, answer):
     ],
     ids=range(6),
 )
-def test_a_bad_file_fails_its_job_and_leaves_nothing(project, admin, api, web, route, content, message):
+def test_a_bad_file_fails_its_job_and_leaves_nothing(
+    project, admin, api, web, monkeypatch, route, content, message
+):
+    monkeypatch.setattr(uploading, "_write_rows", lambda *_: pytest.fail("Rows were stored first."))
     cat, before = numbered(project), uploads_kept(project)
     owner = f"projects/{project.pk}" if route == "features" else f"synsets/{cat.pk}"
     data = {"file": SimpleUploadedFile("mine", content)}
