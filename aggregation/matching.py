@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 from urllib.parse import unquote
 
-EXTENSION = re.compile(r"\.(jpe?g|jfif|png|gif|bmp|tiff?|webp|avif|heic|svg|ppm|pgm)$", re.IGNORECASE)
+EXTENSION = re.compile(r"\.(jpe?g|jfif|png|gif|bmp|tiff?|webp|avif|hei[cf]|hif|svg|ppm|pgm)$", re.IGNORECASE)
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://([^?#]*)(?:\?([^#]*))?", re.IGNORECASE)
 #: Label Studio serves some files by a query: /data/local-files/?d=cats/1.jpg
 _PATH_IN_QUERY = re.compile(r"/(?:data/local-files/?\?d|storage-data/uploaded/?\?filepath)=([^&#]+)")

@@ -4,7 +4,7 @@ const [form, drop, chosenText, previews, problem, sending] = ["photos", "drop", 
 );
 const question = document.getElementById("question");
 const button = form.querySelector("button.primary");
-const PICTURE = /\.(jpe?g|jfif|png|gif|bmp|tiff?|webp|avif|heic|svg|ppm|pgm)$/i;
+const PICTURE = /\.(jpe?g|jfif|png|gif|bmp|tiff?|webp|avif|hei[cf]|hif|svg|ppm|pgm)$/i;
 const LITTER = /(^|\/)(__MACOSX\/|\.)/;
 const PREVIEWS = 6;
 

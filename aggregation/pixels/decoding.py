@@ -1,29 +1,32 @@
-"""From a file's bytes to upright RGB pixels, for storing and for embedding alike."""
+"""From a file's bytes to the one picture that pages, workers, models and training sets all get."""
 
 import io
 import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from functools import cached_property
 
-import numpy as np
 from PIL import ExifTags, Image, PngImagePlugin
 
 from aggregation.errors import InputError
+from aggregation.pixels import colours
 
 #: How many bytes `looks_like_picture` needs.
 HEAD = 32
 MAX_PIXELS = 100_000_000
 
 _MAGIC = re.compile(
-    rb"\xff\xd8\xff|\x89PNG\r\n|GIF8[79]a|RIFF.{4}WEBP|BM.{4}\0{4}|II[*+]\0|MM\0[*+]|.{4}ftypavi[fs]"
-    rb"|P[56]\n(#|[0-9]+\s+[0-9]+\s)",
+    rb"\xff\xd8\xff|\x89PNG\r\n|GIF8[79]a|RIFF.{4}WEBP|BM.{4}\0{4}|II[*+]\0|MM\0[*+]"
+    rb"|.{4}ftyp(avi[fs]|he[iv][cxms]|m[is]f1)|P[56]\n(#|[0-9]+\s+[0-9]+\s)",
     re.DOTALL,
 )
 _JPEG_EXIF = re.compile(rb"\xff\xe1(..)(Exif\0\0)", re.DOTALL)
 #: Only these decoders ever see a file. Pillow has others that start programs.
-_FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "PPM", "AVIF")
+_FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "PPM", "AVIF", "HEIF")
+#: What browsers and trainers' loaders all read.
+_EXTENSIONS = {"JPEG": ".jpg", "MPO": ".jpg", "PNG": ".png", "WEBP": ".webp"}
+_PHOTOS = ("JPEG", "MPO", "WEBP", "AVIF", "HEIF")
 #: EXIF orientation → what sets the picture upright.
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -35,10 +38,8 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 _SIDEWAYS = [_TURNS[orientation] for orientation in (5, 6, 7, 8)]
-#: Colours are converted so many pixels at a time, because each step of that copies what it is given.
-_STRIP = 2**21
-#: Editors write megabytes of history into a PNG's text, where Pillow stops at one.
-_TEXT_BYTES = 64 * 1024**2
+#: Editors write megabytes of history into a PNG's text, where Pillow stops at one unless it is told otherwise.
+_TEXT_BYTES, _USUAL_TEXT_BYTES = 64 * 1024**2, 1024**2
 
 # The size is checked below, against our own limit. What Pillow says of a user's odd metadata is no news for the log.
 warnings.filterwarnings("ignore", module=r"PIL\.")
@@ -58,31 +59,74 @@ def too_large(max_pixels: int) -> InputError:
 
 
 class Opened:
-    """A picture whose header has been read."""
+    """A picture whose header has been read. Of an animation or of several pages, it is the first."""
 
-    def __init__(self, picture: Image.Image, exif: bytes) -> None:
-        self._picture = picture
-        self.format, self.mode = picture.format or "", picture.mode
-        self.turn = _turn(exif or picture.info.get("exif", b""))
+    def __init__(self, picture: Image.Image, data: bytes, exif: bytes) -> None:
+        self._picture, self._data, self._has_exif = picture, data, bool(exif)
+        self.format = picture.format or ""
+        self._turn = _turn(exif or picture.info.get("exif", b""))
+        self._is_deep_colour = colours.is_deep(picture)
         #: When upright.
-        self.size = picture.size[::-1] if self.turn in _SIDEWAYS else picture.size
+        self.size = picture.size[::-1] if self._turn in _SIDEWAYS else picture.size
 
     def upright(self, size: tuple[int, int] | None = None) -> Image.Image:
-        """In RGB over white, at its own size or else at `size`."""
-        picture, size = self._picture, size or self.size
-        width, height = size[::-1] if self.turn in _SIDEWAYS else size
+        """In sRGB over white, with no metadata, at its own size or else at `size`."""
+        size = size or self.size
+        width, height = size[::-1] if self._turn in _SIDEWAYS else size
         # Shrinking by whole factors is much faster, and leaves no trace if a proper step follows.
         least = (-(-width * 5 // 4), -(-height * 5 // 4))
-        picture.draft(None, least)
+        self._picture.draft(None, least)
         # `verify` would pass a file that is cut short.
-        picture.load()
-        flat = _flattened(picture, max(1, picture.width // least[0]), max(1, picture.height // least[1]))
+        self._picture.load()
+        picture = self._brightened or self._picture
+        flat = colours.in_srgb(picture, max(1, picture.width // least[0]), max(1, picture.height // least[1]))
         if flat.size != (width, height):
             flat = flat.resize((width, height), Image.Resampling.BICUBIC)
-        # Saving would copy the metadata, which may be damaged, and whose orientation no longer holds.
-        profile = picture.info.get("icc_profile") if picture.mode in ("RGB", "RGBA", "P") else None
-        flat.info = {"icc_profile": profile} if profile else {}
-        return flat if self.turn is None else flat.transpose(self.turn)
+        flat.info = {}
+        return flat if self._turn is None else flat.transpose(self._turn)
+
+    def plain_extension(self) -> str | None:
+        """The file's extension, if a browser and `Image.open(file).convert("RGB")` both give `upright` of it."""
+        picture, info = self._picture, self._picture.info
+        is_plain = (
+            self.format in _EXTENSIONS
+            and picture.mode in ("RGB", "RGBA", "L", "LA", "P", "1")
+            and self._turn is None
+            and (self.format == "MPO" or not getattr(picture, "is_animated", False))
+            and colours.to_srgb(picture) is None
+            and ("srgb" in info or abs(info.get("gamma", 1 / 2.2) - 1 / 2.2) < 0.01)
+            and self._has_harmless_metadata()
+            and not colours.is_see_through(picture)
+            and self._brightened is None
+        )
+        return _EXTENSIONS[self.format] if is_plain else None
+
+    def encoded(self, upright: Image.Image) -> tuple[bytes, str]:
+        """A plain file of what `upright` gave, and its extension."""
+        buffer = io.BytesIO()
+        if self.format in _PHOTOS and not colours.is_see_through(self._picture):
+            upright.save(buffer, "JPEG", quality=95, subsampling=0)
+            return buffer.getvalue(), ".jpg"
+        is_grey = Image.getmodebase(self._picture.mode) == "L"
+        (upright.convert("L") if is_grey else upright).save(buffer, "PNG", compress_level=3)
+        return buffer.getvalue(), ".png"
+
+    @cached_property
+    def _brightened(self) -> Image.Image | None:
+        return colours.brightened(self._picture, self._data) if self._is_deep_colour else None
+
+    def _has_harmless_metadata(self) -> bool:
+        """Pillow refuses some, and Hugging Face follows an orientation in XMP, which browsers don't."""
+        try:
+            picture = (
+                Image.open(io.BytesIO(self._data), formats=["JPEG"]) if self._has_exif else self._picture
+            )
+            # A PNG's own `getexif` would decode it.
+            orientation = Image.Image.getexif(picture).get(ExifTags.Base.Orientation)
+        except Exception:
+            return False
+        texts = (text for text in picture.info.values() if isinstance(text, str | bytes))
+        return orientation not in _TURNS and all(len(text) < _USUAL_TEXT_BYTES for text in texts)
 
 
 @contextmanager
@@ -92,22 +136,33 @@ def opened(data: bytes, max_pixels: int = MAX_PIXELS) -> Iterator[Opened]:
     if Image.MAX_IMAGE_PIXELS:
         Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, max_pixels)
     PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, _TEXT_BYTES)
-    data, exif = _take_exif(data)
+    if data[4:8] == b"ftyp" and "HEIF" not in Image.OPEN:
+        from pillow_heif import register_heif_opener
+
+        register_heif_opener()
+    readable, exif = _take_exif(data)
     try:
         with Image.open(
-            io.BytesIO(data), formats=[name for name in _FORMATS if name in Image.OPEN]
+            io.BytesIO(readable), formats=[name for name in _FORMATS if name in Image.OPEN]
         ) as picture:
             if picture.width * picture.height > max_pixels:
                 raise Image.DecompressionBombError
-            yield Opened(picture, exif)
+            yield Opened(picture, data, exif)
     except Image.DecompressionBombError:
         raise too_large(max_pixels) from None
     except Image.UnidentifiedImageError:
-        raise InputError("not a JPEG, PNG, GIF, WebP, BMP, TIFF, PPM or AVIF picture") from None
+        raise InputError("not a JPEG, PNG, GIF, WebP, BMP, TIFF, PPM, AVIF or HEIC picture") from None
     except MemoryError:
         raise
     except Exception as error:  # Decoders raise nearly anything on damaged bytes.
         raise InputError(f"damaged or cut short: {error}") from None
+
+
+def plain(data: bytes, max_pixels: int = MAX_PIXELS) -> tuple[bytes, str]:
+    """A file in which every program sees the same picture, and its extension. Mostly that is `data` itself."""
+    with opened(data, max_pixels) as picture:
+        extension = picture.plain_extension()
+        return (data, extension) if extension else picture.encoded(picture.upright())
 
 
 def square(data: bytes, side: int, max_pixels: int = MAX_PIXELS) -> Image.Image:
@@ -133,43 +188,3 @@ def _turn(data: bytes) -> Image.Transpose | None:
         return _TURNS.get(exif.get(ExifTags.Base.Orientation, 1))
     except Exception:
         return None
-
-
-def _flattened(picture: Image.Image, across: int, down: int) -> Image.Image:
-    """In RGB, and shrunk by these factors."""
-    if picture.mode == "RGB" and not picture.has_transparency_data:
-        return picture.reduce((across, down)) if across * down > 1 else picture
-    width, height = picture.size
-    rows = max(1, _STRIP // width // down) * down
-    boxes = [(0, top, width, min(top + rows, height)) for top in range(0, height, rows)]
-    levels = _black_and_white(picture, boxes) if picture.mode.startswith(("I", "F")) else None
-    flat = Image.new("RGB", (-(-width // across), -(-height // down)))
-    for box in boxes:
-        strip = _as_bytes(picture.crop(box), *levels) if levels else picture.crop(box)
-        if strip.has_transparency_data:
-            strip = Image.alpha_composite(Image.new("RGBA", strip.size, "white"), strip.convert("RGBA"))
-        flat.paste(strip.convert("RGB").reduce((across, down)), (0, box[1] // down))
-    return flat
-
-
-def _black_and_white(picture: Image.Image, boxes: list[tuple[int, int, int, int]]) -> tuple[float, float]:
-    """The values that stand for them, in greys deeper than a byte. Pillow's own conversion clips at 255."""
-    tags: Any = getattr(picture, "tag_v2", {})
-    if picture.mode.startswith("I;16") or (picture.mode == "I" and picture.format != "TIFF"):
-        top = 2 ** tags.get(ExifTags.Base.BitsPerSample, (16,))[0] - 1
-        return (top, 0) if tags.get(ExifTags.Base.PhotometricInterpretation) == 0 else (0, top)
-    # Floats and signed numbers have no fixed range, but for the custom of 0 to 1.
-    low, high = 0.0, 1.0
-    for box in boxes:
-        values = np.asarray(picture.crop(box))
-        finite = values[np.isfinite(values)]
-        low, high = min(low, float(finite.min(initial=0))), max(high, float(finite.max(initial=0)))
-    return low, high
-
-
-def _as_bytes(strip: Image.Image, black: float, white: float) -> Image.Image:
-    values = np.asarray(strip)
-    levels = np.nan_to_num((values.astype(np.float64) - black) / (white - black)).clip(0, 1)
-    if "transparency" in strip.info:
-        levels[values == strip.info["transparency"]] = 1
-    return Image.fromarray(np.rint(levels * 255).astype(np.uint8))

@@ -38,5 +38,5 @@ def _encoded_anew(name: str) -> tuple[bytes, str]:
         # Small drawings and icons would smear as JPEG.
         kind = "png" if stored.format in ("PNG", "GIF") and width * height <= 256 * 256 else "jpeg"
         buffer = io.BytesIO()
-        shown.save(buffer, kind, quality=88, icc_profile=shown.info.get("icc_profile"))
+        shown.save(buffer, kind, quality=88)
     return buffer.getvalue(), f"image/{kind}"

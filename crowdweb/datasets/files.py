@@ -19,6 +19,7 @@ from crowdweb.datasets import card, croissant, entries
 from crowdweb.datasets.models import Dataset
 from crowdweb.releases import archives
 from crowdweb.web.downloads import csv_chunks
+from crowdweb.web.files import read_picture
 
 _MISSING = ("key", "split", "label", "url", "probability", "votes", "source", "labels", "probabilities")
 _CONFLICTS = ("key", "labels", "split", "url")
@@ -43,7 +44,7 @@ def files(dataset: Dataset) -> Iterator[archives.File]:
             stored = archives.stored_files(entry.image.picture_id for _, entry in chunk)
             for number, entry in chunk:
                 split, record = splits[entry.split], entry.metadata(dataset.classes)
-                if found := archives.read_picture(stored.get(entry.image.picture_id)):
+                if found := read_picture(stored.get(entry.image.picture_id)):
                     name = f"{folders[entry.label]}/{archives.file_name(number, size, entry.image.key)}{found[1]}"
                     lists[f"{split}/metadata.jsonl"].write(
                         json.dumps({"file_name": name, **record}).encode() + b"\n"

@@ -8,15 +8,11 @@ import io
 import itertools
 import pickle
 import re
-import shutil
 import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 from tempfile import TemporaryFile
 from typing import IO, Any, TypeAlias
-
-import PIL.Image
-from django.core.files.storage import default_storage
 
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Picture
@@ -24,8 +20,6 @@ from crowdweb.web.downloads import plain_name
 
 #: A path, with a picture's bytes or a text's chunks.
 File: TypeAlias = tuple[str, bytes | Iterable[bytes]]
-#: What torchvision's ImageFolder reads. It skips other files in silence, so they are turned into PNG.
-_LOADABLE = {".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp"}
 _SPLIT = re.compile(r"(?<![^-._0-9])(train(ing)?|val(id(ation)?)?|dev|test(ing)?|eval(uation)?)(?![^-._0-9])")
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", re.IGNORECASE)
 _SEND_BYTES = 256 * 1024
@@ -112,22 +106,6 @@ def folder_name(text: str, fallback: str, taken: set[str]) -> str:
     name = next(option for option in options if option.casefold() not in taken)
     taken.add(name.casefold())
     return name
-
-
-def read_picture(name: str | None) -> tuple[bytes, str] | None:
-    """A stored file's content and extension."""
-    if not name:
-        return None
-    extension, content = PurePosixPath(name).suffix.lower(), io.BytesIO()
-    try:
-        with default_storage.open(name) as file:
-            if extension in _LOADABLE:
-                shutil.copyfileobj(file, content)
-            else:
-                PIL.Image.open(file).convert("RGBA").save(content, "PNG")
-    except (FileNotFoundError, PIL.UnidentifiedImageError):
-        return None
-    return content.getvalue(), extension if extension in _LOADABLE else ".png"
 
 
 def _entry(path: str) -> zipfile.ZipInfo:

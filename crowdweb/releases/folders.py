@@ -14,6 +14,7 @@ from typing import IO
 from crowdweb.releases import archives, tables
 from crowdweb.releases.sheets import Sheet
 from crowdweb.web.downloads import cells, csv_lines
+from crowdweb.web.files import read_picture
 
 _README = """\
 Each picture is in the folder of its label. Load them with either of:
@@ -64,7 +65,7 @@ def _pictures(
             stored = archives.stored_files(image.picture_id for image in images)
             for image, label, number in zip(images, labels.label.tolist(), numbers, strict=False):
                 row = [sheet.name] * named + [image.key, labels.choices[label]]
-                if found := archives.read_picture(stored.get(image.picture_id)):
+                if found := read_picture(stored.get(image.picture_id)):
                     name = archives.file_name(number, sheet.size, image.key)
                     path = f"{root}/{folders[label]}/{name}{found[1]}"
                     lists["files.csv"].write(csv_lines([",".join(cells([*row, path]))]))

@@ -1,4 +1,6 @@
-from django.core.files.storage import default_storage
+import io
+from pathlib import PurePosixPath
+
 from django.http import FileResponse, Http404, HttpRequest
 from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
@@ -6,14 +8,14 @@ from django.views.decorators.http import require_safe
 from crowdweb.projects.access import fetch
 from crowdweb.projects.models import Role
 from crowdweb.synsets.models import Picture
+from crowdweb.web.files import read_picture
 
 
 @require_safe
 @cache_control(private=True, max_age=3600)
 def picture(request: HttpRequest, pk: int, field: str) -> FileResponse:
-    """The server chose the stored name, so its extension can be trusted for the content type."""
     name = getattr(fetch(request, Picture.objects.select_related("project"), pk, Role.VIEWER), field).name
-    try:
-        return FileResponse(default_storage.open(name), filename=name.rpartition("/")[2])
-    except FileNotFoundError:
-        raise Http404("The picture's file is missing.") from None
+    if not (found := read_picture(name)):
+        raise Http404("The picture's file is missing.")
+    data, extension = found
+    return FileResponse(io.BytesIO(data), filename=PurePosixPath(name).stem + extension)

@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from django.conf import settings
 from django.core.files.storage import default_storage
 from django.http import HttpRequest
 
 from aggregation import InputError
+from aggregation.pixels import decoding
 from aggregation.readers import Limits
 
 #: What a multipart request adds to its file, at most.
@@ -55,3 +57,17 @@ def local(stored_name: str | None, name: str) -> Iterator[Path]:
             with path.open("wb") as copy:
                 shutil.copyfileobj(stored, copy, 2**20)
             yield path
+
+
+def read_picture(stored_name: str | None) -> tuple[bytes, str] | None:
+    """A stored picture as people see it, and its extension. None if its file is lost or damaged.
+
+    Releases 1.0 and 1.1 stored some pictures unconverted, and the limit may have been higher then.
+    """
+    if not stored_name:
+        return None
+    try:
+        with default_storage.open(stored_name) as file:
+            return decoding.plain(file.read(), max(settings.MAX_IMAGE_PIXELS, decoding.MAX_PIXELS))
+    except (FileNotFoundError, InputError):
+        return None

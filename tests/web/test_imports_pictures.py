@@ -115,7 +115,7 @@ def test_the_report_names_missing_broken_duplicate_and_ambiguous_pictures(projec
         *(("PNG", mode, ".png") for mode in ("RGB", "RGBA", "P", "L", "1", "I;16")),
         *(("JPEG", mode, ".jpg") for mode in ("RGB", "CMYK", "L")),
         *((kind, "RGB", ".png") for kind in ("BMP", "TIFF", "PPM")),
-        ("GIF", "P", ".gif"),
+        ("GIF", "P", ".png"),
         ("WEBP", "RGB", ".webp"),
     ],
 )
