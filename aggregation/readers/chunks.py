@@ -1,6 +1,7 @@
 """Some thousands of a table's rows, read by column: that keeps the work per row out of Python."""
 
 import pickle
+import re
 import tempfile
 import weakref
 import zlib
@@ -11,6 +12,8 @@ Row = list[str]
 
 _ROWS = 2000
 _CHARACTERS = 1024**2
+#: The quote that Crowdweb's CSV puts before text that a spreadsheet would run. Platforms copy it into results.
+_ESCAPE = re.compile(r"^'(?='*(\s*[=+\-@＝＋－＠]|[\t\n]))")
 
 
 class Chunk:
@@ -20,7 +23,7 @@ class Chunk:
         self, cells: list[str], bounds: list[int], numbers: Sequence[int], is_bare: bool = False
     ) -> None:
         self._cells = cells
-        #: Whether it is known that no cell has outer spaces.
+        #: Whether it is known that no cell has outer spaces or an escape.
         self._is_bare = is_bare
         #: Where each row starts, and where the last one ends.
         self._bounds = bounds
@@ -40,13 +43,17 @@ class Chunk:
         return len(self.numbers)
 
     def __getitem__(self, index: int) -> list[str]:
-        """A column without outer spaces, and "" where a row is too short. Don't change it."""
+        """A column without outer spaces or escapes, and "" where a row is too short. Don't change it."""
         if index not in self._columns:
             if self._is_even and index < self.width:
                 cells = self._cells[index :: self.width]
             else:
                 cells = [self._cells[a + index] if a + index < b else "" for a, b in pairwise(self._bounds)]
-            self._columns[index] = cells if self._is_bare else list(map(str.strip, cells))
+            if not self._is_bare:
+                cells = list(map(str.strip, cells))
+                if "'" in "".join(cells):
+                    cells = [_ESCAPE.sub("", cell).lstrip() for cell in cells]
+            self._columns[index] = cells
         return self._columns[index]
 
     def row(self, index: int) -> Row:

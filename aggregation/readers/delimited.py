@@ -60,8 +60,8 @@ class Delimited:
             if len(bounds) == 1:
                 return
             text = "".join(held)
-            spaces = {" ", "\t", '"'} - {self.separator}
-            is_bare = text.isascii() and not any(space in text for space in spaces)
+            marks = {" ", "\t", '"', "'"} - {self.separator}
+            is_bare = text.isascii() and not any(mark in text for mark in marks)
             chunk = Chunk(cells, bounds, range(done + 1, done + len(bounds)), is_bare)
             if rows.line_num - first_line > len(chunk) or "\n" in "".join(cells[-1:]):
                 self._check_quotes(chunk, text)

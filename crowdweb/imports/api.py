@@ -22,6 +22,7 @@ from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Project, Role
 from crowdweb.votes.api import ProjectVotes
 from crowdweb.web.api import Accepted, PageQuery, page_of_rows, paged, refuse_unknown, valid
+from crowdweb.web.downloads import escape_row
 from crowdweb.web.files import check_request, request_size
 
 _VOTES_AT_ONCE, _JSON_BYTES = 20_000, 32 * 1024**2
@@ -188,7 +189,7 @@ class Votes(ProjectVotes):
         text = io.StringIO()
         writer = csv.DictWriter(text, columns, quoting=csv.QUOTE_ALL)
         writer.writeheader()
-        writer.writerows(votes)
+        writer.writerows(dict(zip(vote, escape_row(vote.values()), strict=True)) for vote in votes)
         mapping = {"synset_column" if name == "synset" else name: name for name in columns}
         mapping |= {"format": "table", "encoding": "utf-8"}
         return _started(feeding.add(project, text.getvalue().encode(), mapping, user=user_of(request)))

@@ -24,13 +24,21 @@ _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
 def escape(text: str) -> str:
-    """Text that a spreadsheet would run gets a leading quote. A number such as -1 stays as it is."""
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    """Text that a spreadsheet would run gets a leading quote. A number such as -1 stays as it is.
+
+    The readers take that quote off again, so text that looks escaped already gets one more.
+    """
+    return f"'{text}" if _FORMULA.match(text.lstrip("'")) and not _NUMBER.fullmatch(text) else text
 
 
 def escape_all(texts: Sequence[str]) -> Sequence[str]:
-    """`escape` for a column, at the cost of one search when nothing needs it."""
-    return [escape(text) for text in texts] if _ANY_FORMULA.search("\0" + "\0".join(texts)) else texts
+    """`escape` for a column of labels' files, at the cost of one search when nothing needs it.
+
+    Text that starts with a quote gets no second one here, since frozen releases have the checksums of these bytes.
+    """
+    if not _ANY_FORMULA.search("\0" + "\0".join(texts)):
+        return texts
+    return [text if text.startswith("'") else escape(text) for text in texts]
 
 
 def cells(texts: Sequence[str]) -> Sequence[str]:

@@ -2,14 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 from aggregation.choices import fold
 from aggregation.errors import InputError
 from aggregation.readers.batches import status_of, whole_number
-from aggregation.readers.chunks import Chunk, gather
+from aggregation.readers.chunks import Chunk
 from aggregation.readers.contract import NotVotes, ask, ask_for_workers
 from aggregation.readers.formats.nested import unnested
 from aggregation.readers.items import distinct, one_vote_a_row, picture_rank
@@ -34,7 +33,6 @@ from aggregation.readers.times import Clock
 
 #: The header of the server's own download of votes.
 _OWN = ["synset", "image", "worker", "label", "status", "time", "seconds", "assignment", "picture"]
-_ESCAPE = re.compile(r"^'(?=\s*[=+\-@＝＋－＠]|[\t\n])")
 _TICKS = TICKED | {"yes", "y", "x", "✓", "checked"}
 #: What a log of trials shows between the pictures.
 _NO_TRIAL = re.compile(
@@ -107,19 +105,11 @@ def _without_interludes(answer: Getter, image: Getter) -> Getter:
 
 
 def _downloaded(table: Table, mapping: Mapping) -> Plan:
-    """Every label is a choice as it stands, and text is without the mark that kept a spreadsheet from running it."""
-
-    def chunks() -> Iterator[Chunk]:
-        for chunk in table.chunks():
-            is_marked = any("'" in "".join(chunk[index]) for index in range(len(_OWN)))
-            rows = ((number, [_ESCAPE.sub("", cell) for cell in row]) for number, row in chunk.rows())
-            yield from gather(rows) if is_marked else [chunk]
-
-    exact = Table(table.name, table.columns, chunks, table.progress, table.notes)
+    """Every label is a choice as it stands."""
     own = dict(zip(["synset_column", *_OWN[1:]], range(len(_OWN)), strict=True))
-    resolved = resolve(exact, replace(mapping, no_vote=mapping.no_vote or ("",)), truth=None, **own)
+    resolved = resolve(table, replace(mapping, no_vote=mapping.no_vote or ("",)), truth=None, **own)
     result = one_vote_a_row(
-        exact, "Crowdweb's own table", [1], Question("label", {0: column(3)}), [], resolved
+        table, "Crowdweb's own table", [1], Question("label", {0: column(3)}), [], resolved
     )
     result.slots[0].answer = column(3)
     return replace(result, is_signed=True)

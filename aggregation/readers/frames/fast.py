@@ -91,6 +91,8 @@ def _check_answers(answers: list[str], extractor: Extractor) -> None:
 def _code(series: Any) -> Column:
     values, codes = _distinct(series)
     texts = as_texts(values)
+    if "'" in "".join(texts):
+        texts = Chunk.of([[text] for text in texts], range(len(texts)))[0]
     if texts == values and all(texts):
         return Column(texts, codes)
     # Values that differ can have one text, as 1 and "1" do.
