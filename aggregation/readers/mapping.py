@@ -19,6 +19,7 @@ FORMATS = {
 FORMATS |= {name: name for name in ("sagemaker", "prodigy", "survey", "trials", "wide")} | {"table": "plain"}
 _ONE_OF = {"format": tuple(FORMATS), "layout": LAYOUTS, "truth_use": TRUTH_USES}
 _ONE_OF |= {
+    "match_by": ("key", "name"),
     "on_merge": ("merge", "apart", "refuse"),
     "on_remembered": ("use", "refuse"),
     "on_clash": ("share", "apart", "refuse"),
@@ -39,14 +40,22 @@ class Mapping:
     image: str | tuple[str, ...] | None = None
     worker: str | None = None
     label: str | None = None
+    #: In a table with a row for each image, the columns that hold one worker's answers each.
+    raters: tuple[str, ...] | None = None
+    #: "key" takes images' keys as they are written, and "name" drops their folders and a tool's prefix.
+    match_by: str | None = None
     time: str | None = None
     picture: str | None = None
     assignment: str | None = None
     status: str | None = None
+    #: The statuses of votes that must not count, beyond the usual words. Votes with any other count.
+    rejected: tuple[str, ...] | None = None
     seconds: str | None = None
     synset_column: str | None = None
     #: One name for all votes.
     synset: str | None = None
+    #: Whether files whose votes name no synset are a synset each, or one together.
+    synset_per_file: bool | None = None
     truth: str | None = None
     truth_use: str = "evaluate"
     #: Answer → its new name, or None to ignore it. Answers with the same new name merge.
@@ -61,7 +70,7 @@ class Mapping:
     #: Values that mean no vote. With "" among them, all others are choices.
     no_vote: tuple[str, ...] | None = None
     #: For the server: what an import does where it would merge into a synset, share pictures with one,
-    #: or be read with an earlier file's mapping.
+    #: or be read with an earlier file's mapping. Unset, it refuses, or asks on a page.
     on_merge: str | None = None
     on_clash: str | None = None
     on_remembered: str | None = None
@@ -104,13 +113,13 @@ AUTOMATIC = Mapping()
 
 
 def _clean(name: str, value: object) -> Any:
-    if name in ("day_first", "no_header", "worker_per_file"):
+    if name in ("day_first", "no_header", "worker_per_file", "synset_per_file"):
         if not isinstance(value, bool):
             raise InputError(f"The mapping's {name} must be true or false.")
         return value
     if name == "answers":
         return _answers(value)
-    if name == "no_vote":
+    if name in ("no_vote", "raters", "rejected"):
         listed = value if isinstance(value, list | tuple) else [value]
         return tuple(_text(name, str(one) if type(one) in (int, float) else one) for one in listed) or None
     if name == "image" and isinstance(value, list | tuple):

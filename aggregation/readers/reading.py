@@ -85,7 +85,8 @@ class Reading:
         if mapping.synset and plan.mapping.synset_column:
             self.notes.append(f"All votes go to one synset, whatever {plan.mapping.synset_column} says.")
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self, exact: bool = False) -> Iterator[Batch]:
+        """`exact` is for votes that a program sent: each key and answer is meant as it stands, so nothing is asked."""
         with self._naming_the_file():
             yield from self.extractor.batches(self.span)
 

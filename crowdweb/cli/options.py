@@ -41,13 +41,26 @@ _FLAGS = {
     "encoding": ("NAME", "the text's encoding, where detection gets it wrong"),
     "sheet": ("NAME", "the workbook's sheet"),
     "layout": ("LAYOUT", "long (one vote a row), row-per-image or row-per-worker"),
+    "match_by": (
+        "WHAT",
+        "name: keys that differ only in a folder or a tool's prefix are one image; key: never",
+    ),
+}
+#: Mapping fields that are lists. Their flags can be repeated.
+_LISTS = {
+    "image": ("COLUMN", "the images' column; repeat it for a key of several"),
+    "raters": ("COLUMNS", "the columns that hold one rater's answers each, between commas or repeated"),
+    "no_vote": (
+        "VALUE",
+        'a value that means no vote, such as -1; repeat it for more; "" says that every value is a choice',
+    ),
+    "rejected": ("STATUS", 'a status of votes that must not count; repeat it for more; "" for none'),
 }
 _OTHER_FIELDS = (
-    "image",
     "day_first",
     "no_header",
     "worker_per_file",
-    "no_vote",
+    "synset_per_file",
     "on_merge",
     "on_clash",
     "on_remembered",
@@ -64,12 +77,8 @@ def add_mapping_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading the files", "All are detected unless given.")
     for name, (metavar, text) in _FLAGS.items():
         group.add_argument("--" + name.replace("_", "-"), metavar=metavar, help=text)
-    group.add_argument(
-        "--image",
-        metavar="COLUMN",
-        action="append",
-        help="the images' column; repeat it for a key of several",
-    )
+    for name, (metavar, text) in _LISTS.items():
+        group.add_argument("--" + name.replace("_", "-"), metavar=metavar, action="append", help=text)
     group.add_argument("--no-header", action="store_const", const=True, help="the first row holds votes too")
     group.add_argument(
         "--worker-per-file",
@@ -78,10 +87,7 @@ def add_mapping_arguments(parser: argparse.ArgumentParser) -> None:
         help="each file is one worker's, and names them",
     )
     group.add_argument(
-        "--no-vote",
-        metavar="VALUE",
-        action="append",
-        help='a value that means no vote, such as -1; repeat it for more; "" says that every value is a choice',
+        "--synset-per-file", action="store_const", const=True, help="each file is a synset of its own"
     )
     order = group.add_mutually_exclusive_group()
     order.add_argument("--day-first", action="store_const", const=True, help="02/03/2024 is in March")
@@ -102,7 +108,7 @@ def mapping_from(args: argparse.Namespace | dict[str, Any]) -> Mapping:
     """From parsed arguments, or from the options of a Django command."""
     given = args if isinstance(args, dict) else vars(args)
     base = Mapping.from_dict(_json(given["mapping"])).to_dict() if given.get("mapping") else {}
-    flags = {name: given[name] for name in (*_FLAGS, *_OTHER_FIELDS) if given.get(name) is not None}
+    flags = {name: given[name] for name in (*_FLAGS, *_LISTS, *_OTHER_FIELDS) if given.get(name) is not None}
     return Mapping.from_dict(base | flags)
 
 

@@ -68,7 +68,7 @@ def _read(source: Import, table: bytes, report: Report) -> list[readers.Batch]:
         path = Path(folder) / "votes"
         path.write_bytes(table)
         (reading,) = readers.open_votes(path, mapping, name=NAME, limits=limits, on_skip=report.skip)
-        batches = list(gathered(reading.batches()))
+        batches = list(gathered(reading.batches(exact=True)))
     if not any(map(len, batches)):
         raise votes.none_read(source, report)
     report.parts["files"] = [votes.describe_file(reading, "")]

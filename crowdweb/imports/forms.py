@@ -39,6 +39,8 @@ _SETTINGS: dict[str, tuple[str, dict[Any, str]]] = {
     ),
     "no_header": ("First row", {False: "Names the columns", True: "Holds votes too"}),
     "worker_per_file": ("Workers", {False: "Named in the file", True: "Each file is one worker's"}),
+    "synset_per_file": ("Several files", {False: "Are one synset", True: "Are a synset each"}),
+    "match_by": ("Images", {"key": "Keys count as they are written", "name": "One file name is one image"}),
     "day_first": (
         "Dates",
         {True: "Day first: 02/03 is in March", False: "Month first: 02/03 is in February"},
@@ -63,6 +65,11 @@ _ASKING = {
     "on_merge": "Where should the votes go?",
     "on_clash": "Are they the same images?",
     "synset_column": "Which column names the synset?",
+    "synset_per_file": "Do these files answer one question?",
+    "match_by": "What tells the images apart?",
+    "raters": "Which columns hold the raters' answers?",
+    "rejected": "Which votes must not count?",
+    "answers": "Are they one choice?",
 }
 
 
@@ -108,6 +115,7 @@ class MappingForm(forms.Form):
         required=False,
         help_text=f"Between commas, such as -1, skip. {_ALL_ARE_CHOICES} says that every value is a choice.",
     )
+    raters = forms.CharField(label="Raters' columns", required=False, help_text="Between commas.")
     alike = forms.BooleanField(required=False, initial=True)
     together = forms.BooleanField(required=False)
 
@@ -128,14 +136,15 @@ class MappingForm(forms.Form):
         self.initial["no_vote"] = ", ".join(
             value or _ALL_ARE_CHOICES for value in self.given.get("no_vote", [])
         )
+        self.initial["raters"] = ", ".join(self.given.get("raters", []))
 
         columns = [(name, name) for name in found.get("columns", [])]
         for name, label in _COLUMNS.items() if columns else ():
             self._pick(name, label, columns if name in _NEEDED else [("", "None"), *columns])
         if len(found.get("questions", [])) > 1 or "question" in self.given:
             self._pick("question", "Question", [(name, name) for name in found.get("questions", [])])
-        if "sheet" in self.given:
-            self._pick("sheet", "Sheet", [])
+        for name in {"sheet", "rejected"} & self.given.keys():
+            self._pick(name, name.capitalize(), [])
         self._pick("format", "Format", [(name, name) for name in FORMATS])
         for name, (label, options) in _SETTINGS.items():
             self._pick(name, label, options.items())
@@ -164,7 +173,12 @@ class MappingForm(forms.Form):
         if name in _SETTINGS:
             return _SETTINGS[name][1].get(value, str(value))
         if name == "no_vote":
-            return f"{value} means no vote" if value else "Every value is a choice"
+            gaps = " or ".join(filter(None, _parts(value)))
+            return f"{gaps} means no vote" if gaps else "Every value is a choice"
+        if name == "answers":
+            return ", ".join(
+                f"{old} counts as {new}" for old, new in value.items() if new and new != old
+            ) or ("They are different choices")
         return _shown(value) or "None"
 
     def _ask(self, name: str, candidates: list[Any]) -> None:
@@ -230,6 +244,7 @@ class MappingForm(forms.Form):
     def other_fields(self) -> list[forms.BoundField]:
         names = [
             *("layout", "no_header", "worker_per_file", "no_vote", "question", *_COLUMNS, "truth_use"),
+            *("raters", "match_by", "rejected", "synset_per_file"),
             *("day_first", "timezone", "encoding", "sheet", "format", "synset", "on_merge", "on_clash"),
         ]
         names = [name for name in names if name in USABLE.get(self.source.kind, names)]
@@ -245,9 +260,11 @@ class MappingForm(forms.Form):
             if (
                 name in self.data
                 and name not in ("kind", "alike", "together")
-                and not name.startswith("answer")
+                and (name == "answers" or not name.startswith("answer"))
             ):
                 mapping[name] = values[name] if isinstance(field, Pick) else values[name] or None
+        if values["raters"] == self.initial["raters"]:
+            mapping["raters"] = self.given.get("raters")
         if "no_vote" in self.data and not isinstance(self.fields["no_vote"], Pick):
             typed = [value.strip() for value in values["no_vote"].split(",") if value.strip()]
             if values["no_vote"] == self.initial["no_vote"]:
@@ -262,7 +279,8 @@ class MappingForm(forms.Form):
         detected = self.source.report.get("mapping", {}).get("image")
         if second and (first := first or _parts(detected)[0]):
             mapping["image"] = [*_parts(first), *_parts(second)]
-        if kind in ("", self.source.kind) and any(f"{stem}-name" in self.data for _, _, stem in self.answers):
+        is_renamed = any(f"{stem}-name" in self.data for _, _, stem in self.answers)
+        if kind in ("", self.source.kind) and is_renamed and not values.get("answers"):
             mapping["answers"] = {
                 answer: None if values[f"{stem}-ignore"] else values[f"{stem}-name"]
                 for answer, _, stem in self.answers
