@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from aggregation import methods, overlap
+from aggregation import methods, overlap, unvoted
 from aggregation.confusions import Workers
 from aggregation.errors import InputError
 from aggregation.gathering import gather
@@ -25,7 +25,7 @@ def aggregate(
     images: Iterable[Any] | None = None,
     **parameters: Any,
 ) -> Result:
-    """Label every image that has a vote, and with `auto` every image that has features or predictions.
+    """Label every image that has a vote, and with `auto` those for which features or predictions are evidence.
 
     `votes` comes from `read_votes`, or is anything that `read_votes` takes; with expert labels it may be None.
     `expert` maps image keys to labels; "ambiguous" is no label and trains nothing. `features` is an .npz file
@@ -53,6 +53,7 @@ def run_method(inputs: Inputs, method: str, parameters: dict[str, Any]) -> Resul
     label, tie = decide(fit.probabilities, votes.counts, values["threshold"])
     label[known], tie[known] = expert[known], False
     unlabelled = ~(known | (votes.voted if fit.labelled is None else fit.labelled))
+    unlabelled |= unvoted.withhold(inputs, fit, label, tie)
     label[unlabelled], tie[unlabelled] = UNLABELLED, False
     return Result(
         votes=votes,

@@ -67,9 +67,7 @@ def _final_counts(final: FinalLabels) -> list[int]:
     rest = np.flatnonzero(label == UNLABELLED)
     if snapshot.unvoted_count:
         unvoted = snapshot.arrays.read("unvoted")
-        rest = np.setdiff1d(rest, unvoted)
-        if not (final.run and final.run.evidence):
-            label[unvoted] = UNLABELLED
+        rest = np.union1d(np.setdiff1d(rest, unvoted), unvoted[label[unvoted] != UNLABELLED])
     rows, step = np.union1d(rest, judged[judged >= 0]), chunk_size(len(snapshot.choices))
     for start in range(0, len(rows), step):
         label[rows[start : start + step]] = final.take(rows[start : start + step]).label

@@ -238,6 +238,8 @@ class FinalLabels(MajorityLabels):
         covered = np.flatnonzero((rows >= 0) & (("votes_label" in run.results.layout) | ~labels.unvoted))
         found = run.results.take("images", rows[covered])
         usable = (found["label"] != UNLABELLED) & (today[found["label"]] >= 0)
+        # Runs of 1.1.0 gave the first choice to an image that they knew nothing about.
+        usable &= ~(found["tie"] & labels.unvoted[covered])
         covered, found = covered[usable], found[usable]
         probabilities = found["probabilities"]
         if not np.array_equal(today, np.arange(len(labels.choices))):

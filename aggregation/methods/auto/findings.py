@@ -93,10 +93,7 @@ def _on_pictures(inputs: Inputs, found: dict[str, Any]) -> str:
     what = " and ".join(name for name in ("features", "predictions") if getattr(inputs, name) is not None)
     unvoted = f"{_count(found['unvoted'], 'image')} with no vote"
     if not found["used"]:
-        sentence = f"The {what} could not be shown to foretell the labels, so they overrule no vote."
-        if found["unvoted"]:
-            sentence += f" Their labels for {unvoted} are unchecked."
-        return sentence
+        return f"The {what} could not be shown to foretell the labels, so they overrule no vote."
     if found["agreement"] is None:
         return f"The {what} labelled {unvoted}."
     changed = _count(found["changed"], "label") if found["changed"] else "no label"
