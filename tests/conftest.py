@@ -1,15 +1,17 @@
 """A fixed cast, one project, and clients for each."""
 
 import gc
+import shutil
 
 import pytest
+from django.db import connection
 from django.test import Client
 from rest_framework.test import APIClient
 
 from crowdweb.accounts import tokens
 from crowdweb.accounts.models import User
 from crowdweb.projects.models import Member, Project, Role
-from tests import factories
+from tests import factories, migrated
 
 PASSWORD = "a long test password"
 
@@ -19,6 +21,15 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.parent.name not in ("install", "system", "browser"))
     # Or every full collection of garbage walks all that the tests imported.
     gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb(django_db_modify_db_settings):
+    """On SQLite, Django finds a migrated test database in place. It goes with the tests' home."""
+    if connection.vendor != "sqlite":
+        return False
+    shutil.copyfile(migrated.sqlite_file(), connection.settings_dict["TEST"]["NAME"])
+    return True
 
 
 @pytest.fixture

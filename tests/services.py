@@ -16,6 +16,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -23,6 +24,7 @@ import psycopg
 import pytest
 import redis
 
+from tests.migrated import migrate
 from tests.support import missing
 
 
@@ -129,15 +131,25 @@ class Postgres(Service):
     def url(self, database="postgres"):
         return f"postgresql://crowdweb@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self):
-        """The URL of an empty database."""
+    def new_database(self, template="template1"):
+        """The URL of a new database, which by default has no tables."""
         self._databases += 1
         with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE crowdweb{self._databases}")
+            connection.execute(f"CREATE DATABASE crowdweb{self._databases} TEMPLATE {template}")
         return self.url(f"crowdweb{self._databases}")
 
     def environment(self):
         return {"DATABASE_URL": self.new_database()}
+
+    def migrated(self):
+        """As `environment`, with Crowdweb's tables in place."""
+        return {"DATABASE_URL": self.new_database(self._migrated_template)}
+
+    @cached_property
+    def _migrated_template(self):
+        url = self.new_database()
+        migrate(self.folder / "home", DATABASE_URL=url)
+        return url.rpartition("/")[2]
 
 
 class PgBouncer(Service):

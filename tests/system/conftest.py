@@ -26,7 +26,7 @@ def site(tmp_path):
         yield installation
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def postgres():
     with Postgres() as service:
         yield service
@@ -38,7 +38,7 @@ def redis():
         yield service
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def s3():
     with S3() as service:
         yield service

@@ -1,22 +1,23 @@
 # mypy: ignore-errors
 """Crowdweb as its users have it: a home of its own, real processes, and the REST API over HTTP."""
 
+import hashlib
 import os
 import re
+import secrets
+import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
-import tempfile
-from contextlib import suppress
-from functools import cache
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import psycopg
 import requests
 
+from tests.migrated import plain_environment, sqlite_file
 from tests.services import wait_for
-
-#: What the test run's own environment must not pass on.
-_OURS = ("CROWDWEB_", "DJANGO_", "DATABASE_URL", "REDIS_URL", "AWS_", "GUNICORN_", "CELERY_")
 
 
 class Installation:
@@ -30,8 +31,7 @@ class Installation:
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.home = self.folder / "home"
-        self.environment = {name: value for name, value in os.environ.items() if not name.startswith(_OURS)}
-        self.environment |= {
+        self.environment = plain_environment() | {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "CROWDWEB_HOME": str(self.home),
             "XDG_CACHE_HOME": str(self.folder / "cache"),  # Or it would find the features of other runs.
@@ -70,30 +70,46 @@ class Installation:
         self.processes.append(Process(name, command, log, self.environment | environment))
         return self.processes[-1]
 
-    def serve(self, *arguments, command="serve", migrated=True):
-        """Start `crowdweb serve` or `demo`, on the port that it had before if it is started again.
-
-        Migrating takes longer than most tests, so a new home gets a copy of a database that is `migrated`.
-        """
-        if migrated and "DATABASE_URL" not in self.environment and not self.home.exists():
+    def skip_migrating(self):
+        """Give a new home on SQLite a database that is migrated already."""
+        if "DATABASE_URL" not in self.environment and not self.home.exists():
             self.home.mkdir(mode=0o700)
-            (self.home / "crowdweb.sqlite3").write_bytes(_empty_database())
+            shutil.copyfile(sqlite_file(), self.home / "crowdweb.sqlite3")
+
+    def serve(self, *arguments, command="serve", migrated=True):
+        """Start `crowdweb serve` or `demo`, on the port that it had before if it is started again."""
+        if migrated:
+            self.skip_migrating()
         port = self.url.rpartition(":")[2] if self.url else "0"
         server = self.start(command, ["crowdweb", command, "--port", port, *arguments])
         self.url = server.wait_for_output(r"(http://\S+:\d+)/\)?\n.+\n")[1]
         return server
 
+    @contextmanager
+    def database(self):
+        """A connection, for one transaction."""
+        if url := self.environment.get("DATABASE_URL"):
+            connection = psycopg.connect(url)
+        else:
+            connection = sqlite3.connect(self.home / "crowdweb.sqlite3", timeout=60)
+        with closing(connection), connection:
+            yield connection
+
     def client(self, name="operator", superuser=True):
-        """A REST client for a user, who is created if need be."""
-        made = self.run("add_user", name, "--token", *(["--superuser"] if superuser else []))
-        return Api(self.url, made.stdout.splitlines()[-1])
-
-
-@cache
-def _empty_database():
-    with tempfile.TemporaryDirectory() as folder, Installation(folder) as site:
-        site.run("migrate")
-        return (site.home / "crowdweb.sqlite3").read_bytes()
+        """A REST client for a user, who is created if need be. `crowdweb add_user` would take seconds."""
+        token = f"cw_{secrets.token_urlsafe(32)}"
+        digest = hashlib.sha256(token.encode()).hexdigest()
+        with self.database() as database:
+            database.execute(
+                "INSERT INTO accounts_user (username, is_superuser, password, first_name, last_name, email, "
+                f"is_staff, is_active, date_joined) VALUES ('{name}', {superuser}, '!', '', '', '', false, true, "
+                "CURRENT_TIMESTAMP) ON CONFLICT DO NOTHING"
+            )
+            database.execute(
+                "INSERT INTO accounts_token (user_id, name, digest, created) "
+                f"SELECT id, 'Tests', '{digest}', CURRENT_TIMESTAMP FROM accounts_user WHERE username = '{name}'"
+            )
+        return Api(self.url, token)
 
 
 class Process:

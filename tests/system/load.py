@@ -1,7 +1,6 @@
 # mypy: ignore-errors
 """Keeping a server busy while a fault strikes, and checking afterwards that nothing was lost."""
 
-import sqlite3
 import threading
 import time
 from collections import Counter
@@ -102,10 +101,7 @@ class Feed:
 
 def query(site, statement, *parameters):
     """One value from an installation's database."""
-    if "DATABASE_URL" not in site.environment:
-        with closing(sqlite3.connect(site.home / "crowdweb.sqlite3", timeout=60)) as connection:
-            return connection.execute(statement, parameters).fetchone()[0]
-    with psycopg.connect(site.environment["DATABASE_URL"]) as connection:
+    with site.database() as connection:
         return connection.execute(statement, parameters).fetchone()[0]
 
 

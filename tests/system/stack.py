@@ -40,6 +40,7 @@ class Stack(Installation):
 
     def up(self, *names):
         """Migrate, then start these services; by default, all of Crowdweb's."""
+        self.skip_migrating()
         migrate = self.launch("migrate")
         assert migrate.popen.wait(300) == 0, migrate.output
         for name in names or ("web", "interactive", "bulk", "sweep"):

@@ -8,7 +8,7 @@ from tests.system.stack import Stack
 
 
 def test_the_server_a_celery_worker_and_redis_are_killed_in_turn(tmp_path, postgres, redis):
-    services = postgres.environment() | redis.environment()
+    services = postgres.migrated() | redis.environment()
     with Stack(tmp_path, CROWDWEB_JOB_LOST_SECONDS="4", **services) as stack:
         api = stack.up().client()
         collection = open_collection(api, 150, max_votes=5, confidence=0.99999)

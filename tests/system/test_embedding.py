@@ -16,7 +16,7 @@ IMAGES = 400
 def stack(tmp_path, postgres, redis):
     settings = {"CROWDWEB_JOB_LOST_SECONDS": "8", "OMP_NUM_THREADS": "1"}
     settings["CROWDWEB_MODEL"] = str(tiny.save_model(tmp_path / "tiny"))
-    with Stack(tmp_path / "stack", **postgres.environment(), **redis.environment(), **settings) as stack:
+    with Stack(tmp_path / "stack", **postgres.migrated(), **redis.environment(), **settings) as stack:
         yield stack.up()
 
 

@@ -21,7 +21,7 @@ ARRAYS = "synsets_block"
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory, postgres, redis, s3):
-    services = postgres.environment() | redis.environment() | s3.environment()
+    services = postgres.migrated() | redis.environment() | s3.environment()
     with Stack(tmp_path_factory.mktemp("stack"), CROWDWEB_JOB_LOST_SECONDS="8", **services) as stack:
         yield stack.up()
 

@@ -37,7 +37,7 @@ def test_the_server_stops_during_an_import(site, how):
 
 
 def test_an_experts_run_does_not_wait_behind_bulk_work(tmp_path, postgres):
-    with Installation(tmp_path, **postgres.environment()) as site:
+    with Installation(tmp_path, **postgres.migrated()) as site:
         site.serve()
         api = site.client()
         project = api.new_project()

@@ -42,5 +42,5 @@ def test_in_the_embedded_server(site):
 
 
 def test_under_gunicorn(tmp_path, postgres, redis):
-    with Stack(tmp_path, **postgres.environment(), **redis.environment()) as stack:
+    with Stack(tmp_path, **postgres.migrated(), **redis.environment()) as stack:
         check(stack, stack.up().service["web"])

@@ -140,7 +140,7 @@ def fuzz(operation, api, ids, values):
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
 def test_no_server_error_and_no_breach_of_the_schema(tmp_path, request, database):
-    environment = request.getfixturevalue(database).environment() if database == "postgres" else {}
+    environment = request.getfixturevalue(database).migrated() if database == "postgres" else {}
     with Installation(tmp_path, **environment) as site:
         server, api = site.serve(), site.client()
         ids, values, worker = furnish(site, api)

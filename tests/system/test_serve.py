@@ -7,7 +7,7 @@ import socket
 import pytest
 import requests
 
-from tests.system.installation import Installation
+from tests.system.installation import Api, Installation
 from tests.system.votes import vote_file
 
 
@@ -26,7 +26,7 @@ def test_first_start_says_how_to_sign_in_and_nothing_else(site):
     assert sign_in(site.url, "admin", password).status_code == 302
     assert requests.get(f"{site.url}/static/crowdweb.css").ok
 
-    api = site.client()
+    api = Api(site.url, site.run("add_user", "operator", "--superuser", "--token").stdout.splitlines()[-1])
     (synset,) = api.load(api.new_project(), vote_file(50))
     api.wait(api.post(f"synsets/{synset['id']}/runs/", {"method": "sens-spec"}))
     assert server.stop(signal.SIGINT) == 0

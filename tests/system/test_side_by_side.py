@@ -30,9 +30,7 @@ def on_sqlite(folder, request):
 
 @contextmanager
 def on_postgres(folder, request):
-    services = (
-        request.getfixturevalue("postgres").environment() | request.getfixturevalue("redis").environment()
-    )
+    services = request.getfixturevalue("postgres").migrated() | request.getfixturevalue("redis").environment()
     with Stack(folder, **SETTINGS, **services) as stack:
 
         def kill():
