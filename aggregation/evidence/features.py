@@ -1,4 +1,4 @@
-"""Features files: an .npz with `image`, the keys, and `features`, a row of numbers for each."""
+"""Features files: an .npz with `image`, the keys, `features`, a row of numbers for each, and optionally `model`."""
 
 import math
 import os
@@ -42,8 +42,7 @@ def read_features(source: Any, name: str | None = None, *, limits: Limits | None
         return source
     if isinstance(source, str | os.PathLike):
         name = name or os.fspath(source)
-        keys, values = _read_file(Path(source), name, limits or Limits.from_environment())
-        return _from_arrays(name, keys, values)
+        return _from_arrays(name, *_read_file(Path(source), name, limits or Limits.from_environment()))
     name = name or "features"
     if not isinstance(source, Mapping):
         raise InputError(
@@ -55,20 +54,25 @@ def read_features(source: Any, name: str | None = None, *, limits: Limits | None
         rows = source["features"]
         if not isinstance(rows, np.ndarray) and keys.shape == (len(rows),):
             rows = stacked(name, keys.tolist(), rows)
-        return _from_arrays(name, keys, np.asarray(rows))
+        return _from_arrays(name, keys, np.asarray(rows), source.get("model", ""))
     texts = as_keys(name, source)
     values = stacked(name, texts, list(source.values()))
     _check_width(name, values.shape[1])
     return Vectors(name, texts, values)
 
 
-def write_features(file: IO[bytes], features: Mapping[str, NDArray[Any]]) -> None:
-    np.savez(file, image=np.array(list(features), dtype=str), features=np.array(list(features.values())))
+def write_features(file: IO[bytes], features: Mapping[str, NDArray[Any]], model: str = "") -> None:
+    keys, rows = np.array(list(features), dtype=str), np.array(list(features.values()))
+    np.savez(file, image=keys, features=rows, model=model)
 
 
-def _from_arrays(name: str, keys: NDArray[Any], values: NDArray[Any]) -> Vectors:
+def _from_arrays(name: str, keys: NDArray[Any], values: NDArray[Any], model: Any = "") -> Vectors:
     _check_layout(name, keys, values)
-    return Vectors(name, as_keys(name, keys.tolist()), as_floats(values.reshape(len(keys), -1)))
+    named = np.asarray(model)
+    if named.size != 1 or named.dtype.kind not in "US":
+        raise InputError(f"{name}: `model` must be one text, the name of what made the features.")
+    rows = as_floats(values.reshape(len(keys), -1))
+    return Vectors(name, as_keys(name, keys.tolist()), rows, *as_keys(name, [named.item()]))
 
 
 def _check_layout(name: str, keys: NDArray[Any], values: NDArray[Any]) -> None:
@@ -92,7 +96,8 @@ def _check_width(name: str, width: int) -> None:
         raise InputError(f"{name}: {width:,} features for an image are past the limit of {MAX_WIDTH:,}.")
 
 
-def _read_file(path: Path, name: str, limits: Limits) -> tuple[NDArray[Any], NDArray[Any]]:
+def _read_file(path: Path, name: str, limits: Limits) -> list[NDArray[Any]]:
+    """`image`, `features` and, if the file has it, `model`."""
     try:
         file = path.open("rb")
     except OSError as error:
@@ -108,7 +113,8 @@ def _read_file(path: Path, name: str, limits: Limits) -> tuple[NDArray[Any], NDA
             raise InputError(f"{name}: The file is {kinds.get(head[:1], 'not an .npz')}. {_HOW}")
         try:
             with zipfile.ZipFile(file) as archive:
-                members = [_member(archive, name, array) for array in ("image", "features")]
+                arrays = ["image", "features"] + (["model"] if "model.npy" in archive.namelist() else [])
+                members = [_member(archive, name, array) for array in arrays]
                 packed = path.stat().st_size
                 size = max(packed, sum(member.file_size for member in members))
                 if size > limits.file_bytes:
@@ -116,13 +122,11 @@ def _read_file(path: Path, name: str, limits: Limits) -> tuple[NDArray[Any], NDA
                         f"{name}: It holds {size:,} bytes, which is past the limit of {limits.file_bytes:,}, "
                         "CROWDWEB_MAX_UPLOAD_BYTES."
                     )
-                _check_layout(name, *(_outline(archive, member, name) for member in members))
+                keys, values, *_ = (_outline(archive, member, name) for member in members)
+                _check_layout(name, keys, values)
                 if size > max(_HARMLESS, limits.growth * packed):
                     raise swollen(name, limits.growth)
-                with archive.open(members[0]) as keys, archive.open(members[1]) as values:
-                    return npy.read_array(keys, allow_pickle=False), npy.read_array(
-                        values, allow_pickle=False
-                    )
+                return [npy.read_array(archive.open(member), allow_pickle=False) for member in members]
         except InputError:
             raise
         except _DAMAGE as error:
@@ -150,8 +154,8 @@ def _outline(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> ND
         shape, _, dtype = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(stream)
     if dtype.hasobject:
         cure = (
-            "`image` is a pickle, which is never opened. Save the keys as text: numpy.array(keys, dtype=str)."
-            if member.filename == "image.npy"
+            f"`{member.filename[:-4]}` is a pickle, which is never opened. Save it as text, with dtype=str."
+            if member.filename != "features.npy"
             else "`features` is a pickle, which is never opened. NumPy makes one of ragged rows, "
             "so give every image a row of the same length."
         )

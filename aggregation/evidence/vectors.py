@@ -25,6 +25,8 @@ class Vectors:
     name: str
     keys: list[str]
     values: NDArray[np.floating[Any]]
+    #: What made the features, where their file says so.
+    model: str = ""
 
     def __post_init__(self) -> None:
         if not self.keys:

@@ -59,7 +59,7 @@ def from_features(source: str | PathLike[str] | Mapping[Any, Any]) -> Upload:
         return
     found = read_features(source)
     with tempfile.TemporaryFile() as file:
-        np.savez(file, image=np.array(found.keys, dtype=str), features=found.values)
+        np.savez(file, image=np.array(found.keys, dtype=str), features=found.values, model=found.model)
         file.seek(0)
         yield "features.npz", file
 

@@ -28,9 +28,10 @@ def test_features_read_alike_however_they_were_saved(tmp_path, keys, rows):
 
 def test_written_features_read_back(tmp_path):
     with (tmp_path / "f").open("wb") as file:
-        write_features(file, {"é/1.jpg": ROWS[0], "2": ROWS[1]})
+        write_features(file, {"é/1.jpg": ROWS[0], "2": ROWS[1]}, "dino")
     features = read_features(tmp_path / "f")
     assert (features.keys, features.values.tolist()) == (["é/1.jpg", "2"], ROWS[:2].tolist())
+    assert features.model == read_features(np.load(tmp_path / "f")).model == "dino"
 
 
 @pytest.mark.parametrize(
@@ -45,6 +46,7 @@ def test_written_features_read_back(tmp_path):
         ({"image": ["a", "b\0b", "c"]}, "not valid text"),
         ({"image": KEYS[:2]}, "2 keys, and `features` has 3 rows"),
         ({"image": KEYS[:0], "features": ROWS[:0]}, "no images"),
+        ({"model": [1, 2]}, "`model` must be one text"),
         ({"image": ROWS}, "list of keys"),
         ({"features": ROWS[:, 0]}, "a row for each image"),
         ({"features": ROWS[:, :0]}, "a row for each image"),
