@@ -216,7 +216,7 @@ def test_a_bad_archive_restores_nothing(original, site, tmp_path):
         assert not database.execute("SELECT name FROM sqlite_master").fetchall()
 
 
-def test_backup_replaces_only_a_backup_and_tells_of_missing_files(original, site):
+def test_backup_replaces_only_a_backup_and_only_with_a_whole_one(original, site):
     assert "nothing to back up" in site.run("backup", "backup.zip", check=False).stderr
     assert [path.name for path in site.folder.iterdir()] == ["home"]
     shutil.copytree(original.site.home, site.home, dirs_exist_ok=True)
@@ -225,5 +225,12 @@ def test_backup_replaces_only_a_backup_and_tells_of_missing_files(original, site
     lost = next(name for name in contents(original.archive) if name.startswith("files/"))
     (site.home / lost).unlink()
     shutil.copy(original.archive, site.folder)
-    assert lost.removeprefix("files/") in site.run("backup", "backup.zip").stderr
-    assert contents(site.folder / "backup.zip").keys() == contents(original.archive).keys() - {lost}
+    refused = site.run("backup", "backup.zip", check=False)
+    assert refused.returncode == 1 and lost.removeprefix("files/") in refused.stderr
+    assert (site.folder / "backup.zip").read_bytes() == original.archive.read_bytes()
+    assert sorted(path.name for path in site.folder.iterdir()) == ["backup.zip", "home"]
+
+    assert "without 1 missing" in site.run("backup", "partial.zip", "--allow-missing").stderr
+    assert contents(site.folder / "partial.zip").keys() == contents(original.archive).keys() - {lost}
+    restored = site.run("restore", "partial.zip", CROWDWEB_HOME=str(site.folder / "new"))
+    assert "without 1 missing" in restored.stderr

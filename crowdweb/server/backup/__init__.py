@@ -3,7 +3,8 @@
 Format 1:
 
 - `manifest.json`: `format`, Crowdweb's `version`, `created`, the `migrations` that had been applied, how many
-  `files` there are, and `tables`: for each its `columns`, number of `rows` and the `last_id` it ever gave out.
+  `files` there are, optionally those that were `missing`, and `tables`: for each its `columns`, number of `rows`
+  and the `last_id` it ever gave out.
 - `tables/NAME.jsonl`: each line is a list of rows, and each row a list of values. Times are ISO 8601, and
   bytes are base64.
 - `files/NAME`: the stored files.
@@ -24,4 +25,6 @@ def member_of(table: str) -> str:
 
 def describe(manifest: dict[str, Any]) -> str:
     rows = sum(table["rows"] for table in manifest["tables"].values())
-    return f"{rows:,} rows and {manifest['files']:,} stored files"
+    lost = manifest.get("missing")
+    without = f", without {len(lost):,} missing, such as {lost[0]}" if lost else ""
+    return f"{rows:,} rows and {manifest['files']:,} stored files{without}"

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
@@ -17,10 +18,14 @@ from crowdweb.server.backup import FILES, FORMAT, MANIFEST, member_of, tables
 from crowdweb.web.consistency import read_transaction
 
 _TRIES = 10
+#: How long a file that a row names is waited for.
+_GRACE_SECONDS = 10
+#: These hold a file only until its job has read it, and a row names one for as long as it takes to arrive.
+_UPLOADS = "uploads/"
 
 
-def write(output: IO[bytes]) -> tuple[dict[str, Any], set[str]]:
-    """Gives the manifest, and the names of the files that rows refer to and the store lacks."""
+def write(output: IO[bytes], allow_missing: bool = False) -> dict[str, Any]:
+    """Gives the manifest. It is written last, so that `restore` refuses what a failure leaves in `output`."""
     loader = MigrationLoader(connection)
     if not loader.applied_migrations:
         raise InputError("There is nothing to back up. Check CROWDWEB_HOME and DATABASE_URL.")
@@ -37,16 +42,35 @@ def write(output: IO[bytes]) -> tuple[dict[str, Any], set[str]]:
                 if missing <= before or not tries_left:
                     described = {table: _write_table(model, archive) for table, model in models.items()}
                     break
+        lost = _copy_late_files(missing, list(models.values()), archive)
+        if lost and not allow_missing:
+            raise InputError(
+                f"Stored files are missing ({len(lost):,}), such as {min(lost)}, so no backup was made. Check "
+                "CROWDWEB_HOME and CROWDWEB_S3_BUCKET. If they are lost for good, add --allow-missing."
+            )
         manifest = {
             "format": FORMAT,
             "version": __version__,
             "created": timezone.now().isoformat(),
             "migrations": sorted(loader.applied_migrations),
-            "files": len(copied),
+            "files": sum(name.startswith(FILES) for name in archive.namelist()),
+            "missing": sorted(lost),
             "tables": described,
         }
         archive.writestr(MANIFEST, json.dumps(manifest, indent=1))
-    return manifest, missing
+    return manifest
+
+
+def _copy_late_files(missing: set[str], models: list[type[Model]], archive: ZipFile) -> set[str]:
+    """Gives the files that are lost. A job writes a row before its file, and deletes a file before its row."""
+    missing = {name for name in missing if not name.startswith(_UPLOADS)}
+    deadline = time.monotonic() + _GRACE_SECONDS
+    while missing and time.monotonic() < deadline:
+        time.sleep(1)
+        left = {name for name in missing.intersection(_file_names(models)) if not _copy(name, archive)}
+        if left != missing:
+            missing, deadline = left, time.monotonic() + _GRACE_SECONDS
+    return missing
 
 
 def _file_names(models: Iterable[type[Model]]) -> Iterator[str]:

@@ -18,19 +18,20 @@ class Command(ServerCommand):
         parser.add_argument(
             "file", help="Where to write it; - for standard output. An older backup is replaced."
         )
+        parser.add_argument(
+            "--allow-missing", action="store_true", help="Go on without stored files that are lost for good."
+        )
 
-    def handle(self, *args: Any, file: str, **options: Any) -> None:
+    def handle(self, *args: Any, file: str, allow_missing: bool, **options: Any) -> None:
         refuse_newer_database()
-        manifest, missing = writing.write(sys.stdout.buffer) if file == "-" else _write_file(Path(file))
-        if missing:
-            print(
-                f"Warning: stored files are missing ({len(missing):,}), such as {min(missing)}.",
-                file=sys.stderr,
-            )
+        if file == "-":
+            manifest = writing.write(sys.stdout.buffer, allow_missing)
+        else:
+            manifest = _write_file(Path(file), allow_missing)
         print(f"Backed up {describe(manifest)}.", file=sys.stderr)
 
 
-def _write_file(path: Path) -> tuple[dict[str, Any], set[str]]:
+def _write_file(path: Path, allow_missing: bool) -> dict[str, Any]:
     """The archive gets its name only once it is whole. Only its owner can read it."""
     if not path.parent.is_dir():
         raise InputError(f"There is no folder {path.parent}.")
@@ -39,7 +40,7 @@ def _write_file(path: Path) -> tuple[dict[str, Any], set[str]]:
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".crowdweb-backup-")
     try:
         with os.fdopen(descriptor, "wb") as output:
-            written = writing.write(output)
+            written = writing.write(output, allow_missing)
             output.flush()
             os.fsync(descriptor)
         Path(draft).replace(path)
