@@ -2,7 +2,10 @@
 
 import secrets
 import time
+import warnings
+import zipfile
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -10,12 +13,17 @@ from urllib.parse import parse_qsl, urlsplit
 
 import requests
 from tqdm.auto import tqdm
+from urllib3.exceptions import InvalidHeader
 from urllib3.fields import RequestField
+from urllib3.util import Retry
 
 Json: TypeAlias = dict[str, Any]
 #: Seconds to connect, and to wait for an answer.
 _TIMEOUT = (10, 600)
 _PIECE = 2**20
+#: What the server or its proxy answers while it is busy or restarts.
+_PASSING = (429, 502, 503, 504)
+_CUT_OFF = (requests.ConnectionError, requests.exceptions.ChunkedEncodingError)
 
 
 class ServerError(Exception):
@@ -23,24 +31,35 @@ class ServerError(Exception):
 
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
-        #: The HTTP status of a refusal. None for a failed job.
+        #: The HTTP status of a refusal. None for a failed job, or a download that broke off.
         self.status = status
 
 
-class Connection:
-    """Paths are relative to `/api/v1/`."""
+class _Bearer(requests.auth.AuthBase):
+    def __init__(self, token: str) -> None:
+        self.token = token
 
-    def __init__(self, url: str, token: str, *, progress: bool = True) -> None:
+    def __call__(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers["Authorization"] = f"Bearer {self.token}"
+        return request
+
+
+class Connection:
+    """Paths are relative to `/api/v1/`. While the server is away, a read is tried again for `patience` seconds."""
+
+    def __init__(self, url: str, token: str, *, progress: bool = True, patience: float = 300) -> None:
         self.url, self.progress = url.rstrip("/").removesuffix("/api/v1"), progress
+        self.patience, self._has_answered = patience, False
         self.session = requests.Session()
-        self.session.headers["Authorization"] = f"Bearer {token.strip()}"
+        # As a mere header, it would give way to an entry in .netrc.
+        self.session.auth = _Bearer(token.strip())
 
     def request(self, method: str, path: str, **options: Any) -> requests.Response:
         """Any route, with the options of `requests`. Raises `ServerError` unless it succeeds."""
         address = f"{self.url}/api/v1/{path.lstrip('/')}"
         # A redirect would turn a POST into a GET, and the write would seem to have succeeded.
         options = {"timeout": _TIMEOUT, "allow_redirects": False, **options}
-        response = self.session.request(method, address, **options)
+        response = self._send(method, address, options)
         if response.is_redirect:
             raise ServerError(f"{address} has moved to {response.headers['Location']}.", response.status_code)
         if not response.ok:
@@ -50,6 +69,29 @@ class Connection:
                 detail or f"{address}: {response.status_code} {response.reason}", response.status_code
             )
         return response
+
+    def _send(self, method: str, address: str, options: Json) -> requests.Response:
+        """A write is sent only once, as it may have taken effect although its answer was lost."""
+        deadline = time.monotonic() + (self.patience if method.upper() == "GET" else 0)
+        pause = 0.25
+        while True:
+            pause = min(2 * pause, 10)
+            try:
+                response = self.session.request(method, address, **options)
+            except _CUT_OFF:
+                # An address that has never answered is more likely mistyped than restarting.
+                if not self._has_answered or time.monotonic() + pause > deadline:
+                    raise
+            else:
+                self._has_answered = True
+                if response.status_code not in _PASSING:
+                    return response
+                with suppress(InvalidHeader):
+                    pause = Retry().get_retry_after(response.raw) or pause
+                if time.monotonic() + pause > deadline:
+                    return response
+                response.close()
+            time.sleep(pause)
 
     def get(self, path: str, **query: Any) -> Json:
         return self.request("GET", path, params=query).json()
@@ -94,15 +136,31 @@ class Connection:
         """Save a route's answer as a file, whole or not at all."""
         target = Path(target)
         partial = target.with_name(f"{target.name}.part")
+        response = self.request("GET", path, params=query, stream=True)
         try:
-            with self.request("GET", path, params=query, stream=True) as response, partial.open("wb") as file:
+            with response, partial.open("wb") as file:
                 file.writelines(response.iter_content(_PIECE))
+            if response.headers.get("Content-Type") == "application/zip":
+                zipfile.ZipFile(partial).close()  # It may have no stated length, but it ends with its index.
             return partial.replace(target)
+        except (*_CUT_OFF, zipfile.BadZipFile) as error:
+            raise ServerError(f"The download broke off, so {target} was not saved. Try again.") from error
         finally:
             partial.unlink(missing_ok=True)
 
     def wait(self, job: int | Json) -> Json:
-        """Wait for a job, given by its id or by the answer that named it, and give its `result`."""
+        """Wait for a job, given by its id or by the answer that named it, and give its `result`.
+
+        The result's `notes` are shown as warnings.
+        """
+        return self._show_notes(self._watch(job), stacklevel=2)
+
+    def _show_notes(self, result: Json, stacklevel: int) -> Json:
+        for note in (result or {}).get("notes", []):
+            warnings.warn(note, stacklevel=stacklevel + 1)
+        return result
+
+    def _watch(self, job: int | Json) -> Json:
         path = f"jobs/{job if isinstance(job, int) else job['job']}/"
         state, pause = self.get(path), 0.05
         look = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}{postfix}"

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -101,18 +100,20 @@ class Project:
 
     def _finish(self, started: Json) -> Json:
         """A job's result, once the runs that it queued have ended too, so that `labels` shows its effect."""
-        result, waited = self.client.wait(started), set()
+        result, waited = self.client._watch(started), set()
         path = f"projects/{self.id}/jobs/"
         # An open collection never stops queueing jobs, so look only twice: for the counts, then for their runs.
         for _ in range(2):
             for job in reversed(list(self.client.results(path, status="pending"))):
                 if job["id"] not in waited:
                     waited.add(job["id"])
-                    with suppress(
-                        ServerError
-                    ):  # Another's job may fail. The labels then say that they are stale.
-                        self.client.wait(job["id"])
-        return result
+                    try:
+                        self.client._watch(job["id"])
+                    except ServerError as error:
+                        # Another's job may fail or be deleted. The labels then say that they are stale.
+                        if error.status not in (None, 404):
+                            raise
+        return self.client._show_notes(result, stacklevel=3)
 
 
 @dataclass(frozen=True)
