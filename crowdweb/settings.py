@@ -73,6 +73,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
+    "crowdweb.server.middleware.whole_downloads",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -147,6 +148,8 @@ STATICFILES_DIRS = [ASSETS / "static"]
 # Static files are served from where the wheel put them, so there is no collectstatic step.
 WHITENOISE_USE_FINDERS = True
 
+#: The most that a request may hold besides files: 1.6 KB for each item of the longest list that the API takes.
+DATA_UPLOAD_MAX_MEMORY_SIZE = 32 * 1024**2
 MAX_IMAGE_PIXELS = env.number("CROWDWEB_MAX_IMAGE_PIXELS", 100_000_000)
 #: Makes features from pictures: a name on Hugging Face, or a folder.
 FEATURES_MODEL = env.text("CROWDWEB_MODEL", "facebook/dinov2-small")

@@ -16,7 +16,7 @@ from crowdweb.synsets.api import PictureUrl
 from crowdweb.synsets.models import ExpertLabel, Mark, Source, Synset
 from crowdweb.web.api import ImageKey, PageQuery, page_of_rows, paged, valid
 
-MAX_LABELS = 10_000
+MAX_LABELS = 20_000
 
 
 class KeyImageSerializer(serializers.Serializer):

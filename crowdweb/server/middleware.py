@@ -4,9 +4,12 @@ import logging
 import secrets
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
+from tempfile import TemporaryFile
+from wsgiref.util import FileWrapper
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 from django.utils.functional import SimpleLazyObject
 
 from crowdweb.server import health
@@ -50,6 +53,31 @@ def request_log(get_response: Handler) -> Handler:
                 "user": _user_id(request),
             }
             log.info("%s %s", request.method, f"/{match.route}" if match else "-", extra={"fields": fields})
+        return response
+
+    return handle
+
+
+def whole_downloads(get_response: Handler) -> Handler:
+    """Finish a streamed answer before sending it, so that it states its length and a failure gets its status.
+
+    A proxy can hide that a stream broke off, and part of a CSV looks like a whole one. Part of a ZIP does not,
+    and a ZIP can be huge, so it is left to stream wherever chunks can mark its end.
+    """
+
+    def handle(request: HttpRequest) -> HttpResponseBase:
+        response = get_response(request)
+        if not isinstance(response, StreamingHttpResponse) or "Content-Length" in response:
+            return response
+        if response["Content-Type"] == "application/zip" and request.META["SERVER_PROTOCOL"] != "HTTP/1.0":
+            return response
+        with ExitStack() as on_failure:
+            file = on_failure.enter_context(TemporaryFile())
+            file.writelines(response)
+            response["Content-Length"] = file.tell()
+            file.seek(0)
+            on_failure.pop_all()
+        response.streaming_content = FileWrapper(file, 2**18)  # The response closes it.
         return response
 
     return handle

@@ -5,6 +5,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import DisallowedHost, RequestDataTooBig
 from django.db import InterfaceError, OperationalError
@@ -42,7 +43,9 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     if isinstance(exception, DisallowedHost):
         reason = "Crowdweb does not answer to this host name. Set CROWDWEB_URL to the address that you typed."
     elif isinstance(exception, RequestDataTooBig):
-        reason = "The request is too large. Send it in parts."
+        _read_to_end(request)
+        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        reason = f"The request is larger than the limit of {limit:,} bytes. Send it in parts."
     return _answer(request, 400, "400.html", reason)
 
 
@@ -50,9 +53,7 @@ def server_error(request: HttpRequest) -> HttpResponse:
     """Tells an outage from a crash. Uploads and sessions are read by middleware, so no view could."""
     error = sys.exc_info()[1]
     if _out_of_room(error):
-        with suppress(OSError):  # A client reads no answer until it has sent everything.
-            while request.read(2**20):
-                pass
+        _read_to_end(request)
         return _answer(request, 507, "server/unavailable.html", NO_ROOM)
     if isinstance(error, OperationalError | InterfaceError):
         reason = "The database is busy or cannot be reached. Try again in a moment."
@@ -63,6 +64,13 @@ def server_error(request: HttpRequest) -> HttpResponse:
     response = _answer(request, 503, "server/unavailable.html", reason)
     response["Retry-After"] = "5"
     return response
+
+
+def _read_to_end(request: HttpRequest) -> None:
+    """A client reads no answer until it has sent everything."""
+    with suppress(OSError):
+        while request.read(2**20):
+            pass
 
 
 def _out_of_room(error: BaseException | None) -> bool:

@@ -51,3 +51,9 @@ def test_a_signed_out_browser_is_asked_to_sign_in_and_a_program_gets_its_401(cli
     for headers in ({}, {"Accept": "*/*"}, browser | {"Authorization": "Bearer revoked"}):
         refused = client.get(address, headers=headers)
         assert (refused.status_code, list(refused.json())) == (401, ["detail"])
+
+
+@pytest.mark.parametrize("route", ["labels/?format=csv", "labels/?format=jsonl", "votes/?format=csv"])
+def test_a_download_of_text_states_its_length(synset, viewer, api, route):
+    answer = api(viewer).get(f"/api/v1/synsets/{synset.pk}/{route}")
+    assert int(answer["Content-Length"]) == len(answer.getvalue()) > 0
