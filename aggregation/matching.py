@@ -4,19 +4,37 @@ The answer depends only on the names that there are, not on which came first. Fe
 """
 
 import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple, TypeAlias
 from urllib.parse import unquote
 
-EXTENSION = re.compile(r"\.(jpe?g|jfif|png|gif|bmp|tiff?|webp|avif|hei[cf]|hif|svg|ppm|pgm)$", re.IGNORECASE)
+_EXTENSIONS = "jpe?g|jfif|png|gif|bmp|tiff?|webp|avif|hei[cf]|hif|svg|ppm|pgm"
+EXTENSION = re.compile(rf"\.({_EXTENSIONS})$", re.IGNORECASE)
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://([^?#]*)(?:\?([^#]*))?", re.IGNORECASE)
 #: Label Studio serves some files by a query: /data/local-files/?d=cats/1.jpg
 _PATH_IN_QUERY = re.compile(r"/(?:data/local-files/?\?d|storage-data/uploaded/?\?filepath)=([^&#]+)")
-#: It stores an uploaded "my cat.jpg" as upload/7/1a2b3c4d-my_cat.jpg
-_RANDOM_PREFIXES = re.compile(r"(?:[0-9a-f]{8}-)*")
+#: It stores an uploaded "my cat.jpg" as upload/7/1a2b3c4d-my_cat.jpg, or as upload/my_cat_d1f0QaY.jpg
+_RANDOM_PREFIXES = re.compile(r"^(?:[0-9a-f]{8}-)+")
 _PREFIX_LENGTH = 9
+_RANDOM_SUFFIX = re.compile(r"(.+)_(?![0-9]{7})([a-zA-Z0-9]{7})")
+_RANDOM_SUFFIXES = re.compile(r"(?<=.)(?:[-_](?![0-9]{7})[a-z0-9]{7}){1,4}$")
+#: What a person would have written there: in one letter case, or as words.
+_WORDS = re.compile(r"[a-z0-9]+|[A-Z0-9]+|[0-9]*(?:[a-z]{2,})?(?:[A-Z][a-z]{2,})*[0-9]*")
 _UNSAFE = re.compile(r"[^-\w.]")
+#: Roboflow exports "my cat.jpg" as my-cat_jpg.rf.HASH.jpg
+_ROBOFLOW = re.compile(rf"(?<=.)(?:(?:_(?:{_EXTENSIONS}))?\.rf\.[0-9a-z]{{16,}})+$", re.IGNORECASE)
+_PUNCTUATION = re.compile(r"[\W_]+")
+#: Windows writes a ZIP's names in one of these, by the computer's language, and does not say which.
+CODE_PAGES = (
+    *("cp437", "cp720", "cp737", "cp775", "cp850", "cp852", "cp857", "cp862", "cp866", "cp874"),
+    *("cp932", "cp949", "cp1250", "cp1251", "cp1252", "cp1258", "big5hkscs", "gb18030"),
+)
+_HALF_LETTER = "\N{BOX DRAWINGS LIGHT DIAGONAL UPPER LEFT TO LOWER RIGHT}"
+#: A letter that is not ASCII, or a sign that code page 437 makes of a part of one.
+_FOREIGN = re.compile(r"[^\W\0-\x7f]|[¡-£¥«¬±·»¿÷\u20a7-\u25ff]")
 
 Rank: TypeAlias = tuple[int, ...]
 
@@ -39,33 +57,49 @@ class Name(NamedTuple):
             text, query = unquote(url[1]), url[2] or ""
         elif text.startswith("/data/upload/"):
             text = unquote(text)
-        *folders, file = text.replace("\\", "/").split("/")
+        *folders, file = unicodedata.normalize("NFC", text).replace("\\", "/").split("/")
         cut = found.start() if (found := EXTENSION.search(file)) else len(file)
         return cls(tuple(f for f in reversed(folders) if f not in ("", ".")), file[:cut], file[cut:], query)
 
     @property
     def group(self) -> str:
-        """Only names of one group can match."""
-        return _RANDOM_PREFIXES.sub("", _as_uploaded(self.stem), count=1)
+        """Only names of one group can match. It is what no tool and no code page changes in a name."""
+        stem = _FOREIGN.sub("é", _ROBOFLOW.sub("", self.stem)).replace("+", " ")
+        stem = _RANDOM_SUFFIXES.sub("", _RANDOM_PREFIXES.sub("", _as_uploaded(stem)))
+        start, _, rest = stem.partition("é")
+        return _PUNCTUATION.sub("", start) + "".join(filter(str.isdigit, rest))
 
-    def forms(self) -> Iterator[tuple[Rank, object]]:
+    def forms(self, is_file: bool = False) -> Iterator[tuple[Rank, object]]:
         """Ever shorter ways to say it, the most telling first. Two names match by the first that they share."""
         yield (0,), self
-        for depth in range(min(len(self.folders), 20), -1, -1):
+        # An address may have + for a space.
+        loose = tuple(part.replace("+", " ") for part in (self.stem.casefold(), *self.folders[:20]))
+        for depth in range(len(loose) - 1, -1, -1):
             folders = self.folders[:depth]
             yield (1, -depth, 0), (folders, self.stem, self.extension)
             yield (1, -depth, 1), (folders, self.stem)
-            yield (1, -depth, 2), (folders, self.stem.casefold(), None)
-        if "upload" in self.folders[:2] and _RANDOM_PREFIXES.sub("", self.stem, count=1) != self.stem:
-            original = _as_uploaded(self.stem[_PREFIX_LENGTH:])
-            yield (2, 0), ("uploaded", original, self.extension)
-            yield (2, 1), ("uploaded", original)
+            yield (1, -depth, 2), loose[: depth + 1]
+        # A name that a tool gave matches one that it could have come from, but no other that the tool gave.
+        renamed = [(is_file, tool, tool(stem)) for tool, stem in self._before_renaming()]
+        own = [(not is_file, tool, tool(self.stem)) for tool in (_as_uploaded, _as_exported)]
+        for place, form in enumerate(renamed + own):
+            # What Roboflow exports is always a JPEG.
+            if form[1] is _as_uploaded:
+                yield (2, place, 0), (form, self.extension)
+            yield (2, place, 1), form
 
-    def forms_of_file(self) -> Iterator[object]:
-        """A file also answers to the name that Label Studio would have given it."""
-        yield from (form for rank, form in self.forms() if rank[0] < 2)
-        yield "uploaded", _as_uploaded(self.stem), self.extension
-        yield "uploaded", _as_uploaded(self.stem)
+    def _before_renaming(self) -> Iterator[tuple[Callable[[str], str], str]]:
+        """The stem without what a tool added, and how that tool cleans a name."""
+        is_upload = "upload" in self.folders[:2]
+        if exported := _ROBOFLOW.search(self.stem):
+            yield _as_exported, self.stem[: exported.start()]
+        elif is_upload and _RANDOM_PREFIXES.match(self.stem):
+            yield _as_uploaded, self.stem[_PREFIX_LENGTH:]
+        else:
+            if is_upload:
+                yield _as_uploaded, self.stem
+            if (cut := _RANDOM_SUFFIX.fullmatch(self.stem)) and (is_upload or not _WORDS.fullmatch(cut[2])):
+                yield _as_uploaded, cut[1]
 
     def could_be(self, other: "Name") -> bool:
         """Whether one may just be shorter for the other, as 7 is for images/7.jpg."""
@@ -79,6 +113,31 @@ class Name(NamedTuple):
 def _as_uploaded(stem: str) -> str:
     """Django's `get_valid_filename`, which Label Studio applies, without letter case."""
     return _UNSAFE.sub("", stem.replace(" ", "_")).casefold()
+
+
+def _as_exported(stem: str) -> str:
+    """Roboflow turns spaces and punctuation into hyphens."""
+    return _PUNCTUATION.sub("-", stem).strip("-").casefold()
+
+
+def undecided(name: bytes) -> str:
+    """A name in an unknown code page, as a path that still matches: in 437, as the ZIP format has it."""
+    # Such a backslash is the second half of a Japanese or Chinese letter, and ends no folder's name.
+    return re.sub(r"(?<=[^\0-\x7f])\\", _HALF_LETTER, name.decode("cp437"))
+
+
+def _readings(path: str, letters: set[str]) -> set[Name]:
+    """A path and, in case its code page was misjudged, those of its other readings that use some of `letters`."""
+    texts = {path}
+    if letters and not path.isascii():
+        # A few Chinese and Korean names happen to be valid UTF-8, of two bytes a letter.
+        for read_as in ("cp437", "utf-8") if max(path) < "\u0800" else ("cp437",):
+            for encoding in ("utf-8", *CODE_PAGES):
+                with suppress(UnicodeError):
+                    text = path.replace(_HALF_LETTER, "\\").encode(read_as).decode(encoding)
+                    if letters & (set(text) - set(path)):
+                        texts.add(text)
+    return set(map(Name.of, texts))
 
 
 class File(NamedTuple):
@@ -102,8 +161,9 @@ def match(names: Sequence[Name], files: Sequence[File], idle: set[Name]) -> dict
     if len(names) == len(files) == 1 and names[0].stem == Name.of(files[0].path).stem:
         return {names[0]: Match(files[0].picture)}
     by_form = defaultdict(list)
+    letters = {c for name in names for part in (name.stem, *name.folders) if not part.isascii() for c in part}
     for file in files:
-        for form in Name.of(file.path).forms_of_file():
+        for form in {form for name in _readings(file.path, letters) for _, form in name.forms(is_file=True)}:
             by_form[form].append(file)
     matches = {}
     claims: dict[File, list[tuple[Rank, Name]]] = defaultdict(list)

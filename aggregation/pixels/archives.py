@@ -1,10 +1,11 @@
 """Finding pictures: a file itself, those in a folder, or those in a ZIP and in the ZIPs inside it."""
 
+import os
 import re
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,13 +13,16 @@ from pathlib import Path
 from typing import IO
 
 from aggregation.errors import InputError
-from aggregation.matching import EXTENSION
+from aggregation.matching import CODE_PAGES, EXTENSION, undecided
 from aggregation.pixels import decoding
 from aggregation.readers import Limits
-from aggregation.readers.containers import DAMAGE
+from aggregation.readers.containers import DAMAGE, ZipOpener, swollen
 
 _LITTER = re.compile(r"(^|/)(__MACOSX/|\.[^/.]|~\$|thumbs\.db$|desktop\.ini$)", re.IGNORECASE)
 _ZIP = (b"PK\3\4", b"PK\5\6")
+_UTF_8_FLAG = 0x800
+#: Below this, chardet is often wrong about a few short names.
+_SURE = 0.15
 _DEPTH = 3
 #: Small archives pack unusually well and cannot hurt, so each counts as at least this large.
 _SMALL = 10 * 1024
@@ -74,12 +78,40 @@ def is_picture(name: str, stream: IO[bytes]) -> bool:
 
 def in_folder(folder: Path) -> list[Entry]:
     """Each under its path within the folder."""
-    entries = []
-    for file in sorted(folder.rglob("*")):
-        path = printable(file.relative_to(folder).as_posix())
+    entries, files = [], sorted(folder.rglob("*"))
+    names = [file.relative_to(folder).as_posix() for file in files]
+    paths = _decoded([name if name == printable(name) else os.fsencode(name) for name in names])
+    for file, path in zip(files, paths, strict=True):
         if file.is_file() and not is_litter(path) and (EXTENSION.search(path) or _starts_as_picture(file)):
             entries.append(Entry.of(file, path))
     return entries
+
+
+def _spelled(entry: zipfile.ZipInfo) -> bytes | str:
+    """Its name; as bytes unless the ZIP says that it is UTF-8, which macOS and Windows don't."""
+    with suppress(UnicodeError):
+        if not entry.flag_bits & _UTF_8_FLAG:
+            return entry.filename.encode("cp437")
+    return entry.filename
+
+
+def _decoded(names: Sequence[bytes | str]) -> list[str]:
+    """If there is no telling their encoding, the images' keys will tell it when they are matched."""
+    unknown = b"/".join(name for name in names if isinstance(name, bytes) and not name.isascii())
+    for encoding in _encodings(unknown):
+        with suppress(UnicodeError):
+            return [printable(name if isinstance(name, str) else name.decode(encoding)) for name in names]
+    return [printable(name if isinstance(name, str) else undecided(name)) for name in names]
+
+
+def _encodings(names: bytes) -> Iterator[str]:
+    yield "utf-8"
+    import chardet
+
+    words = dict.fromkeys(word for word in re.split(rb"[/.0-9]", names) if not word.isascii())
+    found = chardet.detect(b" ".join(words), include_encodings=CODE_PAGES, no_match_encoding="cp437")
+    if found["encoding"] and found["confidence"] >= _SURE:
+        yield found["encoding"]
 
 
 def _starts_as_picture(file: Path) -> bool:
@@ -96,8 +128,10 @@ def opened(path: Path, name: str) -> Iterator[Contents]:
         if is_picture(name, stream):
             yield Contents([Entry.of(path, name)])
         elif stream.read(4) in _ZIP:
-            growth = Limits.from_environment().growth
-            walk = _Walk(name, stack, growth, growth * max(size, _SMALL))
+            limits = Limits.from_environment()
+            walk = _Walk(
+                name, stack, limits.growth, limits.growth * max(size, _SMALL), ZipOpener(limits.zip_files)
+            )
             try:
                 walk.add(stream, "", 1)
             except (InputError, OSError):
@@ -116,10 +150,11 @@ class _Walk:
     growth: int
     #: Bytes that may still be unpacked, over all levels.
     budget: int
+    zips: ZipOpener
     found: Contents = field(default_factory=Contents)
 
     def add(self, stream: IO[bytes], folder: str, depth: int) -> None:
-        archive = self.stack.enter_context(zipfile.ZipFile(stream))
+        archive = self.stack.enter_context(self.zips.open(stream, self.name))
         if not {"[Content_Types].xml", "mimetype"}.isdisjoint(archive.namelist()):
             self.found.others += 1  # A workbook, whose logos are nobody's images.
             return
@@ -128,8 +163,8 @@ class _Walk:
         ]
         for entry in entries:
             self._check(entry)
-        for entry in entries:
-            path = folder + printable(entry.filename).replace("\\", "/")
+        for entry, name in zip(entries, _decoded([_spelled(entry) for entry in entries]), strict=True):
+            path = folder + name.replace("\\", "/")
             head = b""
             if not EXTENSION.search(path):
                 with archive.open(entry) as content:
@@ -156,7 +191,4 @@ class _Walk:
             )
         self.budget -= entry.file_size
         if self.budget < 0 or entry.file_size > max(_LARGE, self.growth * entry.compress_size):
-            raise InputError(
-                f"{self.name}: It unpacks to more than {self.growth:,} times its size, which is the limit. "
-                "Unpack it first, or raise CROWDWEB_MAX_GROWTH."
-            )
+            raise swollen(self.name, self.growth)

@@ -9,13 +9,14 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from aggregation.errors import InputError
+from aggregation.matching import EXTENSION
 from aggregation.readers.contract import Limits
 
 #: What the standard library raises on damaged archives.
@@ -37,7 +38,6 @@ _LARGE = 32 * 1024**2
 _NESTED = 128 * 1024**2
 _DEPTH = 3
 
-_PICTURE = re.compile(r"\.(jpe?g|png|gif|bmp|tiff?|webp|avif|heic|svg|ppm|pgm)$", re.IGNORECASE)
 _LITTER = re.compile(r"(^|/)(__MACOSX/|\.[^/.]|~\$|thumbs\.db$|desktop\.ini$)", re.IGNORECASE)
 DOCUMENT = re.compile(
     r"(^|/)(read_?me|licen[cs]e|copying)(\.\w+)?$|\.(md|rst|pdf|html?|docx?|pptx?|py|ipynb|r|js|css)$",
@@ -114,7 +114,8 @@ def unpack(
         raise InputError(f"{name}: A pipe may carry up to {_NESTED:,} bytes. Save the data to a file.")
     else:
         source = Source(name, size, partial(io.BytesIO, piped))
-    yield from _Unpacker(limits.growth, limits.growth * max(size, _SMALL), passed).files(source, 0)
+    budget = limits.growth * max(size, _SMALL)
+    yield from _Unpacker(limits.growth, budget, passed, ZipOpener(limits.zip_files)).files(source, 0)
 
 
 def swollen(name: str, growth: int) -> InputError:
@@ -129,11 +130,38 @@ def _printable(name: str) -> str:
 
 
 @dataclass
+class ZipOpener:
+    """Opens one upload's ZIPs, unless they hold more than `limit` files in all."""
+
+    limit: int
+    seen: int = 0
+
+    def open(self, file: Path | IO[bytes], name: str) -> zipfile.ZipFile:
+        # zipfile takes seconds and gigabytes over millions of entries, whatever count the archive states.
+        # So their signatures are counted first, from the end, where the list of them is.
+        with file.open("rb") if isinstance(file, Path) else nullcontext(file) as stream:
+            count, block = self.seen, 1024**2
+            for end in range(stream.seek(0, os.SEEK_END), 0, -block):
+                start = stream.seek(max(0, end - block))
+                if not (found := stream.read(end - start + 3).count(b"PK\1\2")):
+                    break
+                if (count := count + found) > self.limit:
+                    raise InputError(
+                        f"{name}: It holds more than {self.limit:,} files, which is the limit. "
+                        "Split it, or raise CROWDWEB_MAX_ZIP_FILES."
+                    )
+        archive = zipfile.ZipFile(file)
+        self.seen += len(archive.infolist())
+        return archive
+
+
+@dataclass
 class _Unpacker:
     growth: int
     #: Bytes that may still be unpacked, over all levels.
     budget: int
     passed: list[str]
+    zips: ZipOpener
 
     def files(self, source: Source, depth: int) -> Iterator[Source]:
         magic = source.head(4)
@@ -169,7 +197,9 @@ class _Unpacker:
         file = source.seekable()
         try:
             # It closes itself with the last of its sources, which may be read after this loop has ended.
-            archive = zipfile.ZipFile(file)
+            archive = self.zips.open(file, source.name)
+        except InputError:
+            raise
         except DAMAGE as error:
             raise InputError(f"{source.name}: The ZIP file is damaged or cut short ({error}).") from error
         names = set(archive.namelist())
@@ -180,7 +210,7 @@ class _Unpacker:
         for entry in sorted(archive.infolist(), key=lambda entry: _natural(entry.filename)):
             if entry.filename.endswith("/"):
                 continue
-            if not is_workbook and any(p.search(entry.filename) for p in (_PICTURE, _LITTER, DOCUMENT)):
+            if not is_workbook and any(p.search(entry.filename) for p in (EXTENSION, _LITTER, DOCUMENT)):
                 self.passed.append(_printable(entry.filename))
                 continue
             self._check(source.name, entry)

@@ -19,6 +19,7 @@ _VARIABLES = {
     "file_bytes": "CROWDWEB_MAX_UPLOAD_BYTES",
     "choices": "CROWDWEB_MAX_CHOICES",
     "growth": "CROWDWEB_MAX_GROWTH",
+    "zip_files": "CROWDWEB_MAX_ZIP_FILES",
 }
 
 
@@ -30,6 +31,8 @@ class Limits:
     choices: int = 2000
     #: How many times larger than its packed size an archive may unpack.
     growth: int = 100
+    #: How many files and folders a ZIP may hold, with those of the ZIPs in it.
+    zip_files: int = 500_000
 
     @classmethod
     def from_environment(cls) -> "Limits":
