@@ -47,11 +47,6 @@ class Result:
     #: None when the method used neither. Not public.
     votes_label: Ints | None = None
 
-    @property
-    def lesson(self) -> Floats | None:
-        """Another name for `expected_gain`."""
-        return self.expected_gain
-
     @cached_property
     def labelled(self) -> Bools:
         """Whether each image has a label: from votes, from the expert, or from features or predictions."""

@@ -73,7 +73,9 @@ def _help() -> str:
 
 def _run_file_command(name: str, arguments: list[str]) -> None:
     command = import_module(f"{__name__}.{name}")
-    parser = argparse.ArgumentParser(prog=f"crowdweb {name}", description=FILE_COMMANDS[name])
+    parser = argparse.ArgumentParser(
+        prog=f"crowdweb {name}", description=FILE_COMMANDS[name], allow_abbrev=False
+    )
     command.add_arguments(parser)
     command.run(parser.parse_args(arguments))
 

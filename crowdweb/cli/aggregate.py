@@ -27,8 +27,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--file-order", action="store_const", const=True, help="for tag: the rows are in the order of time"
     )
-    # This meant --file-order before there was --features.
-    parser.add_argument("--f", action="store_const", const=True, dest="file_order", help=argparse.SUPPRESS)
     parser.add_argument(
         "--param", metavar="NAME=VALUE", action="append", default=[], help="any other parameter of the method"
     )

@@ -65,12 +65,6 @@ _OTHER_FIELDS = (
     "on_clash",
     "on_remembered",
 )
-#: Flag → its abbreviations from before a later flag began with the same letters.
-_ABBREVIATIONS = {
-    "--worker": ("--w", "--wo", "--wor", "--work", "--worke"),
-    "--label": ("--l", "--la"),
-    "--no-color": ("--n", "--no", "--no-"),
-}
 
 
 def add_mapping_arguments(parser: argparse.ArgumentParser) -> None:
@@ -97,11 +91,6 @@ def add_mapping_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--mapping", metavar="JSON", help="a whole mapping, as JSON or a file of it; flags override it"
     )
-    # argparse has no public way to give a flag a spelling that its help leaves out.
-    flags = parser._option_string_actions
-    for flag, short in _ABBREVIATIONS.items():
-        if flag in flags:
-            flags.update(dict.fromkeys(short, flags[flag]))
 
 
 def mapping_from(args: argparse.Namespace | dict[str, Any]) -> Mapping:

@@ -93,7 +93,7 @@ class Compare(APIView):
         response = page(request, [{"image": a["image"], "first": a, "second": b} for a, b in pairs], cursor)
         response.data |= {
             "choices": comparison.table.choices,
-            "cells": comparison.table.dense().tolist(),
+            "pairs": comparison.table.pairs(),
             "only_first": comparison.only_first,
             "only_second": comparison.only_second,
         }

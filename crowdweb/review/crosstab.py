@@ -145,10 +145,9 @@ class Crosstab:
         apart = [row for row in _TITLES if row in self._rows]
         return [[self.cell(row, column) for column in places] for row in (*places, *apart)]
 
-    def dense(self) -> Ints:
-        sizes, kept = np.zeros((len(self.choices),) * 2, dtype=np.int64), self._rows >= 0
-        sizes[self._rows[kept], self._columns[kept]] = self._sizes[kept]
-        return sizes
+    def pairs(self) -> list[list[int]]:
+        """Row, column and size of each cell that has images."""
+        return np.column_stack([self._rows, self._columns, self._sizes])[self._rows >= 0].tolist()
 
     def largest(self) -> list[Cell]:
         return self._cells(self._ranked[: self.selection.pairs])

@@ -55,9 +55,9 @@ class DifferenceSerializer(serializers.Serializer):
 
 class ComparisonSerializer(serializers.Serializer):
     choices = serializers.ListField(child=serializers.CharField())
-    cells = serializers.ListField(
+    pairs = serializers.ListField(
         child=serializers.ListField(child=serializers.IntegerField()),
-        help_text="Images by the first run's label (rows) and the second's (columns).",
+        help_text="Each is [first run's label, second's, images], the labels as places in `choices`.",
     )
     only_first = serializers.IntegerField(help_text="Images that only the first run saw.")
     only_second = serializers.IntegerField()

@@ -49,14 +49,14 @@ class RunSerializer(serializers.ModelSerializer):
     parameters = serializers.DictField()
     notes = serializers.ListField(child=serializers.CharField())
     choices = serializers.SerializerMethodField()
-    cells = serializers.ListField(
+    pairs = serializers.ListField(
         child=serializers.ListField(child=serializers.IntegerField()),
-        help_text="Images by majority (rows) and label (columns), in the order of `choices`.",
+        help_text="Each is [majority, label, images], the first two as places in `choices`.",
     )
     disagreements = serializers.IntegerField(source="disagreement_count")
     overturned = serializers.SerializerMethodField(help_text="The `disagreements` whose votes were not tied.")
     ties = serializers.SerializerMethodField(help_text="Images whose votes tie, whichever label they got.")
-    unvoted = serializers.SerializerMethodField(help_text="Labels that rest on no vote. They are in no cell.")
+    unvoted = serializers.SerializerMethodField(help_text="Labels that rest on no vote. They are in no pair.")
     evidence = serializers.DictField(help_text="Which `features` and `predictions` it saw, if any.")
     expert_labels = serializers.IntegerField(source="expert_count")
     findings = serializers.SerializerMethodField()
@@ -65,7 +65,7 @@ class RunSerializer(serializers.ModelSerializer):
         model = Run
         fields = [
             *("id", "synset", "job", "method", "parameters", "status", "error", "stale", "chosen", "created"),
-            *("library_version", "choices", "cells", "disagreements", "expert_labels"),
+            *("library_version", "choices", "pairs", "disagreements", "expert_labels"),
             *("iterations", "converged", "notes", "findings", "overturned", "ties", "unvoted", "evidence"),
         ]
 

@@ -151,15 +151,6 @@ class Run(models.Model):
         return counts
 
     @property
-    def cells(self) -> list[list[int]]:
-        """`pairs` as a table of majority (rows) by label (columns), which is large with many choices."""
-        size = len(self.seen.choices) if self.arrays_id else 0
-        cells = [[0] * size for _ in range(size)]
-        for majority, label, images in self.pairs:
-            cells[majority][label] = images
-        return cells
-
-    @property
     def seen(self) -> Snapshot:
         """The snapshot of a finished run."""
         if self.snapshot is None:

@@ -10,8 +10,7 @@ from aggregation import InputError
 from aggregation.choices import fold
 from aggregation.readers.contract import ANSWER_SIZE, Limits, quoted
 from crowdweb.accounts.models import User
-from crowdweb.jobs import queueing
-from crowdweb.jobs.models import Job, Queue
+from crowdweb.jobs.models import Job
 from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Choice, Synset
@@ -20,10 +19,6 @@ from crowdweb.votes import changes, ledger
 KIND = "choices"
 DEFINITION_SIZE, EDITS_AT_ONCE = 2000, 20_000
 _COLUMNS = ("name", "definition", "position", "merged_into_id", "ignored", "declared")
-
-
-class NoVoteWouldCount(InputError):
-    """The edits keep some choices, but none that has votes."""
 
 
 class Edit(TypedDict):
@@ -84,13 +79,8 @@ def edit(synset: Synset, edits: Sequence[Edit], *, user: User | None) -> Job:
     return changes.recount(synset, user=user)
 
 
-def queue(synset: Synset, edits: Sequence[Edit], *, user: User | None) -> Job:
-    """`edit` as a job, which is how release 1.0.0 made every edit."""
-    title, arguments = f"Change the choices of {synset.name}", {"synset": synset.pk, "edits": list(edits)}
-    return queueing.enqueue(KIND, synset.project, title, arguments, user=user, queue=Queue.INTERACTIVE)
-
-
 def run_queued(context: JobContext) -> None:
+    """An edit that an earlier release stored as a job, and had not yet made."""
     synset = Synset.objects.visible().filter(pk=context.job.arguments["synset"]).first()
     if synset is None:
         raise InputError("The synset no longer has votes.")
@@ -169,8 +159,7 @@ def _check(synset: Synset, choices: list[Choice]) -> None:
     merged = [choice.pk for choice in choices if not choice.ignored and choice.merged_into_id in counted]
     voted = synset.snapshot is not None and synset.snapshot.vote_count > 0
     if voted and not _has_votes(synset, [*counted, *merged]):
-        refusal = NoVoteWouldCount if counted else InputError
-        raise refusal("No vote would count. Keep at least one choice that has votes.")
+        raise InputError("No vote would count. Keep at least one choice that has votes.")
     if not counted:
         raise InputError("Keep at least one choice.")
     if len(counted) > (limit := Limits.from_environment().choices):

@@ -103,8 +103,5 @@ class Choices(APIView):
         edits = valid(
             ChoiceSerializer, request.data, many=True, allow_empty=False, max_length=choices.EDITS_AT_ONCE
         )
-        try:
-            job = choices.edit(synset, edits, user=user_of(request))
-        except choices.NoVoteWouldCount:  # As released, this refusal is the job's.
-            job = choices.queue(synset, edits, user=user_of(request))
+        job = choices.edit(synset, edits, user=user_of(request))
         return Response({"job": job.pk}, status=202)

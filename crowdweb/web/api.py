@@ -1,6 +1,6 @@
 """What REST routes share: cursor paging, validation and the schema's common parts.
 
-DRF's paginators are not used: the released API has a whole number as `cursor`, and most lists are arrays.
+DRF's paginators are not used: they need a query set, and most lists are arrays.
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -9,7 +9,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.http import QueryDict
-from drf_spectacular.utils import inline_serializer
+from drf_spectacular.utils import extend_schema_field, inline_serializer
 from rest_framework import serializers
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.renderers import BaseRenderer
@@ -48,8 +48,13 @@ class ImageKey(serializers.CharField):
         return clean_cell(super().run_validation(data))
 
 
+@extend_schema_field(str)
+class _Cursor(serializers.IntegerField):
+    """Clients get it as text that means nothing, so a route is free to change what it holds."""
+
+
 class PageQuery(serializers.Serializer):
-    cursor = serializers.IntegerField(
+    cursor = _Cursor(
         required=False, min_value=0, max_value=MAX_ID, help_text="From the previous page's `next`."
     )
     limit = serializers.IntegerField(default=200, min_value=1, max_value=5000)

@@ -51,8 +51,5 @@ def test_next_puts_the_doubtful_first(files):
     assert (len(rows), priorities) == (60, sorted(priorities, reverse=True))
 
 
-def test_the_old_abbreviation_of_file_order_still_works(files):
-    short, whole = (
-        crowdweb("aggregate", files / "votes.csv", "--method", "tag", f) for f in ("--f", "--file-order")
-    )
-    assert short.out == whole.out != ""
+def test_a_flag_is_spelled_out(files):
+    assert "unrecognized arguments: --meth" in crowdweb("aggregate", files / "votes.csv", "--meth=tag").err

@@ -15,8 +15,21 @@ from tests.compatibility.surface import surface
 
 RELEASES = sorted((Path(__file__).parent / "releases").iterdir())
 LABELS = "/api/v1/synsets/{id}/labels/"
-#: Breaks made on purpose, as the tests below report them. Each has an upgrade step in CHANGELOG.md.
-DELIBERATE: set[str] = set()
+#: Breaks made on purpose, as the ends of what the tests below report. Each has an upgrade step in CHANGELOG.md.
+DELIBERATE = (
+    "aggregation.Result.lesson",
+    "crowdweb aggregate --f",
+    "parameters.cursor changed its type",
+    *(
+        f"{answer}.cells {change}"
+        for answer in ("/runs/{id}/: 200", "/compare/{other}/: 200", "/runs/: 200.results[]")
+        for change in ("is gone", "changed whether it is required")
+    ),
+)
+
+
+def by_accident(breaks):
+    return [found for found in breaks if not found.endswith(DELIBERATE)]
 
 
 @pytest.fixture(scope="module")
@@ -29,12 +42,12 @@ def schema():
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_no_route_breaks(release, schema):
-    assert set(breaking_changes(json.loads((release / "openapi.json").read_text()), schema)) <= DELIBERATE
+    assert by_accident(breaking_changes(json.loads((release / "openapi.json").read_text()), schema)) == []
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_no_name_or_flag_is_gone(release):
-    assert set((release / "surface.txt").read_text().splitlines()) - set(surface()) <= DELIBERATE
+    assert by_accident(set((release / "surface.txt").read_text().splitlines()) - set(surface())) == []
 
 
 def component(schema, name):

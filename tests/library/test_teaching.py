@@ -29,7 +29,7 @@ def test_one_round_teaches_a_kind_that_contention_misses():
         return aggregate(votes, expert={votes.images[i]: votes.choices[crowd.truth[i]] for i in images})
 
     first = learn(np.flatnonzero(taken))
-    more = teaching.next_round(votes.counts, first.probabilities, taken, lesson=first.lesson)
+    more = teaching.next_round(votes.counts, first.probabilities, taken, lesson=first.expected_gain)
     assert len(set(more)) == 16 and not taken[more].any()
     by_lesson, by_contention = (
         np.count_nonzero(learn([*np.flatnonzero(taken), *images]).label != crowd.truth)

@@ -346,12 +346,10 @@ def test_the_servers_own_table_is_read_exactly(file):
     assert read(path) == {("=a", "@b.jpg", "[x]"), ("'c", "d", "#N/A")}
 
 
-def test_a_command_shows_each_reading_and_keeps_its_abbreviations(file):
+def test_a_command_shows_each_reading(file):
     refusal = crowdweb("inspect", file(NUMBERS)).refusal
     assert '"-1": 4 votes on 3 images by 2 workers' in refusal
     assert '"": 6 votes' in refusal
-    path = file("image,who,what\na,ann,cat\n")
-    assert json.loads(crowdweb("inspect", path, "--work", "who", "--la=what").out)["votes"] == 1
 
 
 def test_a_wide_tables_status_is_named_in_any_spelling(file):

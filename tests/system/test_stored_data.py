@@ -47,6 +47,19 @@ def corrected(release, answers):
     return answers
 
 
+def with_pairs(recorded):
+    """A run's table of `cells` is now given as the `pairs` that have images."""
+    if isinstance(recorded, list):
+        return list(map(with_pairs, recorded))
+    if not isinstance(recorded, dict):
+        return recorded
+    now = {key: with_pairs(value) for key, value in recorded.items()}
+    if {"cells", "choices"} <= now.keys() and all(isinstance(row, list) for row in now["cells"]):
+        rows = enumerate(now.pop("cells"))
+        now["pairs"] = [[i, j, size] for i, row in rows for j, size in enumerate(row) if size]
+    return now
+
+
 def within(old, new):
     """`new`, without the fields that later releases added."""
     if isinstance(old, dict) and isinstance(new, dict):
@@ -69,7 +82,7 @@ def test_it_opens_whole_and_works_on(release, form, tmp_path, request):
             site.run("restore", release / "backup.zip")
         site.serve()
         api = Api(site.url, recorded["token"])
-        for path, expected in corrected(release, recorded["answers"]).items():
+        for path, expected in corrected(release, with_pairs(recorded["answers"])).items():
             assert within(expected, answer(api, path)) == expected, path
         for frozen in api.all("projects/1/releases/"):
             csv = answer(api, f"projects/1/labels/?release={frozen['name']}&format=csv")

@@ -46,7 +46,9 @@ def crossed(project, user, sizes, name="cat"):
     synset = factories.import_rows(project, rows, name=name)
     keys.label(synset, user, experts.resolve(synset, taught), Source.REVIEW)
     run = factories.run(synset, "supervised")
-    assert run.cells == [[sizes["nn"], sizes["ny"]], [sizes["yn"], sizes["yy"]]]
+    assert [len(run.cell_range(i, j)) for i in (0, 1) for j in (0, 1)] == [
+        sizes[name] for name in ("nn", "ny", "yn", "yy")
+    ]
     return run
 
 

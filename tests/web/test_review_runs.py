@@ -101,7 +101,7 @@ def test_each_cell_opens_its_images_and_the_default_is_all_that_differ(synset, v
                 api(viewer), f"/api/v1/runs/{run.pk}/cell/?majority={majority}&label={label}&limit=30"
             )
             keys = [record["image"] for record in listed]
-            assert sorted(keys) == sorted(wanted) and run.cells[row][column] == len(wanted)
+            assert sorted(keys) == sorted(wanted) and len(run.cell_range(row, column)) == len(wanted)
             assert listed == sorted(listed, key=lambda record: -record["probability"])
             untied = [key for key in keys if not labels[key]["vote_tied"]]
             assert shown(client.get(run.get_absolute_url(), {"from": row, "to": column})) == untied[:48]
@@ -185,10 +185,10 @@ def test_runs_are_compared_across_imports_and_merges(project, viewer, api):
     assert [(row["image"], row["first"]["label"], row["second"]["label"]) for row in reply["results"]] == [
         ("b", "dog", "cat")
     ]
-    assert (reply["choices"], reply["cells"]) == (["cat", "dog"], [[2, 0], [1, 1]])
+    assert (reply["choices"], reply["pairs"]) == (["cat", "dog"], [[0, 0, 2], [1, 0, 1], [1, 1, 1]])
     assert (reply["only_first"], reply["only_second"]) == (0, 1)
     back = api(viewer).get(f"/api/v1/runs/{second.pk}/compare/{first.pk}/").json()
-    assert back["cells"] == [[2, 1], [0, 1]]
+    assert back["pairs"] == [[0, 0, 2], [0, 1, 1], [1, 1, 1]]
 
 
 def test_runs_of_different_synsets_are_not_compared(synset, project, viewer, api, web):

@@ -59,7 +59,7 @@ def test_a_run_takes_room_by_the_votes_and_keeps_the_likeliest_choices(project, 
     assert np.allclose(np.sort(stored)[:, -kept:], np.sort(exact)[:, -kept:]) and np.allclose(
         stored.sum(axis=1), 1
     )
-    assert sum(run.label_counts) == 600 and run.cells[0][0] == len(run.cell_range(0, 0))
+    assert sum(run.label_counts) == 600 and [0, 0, len(run.cell_range(0, 0))] in run.pairs
 
 
 def test_confusions_are_built_for_the_page_of_workers_that_is_asked_for(project, viewer, api):

@@ -233,18 +233,14 @@ def test_a_deleted_synset_leaves_nothing_but_its_release(client, project, synset
     undo(project.imports.earliest("pk"))
 
 
-def test_keeping_only_choices_without_votes_fails_the_job(client, synset):
+def test_keeping_only_choices_without_votes_is_refused_at_once(client, synset):
     before, address = synset.current.choice_names, f"/api/v1/synsets/{synset.pk}/choices/"
     ignored = [
         {"id": choice["id"], "name": choice["name"], "ignored": True} for choice in synset.current.choices
     ]
     assert client.put(address, ignored).status_code == 400
     reply = client.put(address, [*ignored, {"name": "maybe"}])
-    drain()
-    assert (
-        reply.status_code == 202
-        and "No vote would count" in client.get(f"/api/v1/jobs/{reply.json()['job']}/").json()["error"]
-    )
+    assert reply.status_code == 400 and "No vote would count" in reply.json()["detail"]
     assert [row["name"] for row in client.get(address).json()["results"] if not row["ignored"]] == before
 
 
