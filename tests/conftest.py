@@ -11,6 +11,7 @@ from rest_framework.test import APIClient
 from crowdweb.accounts import tokens
 from crowdweb.accounts.models import User
 from crowdweb.projects.models import Member, Project, Role
+from crowdweb.web import rates
 from tests import factories, migrated
 
 PASSWORD = "a long test password"
@@ -30,6 +31,11 @@ def django_db_keepdb(django_db_modify_db_settings):
         return False
     shutil.copyfile(migrated.sqlite_file(), connection.settings_dict["TEST"]["NAME"])
     return True
+
+
+@pytest.fixture(autouse=True)
+def fresh_rate_limits():
+    rates.counters.cache_clear()
 
 
 @pytest.fixture

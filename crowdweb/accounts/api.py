@@ -1,8 +1,11 @@
+from datetime import timedelta
 from typing import Any, cast
 
+from django.conf import settings
 from django.contrib import auth
 from django.db import transaction
 from django.shortcuts import get_object_or_404
+from django.utils import timezone
 from drf_spectacular.utils import OpenApiResponse, extend_schema
 from rest_framework import serializers
 from rest_framework.exceptions import Throttled
@@ -168,9 +171,9 @@ class FinishReset(APIView):
 
 
 def _link(request: Request, user: User) -> dict[str, Any]:
-    reset, secret = passwords.start_reset(user)
+    secret = passwords.start_reset(user)
     return {
         "link": links.absolute(request, "reset-password", secret),
         "secret": secret,
-        "expires": reset.expires,
+        "expires": timezone.now() + timedelta(seconds=settings.PASSWORD_RESET_TIMEOUT),
     }

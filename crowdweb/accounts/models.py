@@ -7,6 +7,9 @@ from django.db import models
 class User(AbstractUser):
     """A superuser manages accounts and is an admin of every project."""
 
+    #: Part of what a link to set the password is signed over, so raising it ends all earlier links.
+    link_number = models.PositiveIntegerField(default=0, db_default=0)
+
 
 class Token(models.Model):
     """An API token. Only its hash is stored."""
@@ -18,27 +21,6 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return self.name
-
-
-class Reset(models.Model):
-    """A link that sets a user's password. Only its secret's hash is stored, and using it deletes it."""
-
-    user = models.OneToOneField(User, models.CASCADE, related_name="+")
-    digest = models.CharField(max_length=64, unique=True)
-    expires = models.DateTimeField()
-
-    def __str__(self) -> str:
-        return f"Reset for {self.user}"
-
-
-class Attempt(models.Model):
-    """A recent try at a password that did not succeed, once for each limit that it counts against."""
-
-    bucket = models.CharField(max_length=64, db_index=True)
-    created = models.DateTimeField(auto_now_add=True, db_index=True)
-
-    def __str__(self) -> str:
-        return self.bucket
 
 
 def digest(secret: str) -> str:

@@ -1,23 +1,24 @@
-"""Changing a password, with the old one or with a one-time link.
+"""Changing a password, with the old one or with a one-time link."""
 
-A link is a row, and not one of Django's signed tokens, because a newer link must end it and signing in must not.
-"""
-
-import secrets
-from datetime import timedelta
+import re
 
 from django.contrib.auth.password_validation import validate_password
+from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.core.exceptions import ValidationError
-from django.db import transaction
+from django.db.models import F
 from django.http import HttpRequest
-from django.utils import timezone
 
 from aggregation import InputError
 from crowdweb.accounts import throttle
-from crowdweb.accounts.models import Reset, User, digest
+from crowdweb.accounts.models import User
 
-LINK_DAYS = 3
 DEAD_LINK = "This link was used, was replaced or has expired. Ask a superuser for a new one."
+
+
+class _Tokens(PasswordResetTokenGenerator):
+    def _make_hash_value(self, user: User, timestamp: int) -> str:
+        """A newer link ends a link. Signing in does not, or whoever stole the password could end each one."""
+        return f"{user.pk} {user.password} {user.link_number} {timestamp}"
 
 
 def check(password: str, user: User) -> None:
@@ -34,35 +35,36 @@ def change(request: HttpRequest, user: User, old: str, new: str) -> None:
             raise InputError("That is not your current password.")
     check(new, user)
     user.set_password(new)
-    with transaction.atomic():
-        user.save(update_fields=["password"])
-        Reset.objects.filter(user=user).delete()
+    user.save(update_fields=["password"])
 
 
-def start_reset(user: User, secret: str = "") -> tuple[Reset, str]:
-    """A link's secret, which replaces any before it. The old password works until the link is used."""
+def end_links(user: User) -> None:
+    User.objects.filter(pk=user.pk).update(link_number=F("link_number") + 1)
+    user.refresh_from_db(fields=["link_number", "password"])
+
+
+def start_reset(user: User, replace: bool = True) -> str:
+    """A link's secret. The old password works until the link is used."""
     if not user.is_active:
         raise InputError(f"{user} is deactivated. Restore the account first.")
-    secret, expires = secret or secrets.token_urlsafe(32), timezone.now() + timedelta(days=LINK_DAYS)
-    reset, _ = Reset.objects.update_or_create(
-        user=user, defaults={"digest": digest(secret), "expires": expires}
-    )
-    return reset, secret
+    if replace:
+        end_links(user)
+    return f"{user.pk}-{_Tokens().make_token(user)}"
 
 
-def find_reset(secret: str) -> Reset | None:
-    resets = Reset.objects.filter(expires__gt=timezone.now(), user__is_active=True)
-    return resets.select_related("user").filter(digest=digest(secret)).first()
+def owner_of(secret: str) -> User | None:
+    """Whose password a link may still set."""
+    parts = re.fullmatch(r"([0-9]{1,15})-([0-9a-z-]+)", secret)
+    user = User.objects.filter(pk=parts[1], is_active=True).first() if parts else None
+    return user if parts and _Tokens().check_token(user, parts[2]) else None
 
 
 def finish_reset(secret: str, password: str) -> User:
-    reset = find_reset(secret)
-    if reset is None:
+    if (user := owner_of(secret)) is None:
         raise InputError(DEAD_LINK)
-    check(password, reset.user)
-    reset.user.set_password(password)  # Slow, so before the transaction.
-    with transaction.atomic():
-        if not Reset.objects.filter(digest=reset.digest).delete()[0]:
-            raise InputError(DEAD_LINK)
-        reset.user.save(update_fields=["password"])
-    return reset.user
+    check(password, user)
+    unchanged = User.objects.filter(pk=user.pk, password=user.password, link_number=user.link_number)
+    user.set_password(password)
+    if not unchanged.update(password=user.password):
+        raise InputError(DEAD_LINK)
+    return user

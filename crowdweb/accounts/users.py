@@ -8,7 +8,8 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from aggregation import InputError
-from crowdweb.accounts.models import Reset, User
+from crowdweb.accounts import passwords
+from crowdweb.accounts.models import User
 
 SUPERUSERS_ONLY = "Only a superuser manages accounts."
 
@@ -60,7 +61,7 @@ def change(user: User, by: User, *, active: bool | None = None, superuser: bool 
     if not user.is_active:
         # Restoring the account must not bring back a secret that was the reason to close it.
         user.tokens.all().delete()
-        Reset.objects.filter(user=user).delete()
+        passwords.end_links(user)
         for session in list(Session.objects.filter(expire_date__gt=timezone.now())):
             if session.get_decoded().get(SESSION_KEY) == str(user.pk):
                 session.delete()

@@ -3,7 +3,6 @@ from typing import Any, cast
 from django.contrib import auth, messages
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import LoginView
-from django.db import transaction
 from django.db.models import Count
 from django.db.models.functions import Lower
 from django.http import HttpRequest, HttpResponse
@@ -98,19 +97,13 @@ def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
 @never_cache
 def all_users(request: HttpRequest) -> HttpResponse:
     users.superuser_of(request)
-    if once.repeated(request):
-        return _users(request, **_link(request, once.secret(request)))
-    if "reset" in request.POST:
-        user = get_object_or_404(User, username=users.clean_name(request.POST["reset"]))
-        _, secret = passwords.start_reset(user, once.secret(request))
-        return _users(request, **_link(request, secret))
+    if name := request.POST.get("reset") or (once.repeated(request) and request.POST.get("username")):
+        return _with_link(request, get_object_or_404(User, username=users.clean_name(name)))
     form = UserForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
         try:
-            with transaction.atomic():
-                user = users.create(form.cleaned_data["username"], None, form.cleaned_data["superuser"])
-                _, secret = passwords.start_reset(user, once.secret(request))
-            return _users(request, **_link(request, secret))
+            user = users.create(form.cleaned_data["username"], None, form.cleaned_data["superuser"])
+            return _with_link(request, user)
         except InputError as error:
             form.add_error("username", str(error))
     return _users(request, 400 if form.errors else 200, form=form)
@@ -132,8 +125,8 @@ def change_user(request: HttpRequest, pk: int) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 @never_cache
 def reset_password(request: HttpRequest, secret: str) -> HttpResponse:
-    reset = passwords.find_reset(secret)
-    if reset is None:
+    owner = passwords.owner_of(secret)
+    if owner is None:
         return render(request, "accounts/dead_link.html", {"reason": passwords.DEAD_LINK}, status=404)
     form = NewPasswordForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
@@ -144,7 +137,7 @@ def reset_password(request: HttpRequest, secret: str) -> HttpResponse:
         else:
             messages.success(request, "Your password is set.")
             return signed_in(request, user, redirect("home"))
-    context = {"form": form, "owner": reset.user}
+    context = {"form": form, "owner": owner}
     return render(request, "accounts/reset.html", context, status=400 if form.errors else 200)
 
 
@@ -175,6 +168,8 @@ def _users(request: HttpRequest, status: int = 200, **given: Any) -> HttpRespons
     return render(request, "accounts/users.html", context | given, status=status)
 
 
-def _link(request: HttpRequest, secret: str) -> dict[str, Any]:
-    reset = passwords.find_reset(secret)
-    return {"reset": reset, "secret": links.absolute(request, "reset-password", secret)} if reset else {}
+def _with_link(request: HttpRequest, user: User) -> HttpResponse:
+    """A reload must not end the link that was just passed on."""
+    once.shows_secret(request)
+    secret = passwords.start_reset(user, replace=not once.repeated(request))
+    return _users(request, owner=user, secret=links.absolute(request, "reset-password", secret))

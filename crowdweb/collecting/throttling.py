@@ -1,47 +1,44 @@
-"""Rate limits for strangers. Each process counts in its own memory, so they hold with Redis or the database away."""
+"""Rate limits for strangers."""
 
 from typing import Any
 
-from django.core.cache.backends.locmem import LocMemCache
-from django.utils.crypto import salted_hmac
 from rest_framework.request import Request
-from rest_framework.throttling import SimpleRateThrottle
+from rest_framework.throttling import BaseThrottle
 
 from crowdweb.accounts.throttle import network
+from crowdweb.collecting import joining
+from crowdweb.web.rates import Limit
 
 
-class _Limit(SimpleRateThrottle):
-    """`rate` is requests/seconds."""
-
-    cache: Any = LocMemCache(__name__, {"OPTIONS": {"MAX_ENTRIES": 20_000}})
-
-    def parse_rate(self, rate: str | None) -> tuple[int, int]:
-        requests, seconds = str(rate).split("/")
-        return int(requests), int(seconds)
-
-
-class Joins(_Limit):
-    """To one link, from one address. A whole class can arrive at once, and again."""
-
-    rate = "300/60"
-
-    def get_cache_key(self, request: Request, view: Any) -> str:
-        who = f"{view.kwargs['link']} {network(request.META.get('REMOTE_ADDR', ''))}"
-        return f"{self.rate}:{salted_hmac(__name__, who).hexdigest()}"
-
-
-class JoinsInAnHour(Joins):
-    rate = "2000/3600"
-
-
-class PerWorker(_Limit):
+class PerWorker(BaseThrottle):
     """Each route apart. Nobody's limit depends on who else shares their address."""
 
-    rate = "150/10"
+    rate = "150 per 10 seconds"
 
-    def get_cache_key(self, request: Request, view: Any) -> str:
-        return f"{type(view).__name__}:{view.token.participant_id}:{view.token.participant.collection.link}"
+    def counted(self, request: Request, view: Any) -> tuple[object, ...]:
+        return type(view).__name__, view.token.participant_id, view.kwargs["link"]
+
+    def allow_request(self, request: Request, view: Any) -> bool:
+        self.limit = Limit(self.rate, self.counted(request, view))
+        return self.limit.hit()
+
+    def wait(self) -> int:
+        return self.limit.wait() or 1
 
 
 class Pictures(PerWorker):
-    rate = "300/10"
+    rate = "300 per 10 seconds"
+
+
+class Joins(PerWorker):
+    """To one link, from one address. A whole class can arrive at once, and again."""
+
+    rate = "300 per minute"
+
+    def counted(self, request: Request, view: Any) -> tuple[object, ...]:
+        # Only a link that exists gets a count, or made-up ones would fill the memory.
+        return joining.find(view.kwargs["link"]).link, network(request.META.get("REMOTE_ADDR", ""))
+
+
+class JoinsInAnHour(Joins):
+    rate = "2000 per hour"

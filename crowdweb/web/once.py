@@ -80,15 +80,21 @@ def repeatable(view: Any) -> Any:
     return view
 
 
+def shows_secret(request: HttpRequest) -> None:
+    """The answer is a page that no redirect can lead to, so a repeat reaches the view."""
+    if sent := _sent(request):
+        sent.shows_secret = True
+
+
 def secret(request: HttpRequest) -> str:
-    """A new secret for the answer to show. A repeat reaches the view, and gets the same one.
+    """A new secret for the answer to show. A repeat gets the same one.
 
     It is derived from the form's token, which only the browser has, so that it need not be stored.
     """
     sent = _sent(request)
     if sent is None:
         return secrets.token_urlsafe(32)
-    sent.shows_secret = True
+    shows_secret(request)
     source = f"{sent.submission.created.isoformat()} {sent.values}"
     return urlsafe_base64_encode(salted_hmac("once.secret", source, algorithm="sha256").digest())
 

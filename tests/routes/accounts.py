@@ -12,7 +12,7 @@ def of_viewer(world):
 
 
 def of_link(world):
-    return [passwords.start_reset(world.viewer)[1]]
+    return [passwords.start_reset(world.viewer)]
 
 
 def of_own_token(world):

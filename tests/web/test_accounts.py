@@ -7,12 +7,11 @@ from django.contrib.sessions.models import Session
 from django.core.management import call_command
 from django.test import Client
 from django.urls import reverse
-from django.utils import timezone
 from rest_framework.test import APIClient
 
 from aggregation import InputError
 from crowdweb.accounts import passwords
-from crowdweb.accounts.models import Reset, Token, User
+from crowdweb.accounts.models import Token, User
 from tests.conftest import PASSWORD
 
 NEW = {"password": "purple otter 9", "again": "purple otter 9"}
@@ -77,20 +76,19 @@ def test_tokens_through_the_api(viewer, api):
 
 def test_changing_a_password_needs_the_old_one_and_signs_other_browsers_out(viewer, web):
     here, elsewhere = web(viewer), web(viewer)
-    _, secret = passwords.start_reset(viewer)
+    secret = passwords.start_reset(viewer)
     for fault in ({"old": "wrong"}, {"again": "other"}, {"password": "12345678", "again": "12345678"}):
         assert here.post(reverse("account"), {"old": PASSWORD, **NEW, **fault}).status_code == 400
     assert is_signed_in(elsewhere)
     here.post(reverse("account"), {"old": PASSWORD, **NEW})
     assert is_signed_in(here) and not is_signed_in(elsewhere)
     assert User.objects.get().check_password(NEW["password"])
-    assert passwords.find_reset(secret) is None
+    assert passwords.owner_of(secret) is None
 
 
 def test_a_superuser_adds_an_account_whose_owner_sets_the_password(superuser, web):
     link = web(superuser).post(reverse("users"), {"username": "expert"}).context["secret"]
     assert not User.objects.get(username="expert").has_usable_password()
-    assert link.split("/")[-2] not in str(list(Reset.objects.values()))
     assert "is taken" in web(superuser).post(reverse("users"), {"username": "Expert"}).text
     owner = Client()
     assert owner.post(link, {"password": "short", "again": "short"}).status_code == 400
@@ -99,7 +97,7 @@ def test_a_superuser_adds_an_account_whose_owner_sets_the_password(superuser, we
     assert Client().post(link, NEW).status_code == 404
 
 
-def test_only_the_latest_link_resets_and_only_until_it_expires(superuser, viewer, api, web):
+def test_only_the_latest_link_resets_and_only_until_it_expires(superuser, viewer, api, web, settings):
     old_browser = web(viewer)
 
     def start():
@@ -114,9 +112,13 @@ def test_only_the_latest_link_resets_and_only_until_it_expires(superuser, viewer
 
     replaced, expired = start(), start()
     assert finish(replaced) == 400
-    Reset.objects.update(expires=timezone.now())
+    lifetime, settings.PASSWORD_RESET_TIMEOUT = settings.PASSWORD_RESET_TIMEOUT, -1
     assert finish(expired) == 400 and is_signed_in(old_browser)
-    assert finish(start()) == 204 and not is_signed_in(old_browser)
+    settings.PASSWORD_RESET_TIMEOUT, latest = lifetime, start()
+    web(viewer)  # Signing in with the old password does not end it.
+    for forged in (latest.replace(f"{viewer.pk}-", f"{superuser.pk}-", 1), "9" * 30 + "-a-b", "1-é", "1--"):
+        assert finish(forged) == 400
+    assert finish(latest) == 204 and not is_signed_in(old_browser)
 
 
 def test_a_link_has_the_public_address(superuser, api, settings):
@@ -126,7 +128,7 @@ def test_a_link_has_the_public_address(superuser, api, settings):
 
 
 def test_deactivating_closes_every_way_in_for_good(superuser, viewer, api, web):
-    browser, script, (_, secret) = web(viewer), api(viewer), passwords.start_reset(viewer)
+    browser, script, secret = web(viewer), api(viewer), passwords.start_reset(viewer)
     address, credentials = reverse("api:user", args=[viewer.pk]), {"username": "viewer", "password": PASSWORD}
     assert api(superuser).patch(address, {"active": False}).json()["active"] is False
     assert not is_signed_in(browser)
@@ -135,7 +137,7 @@ def test_deactivating_closes_every_way_in_for_good(superuser, viewer, api, web):
     web(superuser).post(reverse("user-change", args=[viewer.pk]), {"action": "restore"})
     assert Client().post(reverse("sign-in"), credentials).status_code == 302
     assert script.get(reverse("api:account")).status_code == 401 and not is_signed_in(browser)
-    assert passwords.find_reset(secret) is None
+    assert passwords.owner_of(secret) is None
 
 
 @pytest.mark.parametrize("change", [{"active": False}, {"superuser": False}])

@@ -301,8 +301,8 @@ def test_a_newcomers_votes_meet_somebody_elses(client, project):
 
 
 def test_a_flood_is_refused_without_holding_up_the_next_worker(collection, monkeypatch):
-    monkeypatch.setattr(throttling.Joins, "rate", "3/60")
-    monkeypatch.setattr(throttling.PerWorker, "rate", "3/10")
+    monkeypatch.setattr(throttling.Joins, "rate", "3 per minute")
+    monkeypatch.setattr(throttling.PerWorker, "rate", "3 per 10 seconds")
     flooder, neighbour, _ = (collection.join() for _ in range(3))
     join = reverse("api:collect-join", args=[collection.link])
     refusal = APIClient().post(join, headers={"X-Forwarded-For": "192.0.2.1"})

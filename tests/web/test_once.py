@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from crowdweb.accounts import passwords
-from crowdweb.accounts.models import Reset, Token, User
+from crowdweb.accounts.models import Token, User
 from crowdweb.projects import members
 from crowdweb.projects.models import Invitation, Project, Role
 from crowdweb.web import once
@@ -80,8 +80,6 @@ def test_a_repeat_of_an_unanswered_form_is_not_started(web, admin, monkeypatch):
     [
         ("account", {"name": "script"}, Token),
         ("members", {"role": Role.VIEWER.value}, Invitation),
-        ("users", {"username": "ada"}, Reset),
-        ("users", {"reset": "viewer"}, Reset),
     ],
 )
 def test_a_reload_shows_the_same_secret_until_it_is_revoked(
@@ -97,12 +95,19 @@ def test_a_reload_shows_the_same_secret_until_it_is_revoked(
     assert not model.objects.exists()
 
 
+@pytest.mark.parametrize("values", [{"username": "ada"}, {"reset": "viewer"}])
+def test_a_reload_does_not_end_the_link_that_was_shown(web, superuser, viewer, values):
+    send = form(web(superuser), reverse("users"), **values)
+    for link in [shown_secret(send()), shown_secret(send())]:
+        assert passwords.owner_of(link.split("/")[-2]).username in values.values()
+
+
 def test_a_link_that_was_just_used_does_not_call_itself_dead(project, admin, viewer):
     invitation = reverse("invitation", args=[members.invite(project, Role.EXPERT, admin)[1]])
     join = form(Client(), invitation, username="ada", **PASSWORD)
     assert join().url == join().url == project.get_absolute_url()
     assert User.objects.filter(username="ada").count() == 1
-    reset = form(Client(), reverse("reset-password", args=[passwords.start_reset(viewer)[1]]), **PASSWORD)
+    reset = form(Client(), reverse("reset-password", args=[passwords.start_reset(viewer)]), **PASSWORD)
     assert reset().url == reset().url == "/"
 
 
