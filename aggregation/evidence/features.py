@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from aggregation.errors import InputError
 from aggregation.evidence.vectors import Vectors, as_floats, as_keys, stacked
-from aggregation.readers.containers import swollen
 from aggregation.readers.contract import Limits
 
 #: The most features for an image. Fitting a model to them takes memory as the square of their number.
@@ -125,7 +124,10 @@ def _read_file(path: Path, name: str, limits: Limits) -> list[NDArray[Any]]:
                 keys, values, *_ = (_outline(archive, member, name) for member in members)
                 _check_layout(name, keys, values)
                 if size > max(_HARMLESS, limits.growth * packed):
-                    raise swollen(name, limits.growth)
+                    raise InputError(
+                        f"{name}: It unpacks to more than {limits.growth:,} times its size, which is the limit. "
+                        "Save it with numpy.savez, which does not pack it, or raise CROWDWEB_MAX_GROWTH."
+                    )
                 return [npy.read_array(archive.open(member), allow_pickle=False) for member in members]
         except InputError:
             raise
