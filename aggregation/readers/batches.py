@@ -1,7 +1,5 @@
 """Follow a plan through a table and give its votes. What is the same for every format happens here."""
 
-import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
@@ -9,57 +7,27 @@ from itertools import compress
 import numpy as np
 
 from aggregation.choices import fold
+from aggregation.readers import keys
+from aggregation.readers.cells import BLANKS, GAP_WORDS, TAINTS, gap_test, status_of, whole_number
 from aggregation.readers.chunks import Chunk, is_blank
 from aggregation.readers.contract import ANSWER_SIZE, Batch, Limits, OnSkip, Skip, quoted
+from aggregation.readers.doubts import Doubts
 from aggregation.readers.durations import durations
 from aggregation.readers.mapping import Mapping
-from aggregation.readers.names import key
-from aggregation.readers.plan import SKIP, UNASKED, Getter, Plan, column, constant, optional
+from aggregation.readers.plan import SEVERAL, SKIP, UNASKED, Getter, Plan, column, constant, optional
 from aggregation.readers.times import Clock, has_dates
 from aggregation.versions import Status
 from aggregation.votes import Ints
 
-_WORDS = {
-    Status.SUBMITTED: "submitted pending completed complete done finished ok valid awaitingreview",
-    Status.APPROVED: "approved accepted autoapproved paid",
-    Status.REJECTED: "rejected expired skipped tainted cancelled canceled returned timedout discarded draft",
-}
-_STATUSES = {"": Status.SUBMITTED} | {word: s for s, words in _WORDS.items() for word in words.split()}
-_TAINTS = {"": Status.SUBMITTED} | dict.fromkeys(("false", "f", "no", "0"), Status.SUBMITTED)
-_TAINTS |= dict.fromkeys(("true", "t", "yes", "1"), Status.REJECTED)
-#: What platforms, pandas and spreadsheets write where there is no answer.
-BLANKS = frozenset(("", "{}", "[]", "NaN", "#N/A"))
-#: What R, pandas and databases write in a gap. In a column of answers, a worker may have meant it.
-GAP_WORDS = frozenset(("NA", "nan", "NULL", "null", "<NA>", "-"))
-_WHOLE = re.compile(r"([-−(]?)([0-9]+)(?:\.0+|,00?)?([-)]?)")
-_MINUS = {"": "", "-": "-", "−": "-", "()": "-"}
-_SCIENTIFIC = re.compile(r"-?[0-9](\.[0-9]+)?[Ee][+-]0[0-9]")
-_EXPONENT = re.compile(r"[0-9]([.,][0-9]+)?[Ee]\+[0-9]+")
 _NOTHING = constant("")
 #: The most cells of a wide table that are in hand at once.
 _CELLS = 250_000
 
 
-def status_of(text: str) -> Status | None:
-    return _STATUSES.get(key(text))
-
-
-def whole_number(text: str) -> str | None:
-    """The digits of 1, of 1.0 as pandas writes it in a column with a gap, or of 1.00e+00 as NumPy does."""
-    if _SCIENTIFIC.fullmatch(text) and float(text).is_integer():
-        return str(int(float(text)))
-    match = _WHOLE.fullmatch(unicodedata.normalize("NFKC", text[:100]))
-    return _MINUS[sign] + match[2] if match and (sign := match[1] + match[3]) in _MINUS else None
-
-
-def gap_test(mapping: Mapping, usual: frozenset[str]) -> Callable[[str], bool]:
-    """Whether a cell is no vote: one of the user's values, or one of the `usual` unless all values are choices."""
-    stated = {fold(whole_number(value) or value) for value in mapping.no_vote or ()}
-    return lambda cell: (cell in usual and "" not in stated) or fold(whole_number(cell) or cell) in stated
-
-
 class Extractor:
-    def __init__(self, plan: Plan, limits: Limits, on_skip: OnSkip | None, owner: str) -> None:
+    def __init__(
+        self, plan: Plan, given: Mapping, limits: Limits, on_skip: OnSkip | None, owner: str
+    ) -> None:
         """`owner` is the worker of a file that is one worker's."""
         self.plan = plan
         self.table = table = plan.table
@@ -82,18 +50,8 @@ class Extractor:
                 table.notes.append(f"{mapping.time} holds no dates, so the votes have no times.")
         self.choices: dict[str, set[str]] = defaultdict(set)
         self.spellings: dict[str, str] = {}
-        self.gaps: set[str] = set()
-        self.lookalikes: dict[tuple[str, str], str] = {}
-        self._note_mangled_keys()
-
-    def _note_mangled_keys(self) -> None:
-        slot = self.plan.slots[0]
-        for get in (slot.image, slot.worker or self.worker):
-            if found := next(filter(_EXPONENT.fullmatch, get(self.table.sample)), None):
-                self.table.notes.append(
-                    f"Keys such as {found} look like long numbers that a spreadsheet has rounded, "
-                    "which can make several keys one."
-                )
+        self.rejected = {fold(status) for status in mapping.rejected or () if status}
+        self.doubts = None if plan.is_exact else Doubts(plan, given)
 
     def batches(self, span: tuple[float, float]) -> Iterator[Batch]:
         width = len(self.plan.slots)
@@ -126,6 +84,15 @@ class Extractor:
         whole = whole_number(label)
         return self.spellings.setdefault(whole, label) if whole else label
 
+    def _true_label(self, cell: str) -> str:
+        """Most images have no truth, so there a word for a gap is one, unless it is stated to be a choice."""
+        is_choice = fold(cell) in self.renames or fold(cell) in map(fold, self.plan.choices)
+        return (
+            SKIP
+            if gap_test(self.plan.mapping, GAP_WORDS - {"-"})(cell) and not is_choice
+            else self.label(cell)
+        )
+
     def _batch(self, chunk: Chunk) -> Batch | None:
         slots = self.plan.slots
         width = len(slots)
@@ -133,6 +100,12 @@ class Extractor:
         image = _woven([slot.image(chunk) for slot in slots])
         worker = _woven([(slot.worker or self.worker)(chunk) for slot in slots])
         labels = {value: self.label(value) for value in sorted(set(answer))}
+        if self.doubts:
+            self.doubts.rows(chunk)
+            for place in (n for n, said in enumerate(answer if SEVERAL in labels else ()) if said == SEVERAL):
+                if image[place] and not self._is_rejected(chunk, place // width):
+                    self.doubts.several_ticks(chunk.numbers[place // width])
+                    break
 
         places = np.arange(len(answer))
         unfit = {value for value, label in labels.items() if label.startswith(SKIP)}
@@ -148,6 +121,11 @@ class Extractor:
             labels = {value: labels[value] for value in set(answer)}
             if not image:
                 return None
+        addresses = keys.cleaned(image, self.plan.mapping.match_by if self.doubts else "key")
+        if addresses:
+            image = list(map(addresses.get, image, image))
+        if self.doubts:
+            self.doubts.keys(image, worker)
         rows = places // width
         # Each row's own cells are read once, and only for rows that vote: a total's row holds no time.
         voting, spread = (rows, rows) if width == 1 else np.unique(rows, return_inverse=True)
@@ -172,6 +150,8 @@ class Extractor:
         if self.clock:
             time = self.clock.read(by_row(column(self.clock.column)), row_of)
         if self.status:
+            if self.doubts:
+                self.doubts.statuses(by_row(self.status), row_of)
             status = self._coded(by_row(self.status), self._status, "a status", row_of).astype(np.int8)
         if self.seconds:
             seconds = durations(by_row(self.seconds))
@@ -194,12 +174,13 @@ class Extractor:
             seconds=seconds,
         )
         self._check_choices(batch, set(labels.values()), lambda i: chunk.numbers[rows[i]])
+        batch.pictures = {key: address for address, key in addresses.items()}
         if any(slot.picture for slot in slots):
             pictures = dict(zip(image, by_slot([slot.picture for slot in slots]), strict=True))
-            batch.pictures = {key: place for key, place in pictures.items() if place and place != key}
+            batch.pictures |= {key: place for key, place in pictures.items() if place and place != key}
         if any(slot.truth for slot in slots):
             truth = by_slot([slot.truth for slot in slots])
-            names = {value: self.label(value) for value in set(truth)}
+            names = {value: self._true_label(value) for value in set(truth)}
             given = compress(zip(zip(batch.synset, image, strict=True), truth, strict=True), truth)
             batch.truth = {key: names[t] for key, t in dict(given).items() if not names[t].startswith(SKIP)}
         return batch
@@ -227,13 +208,23 @@ class Extractor:
                 reason = (
                     "empty slot" if width > 1 and any(image[row * width : (row + 1) * width]) else "no image"
                 )
-            if self.status and self._status(said := self.status(chunk)[row]) == Status.REJECTED:
-                reason = "rejected" if self.plan.status_is_taint else said.casefold()
+            if self.status and self._is_rejected(chunk, row):
+                reason = "rejected" if self.plan.status_is_taint else self.status(chunk)[row].casefold()
             text = "" if answer[place].startswith(SKIP) else answer[place]
             self.on_skip(Skip(self.table.name, chunk.numbers[row], reason, image[place], worker[place], text))
 
+    def _is_rejected(self, chunk: Chunk, row: int) -> bool:
+        return self.status is not None and self._status(self.status(chunk)[row]) == Status.REJECTED
+
     def _status(self, text: str) -> int | None:
-        return _TAINTS.get(text.casefold()) if self.plan.status_is_taint else status_of(text)
+        if fold(text) in self.rejected:
+            return Status.REJECTED
+        known = TAINTS.get(text.casefold()) if self.plan.status_is_taint else status_of(text)
+        return (
+            Status.SUBMITTED
+            if known is None and (self.plan.is_homemade or self.plan.mapping.rejected)
+            else known
+        )
 
     def _coded(
         self, texts: list[str], code: Callable[[str], int | None], what: str, row_of: Callable[[int], int]
@@ -265,13 +256,9 @@ class Extractor:
         }
         if not new:
             return
-        for gap in sorted(GAP_WORDS.intersection(() if self.plan.mapping.no_vote else labels) - self.gaps):
-            self.gaps.add(gap)
-            self.table.notes.append(
-                f"The answer {quoted(gap)} counts as a choice. If it marks a gap, name it as no vote."
-            )
-        self._note_lookalikes("answers", {label for _, label in new})
-        self._note_lookalikes("synsets", {synset for synset, _ in new})
+        if self.doubts:
+            self.doubts.gaps(labels)
+            self.doubts.lookalikes(pairs)
         added = Counter(synset for synset, _ in new)
         if any(len(self.choices[synset]) + n > self.limits.choices for synset, n in added.items()):
             # In file order, so that the message names the row that went past the limit.
@@ -281,15 +268,6 @@ class Extractor:
                     raise self.table.error(row_of(index), too_many_choices(synset, label, self.limits))
         for synset, choice in new:
             self.choices[synset].add(choice)
-
-    def _note_lookalikes(self, what: str, names: set[str]) -> None:
-        """Only the user knows whether "dog." is a slip, so such names are kept apart and pointed out."""
-        for name in sorted(names):
-            plain = unicodedata.normalize("NFKC", name).casefold().replace("−", "-").rstrip(".")
-            other = self.lookalikes.setdefault((what, plain), name)
-            note = f"The {what} {quoted(other)} and {quoted(name)} look alike, and were kept apart."
-            if other != name and len(self.table.notes) < 20 and note not in self.table.notes:
-                self.table.notes.append(note)
 
 
 def too_many_choices(synset: str, label: str, limits: Limits) -> str:

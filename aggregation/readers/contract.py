@@ -1,5 +1,6 @@
 """What every reader takes and gives."""
 
+import json
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -112,6 +113,8 @@ class NeedsChoice(InputError):
         self.name = ""
         self.columns: list[str] = []
         self.signature = ""
+        #: Whether the table lacks workers in a way that a list of true labels or of files would.
+        self.may_be_a_list = field == "worker_per_file"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (str(self), self.field, self.candidates), vars(self)
@@ -121,23 +124,31 @@ class NotVotes(InputError):
     """The file is something else than votes. Inside a ZIP, it is passed over."""
 
 
-def ask(file: str, problem: str, field: str, candidates: Sequence[str | list[str]]) -> NeedsChoice:
-    """The question to raise, with the candidates and the flag that settles it. A list is several columns."""
-    flag = "--mapping" if field in ("assignment", "status", "seconds") else "--" + field.replace("_", "-")
-    listed = ", ".join(
-        f"{' + '.join(candidate)} (repeat {flag})"
-        if isinstance(candidate, list)
-        else candidate or '"" (none)'
-        for candidate in candidates[:200]
-    )
+def ask(file: str, problem: str, field: str, candidates: Sequence[Any]) -> NeedsChoice:
+    """The question to raise, with the candidates and the flag that settles it. A list repeats the flag."""
+    has_flag = field not in ("assignment", "status", "seconds", "answers")
+    flag = "--" + field.replace("_", "-") if has_flag else "--mapping"
+
+    def shown(candidate: Any) -> str:
+        if isinstance(candidate, list):
+            return f"{' + '.join(map(shown, candidate))} (repeat {flag})"
+        return (
+            json.dumps(candidate, ensure_ascii=False)
+            if isinstance(candidate, dict)
+            else candidate or '"" (none)'
+        )
+
+    listed = ", ".join(map(shown, candidates[:200]))
     more = f" and {len(candidates) - 200:,} more" if len(candidates) > 200 else ""
     message = f'{file}: {problem} Choose with {flag} ("{field}" in a mapping) from: {listed}{more}.'
     return NeedsChoice(message, field, list(candidates))
 
 
-def ask_for_workers(file: str, problem: str, others: Sequence[bool] = ()) -> NeedsChoice:
+def ask_for_workers(
+    file: str, problem: str, others: Sequence[bool] = (), has_spare: bool = False
+) -> NeedsChoice:
     advice = 'Choose with --worker-per-file ("worker_per_file" in a mapping) if each file is one worker\'s'
-    also = ", or else name the workers' column with --worker." if others else "."
+    also = ", or else name the workers' column with --worker." if others or has_spare else "."
     return NeedsChoice(f"{file}: {problem} {advice}{also}", "worker_per_file", [True, *others])
 
 

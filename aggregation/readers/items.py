@@ -91,7 +91,7 @@ def item_columns(table: Table, mapping: Mapping, inputs: Sequence[int], task: in
     """The columns that make the image's key. `task` is the platform's own id, such as HITId.
 
     Where it is not plain, this asks. A user who has named the question has seen the file's reading, and gets
-    the sensible item with a note.
+    the item that never takes two different tasks for one.
     """
     if mapping.image:
         return [table.named(name, "image") for name in mapping.image_columns]
@@ -152,9 +152,8 @@ def one_vote_a_row(
     )
     worker = "the file is one worker's" if mapping.worker_per_file else f"the worker in “{mapping.worker}”"
     layout = f"{platform}: the image is in “{names_of(table, item)}”, {worker} and the answer in “{question.name}”."
-    return Plan(
-        table, layout, [slot], replace(mapping, image=image_field(table, item)), questions, question.choices
-    )
+    mapping = replace(mapping, image=image_field(table, item))
+    return Plan(table, layout, [slot], mapping, questions, question.choices, options=question.options(table))
 
 
 def picture_column(table: Table, item: Sequence[int], inputs: Sequence[int]) -> int | None:

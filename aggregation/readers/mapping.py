@@ -74,6 +74,8 @@ class Mapping:
     on_merge: str | None = None
     on_clash: str | None = None
     on_remembered: str | None = None
+    #: For the server: the synset whose images the file is about.
+    images_of: str | None = None
 
     @classmethod
     def from_dict(cls, data: object) -> "Mapping":
@@ -96,7 +98,8 @@ class Mapping:
 
     def check_only(self, file: str, *usable: str) -> None:
         """Refuse what is stated for a file that has no use for it."""
-        if stray := [name for name in self.to_dict() if name not in usable and not name.startswith("on_")]:
+        for_server = ("on_merge", "on_clash", "on_remembered", "images_of")
+        if stray := [name for name in self.to_dict() if name not in (*usable, *for_server)]:
             raise InputError(f"{file}: The {stray[0]} that was stated does not fit this kind of file.")
 
     @property

@@ -36,19 +36,21 @@ ROLES = {
         "imageid itemid taskid img imgid imgurl imagename imagepath imagefile imagekey filename file photo "
         "photoid picture pictureurl path",
         "question questionid object objectid instance instanceid example exampleid sample sampleid unit unitid "
-        "stimulus subject subjectid subjectids document docid origid",
+        "stimulus subject subjectid subjectids document docid origid case caseid slide slideid scan scanid",
     ),
     "worker": _tiers(
         "worker workerid annotator",
         "annotatorid rater raterid labeler labelerid labeller labellerid coder coderid turker turkerid "
-        "performer performerid judge judgeid voter voterid workername annotatorname amtworkerids",
+        "performer performerid judge judgeid voter voterid workername annotatorname amtworkerids "
+        "reader readerid grader graderid",
         "user userid username contributor contributorid participant participantid reviewer reviewerid "
-        "observer assessor prolificpid",
+        "observer observerid assessor assessorid prolificpid radiologist radiologistid pathologist pathologistid",
     ),
     "label": _tiers(
         "label vote answer",
         "response choice annotation judgment judgement rating chosenlabel workerlabel workeranswer",
         "class category output result decision value",
+        "grade diagnosis",
     ),
     "synset_column": _tiers("synset wnid", "synsetid synsetname"),
     "time": _tiers("time timestamp", "submittime submittedat submitted datetime createdat votedat date"),

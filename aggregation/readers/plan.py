@@ -55,8 +55,12 @@ class Plan:
     month_first: bool = False
     #: Whether an assignment is one worker's in every export, whatever that worker is called there.
     numbers_work: bool = False
-    #: Whether a plain table has a signature, so that its reading needs no check for sense.
-    is_signed: bool = False
+    #: Whether Crowdweb wrote the table, so that its reading needs no check for sense and raises no doubt.
+    is_exact: bool = False
+    #: Whether people chose its words, for statuses and gaps, and no platform did.
+    is_homemade: bool = False
+    #: The labels in the first rows, also those that are only ticked beside others.
+    options: list[str] = field(default_factory=list)
 
 
 def column(index: int) -> Getter:

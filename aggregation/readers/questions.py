@@ -7,7 +7,7 @@ from itertools import compress
 
 from aggregation.choices import fold
 from aggregation.errors import InputError
-from aggregation.readers.batches import BLANKS, whole_number
+from aggregation.readers.cells import BLANKS, whole_number
 from aggregation.readers.chunks import Chunk
 from aggregation.readers.contract import ask, quoted
 from aggregation.readers.json_text import parse_cell
@@ -50,6 +50,8 @@ class Question:
     kind: str = ""
     #: False for a part of another question, which is read only when a user names it.
     offered: bool = True
+    #: Families of inputs that could be its images as well as `inputs`, with that of `inputs` first.
+    rivals: list[str] = field(default_factory=list)
 
     def ticks(self, cell: str) -> list[str] | None:
         """The answers in a cell, or None for a drawing or another structure."""
@@ -75,6 +77,8 @@ class Question:
         mapped = {fold(answer) for answer in mapping.answers or ()}
 
         def one(cell: str) -> str:
+            if cell in ("{}", "[]"):
+                return ""
             if cell.startswith(SKIP) or cell in BLANKS or (mapped and fold(cell) in mapped):
                 return cell
             ticks = self.ticks(cell)
@@ -129,7 +133,6 @@ def choose(
         table.notes.append(
             f"Not read, because they hold comments or always one answer: {', '.join(others[:10])}."
         )
-    _check_single(table, question, mapping)
     return question, names
 
 
@@ -142,25 +145,6 @@ def _is_feedback(table: Table, question: Question) -> bool:
 def _is_constant(sample: list[str]) -> bool:
     said = set(map(fold, sample))
     return said == {"on"} or (len(said) == 1 and len(sample) >= 20)
-
-
-def _check_single(table: Table, question: Question, mapping: Mapping) -> None:
-    """A few double ticks are slips and get skipped. More than that, and the job allowed them."""
-    answers = [
-        cell
-        for n in question.parts
-        for cell in question.answers(n, mapping)(table.sample)
-        if cell not in BLANKS
-    ]
-    if answers.count(SEVERAL) > len(answers) / 4:
-        options = [f"{question.name}={option}" for option in question.options(table)]
-        raise ask(
-            table.name,
-            f"Answers to {question.name} tick several labels at once. Read one label as yes or no, or name the "
-            "question itself to skip those answers.",
-            "question",
-            [*options, question.name],
-        )
 
 
 def fault(table: Table, question: Question) -> str:

@@ -4,12 +4,14 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import PurePath
 
 from aggregation.choices import fold
 from aggregation.errors import InputError
-from aggregation.readers import formats, sense
+from aggregation.readers import formats, keys, sense
 from aggregation.readers.batches import Extractor
+from aggregation.readers.cells import whole_number
 from aggregation.readers.containers import DOCUMENT, unpack
 from aggregation.readers.contract import (
     DEFAULT_LIMITS,
@@ -24,10 +26,14 @@ from aggregation.readers.contract import (
 from aggregation.readers.files import open_table
 from aggregation.readers.mapping import AUTOMATIC, Mapping
 from aggregation.readers.names import ROLE_OF, key
-from aggregation.readers.plan import SKIP, Plan, optional, resolve
+from aggregation.readers.plan import SKIP, Plan, Slot, constant, optional, resolve
+from aggregation.readers.siblings import FirstRows, Siblings
 from aggregation.readers.table import Table
 
 Path = str | os.PathLike[str]
+
+#: The first rows of so many files are searched for pictures of one name in each worker's own folder.
+_FOLDERS_COMPARED = 20
 
 
 class Reading:
@@ -47,7 +53,7 @@ class Reading:
         #: The header, and a hash of it that ignores order and letter case.
         self.columns, self.signature = table.columns, table.signature
         #: The part of the whole upload's progress that this file stands for.
-        self.span = (0.0, 1.0)
+        self.span, self._stem = (0.0, 1.0), stem
         with self._naming_the_file():
             if not len(table.sample):
                 raise NotVotes(f"{self.name}: There are no rows below the header.")
@@ -65,16 +71,18 @@ class Reading:
             shared = dict.fromkeys(("worker", "time", "assignment", "status", "seconds", "synset_column"))
             plan.mapping = resolve(plan.table, plan.mapping, **shared)
             _check_obeyed(plan, mapping)
-            if self.format in ("table", "wide") and not plan.is_signed:
+            sense.check_boxes(plan, mapping)
+            if self.format in ("table", "wide") and not plan.is_exact:
                 sense.check(plan, mapping)
             if plan.mapping.worker_per_file:
                 plan.mapping, plan.numbers_work = replace(plan.mapping, worker=None), False
                 plan.title = plan.title or "votes"
-            self.extractor = Extractor(plan, limits, on_skip, owner or stem)
+            self.extractor = Extractor(plan, mapping, limits, on_skip, owner or stem)
         self.layout, self.columns, self.questions = plan.layout, plan.table.columns, plan.questions
         #: The given mapping with all that was detected filled in. Given back, it makes the same reading.
         self.mapping = plan.mapping
-        self.default_synset, self.numbers_work = plan.title or stem, plan.numbers_work
+        self.default_synset = stem if mapping.synset_per_file else plan.title or stem
+        self.numbers_work = plan.numbers_work
         labels = (self.extractor.label(choice) for choice in plan.choices)
         #: Choices that the layout has even if nobody chose them.
         self.choices = tuple({fold(name): name for name in labels if not name.startswith(SKIP)}.values())
@@ -87,6 +95,8 @@ class Reading:
 
     def batches(self, exact: bool = False) -> Iterator[Batch]:
         """`exact` is for votes that a program sent: each key and answer is meant as it stands, so nothing is asked."""
+        if exact:
+            self.extractor.doubts = None
         with self._naming_the_file():
             yield from self.extractor.batches(self.span)
 
@@ -106,7 +116,40 @@ class Reading:
             return None
         when = optional(plan.table, self.mapping.time) or self.extractor.assignment
         votes = zip(plan.slots[0].answer(sample), when(sample), strict=True)
-        return workers.pop(), dict(zip(plan.slots[0].image(sample), votes, strict=True))
+        return workers.pop(), dict(zip(self._images(plan.slots[0]), votes, strict=True))
+
+    @cached_property
+    def first_rows(self) -> FirstRows:
+        plan, sample = self.extractor.plan, self.extractor.table.sample
+        found = (
+            vote
+            for slot in plan.slots[:20]
+            for vote in zip(
+                self._images(slot),
+                (slot.worker or self.extractor.worker)(sample),
+                slot.answer(sample),
+                strict=True,
+            )
+        )
+        votes = [vote for vote in found if all(vote) and not vote[2].startswith(SKIP)]
+        times = optional(plan.table, self.mapping.time) or constant("")
+        work = zip(self._images(plan.slots[0]), self.extractor.assignment(sample), times(sample), strict=True)
+        folded = {answer: fold(whole_number(answer) or answer) for answer in {vote[2] for vote in votes}}
+        return FirstRows(
+            {(image, worker): folded[answer] for image, worker, answer in votes},
+            self._stem,
+            {(image, number, time[:19]) for image, number, time in work if self.numbers_work and number},
+        )
+
+    @property
+    def is_named_after_file(self) -> bool:
+        """Whether nothing but the file's name says which synset its votes are for."""
+        is_titled = self.extractor.plan.title and self.given.synset_per_file is None
+        return not (self.mapping.synset or self.mapping.synset_column or is_titled)
+
+    def _images(self, slot: Slot) -> list[str]:
+        images = slot.image(self.extractor.table.sample)
+        return list(map(keys.cleaned(images, self.mapping.match_by).get, images, images))
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:
@@ -122,6 +165,8 @@ def _check_obeyed(plan: Plan, given: Mapping) -> None:
         "truth": any(slot.truth for slot in plan.slots),
         "truth_use": given.truth_use == "evaluate" or plan.mapping.truth,
         "picture": any(slot.picture for slot in plan.slots),
+        "rejected": plan.mapping.status,
+        "synset_per_file": not (given.synset or plan.mapping.synset_column),
         "worker": not given.worker_per_file,
         "worker_per_file": not plan.slots[0].worker,
     }.items():
@@ -136,7 +181,8 @@ def together(readings: Iterable[Reading]) -> Iterator[Reading]:
     unused: set[str] | None = None
     #: Worker → the first file that is theirs alone, and its votes.
     alone: dict[str, tuple[str, dict[str, tuple[str, str]]]] = {}
-    for reading in readings:
+    namesakes, siblings = keys.Namesakes(), Siblings()
+    for number, reading in enumerate(readings):
         unused = reading.unused if unused is None else unused & reading.unused
         if lone := reading.lone_worker():
             name, earlier = alone.setdefault(lone[0], (reading.name, lone[1]))
@@ -147,6 +193,15 @@ def together(readings: Iterable[Reading]) -> Iterator[Reading]:
                 )
                 with reading._naming_the_file():
                     raise ask_for_workers(reading.name, problem, [False])
+        with reading._naming_the_file():
+            if (doubts := reading.extractor.doubts) and not reading.given.match_by:
+                doubts.namesakes = namesakes
+                if number < _FOLDERS_COMPARED:
+                    doubts.twins(namesakes.by_folder(sorted(reading.first_rows.votes)[:2000]))
+            if reading.is_named_after_file:
+                reading.default_synset = siblings.synset_of(
+                    reading.name, reading.default_synset, reading.first_rows, reading.given
+                )
         yield reading
     if unused:
         raise InputError(f"{reading.name}: The {min(unused)} that was stated does not fit this kind of file.")
@@ -196,7 +251,7 @@ def _opened(
             continue
         except NeedsChoice as question:
             # Beside files of votes, a table with no workers is a list of something else.
-            lacks_workers = question.field in ("worker", "worker_per_file") and not (
+            lacks_workers = question.may_be_a_list and not (
                 mapping.worker or any(ROLE_OF.get(key(column)) == "worker" for column in question.columns)
             )
             if not (source.in_zip and lacks_workers):
@@ -205,6 +260,8 @@ def _opened(
             refusals.append(f"{source.name}: It has no worker column.")
             continue
         reading.span = source.span
+        if (source.in_zip or len(among) > 1) and reading.is_named_after_file and not mapping.synset_per_file:
+            reading.default_synset = reading.first_rows.subject(reading.default_synset)
         if held:
             yield held
         held = reading

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from aggregation.choices import fold
 from aggregation.errors import InputError
-from aggregation.readers.batches import BLANKS, gap_test
+from aggregation.readers.cells import BLANKS, gap_test
 from aggregation.readers.containers import Source, unpack
 from aggregation.readers.contract import DEFAULT_LIMITS, ROW_SIZE, Limits, NotVotes, quoted
 from aggregation.readers.encodings import Text
 from aggregation.readers.files import open_table
+from aggregation.readers.keys import cleaned
 from aggregation.readers.mapping import AUTOMATIC, Mapping
 from aggregation.readers.plan import resolve
 from aggregation.readers.reading import Path
@@ -29,6 +30,7 @@ LABEL_FIELDS = {
     "synset",
     "synset_column",
     "answers",
+    "match_by",
     "no_vote",
     "sheet",
     "encoding",
@@ -79,6 +81,7 @@ def read_labels(
                 continue
             if not key:
                 raise table.error(number, f"The label {quoted(text)} has no image.")
+            key = cleaned([key], mapping.match_by).get(key, key)
             earlier = labels.setdefault((synset, key), Label(synset, key, text, number))
             if fold(earlier.label) != fold(text):
                 raise table.error(

@@ -35,6 +35,7 @@ def synset_column(
     yes_or_no = any(is_pair(no, yes) for no in options for yes in options)
     likely: list[int] = []
     possible: list[int] = []
+    topics: list[int] = []
     for index in sorted(inputs.keys() - set(images), key=table.keys.__getitem__):
         recurring = items.recurring(table, images, index)
         if not CONCEPT.fullmatch(key(inputs[index])):
@@ -43,20 +44,23 @@ def synset_column(
         elif not yes_or_no:
             if recurring > 0.5:
                 likely.append(index)
-        elif recurring or (not question.inputs and recurs_later(table, images, index)):
+        elif (
+            recurring
+            or (not question.inputs and recurs_later(table, images, index))
+            or (question.inputs and items.distinct(table, [index]) > (1 if table.is_small else 0))
+        ):
             likely.append(index)
-        elif items.distinct(table, [index]) > (1 if table.is_small else 0):
-            if question.inputs:
-                likely.append(index)
-            else:
-                table.notes.append(
-                    f"If {table.columns[index]} says what a yes means, make it the synset column."
-                )
+        elif not question.inputs and not set(map(str.casefold, table.values(index))) & set(options):
+            topics.append(index)
     if len(likely) == 1:
         return likely[0]
     if likely or possible:
         problem = "Images recur under different inputs, so each of those may be a synset of its own."
         raise ask(table.name, problem, "synset_column", [*(table.columns[i] for i in likely + possible), ""])
+    for index in topics:
+        table.ask_if_varied(
+            index, f"{table.columns[index]} may say what a yes means, and differs between rows."
+        )
     return None
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from aggregation.errors import InputError
 from aggregation.readers.chunks import Chunk, Row, Spool, gather, is_blank
-from aggregation.readers.contract import COLUMNS, NotVotes, ask, quoted
+from aggregation.readers.contract import COLUMNS, NeedsChoice, NotVotes, ask, quoted
 from aggregation.readers.encodings import clean_cell
 from aggregation.readers.json_text import parse_cell
 from aggregation.readers.names import CONCEPT, ROLE_OF, ROLES, is_known, key
@@ -46,6 +46,8 @@ class Table:
         self.is_map = False
         #: The mapping's fields that say how to open a file, and that this kind of file has no use for.
         self.unused = {"sheet", "encoding", "no_header"}
+        #: Column → its values so far, and the question to raise should it come to hold a second.
+        self.uniform: dict[int, tuple[set[str], NeedsChoice]] = {}
         self._raw = raw
         self._header = [cell.strip() for cell in header]
         self._first = list(self._header)
@@ -298,6 +300,13 @@ class Table:
 
     def error(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.name}, row {row}: {problem}")
+
+    def ask_if_varied(self, column: int, problem: str) -> None:
+        """For a column that would tell synsets apart, if any row had another value in it than the first."""
+        question = ask(self.name, problem, "synset_column", [self.columns[column], ""])
+        if len(values := set(self.values(column))) > 1:
+            raise question
+        self.uniform[column] = values, question
 
     def json(self, row: int, column: str, cell: str) -> Any:
         """The JSON in a cell, or None if it is empty."""

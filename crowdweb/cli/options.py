@@ -64,6 +64,7 @@ _OTHER_FIELDS = (
     "on_merge",
     "on_clash",
     "on_remembered",
+    "images_of",
 )
 
 
@@ -116,6 +117,11 @@ def _json(text: str) -> Any:
 def add_file_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "files", metavar="FILE", nargs="+", help="vote files, in any format that Crowdweb reads"
+    )
+    parser.add_argument(
+        "--on-merge",
+        choices=["merge", "apart", "refuse"],
+        help="where two files have one name: merge them into one synset, keep them apart, or refuse (the default)",
     )
     add_mapping_arguments(parser)
 

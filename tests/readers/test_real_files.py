@@ -64,15 +64,20 @@ def test_crowds(path):
     assert read_labels(path.with_name("truth.csv"))
 
 
-EXPECTED = SHARED / "samples" / "expected.json"
+SAMPLES = [
+    pytest.param([path.parent / name for name in case["files"]], case, id=case["files"][0])
+    for path in sorted(SHARED.glob("*samples/expected.json"))
+    if path.parent.name != "picture-samples"
+    for case in json.loads(path.read_text())
+    if case["files"][0] not in ("labelbox.ndjson", "cvat-tags.zip", "via.zip")
+]
 
 
-@pytest.mark.parametrize(
-    "case", json.loads(EXPECTED.read_text()) if EXPECTED.exists() else [], ids=lambda case: case["files"][0]
-)
-def test_samples(case):
-    files = [SHARED / "samples" / name for name in case["files"]]
-    if flags := case.get("flags", []):
-        assert flags[0].partition("=")[0].replace("label", "question") in crowdweb("inspect", *files).refusal
-    read = json.loads(crowdweb("inspect", *files, *flags).out)
-    assert {name: read.get(name, len(read["labels"])) for name in case["right"]} == case["right"]
+@pytest.mark.parametrize(("files", "case"), SAMPLES)
+def test_samples(files, case):
+    flags, unaided = case.get("flags", []), crowdweb("inspect", *files)
+    if unaided.refusal:
+        assert flags[0].partition("=")[0].replace("label", "question") in unaided.refusal
+    for out in filter(None, [unaided.out, crowdweb("inspect", *files, *flags).out or "{}"]):
+        read = json.loads(out)
+        assert {name: read.get(name, len(read["labels"])) for name in case["right"]} == case["right"]

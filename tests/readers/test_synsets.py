@@ -67,11 +67,12 @@ def test_a_picture_with_several_captions(file, write):
 
 
 @platforms
-def test_an_images_own_class_is_no_synset(file, write):
+def test_a_class_that_may_say_what_yes_means_is_asked_about(file, write):
     tasks = [({"image": "a.jpg", "category": "cat"}, "yes"), ({"image": "b.jpg", "category": "dog"}, "no")]
-    summary = inspect(file(write(tasks)))
-    assert len(summary["synsets"]) == 1
-    assert "make it the synset column" in summary["notes"][0]
+    path = file(write(tasks))
+    assert asked(path).field == "synset_column"
+    assert by_synset(path, synset_column="category") == {"cat": ["a.jpg"], "dog": ["b.jpg"]}
+    assert list(by_synset(path, synset_column="").values()) == [["a.jpg", "b.jpg"]]
 
 
 def test_a_long_export_that_is_sorted_by_its_word(file):

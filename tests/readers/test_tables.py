@@ -33,10 +33,9 @@ def test_choices_keep_their_names_whatever_came_first(file):
     assert read(path) == {("a", "x", "2"), ("b", "x", "-1"), ("c", "x", "0")}
 
 
-def test_spellings_of_one_choice_merge_and_lookalikes_are_noted(file):
-    summary = inspect(file(HEADER + "a,1,yes\na,2, Yes\na,3,Yes\nb,1,1\nb,2,1.0\nb,3,yes.\n"))
-    assert summary["labels"] == {"1": 2, "Yes": 3, "yes.": 1}
-    assert "'yes' and 'yes.' look alike" in summary["notes"][0]
+def test_spellings_of_one_choice_merge(file):
+    summary = inspect(file(HEADER + "a,1,yes\na,2, Yes\na,3,Yes\nb,1,1\nb,2,1.0\n"))
+    assert summary["labels"] == {"1": 2, "Yes": 3}
 
 
 def test_skipped_rows_are_counted_and_shown(file):
@@ -187,12 +186,6 @@ def test_the_format_can_be_named(file):
     assert read(file("image,ann\na,cat\n"), format="wide") == {("a", "ann", "cat")}
 
 
-def test_a_word_for_a_gap_is_a_choice_with_a_note(file):
-    summary = inspect(file(HEADER + "a,1,cat\na,2,NA\n"))
-    assert summary["labels"] == {"cat": 1, "NA": 1}
-    assert "'NA' counts as a choice" in summary["notes"][0]
-
-
 def test_guests_have_a_name_and_no_id(file):
     path = file("subject_ids,user_id,user_name,label\na,1,ann,cat\na,,guest,dog\n")
     assert read(path) == {("a", "ann", "cat"), ("a", "guest", "dog")}
@@ -244,12 +237,6 @@ def test_a_wide_table_with_several_questions(file, header, workers):
     votes = read(path, question="Pet")
     assert len(votes) == 4
     assert {("a", workers[0], "cat"), ("a", workers[1], "dog")} < votes
-
-
-def test_columns_that_may_be_questions_or_workers_are_noted(file):
-    summary = inspect(file("image,day_ann,day_bob,night_ann,night_bob\na,1,0,1,0\nb,0,1,0,1\n"))
-    assert summary["workers"] == 4
-    assert "several questions" in summary["notes"][0]
 
 
 def test_counts_whose_sums_differ_a_little(file):

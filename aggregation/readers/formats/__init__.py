@@ -22,4 +22,8 @@ def planned(table: Table, mapping: Mapping) -> tuple[str, Plan]:
         if mapping.format or name not in ("survey", "trials"):
             raise InputError(f'{table.name}: The layout {mapping.layout} does not fit the format "{name}".')
         name = "table" if mapping.layout == "long" else "wide"
+    if mapping.raters and name != "wide":
+        raise InputError(
+            f'{table.name}: Raters have columns only in a wide table, not in the format "{name}".'
+        )
     return name, _MODULES[name].plan(table, mapping)

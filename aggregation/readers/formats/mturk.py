@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from aggregation.errors import InputError
 from aggregation.readers import items
-from aggregation.readers.batches import BLANKS, status_of
-from aggregation.readers.contract import quoted
+from aggregation.readers.cells import BLANKS, status_of
+from aggregation.readers.contract import ask, quoted
 from aggregation.readers.formats.mturk_fields import (
     as_yes_or_no,
     fields,
@@ -89,6 +89,8 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     elif family or by_hit or not mapping.image:
         questions = with_slots(table, questions, inputs, family)
     question, names = choose(table, with_buttons(table, questions), mapping)
+    if question.rivals and not mapping.image:
+        raise ask(table.name, "Several numbered inputs could be the images.", "image", question.rivals)
     if question.kind == "bare checkbox":
         question = as_yes_or_no(question)
     resolved = replace(resolved, question=question.name)
@@ -102,11 +104,12 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     if resolved.synset_column:
         layout += f", with a synset for each {resolved.synset_column}"
     title = table.find("Title")
-    titles = list(dict.fromkeys(table.values(title))) if title is not None else []
-    if len(titles) > 1 and not (resolved.synset or resolved.synset_column):
-        table.notes.append("The rows have several titles. To keep them apart, make Title the synset column.")
+    if title is not None and not mapping.synset and resolved.synset_column is None:
+        table.ask_if_varied(title, "The rows have several titles, which may be several jobs.")
+    titles = [] if title is None else table.values(title)
     layout = f"Mechanical Turk batch results: {layout}."
-    return Plan(table, layout, slots, resolved, names, question.choices, min(titles, default=""))
+    result = Plan(table, layout, slots, resolved, names, question.choices, min(titles, default=""))
+    return replace(result, options=question.options(table))
 
 
 def _check_not_shifted(table: Table) -> None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import compress
 
-from aggregation.readers.batches import BLANKS
+from aggregation.readers.cells import BLANKS
 from aggregation.readers.chunks import Chunk
 from aggregation.readers.formats.mturk_grid import as_grid
 from aggregation.readers.items import picture_rank
@@ -120,9 +120,10 @@ def with_slots(
     for members in groups.values():
         name = _slot_in(next(iter(members.values())).aliases[0], families)
         assert name
-        if images := _images(table, name[0], sorted(members), families, inputs, chosen=bool(family)):
+        images, rivals = _images(table, name[0], sorted(members), families, inputs, chosen=bool(family))
+        if images:
             members = {n: field for n, field in members.items() if n in images}
-            questions.append(_plainly(table, merged(name[0], members, images)))
+            questions.append(_plainly(table, replace(merged(name[0], members, images), rivals=rivals)))
             taken |= {field.name for field in members.values()}
     questions = _with_controls(table, questions, inputs)
     # Slots with names, not numbers: Input.left → Answer.left. Controls join the numbered slots beside them.
@@ -257,8 +258,8 @@ def merged(name: str, members: dict[int, Question], images: dict[int, int]) -> Q
 
 def _images(
     table: Table, name: str, numbers: list[int], families: Families, inputs: dict[int, str], chosen: bool
-) -> dict[int, int]:
-    """The input column for each numbered answer, or nothing if these are separate questions."""
+) -> tuple[dict[int, int], list[str]]:
+    """The input column for each numbered answer, or nothing if these are separate questions. Also its rivals."""
     has_picture = any(picture_rank(table, index) > 1 for index in inputs)
     ranked = []
     for title, family in families.items():
@@ -277,8 +278,14 @@ def _images(
             variety = len({value for index in family.values() for value in table.values(index)})
             ranked.append(((rank, same, complete), variety, title, images))
     if not ranked:
-        return {}
+        return {}, []
     fit, _, title, images = max(ranked, key=lambda entry: entry[:2])
-    if others := [f"Input.{entry[2]}" for entry in ranked if entry[0] == fit and entry[2] != title]:
-        table.notes.append(f"Input.{title} was taken for the images. They could also be {', '.join(others)}.")
-    return images
+
+    def is_another(own: dict[int, int]) -> bool:
+        """A thumbnail's address beside the picture's names the same images."""
+        columns = ((table.sample[images[n]], table.sample[own[n]]) for n in images.keys() & own.keys())
+        pairs = {pair for one, other in columns for pair in zip(one, other, strict=True) if all(pair)}
+        return len(pairs) > len(dict(pairs))
+
+    others = [entry[2] for entry in ranked if entry[0] == fit and is_another(entry[3])]
+    return images, [f"Input.{name}" for name in (title, *others)] if others else []

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from aggregation.readers import items
-from aggregation.readers.batches import BLANKS
+from aggregation.readers.cells import BLANKS
 from aggregation.readers.json_text import parse_cell
 from aggregation.readers.names import is_picture, stem
 from aggregation.readers.questions import Question

@@ -7,9 +7,9 @@ from functools import partial
 
 from aggregation.choices import fold
 from aggregation.errors import InputError
-from aggregation.readers.batches import status_of, whole_number
+from aggregation.readers.cells import whole_number
 from aggregation.readers.chunks import Chunk
-from aggregation.readers.contract import NotVotes, ask, ask_for_workers
+from aggregation.readers.contract import NeedsChoice, NotVotes, ask, ask_for_workers
 from aggregation.readers.formats.nested import unnested
 from aggregation.readers.items import distinct, one_vote_a_row, picture_rank
 from aggregation.readers.mapping import Mapping
@@ -70,13 +70,15 @@ def plan(table: Table, mapping: Mapping) -> Plan:
         table,
         mapping,
         worker=worker[0] if worker else None,
-        time=_time(table, spare("time"), mapping),
+        time=_time(table, spare("time"), mapping, [*image, *worker]),
         assignment=spare("assignment"),
-        status=_status(table, spare("status")),
+        status=spare("status"),
         seconds=spare("seconds"),
         synset_column=spare("synset_column"),
         truth=_truth(table, spare("truth"), question),
-        picture=spare("picture") if spare("picture") is not None else _picture(table, used),
+        picture=spare("picture")
+        if spare("picture") is not None
+        else _picture(table, used - {*image[: len(image) - 1]}),
     )
     if question.name in table.columns:
         resolved = replace(resolved, label=question.name)
@@ -91,7 +93,7 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     (slot,) = result.slots
     if mostly(is_picture, slot.image(table.sample)):
         slot.answer = _without_interludes(slot.answer, slot.image)
-    return replace(result, slot_column=slots)
+    return replace(result, slot_column=slots, is_homemade=True)
 
 
 def _without_interludes(answer: Getter, image: Getter) -> Getter:
@@ -112,7 +114,7 @@ def _downloaded(table: Table, mapping: Mapping) -> Plan:
         table, "Crowdweb's own table", [1], Question("label", {0: column(3)}), [], resolved
     )
     result.slots[0].answer = column(3)
-    return replace(result, is_signed=True)
+    return replace(result, is_exact=True)
 
 
 def _missing(table: Table, role: str, usual: str, used: set[int]) -> Exception:
@@ -123,14 +125,32 @@ def _missing(table: Table, role: str, usual: str, used: set[int]) -> Exception:
         len(table.columns) > 2 - (role != "worker" and not used)
         and set(range(len(table.columns))) - used - named
     )
-    if role == "worker" and not has_spare and len(table.columns) > 1:
-        return ask_for_workers(table.name, problem)
+    # Beside these, a table of images and labels has no column that could name workers.
+    is_aside = (
+        all(name in ROLE_OF or REMARKS.search(name) for name in table.keys) or "probability" in table.keys
+    )
+    if role == "worker" and len(table.columns) > 1 and (not has_spare or (is_aside and len(named) == 2)):
+        return ask_for_workers(table.name, problem, has_spare=bool(has_spare))
     if not has_spare:
         return NotVotes(f"{table.name}: {problem} Its columns are: {', '.join(table.columns[:30])}.")
     question = ask(table.name, problem, role, [name for i, name in enumerate(table.columns) if i not in used])
     if role == "worker":
         question.args = (f"{question} If no column names them, use --worker-per-file or --layout.",)
+        question.may_be_a_list = not _has_unnamed_workers(table)
     return question
+
+
+def _has_unnamed_workers(table: Table) -> bool:
+    """Whether it has images and labels, and another column that tells several people's votes on an image apart."""
+    if not (table.playing("image") and table.playing("label")):
+        return False
+    keys = [table.playing("image")[0], *table.playing("synset_column")]
+    return any(
+        distinct(table, [index]) < len(table.sample)
+        and distinct(table, [*keys, index]) > distinct(table, keys)
+        for index in range(len(table.columns))
+        if index not in table.playing("label") and not any(re.search(r"\.\d", v) for v in table.values(index))
+    )
 
 
 def _worker(table: Table, mapping: Mapping) -> list[int]:
@@ -240,13 +260,22 @@ def _picture(table: Table, used: set[int]) -> int | None:
     return found[0] if len(found) == 1 else None
 
 
-def _time(table: Table, index: int | None, mapping: Mapping) -> int | None:
+def _time(table: Table, index: int | None, mapping: Mapping, keys: list[int]) -> int | None:
     """`time` and `timestamp` must be times. A column that only sounds like one is used if it can be."""
     if index is None or mapping.time is not None or table.keys[index] in ROLES["time"][0]:
         return index
     try:
         Clock(table, index, mapping).read(table.sample[index], lambda row: row)
-    except InputError:
+    except InputError as error:
+        # Of a worker's repeats on an image, the time says which counts.
+        if distinct(table, keys) < len(table.sample) or recurs_later(table, keys, index):
+            if isinstance(error, NeedsChoice):
+                raise
+            problem = (
+                f"{table.columns[index]} holds no clear times, which would say which of a worker's repeats counts. "
+                "With no times, the last row does."
+            )
+            raise ask(table.name, problem, "time", [""]) from error
         table.notes.append(f"{table.columns[index]} holds no clear times, so the votes have none.")
         return None
     return index
@@ -258,14 +287,6 @@ def _truth(table: Table, index: int | None, question: Question) -> int | None:
         return None
     truths, answers = set(map(fold, table.values(index))), set(map(fold, question.options(table)))
     return None if truths and truths <= {"true", "false", "0", "1"} and truths.isdisjoint(answers) else index
-
-
-def _status(table: Table, index: int | None) -> int | None:
-    """A column of that name may be about something else."""
-    if index is None or not table.values(index) or any(status_of(v) is not None for v in table.values(index)):
-        return index
-    table.notes.append(f"{table.columns[index]} does not say approved or rejected, so every vote counts.")
-    return None
 
 
 def _check_not_the_truth(table: Table, image: list[int], question: Question, used: set[int]) -> None:

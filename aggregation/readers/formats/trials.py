@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from aggregation.readers.batches import BLANKS, GAP_WORDS
+from aggregation.readers.cells import BLANKS, GAP_WORDS
 from aggregation.readers.contract import ask
 from aggregation.readers.formats import plain
 from aggregation.readers.mapping import Mapping

@@ -3,13 +3,16 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import replace
+from functools import partial
 from statistics import pvariance
 
-from aggregation.choices import PAIRS, fold
+from aggregation.choices import fold
 from aggregation.errors import InputError
 from aggregation.readers import items
-from aggregation.readers.batches import BLANKS, GAP_WORDS, gap_test, whole_number
+from aggregation.readers.cells import gap_test, whole_number
 from aggregation.readers.contract import NotVotes, ask, quoted
+from aggregation.readers.formats import wide_columns
+from aggregation.readers.formats.wide_columns import GAPS, ID, SUMMARY, Questions, likely_questions
 from aggregation.readers.mapping import LAYOUTS, Mapping
 from aggregation.readers.names import (
     ROLE_OF,
@@ -24,7 +27,6 @@ from aggregation.readers.names import (
 )
 from aggregation.readers.plan import (
     UNASKED,
-    Getter,
     Plan,
     Slot,
     column,
@@ -34,21 +36,15 @@ from aggregation.readers.plan import (
     resolve,
     translated,
 )
-from aggregation.readers.questions import BETWEEN, REMARKS, Question
+from aggregation.readers.questions import BETWEEN, Question
 from aggregation.readers.sense import mostly
 from aggregation.readers.table import ROW_NUMBER, Table
 
-_ID = re.compile(r"(^|[\W_])id$", re.IGNORECASE)
 _PERSON = re.compile("e?mail(address)?|respondent(id)?|(whatis)?(your)?(full)?name")
 #: The marks and remarks that a quiz has beside each question.
 _FORM_OWN = re.compile(r"(?i)\[(score|feedback)\]$|^(points|feedback) - |^(total )?(score|points)$")
-#: What differs between the names of columns that are alike.
-_SHAPE = re.compile(r"\[.*\]$|\S+\.(jpe?g|png|gif|webp)\b|[0-9]+|(?<=[\W_])\w$")
-_GAPS = BLANKS | GAP_WORDS
-_SUMMARY = re.compile(
-    "majority|consensus|agreement|final|aggregat|truth|predict"
-    "|^(total|sum|mean|median|mode|average|avg|std|count|votes|expert|index|width|height|size|probability|confidence)$"
-)
+#: What a user calls a table's question where its columns name none.
+_UNNAMED = "answer"
 
 
 def claims(table: Table) -> bool:
@@ -57,18 +53,25 @@ def claims(table: Table) -> bool:
     if workers := _row_workers(table):
         # In a long table whose other columns have unknown names, each worker has many rows.
         few_rows = items.distinct(table, workers) >= len(table.sample) / 2 - 1
-        voting = [] if table.playing("label") else _voting(table, workers)
-        return len(voting) > 1 and (few_rows or _are_images(table, voting))
+        voting = wide_columns.voting(table, workers)
+        return len(voting) > 1 and ((few_rows and not table.playing("label")) or _are_images(table, voting))
     keys = _keys(table)
     if table.playing("worker") or not table.has_header or not keys:
         return False
+    if wide_columns.numbered_raters(table, keys):
+        return True
     # In a long table whose columns have unknown names, each image has many rows.
     different = items.distinct(table, keys + table.playing("synset_column"))
-    return different >= len(table.sample) / 2 - 1 and len(_voting(table, keys)) > 1
+    voting = wide_columns.voting(table, keys)
+    if "probability" in table.keys and table.playing("label"):
+        return False  # Final labels, whose flags such as tie and stale all say true or false.
+    return different >= len(table.sample) / 2 - 1 and len(voting) > 1
 
 
 def is_meant(table: Table, mapping: Mapping, is_claimed: bool) -> bool:
     """Whether a table is wide, given what the user says. A column of answers means one vote a row."""
+    if mapping.raters and not mapping.layout:
+        return True
     if mapping.layout or mapping.label or mapping.worker_per_file:
         return mapping.layout not in (None, "long")
     if mapping.worker and (mapping.image or table.playing("image")):
@@ -76,15 +79,16 @@ def is_meant(table: Table, mapping: Mapping, is_claimed: bool) -> bool:
     if mapping.worker and not table.playing("label"):
         worker = [table.named(mapping.worker, "worker")]
         return is_claimed or (
-            items.distinct(table, worker) > len(table.sample) / 2 and len(_voting(table, worker)) > 1
+            items.distinct(table, worker) > len(table.sample) / 2
+            and len(wide_columns.voting(table, worker)) > 1
         )
     return is_claimed
 
 
 def plan(table: Table, mapping: Mapping) -> Plan:
-    pairs = _pairs(table)
+    pairs = [] if mapping.raters else _pairs(table)
     turned = _is_turned(table, mapping, bool(pairs))
-    if stray := mapping.label or (mapping.image if turned else mapping.worker):
+    if stray := mapping.label or (mapping.image or mapping.raters if turned else mapping.worker):
         rows = "worker" if turned else "image"
         raise InputError(
             f"{table.name}: With a row per {rows}, no column such as {quoted(stray)} can be stated."
@@ -95,7 +99,14 @@ def plan(table: Table, mapping: Mapping) -> Plan:
         keys = keys or (turned and _row_workers(table)) or ([0] if table.is_map else _keys(table))
     else:
         keys = []
-    if not keys and (mapping.layout or ROW_NUMBER in stated):
+    if (
+        mapping.raters
+        and not stated
+        and keys
+        and table.columns[keys[0]] in ",".join(mapping.raters).split(",")
+    ):
+        keys = []
+    if not keys and (mapping.layout or mapping.raters or ROW_NUMBER in stated):
         table, keys = table.numbered(), [len(table.columns)]
     elif turned and keys == [0] and not (stated or mapping.layout or table.playing("worker")):
         _check_tells_workers(table)
@@ -112,21 +123,17 @@ def plan(table: Table, mapping: Mapping) -> Plan:
         picture=None if turned else table.spare("picture", keys),
     )
     taken = [*keys, *map(table.columns.index, resolved.detail_columns)]
-    voting = [answer for _, answer in pairs] or _voting(table, taken)
-    if (not voting and (mapping.format or mapping.layout)) or table.is_map:
-        voting = [index for index in range(len(table.columns)) if index not in taken]
-    if not voting or not keys:
+    asked = _questions(table, taken, mapping, turned) if keys else {}
+    if not any(asked.values()):
         raise NotVotes(f"{table.name}: No columns hold workers' answers.")
-    names = {index: table.columns[index] for index in voting}
-    asked = {} if pairs else _questions(table, voting)
-    if turned and not asked:
-        asked = _form_questions(table, voting)
-        names = asked.popitem()[1] if len(asked) == 1 else names
-    if asked or mapping.question:
-        question = _choose(table, list(asked), mapping)
-        names, resolved = asked[question], replace(resolved, question=question)
+    wanted, option = mapping.question or "", ""
+    if key(wanted) not in map(key, asked):
+        wanted, _, option = wanted.partition("=")
+    question = _choose(table, asked, wanted)
+    names, resolved = asked[question], replace(resolved, question=mapping.question or question or None)
+    questions = [name or _UNNAMED for name in asked] if len(asked) > 1 else []
     voting = list(names)
-    if not (mapping.format or mapping.layout) and _are_counts(table, voting):
+    if not (mapping.format or mapping.layout or mapping.raters) and _are_counts(table, voting):
         problem = (
             "The rows have about the same sum, so the columns seem to be counts for each class, not votes."
         )
@@ -137,11 +144,15 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     used = {*taken, *voting, *(worker for worker, _ in pairs)}
     if unread := [name for i, name in enumerate(table.columns) if i not in used and table.values(i)]:
         table.notes.append(f"These columns were not read as votes: {', '.join(unread[:20])}.")
-    is_gap = gap_test(mapping, _GAPS)
-
-    def answers(index: int) -> Getter:
-        cells = Question("", {0: column(index)}, separator=BETWEEN).answers(0, mapping)
-        return translated(cells, lambda cell: UNASKED if is_gap(cell) else cell)
+    cells = Question("", {index: column(index) for index in voting}, separator=BETWEEN)
+    options = [label for label in cells.options(table) if label == "-" or label not in GAPS]
+    is_gap = gap_test(mapping, GAPS - {"-"} if "+" in options else GAPS)
+    cells.parts = {i: translated(column(i), lambda cell: UNASKED if is_gap(cell) else cell) for i in voting}
+    if option and table.is_small and fold(option) not in map(fold, options):
+        raise ask(
+            table.name, f"No answer is {quoted(option)}.", "question", [f"{wanted}={o}" for o in options]
+        )
+    answers = partial((cells.about(option) if option else cells).answers, mapping=mapping)
 
     row_key = translated(
         joined([column(i) for i in keys]), lambda text: "" if text in ("Total", "TOTAL") else text
@@ -150,7 +161,7 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     if turned:
         slots = [Slot(constant(names[i]), answers(i), worker=row_key) for i in voting]
         layout = f"A wide table: a row per worker in {name}, and {len(voting):,} columns of images."
-        return Plan(table, layout, slots, resolved, list(asked))
+        return Plan(table, layout, slots, resolved, questions, options=options)
     workers = [column(worker) for worker, _ in pairs] or [constant(names[i]) for i in voting]
     picture, truth = optional(table, resolved.picture), optional(table, resolved.truth)
     slots = [
@@ -159,15 +170,36 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     ]
     what = "pairs of a worker and an answer" if pairs else "columns of workers"
     layout = f"A wide table: a row per image in {name}, and {len(voting):,} {what}."
-    return Plan(table, layout, slots, replace(resolved, image=items.image_field(table, keys)), list(asked))
+    resolved = replace(resolved, image=items.image_field(table, keys))
+    return Plan(table, layout, slots, resolved, questions, options=options, is_homemade=True)
+
+
+def _questions(table: Table, taken: list[int], mapping: Mapping, turned: bool) -> Questions:
+    """Question → column → its worker, or its image in a table that is turned."""
+
+    def named(columns: list[int]) -> Questions:
+        return {"": {index: table.columns[index] for index in columns}}
+
+    every = named([index for index in range(len(table.columns)) if index not in taken])
+    if not mapping.raters and (pairs := _pairs(table)):
+        return named([answer for _, answer in pairs])
+    if table.is_map and not (mapping.raters or turned):
+        return every
+    if turned:
+        voting = list(every[""]) if table.is_map else wide_columns.voting(table, taken)
+        found = wide_columns.paired_names(table, voting) or _form_questions(table, voting)
+        found = found if len(found) > 1 or mapping.question else {"": found.popitem()[1]}
+    else:
+        found = wide_columns.raters(table, taken, mapping)
+    return every if not any(found.values()) and (mapping.format or mapping.layout) else found
 
 
 def _is_turned(table: Table, mapping: Mapping, has_pairs: bool) -> bool:
     """Whether each row is a worker's. Where nothing shows it, this asks."""
     if mapping.layout:
         return mapping.layout == "row-per-worker"
-    if mapping.image or mapping.worker or has_pairs:
-        return bool(mapping.worker and not mapping.image)
+    if mapping.image or mapping.worker or mapping.raters or has_pairs:
+        return bool(mapping.worker and not (mapping.image or mapping.raters))
     if table.is_map and not mostly(names_image, table.values(0)) and not _row_workers(table):
         # peerannot numbers both, and has the images outside.
         if not (mapping.format or all(map(str.isdigit, [*table.values(0), *table.columns[1:]]))):
@@ -200,7 +232,7 @@ def _is_matrix(table: Table) -> bool:
         sum(columns_with[value] > 1 for value in values) > len(values) * 0.6 for values in said if values
     ):
         return False
-    if _ID.search(table.columns[0]) or _SUMMARY.search(table.keys[0]) or table.keys[0].startswith("unnamed"):
+    if ID.search(table.columns[0]) or SUMMARY.search(table.keys[0]) or table.keys[0].startswith("unnamed"):
         return False
     # Numbered images, workers and labels overlap too, but then two of three columns tell all rows apart.
     is_long = any(items.distinct(table, pair) == len(table.sample) for pair in ([0, 1], [0, 2], [1, 2]))
@@ -210,11 +242,11 @@ def _is_matrix(table: Table) -> bool:
 def _check_gaps(table: Table, voting: list[int], mapping: Mapping) -> None:
     """Snorkel writes -1 for no vote, and surveys -99. On a scale from -1 to 1 it is a choice."""
     said = {whole_number(cell) or cell for index in voting for cell in set(table.sample[index])}
-    negative = [cell for cell in said if cell.startswith("-") and cell not in _GAPS]
+    negative = [cell for cell in said if cell.startswith("-") and cell not in GAPS]
     if mapping.no_vote or len(negative) != 1 or negative[0] in (mapping.answers or ()):
         return
-    is_numbers = len(others := said - _GAPS - {*negative}) > 1 and all(map(str.isdecimal, others))
-    if re.fullmatch("-9+", negative[0]) or (negative == ["-1"] and is_numbers and said.isdisjoint(_GAPS)):
+    is_numbers = len(others := said - GAPS - {*negative}) > 1 and all(map(str.isdecimal, others))
+    if re.fullmatch("-9+", negative[0]) or (negative == ["-1"] and is_numbers and said.isdisjoint(GAPS)):
         raise ask(table.name, f"{negative[0]} may be a choice, or mean no vote.", "no_vote", [*negative, ""])
 
 
@@ -295,43 +327,17 @@ def _check_tells_workers(table: Table) -> None:
         raise ask(table.name, problem, "worker", others)
 
 
-def _questions(table: Table, voting: list[int]) -> dict[str, dict[int, str]]:
-    """Question → column → worker, where each has several columns: rater1_pet, rater1_blur, rater2_pet, …"""
-    unclear: list[str] = []
-    for pattern in (r"(?P<who>.+?)[\W_]+(?P<what>\D+)", r"(?P<what>\D+?)[\W_]+(?P<who>[^\W_]+)"):
-        found: dict[str, dict[int, str]] = defaultdict(dict)
-        for index in voting:
-            if match := re.fullmatch(pattern, table.columns[index]):
-                found[match["what"]][index] = match["who"]
-        workers = {frozenset(columns.values()) for columns in found.values()}
-        if len(found) < 2 or len(workers) > 1 or sum(map(len, found.values())) < len(voting):
-            continue
-        (names,) = workers
-        said = [{fold(v) for i in columns for v in table.values(i)} - _GAPS for columns in found.values()]
-        named = all(ROLE_OF.get(key(name).rstrip("0123456789")) == "worker" for name in names)
-        if len(names) > 1 and (named or sum(map(len, said)) == len(set().union(*said))):
-            return found
-        if len(names) > 1:
-            unclear = [table.columns[index] for index in voting[:4]]
-    if unclear:
-        table.notes.append(
-            f"Each of {', '.join(unclear)} was taken for a worker. "
-            "If they are several questions, keep only the columns of one."
-        )
-    return {}
-
-
-def _choose(table: Table, questions: list[str], mapping: Mapping) -> str:
-    if mapping.question:
-        likely = [name for name in questions if key(name) == key(mapping.question)]
-    else:
-        likely = [name for name in questions if not (REMARKS.search(key(name)) or _SUMMARY.search(key(name)))]
-    if not questions:
-        raise InputError(
-            f"{table.name}: This wide table has one question, and none called {quoted(mapping.question)}."
-        )
+def _choose(table: Table, questions: Questions, wanted: str) -> str:
+    likely = likely_questions(table, questions)
+    if wanted:
+        likely = [name for name in questions if key(name or _UNNAMED) == key(wanted)]
+        if not likely and list(questions) == [""]:
+            raise InputError(
+                f"{table.name}: This wide table has one question, and none called {quoted(wanted)}."
+            )
     if len(likely) != 1:
-        raise ask(table.name, "Each worker has columns for several questions.", "question", questions)
+        names = [name or _UNNAMED for name in questions]
+        raise ask(table.name, "Each worker has columns for several questions.", "question", names)
     return likely[0]
 
 
@@ -359,34 +365,3 @@ def _pairs(table: Table) -> list[tuple[int, int]]:
     if len(workers) < 2 or workers.keys() != labels.keys():
         return []
     return [(workers[number], labels[number]) for number in sorted(workers)]
-
-
-def _voting(table: Table, taken: list[int]) -> list[int]:
-    """The columns that share their answers with others, or are named like those that do."""
-    if not taken:
-        return []
-    said = {
-        index: {fold(whole_number(value) or value) for value in set(table.values(index)) - _GAPS}
-        for index, name in enumerate(table.keys)
-        if index not in taken
-        and (name or not (table.has_header and table.columns[index].startswith("column ")))
-        and not (name in ROLE_OF or name.startswith("unnamed") or _ID.search(table.columns[index]))
-        and not (REMARKS.search(name) or _SUMMARY.search(name))
-        and not (
-            (ROLE_OF.get(name.removesuffix("s")) or "responses" in name) and table.sample[index][0][:1] == "["
-        )
-        and "responses" not in table.columns[index].split(".")[1:]
-    }
-    columns_with = Counter(value for values in said.values() for value in values)
-    common = {value for value, count in columns_with.items() if count > 1}
-    common |= {value for pair in PAIRS if common.intersection(pair) for value in pair}
-    # Row numbers share 1, 2 and 3 with the answers, but little else.
-    sharing = {i for i, values in said.items() if values and len(values & common) >= len(values) / 4}
-    shapes = {index: _SHAPE.sub("#", table.columns[index].casefold()).removesuffix(" (#)") for index in said}
-    alike = Counter(shapes.values())
-    voting = [i for i in said if i in sharing or alike[shapes[i]] > 1 or not said[i]]
-    if not any(said[index] for index in voting):
-        # Too few rows to share anything: only a named image column speaks for the wide form.
-        few = len(table.sample) < 4 and table.playing("image") and not table.playing("label")
-        return list(said) if few else []
-    return voting if sum(bool(said[index]) for index in voting) > 1 or not table.playing("label") else []

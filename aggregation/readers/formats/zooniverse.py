@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from aggregation.readers import items
+from aggregation.readers.contract import ANSWER_SIZE
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.plan import SKIP, Plan, column, resolve, translated
 from aggregation.readers.questions import Question, choose
@@ -16,6 +18,14 @@ from aggregation.readers.table import Table
 
 _KEPT = ("classification_id", "user_name", "workflow_name", "workflow_version", "created_at", "subject_ids")
 _TASK = "annotations."
+#: Answers are written in Markdown, and a workflow's later version may add an icon or bold type to the same one.
+_MARKUP = (
+    (re.compile(r"!\[[^]]*\]\((?:[^()]|\([^()]*\))*\)|<(?:img|br)\b[^>]*>|&nbsp;|^\s*#{1,6}\s"), " "),
+    (re.compile(r"\[(?:\+tab\+)?([^]]+)\]\((?:[^()]|\([^()]*\))*\)"), r"\1"),
+    (re.compile(r"</?(?:b|i|u|em|strong|span|p|font|small|big)\b[^>]*>"), ""),
+    (re.compile(r"(?<!\w)(\*{1,3}|_{1,3}|`)(?![\s*_])(.+?)(?<![\s*_])\1(?!\w)"), r"\2"),
+    (re.compile(r"\s+"), " "),
+)
 
 
 def claims(table: Table) -> bool:
@@ -50,10 +60,6 @@ def plan(table: Table, mapping: Mapping) -> Plan:
         truth=None,
         synset_column=None,
     )
-    if SKIP + "answered twice" in question.parts[0](flat.sample):
-        flat.notes.append(
-            f"Some classifications answer {question.name} twice, differently. Those give no vote."
-        )
     result = items.one_vote_a_row(flat, "Zooniverse classifications", item, question, names, resolved)
     return replace(result, title=question.aliases[2], numbers_work=True)
 
@@ -113,12 +119,23 @@ def _tasks(annotations: Any, depth: int = 2) -> Iterator[dict[str, Any]]:
 
 def _answer(value: Any) -> str:
     """Survey and drop-down tasks wrap their choices in objects. A drawing's marks are left as they are."""
-    value = [value] if isinstance(value, dict) and "select_label" in value else value
+    value = [value] if isinstance(value, dict) and value.keys() & {"select_label", "choice"} else value
     if isinstance(value, list) and all(
         isinstance(v, dict) and ("choice" in v or "select_label" in v) for v in value
     ):
         value = [v.get("choice") or v.get("label") or v.get("value") for v in value]
-    return as_cell(value)
+    if isinstance(value, list):
+        return as_cell([_plain(one) if isinstance(one, str) else one for one in value])
+    return as_cell(_plain(value) if isinstance(value, str) else value)
+
+
+@lru_cache(maxsize=4096)
+def _plain(answer: str) -> str:
+    """An answer that is only a picture stays as it is, since nothing else tells it from the others."""
+    plain = answer
+    for pattern, kept in _MARKUP if len(answer) <= ANSWER_SIZE else ():
+        plain = pattern.sub(kept, plain)
+    return plain.strip() or answer
 
 
 def _seconds(metadata: str) -> str:

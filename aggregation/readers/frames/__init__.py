@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from aggregation.origin import Origin
-from aggregation.readers.batches import BLANKS
+from aggregation.readers.cells import BLANKS
 from aggregation.readers.collect import collect, pick_synset
 from aggregation.readers.contract import Limits, OnSkip, Skip
 from aggregation.readers.frames import fast
@@ -35,7 +35,7 @@ def read_frame(source: Any, synset: str | None, mapping: Mapping, limits: Limits
 
         return together([reading(refuse_or_skip)])
 
-    first = reading(None)
+    (first,) = together([reading(None)])
     votes = None
     if mapping == AUTOMATIC and first.format == "table" and first.extractor.table is table:
         with suppress(fast.NotPlain):

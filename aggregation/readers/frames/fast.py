@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from aggregation.readers import keys
 from aggregation.readers.batches import Extractor
 from aggregation.readers.chunks import Chunk
 from aggregation.readers.collect import coded_choices
-from aggregation.readers.contract import ANSWER_SIZE
+from aggregation.readers.contract import ANSWER_SIZE, NeedsChoice
 from aggregation.readers.durations import durations
 from aggregation.readers.frames.keys import numbered_keys
 from aggregation.readers.frames.table import Frame, is_a
@@ -57,6 +58,7 @@ def read(frame: Frame, extractor: Extractor, synset: str | None) -> Votes:
         raise NotPlain
     answers = [labels.texts[code] for code in np.flatnonzero(np.bincount(label))]
     _check_answers(answers, extractor)
+    _check_no_doubt(images.texts, workers.texts, answers, extractor)
     choices, choice = coded_choices(labels.texts, label, [])
     time = _times(frame.series[extractor.clock.column], rows, extractor.clock) if extractor.clock else None
     seconds = None
@@ -86,6 +88,17 @@ def _check_answers(answers: list[str], extractor: Extractor) -> None:
     rows = Chunk.of([[answer] * width for answer in answers], range(len(answers)))
     if list(map(extractor.label, extractor.plan.slots[0].answer(rows))) != answers:
         raise NotPlain
+
+
+def _check_no_doubt(images: list[str], workers: list[str], answers: list[str], extractor: Extractor) -> None:
+    if keys.cleaned(images, None) or not (doubts := extractor.doubts):
+        raise NotPlain
+    try:
+        doubts.keys(images, workers)
+        doubts.gaps(answers)
+        doubts.lookalikes(("", answer) for answer in answers)
+    except NeedsChoice:
+        raise NotPlain from None
 
 
 def _code(series: Any) -> Column:

@@ -1,0 +1,44 @@
+"""What a cell's text means: a gap, a whole number or a status."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+
+from aggregation.choices import fold
+from aggregation.readers.mapping import Mapping
+from aggregation.readers.names import key
+from aggregation.versions import Status
+
+_WORDS = {
+    Status.SUBMITTED: "submitted pending completed complete done finished ok valid awaitingreview",
+    Status.APPROVED: "approved accepted autoapproved paid",
+    Status.REJECTED: "rejected expired skipped tainted cancelled canceled returned timedout discarded draft",
+}
+_STATUSES = {"": Status.SUBMITTED} | {word: s for s, words in _WORDS.items() for word in words.split()}
+TAINTS = {"": Status.SUBMITTED} | dict.fromkeys(("false", "f", "no", "0"), Status.SUBMITTED)
+TAINTS |= dict.fromkeys(("true", "t", "yes", "1"), Status.REJECTED)
+#: What platforms, pandas and spreadsheets write where there is no answer.
+BLANKS = frozenset(("", "{}", "[]", "NaN", "#N/A"))
+#: What R, pandas and databases write in a gap. In a column of answers, a worker may have meant it.
+GAP_WORDS = frozenset(("NA", "nan", "NULL", "null", "<NA>", "-"))
+_WHOLE = re.compile(r"([-−(]?)([0-9]+)(?:\.0+|,00?)?([-)]?)")
+_MINUS = {"": "", "-": "-", "−": "-", "()": "-"}
+_SCIENTIFIC = re.compile(r"-?[0-9](\.[0-9]+)?[Ee][+-]0[0-9]")
+
+
+def status_of(text: str) -> Status | None:
+    return _STATUSES.get(key(text))
+
+
+def whole_number(text: str) -> str | None:
+    """The digits of 1, of 1.0 as pandas writes it in a column with a gap, or of 1.00e+00 as NumPy does."""
+    if _SCIENTIFIC.fullmatch(text) and float(text).is_integer():
+        return str(int(float(text)))
+    match = _WHOLE.fullmatch(unicodedata.normalize("NFKC", text[:100]))
+    return _MINUS[sign] + match[2] if match and (sign := match[1] + match[3]) in _MINUS else None
+
+
+def gap_test(mapping: Mapping, usual: frozenset[str]) -> Callable[[str], bool]:
+    """Whether a cell is no vote: one of the user's values, or one of the `usual` unless all values are choices."""
+    stated = {fold(whole_number(value) or value) for value in mapping.no_vote or ()}
+    return lambda cell: (cell in usual and "" not in stated) or fold(whole_number(cell) or cell) in stated

@@ -1,0 +1,254 @@
+"""Which of a wide table's columns hold workers' answers, and to which questions."""
+
+import re
+from collections import Counter, defaultdict
+
+from aggregation.choices import PAIRS, fold
+from aggregation.readers.cells import BLANKS, GAP_WORDS, whole_number
+from aggregation.readers.contract import ask
+from aggregation.readers.mapping import Mapping
+from aggregation.readers.names import ROLE_OF, key
+from aggregation.readers.questions import REMARKS
+from aggregation.readers.table import Table
+
+#: Question → column → worker.
+Questions = dict[str, dict[int, str]]
+
+GAPS = BLANKS | GAP_WORDS
+ID = re.compile(r"(^|[\W_])id$", re.IGNORECASE)
+SUMMARY = re.compile(
+    "majority|consensus|agreement|final|aggregat|truth|predict"
+    "|^(total|sum|mean|median|mode|average|avg|std|count|votes|expert|index|width|height|size|probability|confidence)$"
+)
+#: What differs between the names of columns that are alike.
+_SHAPE = re.compile(r"\[.*\]$|\S+\.(jpe?g|png|gif|webp)\b|[0-9]+|(?<=[\W_])\w$")
+_PERSON = (
+    "rater|annotator|annot|worker|reader|grader|coder|judge|labell?er|observer|reviewer|assessor|scorer|voter"
+    "|evaluator|expert|radiologist|pathologist|doctor|clinician|participant|volunteer|user"
+)
+#: rater_1, Annotator2, reader B or graderC, anywhere in a column's name.
+_RATER = re.compile(rf"(?i:(?<![a-z])({_PERSON}))([\W_]*\d+|[\W_]+[A-Za-z](?![A-Za-z])|[A-Z](?![A-Za-z]))")
+_NAMED_RATER = re.compile(rf"(?i)({_PERSON})[\W_]+[^\W_]+")
+#: What says of an image whether it is so, and is nobody's name.
+_FLAG = re.compile(r"(?i:is|has)([\W_]|[A-Z])")
+_NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+(e[-+]?[0-9]+)?")
+#: The ways to part a column's name in two: R1:Crack, Crack (R1), ann_big_cat, crack2.
+_HALVES = (r"([^\W_]+)[\W_]+(.+)", r"(.+?)[\W_]+([^\W_]+)\W*", r"(\D+)(\d+)", r"(.+?)\s*[:|/(]\s*(.+?)\)?")
+
+
+def voting(table: Table, taken: list[int]) -> list[int]:
+    """The columns that share their answers with others, or are named like those that do."""
+    if not taken:
+        return []
+    said = {
+        index: _said(table, index)
+        for index, name in enumerate(table.keys)
+        if index not in taken
+        and (name or not (table.has_header and table.columns[index].startswith("column ")))
+        and not (name in ROLE_OF or name.startswith("unnamed") or ID.search(table.columns[index]))
+        and not _is_aside(name)
+        and not (
+            (ROLE_OF.get(name.removesuffix("s")) or "responses" in name) and table.sample[index][0][:1] == "["
+        )
+        and "responses" not in table.columns[index].split(".")[1:]
+    }
+    columns_with = Counter(value for values in said.values() for value in values)
+    common = {value for value, count in columns_with.items() if count > 1}
+    common |= {value for pair in PAIRS if common.intersection(pair) for value in pair}
+    # Row numbers share 1, 2 and 3 with the answers, but little else.
+    sharing = {i for i, values in said.items() if values and len(values & common) >= len(values) / 4}
+    shapes = {index: _shape(table, index) for index in said}
+    alike = Counter(shapes.values())
+    found = [i for i in said if i in sharing or alike[shapes[i]] > 1 or not said[i]]
+    if not any(said[index] for index in found):
+        # Too few rows to share anything: only a named image column speaks for the wide form.
+        few = len(table.sample) < 4 and table.playing("image") and not table.playing("label")
+        return list(said) if few else []
+    return found if sum(bool(said[index]) for index in found) > 1 or not table.playing("label") else []
+
+
+def numbered_raters(table: Table, taken: list[int]) -> Questions:
+    """The columns such as rater_1 or rater_1_rust. Where some are named so, the others describe the image."""
+    found: Questions = defaultdict(dict)
+    for index, name in enumerate(table.columns):
+        if index not in taken and (rater := _RATER.search(name)):
+            what = f"{name[: rater.start()]} {name[rater.end() :]}".strip(" _-.:|/()[]")
+            # A header that repeats a name has a number after the second: that is no question.
+            found["" if what.isdecimal() else what][index] = name if what.isdecimal() else rater[0]
+    return {what: columns for what, columns in found.items() if len(columns) > 1}
+
+
+def raters(table: Table, taken: list[int], mapping: Mapping) -> Questions:
+    """For a table with a row for each image. Its only question may have no name."""
+    if mapping.raters:
+        columns = _stated(table, taken, mapping.raters)
+        return (mapping.question and _grid(table, columns, mapping)) or {"": _named(table, columns)}
+    if found := numbered_raters(table, taken):
+        return found
+    columns = _without_measurements(table, voting(table, taken))
+    if found := _grid(table, columns, mapping):
+        return found
+    if len(named := [i for i in columns if _NAMED_RATER.fullmatch(table.columns[i])]) > 1:
+        return {"": _named(table, named)}
+    _check_one_group(table, columns, taken)
+    return {"": _named(table, columns)}
+
+
+def likely_questions(table: Table, questions: Questions) -> list[str]:
+    """Beside rater_1, a column such as rater_1_seconds says more about that answer."""
+    if "" in questions:
+        return [""]
+    asked = [name for name in questions if not _is_aside(key(name))]
+    answers = [name for name in asked if ROLE_OF.get(key(name)) == "label"]
+    others = [name for name in asked if ROLE_OF.get(key(name)) not in ("label", "time", "seconds")]
+    return answers + others if answers or others else list(questions)
+
+
+def _is_aside(name: str) -> bool:
+    return bool(REMARKS.search(name) or SUMMARY.search(name))
+
+
+def _said(table: Table, index: int) -> set[str]:
+    return {fold(whole_number(value) or value) for value in set(table.values(index)) - GAPS}
+
+
+def _shape(table: Table, index: int) -> str:
+    return _SHAPE.sub("#", table.columns[index].casefold()).removesuffix(" (#)")
+
+
+def _named(table: Table, columns: list[int]) -> dict[int, str]:
+    return {index: table.columns[index] for index in columns}
+
+
+def _stated(table: Table, taken: list[int], stated: tuple[str, ...]) -> list[int]:
+    names = [
+        name.strip() for text in stated for name in ([text] if text in table.columns else text.split(","))
+    ]
+    columns = list(dict.fromkeys(table.named(name, "raters") for name in names if name))
+    if used := [table.columns[index] for index in columns if index in taken]:
+        others = [name for index, name in enumerate(table.columns) if index not in taken]
+        raise ask(
+            table.name, f"{used[0]} cannot be a rater's column, as it has another use.", "raters", others
+        )
+    return columns
+
+
+def paired_names(table: Table, columns: list[int]) -> Questions:
+    """The questions, if the columns' names pair each with the same few others, and each has answers of its own."""
+    for found in _pairings(table, columns):
+        said = [set().union(*(_said(table, index) for index in own)) for own in found.values()]
+        if sum(map(len, said)) == len(set().union(*said)):
+            return found
+    return {}
+
+
+def _pairings(table: Table, columns: list[int]) -> list[Questions]:
+    """Where the columns' names have two parts that recur, both ways to take one part for the question."""
+    halves = max((_halves(table, columns, pattern) for pattern in _HALVES), key=len)
+    if len(halves) < max(4, len(columns) / 2):
+        return []
+    readings: list[Questions] = [defaultdict(dict), defaultdict(dict)]
+    for index, (first, second) in halves.items():
+        readings[0][second][index], readings[1][first][index] = first, second
+    # Workers are numbered more often than questions are.
+    return sorted(readings, key=_is_numbered)
+
+
+def _halves(table: Table, columns: list[int], pattern: str) -> dict[int, tuple[str, ...]]:
+    """The two parts of the columns' names, if most pairs of a first and a second part have a column."""
+    halves = {i: match.groups() for i in columns if (match := re.fullmatch(pattern, table.columns[i]))}
+    firsts, seconds = (Counter(parts[side] for parts in halves.values()) for side in (0, 1))
+    halves = {i: parts for i, parts in halves.items() if min(firsts[parts[0]], seconds[parts[1]]) > 1}
+    sizes = [len({parts[side] for parts in halves.values()}) for side in (0, 1)]
+    return halves if min(sizes) > 1 and len(halves) >= 0.75 * sizes[0] * sizes[1] else {}
+
+
+def _is_numbered(questions: Questions) -> bool:
+    return any(re.search(r"\d", name) for name in questions)
+
+
+def _grid(table: Table, columns: list[int], mapping: Mapping) -> Questions:
+    """The questions, where each worker has a column for each."""
+    if not (readings := _pairings(table, columns)):
+        return {}
+    if mapping.question:
+        wanted = key(mapping.question.partition("=")[0])
+        return next((found for found in readings if wanted in map(key, found)), readings[0])
+    if found := paired_names(table, columns):
+        return found
+    examples = ", ".join([table.columns[index] for own in readings[0].values() for index in own][:4])
+    question = ask(
+        table.name,
+        f"Columns such as {examples} seem to be several workers' answers to several questions.",
+        "question",
+        [name for found in readings if _is_numbered(found) == _is_numbered(readings[0]) for name in found],
+    )
+    question.args = (f"{question} If each is a worker, name them with --raters.",)
+    raise question
+
+
+def _without_measurements(table: Table, columns: list[int]) -> list[int]:
+    """Numbers of many values that hardly ever equal another in their row, and that no worker gives as answers."""
+    said = {index: _said(table, index) for index in columns}
+    numeric = [
+        index
+        for index, values in said.items()
+        if values
+        and all(map(_NUMBER.fullmatch, values))
+        and (len(values) > 11 or sum(not whole_number(value) for value in values) > len(table.sample) / 2)
+    ]
+    flags = {index for index in columns if _FLAG.match(table.columns[index])}
+    agreed, compared = Counter[int](), Counter[int]()
+    for row in range(min(len(table.sample), 200) if numeric else 0):
+        cells = {index: cell for index in columns if (cell := table.sample[index][row]) not in GAPS}
+        counts = Counter(cells.values())
+        for index in cells.keys() & numeric:
+            agreed[index] += counts[cells[index]] - 1
+            compared[index] += len(cells) - 1
+    apart = {index for index in numeric if agreed[index] < 0.15 * compared[index]}
+    answers = set().union(*(values for index, values in said.items() if index not in apart))
+    shapes = {_shape(table, index) for index in columns if index not in apart}
+    measures = {
+        index
+        for index in apart
+        if len(said[index] & answers) < len(said[index]) / 2 and _shape(table, index) not in shapes
+    }
+    kept = [index for index in columns if index not in measures | flags]
+    return kept if sum(bool(said[index]) for index in kept) > 1 else columns
+
+
+def _check_one_group(table: Table, columns: list[int], taken: list[int]) -> None:
+    """Asks where groups of columns have no answer in common, or one that is left out only spells them otherwise."""
+    groups: list[tuple[set[str], list[int]]] = []
+    # Workers who each saw a few images need have no answer in common.
+    for index in (index for index in columns if len(table.values(index)) > len(table.sample) / 2):
+        said = _said(table, index)
+        said |= {value for pair in PAIRS[:3] if said.intersection(pair) for value in pair}
+        joined = [group for group in groups if group[0] & said]
+        groups = [group for group in groups if not group[0] & said]
+        members = sorted([index, *(member for _, own in joined for member in own)])
+        groups.append((said.union(*(values for values, _ in joined)), members))
+    answers = set().union(*(values for values, _ in groups))
+    strays = [
+        index
+        for index, name in enumerate(table.keys)
+        if name
+        and not (index in columns or index in taken or name in ROLE_OF or _is_aside(name))
+        and _is_respelled(_said(table, index), answers)
+    ]
+    options = [own for _, own in groups if len(own) > 1]
+    if len(options) > 1 or (strays and options):
+        options = sorted(options, key=len, reverse=True) if len(options) > 1 else [columns]
+        raise ask(
+            table.name,
+            "Some columns have other answers than the rest, so it is not clear which are workers.",
+            "raters",
+            [[table.columns[index] for index in own] for own in [*options, sorted(columns + strays)]],
+        )
+
+
+def _is_respelled(own: set[str], answers: set[str]) -> bool:
+    """Whether one column has Y and N where the others have yes and no, or the reverse."""
+    return len(own) > 1 and all(
+        value.isalpha() and any(a.startswith(value) or value.startswith(a) for a in answers) for value in own
+    )
