@@ -15,8 +15,8 @@ from crowdweb.synsets.models import Picture, Source
 from tests import factories
 
 
-def freeze(project, name="v1", user=None):
-    release = freezing.start(project, name, user=user)
+def freeze(project, name="v1", user=None, allow_stale=False):
+    release = freezing.start(project, name, allow_stale=allow_stale, user=user)
     factories.drain()
     release.refresh_from_db()
     assert release.frozen, release.job.error

@@ -77,7 +77,12 @@ def correct_labels(
         own.filter(image__in=bulk.among(withdrawn), undone=None).update(undone=timezone.now())
         verdicts.refresh(synset, withdrawn)
     rows = synset.current.image_rows([image for image, _ in answers])
-    said = [pair for pair, row in zip(answers, rows, strict=True) if row >= 0 and pair[0] not in withdrawn]
+    unseen = {image for image, answer in answers if answer.mark == Mark.UNSEEN}
+    unmarked = unseen - set(
+        synset.verdicts.filter(image__in=bulk.among(unseen)).values_list("image", flat=True)
+    )
+    passed_over = withdrawn - unmarked
+    said = [pair for pair, row in zip(answers, rows, strict=True) if row >= 0 and pair[0] not in passed_over]
     keys.label(synset, user, said, source=Source.AUDIT, given=given)
 
 

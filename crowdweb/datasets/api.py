@@ -12,12 +12,13 @@ from rest_framework.views import APIView
 
 from aggregation import InputError
 from crowdweb.datasets import building, card, entries, files, recipes
-from crowdweb.datasets.models import FLAGS, Conflicts, Dataset
+from crowdweb.datasets.models import Conflicts, Dataset, RareClasses
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Role
 from crowdweb.releases import archives
 from crowdweb.releases.api.labels import Share
 from crowdweb.releases.models import Release
+from crowdweb.releases.selection import FLAGS
 from crowdweb.synsets.api import PictureUrl
 from crowdweb.web.api import Accepted, PageQuery, page, page_of_rows, paged, valid
 from crowdweb.web.downloads import download
@@ -25,10 +26,16 @@ from crowdweb.web.downloads import download
 
 class NewDataset(serializers.Serializer):
     splits = serializers.DictField(
-        child=Share(), required=False, help_text="Each split's share. By default train 0.8 and test 0.2."
+        child=Share(),
+        required=False,
+        help_text="The shares of `train`, `validation` and `test`. By default train 0.8 and test 0.2.",
     )
     seed = serializers.IntegerField(default=0, min_value=0, max_value=recipes.MAX_SEED)
-    min_probability = Share(default=0, help_text="A less probable label is left out. An expert's never is.")
+    min_probability = Share(
+        required=False,
+        help_text="A less probable label is left out; an expert's never is. "
+        "Without it, only a label that no person gave needs a probability, of 0.9.",
+    )
     synsets = serializers.ListField(
         child=serializers.CharField(),
         required=False,
@@ -36,10 +43,19 @@ class NewDataset(serializers.Serializer):
         "By default every yes/no synset.",
     )
     conflicts = serializers.ChoiceField(
-        Conflicts.values, default=Conflicts.OMIT.value, help_text="Pictures that several synsets accept."
+        Conflicts.values,
+        default=Conflicts.OMIT.value,
+        help_text="Pictures that several synsets accept, or whose copies are labelled differently.",
+    )
+    rare_classes = serializers.ChoiceField(
+        RareClasses.values,
+        default=RareClasses.REFUSE.value,
+        help_text="Classes that can't be in every split.",
     )
     keep = serializers.ListField(
-        child=serializers.ChoiceField(FLAGS), required=False, help_text="Marked images to keep all the same."
+        child=serializers.ChoiceField(FLAGS),
+        required=False,
+        help_text="Marked or tied images to keep all the same.",
     )
 
 
@@ -53,16 +69,27 @@ class DatasetSerializer(serializers.ModelSerializer):
     classes = serializers.ListField(child=serializers.CharField())
     keep = serializers.ListField(child=serializers.CharField())
     conflicts = serializers.CharField()
+    rare_classes = serializers.CharField()
+    min_model_probability = serializers.FloatField(help_text="For labels that no person gave.")
     counts = serializers.DictField(
         help_text="Once done: `pictures`, those in each of the `splits`, `stored` as classes × splits, `listed` with "
-        "no stored picture, `unvoted`, `duplicates`, `conflicts`, and `left_out` by reason."
+        "no stored picture, `unvoted` (labelled by no person), `duplicates`, `conflicts`, and `left_out` by reason. "
+        "`pictures`, `listed` and `left_out` add up to `images`."
     )
 
     class Meta:
         model = Dataset
         fields = [
             *("id", "release", "job", "created", "done", "splits", "seed"),
-            *("min_probability", "conflicts", "keep", "classes", "counts"),
+            *(
+                "min_probability",
+                "min_model_probability",
+                "conflicts",
+                "rare_classes",
+                "keep",
+                "classes",
+                "counts",
+            ),
         ]
 
     def get_splits(self, dataset: Dataset) -> dict[str, float]:
@@ -110,7 +137,7 @@ class DatasetDetail(APIView):
 class DatasetConflicts(APIView):
     @extend_schema(parameters=[PageQuery], responses=paged(ConflictSerializer))
     def get(self, request: Request, pk: int) -> Response:
-        """The pictures that several synsets accept."""
+        """The pictures that several synsets accept, or whose copies are labelled differently."""
         dataset, query = _built(request, pk), valid(PageQuery, request.query_params)
         size, start = dataset.counts["conflicts"], query.get("cursor", 0)
         stop = min(start + query["limit"], size)

@@ -11,6 +11,7 @@ from crowdweb.releases.auditing import reports
 from crowdweb.releases.paragraph import paragraph
 from crowdweb.web.templatetags.pages import counted
 
+_SYNSETS_NAMED = 10
 _MARKUP = re.compile(r"[\\`*_\[\]<>|#&~]")
 _NOT_YAML = re.compile(r"[<\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _LOADING = """\
@@ -22,7 +23,7 @@ From this folder:
 Hugging Face joins each picture's metadata to it, and takes from this card that `label` is a `ClassLabel`.
 `load_dataset("imagefolder", data_dir=".")` reads no card, and so gives `label` as text.
 
-| In `SPLIT/metadata.jsonl` | Meaning |
+| In `SPLIT/{metadata}` | Meaning |
 |---|---|
 | `file_name`, `key` | The picture's file, and the image's key in Crowdweb |
 | `label`, `probability` | Its class, exactly as named, and that class's probability. An expert's label has 1. |
@@ -41,7 +42,16 @@ def quality(dataset: Dataset) -> str:
     return paragraph(dataset.release, audit) + (scope if audit else "")
 
 
-def markdown(dataset: Dataset, folders: list[str]) -> str:
+def listed(synsets: list[tuple[str, int]]) -> str:
+    """From `Dataset.unused_synsets`."""
+    more = len(synsets) - _SYNSETS_NAMED
+    names = ", ".join(f"{name[:80]} ({counted(size, 'label')})" for name, size in synsets[:_SYNSETS_NAMED])
+    return names + f" and {more:,} more" * (more > 0)
+
+
+def markdown(dataset: Dataset, folders: list[str], metadata: str) -> str:
+    """`metadata` is the name of the file that each split has beside its pictures."""
+    unused = dataset.unused_synsets
     release, counts, train = dataset.release, dataset.counts, dataset.split_names[dataset.training_split]
     shares = ", ".join(f"{name} {share:.0%}" for name, share in dataset.splits)
     probabilities = (
@@ -65,21 +75,27 @@ def markdown(dataset: Dataset, folders: list[str]) -> str:
         f"The SHA-256 of the release's CSV is `{release.csv_sha256}`.",
         "## Classes and splits",
         f"{counted(counts['pictures'], 'picture')}, split by class ({shares}) with the seed {dataset.seed}. "
-        f"Duplicates and near-duplicates ({counts['duplicates']:,} here) stay in one split. "
-        f"Labels that rest on no vote ({counts['unvoted']:,}) are all in {train}.",
+        f"Near-duplicates ({counts['duplicates']:,} here) stay in one split.",
+        counts["unvoted"]
+        and f"Beyond those shares, {train} has {counted(counts['unvoted'], 'picture')} whose labels rest on no vote.",
         _table(["Class", "Folder", *dataset.split_names], rows),
         dataset.lacking
-        and f"Some splits lack {_text(', '.join(dataset.lacking))}, so go by the classes' names and not their numbers.",
+        and f"Some splits have no stored picture of {_text(', '.join(dataset.lacking))}. Their folders are there, "
+        "so that classes keep their numbers, and `ImageFolder` needs `allow_empty=True` until they are filled.",
         counts["listed"]
         and f"`missing.csv` lists {counted(counts['listed'], 'more image')} with no stored picture.",
         counts["conflicts"]
-        and f"`conflicts.csv` lists {counted(counts['conflicts'], 'picture')} that several synsets accept.",
+        and f"`conflicts.csv` lists {counted(counts['conflicts'], 'picture')} whose labels conflict.",
         "## Left out",
-        _table(["Reason", "Pictures"], dataset.left_out) if dataset.left_out else "Nothing.",
+        dataset.left_out and _table(["Reason", "Images"], dataset.left_out),
+        unused and f"Synsets that give no class: {_text(listed(unused))}.",
+        not (dataset.left_out or unused) and "Nothing.",
+        dataset.min_model_probability > dataset.min_probability
+        and f"A label that no person gave had to have a probability of at least {dataset.min_model_probability:g}.",
         dataset.min_probability
         and f"A label had to have a probability of at least {dataset.min_probability:g}.",
         "## Loading",
-        _LOADING.format(train=train, probabilities=probabilities),
+        _LOADING.format(train=train, metadata=metadata, probabilities=probabilities),
     ]
     return "\n\n".join(str(block) for block in blocks if block) + "\n"
 

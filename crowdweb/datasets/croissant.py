@@ -34,29 +34,24 @@ _COLUMNS = {
 
 
 def describe(dataset: Dataset, digests: dict[str, str]) -> dict[str, Any]:
-    """`digests` has the SHA-256 of each split's metadata and of `missing.csv`, by path."""
+    """`digests` has the SHA-256 of each `NAME.parquet`, by the name of its split or as `missing`."""
     release = dataset.release
     assert release.frozen
-    distribution = [
-        {
-            "@type": "cr:FileObject",
-            "@id": path,
-            "name": path,
-            "contentUrl": path,
-            "encodingFormat": "text/csv" if path.endswith(".csv") else "application/jsonlines",
-            "sha256": digest,
-        }
-        for path, digest in digests.items()
-    ]
-    records = [_records("missing-pictures", "missing.csv", {"url": "sc:Text", "split": "sc:Text"})]
-    for split in dataset.split_names:
-        if (path := f"{split}/metadata.jsonl") in digests:
-            pictures = f"{split}-pictures"
+    distribution, records = [], []
+    for name, digest in digests.items():
+        path = f"{name}.parquet"
+        distribution.append(
+            {"@type": "cr:FileObject", "@id": path, "name": path, "contentUrl": path}
+            | {"encodingFormat": "application/x-parquet", "sha256": digest}
+        )
+        if name == "missing":
+            records.append(_records("missing-pictures", path, {"url": "sc:Text", "split": "sc:Text"}))
+        else:
             distribution.append(
-                {"@type": "cr:FileSet", "@id": pictures, "name": pictures}
-                | {"encodingFormat": "image/*", "includes": f"{split}/*/*"}
+                {"@type": "cr:FileSet", "@id": f"{name}-pictures", "name": f"{name}-pictures"}
+                | {"encodingFormat": "image/*", "includes": f"{name}/*/*"}
             )
-            records.insert(-1, _records(split, path, {"file_name": "sc:Text"}))
+            records.append(_records(name, path, {"file_name": "sc:Text"}))
     return {
         "@context": _CONTEXT,
         "@type": "sc:Dataset",
@@ -64,7 +59,7 @@ def describe(dataset: Dataset, digests: dict[str, str]) -> dict[str, Any]:
         "name": plain_name(card.title(dataset)) or "training-set",
         "description": " ".join(filter(None, [release.card["description"], card.quality(dataset)])),
         "datePublished": release.frozen.date().isoformat(),
-        "version": f"{release.project.releases.filter(frozen__lte=release.frozen).count()}.0.0",
+        "version": f"{release.pk}.0.0",
         "citeAs": f"{card.title(dataset)}, labels with SHA-256 {release.csv_sha256}",
         "distribution": distribution,
         "recordSet": records,

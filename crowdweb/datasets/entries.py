@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,19 +19,37 @@ MANY_CLASSES = 100
 _CHUNK = 512
 
 
+class Answer(NamedTuple):
+    """What one synset says of one of a picture's images."""
+
+    #: A place among the training set's parts, and the image's row in that part.
+    part: int
+    row: int
+    label: int
+    accepted: bool
+    probability: float
+
+
 @dataclass
 class Entry:
     image: Image
     #: Places among the classes and the splits.
     label: int
     split: int
-    #: Every class that accepts it, the likeliest first, with the picture's row in that class's part.
-    labels: dict[int, int]
+    #: Those that accept it come first, from the likeliest down.
+    answers: list[Answer]
     #: By class. Every other class has `rest`.
     probabilities: dict[int, float]
     rest: float
     votes: int
     source: str
+
+    @property
+    def labels(self) -> list[int]:
+        """Every class that accepts it, the likeliest first."""
+        return list(
+            dict.fromkeys([self.label, *(answer.label for answer in self.answers if answer.accepted)])
+        )
 
     def metadata(self, classes: list[str]) -> dict[str, Any]:
         """Each field has one type throughout and is never null, or Hugging Face could not join the splits."""
@@ -66,23 +85,23 @@ def _of_part(dataset: Dataset, part: Part, rows: Table) -> Iterator[Entry]:
     sheet = FrozenSheet(part)
     labels, images = sheet.take(rows["row"]), sheet.images_at(rows["row"])
     spans = [range(first, first + count) for first, count in rows[["first_answer", "answer_count"]].tolist()]
-    answers = iter(
-        dataset.plan.take("answers", [i for span in spans for i in span]).tolist()
-        if dataset.by_synset
-        else []
-    )
+    answers = _answers(dataset, [i for span in spans for i in span])
     for i, (label, split, votes) in enumerate(
         zip(rows["class"].tolist(), rows["split"].tolist(), labels.votes.tolist(), strict=True)
     ):
-        source, accepted, rest = SOURCES[labels.source[i]], {label: int(rows["row"][i])}, 0.0
+        source, said, rest = SOURCES[labels.source[i]], list(islice(answers, len(spans[i]))), 0.0
         if dataset.by_synset:
-            said = [next(answers) for _ in spans[i]]
-            accepted = {synset: row for synset, row, yes, _ in said if yes}
-            probabilities = {synset: share for synset, _, _, share in said}
+            probabilities = {answer.label: answer.probability for answer in reversed(said)}
         elif source == "expert":
             probabilities = {label: 1.0}
         else:
             shares = labels.probabilities[i]
             rest = float(shares.min())
             probabilities = {c: float(shares[c]) for c in (label, *np.flatnonzero(shares > rest).tolist())}
-        yield Entry(images[i], label, split, accepted, probabilities, rest, votes, source)
+        yield Entry(images[i], label, split, said, probabilities, rest, votes, source)
+
+
+def _answers(dataset: Dataset, places: list[int]) -> Iterator[Answer]:
+    found = dataset.plan.take("answers", places if dataset.plan.size("answers") else [])
+    label = "class" if "class" in (found.dtype.names or ()) else "part"
+    return map(Answer, *(found[name].tolist() for name in ("part", "row", label, "accepted", "probability")))

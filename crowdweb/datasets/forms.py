@@ -4,8 +4,9 @@ from django import forms
 
 from aggregation import InputError
 from crowdweb.datasets import recipes
-from crowdweb.datasets.models import FLAGS, Conflicts
+from crowdweb.datasets.models import Conflicts, Dataset, RareClasses
 from crowdweb.releases.models import Release
+from crowdweb.releases.selection import FLAGS
 
 #: With more yes/no synsets than this, a list of check boxes is no help.
 _LISTED = 40
@@ -19,15 +20,18 @@ class DatasetForm(forms.Form):
     validation = forms.IntegerField(label="Validation, %", initial=0, min_value=0, max_value=99)
     test = forms.IntegerField(label="Test, %", initial=20, min_value=0, max_value=99)
     seed = forms.IntegerField(initial=0, min_value=0, max_value=recipes.MAX_SEED)
-    min_probability = forms.FloatField(label="Least probability", initial=0, min_value=0, max_value=1)
+    min_probability = forms.FloatField(label="Least probability", required=False, min_value=0, max_value=1)
     conflicts = forms.ChoiceField(
         label="Pictures that several synsets accept", choices=Conflicts, required=False
     )
+    rare_classes = forms.ChoiceField(
+        label="Classes that are too small to be in every split", choices=RareClasses, required=False
+    )
     keep = forms.MultipleChoiceField(
-        label="Also keep images that experts marked",
+        label="Also keep images that are",
         required=False,
         widget=forms.CheckboxSelectMultiple,
-        choices=[(flag, "can't be seen" if flag == "unseen" else flag) for flag in FLAGS],
+        choices=[(flag, "not viewable" if flag == "unseen" else flag) for flag in FLAGS],
     )
 
     def __init__(self, release: Release, *args: Any, **kwargs: Any) -> None:
@@ -37,6 +41,7 @@ class DatasetForm(forms.Form):
         parts = list(release.parts.only("key", "name", "choices", "release").order_by("pk"))
         self.keys = {str(part.pk): part.key for part in parts}
         yes_no = [(part.pk, part.name[:80]) for part in parts if recipes.yes_of(part.choices) is not None]
+        self.usual = {str(pk) for pk, _ in yes_no}
         each = [(part.pk, f"The choices of {part.name[:80]}") for part in parts]
         fields["classes"].choices = [("", "The names of the yes/no synsets")] * (len(yes_no) > 1) + each
         fields["synsets"].choices, fields["synsets"].initial = yes_no, [pk for pk, _ in yes_no]
@@ -44,6 +49,20 @@ class DatasetForm(forms.Form):
             del fields["synsets"]
         if len(yes_no) < 2:
             del fields["conflicts"]
+
+    @staticmethod
+    def split_of(dataset: Dataset) -> dict[str, Any]:
+        shares = {name: round(100 * dict(dataset.splits).get(name, 0)) for name in ("validation", "test")}
+        return shares | {"seed": dataset.seed}
+
+    @classmethod
+    def values_of(cls, dataset: Dataset) -> dict[str, Any]:
+        """What would ask for this training set again."""
+        values = {name: getattr(dataset, name) for name in ("conflicts", "rare_classes", "keep")}
+        values |= {"synsets": dataset.parts} if dataset.by_synset else {"classes": dataset.parts[0]}
+        if dataset.min_probability == dataset.min_model_probability:
+            values["min_probability"] = dataset.min_probability
+        return values | cls.split_of(dataset)
 
     def clean(self) -> None:
         data = self.cleaned_data
@@ -56,6 +75,8 @@ class DatasetForm(forms.Form):
             raise forms.ValidationError(
                 "Tick at least two synsets, or take the choices of one as the classes."
             )
+        if picked and set(picked) == self.usual:
+            picked = None
         try:
             self.dataset = recipes.describe(
                 self.release,
@@ -65,6 +86,7 @@ class DatasetForm(forms.Form):
                 picked and [self.keys[pk] for pk in picked],
                 data.get("conflicts") or Conflicts.OMIT,
                 data["keep"],
+                data["rare_classes"] or RareClasses.REFUSE,
             )
         except InputError as error:
             raise forms.ValidationError(str(error)) from None

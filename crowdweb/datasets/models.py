@@ -1,3 +1,4 @@
+from itertools import compress
 from typing import Any, Self
 
 from django.conf import settings
@@ -7,20 +8,9 @@ from django.urls import reverse
 from crowdweb.jobs.models import Job
 from crowdweb.projects.models import Project
 from crowdweb.releases.models import Release
+from crowdweb.releases.selection import REASONS, Rules
+from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays
-
-#: The marks that keep an image out, unless it is asked for.
-FLAGS = ("unseen", "ambiguous", "disputed")
-#: Why a picture is left out. One with several reasons counts under the first.
-REASONS = {
-    "unseen": "An expert could not see it",
-    "ambiguous": "An expert found it ambiguous",
-    "disputed": "Experts dispute its label",
-    "no_class": "No synset accepts it",
-    "conflict": "Several synsets accept it",
-    "improbable": "Its label is less probable than asked for",
-    "split_clash": "It or a near-duplicate is already bound to another split",
-}
 
 
 class Conflicts(models.TextChoices):
@@ -28,10 +18,15 @@ class Conflicts(models.TextChoices):
     KEEP = "keep", "Keep them, with all their labels in the metadata"
 
 
+class RareClasses(models.TextChoices):
+    REFUSE = "refuse", "Stop, and name them"
+    OMIT = "omit", "Leave them out"
+
+
 class DatasetQuerySet(models.QuerySet["Dataset"]):
     def whole(self) -> Self:
         """With all that a page or route reads."""
-        return self.select_related("release__project", "arrays", "job")
+        return self.exclude(release__frozen=None).select_related("release__project", "arrays", "job")
 
 
 class Dataset(models.Model):
@@ -39,8 +34,9 @@ class Dataset(models.Model):
 
     - `pictures`: those that are in, ordered by part and row. `part` (a place in `parts`) and `row` find the label
       that gives its `class`; `split`; `first_answer` and `answer_count` find its `answers`.
-    - `conflicts`: the same for those that several synsets accept, with -1 as the split of one that is left out
-    - `answers`, where classes are synsets: part, row, whether it `accepted` the picture, and the `probability` of yes
+    - `conflicts`: the same for those whose labels conflict, with -1 as the split of one that is left out
+    - `answers`: part, row, `class`, whether it `accepted` the picture, and the `probability` of that class.
+      1.1.0 wrote them only where classes are synsets, and with no `class`.
     """
 
     release = models.ForeignKey(Release, models.CASCADE, related_name="datasets")
@@ -48,11 +44,16 @@ class Dataset(models.Model):
     splits = models.JSONField()
     seed = models.BigIntegerField()
     min_probability = models.FloatField()
+    #: For labels that no person gave.
+    min_model_probability = models.FloatField(default=0, db_default=0)
     conflicts = models.CharField(max_length=10, choices=Conflicts)
-    #: Those of `FLAGS` whose images stay in.
+    rare_classes = models.CharField(max_length=10, choices=RareClasses, default="refuse", db_default="refuse")
+    #: Those of `selection.FLAGS` whose images stay in.
     keep = models.JSONField()
     #: The ids of the release's parts that it is made from.
     parts = models.JSONField()
+    #: No synsets were named, so the images of the release's other synsets count as left out.
+    whole_release = models.BooleanField(default=False, db_default=False)
     classes = models.JSONField()
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
@@ -87,6 +88,12 @@ class Dataset(models.Model):
         return self.arrays
 
     @property
+    def rules(self) -> Rules:
+        return Rules(
+            self.min_probability, self.min_model_probability, self.keep, self.conflicts == Conflicts.KEEP
+        )
+
+    @property
     def by_synset(self) -> bool:
         """Whether its classes are several yes/no synsets, and not the choices of one synset."""
         return len(self.parts) > 1
@@ -105,8 +112,17 @@ class Dataset(models.Model):
     @property
     def left_out(self) -> list[tuple[str, int]]:
         return [
-            (words, count) for reason, words in REASONS.items() if (count := self.counts["left_out"][reason])
+            (words, count)
+            for reason, words in REASONS.items()
+            if (count := self.counts["left_out"].get(reason))
         ]
+
+    @property
+    def unused_synsets(self) -> list[tuple[str, int]]:
+        """The name of each of the release's synsets that gives no class, and how many labels it has."""
+        others = self.release.parts.exclude(pk__in=bulk.among(self.parts)).order_by("pk")
+        empty = [(synset["name"], 0) for synset in self.release.card.get("unlabelled_synsets", [])]
+        return [*others.values_list("name", "size"), *empty]
 
     @property
     def table(self) -> list[tuple[str, list[int]]]:
@@ -115,8 +131,9 @@ class Dataset(models.Model):
 
     @property
     def lacking(self) -> list[Any]:
-        """The classes that only some splits have. Loaders that go by folders would number them apart."""
-        return [name for name, counts in self.table if any(counts) and not all(counts)]
+        """The classes whose folder is empty in some split that has other stored pictures."""
+        used = self.counts["splits"]
+        return [name for name, sizes in self.table if any(sizes) and not all(compress(sizes, used))]
 
 
 class SplitHistory(models.Model):

@@ -1,19 +1,20 @@
 """What a training set is asked to be. The page, the route and the command all check it here."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 from aggregation import InputError
 from aggregation.choices import PAIRS, fold
 from crowdweb.audits.sampling import usual_choice
-from crowdweb.datasets.models import Conflicts, Dataset
-from crowdweb.releases.archives import folder_name
+from crowdweb.datasets.models import Conflicts, Dataset, RareClasses
 from crowdweb.releases.models import Part, Release
+from crowdweb.releases.selection import SURE
 
 SPLITS = {"train": 0.8, "test": 0.2}
-MAX_SEED, _MAX_SPLITS = 2**53, 20
+#: Hugging Face merges a folder of any other name into one of these, drops it, or loads its pictures twice.
+SPLIT_NAMES = ("train", "validation", "test")
+MAX_SEED = 2**53
 
 
 def yes_of(choices: list[str]) -> int | None:
@@ -27,13 +28,14 @@ def describe(
     release: Release,
     splits: Mapping[str, float] = SPLITS,
     seed: int = 0,
-    min_probability: float = 0,
+    min_probability: float | None = None,
     synsets: Sequence[str] | None = None,
     conflicts: str = Conflicts.OMIT,
     keep: Collection[str] = (),
+    rare_classes: str = RareClasses.REFUSE,
 ) -> Dataset:
-    """An unsaved training set."""
-    if not 0 <= min_probability <= 1:
+    """An unsaved training set. With no `min_probability`, only the labels that no person gave have one."""
+    if not 0 <= (min_probability or 0) <= 1:
         raise InputError("The least probability must be from 0 to 1.")
     if not 0 <= seed <= MAX_SEED:
         raise InputError(f"The seed must be from 0 to {MAX_SEED}.")
@@ -44,8 +46,11 @@ def describe(
         release=release,
         splits=_splits(splits),
         seed=seed,
-        min_probability=min_probability,
+        min_probability=min_probability or 0,
+        min_model_probability=SURE if min_probability is None else min_probability,
         conflicts=conflicts,
+        rare_classes=rare_classes,
+        whole_release=synsets is None,
         keep=sorted(set(keep)),
         parts=[part.pk for part in parts],
         classes=by_synset if len(parts) > 1 else parts[0].choices,
@@ -54,18 +59,16 @@ def describe(
 
 def _splits(asked: Mapping[str, float]) -> list[tuple[str, float]]:
     for name, share in asked.items():
-        plain = re.fullmatch(r"[a-z][a-z0-9_]{0,29}", name) and fold(folder_name(name, "", set())) == name
-        if not plain:
+        if name not in SPLIT_NAMES:
             raise InputError(
-                f"{name[:40]!r} can't name a split. Use small letters, as in train, validation and test."
+                f"{name[:40]!r} can't name a split. Use train, validation or test: "
+                "Hugging Face would mix up splits of other names."
             )
         if not 0 <= share <= 1:
             raise InputError(f"The share of the split {name} must be from 0 to 1.")
     total = sum(asked.values())
     if not math.isclose(total, 1, abs_tol=0.011):
         raise InputError(f"The splits' shares must add up to 1, not {total:g}.")
-    if len(asked) > _MAX_SPLITS:
-        raise InputError(f"A training set has at most {_MAX_SPLITS} splits.")
     return [(name, round(share / total, 6)) for name, share in asked.items() if share]
 
 

@@ -52,7 +52,7 @@ def split(
     clash = ((bound != NONE) & (bound != of_group[group])) | (train_only & (of_group[group] != train))
 
     counted = ~clash & ~train_only
-    room = _quotas(np.bincount(stratum[counted], minlength=stratum.max() + 1), np.array(shares))
+    room = _quotas(np.bincount(stratum[counted], minlength=stratum.max() + 1), np.array(shares), train)
     settled = counted & (of_group[group] != NONE)
     np.subtract.at(room, (stratum[settled], of_group[group[settled]]), 1)
 
@@ -76,7 +76,26 @@ def split(
         turns = np.concatenate([(np.arange(count) + 0.5) / max(count, 1) for count in places])
         dealt = np.repeat(np.arange(len(shares)), places)[np.argsort(turns, kind="stable")]
         of_group[group[members]] = dealt[: len(members)]
-    return np.where(clash, NONE, of_group[group])
+    found = np.where(clash, NONE, of_group[group])
+    _fill_gaps(found, stratum, group, free[::-1], len(shares))
+    return found
+
+
+def _fill_gaps(found: Ints, stratum: Ints, group: Ints, free: Ints, splits: int) -> None:
+    """Where a split lacks a stratum, move there the first group of the `free` pictures that leaves no gap behind."""
+    sizes = np.zeros((stratum.max() + 1, splits), dtype=np.int64)
+    np.add.at(sizes, (stratum[found != NONE], found[found != NONE]), 1)
+    gaps = np.argwhere((sizes == 0) & (sizes.sum(axis=1, keepdims=True) >= splits))
+    free = free[np.isin(group[free], group[np.isin(stratum, gaps[:, 0])])]
+    members = {group[run[0]]: run for run in _runs(free, group)}
+    for lacking, target in gaps:
+        for number in group[free[stratum[free] == lacking]]:
+            own = members[number]
+            strata, moved = np.unique(stratum[own], return_counts=True)
+            if sizes[lacking, target] == 0 and (sizes[strata, found[own[0]]] > moved).all():
+                sizes[strata, found[own[0]]] -= moved
+                sizes[strata, target] += moved
+                found[own] = target
 
 
 def _runs(pictures: Ints, numbers: Ints) -> list[Ints]:
@@ -84,13 +103,21 @@ def _runs(pictures: Ints, numbers: Ints) -> list[Ints]:
     return np.split(pictures, np.flatnonzero(np.diff(numbers[pictures])) + 1) if len(pictures) else []
 
 
-def _quotas(sizes: Ints, shares: Floats) -> Ints:
-    """Strata × splits, by largest remainders. A stratum that can give every split a picture does."""
+def _quotas(sizes: Ints, shares: Floats, train: int) -> Ints:
+    """Strata × splits, by largest remainders. What one stratum's rounding takes from a split, later ones give back.
+
+    A stratum that can give every split a picture does, and a smaller one is at least trained on.
+    """
     exact = sizes[:, None] * shares / shares.sum()
-    quotas = np.floor(exact + 1e-9).astype(np.int64)
-    rank = np.argsort(np.argsort(quotas - exact, axis=1, kind="stable"), axis=1)
-    quotas += rank < (sizes - quotas.sum(axis=1))[:, None]
-    for row, column in zip(*np.nonzero((quotas == 0) & (sizes >= len(shares))[:, None]), strict=True):
-        quotas[row, quotas[row].argmax()] -= 1
-        quotas[row, column] = 1
+    quotas, owed = np.floor(exact + 1e-9).astype(np.int64), np.zeros(len(shares))
+    for row in np.flatnonzero(sizes):
+        quota = quotas[row]
+        remainder = exact[row] - quota
+        rank = np.argsort(np.where(remainder > 1e-6, -owed - remainder, np.inf), kind="stable")
+        quota[rank[: sizes[row] - quota.sum()]] += 1
+        for column in range(len(shares)) if sizes[row] >= len(shares) else [train]:
+            if not quota[column]:
+                quota[quota.argmax()] -= 1
+                quota[column] = 1
+        owed += exact[row] - quota
     return quotas

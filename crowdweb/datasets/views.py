@@ -13,10 +13,10 @@ from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Role
 from crowdweb.releases.models import Part, Release
 from crowdweb.releases.sheets import parts_in_turn
-from crowdweb.synsets import bulk
+from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Image
 from crowdweb.web.consistency import consistent_read
-from crowdweb.web.paging import Pager
+from crowdweb.web.paging import Pager, whole_number
 
 _CLASSES_SHOWN = 100
 
@@ -32,9 +32,9 @@ def datasets(request: HttpRequest, pk: int) -> HttpResponse:
     )
     # With the last one's seed and splits, its pictures stay where they were.
     last = Dataset.objects.filter(release__project=release.project).exclude(arrays=None).order_by("pk").last()
-    initial = last and {
-        name: round(100 * dict(last.splits).get(name, 0)) for name in ("validation", "test")
-    } | {"seed": last.seed}
+    initial = last and DatasetForm.split_of(last)
+    if refused := release.datasets.filter(pk=whole_number(request, "like") or 0).first():
+        initial = DatasetForm.values_of(refused)
     form = DatasetForm(release, request.POST if posted else None, initial=initial)
     if form.is_valid():
         return redirect(building.start(form.dataset, user=user_of(request)))
@@ -66,6 +66,7 @@ def dataset(request: HttpRequest, pk: int) -> HttpResponse:
             "quality": card.quality(dataset),
             "classes": dataset.table[:_CLASSES_SHOWN],
             "more_classes": len(dataset.classes[_CLASSES_SHOWN:]),
+            "unused": card.listed(dataset.unused_synsets),
             "train": dataset.split_names[dataset.training_split],
             "conflicts": _conflicts(dataset, pager),
             "pager": pager,
@@ -82,27 +83,38 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _conflicts(dataset: Dataset, pager: Pager) -> list[tuple[Image, list[dict[str, Any]]]]:
-    """Each picture, with the classes that accept it and, where its image is still there, the ids to review it by."""
-    found = list(entries.read(dataset, "conflicts", pager.start, pager.stop))
+    """Each picture, with the answers that conflict and the ids to review their images by, if they still exist."""
+    found = []
     rows = defaultdict(list)
-    for entry in found:
-        for label, row in entry.labels.items():
-            rows[dataset.parts[label]].append(row)
-    # Synsets may know one picture under different keys.
-    keys, synsets = {}, {}
-    live = Part.objects.filter(pk__in=bulk.among(rows), synset__snapshot__isnull=False).defer("card")
-    for part in parts_in_turn(live, ["image_keys"]):
-        synsets[part.pk] = part.synset_id
-        keys[part.pk] = dict(zip(rows[part.pk], part.arrays.take("image_keys", rows[part.pk]), strict=True))
-    ids = Image.ids_by_key(dataset.release.project_id, (key for own in keys.values() for key in own.values()))
-
-    def describe(entry: entries.Entry, label: int) -> dict[str, Any]:
-        part = dataset.parts[label]
-        links = (
-            {"synset": synsets[part], "image": ids.get(keys[part][entry.labels[label]])}
-            if part in keys
-            else {}
+    for entry in entries.read(dataset, "conflicts", pager.start, pager.stop):
+        accepting = {answer.part for answer in entry.answers if answer.accepted}
+        found.append(
+            (
+                entry.image,
+                answers := [
+                    one
+                    for one in entry.answers
+                    if one.accepted or (dataset.by_synset and one.part in accepting)
+                ],
+            )
         )
-        return {"name": dataset.classes[label], "probability": entry.probabilities[label], **links}
+        for answer in answers:
+            rows[dataset.parts[answer.part]].append(answer.row)
+    # Synsets may know one picture under different keys.
+    links = {}
+    live = Part.objects.filter(pk__in=bulk.among(rows), synset__snapshot__isnull=False)
+    for part in parts_in_turn(live.select_related("synset").defer("card"), ["image_keys"]):
+        assert part.synset
+        keys = part.arrays.take("image_keys", rows[part.pk]).tolist()
+        ids = images.ids_by_key(part.synset, keys)
+        for row, key in zip(rows[part.pk], keys, strict=True):
+            links[part.pk, row] = {"synset": part.synset_id, "image": ids.get(key)}
 
-    return [(entry.image, [describe(entry, label) for label in entry.labels]) for entry in found]
+    def describe(answer: entries.Answer) -> dict[str, Any]:
+        return {
+            "name": "not " * (not answer.accepted) + dataset.classes[answer.label],
+            "probability": answer.probability if answer.accepted else 1 - answer.probability,
+            **links.get((dataset.parts[answer.part], answer.row), {}),
+        }
+
+    return [(image, list(map(describe, answers))) for image, answers in found]

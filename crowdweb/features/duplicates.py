@@ -1,6 +1,6 @@
 """Near-duplicates among any of a project's pictures, whether or not they are embedded."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from django.conf import settings
@@ -10,12 +10,12 @@ from aggregation import InputError
 from aggregation.likeness import neighbours, oddities
 from aggregation.likeness.neighbours import Points, Stored
 from aggregation.pixels import decoding
-from aggregation.votes import Ints
+from aggregation.votes import Floats, Ints
 from crowdweb.features import evidence, matching
 from crowdweb.features.models import Kind, VectorSet
 from crowdweb.projects.models import Project
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Picture
+from crowdweb.synsets.models import Picture, Synset
 
 _SIDE = 10
 #: However few the pictures, miniatures further apart than this are no copies. It is a correlation of about 0.97.
@@ -37,6 +37,42 @@ def groups(project: Project, picture_ids: Ints, progress: Callable[[float], None
     for pictures in project.vector_sets.filter(kind=Kind.PICTURES, active=True):
         pairs.append(_pairs(*_embeddings(pictures, ids), np.inf))
     return oddities.groups(len(ids), *np.hstack(pairs))[places]
+
+
+def by_uploaded_features(project: Project, synsets: Iterable[Synset]) -> Iterator[tuple[int, str, int]]:
+    """The synset's id, the key and a group's number, for each image that uploaded features show to have copies.
+
+    Each synset's images are compared as on its page of near-duplicates, and then those of all the synsets together.
+    """
+    sets = evidence.active_sets(project.pk)
+    members: list[tuple[int, Ints, list[str]]] = []
+    pairs: list[Ints] = [np.empty((2, 0), dtype=np.int64)]
+    compared: set[str] = set()
+    #: By width: images' ids, and their features. Each image is there once.
+    pools: dict[int, list[tuple[Ints, Floats]]] = {}
+    for synset in synsets if any(one.kind == Kind.FEATURES for one in sets) else ():
+        features, _, record = evidence.load(synset, synset.current, sets)
+        if features is None or record["features"]["embedded"]:
+            continue
+        arrays = synset.current.arrays
+        ids = arrays.take("images", features.images)["id"]
+        members.append((synset.pk, ids, arrays.take("image_keys", features.images).tolist()))
+        if record["features"]["digest"] not in compared:
+            compared.add(record["features"]["digest"])
+            pairs.append(_pairs(ids, neighbours.standardised(features.values), np.inf))
+            pool = pools.setdefault(features.values.shape[1], [])
+            new = ~np.isin(ids, np.concatenate([ids[:0], *(known for known, _ in pool)]))
+            pool += [(ids[new], features.values[new])] * bool(new.any())
+    for pool in pools.values():
+        if len(pool) > 1:
+            ids, values = map(np.concatenate, zip(*pool, strict=True))
+            pairs.append(_pairs(ids, neighbours.standardised(values), np.inf))
+    copies, places = np.unique(np.hstack(pairs), return_inverse=True)
+    numbers = dict(
+        zip(copies.tolist(), oddities.groups(len(copies), *places.reshape(2, -1)).tolist(), strict=True)
+    )
+    for pk, ids, keys in members:
+        yield from ((pk, key, numbers[i]) for i, key in zip(ids.tolist(), keys, strict=True) if i in numbers)
 
 
 def _pairs(places: Ints, points: Stored, furthest: float) -> Ints:

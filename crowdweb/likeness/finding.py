@@ -40,6 +40,11 @@ class Finder:
         """Changes whenever a place or a label does."""
         return self.final.etag(f"likeness {self.arrays.pk} {self.synset.current.created}").strip('"')
 
+    def uncompared(self) -> int:
+        """How many of today's images had no features when the others were compared."""
+        rows = self.synset.current.image_rows(self.arrays.read("index")["id"])
+        return self.synset.current.image_count - int(np.count_nonzero(rows >= 0))
+
     def similar(self, image_id: int) -> tuple[Ints, Bools]:
         """The nearest first, and whether each is a near-duplicate."""
         own = self.arrays.find("index", [image_id])

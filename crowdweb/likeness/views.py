@@ -33,6 +33,12 @@ def _tiles(finder: Finder, rows: Any) -> list[tiles.Tile]:
     return tiles.tiles(finder.synset, finder.synset.current, finder.final.take(rows))
 
 
+def _queue_context(finder: Finder) -> dict[str, Any]:
+    uncompared = finder.uncompared()
+    counts = {"uncompared": uncompared, "compared": finder.synset.current.image_count - uncompared}
+    return queue_context(finder.synset) | counts
+
+
 def _unmapped(request: HttpRequest, synset: Synset, tab: str) -> HttpResponse:
     kinds = (coverage.MAP, coverage.EMBED, coverage.PUBLISH)
     job = synset.project.jobs.filter(kind__in=kinds, status__in=PENDING).order_by("pk").first()
@@ -74,7 +80,7 @@ def duplicates(request: HttpRequest, pk: int) -> HttpResponse:
         return _unmapped(request, synset, "queue")
     groups = finder.groups()
     waiting = [group for group in groups if group.open]
-    context = queue_context(synset) | {"group_count": len(groups), "open_count": len(waiting)}
+    context = _queue_context(finder) | {"group_count": len(groups), "open_count": len(waiting)}
     if one := next((group for group in groups if group.number == whole_number(request, "group")), None):
         pager = Pager.of(request, len(one.rows))
         # By key, so that labelling does not move images between pages.
@@ -112,7 +118,7 @@ def outliers(request: HttpRequest, pk: int) -> HttpResponse:
     rows = finder.outliers()
     pager = Pager.of(request, len(rows), _TILES)
     context = {"pager": pager, "tiles": _tiles(finder, rows[pager.start : pager.stop])}
-    return render(request, "likeness/outliers.html", queue_context(synset) | context)
+    return render(request, "likeness/outliers.html", _queue_context(finder) | context)
 
 
 @never_cache

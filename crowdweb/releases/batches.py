@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from aggregation import asking
 from aggregation.votes import Bools, Floats
-from crowdweb.releases.sheets import LiveSheet, final_sheets, unseen_images, with_pictures
+from crowdweb.releases.sheets import LiveSheet, final_sheets, with_pictures
 from crowdweb.runs.labels import SOURCES, Labels
 from crowdweb.synsets.models import Image, Synset
 from crowdweb.web.downloads import csv_chunks, escape_row
@@ -26,12 +26,9 @@ class Batch:
     confidence: float = CONFIDENCE
     min_votes: int = MIN_VOTES
 
-    def __post_init__(self) -> None:
-        self._unseen = unseen_images(self.synsets)
-
     def count(self) -> int:
         return sum(
-            int(self._wanted(sheet, labels).sum())
+            int(self._wanted(labels).sum())
             for sheet in final_sheets(self.synsets)
             for labels in sheet.labels.chunks(unlabelled=True)
         )
@@ -41,12 +38,11 @@ class Batch:
         sheets = (sheet for group in with_pictures(final_sheets(self.synsets)) for sheet in group)
         return csv_chunks(_HEADER, (rows for sheet in sheets for rows in self._rows(sheet, picture_url)))
 
-    def _wanted(self, sheet: LiveSheet, labels: Labels) -> Bools:
+    def _wanted(self, labels: Labels) -> Bools:
         doubtful = labels.tie | (labels.probability.round(6) < self.confidence)
         unsure = doubtful | (labels.votes < self.min_votes) | ~labels.labelled
         # More votes can't change an expert's label, nor settle what an expert can't tell or see.
-        unseen = np.isin(labels.ids, self._unseen[sheet.synset.pk])
-        return unsure & ~((labels.source == SOURCES.index("expert")) | labels.ambiguous | unseen)
+        return unsure & ~((labels.source == SOURCES.index("expert")) | labels.ambiguous | labels.unseen)
 
     def _rows(self, sheet: LiveSheet, picture_url: Callable[[int], str]) -> Iterator[Iterable[list[object]]]:
         priorities: list[Floats] = [np.empty(0)]
@@ -54,7 +50,7 @@ class Batch:
         for labels in sheet.labels.chunks(unlabelled=True):
             votes, probability = labels.votes, labels.probability
             priorities.append(asking.priority(np.nan_to_num(probability, nan=1), votes, labels.labelled))
-            if rows := np.flatnonzero(self._wanted(sheet, labels)).tolist():
+            if rows := np.flatnonzero(self._wanted(labels)).tolist():
                 places, certainty = (
                     sheet.places_of(labels),
                     np.where(labels.labelled, probability.round(6), 0),

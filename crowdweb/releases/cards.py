@@ -10,10 +10,12 @@ import numpy as np
 from django.db.models import Count
 
 from aggregation import __version__
+from aggregation.votes import Ints
 from crowdweb.audits import reports
 from crowdweb.audits.models import Audit
 from crowdweb.imports.models import State
 from crowdweb.projects.models import Project
+from crowdweb.releases import frozen
 from crowdweb.releases.models import Part, Release
 from crowdweb.releases.sheets import LiveSheet, in_turn
 from crowdweb.runs.labels import SOURCES, FinalLabels
@@ -94,8 +96,18 @@ class Totals:
         self.methods: Counter[str] = Counter()
         self.workers: set[int] = set()
         self.alphas: list[float | None] = []
+        #: The ids of the parts' images, and each synset that has no label and so no part.
+        self.images: list[Ints] = []
+        self.unlabelled: list[tuple[str, Ints]] = []
 
-    def describe(self, sheets: Sequence[LiveSheet], parts: Sequence[Part], labels: Sequence[Table]) -> None:
+    def note_unlabelled(self, sheets: Iterable[LiveSheet]) -> None:
+        for sheet in sheets:
+            if len(ids := frozen.pack_unlabelled(sheet.labels)["image"]):
+                self.unlabelled.append((sheet.name, ids))
+
+    def describe(
+        self, sheets: Sequence[LiveSheet], parts: Sequence[Part], arrays: Sequence[dict[str, Any]]
+    ) -> None:
         """Give a group of parts their cards, in a few queries for them all."""
         synsets = Synset.objects.filter(pk__in=[sheet.synset.pk for sheet in sheets])
         excluded = dict(synsets.values_list("pk").annotate(Count("exclusions")))
@@ -106,9 +118,10 @@ class Totals:
             audits[report["synset"]].append(report)
         Arrays.prefetch([sheet.labels.snapshot.arrays for sheet in sheets], ["workers"])
 
-        for sheet, part, rows in zip(sheets, parts, labels, strict=True):
+        for sheet, part, stored in zip(sheets, parts, arrays, strict=True):
+            self.images += [stored[name]["image"].copy() for name in ("labels", "unlabelled")]
             assert isinstance(sheet.labels, FinalLabels)
-            snapshot, card = sheet.labels.snapshot, of_synset(sheet.labels, rows)
+            snapshot, card = sheet.labels.snapshot, of_synset(sheet.labels, stored["labels"])
             for choice, count in zip(snapshot.choices, card["labels"], strict=True):
                 count["definition"] = definitions.get(choice["id"], "")
             # All of them, so that none is cherry-picked. The most telling comes first.
@@ -142,10 +155,13 @@ class Totals:
                 for name, created in collections.values_list("name", "created")
             ),
         ]
+        strays = [ids for _, ids in self.unlabelled]
+        alone = len(np.setdiff1d(np.concatenate(strays), np.concatenate(self.images))) if strays else 0
         return {
             "project": project.name,
             "description": project.description,
-            "counts": {**self.counts, "workers": len(self.workers)},
+            "counts": {**self.counts, "workers": len(self.workers), "in_unlabelled_synsets": alone},
+            "unlabelled_synsets": [{"name": name, "images": len(ids)} for name, ids in self.unlabelled],
             **alpha_summary(self.alphas),
             "methods": [json.loads(recipe) | {"synsets": n} for recipe, n in self.methods.most_common()],
             "sources": [

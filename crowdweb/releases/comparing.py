@@ -11,7 +11,7 @@ from aggregation.votes import Ints
 from crowdweb.accounts.models import User
 from crowdweb.jobs import queueing
 from crowdweb.jobs.runner import JobContext
-from crowdweb.releases.freezing import discard
+from crowdweb.releases.deleting import discard
 from crowdweb.releases.models import KINDS, Comparison, Difference, Part, Release
 from crowdweb.releases.sheets import FrozenSheet
 from crowdweb.synsets.models import Arrays, Image

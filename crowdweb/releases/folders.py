@@ -3,6 +3,7 @@
 train/LABEL/NUMBER-KEY.png   the pictures; in a project's ZIP, below a folder for each synset
 labels.csv                   the CSV download, byte for byte
 files.csv, missing.csv       which file each image became, and the images that have none
+left_out.csv                 the images that a training set would leave out by default, and why
 """
 
 import itertools
@@ -11,11 +12,12 @@ from contextlib import ExitStack
 from tempfile import TemporaryFile
 from typing import IO
 
-from crowdweb.releases import archives, tables
+from crowdweb.releases import archives, selection, tables
 from crowdweb.releases.sheets import Sheet
 from crowdweb.web.downloads import cells, csv_lines
 from crowdweb.web.files import read_picture
 
+_REASONS = list(selection.REASONS)
 _README = """\
 Each picture is in the folder of its label. Load them with either of:
 
@@ -24,6 +26,7 @@ Each picture is in the folder of its label. Load them with either of:
 
 labels.csv has every image's label. Folder and file names are simplified, so files.csv says which file
 each image became. missing.csv lists the images that have no stored picture, with their addresses.
+left_out.csv lists those that are not fit to train on, such as copies and ties, with the reason.
 """
 
 
@@ -34,7 +37,8 @@ def files(
     with ExitStack() as stack:
         # Filled in the same pass as the pictures, so that all show one moment.
         lists = {
-            name: stack.enter_context(TemporaryFile()) for name in ("labels.csv", "files.csv", "missing.csv")
+            name: stack.enter_context(TemporaryFile())
+            for name in ("labels.csv", "files.csv", "missing.csv", "left_out.csv")
         }
         texts = {"README.txt": [_README.format(root="SYNSET/" if layout.named else "").encode()], **extras}
         yield from _pictures(sheets, layout, lists, {name.casefold() for name in (*lists, *texts)})
@@ -51,9 +55,10 @@ def _pictures(
     lists["labels.csv"].write(tables.csv_header(layout))
     lists["files.csv"].write(lead + b"image,label,file\r\n")
     lists["missing.csv"].write(lead + b"image,label,url\r\n")
+    lists["left_out.csv"].write(lead + b"image,label,reason\r\n")
     for sheet in sheets:
         root = f"{archives.folder_name(sheet.name, 'synset', taken)}/train" if named else "train"
-        numbers = itertools.count(1)
+        numbers, reasons = itertools.count(1), selection.reasons_of(sheet) if sheet.size else ()
         siblings: set[str] = set()
         folders: list[str] = []
         for labels in sheet.chunks():
@@ -65,7 +70,9 @@ def _pictures(
             stored = archives.stored_files(image.picture_id for image in images)
             for image, label, number in zip(images, labels.label.tolist(), numbers, strict=False):
                 row = [sheet.name] * named + [image.key, labels.choices[label]]
-                if found := read_picture(stored.get(image.picture_id)):
+                if (reason := reasons[number - 1]) != selection.IN:
+                    lists["left_out.csv"].write(csv_lines([",".join(cells([*row, _REASONS[reason]]))]))
+                elif found := read_picture(stored.get(image.picture_id)):
                     name = archives.file_name(number, sheet.size, image.key)
                     path = f"{root}/{folders[label]}/{name}{found[1]}"
                     lists["files.csv"].write(csv_lines([",".join(cells([*row, path]))]))

@@ -24,3 +24,6 @@ class ReleaseForm(forms.Form):
         widget=forms.Textarea(attrs={"rows": 2}),
         help_text="Optional, for the data card: what it is for, or what is new.",
     )
+    allow_stale = forms.BooleanField(
+        required=False, label="Freeze the labels as they stand, without a new run"
+    )

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from django.db import transaction
-from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
@@ -15,17 +14,15 @@ from crowdweb.accounts.models import User
 from crowdweb.jobs import queueing
 from crowdweb.jobs.runner import JobContext
 from crowdweb.projects.models import Project
-from crowdweb.releases import cards, frozen, tables
+from crowdweb.releases import cards, deleting, frozen, tables
 from crowdweb.releases.models import Kept, Part, Release
 from crowdweb.releases.sheets import (
     LiveSheet,
-    final_sheets,
-    grouped,
-    in_turn,
     synsets_of,
-    unseen_images,
     with_pictures,
 )
+from crowdweb.runs import updating
+from crowdweb.runs.labels import final_labels
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Picture
 from crowdweb.synsets.models.arrays import Table
@@ -35,8 +32,10 @@ _NOTHING = "There are no labels to release yet. Import some votes first."
 
 
 @transaction.atomic
-def start(project: Project, name: str, notes: str = "", *, user: User | None) -> Release:
-    """Queue a release. One that failed gives its name up."""
+def start(
+    project: Project, name: str, notes: str = "", allow_stale: bool = False, *, user: User | None
+) -> Release:
+    """Queue a release, which first repeats the runs that are stale. One that failed gives its name up."""
     project.lock()
     if not name.isprintable():
         raise InputError("A release's name is one line of visible characters.")
@@ -52,7 +51,7 @@ def start(project: Project, name: str, notes: str = "", *, user: User | None) ->
         "release",
         project,
         f"Freeze {name}",
-        {"release": release.pk},
+        {"release": release.pk, "allow_stale": allow_stale},
         user=user,
         exclusive=True,
         next_url=reverse("releases", args=[project.pk]),
@@ -62,42 +61,30 @@ def start(project: Project, name: str, notes: str = "", *, user: User | None) ->
 
 
 def freeze(context: JobContext, release: Release) -> None:
-    _discard_unfinished(context)
+    deleting.clear_hidden(context)
     try:
         _freeze(context, release)
     except Exception:
-        _discard_unfinished(context)
+        deleting.clear_hidden(context)
         raise
-
-
-def _discard_unfinished(context: JobContext) -> None:
-    """Releases take turns, so whatever an unfinished one holds is left over from a failure."""
-    unfinished = context.job.project.releases.filter(frozen=None)
-    discard(context, Part.objects.filter(release__in=unfinished))
-    context.delete_all(Kept.objects.filter(release__in=unfinished))
-
-
-def discard(context: JobContext, rows: QuerySet[Any]) -> None:
-    """Delete rows together with their arrays."""
-    for group in grouped(
-        in_turn(rows.select_related("arrays")), lambda row: max(a["rows"] for a in row.arrays.layout.values())
-    ):
-        with context.atomic(cleaning_up=True):
-            rows.filter(pk__in=[row.pk for row in group]).delete()
-            Arrays.objects.filter(pk__in=[row.arrays_id for row in group]).delete()
 
 
 def _freeze(context: JobContext, release: Release) -> None:
     project, totals, checksums = release.project, cards.Totals(), _Checksums()
     synsets = synsets_of(project)
-    expected, done, unseen = synsets.count(), 0, unseen_images(synsets)
-    for group in with_pictures(final_sheets(synsets)):
+    if context.job.arguments.get("allow_stale"):
+        finals = final_labels(synsets)
+    else:
+        finals = updating.fresh_labels(context, synsets)
+    expected, done = synsets.count(), 0
+    for group in with_pictures(LiveSheet(final.synset, final) for final in finals):
         context.progress(min(done / expected, 1), f"Synset {done + 1:,} of {expected:,}")
         done += len(group)
+        totals.note_unlabelled(sheet for sheet in group if not sheet.size)
         if sheets := [sheet for sheet in group if sheet.size]:
-            copies = [_copy(release, sheet, unseen[sheet.synset.pk], checksums) for sheet in sheets]
+            copies = [_copy(release, sheet, checksums) for sheet in sheets]
             parts = [part for part, _ in copies]
-            totals.describe(sheets, parts, [arrays["labels"] for _, arrays in copies])
+            totals.describe(sheets, parts, [arrays for _, arrays in copies])
             _save(context, release, parts, [arrays for _, arrays in copies])
     if not totals.counts:
         raise InputError(_NOTHING)
@@ -118,9 +105,7 @@ class _Checksums:
         self.csv, self.jsonl = hashlib.sha256(tables.csv_header(_LAYOUT)), hashlib.sha256()
 
 
-def _copy(
-    release: Release, sheet: LiveSheet, unseen: list[int], checksums: _Checksums
-) -> tuple[Part, dict[str, Any]]:
+def _copy(release: Release, sheet: LiveSheet, checksums: _Checksums) -> tuple[Part, dict[str, Any]]:
     """An unsaved part with no card, and its arrays."""
     rows: list[Table] = []
     cells: list[Table] = []
@@ -129,7 +114,7 @@ def _copy(
     digest = hashlib.sha256()
     for labels in sheet.chunks():
         places = sheet.places_of(labels)
-        packed = frozen.pack(labels, [picture or 0 for _, picture in places], unseen, sum(map(len, cells)))
+        packed = frozen.pack(labels, [picture or 0 for _, picture in places], sum(map(len, cells)))
         rows.append(packed[0])
         cells.append(packed[1])
         keys += labels.keys
@@ -147,6 +132,7 @@ def _copy(
         digest=digest.hexdigest(),
     )
     arrays = {"labels": np.concatenate(rows), "cells": np.concatenate(cells)}
+    arrays["unlabelled"] = frozen.pack_unlabelled(sheet.labels)
     return part, arrays | {"image_keys": keys, "locations": locations}
 
 

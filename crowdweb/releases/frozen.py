@@ -1,12 +1,14 @@
 """A part's arrays, in key order.
 
-- `labels`: `picture` (an id, or 0), the columns in `_PLAIN`, `unseen`, `votes`, the label's own `probability`,
-  and its choices in brief: each has no vote and the probability `rest`, but for `cell_count` rows of `cells`
-  from `first_cell` on
+- `labels`: `image` and `picture` (ids, or 0), the columns in `_PLAIN`, `unseen`, `votes`, the label's own
+  `probability`, and its choices in brief: each has no vote and the probability `rest`, but for `cell_count` rows
+  of `cells` from `first_cell` on
 - `cells`: choice, votes, probability
 - `image_keys`, `locations`
+- `unlabelled`: the synset's other images: `image`, and experts' marks
 
-1.0.0 wrote no `cells` and no `unseen`. Its `labels` hold `counts` and `probabilities`, with a column for each choice.
+1.1.0 wrote no `image` and no `unlabelled`: its synsets shared an image by its key. 1.0.0 wrote no `cells` and no
+`unseen` either. Its `labels` hold `counts` and `probabilities`, with a column for each choice.
 """
 
 from collections.abc import Sequence
@@ -16,24 +18,25 @@ from numpy.typing import ArrayLike
 
 from aggregation.votes import Floats, Ints
 from crowdweb.releases.models import Part
-from crowdweb.runs.labels import Labels
+from crowdweb.runs.labels import Labels, MajorityLabels
+from crowdweb.synsets.models import key_digest
 from crowdweb.synsets.models.arrays import Table, table
 
 _PLAIN = ("majority", "label", "source", "tie", "ambiguous", "disputed", "stale")
+_UNLABELLED = np.dtype([("image", "<i8"), ("unseen", "?"), ("ambiguous", "?"), ("disputed", "?")])
 
 
-def pack(
-    labels: Labels, pictures: Sequence[int], unseen: Sequence[int], cells_before: int
-) -> tuple[Table, Table]:
-    """Rows of `labels`, and theirs of `cells`. `unseen` has the ids of images that experts could not see."""
+def pack(labels: Labels, pictures: Sequence[int], cells_before: int) -> tuple[Table, Table]:
+    """Rows of `labels`, and theirs of `cells`."""
     probabilities = labels.probabilities.round(6)
     rest = probabilities.min(axis=1)
     row, choice = np.nonzero((probabilities > rest[:, None]) | (labels.counts > 0))
     cell_count = np.bincount(row, minlength=len(rest))
     rows = table(
+        image=labels.ids,
         picture=np.array(pictures, dtype=np.int64),
         **{name: getattr(labels, name) for name in _PLAIN},
-        unseen=np.isin(labels.ids, unseen),
+        unseen=labels.unseen,
         votes=labels.votes.astype(np.int32),
         probability=labels.probability.round(6),
         rest=rest,
@@ -57,21 +60,36 @@ def unpack(part: Part, rows: ArrayLike) -> Labels:
         probabilities[row, cells["choice"]] = cells["probability"]
         counts = np.zeros(probabilities.shape, dtype=np.int32)
         counts[row, cells["choice"]] = cells["votes"]
+        unseen = found["unseen"]
     else:
-        counts, probabilities = found["counts"], found["probabilities"]
+        counts, probabilities, unseen = found["counts"], found["probabilities"], np.zeros(len(found), bool)
     return Labels(
         choices=part.choices,
         ids=np.asarray(rows),
         keys=part.arrays.take("image_keys", rows).tolist(),
         counts=counts,
         probabilities=probabilities,
+        unseen=unseen,
         **{name: found[name] for name in _PLAIN},
     )
 
 
-def votes(rows: Table) -> Ints:
-    """From rows of `labels`."""
-    return rows["votes"] if "votes" in (rows.dtype.names or ()) else rows["counts"].sum(axis=1)
+def pack_unlabelled(labels: MajorityLabels) -> Table:
+    pieces = [np.empty(0, _UNLABELLED)]
+    for some in labels.chunks(unlabelled=True) if len(labels.unlabelled) else ():
+        rows = table(image=some.ids, unseen=some.unseen, ambiguous=some.ambiguous, disputed=some.disputed)
+        pieces.append(rows[~some.labelled])
+    return np.concatenate(pieces)
+
+
+def unlabelled(part: Part) -> Table:
+    return part.arrays.read("unlabelled") if "unlabelled" in part.arrays.layout else np.empty(0, _UNLABELLED)
+
+
+def image_ids(part: Part, rows: ArrayLike) -> Ints:
+    if "unlabelled" in part.arrays.layout:
+        return part.arrays.take("labels", rows)["image"]
+    return np.array([key_digest(key) for key in part.arrays.take("image_keys", rows)], dtype=np.int64)
 
 
 def label_probability(rows: Table) -> Floats:

@@ -27,7 +27,7 @@ class Release(models.Model):
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
 
-    # Set together, once it is whole.
+    # Set together, once it is whole. Deleting it begins by taking `frozen` away.
     frozen = models.DateTimeField(null=True)
     csv_sha256 = models.CharField(max_length=64, blank=True)
     jsonl_sha256 = models.CharField(max_length=64, blank=True)
@@ -74,7 +74,11 @@ class Part(models.Model):
 class ReleaseAuditQuerySet(models.QuerySet["ReleaseAudit"]):
     def whole(self) -> Self:
         """With all that a page or route reads."""
-        return self.select_related("release__project", "arrays").defer("release__card")
+        return (
+            self.exclude(release__frozen=None)
+            .select_related("release__project", "arrays")
+            .defer("release__card")
+        )
 
 
 class ReleaseAudit(models.Model):
@@ -154,7 +158,7 @@ class Kept(models.Model):
     """A picture that a release shows, and that must therefore outlive the import that brought it."""
 
     picture = models.OneToOneField(Picture, models.CASCADE, primary_key=True, related_name="kept")
-    #: The first to show it. Only an unfinished release is ever taken back, and none can come after that.
+    #: One that shows it. A release that is deleted passes it on to another.
     release = models.ForeignKey(Release, models.CASCADE, related_name="+")
 
     def __str__(self) -> str:

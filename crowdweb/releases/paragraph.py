@@ -6,6 +6,7 @@ from typing import Any
 from django.core.cache import cache
 
 from aggregation.agreement import agreement
+from aggregation.methods import METHODS
 from crowdweb.releases import cards
 from crowdweb.releases.auditing import reports
 from crowdweb.releases.models import Release
@@ -31,7 +32,7 @@ def paragraph(release: Release, audit: reports.Report | None) -> str:
         "features": "features of the pictures",
         "predictions": "a model's predictions",
     }.items():
-        if synsets := counts.get(f"with_{kind}"):
+        if counts.get(f"with_{kind}") and (synsets := _using(release, kind)):
             sentences.append(f"The method was also given {words}, in {counted(synsets, 'synset')}.")
     if unvoted := counts.get("unvoted"):
         sentences.append(f"{counted(unvoted, 'label')} rest{'s' * (unvoted == 1)} on no vote.")
@@ -44,6 +45,12 @@ def paragraph(release: Release, audit: reports.Report | None) -> str:
     if audit.unseen:
         sentences.append(f"The judges could not see {counted(audit.unseen, 'other sampled image')}.")
     return " ".join(sentences)
+
+
+def _using(release: Release, kind: str) -> int:
+    """A run records the features that its synset had, also if its method ignores them."""
+    able = [name for name, method in METHODS.items() if method.uses_features]
+    return release.parts.filter(card__method__in=able, card__evidence__has_key=kind).count()
 
 
 def _methods(used: list[dict[str, Any]]) -> str:

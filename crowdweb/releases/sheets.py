@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
@@ -11,12 +10,13 @@ from django.db.models import Model, QuerySet
 from numpy.typing import ArrayLike
 
 from aggregation import InputError
+from aggregation.votes import Ints
 from crowdweb.projects.models import Project
 from crowdweb.releases import frozen
 from crowdweb.releases.models import Part, Release
 from crowdweb.runs.labels import FinalLabels, Labels, MajorityLabels, chunk_size, final_labels
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Arrays, Image, Mark, Synset, SynsetImage, Verdict
+from crowdweb.synsets.models import Arrays, Image, Synset, SynsetImage
 
 M = TypeVar("M", bound=Model)
 T = TypeVar("T")
@@ -46,6 +46,10 @@ class Sheet(ABC):
     @abstractmethod
     def images(self, labels: Labels) -> list[Image]:
         """The images of some of this sheet's labels, for their pictures."""
+
+    def image_ids(self, labels: Labels) -> Ints:
+        """Numbers that are equal where two synsets have the same image."""
+        return labels.ids
 
 
 class LiveSheet(Sheet):
@@ -121,6 +125,9 @@ class FrozenSheet(Sheet):
     def images(self, labels: Labels) -> list[Image]:
         return self.images_at(labels.ids)
 
+    def image_ids(self, labels: Labels) -> Ints:
+        return frozen.image_ids(self.part, labels.ids)
+
     def images_at(self, rows: ArrayLike) -> list[Image]:
         pictures = self.part.arrays.take("labels", rows)["picture"].tolist()
         keys, locations = (self.part.arrays.take(name, rows) for name in ("image_keys", "locations"))
@@ -152,15 +159,6 @@ def with_pictures(sheets: Iterable[LiveSheet]) -> Iterator[list[LiveSheet]]:
             for sheet in group:
                 sheet.places = places[sheet.synset.pk]
         yield group
-
-
-def unseen_images(synsets: QuerySet[Synset]) -> dict[int, list[int]]:
-    """The ids of the images that experts could not see, for any of these synsets' ids."""
-    unseen = defaultdict(list)
-    verdicts = Verdict.objects.filter(synset__in=synsets.values("pk"), mark=Mark.UNSEEN)
-    for synset, image in verdicts.values_list("synset", "image"):
-        unseen[synset].append(image)
-    return unseen
 
 
 def frozen_sheets(release: Release) -> Iterator[FrozenSheet]:

@@ -1,5 +1,5 @@
 from crowdweb.jobs.runner import JobContext, handler
-from crowdweb.releases import comparing, freezing
+from crowdweb.releases import comparing, deleting, freezing
 from crowdweb.releases.models import Comparison, Release
 
 
@@ -11,3 +11,6 @@ def freeze(context: JobContext) -> None:
 @handler("compare-releases")
 def compare(context: JobContext) -> None:
     comparing.compare(context, Comparison.objects.get(pk=context.job.arguments["comparison"]))
+
+
+handler(deleting.KIND)(deleting.delete)

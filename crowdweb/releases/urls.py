@@ -9,6 +9,7 @@ pages = [
     path("projects/<int:pk>/export/", views.project_export, name="project-export"),
     path("projects/<int:pk>/releases/", views.releases, name="releases"),
     path("releases/<int:pk>/", views.release, name="release"),
+    path("releases/<int:pk>/delete/", views.delete, name="release-delete"),
     path("releases/<int:pk>/compare/", views.compare, name="release-compare"),
     path("release-comparisons/<int:pk>/", views.comparison, name="release-comparison"),
     path("releases/<int:pk>/audit/", auditing.start, name="release-audit-start"),

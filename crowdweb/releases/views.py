@@ -12,7 +12,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from aggregation import InputError
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Project, Role
-from crowdweb.releases import batches, cards, comparing, freezing
+from crowdweb.releases import batches, cards, comparing, deleting, freezing
 from crowdweb.releases.auditing import reports, sampling
 from crowdweb.releases.finding import finished_run, part_of, release_named
 from crowdweb.releases.forms import BatchForm, ReleaseAuditForm, ReleaseForm
@@ -97,11 +97,13 @@ def releases(request: HttpRequest, pk: int) -> HttpResponse:
     taken = set(project.releases.visible().values_list("name", flat=True))
     form.initial["name"] = next(f"v{n}" for n in count(len(taken) + 1) if f"v{n}" not in taken)
     pager = Pager.of(request, len(taken))
+    if not (today := _today(project))["stale"]:
+        del form.fields["allow_stale"]
     context = {
         "project": project,
         "tab": "releases",
         "form": form,
-        "today": _today(project),
+        "today": today,
         "releases": project.releases.visible().defer("card").order_by("-frozen")[pager.start : pager.stop],
         "pager": pager,
         "unfinished": _unfinished(project),
@@ -143,6 +145,12 @@ def release(request: HttpRequest, pk: int) -> HttpResponse:
         **_links(request, reverse("api:project-labels", args=[project.pk]), {"release": release.name}),
     }
     return render(request, "releases/release.html", context)
+
+
+@require_POST
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    release = fetch(request, Release.objects.visible(), pk, Role.ADMIN)
+    return redirect("job", deleting.start(release, user=user_of(request)).pk)
 
 
 @require_POST
@@ -217,5 +225,7 @@ def _today(project: Project) -> dict[str, int]:
 def _unfinished(project: Project) -> QuerySet[Release]:
     """Those on their way, and those that have failed since the last that worked."""
     later = project.releases.filter(frozen__gt=OuterRef("job__finished"))
-    unfinished = project.releases.filter(~Exists(later), frozen=None, job__cancelled=False)
+    unfinished = project.releases.filter(
+        ~Exists(later), frozen=None, job__kind="release", job__cancelled=False
+    )
     return unfinished.select_related("job").order_by("-pk")

@@ -24,7 +24,8 @@ SOURCES = ("majority", "run", "expert")
 _CHUNK, _CHUNK_CELLS = 8192, 2**20
 #: Small synsets are read so many at a time.
 _SYNSETS = 100
-_VERDICT = np.dtype([("image", "i8"), ("choice", "i2"), ("ambiguous", "?"), ("disputed", "?")])
+_MARKS = (Mark.AMBIGUOUS, Mark.DISPUTED, Mark.UNSEEN)
+_VERDICT = np.dtype([("image", "i8"), ("choice", "i2"), *((mark.value, "?") for mark in _MARKS)])
 
 
 @dataclass
@@ -46,6 +47,8 @@ class Labels:
     tie: Bools
     ambiguous: Bools
     disputed: Bools
+    #: An expert could not see the image.
+    unseen: Bools
     stale: Bools
 
     COLUMNS = (
@@ -151,6 +154,7 @@ class MajorityLabels:
             tie=images["tie"].copy(),
             ambiguous=np.zeros(len(images), dtype=bool),
             disputed=np.zeros(len(images), dtype=bool),
+            unseen=np.zeros(len(images), dtype=bool),
             stale=np.zeros(len(images), dtype=bool),
         )
 
@@ -222,7 +226,7 @@ class FinalLabels(MajorityLabels):
         if len(verdicts):
             nearest = verdicts[np.searchsorted(verdicts["image"], labels.ids).clip(max=len(verdicts) - 1)]
             judged = nearest["image"] == labels.ids
-            labels.ambiguous, labels.disputed = judged & nearest["ambiguous"], judged & nearest["disputed"]
+            labels.ambiguous, labels.disputed, labels.unseen = (judged & nearest[m.value] for m in _MARKS)
             own = judged & (nearest["choice"] >= 0)
             labels.label[own], labels.probabilities[own] = nearest["choice"][own], np.nan
             labels.source[own], labels.tie[own], labels.stale[own] = SOURCES.index("expert"), False, False
@@ -254,10 +258,7 @@ class FinalLabels(MajorityLabels):
     def _verdicts(self, rows: Iterable[tuple[Any, ...]]) -> Table:
         index = self.snapshot.choice_index
         return np.array(
-            [
-                (i, index.get(c or 0, -1), mark == Mark.AMBIGUOUS, mark == Mark.DISPUTED)
-                for _, i, c, mark in rows
-            ],
+            [(i, index.get(c or 0, -1), *(mark == one for one in _MARKS)) for _, i, c, mark in rows],
             dtype=_VERDICT,
         )
 

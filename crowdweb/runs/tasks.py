@@ -25,14 +25,14 @@ after_run: list[Callable[[Synset], None]] = []
 def aggregate(context: JobContext) -> None:
     runs = list(context.job.runs.select_related("synset__snapshot__arrays").order_by("pk"))
     if runs and not context.job.arguments.get("shared"):  # A deleted synset takes its runs with it.
-        _run(context, runs[0], alone=True)
+        carry_out(context, runs[0], alone=True)
         return
     for number, run in enumerate(runs):
         if run.arrays_id or run.error:  # By an earlier attempt.
             continue
         context.progress(number / len(runs), f"Weighing the votes of {run.synset.name}")
         try:
-            _run(context, run, alone=False)
+            carry_out(context, run, alone=False)
         except (OperationalError, InterfaceError):
             raise
         except Exception as error:
@@ -42,7 +42,7 @@ def aggregate(context: JobContext) -> None:
         raise InputError(f"{len(failed)} of {len(runs)} runs failed. {failed[0].synset}: {failed[0].error}")
 
 
-def _run(context: JobContext, run: Run, alone: bool) -> None:
+def carry_out(context: JobContext, run: Run, alone: bool) -> None:
     synset, began = run.synset, time.monotonic()
     if not run.interim:  # Live votes have their own, spaced count.
         counting.catch_up(context, synset)

@@ -125,3 +125,14 @@ def test_a_long_job_hands_the_other_synsets_on_and_unchanged_ones_are_left_alone
     upload_features(project, {"b0": [5]})
     after = set(Likeness.objects.values_list("synset", "arrays"))
     assert [pk for pk, _ in after - before] == [Synset.objects.get(name="b").pk]
+
+
+def test_the_queues_claim_nothing_about_images_that_were_not_compared(mapped, viewer, web):
+    def page(name):
+        return web(viewer).get(reverse(name, args=[mapped.pk])).text
+
+    assert "Nothing left to check" in page("duplicates") and "not compared" not in page("outliers")
+    import_rows(mapped.project, [(key, "a", "cat") for key in ("no features", "none either")], "pets")
+    assert "Nothing left to check" not in page("duplicates")
+    assert "among the 60 images compared" in page("duplicates")
+    assert all("2 images were not compared" in page(name) for name in ("duplicates", "outliers"))

@@ -1,8 +1,10 @@
 """What any release stored opens whole: its data directory, and its backup on either database."""
 
 import hashlib
+import io
 import json
 import shutil
+import zipfile
 from functools import reduce
 from operator import getitem
 
@@ -92,6 +94,10 @@ def test_it_opens_whole_and_works_on(release, form, tmp_path, request):
             made = api.post(f"releases/{frozen['id']}/datasets/")
             api.wait(made)
             assert api.request("GET", f"datasets/{made['dataset']}/download/").content.startswith(b"PK")
+        if "datasets/1/" in recorded["answers"]:
+            with zipfile.ZipFile(io.BytesIO(api.request("GET", "datasets/1/download/").content)) as stored:
+                lines = [stored.read(f"{split}/metadata.jsonl").count(b"\n") for split in ("train", "test")]
+            assert lines == recorded["answers"]["datasets/1/"]["counts"]["splits"]
         if release.name == "1.0.0":
             (audit,) = api.get("releases/1/")["superseded_audits"]
             assert (audit["frozen_verdict"], audit["verdict"], audit["gain"]) == (

@@ -238,7 +238,8 @@ def test_taking_a_mark_back_leaves_the_label_given_in_review(api, expert, run, f
     pk = start(api(expert), run)
     mark(api(expert), pk, {"nn7": first, "nn8": "yes"})
     mark(api(expert), pk, {"nn7": then, "nn8": then})
-    (verdict,) = run.synset.verdicts.filter(image__key__in=["nn7", "nn8"])
+    verdict, *others = run.synset.verdicts.filter(image__key__in=["nn7", "nn8"]).order_by("image__key")
+    assert [other.mark for other in others] == ["unseen"] * (then == "unseen")
     assert (verdict.image.key, verdict.choice.name, verdict.trains) == ("nn7", "yes", True)
 
 

@@ -174,11 +174,11 @@ def test_a_picture_keeps_its_split_in_later_releases(animals, api, expert):
     assert splits(make(client, later, seed=5)[1]) != after
 
 
-def test_duplicates_and_near_duplicates_stay_in_one_split(project, api, expert):
+def test_near_duplicates_stay_in_one_split(project, api, expert):
     agreed(project, {f"{i}{copy}": "ab"[i % 2] for i in range(12) for copy in "xyz"})
     for i in range(12):
         photograph(project, f"{i}x", f"{i}")
-        photograph(project, f"{i}y", f"{i}")
+        photograph(project, f"{i}y", f"{i}", 64)
         photograph(project, f"{i}z", f"{i}", 80, "jpeg")
     dataset, files = make(api(expert), freeze(project), splits={"train": 0.5, "test": 0.5})
     found = splits(files)
@@ -186,7 +186,7 @@ def test_duplicates_and_near_duplicates_stay_in_one_split(project, api, expert):
     assert dataset["counts"]["stored"] == [[9, 9], [9, 9]]
 
 
-def test_doubtful_images_are_left_out_and_unvoted_ones_only_train(project, api, expert):
+def test_doubtful_images_are_left_out_and_an_experts_labels_are_held_out(project, api, expert):
     rows = [(f"{i}", w, "abc"[i % 3]) for i in range(12) for w in "xyz"]
     rows += [("close", "x", "a"), ("close", "y", "a"), ("close", "z", "b")]
     synset = factories.import_rows(project, [*rows, *((f"own{i}", "leaver", "a") for i in range(9))])
@@ -199,9 +199,10 @@ def test_doubtful_images_are_left_out_and_unvoted_ones_only_train(project, api, 
     client, release = api(expert), freeze(project)
     dataset, files = make(client, release, min_probability=0.9, splits={"train": 0.5, "test": 0.5})
     left_out = {name: n for name, n in dataset["counts"]["left_out"].items() if n}
-    assert left_out == {"ambiguous": 1, "unseen": 1, "improbable": 1}
+    assert left_out == {"ambiguous": 1, "unseen": 1, "improbable": 1, "unlabelled": 1}
     own = [row for key, row in metadata(files).items() if key.startswith("own")]
-    assert [(row["split"], row["votes"], row["source"]) for row in own] == [("train", 0, "expert")] * 8
+    assert [(row["votes"], row["source"]) for row in own] == [(0, "expert")] * 8
+    assert {row["split"] for row in own} == {"train", "test"}
     assert own[0]["probabilities"] == {"a": 0, "b": 1, "c": 0}
     assert "0" in metadata(make(client, release, keep=["ambiguous"])[1])
 
@@ -215,7 +216,7 @@ def test_doubtful_images_are_left_out_and_unvoted_ones_only_train(project, api, 
 def test_many_classes_have_their_probabilities_as_a_list(project, api, expert):
     agreed(project, {f"{i}": f"c{i}" for i in range(120)})
     photograph(project, "7")
-    (row,) = metadata(make(api(expert), freeze(project))[1]).values()
+    (row,) = metadata(make(api(expert), freeze(project), splits={"train": 1})[1]).values()
     assert row["probabilities"][0] == {"label": "c7", "probability": row["probability"]}
     listed = [cell["probability"] for cell in row["probabilities"]]
     assert sum(listed) + (120 - len(listed)) * row["other_probability"] == pytest.approx(1, abs=1e-3)
@@ -228,6 +229,7 @@ def test_bad_recipes_are_refused_with_their_cause(animals, api, web, expert):
         ({"splits": {"train": 80, "test": 20}}, "from 0 to 1"),
         ({"splits": {"train": 0.8}}, "add up to 1, not 0.8"),
         ({"splits": {"../up": 1}}, "can't name a split"),
+        *(({"splits": {"train": 0.5, name: 0.5}}, "or test") for name in ("fit", "dev", "test_a", "Test")),
         ({"seed": -1}, "seed"),
         ({"synsets": ["owl"]}, "no synset 'owl'"),
         ({"synsets": []}, "at least one"),

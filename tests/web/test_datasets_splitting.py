@@ -47,3 +47,18 @@ def test_no_picture_leaves_its_group_or_its_split(pictures):
 def test_groupings_are_joined():
     groups = join(np.array([7, 7, 8, 9, 5]), np.array([1, 2, 2, 3, 4]))
     assert groups[0] == groups[1] == groups[2] and len(set(groups)) == 3
+
+
+def test_rounding_in_small_classes_does_not_add_up():
+    every = np.arange(700)
+    found = split(every // 7, every, lots(every, 0), np.full(700, NONE), every < 0, [0.2, 0.8], TRAIN)
+    assert np.bincount(found).tolist() == [140, 560]
+
+
+@given(st.lists(st.lists(st.integers(1, 6), min_size=3, max_size=6), min_size=1, max_size=4))
+def test_a_class_with_a_group_for_every_split_is_in_each(classes):
+    sizes = np.concatenate(classes)
+    group = np.repeat(np.arange(len(sizes)), sizes)
+    stratum = np.repeat(np.arange(len(classes)), list(map(sum, classes)))
+    found = split(stratum, group, lots(group, 0), np.full(len(group), NONE), group < 0, SHARES, TRAIN)
+    assert all(set(found[stratum == number]) == {0, 1, 2} for number in range(len(classes)))

@@ -209,7 +209,7 @@ def test_a_synset_with_few_judgements_gets_its_part_of_the_releases_errors(api, 
     client = api(expert)
     pk = start(client, release, 50)
     mark(client, pk, truly(waiting(client, pk)))
-    cat, dog = (measured.wrong_labels(synset.runs.get()) for synset in project.synsets.order_by("pk"))
+    cat, dog = (measured.wrong_labels(synset.runs.latest("pk")) for synset in project.synsets.order_by("pk"))
     assert (cat.value, cat.found) == (4, 4)
     assert 0 < dog.value < 5 and "10.0% of all its labels wrong" in dog.sentence
 

@@ -68,7 +68,7 @@ def test_the_bytes_behind_a_checksum_are_fixed_for_good(project, api, expert):
     )
     starting.choose(synset, factories.run(synset, "majority"))
     overrule(synset, expert, {"b": "yes"})
-    freeze(project)
+    freeze(project, allow_stale=True)
     assert fetch(api(expert), project, "csv").getvalue().decode() == (
         "synset,image,label,probability,source,majority,votes,tie,ambiguous,disputed,stale,synset_key,unvoted,vote_tied\r\n"
         "cat,b,yes,,expert,no,1,false,false,false,false,cat,false,false\r\n"
@@ -178,7 +178,7 @@ def test_the_card_tells_where_the_labels_came_from(project, synset, api, web, ex
     audit = client.post(reverse("api:audits", args=[synset.pk]), {"run": run.pk})
     assert audit.status_code == 201
     overrule(synset, expert, {project.images.earliest("pk").key: "yes"})
-    release = freeze(project)
+    release = freeze(project, allow_stale=True)
 
     card = json.loads(client.get(reverse("api:release-card", args=[release.pk])).getvalue())
     assert card == json.loads(unzip(fetch(client, project, "zip"))["card.json"])

@@ -14,7 +14,7 @@ from aggregation import InputError
 from crowdweb.audits.api import AuditLineSerializer, EstimateSerializer
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Project, Role
-from crowdweb.releases import cards, comparing, freezing
+from crowdweb.releases import cards, comparing, deleting, freezing
 from crowdweb.releases.api.labels import NestedPageQuery, nested_cursor
 from crowdweb.releases.auditing import reports
 from crowdweb.releases.models import KINDS, Comparison, Release
@@ -80,6 +80,9 @@ class WholeReleaseSerializer(ReleaseSerializer):
 class NewRelease(serializers.Serializer):
     name = serializers.CharField(max_length=100)
     notes = serializers.CharField(max_length=10_000, allow_blank=True, default="")
+    allow_stale = serializers.BooleanField(
+        default=False, help_text="Freeze the labels as they stand, without repeating the runs that are stale."
+    )
 
 
 class ReleaseAccepted(Accepted):
@@ -121,7 +124,7 @@ class Releases(APIView):
 
     @extend_schema(request=NewRelease, responses={202: ReleaseAccepted})
     def post(self, request: Request, pk: int) -> Response:
-        """Freeze the final labels under a name. The release exists once its job is done."""
+        """Bring the final labels up to date, and freeze them under a name. The release exists once its job is done."""
         project = fetch(request, Project.objects.all(), pk, Role.EXPERT)
         release = freezing.start(project, **valid(NewRelease, request.data), user=user_of(request))
         return Response({"job": release.job_id, "release": release.pk}, status=202)
@@ -133,6 +136,12 @@ class ReleaseDetail(APIView):
         return Response(
             WholeReleaseSerializer(fetch(request, Release.objects.visible(), pk, Role.VIEWER)).data
         )
+
+    @extend_schema(responses={202: Accepted})
+    def delete(self, request: Request, pk: int) -> Response:
+        """Delete it for good, with its audits, its training sets, and the pictures that only it kept."""
+        release = fetch(request, Release.objects.visible(), pk, Role.ADMIN)
+        return Response({"job": deleting.start(release, user=user_of(request)).pk}, status=202)
 
 
 class Card(APIView):

@@ -8,10 +8,11 @@ from django.db import OperationalError
 from tqdm import tqdm
 
 from aggregation import InputError
-from crowdweb.datasets import building, files, recipes
-from crowdweb.datasets.models import FLAGS, Conflicts, Dataset
+from crowdweb.datasets import building, card, files, recipes
+from crowdweb.datasets.models import Conflicts, Dataset, RareClasses
 from crowdweb.imports.management.importing import find_project
 from crowdweb.releases.models import Release
+from crowdweb.releases.selection import FLAGS
 from crowdweb.web.templatetags.pages import counted
 
 
@@ -22,10 +23,17 @@ class Command(BaseCommand):
         parser.add_argument("--project", required=True, help="Its name or id.")
         parser.add_argument("--release", required=True, help="Its name or id.")
         parser.add_argument("--out", required=True, metavar="DIR", type=Path, help="A new or empty folder.")
-        parser.add_argument("--splits", default="train=0.8,test=0.2", help="Default: %(default)s.")
+        parser.add_argument(
+            "--splits",
+            default="train=0.8,test=0.2",
+            help="Of train, validation and test. Default: %(default)s.",
+        )
         parser.add_argument("--seed", type=int, default=0, help="Keep it, and pictures keep their splits.")
         parser.add_argument(
-            "--min-probability", type=float, default=0, metavar="P", help="Leave out less probable labels."
+            "--min-probability",
+            type=float,
+            metavar="P",
+            help="Leave out less probable labels. Default: 0.9 for those that no person gave, and 0 for the rest.",
         )
         parser.add_argument(
             "--synset",
@@ -36,10 +44,16 @@ class Command(BaseCommand):
             "--conflicts",
             choices=Conflicts.values,
             default=Conflicts.OMIT.value,
-            help="Pictures that several accept.",
+            help="Pictures that several accept, or whose copies are labelled differently.",
         )
         parser.add_argument(
-            "--keep", action="append", choices=FLAGS, default=[], help="Keep images with this mark."
+            "--rare-classes",
+            choices=RareClasses.values,
+            default=RareClasses.REFUSE.value,
+            help="Classes that can't be in every split. Default: %(default)s.",
+        )
+        parser.add_argument(
+            "--keep", action="append", choices=FLAGS, default=[], help="Keep images with this flag."
         )
 
     def handle(self, *args: Any, out: Path, **options: Any) -> None:
@@ -52,7 +66,10 @@ class Command(BaseCommand):
             dataset = recipes.describe(
                 _release(options["project"], options["release"]),
                 _splits(options["splits"]),
-                *(options[name] for name in ("seed", "min_probability", "synset", "conflicts", "keep")),
+                *(
+                    options[name]
+                    for name in ("seed", "min_probability", "synset", "conflicts", "keep", "rare_classes")
+                ),
             )
             out.mkdir(parents=True, exist_ok=True)
             _build(dataset)
@@ -62,6 +79,8 @@ class Command(BaseCommand):
         counts = dataset.counts
         for words, count in dataset.left_out:
             self.stderr.write(f"Left out {count:,}: {words.lower()}.", style_func=str)
+        if unused := dataset.unused_synsets:
+            self.stderr.write(f"Synsets that give no class: {card.listed(unused)}.", style_func=str)
         if counts["listed"]:
             self.stderr.write(
                 f"{counts['listed']:,} with no stored picture are in missing.csv.", style_func=str
