@@ -8,6 +8,7 @@ from aggregation.readers.containers import Source
 from aggregation.readers.contract import NotVotes, ask, quoted
 from aggregation.readers.delimited import Delimited
 from aggregation.readers.encodings import Text
+from aggregation.readers.formats import cvat
 from aggregation.readers.json_text import looks_like_json
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import OUTER_KEY, is_known
@@ -21,8 +22,8 @@ _OTHER_FILES = {
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP": "a picture, not a table",
     rb"%PDF-": "a PDF file, not a table",
     rb"BZh[1-9]1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|.{257}ustar": "an archive other than ZIP or gzip",
-    rb"(\xef\xbb\xbf)?\s*<(?i:\?xml|!doctype|html)": "a web page or XML, not a table",
 }
+_MARKUP = re.compile(r"\s*<(?i:\?xml|!doctype|html)")
 #: After any comments and plain keys, a list of objects or a key with more below it.
 _YAML = re.compile(
     r"(?:(?:#.*|---|%YAML.*|)\n)*+(?:[\w'\"./ -]+: ?.*\n)*?"
@@ -49,6 +50,10 @@ def open_table(source: Source, mapping: Mapping) -> Table:
     if looks_like_json(head):
         table = Table.from_records(source.name, flat_records(text, mapping), notes)
         table.is_map = table.columns[0] == OUTER_KEY and not mapping.no_header
+    elif cvat.is_export(head):
+        table = Table.from_records(source.name, enumerate(cvat.records(text), 1), notes)
+    elif _MARKUP.match(head):
+        raise NotVotes(f"{source.name}: This is a web page or XML, not a table.")
     elif _YAML.match(head[:4096]):
         raise NotVotes(f"{source.name}: This is YAML, which is not read. Save it as JSON or CSV.")
     else:

@@ -14,9 +14,22 @@ TRUTH_USES = ("evaluate", "train")
 LAYOUTS = ("long", "row-per-image", "row-per-worker")
 #: Format → its module in `formats`, in the order that they are tried. The last takes any table.
 FORMATS = {
-    name: name.replace("-", "_") for name in ("toloka", "zooniverse", "label-studio", "appen", "mturk")
-}
-FORMATS |= {name: name for name in ("sagemaker", "prodigy", "survey", "trials", "wide")} | {"table": "plain"}
+    name: name.replace("-", "_")
+    for name in (
+        *(
+            "cvat",
+            "via",
+            "labelbox",
+            "toloka",
+            "zooniverse",
+            "zooniverse-extracts",
+            "label-studio",
+            "appen",
+            "mturk",
+        ),
+        *("sagemaker", "prodigy", "survey", "trials", "wide"),
+    )
+} | {"table": "plain"}
 _ONE_OF = {"format": tuple(FORMATS), "layout": LAYOUTS, "truth_use": TRUTH_USES}
 _ONE_OF |= {
     "match_by": ("key", "name"),

@@ -238,7 +238,8 @@ def _opened(
     held = unclear = None
     for source in unpack(path, name, limits, passed):
         folder = source.name.rpartition("/")[0].rpartition("/")[2]
-        if source.has_twin or (folder and not source.in_zip):
+        # Every export of CVAT is a ZIP with an annotations.xml.
+        if source.has_twin or (folder and (not source.in_zip or source.name.endswith("/annotations.xml"))):
             owner = f"{folder}/{source.stem}"
         else:
             owner = "" if source.in_zip else owner_of(path, among)

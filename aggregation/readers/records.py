@@ -68,6 +68,15 @@ def flat_records(text: Text, mapping: Mapping) -> Iterator[tuple[int, dict[str, 
 def _columns(record: dict[str, Any], mapping: Mapping) -> list[dict[str, Any]]:
     """The rows of {"image": [...], "worker": [...]}, of what pandas writes, or of an object with a key for each."""
     values = list(record.values())
+    # VGG Image Annotator has a key for each picture, and a saved project has those under one more.
+    pictures = record.get("_via_img_metadata", record)
+    if isinstance(pictures, dict) and all(
+        isinstance(v, dict) and "file_attributes" in v for v in pictures.values()
+    ):
+        return [
+            {name: as_cell(v.get(name)) for name in ("filename", "file_attributes")}
+            for v in pictures.values()
+        ]
     if isinstance(record.get("columns"), list) and isinstance(record.get("data"), list):
         names = [as_cell(name) for name in record["columns"]]
         return [dict(zip(names, row, strict=False)) for row in record["data"] if isinstance(row, list)]

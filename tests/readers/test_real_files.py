@@ -69,7 +69,6 @@ SAMPLES = [
     for path in sorted(SHARED.glob("*samples/expected.json"))
     if path.parent.name != "picture-samples"
     for case in json.loads(path.read_text())
-    if case["files"][0] not in ("labelbox.ndjson", "cvat-tags.zip", "via.zip")
 ]
 
 

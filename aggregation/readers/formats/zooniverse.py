@@ -88,9 +88,8 @@ def _flattened(table: Table, tasks: dict[str, tuple[str, str, str]]) -> Table:
     def flatten(number: int, row: dict[str, str]) -> Iterator[dict[str, str]]:
         cells = {name: row.get(own, "").strip() for name, own in columns.items()}
         record = {name: cells[name] for name in _KEPT if name in cells}
-        if record.get("user_name", "").startswith("not-logged-in-"):
-            # The rest of such a name is the hash of the address that the user_ip column holds.
-            record["user_name"] = "anonymous-" + hashlib.sha256(record["user_name"].encode()).hexdigest()[:12]
+        if "user_name" in record:
+            record["user_name"] = without_address(record["user_name"])
         record["seconds"] = _seconds(cells.get("metadata", ""))
         workflow = workflow_of(cells)
         for task in _tasks(table.json(number, "annotations", cells.get("annotations", ""))):
@@ -108,6 +107,12 @@ def _flattened(table: Table, tasks: dict[str, tuple[str, str, str]]) -> Table:
         yield record
 
     return table.reshaped(flatten)
+
+
+def without_address(user: str) -> str:
+    """The name of a volunteer who did not sign in ends with the hash of their address."""
+    is_guest = user.startswith("not-logged-in-")
+    return "anonymous-" + hashlib.sha256(user.encode()).hexdigest()[:12] if is_guest else user
 
 
 def _tasks(annotations: Any, depth: int = 2) -> Iterator[dict[str, Any]]:
