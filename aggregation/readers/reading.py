@@ -53,7 +53,7 @@ class Reading:
         #: The header, and a hash of it that ignores order and letter case.
         self.columns, self.signature = table.columns, table.signature
         #: The part of the whole upload's progress that this file stands for.
-        self.span, self._stem = (0.0, 1.0), stem
+        self.span = (0.0, 1.0)
         with self._naming_the_file():
             if not len(table.sample):
                 raise NotVotes(f"{self.name}: There are no rows below the header.")
@@ -137,7 +137,7 @@ class Reading:
         folded = {answer: fold(whole_number(answer) or answer) for answer in {vote[2] for vote in votes}}
         return FirstRows(
             {(image, worker): folded[answer] for image, worker, answer in votes},
-            self._stem,
+            os.path.splitext(self.name)[0],  # noqa: PTH122
             {(image, number, time[:19]) for image, number, time in work if self.numbers_work and number},
         )
 

@@ -19,8 +19,8 @@ class FirstRows:
 
     #: (Image, worker) → the answer.
     votes: dict[tuple[str, str], str]
-    #: The file's name, without its folders and extension.
-    stem: str
+    #: With its folders in a ZIP, and without its extension.
+    name: str
     #: Each row's image, assignment and time, where those are the same in every export.
     work: set[tuple[str, str, str]]
 
@@ -41,7 +41,8 @@ class FirstRows:
         """Whether two files with like names are two people's answers to one question."""
         if not (self.is_lone and other.is_lone) or self.workers == other.workers:
             return False
-        is_signed = all(rows.subject(rows.stem) != rows.stem for rows in (self, other))
+        own, theirs = (rows.subject(rows.name) for rows in (self, other))
+        is_signed = own != self.name and theirs != other.name and _words(own) == _words(theirs)
         is_alike = self.images & other.images and self.answers & other.answers
         return is_signed or bool(is_alike and not _is_yes_no(self.answers | other.answers))
 

@@ -36,7 +36,8 @@ MEASURES = {
     "centres": {f"centre_{axis}": lambda rng, n: round(rng.uniform(0, 900), 1) for axis in "xy"},
     "counts": {name: lambda rng, n: rng.randrange(40) for name in ("spots", "edges", "holes")},
     "hundreds": {f"f{k}": lambda rng, n: rng.randrange(60) for k in range(300)},
-    "flags": {"is_dark": rater(0, 1), "has_flash": rater(1, 0)},
+    "flags": {"is_dark": rater(0, 0, 1), "has_flash": rater(1, 0)},
+    "days": {f"taken_{k}": lambda rng, n: f"2026-03-{rng.randrange(1, 29):02}" for k in (1, 2)},
 }
 
 
@@ -51,10 +52,17 @@ def test_measurements_are_no_workers(file, names, choices, measures):
 
 @pytest.mark.parametrize("names", [("rater_1", "rater_2"), ("grader_ann", "grader_bob")])
 def test_columns_that_are_named_as_raters_are_the_only_ones(file, names):
-    others = dict.fromkeys(("blurry", "indoors", "rater_1_seconds", "rater_2_seconds"), rater(0, 1))
+    others = dict.fromkeys(("blurry", "indoors", "rater_1_seconds", "rater_2_seconds"), rater(0, 0, 1))
     if "grader_ann" in names:
-        others = dict.fromkeys(("blurry", "indoors"), rater(0, 1))
+        others = dict.fromkeys(("blurry", "indoors"), rater(0, 0, 1))
     assert workers(file(table(**others, **dict.fromkeys(names, rater(0, 1))))) == list(names)
+
+
+def test_no_rater_is_lost_beside_numbered_ones(file):
+    names = ["expert_1", "expert_2", "novice_1", "worker_1f3a", "worker_2f3a"]
+    columns = dict.fromkeys(names, rater("cat", "dog"))
+    assert workers(file(table(**columns))) == names
+    assert asked(file(table(**columns, alice=rater("cat", "dog")))).candidates == [[*names, "alice"], names]
 
 
 def test_raters_of_many_numbered_classes_are_no_measurements(file):
@@ -100,6 +108,8 @@ def test_the_raters_can_be_named(file):
         "{what}_rater{n}",
         "{who}_{what}",
         "{what}.{who}",
+        "R{n}{what}",
+        "Dr. {who} {what}",
     ],
 )
 def test_a_column_for_each_rater_and_finding(file, name):
@@ -136,13 +146,15 @@ def own_file(*people, answers=("cat", "dog"), folder=""):
     [
         ("labels_{who}.csv", ("cat", "dog"), "labels"),
         ("{who}-rust.csv", ("yes", "no"), "rust"),
+        ("{who}/rust.csv", ("yes", "no"), "rust"),
         ("{who}.csv", ("yes", "no"), "votes"),
         ("project-{n}-at-2026-03-0{n}-9f{n}c0aeb.csv", ("cat", "dog"), "project-0-at-2026-03-00-9f0c0aeb"),
     ],
 )
 def test_a_file_for_each_rater_is_one_synset(file, name, answers, synset):
     files = {name.format(n=n, who=who): own_file(who, answers=answers) for n, who in enumerate(PEOPLE)}
-    for paths in (file(as_zip(files), "all.zip"), [file(content, name) for name, content in files.items()]):
+    loose = [file(content, name.replace("/", "_")) for name, content in files.items()]
+    for paths in (file(as_zip(files), "all.zip"), loose):
         assert {name: len(own.votes) for name, own in read_synsets(paths).synsets.items()} == {synset: 6}
 
 

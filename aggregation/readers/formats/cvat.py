@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import cast
 from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 
 from aggregation.errors import InputError
@@ -59,9 +60,12 @@ def _parts(text: Text) -> Iterator[Element]:
                 raise InputError(
                     f"{text.source.name}: An image's XML is past the limit of {ROW_SIZE:,} characters."
                 )
-            for event, element in parser.read_events():
-                parents.append(element) if event == "start" else parents.pop()
-                if event == "end" and len(parents) == 1:
+            for event, element in cast(Iterator[tuple[str, Element]], parser.read_events()):
+                if event == "start":
+                    parents.append(element)
+                    continue
+                parents.pop()
+                if len(parents) == 1:
                     yield element
                     parents[0].remove(element)
                     size = 0

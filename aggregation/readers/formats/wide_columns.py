@@ -24,16 +24,23 @@ SUMMARY = re.compile(
 _SHAPE = re.compile(r"\[.*\]$|\S+\.(jpe?g|png|gif|webp)\b|[0-9]+|(?<=[\W_])\w$")
 _PERSON = (
     "rater|annotator|annot|worker|reader|grader|coder|judge|labell?er|observer|reviewer|assessor|scorer|voter"
-    "|evaluator|expert|radiologist|pathologist|doctor|clinician|participant|volunteer|user"
+    "|evaluator|expert|[a-z]{2,12}ologist|doctor|clinician|resident|nurse|novice|student|participant|volunteer|user"
 )
-#: rater_1, Annotator2, reader B or graderC, anywhere in a column's name.
-_RATER = re.compile(rf"(?i:(?<![a-z])({_PERSON}))([\W_]*\d+|[\W_]+[A-Za-z](?![A-Za-z])|[A-Z](?![A-Za-z]))")
+#: rater_1, Annotator2, reader B, graderC or R1, anywhere in a column's name.
+_RATER = re.compile(
+    rf"((?i:(?<![a-z])({_PERSON}))([\W_]*\d+|[\W_]+[A-Za-z]|[A-Z])|(?<![^\W_])R\d+)(?![^\W_](?<![A-Z])|[A-Z](?![a-z]))"
+)
 _NAMED_RATER = re.compile(rf"(?i)({_PERSON})[\W_]+[^\W_]+")
 #: What says of an image whether it is so, and is nobody's name.
 _FLAG = re.compile(r"(?i:is|has)([\W_]|[A-Z])")
 _NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+(e[-+]?[0-9]+)?")
 #: The ways to part a column's name in two: R1:Crack, Crack (R1), ann_big_cat, crack2.
-_HALVES = (r"([^\W_]+)[\W_]+(.+)", r"(.+?)[\W_]+([^\W_]+)\W*", r"(\D+)(\d+)", r"(.+?)\s*[:|/(]\s*(.+?)\)?")
+_HALVES = (
+    *(rf"((?:[^\W_]+[\W_]+){{{words}}}[^\W_]+)[\W_]+(.+?)\)?" for words in range(3)),
+    *(rf"(.+?)[\W_]+([^\W_]+(?:[\W_]+[^\W_]+){{{words}}})\W*" for words in range(3)),
+    r"(\D+)(\d+)",
+    r"(.+?)\s*[:|/(]\s*(.+?)\)?",
+)
 
 
 def voting(table: Table, taken: list[int]) -> list[int]:
@@ -71,7 +78,9 @@ def numbered_raters(table: Table, taken: list[int]) -> Questions:
     """The columns such as rater_1 or rater_1_rust. Where some are named so, the others describe the image."""
     found: Questions = defaultdict(dict)
     for index, name in enumerate(table.columns):
-        if index not in taken and (rater := _RATER.search(name)):
+        rater = index not in taken and _RATER.search(name)
+        # R1 may be a radius too.
+        if rater and (rater[2] or not _has_many_values(table, index)):
             what = f"{name[: rater.start()]} {name[rater.end() :]}".strip(" _-.:|/()[]")
             # A header that repeats a name has a number after the second: that is no question.
             found["" if what.isdecimal() else what][index] = name if what.isdecimal() else rater[0]
@@ -84,6 +93,9 @@ def raters(table: Table, taken: list[int], mapping: Mapping) -> Questions:
         columns = _stated(table, taken, mapping.raters)
         return (mapping.question and _grid(table, columns, mapping)) or {"": _named(table, columns)}
     if found := numbered_raters(table, taken):
+        if "" in found:
+            others = [i for i in voting(table, taken) if not any(i in own for own in found.values())]
+            found[""] = _named(table, _with_colleagues(table, list(found[""]), others))
         return found
     columns = _without_measurements(table, voting(table, taken))
     if found := _grid(table, columns, mapping):
@@ -98,7 +110,7 @@ def likely_questions(table: Table, questions: Questions) -> list[str]:
     """Beside rater_1, a column such as rater_1_seconds says more about that answer."""
     if "" in questions:
         return [""]
-    asked = [name for name in questions if not _is_aside(key(name))]
+    asked = [name for name in questions if not _is_aside(key(name)) or key(name) in ("size", "count")]
     answers = [name for name in asked if ROLE_OF.get(key(name)) == "label"]
     others = [name for name in asked if ROLE_OF.get(key(name)) not in ("label", "time", "seconds")]
     return answers + others if answers or others else list(questions)
@@ -106,6 +118,48 @@ def likely_questions(table: Table, questions: Questions) -> list[str]:
 
 def _is_aside(name: str) -> bool:
     return bool(REMARKS.search(name) or SUMMARY.search(name))
+
+
+def _has_many_values(table: Table, index: int) -> bool:
+    said = _said(table, index)
+    fractions = [value for value in said if _NUMBER.fullmatch(value) and not whole_number(value)]
+    return len(said) > 11 or len(fractions) > len(table.sample) / 2
+
+
+def _with_colleagues(table: Table, numbered: list[int], others: list[int]) -> list[int]:
+    """A column that is named otherwise, and answers as the numbered raters do, may be one more or a summary."""
+    columns = sorted(
+        numbered
+        + [
+            i
+            for i in others
+            if _NAMED_RATER.fullmatch(table.columns[i]) and _said(table, i) & _said(table, numbered[0])
+        ]
+    )
+    answers = set().union(*(_said(table, index) for index in columns))
+    alike = [
+        index
+        for index in others
+        if index not in columns
+        and _said(table, index) <= answers
+        and _kappa(table, index, columns[:10]) > 0.45
+    ]
+    if alike:
+        problem = f"{', '.join(table.columns[index] for index in alike[:5])} may be raters too, or say something else."
+        options = (sorted(columns + alike), columns)
+        raise ask(table.name, problem, "raters", [[table.columns[index] for index in own] for own in options])
+    return columns
+
+
+def _kappa(table: Table, index: int, columns: list[int]) -> float:
+    """How far a column agrees with some others beyond chance. A few rows show nothing."""
+    rows = (pair for other in columns for pair in zip(table.sample[index], table.sample[other], strict=True))
+    pairs = [(fold(own), fold(other)) for own, other in rows if own not in GAPS and other not in GAPS]
+    if len(pairs) < 10 * len(columns):
+        return 0
+    own, other = (Counter(side) for side in zip(*pairs, strict=True))
+    chance = sum(own[answer] * other[answer] for answer in own) / len(pairs) ** 2
+    return (sum(a == b for a, b in pairs) / len(pairs) - chance) / (1 - chance) if chance < 1 else 0
 
 
 def _said(table: Table, index: int) -> set[str]:
@@ -188,24 +242,18 @@ def _grid(table: Table, columns: list[int], mapping: Mapping) -> Questions:
 
 
 def _without_measurements(table: Table, columns: list[int]) -> list[int]:
-    """Numbers of many values that hardly ever equal another in their row, and that no worker gives as answers."""
+    """Columns of many values that hardly ever equal another in their row, and that no worker gives as answers."""
     said = {index: _said(table, index) for index in columns}
-    numeric = [
-        index
-        for index, values in said.items()
-        if values
-        and all(map(_NUMBER.fullmatch, values))
-        and (len(values) > 11 or sum(not whole_number(value) for value in values) > len(table.sample) / 2)
-    ]
+    varied = [index for index in columns if _has_many_values(table, index)]
     flags = {index for index in columns if _FLAG.match(table.columns[index])}
     agreed, compared = Counter[int](), Counter[int]()
-    for row in range(min(len(table.sample), 200) if numeric else 0):
+    for row in range(min(len(table.sample), 200) if varied else 0):
         cells = {index: cell for index in columns if (cell := table.sample[index][row]) not in GAPS}
         counts = Counter(cells.values())
-        for index in cells.keys() & numeric:
+        for index in cells.keys() & varied:
             agreed[index] += counts[cells[index]] - 1
             compared[index] += len(cells) - 1
-    apart = {index for index in numeric if agreed[index] < 0.15 * compared[index]}
+    apart = {index for index in varied if agreed[index] < 0.15 * compared[index]}
     answers = set().union(*(values for index, values in said.items() if index not in apart))
     shapes = {_shape(table, index) for index in columns if index not in apart}
     measures = {
