@@ -25,6 +25,8 @@ class Route:
     multipart: bool = False
     #: The one GET that may write: it leases a worker's tasks.
     leases: bool = False
+    #: Its `args` are the caller's own, so they are made anew for each.
+    personal: bool = False
 
 
 def of_project(world):

@@ -1,6 +1,7 @@
 """Every route, as everybody. A route that no table covers fails the suite."""
 
 import pkgutil
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,7 +22,8 @@ from crowdweb.synsets.models import Image, Picture, Worker
 from crowdweb.votes import sources
 from tests import factories
 from tests.conftest import PASSWORD
-from tests.routes.table import CAST, WORKER
+from tests.photos import picture
+from tests.routes.table import CAST, WORKER, Route
 
 TABLES = {
     module.name: import_module(f"tests.routes.{module.name}").ROUTES
@@ -33,7 +35,7 @@ ROUTES = [route for table in TABLES.values() for route in table]
 
 @pytest.fixture
 def world(project, synset, outsider, viewer, expert, admin, superuser):
-    file = ContentFile(b"picture", name="picture.png")
+    file = ContentFile(picture(1), name="picture.png")
     annotator = User.objects.create_user("annotator", password=PASSWORD)
     project.members.create(user=annotator, role=Role.ANNOTATOR)
     collection = project.collections.create(source=sources.create(project), name="Cats", max_votes=100)
@@ -51,10 +53,22 @@ def world(project, synset, outsider, viewer, expert, admin, superuser):
     )
 
 
-def attempt(route, who, world, api, web):
+@contextmanager
+def rolled_back():
+    with transaction.atomic():
+        yield
+        transaction.set_rollback(True)
+
+
+def address(route, world):
+    """This makes what the route is about, such as a release, which takes far longer than a call."""
+    return f"{reverse(route.name, args=route.args(world))}?{urlencode(route.query(world))}"
+
+
+def attempt(route, url, who, world, api, web):
     """Call a route and roll back. Gives the response and the statements that wrote."""
     is_api = route.name.startswith("api:")
-    with transaction.atomic():
+    with rolled_back():
         if who == "anonymous":
             client = APIClient() if is_api else Client()
         elif who == WORKER:
@@ -63,13 +77,12 @@ def attempt(route, who, world, api, web):
             )
         else:
             client = (api if is_api else web)(getattr(world, who))
-        url = f"{reverse(route.name, args=route.args(world))}?{urlencode(route.query(world))}"
+        url = url or address(route, world)
         data = None if route.method == "get" else route.data(world)
         options = {"format": "multipart"} if is_api and route.multipart else {}
         with CaptureQueriesContext(connection) as queries:
             response = getattr(client, route.method)(url, data, **options)
             response.getvalue()
-        transaction.set_rollback(True)
     return response, [q["sql"] for q in queries if q["sql"].startswith(("INSERT", "UPDATE", "DELETE"))]
 
 
@@ -82,10 +95,11 @@ def gets_through(who, route):
 @pytest.mark.parametrize("table", TABLES)
 def test_each_route_lets_through_just_those_it_should(table, world, api, web):
     for route in TABLES[table]:
-        for who in (*CAST, WORKER):
-            if who == WORKER and route.needs == "anonymous":
-                continue
-            response, writes = attempt(route, who, world, api, web)
+        callers = CAST if route.needs == "anonymous" else (*CAST, WORKER)
+        with rolled_back():
+            url = None if route.personal else address(route, world)
+            outcomes = {who: attempt(route, url, who, world, api, web) for who in callers}
+        for who, (response, writes) in outcomes.items():
             case = f"{route.method} {route.name} as {who}"
             to_sign_in = response.get("Location", "").startswith(f"{reverse('sign-in')}?next=")
             if gets_through(who, route):
@@ -116,10 +130,12 @@ def test_every_route_is_in_a_table():
 def test_methods_that_no_table_lists_are_refused(world, api, web):
     listed = {(route.name, route.method) for route in ROUTES}
     for route in {route.name: route for route in ROUTES}.values():
-        for method in ("get", "post", "put", "patch", "delete"):
-            if (route.name, method) not in listed:
-                other = type(route)(route.name, route.needs, route.args, method)
-                response, _ = attempt(
-                    other, WORKER if route.needs == WORKER else "superuser", world, api, web
-                )
-                assert response.status_code == 405, f"{method} {route.name} is not in a table"
+        who = WORKER if route.needs == WORKER else "superuser"
+        with rolled_back():
+            url = None if route.personal else address(route, world)
+            for method in ("get", "post", "put", "patch", "delete"):
+                if (route.name, method) not in listed:
+                    response, _ = attempt(
+                        Route(route.name, route.needs, route.args, method), url, who, world, api, web
+                    )
+                    assert response.status_code == 405, f"{method} {route.name} is not in a table"
