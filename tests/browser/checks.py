@@ -3,7 +3,10 @@
 import os
 from pathlib import Path
 
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
+
+#: Handing the rest of axe's report to Python would take twice as long as making it.
+VIOLATIONS = "axe.run({resultTypes: ['violations']}).then(report => report.violations)"
 
 
 def check_page(page, name):
@@ -18,9 +21,10 @@ def check_page(page, name):
         page.set_viewport_size({"width": width, "height": 900})
         if folder := os.environ.get("SCREENSHOTS"):
             page.screenshot(path=Path(folder) / f"{name}-{label}.png", full_page=True)
+        page.evaluate(AXE_SCRIPT)
         found = [
             (violation["id"], [node["html"][:200] for node in violation["nodes"][:3]])
-            for violation in Axe().run(page).response["violations"]
+            for violation in page.evaluate(VIOLATIONS)
             if violation["impact"] in ("serious", "critical")
         ]
         assert not found, f"{name}, {scheme}"
