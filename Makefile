@@ -1,18 +1,29 @@
 # Each target builds .venv first, with the versions in requirements.lock.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock --editable
+INSTALLER ?= $(BIN)/python -m pip
+INSTALL := $(INSTALLER) install --quiet --disable-pip-version-check --constraint requirements.lock --editable
+# One process for each core, so more threads for NumPy and PyTorch would only wait for each other.
+PYTEST := env OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest \
+	--numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
+ON_POSTGRES := $(BIN)/python -m tests.services postgres --
 
 # `test-all` adds PyTorch and the other large packages without which some tests skip.
 TESTS ?= test
 
-.PHONY: demo test lint bench lock
+.PHONY: demo test test-postgres test-release lint bench lock
 
 demo: .venv/installed
 	$(BIN)/crowdweb demo $(if $(PORT),--port $(PORT))
 
 test: .venv/installed-$(TESTS)
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(PYTEST) -m "not release" $(ARGS)
+
+test-postgres: .venv/installed-$(TESTS)
+	$(ON_POSTGRES) $(PYTEST) -m postgres $(ARGS)
+
+test-release: .venv/installed-test-all
+	$(ON_POSTGRES) $(PYTEST) -m "release or not system" tests/install/check_install.py tests/system tests/web $(ARGS)
 
 lint: .venv/installed-$(TESTS) .venv/installed-lint
 	$(BIN)/ruff check .

@@ -1,6 +1,5 @@
 """A fixed cast, one project, and clients for each."""
 
-import gc
 import shutil
 
 import pytest
@@ -14,14 +13,8 @@ from crowdweb.projects.models import Member, Project, Role
 from crowdweb.web import rates
 from tests import factories, migrated
 
+pytest_plugins = ["tests.scheduling"]
 PASSWORD = "a long test password"
-
-
-def pytest_collection_modifyitems(items):
-    """The long files go first, so that no process is left alone with one at the end."""
-    items.sort(key=lambda item: item.path.parent.name not in ("install", "system", "browser"))
-    # Or every full collection of garbage walks all that the tests imported.
-    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -291,7 +291,8 @@ class SeaweedFS(S3):
 
 
 def main(arguments):
-    kinds = {"postgres": Postgres, "redis": Redis, "s3": S3}
+    # Tests roll back, so autovacuum would find every table empty, and queries would be planned for that.
+    kinds = {"postgres": partial(Postgres, autovacuum="off"), "redis": Redis, "s3": S3}
     split = arguments.index("--") if "--" in arguments else 0
     names, command = arguments[:split], arguments[split + 1 :]
     if not names or not command or not set(names) <= set(kinds):

@@ -1,4 +1,4 @@
-"""Installs into a new virtual environment and uses it. It downloads packages, so only CI names this file.
+"""Installs into a new virtual environment and uses it. It downloads packages, so `make test` leaves it out.
 
 INSTALL_PYTHON picks another interpreter than the one that runs the tests.
 """
@@ -44,7 +44,7 @@ def install(tmp_path_factory):
     shutil.rmtree(folder)
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.release)])
 def test_a_new_installation_works(source, install, tmp_path):
     venv = install(source)
     programs = venv / "bin"
@@ -73,6 +73,7 @@ def test_a_new_installation_works(source, install, tmp_path):
         assert api.all(f"runs/{run['run']}/disagreements/")
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installation_with_pixels_embeds_pictures(source, install, tmp_path):
     with Installation(tmp_path / "site", PATH=str(install(source, "[pixels]") / "bin")) as site:

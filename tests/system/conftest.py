@@ -1,22 +1,9 @@
 """Everything here starts real processes, and is marked `system`: leave it out with `-m "not system"`."""
 
-from pathlib import Path
-
 import pytest
 
 from tests.services import S3, Postgres, Redis
 from tests.system.installation import Installation
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "system: starts real servers and Celery workers")
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(config, items):
-    for item in items:
-        if item.path.is_relative_to(Path(__file__).parent):
-            item.add_marker("system")
 
 
 @pytest.fixture

@@ -2,11 +2,14 @@
 
 import signal
 
+import pytest
+
 from tests.services import wait_for
 from tests.system.crowd import Crowd, open_collection
 from tests.system.stack import Stack
 
 
+@pytest.mark.release
 def test_the_server_a_celery_worker_and_redis_are_killed_in_turn(tmp_path, postgres, redis):
     services = postgres.migrated() | redis.environment()
     with Stack(tmp_path, CROWDWEB_JOB_LOST_SECONDS="4", **services) as stack:

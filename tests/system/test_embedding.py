@@ -9,6 +9,8 @@ from tests.system.installation import Api, Installation
 from tests.system.stack import Stack
 from tests.system.votes import vote_file
 
+pytestmark = pytest.mark.release
+
 IMAGES = 400
 
 

@@ -13,6 +13,8 @@ from tests.system.load import Expert, query, stalled_at
 from tests.system.stack import Stack
 from tests.system.votes import VOTES_PER_IMAGE, vote_file
 
+pytestmark = pytest.mark.release
+
 IMAGES = 2000
 VOTES = IMAGES * VOTES_PER_IMAGE
 #: An import has staged all its votes by the time it first writes here; a run has computed its labels.

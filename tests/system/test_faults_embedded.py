@@ -10,6 +10,7 @@ from tests.system.load import Expert, query, stalled_at
 from tests.system.votes import VOTES_PER_IMAGE, vote_file
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT], ids=["kill", "ctrl-c"])
 def test_the_server_stops_during_an_import(site, how):
     # Only a killed server has to wait for its jobs to be missed.

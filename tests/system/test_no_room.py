@@ -41,6 +41,7 @@ def test_in_the_embedded_server(site):
     check(site, site.serve())
 
 
+@pytest.mark.release
 def test_under_gunicorn(tmp_path, postgres, redis):
     with Stack(tmp_path, **postgres.migrated(), **redis.environment()) as stack:
         check(stack, stack.up().service["web"])

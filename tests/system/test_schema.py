@@ -138,9 +138,9 @@ def fuzz(operation, api, ids, values):
     return statuses, faults[:1]
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgres"])
-def test_no_server_error_and_no_breach_of_the_schema(tmp_path, request, database):
-    environment = request.getfixturevalue(database).migrated() if database == "postgres" else {}
+@pytest.mark.postgres
+def test_no_server_error_and_no_breach_of_the_schema(tmp_path, request):
+    environment = request.getfixturevalue("postgres").migrated() if os.environ.get("DATABASE_URL") else {}
     with Installation(tmp_path, **environment) as site:
         server, api = site.serve(), site.client()
         ids, values, worker = furnish(site, api)

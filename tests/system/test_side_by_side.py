@@ -11,6 +11,8 @@ from tests.system.load import Feed, query
 from tests.system.stack import Stack
 from tests.system.votes import VOTES_PER_IMAGE, vote_file
 
+pytestmark = pytest.mark.release
+
 IMAGES = 6000
 VOTES = IMAGES * VOTES_PER_IMAGE
 SETTINGS = {"CROWDWEB_JOB_LOST_SECONDS": "6", "CROWDWEB_MAX_CHOICES": "3"}
