@@ -1,9 +1,5 @@
-"""Each image's nearest neighbours, from a forest of random projection trees (Dasgupta and Freund, 2008).
+"""Each image's nearest neighbours, from USearch's graph (Malkov and Yashunin, 2016). For few images they are exact."""
 
-Only images that share a leaf are compared, so the time grows as n log n. Up to `LEAF` images it is exact.
-"""
-
-from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,10 +12,11 @@ Points: TypeAlias = NDArray[np.float32]
 Stored: TypeAlias = NDArray[np.floating[Any]]
 
 COUNT = 12
-LEAF = 1024
-_TREES = 8
-#: The trees work in so many principal components. What they find is then measured in all dimensions.
-_SEARCHED = 96
+_EXACT_UP_TO = 1024
+#: The search works in so many principal components. What it finds is then measured in all dimensions.
+_SEARCHED = 128
+#: The graph's links for each image, and how many candidates it weighs when it adds or looks up one.
+_LINKS, _CANDIDATES = 16, 32
 _SAMPLE = 4000
 _BLOCK = 2**22
 _ROWS = 2048
@@ -70,11 +67,9 @@ def nearest(points: Stored, count: int = COUNT) -> Neighbours:
     """It takes at least two points."""
     count = min(count, len(points) - 1)
     spare = min(2 * count, len(points) - 1)
-    if len(points) <= LEAF:
-        rows, _ = _within(points, spare)
-    else:
-        worth_a_copy = points.shape[1] > 1.25 * _SEARCHED
-        rows = _search(principal(points, _SEARCHED) if worth_a_copy else points, spare)
+    worth_a_copy = len(points) > _EXACT_UP_TO and points.shape[1] > 1.25 * _SEARCHED
+    rows = _search(principal(points, _SEARCHED) if worth_a_copy else points, spare)
+    _link_copies(points, rows)
     found = Neighbours(np.empty((len(rows), count), rows.dtype), np.empty((len(rows), count), np.float32))
     step = max(1, _BLOCK // 4 // (spare * points.shape[1]))
     for start in range(0, len(points), step):
@@ -101,37 +96,41 @@ def _wide(points: Stored) -> Points:
 
 
 def _search(points: Stored, count: int) -> Ints:
-    random = np.random.default_rng(0)
-    rows = np.full((len(points), count), -1, dtype=np.int32)
-    distances = np.full(rows.shape, np.inf, dtype=np.float32)
-    for _ in range(_TREES):
-        for leaf in _leaves(points, np.arange(len(points), dtype=np.int32), random):
-            places, found = _within(points[leaf], count)
-            both = np.hstack([rows[leaf], leaf[places]])
-            gaps = np.hstack([distances[leaf], found])
-            gaps[:, count:][(both[:, count:, None] == both[:, None, :count]).any(axis=2)] = np.inf
-            best = np.argpartition(gaps, count, axis=1)[:, :count]
-            rows[leaf], distances[leaf] = np.take_along_axis(both, best, 1), np.take_along_axis(gaps, best, 1)
+    """In one thread, because several would build another graph each time."""
+    from usearch.index import Index
+
+    size, width = points.shape
+    exact = size <= _EXACT_UP_TO
+    index = Index(
+        ndim=width,
+        metric="l2sq",
+        dtype="f32",  # Half precision would make ties of near-duplicates, and split their groups.
+        connectivity=_LINKS,
+        expansion_add=_CANDIDATES,
+        expansion_search=_CANDIDATES,
+    )
+    # Taking alike images together keeps their part of the graph in the processor's cache, which halves the time.
+    axes = principal(points, 12)
+    blocks = np.array_split(np.lexsort((axes > np.median(axes, axis=0)).T[::-1]), -(-size // _ROWS))
+    for own in blocks:
+        index.add(own, points[own], threads=1)
+    rows = np.empty((size, count), dtype=np.int32)
+    for own in blocks:
+        found: Any = index.search(points[own], count + 1, threads=1, exact=exact)
+        keys = np.array(found.keys)
+        # A search that misses the image itself went astray, and would miss its near-duplicates too.
+        for place in np.flatnonzero((found.counts <= count) | (found.distances[:, 0] > 0)):
+            keys[place] = index.search(points[own[place]], count + 1, threads=1, exact=True).keys
+        # Among many copies an image need not find itself.
+        others_first = np.argsort(keys == own[:, None], axis=1, kind="stable")
+        rows[own] = np.take_along_axis(keys, others_first[:, :count], 1)
     return rows
 
 
-def _leaves(points: Stored, rows: Ints, random: np.random.Generator) -> Iterator[Ints]:
-    """Halves, and halves of those, each time across the line between two random points."""
-    if len(rows) <= LEAF:
-        yield rows
-        return
-    one, other = _wide(points[random.choice(rows, 2, replace=False)])
-    along = [
-        _wide(points[rows[start : start + _ROWS]]) @ (one - other) for start in range(0, len(rows), _ROWS)
-    ]
-    order = np.argpartition(np.concatenate(along), len(rows) // 2)
-    for half in np.array_split(rows[order], [len(rows) // 2]):
-        yield from _leaves(points, half, random)
-
-
-def _within(points: Stored, count: int) -> tuple[Ints, Points]:
-    centred = _wide(points) - points.mean(axis=0, dtype=np.float32)
-    squares = squared_distances(centred, centred)
-    np.fill_diagonal(squares, np.inf)
-    places = np.argpartition(squares, count - 1, axis=1)[:, :count]
-    return places, np.take_along_axis(squares, places, 1)
+def _link_copies(points: Stored, rows: Ints) -> None:
+    """Each exact copy's first neighbour becomes the first of its kind. In the graph, hundreds fall into islands."""
+    firsts: dict[int, int] = {}
+    for place, (point, own) in enumerate(zip(points, rows, strict=True)):
+        if (first := firsts.setdefault(hash(point.tobytes()), place)) != place:
+            own[own == first] = own[0]
+            own[0] = first

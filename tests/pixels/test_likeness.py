@@ -19,7 +19,9 @@ def nearest(values):
     return neighbours.nearest(neighbours.standardised(values))
 
 
-@pytest.mark.parametrize(("size", "width", "recall"), [(2, 3, 1), (9, 1, 1), (300, 40, 1), (3000, 200, 0.95)])
+@pytest.mark.parametrize(
+    ("size", "width", "recall"), [(2, 3, 1), (9, 1, 1), (300, 40, 1), (3000, 300, 0.98), (3000, 1, 0.98)]
+)
 def test_neighbours_are_those_that_comparing_all_pairs_finds(size, width, recall):
     points = neighbours.standardised(clusters(size, width)[0])
     found, exact = neighbours.nearest(points), cdist(points[:300], points)
@@ -32,6 +34,16 @@ def test_neighbours_are_those_that_comparing_all_pairs_finds(size, width, recall
         >= recall
     )
     assert all(len({own, *row}) == len(row) + 1 for own, row in enumerate(found.rows.tolist()))
+
+
+@pytest.mark.parametrize("noise", [0, 1e-5, 1e-3, 0.1])
+def test_the_same_features_have_the_same_neighbours_and_many_copies_stay_one_group(noise):
+    values = clusters(3000, 300)[0]
+    values[::10] = np.random.default_rng(0).normal(values[0], noise, (300, 300))
+    one, other = nearest(values), nearest(values)
+    assert np.array_equal(one.rows, other.rows) and not (one.rows == np.arange(3000)[:, None]).any()
+    group = oddities.duplicates(one)
+    assert np.array_equal(np.flatnonzero(group == group[0]), np.arange(0, 3000, 10))
 
 
 def test_memory_stays_far_below_images_times_images():
