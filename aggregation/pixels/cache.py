@@ -16,17 +16,17 @@ class Cache:
         self._database = sqlite3.connect(path or ":memory:", timeout=60, isolation_level=None)
         self._database.execute("PRAGMA synchronous = OFF")
         self._database.execute(
-            "CREATE TABLE IF NOT EXISTS features (model TEXT, sha256 TEXT, vector BLOB, UNIQUE (model, sha256))"
+            "CREATE TABLE IF NOT EXISTS vectors (model TEXT, sha256 TEXT, vector BLOB, UNIQUE (model, sha256))"
         )
 
     def get(self, sha256: str) -> Vector | None:
-        query = "SELECT vector FROM features WHERE model = ? AND sha256 = ?"
+        query = "SELECT vector FROM vectors WHERE model = ? AND sha256 = ?"
         row = self._database.execute(query, (self._model, sha256)).fetchone()
         return None if row is None else np.frombuffer(row[0], dtype="<f4").astype(np.float32)
 
     def put(self, sha256: str, vector: Vector) -> None:
         row = self._model, sha256, vector.astype("<f4").tobytes()
-        self._database.execute("INSERT OR IGNORE INTO features VALUES (?, ?, ?)", row)
+        self._database.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", row)
 
     def close(self) -> None:
         self._database.close()

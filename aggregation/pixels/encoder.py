@@ -1,18 +1,20 @@
 """Running a Transformers model over pictures. Torch is imported only when one is loaded."""
 
-import json
+import math
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import lru_cache
+from contextlib import contextmanager
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from aggregation.errors import InputError
 from aggregation.pixels import decoding, weights
@@ -20,7 +22,10 @@ from aggregation.pixels import decoding, weights
 Vector: TypeAlias = NDArray[np.float32]
 #: Gives a picture's bytes, or raises `InputError`.
 Read: TypeAlias = Callable[[], bytes]
+#: What a model takes for one picture, by argument.
+Tensors: TypeAlias = Mapping[str, Any]
 
+_LOCAL = {"trust_remote_code": False, "local_files_only": True}
 #: On a processor, larger batches only fall out of its cache.
 _CPU_BATCH, _CUDA_BATCH = 4, 64
 
@@ -49,25 +54,23 @@ class Encoder:
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
         self.precision = _fastest_precision(self.device)
         self.batch_size = _CUDA_BATCH if self.device == "cuda" else _CPU_BATCH
-        self._model, self._pools = _read_model(folder)
+        with _quiet():
+            self._model, self._pools = _read_model(folder)
+            self._processor, self.size = _read_processor(folder)
         self._model.to(self.device)
-
-        settings = json.loads((folder / "preprocessor_config.json").read_bytes())
-        self.side = _side(settings)
-        plain = not settings.get("do_normalize", True)
-        mean, spread = (0, 1) if plain else (settings.get("image_mean", 0.5), settings.get("image_std", 0.5))
-        self._mean = 255 * torch.tensor(mean, device=self.device).reshape(-1, 1, 1)
-        self._spread = 255 * torch.tensor(spread, device=self.device).reshape(-1, 1, 1)
-        self.width = self._infer([np.zeros((self.side, self.side, 3), dtype=np.uint8)]).shape[1]
+        self._has_class_token = any("cls_token" in name for name, _ in self._model.named_parameters())
+        self.width = self._infer([self._processor(Image.new("RGB", self.size))]).shape[1]
 
     def encode(self, pictures: Iterable[Read], max_pixels: int) -> Iterator[Vector | InputError]:
         """Each picture's features or else its fault, in order. Threads decode ahead while the model works."""
 
-        def pixels(read: Read) -> NDArray[np.uint8] | InputError:
+        def pixels(read: Read) -> Tensors | InputError:
             try:
-                return np.asarray(decoding.square(read(), self.side, max_pixels))
+                with decoding.opened(read(), max_pixels) as picture:
+                    squeezed = picture.upright(self.size)
             except InputError as error:
                 return error
+            return self._processor(squeezed)
 
         cores = os.cpu_count() or 1
         pool = ThreadPoolExecutor(min(cores, 16) if self.device == "cuda" else min(-(-cores // 4), 4))
@@ -83,52 +86,88 @@ class Encoder:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _infer(self, pictures: list[NDArray[np.uint8]]) -> Vector:
+    def _infer(self, pictures: list[Tensors]) -> Vector:
         import torch
 
         lower = self.precision != torch.float32
         with torch.inference_mode(), torch.autocast(self.device, self.precision if lower else None, lower):
-            values = torch.from_numpy(np.stack(pictures)).to(self.device).permute(0, 3, 1, 2)
-            output = self._model(pixel_values=(values - self._mean) / self._spread)
-            vectors = output.pooler_output if self._pools else output.last_hidden_state[:, 0]
-        features = vectors.flatten(1).float().cpu().numpy().copy()
+            inputs = {
+                name: torch.cat([one[name] for one in pictures]).to(self.device) for name in pictures[0]
+            }
+            features = self._summary(self._model(**inputs)).flatten(1).float().cpu().numpy().copy()
         if not np.isfinite(features).all():
             raise InputError("The model gives features that are not numbers. Its weights may be damaged.")
         return features
 
+    def _summary(self, output: Any) -> Any:
+        """The model's own summary of each picture, or else its class token, or else the mean over the picture."""
+        if self._pools and (pooled := output.get("pooler_output")) is not None:
+            return pooled
+        states = output.last_hidden_state
+        if states.ndim == 4:
+            return states.mean(dim=(2, 3))
+        return states[:, 0] if self._has_class_token else states.mean(dim=1)
 
-def _read_model(folder: Path) -> tuple[Any, bool]:
-    """The part that sees pictures, and whether it has a trained summary of one besides its class token."""
-    from transformers import AutoModel
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Transformers' bars and its report on unused weights would come between a command's own lines."""
     from transformers.utils import logging
 
-    # Its bars and its report on unused weights would come between a command's own lines.
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        model, report = AutoModel.from_pretrained(
-            folder,
-            dtype="float32",
-            use_safetensors=True,
-            trust_remote_code=False,
-            local_files_only=True,
-            output_loading_info=True,
-        )
+        yield
     finally:
         logging.set_verbosity(verbosity)
         if bars:
             logging.enable_progress_bar()
+
+
+def _read_model(folder: Path) -> tuple[Any, bool]:
+    """The part that sees pictures, and whether its pooler, if it has one, is trained."""
+    from transformers import AutoConfig, AutoModel
+
+    config = AutoConfig.from_pretrained(folder, **_LOCAL)
+    if hasattr(config, "mask_ratio"):  # A masked autoencoder would hide most of each picture, at random.
+        config.mask_ratio = 0.0
+    if arguments := getattr(
+        config, "model_args", None
+    ):  # timm saves what Transformers gives it a second time.
+        arguments.pop("num_classes", None)
+    model, report = AutoModel.from_pretrained(
+        folder, config=config, dtype="float32", use_safetensors=True, output_loading_info=True, **_LOCAL
+    )
     untrained = [key for key in report["missing_keys"] if not key.endswith(("mask_token", "_tracked"))]
     if lost := sorted(key for key in untrained if "pooler" not in key):
         raise ValueError(f"its weights lack {lost[0]}")
     return getattr(model, "vision_model", model).eval(), not untrained
 
 
-def _side(settings: dict[str, Any]) -> int:
-    """The side of the square that the model was trained on."""
-    size = (settings.get("do_center_crop") and settings.get("crop_size")) or settings.get("size", 224)
-    return size if isinstance(size, int) else size.get("height") or size["shortest_edge"]
+def _read_processor(folder: Path) -> tuple[Callable[[Image.Image], Tensors], tuple[int, int]]:
+    """The model's own processor, but for its crop, and the width and height that it must be given."""
+    from transformers import AutoImageProcessor
+
+    processor = AutoImageProcessor.from_pretrained(folder, use_fast=False, **_LOCAL)
+    if hasattr(processor, "data_config"):
+        from timm.data import create_transform
+
+        processor.val_transforms = create_transform(**processor.data_config | {"crop_pct": 1.0})
+        _, height, width = processor.data_config["input_size"]
+    elif hasattr(processor, "max_num_patches"):  # SigLIP 2 takes any shape.
+        height = width = processor.patch_size * math.isqrt(processor.max_num_patches)
+    else:
+        sizes = [
+            processor.size,
+            *([processor.crop_size] if getattr(processor, "do_center_crop", False) else []),
+        ]
+        width, height = min(
+            (size.get("width") or size["shortest_edge"], size.get("height") or size["shortest_edge"])
+            for size in map(dict, sizes)
+        )
+        processor.do_resize = processor.do_center_crop = False
+    return partial(processor, return_tensors="pt"), (width, height)
 
 
 def _fastest_precision(device: str) -> Any:

@@ -11,7 +11,10 @@ from aggregation.errors import InputError
 DEFAULT_MODEL = "facebook/dinov2-small"
 INSTALL = "Embedding pictures needs PyTorch and Transformers. In the checkout, run: pip install '.[pixels]'"
 
-_SETTINGS = ("config.json", "preprocessor_config.json")
+_PROCESSORS = ("preprocessor_config.json", "processor_config.json")
+_SETTINGS = ("config.json", *_PROCESSORS)
+#: Raised when models get other pixels than before, so that old features are not mixed with new ones.
+_PIXELS_VERSION = 2
 #: Other formats of weights are pickles, which can run code.
 _WEIGHTS = ("model.safetensors", "model-*.safetensors", "model.safetensors.index.json")
 
@@ -24,9 +27,9 @@ def identity(model: str) -> str:
     """What a model's features are kept under. A folder's content may change, so its name alone won't do."""
     folder = Path(model).expanduser()
     if not folder.is_dir():
-        return model
+        return model if model == DEFAULT_MODEL else f"{model}@{_PIXELS_VERSION}"
     files = sorted(file for pattern in (*_SETTINGS, *_WEIGHTS) for file in folder.glob(pattern))
-    content = "".join(_sha256(file, file.stat().st_mtime_ns) for file in files)
+    content = str(_PIXELS_VERSION) + "".join(_sha256(file, file.stat().st_mtime_ns) for file in files)
     return f"{folder.resolve().name}@{hashlib.sha256(content.encode()).hexdigest()[:12]}"
 
 
@@ -53,7 +56,13 @@ def locate(model: str) -> Path:
 def _missing(folder: Path) -> str:
     if not any(folder.glob("model*.safetensors")):
         return "model.safetensors, and weights in other formats are never loaded"
-    return next((name for name in _SETTINGS if not (folder / name).is_file()), "")
+    if not (config := folder / "config.json").is_file():
+        return config.name
+    # timm keeps its processor's settings with the model's.
+    has_processor = (
+        any((folder / name).is_file() for name in _PROCESSORS) or b"pretrained_cfg" in config.read_bytes()
+    )
+    return "" if has_processor else _PROCESSORS[0]
 
 
 def _download(model: str) -> Path:

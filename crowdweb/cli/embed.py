@@ -12,7 +12,7 @@ from aggregation import InputError
 from aggregation.evidence import Vectors, read_features, write_features
 from aggregation.pixels.decoding import MAX_PIXELS
 from aggregation.pixels.embedding import Embedded, embed_all
-from aggregation.pixels.weights import DEFAULT_MODEL
+from aggregation.pixels.weights import DEFAULT_MODEL, identity
 from crowdweb import environment
 from crowdweb.cli import options
 
@@ -31,19 +31,25 @@ def run(args: argparse.Namespace) -> None:
     # Before the pictures are embedded, which can take hours.
     if args.out.is_dir() or not args.out.parent.is_dir():
         raise InputError(f"{args.out}: --out needs a file's name, in a folder that exists.")
-    features = _embedded(args.pictures, args.model).features
+    model = args.model or _default_model()
+    features = _embedded(args.pictures, model).features
     with options.output(args.out) as stream:
-        write_features(stream.buffer, features)
+        write_features(
+            stream.buffer, features, identity(model) if Path(model).expanduser().is_dir() else model
+        )
     options.warn(f"Wrote the features of {len(features):,} pictures to {args.out}.")
 
 
 def cached_features(pictures: str | os.PathLike[str]) -> Vectors:
     """For `--photos`."""
-    return read_features(_embedded(pictures, None).features, os.fspath(pictures))
+    return read_features(_embedded(pictures, _default_model()).features, os.fspath(pictures))
 
 
-def _embedded(pictures: str | os.PathLike[str], model: str | None) -> Embedded:
-    model = model or environment.text("CROWDWEB_MODEL", DEFAULT_MODEL)
+def _default_model() -> str:
+    return environment.text("CROWDWEB_MODEL", DEFAULT_MODEL)
+
+
+def _embedded(pictures: str | os.PathLike[str], model: str) -> Embedded:
     cache = Path(environment.text("XDG_CACHE_HOME", "~/.cache")).expanduser() / "crowdweb/features.sqlite3"
     with suppress(OSError):  # SQLite then fails too.
         cache.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

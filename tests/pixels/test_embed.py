@@ -117,6 +117,7 @@ def test_the_command_writes_a_features_file_and_keeps_a_cache(folder, model, tmp
     crowdweb("embed", folder, "--out", tmp_path / "b.npz")
     one, other = read_features(tmp_path / "a.npz"), read_features(tmp_path / "b.npz")
     assert one.keys == other.keys == sorted(FILES) and np.array_equal(one.values, other.values)
+    assert one.model == other.model == weights.identity(model)
 
 
 def test_a_damaged_cache_only_costs_time(folder, model, tmp_path):
