@@ -61,7 +61,9 @@ class Namesakes:
 
     def __init__(self) -> None:
         self._prefixed: dict[str, str] = {}
-        self._workers_in: dict[tuple[str, ...], set[str]] = defaultdict(set)
+        #: Folder → the first worker who saw it, and whether any folder has had another.
+        self._owners: dict[tuple[str, ...], str] = {}
+        self._is_shared = False
         self._named: dict[str, set[tuple[str, str]]] = defaultdict(set)
 
     def by_prefix(self, keys: list[str]) -> tuple[str, str] | None:
@@ -79,11 +81,12 @@ class Namesakes:
         """People who each labelled a copy of their own have the same names, in folders that no one else saw."""
         for key, worker in votes:
             if ("/" in key or "\\" in key) and is_picture(key):
-                self._workers_in[Name.of(key).folders].add(worker)
+                self._is_shared |= self._owners.setdefault(Name.of(key).folders, worker) != worker
+                if self._is_shared:
+                    return None
                 self._named[file_name(key)].add((worker, key))
         twins = [own for own in self._named.values() if len({key for _, key in own}) > 1]
         # Where one worker saw both, folders tell pictures apart. One name in two folders is chance.
-        is_copied = len(twins) > 1 and all(len(dict(own)) == len(own) for own in twins)
-        if is_copied and all(len(workers) == 1 for workers in self._workers_in.values()):
+        if not self._is_shared and len(twins) > 1 and all(len(dict(own)) == len(own) for own in twins):
             return min(key for _, key in twins[0]), max(key for _, key in twins[0])
         return None
