@@ -102,7 +102,7 @@ def pictures(count: int) -> None:
     loaded = load(votes.name, votes)
     if not loaded.releases.exists():
         (settings.MEDIA_ROOT / str(count)).mkdir(parents=True, exist_ok=True)
-        images, made = dict(loaded.images.values_list("pk", "key")), []
+        images, made = dict(Image.objects.filter(image_set__project=loaded).values_list("pk", "key")), []
         for key in images.values():
             path = settings.MEDIA_ROOT / (name := f"{count}/{key}")
             PIL.Image.fromarray(rng.integers(0, 256, (16, 16, 3), dtype=np.uint8)).save(path)

@@ -64,7 +64,7 @@ def measure(size: int, folder: Path, client: Any, user: Any) -> dict[str, str]:
     synset = Synset.objects.visible().get(pk=synset.pk)
     finder, points = Finder.of(synset), neighbours.standardised(features)
     assert finder
-    ids = Image.ids_by_key(synset.project_id, names)
+    ids = Image.ids_in(synset.image_set_id, names)
     nearest = np.argsort(neighbours.squared_distances(points[:200], points), axis=1)[
         :, 1 : 1 + neighbours.COUNT
     ]

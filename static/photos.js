@@ -144,7 +144,7 @@ async function send() {
   const { addresses } = form.elements;
   const large = chosen.find(([, file]) => file.size > Number(drop.dataset.limit));
   if (large) throw new Error(`${large[0]} is larger than the limit of ${megabytes(Number(drop.dataset.limit))}. Choose the unpacked folder instead.`);
-  let next;
+  let next, asking;
   words.textContent = "Starting";
   bar.removeAttribute("value");
   if (question && !question.disabled) {
@@ -162,14 +162,17 @@ async function send() {
     const body = bodyOf(part);
     const before = total - sizeOf(chosen);
     body.set("addresses", addresses.value);
+    if (question) body.set("is_new", "");
     next = await post(body, (event) => {
       bar.value = total && (before + (sizeOf(part) * event.loaded) / event.total) / total;
       words.textContent = `Uploading: ${megabytes(bar.value * total)} of ${megabytes(total)}`;
     });
     addresses.value = "";
     chosen = chosen.slice(part.length);
+    // A part that has a question waits under Imports, and must not go unseen behind the others.
+    if (next.endsWith("/preview/")) asking ??= next;
   } while (chosen.length);
-  return next;
+  return asking ?? next;
 }
 
 function showBusy(now) {

@@ -13,7 +13,7 @@ from crowdweb.jobs import runner
 from crowdweb.jobs.models import Job, Status
 from crowdweb.runs import starting
 from crowdweb.runs.models import Run
-from crowdweb.synsets.models import Synset
+from crowdweb.synsets.models import Image, Synset
 
 # Browser tests also drain in the background. Without turns, a test would go on while its job runs there.
 _draining = threading.RLock()
@@ -25,6 +25,10 @@ def drain():
     with _draining:
         while any(map(runner.execute, queued.values_list("pk", flat=True))):
             pass
+
+
+def images_of(project):
+    return Image.objects.filter(image_set__project=project)
 
 
 def confused_crowd(images=120, workers=12, seed=1):

@@ -13,6 +13,7 @@ from crowdweb.releases import freezing
 from crowdweb.synsets import experts
 from crowdweb.synsets.models import Picture, Source
 from tests import factories
+from tests.factories import images_of
 
 
 def freeze(project, name="v1", user=None, allow_stale=False):
@@ -42,7 +43,7 @@ def give_picture(project, key, colour="teal", extension="png"):
         name: ContentFile(content.getvalue(), name=f"picture.{extension}") for name in ("file", "thumbnail")
     }
     picture = Picture.objects.create(project=project, path=key, width=8, height=8, **files)
-    project.images.filter(key=key).update(picture=picture)
+    images_of(project).filter(key=key).update(picture=picture)
     return picture
 
 

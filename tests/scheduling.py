@@ -13,7 +13,7 @@ ON_POSTGRES = (
     "web/test_collecting_workers.py",
     "web/test_datasets.py",
     "web/test_imports.py",
-    "web/test_imports_clashes.py",
+    "web/test_image_sets.py",
     "web/test_imports_repeats.py",
     "web/test_jobs*",
     "web/test_letter_case.py",

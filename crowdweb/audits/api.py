@@ -153,7 +153,6 @@ class Samples(APIView):
         samples = audit.samples.select_related("image").filter(pk__gt=query.get("cursor", 0))
         found = list(samples.order_by("pk")[: query["limit"] + 1])
         shown = found[: query["limit"]]
-        audit.synset.attach_pictures(sample.image for sample in shown)
         results: Any = SampleSerializer(shown, many=True, context={"request": request}).data
         return page(request, results, shown[-1].pk if len(found) > len(shown) else None)
 

@@ -94,7 +94,6 @@ def _items(audit: Audit, user: User) -> list[screen.Item]:
         if judgement.user_id == user.pk:
             own[judgement.sample_id] = judgement.answer
     samples = list(audit.samples.select_related("image").order_by("pk"))
-    audit.synset.attach_pictures(sample.image for sample in samples)
     first_drawn = sum(min(cell["images"] - sum(cell["known"]), audit.sample_size) for cell in audit.cells)
     return [
         screen.Item(

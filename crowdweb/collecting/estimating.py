@@ -38,7 +38,7 @@ def estimate(synsets: Sequence[Synset], confidence: float, max_votes: int) -> Es
     for synset in sample:
         standing = Standing.of(synset)
         wanted = ~standing.settled(confidence) & ~standing.undecidable & (standing.votes < max_votes)
-        wanted[wanted] = with_picture(synset, standing.ids[wanted])
+        wanted[wanted] = with_picture(standing.ids[wanted])
         start, room = standing.probability[wanted], max_votes - standing.votes[wanted]
         choices = len(synset.current.choices)
         totals += [len(start), *(votes_needed(start, room, confidence, choices, a) for a in (GOOD, MIDDLING))]

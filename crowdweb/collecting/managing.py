@@ -33,7 +33,7 @@ def why_not(synset: Synset) -> str:
     if not snapshot.image_count:
         return f"{synset} has no images yet."
     for start in range(0, snapshot.image_count, 5000):
-        if with_picture(synset, snapshot.arrays.read("image_index", start, start + 5000)["id"]).any():
+        if with_picture(snapshot.arrays.read("image_index", start, start + 5000)["id"]).any():
             return ""
     return f"No image of {synset} has a picture or a web address, so workers would have nothing to look at."
 
@@ -78,7 +78,7 @@ def _set_instructions(
     if len(examples) > MOST_EXAMPLES:
         raise InputError(f"Choose at most {MOST_EXAMPLES} examples. Workers won't study more.")
     synset = part.synset
-    if not with_picture(synset, np.array(list(examples), dtype=np.int64)).all():
+    if not with_picture(np.array(list(examples), dtype=np.int64)).all():
         raise InputError("An example needs a picture.")
     known = dict(synset.verdicts.filter(image__in=examples).values_list("image", "choice"))
     if new := [(i, experts.Answer(Mark.LABELLED, c)) for i, c in examples.items() if known.get(i) != c]:

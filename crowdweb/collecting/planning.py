@@ -69,7 +69,7 @@ def plan(part: Part) -> None:
     full = ~settled & ~aside & (standing.votes >= collection.max_votes)
     wanted = ~(settled | aside | full)
     doubtful = int(wanted.sum())
-    wanted[wanted] = with_picture(synset, standing.ids[wanted])
+    wanted[wanted] = with_picture(standing.ids[wanted])
 
     ranked = asking.order(asking.priority(standing.probability, standing.weighed, standing.labelled))
     rows, also_full = _offer(part, collection, standing, ranked[wanted[ranked]])
@@ -132,7 +132,7 @@ def _checks(part: Part, collection: Collection, synset: Synset, taken: set[int])
     )
     labels = dict(known.order_by("pk").values_list("image", "choice")[: 50 * MOST_CHECKS])
     ids = np.array([image for image in labels if image not in taken], dtype=np.int64)
-    ids = ids[(synset.current.image_rows(ids) >= 0) & with_picture(synset, ids)]
+    ids = ids[(synset.current.image_rows(ids) >= 0) & with_picture(ids)]
     turns: dict[int, int] = {}
     count: Counter[int | None] = Counter()
     for image in ids.tolist():

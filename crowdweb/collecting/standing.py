@@ -85,13 +85,12 @@ class Standing:
         return self.judged & (self.probability >= confidence) & ~self.undecidable
 
 
-def with_picture(synset: Synset, image_ids: Ints) -> Bools:
+def with_picture(image_ids: Ints) -> Bools:
     """Which of these images have a stored picture or a web address."""
     web = r"^https?://[^\s/]"
-    own = synset.own_images.filter(Q(picture__isnull=False) | Q(location__iregex=web))
     lacking = Image.objects.filter(picture=None).exclude(Q(key__iregex=web) | Q(location__iregex=web))
     missing: list[int] = []
     for start in range(0, len(image_ids), _CHUNK):
         chunk = lacking.filter(pk__in=bulk.among(image_ids[start : start + _CHUNK].tolist()))
-        missing += chunk.exclude(pk__in=own.values("image")).values_list("pk", flat=True)
+        missing += chunk.values_list("pk", flat=True)
     return ~np.isin(image_ids, missing)

@@ -25,11 +25,12 @@ class VectorSetSerializer(serializers.ModelSerializer):
         help_text="An uploaded file's `features` or `predictions`, or embedded `pictures`."
     )
     name = serializers.CharField(help_text="The file's, or the model's.")
+    model = serializers.CharField(help_text="What made a file's features, where that was said.")
     width = serializers.IntegerField(help_text="How many numbers an image has.")
 
     class Meta:
         model = VectorSet
-        fields = ["id", "project", "synset", "kind", "name", "width", "created"]
+        fields = ["id", "project", "synset", "kind", "name", "model", "width", "created"]
 
 
 class FeaturesUploadSerializer(serializers.Serializer):
@@ -42,12 +43,18 @@ class FeaturesUploadSerializer(serializers.Serializer):
         required=False,
         allow_blank=True,
         max_length=ANSWER_SIZE,
-        help_text="The name or id of the one synset that the file is for. By default it is for the whole project.",
+        help_text="The name or id of the synset that the file is for. By default, the one whose keys it fits.",
     )
     on_clash = serializers.ChoiceField(
         [OnClash.SHARE.value, OnClash.REFUSE.value],
-        default=OnClash.SHARE.value,
-        help_text="When a key names an image in several synsets: `share` the features, with a note, or `refuse`.",
+        default=OnClash.REFUSE.value,
+        help_text="When its keys fit synsets that may be about different images: `share` it among them, or `refuse`.",
+    )
+    model = serializers.CharField(
+        default="",
+        allow_blank=True,
+        max_length=ANSWER_SIZE,
+        help_text="What made the features, if the file has no `model`. Only files of one model fill in for each other.",
     )
     add_images = serializers.BooleanField(
         default=False,
@@ -104,7 +111,9 @@ class Features(APIView):
         given = _given(request, FeaturesUploadSerializer)
         synset = _named(project, given["synset"]) if given.get("synset") else None
         if "file" in given:
-            options = {"synset": synset, "on_clash": given["on_clash"], "add_images": given["add_images"]}
+            options: Any = {name: given[name] for name in ("on_clash", "add_images", "model")} | {
+                "synset": synset
+            }
             return _accepted(uploading.start(project, given["file"], Kind.FEATURES, user=user, **options))
         if synset:
             raise InputError(

@@ -77,10 +77,10 @@ def update(context: JobContext) -> None:
 
 
 def survey(
-    context: JobContext, sets: Sequence[VectorSet], only: int | None = None, start: float = 0.0
+    context: JobContext, sets: Sequence[VectorSet], only: Synset | None = None, start: float = 0.0
 ) -> Iterator[tuple[SynsetImages, Record]]:
-    """What each synset, or the `only` one, would have with these sets. `start` is the job's progress so far."""
-    synsets = context.job.project.synsets.visible().filter(**{"pk": only} if only else {})
+    """What each synset, or each with the images of `only`, would have with these. `start` is the progress so far."""
+    synsets = context.job.project.synsets.visible().filter(**{"image_set": only.image_set_id} if only else {})
     ids = list(synsets.order_by("pk").values_list("pk", flat=True))
     for first in range(0, len(ids), 100):
         for number, synset in enumerate(

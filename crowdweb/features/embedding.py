@@ -11,7 +11,7 @@ import numpy as np
 from django.conf import settings
 from django.core.files.storage import default_storage
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
@@ -25,7 +25,7 @@ from crowdweb.jobs import queueing
 from crowdweb.jobs.models import PENDING, Job, Status
 from crowdweb.jobs.runner import JobContext
 from crowdweb.projects.models import Project
-from crowdweb.synsets.models import Image, Picture, SynsetImage
+from crowdweb.synsets.models import Image, Picture
 
 #: A part has this many of the encoder's batches, which is some seconds' work.
 BATCHES = 16
@@ -71,8 +71,7 @@ def publish_stopped() -> None:
 
 def shown(project: Project) -> QuerySet[Picture]:
     """The pictures that an image has. The others wait for one, and their files may not be written yet."""
-    shared, own = (model.objects.filter(picture=OuterRef("pk")) for model in (Image, SynsetImage))
-    return Picture.objects.filter(Q(Exists(shared)) | Q(Exists(own)), project=project)
+    return Picture.objects.filter(Exists(Image.objects.filter(picture=OuterRef("pk"))), project=project)
 
 
 def missing(project: Project, model: str) -> QuerySet[Picture]:

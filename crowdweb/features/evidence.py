@@ -37,7 +37,7 @@ def load(synset: Synset, snapshot: Snapshot, sets: Sequence[VectorSet] | None = 
 
 
 def active_sets(project_id: int) -> list[VectorSet]:
-    return list(VectorSet.objects.filter(project_id=project_id, active=True))
+    return list(VectorSet.objects.filter(project_id=project_id, active=True).prefetch_related("image_sets"))
 
 
 @dataclass
@@ -73,12 +73,10 @@ class Found:
 def find(images: SynsetImages, sets: Sequence[VectorSet]) -> tuple[Found | None, Found | None]:
     """The features and the predictions, without reading their numbers.
 
-    The synset's own features go before the project's, and newer before older. Older files of the same width
-    fill in the images that the first one lacks.
+    A file that named a synset goes before the others, and newer before older. Older files of the same model fill in
+    the images that the first one lacks.
     """
-    usable = [
-        one for one in sets if one.synset_id in (None, images.synset.pk) and images.snapshot.image_count
-    ]
+    usable = [one for one in sets if one.is_for(images.synset) and images.snapshot.image_count]
     usable.sort(key=lambda one: (one.synset_id is not None, one.created, one.pk), reverse=True)
     predictions = [one for one in usable if one.kind == Kind.PREDICTIONS][:1]
     return _first(images, [one for one in usable if one.kind != Kind.PREDICTIONS]), _first(
@@ -103,7 +101,7 @@ def _first(images: SynsetImages, sets: Sequence[VectorSet]) -> Found | None:
     used: list[VectorSet] = []
     ids = np.zeros(images.snapshot.image_count if sets else 0, dtype=np.int64)
     for one in sets:
-        if used and (ids.all() or Kind.PICTURES in (one.kind, used[0].kind) or one.width != used[0].width):
+        if used and (ids.all() or not one.model or (one.model, one.width) != (used[0].model, used[0].width)):
             continue
         own = images.embedding_ids(one.name) if one.kind == Kind.PICTURES else images.row_ids(one)
         if own[ids == 0].any():

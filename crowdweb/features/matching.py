@@ -16,7 +16,7 @@ from aggregation.matching import match_keys
 from aggregation.votes import Ints
 from crowdweb.features.models import Embedding, VectorSet
 from crowdweb.synsets import bulk
-from crowdweb.synsets.images import group_of
+from crowdweb.synsets.images import group_of, with_keys
 from crowdweb.synsets.models import Image, Picture, Snapshot, Synset
 
 _CHUNK = 10_000
@@ -44,7 +44,7 @@ class SynsetImages:
     @cached_property
     def locations(self) -> dict[str, str]:
         """Key → the address that an export gave beside it."""
-        found = self._own_or_shared("location", ~Q(location=""))
+        found = self._column("location", ~Q(location=""))
         return {key: found[pk] for key, pk in zip(self.keys, self.ids.tolist(), strict=True) if pk in found}
 
     @cached_property
@@ -67,28 +67,22 @@ class SynsetImages:
         """Each image's place among a file's keys, or -1."""
         others = set(keys).difference(self.keys) if vector_set.synset_id is None else set()
         # Another synset's cats/1.jpg keeps its row from this one's birds/1.jpg.
-        rivals = Image.ids_by_key(self.synset.project_id, others) if others else {}
+        rivals = {image.key for image in with_keys(self.synset.project_id, others)} if others else ()
         matches = match_keys([*self.keys, *rivals], keys, self.locations) if keys else {}
         places = [matches[key].picture if key in matches else None for key in self.keys]
         return np.array([-1 if place is None else place for place in places], dtype=np.int64)
 
     def embedding_ids(self, model: str) -> Ints:
-        pictures = self._own_or_shared("picture", Q(picture__isnull=False))
+        pictures = self._column("picture", Q(picture__isnull=False))
         found = embedding_ids(self.synset.project_id, model, list(set(pictures.values())))
         return np.array([found.get(pictures.get(pk, 0), 0) for pk in self.ids.tolist()], dtype=np.int64)
 
-    def _own_or_shared(self, column: str, is_set: Q) -> dict[int, Any]:
-        """Image id → its picture or location in this synset."""
+    def _column(self, column: str, is_set: Q) -> dict[int, Any]:
+        """Image id → its picture or location, for those that have one."""
         found: dict[int, Any] = {}
         for start in range(0, len(self.ids), _CHUNK):
             ids = bulk.among(self.ids[start : start + _CHUNK].tolist())
             found.update(Image.objects.filter(is_set, pk__in=ids).values_list("pk", column))
-        own = self.synset.own_images.filter(~Q(location="") | Q(picture__isnull=False))
-        for pk, value in own.values_list("image", column):
-            if value:
-                found[pk] = value
-            elif column == "picture":  # The synset shows its own address instead.
-                found.pop(pk, None)
         return found
 
 

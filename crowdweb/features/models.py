@@ -1,6 +1,7 @@
 """Stored features and predictions. Vectors are raw little-endian floats."""
 
 from datetime import timedelta
+from functools import cached_property
 from typing import Any
 
 from django.conf import settings
@@ -9,7 +10,7 @@ from django.utils import timezone
 
 from crowdweb.jobs.models import Job
 from crowdweb.projects.models import Project
-from crowdweb.synsets.models import Synset
+from crowdweb.synsets.models import ImageSet, Synset
 
 EMBEDDING_DTYPE = "<f2"
 _PATIENCE = timedelta(days=7)
@@ -26,8 +27,12 @@ class VectorSet(models.Model):
     """An uploaded file, whose vectors are its `rows`; or the project's pictures, whose vectors are `Embedding`s."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="vector_sets")
-    #: Set if it is for one synset alone.
+    #: The synset that the upload named. Predictions are for it alone.
     synset = models.ForeignKey(Synset, models.CASCADE, null=True, related_name="vector_sets")
+    #: Of a file of features: the sets whose images it describes.
+    image_sets = models.ManyToManyField(ImageSet, related_name="vector_sets")
+    #: Of a file of features: what made them, where it says so. Only files of one model fill in for each other.
+    model = models.TextField(blank=True, default="")
     kind = models.CharField(max_length=20, choices=Kind)
     #: The file's name, or the model's.
     name = models.TextField()
@@ -55,9 +60,18 @@ class VectorSet(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @cached_property
+    def image_set_ids(self) -> set[int]:
+        return {image_set.pk for image_set in self.image_sets.all()}
+
+    def is_for(self, synset: Synset) -> bool:
+        if self.kind == Kind.FEATURES:
+            return synset.image_set_id in self.image_set_ids
+        return self.synset_id in (None, synset.pk)
+
     @property
     def clash(self) -> dict[str, Any]:
-        """The question that an upload waits on, if any: its "sentence", and the ids of the "synsets"."""
+        """The question that an upload waits on, if any: its "sentence", the ids of "synsets" and of their "images"."""
         return self.job.result.get("clash", {}) if self.job and not self.active else {}
 
     @property

@@ -22,12 +22,14 @@ def add_as_images(context: JobContext, stored: VectorSet, synset: Synset) -> lis
     keys = [key for pk, key in stored.rows.values_list("pk", "key") if pk not in taken]
     if not keys:
         return []
+    new: list[int] = []
     for start in range(0, len(keys), _CHUNK):
         with context.turn(cleaning_up=True):
             sources.lock_project(synset.project_id)
-            ids = Image.ensure(synset.project_id, keys[start : start + _CHUNK]).ids
-            images.save(synset.pk, {pk: {"added": True} for pk in ids.values()})
-    user, arguments = context.job.created_by, {"synset": synset.pk, "images": len(keys)}
+            ids, created = Image.ensure_in(synset.image_set_id, keys[start : start + _CHUNK])
+            images.add(synset.pk, ids.values())
+        new += created
+    user, arguments = context.job.created_by, {"synset": synset.pk, "images": len(keys), "new": new}
     with context.atomic(cleaning_up=True):
         queueing.enqueue(
             _LINK, synset.project, f"Add images to {synset.name}", arguments, user=user, exclusive=True

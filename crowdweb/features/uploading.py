@@ -1,10 +1,8 @@
 """Uploaded files of features and predictions: taking them in, storing them, and removing them."""
 
-from collections import Counter
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db import DatabaseError, models, transaction
@@ -13,9 +11,8 @@ from django.urls import reverse
 from aggregation import InputError
 from aggregation.evidence import Vectors, read_features, read_predictions
 from aggregation.pixels.archives import printable
-from aggregation.readers.contract import quoted
 from crowdweb.accounts.models import User
-from crowdweb.features import coverage, embedding, evidence, unmatched
+from crowdweb.features import claims, coverage, embedding, evidence, unmatched
 from crowdweb.features.matching import SynsetImages
 from crowdweb.features.models import Kind, Row, VectorSet
 from crowdweb.jobs import queueing
@@ -34,7 +31,7 @@ _BYTES = 4 * 1024**2
 
 
 class OnClash(models.TextChoices):
-    """What to do with a file for the whole project, when one of its keys names an image in several synsets."""
+    """What to do with a file that names no synset, when it is not plain whose images its keys are."""
 
     SHARE = "share"
     REFUSE = "refuse"
@@ -49,8 +46,9 @@ def start(
     *,
     user: User | None,
     synset: Synset | None = None,
-    on_clash: str = OnClash.SHARE,
+    on_clash: str = OnClash.REFUSE,
     add_images: bool = False,
+    model: str = "",
 ) -> Job:
     """With `add_images`, the keys that match no image become images of the synset."""
     if add_images and synset is None:
@@ -59,7 +57,9 @@ def start(
         synset = synsets[0]
     name, stored = printable(file.name or "upload"), files.new_name("uploads", project.pk)
     files.check_size(name, file.size)
-    new = VectorSet.objects.create(project=project, kind=kind, name=name, upload=stored, created_by=user)
+    new = VectorSet.objects.create(
+        project=project, kind=kind, name=name, upload=stored, model=model, created_by=user
+    )
     try:
         default_storage.save(stored, file)
         return _queue(new, synset, on_clash, user, add_images)
@@ -72,7 +72,7 @@ def start(
 
 @transaction.atomic
 def answer(waiting: VectorSet, synset: Synset | None, *, user: User | None) -> Job:
-    """Store a file that was asked about: for one synset, or else for all."""
+    """Store a file that was asked about: for one synset, or else for all that it fits."""
     waiting = VectorSet.objects.select_for_update(no_key=True).get(pk=waiting.pk)
     if not waiting.clash:
         raise InputError(f"{waiting.name} is no longer waiting for an answer.")
@@ -133,40 +133,64 @@ def _store(context: JobContext, new: VectorSet, add_images: bool) -> dict[str, A
     _check_keys(new, vectors, add_images)
     _write_rows(context, new, vectors)
     others = evidence.active_sets(new.project_id)
-    replaced = [old for old in others if _replaces(new, vectors, old)]
-    sets = [new, *(old for old in others if old not in replaced)]
+    new.model = new.model or vectors.model
+    new.image_set_ids = set(
+        new.project.image_sets.values_list("pk", flat=True)
+    )  # To see what it would do for each.
+    sets = [new, *(old for old in others if new.kind == Kind.FEATURES or not _replaces(new, vectors, old))]
 
-    records = {}
-    examples: list[str] = []
-    #: Synset id → the ids of the file's rows that its images match.
-    matched = {}
-    for images, record in coverage.survey(context, sets, new.synset_id, start=0.6):
-        records[images.synset.pk] = record
-        examples = examples or images.keys[:3]
-        if len(ids := np.setdiff1d(images.row_ids(new), [0])):
-            matched[images.synset.pk] = ids
-    if examples and not matched:
-        raise vectors.no_match(examples)
+    records, matches = {}, claims.Matches(new)
+    for images, record in coverage.survey(context, sets, new.synset, start=0.6):
+        records[images.synset] = record
+        matches.add(images)
+    if matches.examples and not matches.rows:
+        raise vectors.no_match(matches.examples)
+    if new.synset:
+        chosen = {new.synset.image_set_id}
+    elif context.job.arguments["on_clash"] == OnClash.SHARE:
+        chosen = set(matches.rows)
+    elif not (doubt := matches.doubt()):
+        chosen = matches.clear
+    elif context.job.arguments["on_clash"] == OnClash.ASK:
+        return {"clash": doubt}
+    else:
+        raise InputError(
+            f'{new.name}: {doubt["sentence"]} Name the synset that the file is for ("synset"), '
+            'or set "on_clash" to share if it is for all that it fits.'
+        )
 
-    uses = Counter(row for ids in matched.values() for row in ids.tolist())
-    notes = []
-    if shared := [pk for pk, synsets in uses.items() if synsets > 1]:
-        synsets = [pk for pk, ids in matched.items() if any(uses[row] > 1 for row in ids.tolist())]
-        clash = _describe_clash(shared, synsets)
-        if context.job.arguments["on_clash"] == OnClash.REFUSE:
-            raise InputError(f"{new.name}: {clash} Name the synset that the file is for.")
-        if context.job.arguments["on_clash"] == OnClash.ASK:
-            return {"clash": {"sentence": clash, "synsets": synsets}}
-        notes.append(f"{clash} They all get the same features. If the pictures differ, name a synset.")
-    if rest := len(vectors) - len(uses):
+    new.image_set_ids = chosen
+    older = [
+        old
+        for old in others
+        if old.kind == new.kind and (old.synset_id == new.synset_id or old.image_set_ids & chosen)
+    ]
+    replaced = [old for old in older if _replaces(new, vectors, old)]
+    synsets = [synset for synset in records if new.is_for(synset)]
+    used = matches.used(chosen, new.synset if new.kind == Kind.PREDICTIONS else None)
+    notes = [
+        f"{old.name} does not fill in for it, because the two do not name the same model."
+        for old in older
+        if old not in replaced
+        and old.kind == Kind.FEATURES
+        and old.image_set_ids & chosen
+        and not (new.model and old.model == new.model)
+    ]
+    if rest := len(vectors) - used:
         fate = "were added as images with no vote" if add_images else "match no image yet"
         notes.append(f"{rest:,} of its {len(vectors):,} keys {fate}.")
-    result = {"rows": len(vectors), "matched": len(uses), "synsets": len(matched), "notes": notes}
+    result = {
+        "rows": len(vectors),
+        "matched": used,
+        "synsets": sum(one.pk in matches.synsets for one in synsets),
+        "notes": notes,
+    }
     with context.atomic():
         new.active = True
-        new.save(update_fields=["active", "row_count", "width", "dtype", "choices"])
+        new.save(update_fields=["active", "row_count", "width", "dtype", "choices", "model"])
+        new.image_sets.set(chosen if new.kind == Kind.FEATURES else ())
         VectorSet.objects.filter(pk__in=[old.pk for old in replaced]).update(active=False, job=None)
-        coverage.publish(context, records)
+        coverage.publish(context, {synset.pk: records[synset] for synset in synsets})
         context.row.update(result=result)
     return result
 
@@ -215,21 +239,12 @@ def _write_rows(context: JobContext, new: VectorSet, vectors: Vectors) -> None:
 
 
 def _replaces(new: VectorSet, vectors: Vectors, old: VectorSet) -> bool:
-    """A synset has one file of predictions. One of features stays while it holds a key that the new one lacks."""
-    if (old.kind, old.synset_id) != (new.kind, new.synset_id):
+    """A synset has one file of predictions. One of features stays while it holds a key that the new one lacks,
+    is another model's, or serves other images."""
+    if (old.kind, old.synset_id, old.model) != (new.kind, new.synset_id, new.model):
         return False
     return new.kind == Kind.PREDICTIONS or (
-        old.row_count <= len(vectors) and set(old.rows.values_list("key", flat=True)) <= set(vectors.keys)
+        old.image_set_ids <= new.image_set_ids
+        and old.row_count <= len(vectors)
+        and set(old.rows.values_list("key", flat=True)) <= set(vectors.keys)
     )
-
-
-def _describe_clash(rows: list[int], synset_ids: list[int]) -> str:
-    names = list(Synset.objects.filter(pk__in=synset_ids[:3]).order_by("pk").values_list("name", flat=True))
-    more = f" and {len(synset_ids) - 3:,} more" if len(synset_ids) > 3 else ""
-    key = quoted(Row.objects.get(pk=rows[0]).key)
-    keys = (
-        f"The key {key} names an image"
-        if len(rows) == 1
-        else f"{len(rows):,} keys, such as {key}, name images"
-    )
-    return f"{keys} in several synsets: {', '.join(names)}{more}."

@@ -1,7 +1,9 @@
+from itertools import zip_longest
 from typing import Any
 
 from django import forms
 from django.conf import settings
+from django.db.models import Prefetch
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
@@ -15,7 +17,7 @@ from crowdweb.features.uploading import OnClash
 from crowdweb.jobs.models import PENDING, Status
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Project, Role
-from crowdweb.synsets.models import Synset
+from crowdweb.synsets.models import Image, Synset
 from crowdweb.web import files, once
 from crowdweb.web.consistency import consistent_read
 from crowdweb.web.paging import Pager, whole_number
@@ -29,6 +31,8 @@ def features(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
     sets = project.vector_sets.select_related("synset", "job").order_by("-pk")
     stored = sets.filter(active=True).exclude(kind=Kind.PICTURES)
+    shown = Prefetch("image_sets__synsets", Synset.objects.exclude(snapshot=None).order_by("pk"))
+    stored = stored.prefetch_related(shown)
     pager = Pager.of(request, stored.count(), 50)
     jobs = project.jobs.filter(kind__in=(uploading.STORE, coverage.PUBLISH), groups=None).order_by("pk")
     last = jobs.filter(kind=uploading.STORE).last()
@@ -37,17 +41,29 @@ def features(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "project": project,
         "tab": "features",
-        "files": stored[pager.start : pager.stop],
+        "files": [(one, _served_by(one)) for one in stored[pager.start : pager.stop]],
         "pager": pager,
         "job": jobs.filter(status__in=PENDING).first(),
         "failed": last if last and last.status == Status.FAILED and not last.cancelled else None,
         "asking": asking,
-        "clashing": [(pk, synsets[pk]) for pk in asking.clash["synsets"] if pk in synsets] if asking else [],
+        "clashing": _clashing(asking.clash, synsets) if asking else [],
         "synsets": synsets.items(),
         "chosen": whole_number(request, "synset"),
         "covered": Coverage.objects.filter(synset__project=project).exclude(record={}).count(),
     }
     return render(request, "features/features.html", context | _pictures(project, sets))
+
+
+def _served_by(file: VectorSet) -> list[Synset]:
+    if file.kind == Kind.PREDICTIONS and file.synset:
+        return [file.synset]
+    return [synset for image_set in file.image_sets.all() for synset in image_set.synsets.all()]
+
+
+def _clashing(clash: dict[str, Any], names: dict[int, str]) -> list[tuple[int, str, list[Image]]]:
+    """Each synset that a file may be for, with some of the images that its keys fit."""
+    shown: Any = zip_longest(clash["synsets"], clash.get("images", []), fillvalue=[])
+    return [(pk, names[pk], list(Image.objects.filter(pk__in=ids))) for pk, ids in shown if pk in names]
 
 
 def _pictures(project: Project, sets: Any) -> dict[str, Any]:

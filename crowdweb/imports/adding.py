@@ -1,46 +1,76 @@
 """Adding images to one synset, as picture files or as addresses, whether or not they have votes."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from django.core.files import File
 from django.db import transaction
 
+from aggregation import InputError
+from aggregation.readers.contract import quoted
 from crowdweb.accounts.models import User
-from crowdweb.imports import linking, pictures, uploads
+from crowdweb.imports import linking, pictures, preview, uploads
 from crowdweb.imports.models import Import, Kind, State
 from crowdweb.jobs import queueing
 from crowdweb.jobs.models import Job
 from crowdweb.jobs.runner import JobContext
-from crowdweb.synsets import images
+from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Image, Synset
 from crowdweb.votes import changes, sources
+from crowdweb.votes.staging import same_file
 
 KIND = "add-addresses"
 ADDRESSES_AT_ONCE, ADDRESS_SIZE = 20_000, 10_000
 
 
-def add_pictures(synset: Synset, file: File, *, user: User | None) -> Import:
+def add_pictures(synset: Synset, file: File, *, user: User | None, on_clash: str | None = None) -> Import:
     """Import a ZIP or one picture. Each picture that no image of the synset matches becomes an image."""
-    source = uploads.receive(synset.project, file, {"synset": synset.key}, user=user, kind=Kind.PICTURES)
-    with uploads.all_or_nothing([source]), transaction.atomic():
-        Import.objects.filter(pk=source.pk).update(changes={pictures.ADDS_TO: synset.pk})
-        uploads.queue(source, user=user)
-        Job.objects.filter(pk=source.job_id or 0).update(next_url=synset.get_absolute_url())
+    source = _receive(synset, file, {"on_clash": on_clash}, user)
+    with uploads.all_or_nothing(source):
+        uploads.queue(source, user=user, next_url=synset.get_absolute_url())
     return source
+
+
+def add_from_page(synset: Synset, file: File, *, user: User, is_new: bool) -> Import | Job:
+    """Gives the draft, if it has a question, or else the job. A synset that `is_new` goes if no picture can be used."""
+    source = _receive(synset, file, {}, user)
+    with uploads.all_or_nothing(source):
+        source.changes[pictures.MADE_FOR] = is_new
+        source.save(update_fields=["changes"])
+        preview.refresh(source, on_page=True)
+        if "question" in source.report:
+            return source
+        uploads.queue(source, user=user, asks=True, next_url=synset.get_absolute_url())
+    assert source.job
+    return source.job
+
+
+def _receive(synset: Synset, file: File, mapping: dict[str, Any], user: User | None) -> Import:
+    mapping, adds = mapping | {"synset": synset.key}, {pictures.ADDS_TO: synset.pk}
+    return uploads.receive(synset.project, [file], mapping, user=user, kind=Kind.PICTURES, changes=adds)
 
 
 @transaction.atomic
 def add_addresses(synset: Synset, addresses: Mapping[str, str], *, user: User | None) -> Job:
     """`addresses` gives each key's, or "" for an image that is only its text or that an uploaded picture shows."""
     sources.lock_project(synset.project_id)
-    ids = Image.ensure(synset.project_id, addresses).ids
-    own = {key: {"location": url} for key, url in addresses.items() if url not in ("", key)}
-    images.save(synset.pk, {ids[key]: {"added": True, **own.get(key, {})} for key in addresses})
+    given = {key: url for key, url in addresses.items() if url not in ("", key)}
+    ids, created = Image.ensure_in(synset.image_set_id, addresses, given)
+    older = Image.objects.filter(pk__in=bulk.among({ids[key] for key in given}.difference(created)))
+    stored = dict(older.values_list("key", "location"))
+    moved = [key for key, location in stored.items() if location and not same_file(location, given[key])]
+    if moved and (other := synset.image_set.synsets.visible().exclude(pk=synset.pk).first()):
+        raise InputError(
+            f"The image {quoted(moved[0])} is at {quoted(stored[moved[0]])}, also for the synset {quoted(other)}. "
+            "Give the new picture another key."
+        )
+    bulk.update(Image, "location", {ids[key]: given[key] for key in stored})
+    images.add(synset.pk, ids.values())
     return queueing.enqueue(
         KIND,
         synset.project,
         f"Add images to {synset.name}",
-        {"synset": synset.pk, "images": len(addresses)},
+        {"synset": synset.pk, "images": len(addresses), "new": created},
         user=user,
         exclusive=True,
         next_url=synset.get_absolute_url(),
@@ -58,7 +88,9 @@ def link_and_count(context: JobContext) -> None:
     synset = Synset.objects.filter(pk=context.job.arguments["synset"]).first()
     if synset is None:
         return
-    links = linking.relink(synset.project, [synset.pk])
+    links = linking.for_images(
+        synset.project, context.job.arguments.get("new", []), also=[synset.image_set_id]
+    )
     with context.atomic():
         jobs = [*links.save(context.job.created_by), changes.recount(synset, user=context.job.created_by)]
         context.finish_after(jobs, "Counting the images", images=context.job.arguments["images"])

@@ -23,16 +23,16 @@ from crowdweb.projects.models import Project, Role
 from crowdweb.votes.api import ProjectVotes
 from crowdweb.web.api import Accepted, PageQuery, page_of_rows, paged, refuse_unknown, valid
 from crowdweb.web.downloads import escape_row
-from crowdweb.web.files import check_request, request_size
+from crowdweb.web.files import check_request
 
-_VOTES_AT_ONCE, _JSON_BYTES = 20_000, 32 * 1024**2
+_VOTES_AT_ONCE = 20_000
 
 
 class ImportSerializer(serializers.ModelSerializer):
     status = serializers.CharField(help_text="draft, queued, running, failed, done or undone.")
     error = serializers.SerializerMethodField(help_text="Why it failed.")
     created_by: Any = serializers.StringRelatedField(allow_null=True)
-    mapping = serializers.DictField()
+    mapping = serializers.SerializerMethodField(help_text="Of its first file.")
     report = serializers.DictField(help_text="What was read, what was new, and what was skipped.")
 
     class Meta:
@@ -42,13 +42,17 @@ class ImportSerializer(serializers.ModelSerializer):
             *("mapping", "report", "created_by", "created"),
         ]
 
+    def get_mapping(self, source: Import) -> dict[str, Any]:
+        return next((upload.mapping for upload in source.uploads.all()), {})
+
     def get_error(self, source: Import) -> str | None:
         return (source.job.error or None) if source.job else None
 
 
 class UploadSerializer(serializers.Serializer):
     file = serializers.FileField(
-        allow_empty_file=True, help_text="Votes in any format, a picture, or a ZIP of either or both."
+        allow_empty_file=True,
+        help_text="Votes in any format, a picture, or a ZIP of either or both. Repeat it for several files.",
     )
     synset = serializers.CharField(
         required=False, allow_blank=True, max_length=ANSWER_SIZE, help_text="One name for all its votes."
@@ -56,7 +60,7 @@ class UploadSerializer(serializers.Serializer):
     mapping = serializers.CharField(
         required=False,
         allow_blank=True,
-        help_text="A JSON object. Without it, the mapping last used for the same header applies.",
+        help_text="A JSON object. Its `on_merge`, `on_clash` and `on_remembered` answer what a page would ask.",
     )
     kind = serializers.ChoiceField(Kind.choices, default=Kind.VOTES)
 
@@ -71,17 +75,17 @@ def _upload(request: Request, project: Project) -> tuple[Import, bool]:
     check_request(request._request)
     given = valid(UploadSerializer, request.data)
     refuse_unknown(UploadSerializer().fields, request.data)
-    if len(request.FILES.getlist("file")) > 1:
-        raise InputError("Send one file at a time, or several as one ZIP.")
     try:
         parsed = json.loads(given.get("mapping") or "{}")
     except ValueError as error:
         raise InputError(f"The mapping is not valid JSON: {error}.") from None
     mapping = Mapping.from_dict(parsed).to_dict()
-    only_guards = bool(mapping) and all(name.startswith("on_") for name in mapping)
+    only_guards = bool(mapping) and all(name.startswith("on_") or name == "images_of" for name in mapping)
     if given.get("synset") and mapping.setdefault("synset", given["synset"]) != given["synset"]:
         raise InputError("The field synset and the mapping's synset differ. Give one of them.")
-    draft = uploads.receive(project, given["file"], mapping, user=user_of(request), kind=given["kind"])
+    draft = uploads.receive(
+        project, request.FILES.getlist("file"), mapping, user=user_of(request), kind=given["kind"]
+    )
     return draft, only_guards or not given.get("mapping")
 
 
@@ -97,13 +101,14 @@ class Imports(APIView):
         """Who loaded what, the latest first."""
         project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
         sources = project.imports.exclude(state=State.DRAFT).select_related("job", "created_by")
+        sources = sources.prefetch_related("uploads")
         return page_of_rows(request, sources.defer("changes"), ImportSerializer, newest_first=True)
 
     @extend_schema(request=UploadSerializer, responses={202: Started})
     def post(self, request: Request, pk: int) -> Response:
         """Import a file. One that is bad or ambiguous fails the job, with the cause or the candidates."""
         source, reuse_mapping = _upload(request, fetch(request, Project.objects.all(), pk, Role.ADMIN))
-        with uploads.all_or_nothing([source]):
+        with uploads.all_or_nothing(source):
             uploads.queue(source, user=user_of(request), reuse_mapping=reuse_mapping)
         return _started(source)
 
@@ -166,6 +171,11 @@ class VotesQuery(serializers.Serializer):
     synset = serializers.CharField(
         required=False, max_length=ANSWER_SIZE, help_text="For votes that name none."
     )
+    on_clash = serializers.ChoiceField(
+        ["share", "apart", "refuse"],
+        required=False,
+        help_text="For a new synset whose keys have pictures in another: whether they are the same images.",
+    )
 
 
 class Votes(ProjectVotes):
@@ -173,16 +183,12 @@ class Votes(ProjectVotes):
     def post(self, request: Request, pk: int) -> Response:
         """Add up to 20,000 votes, as one import. Sending them again adds nothing."""
         project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
-        if request_size(request._request) > _JSON_BYTES:
-            raise InputError(
-                f"Send up to {_JSON_BYTES:,} bytes of votes at a time, or upload them as a file."
-            )
-        default = valid(VotesQuery, request.query_params).get("synset")
+        query = valid(VotesQuery, request.query_params)
         votes = valid(
             NewVoteSerializer, request.data, many=True, allow_empty=False, max_length=_VOTES_AT_ONCE
         )
         for number, vote in enumerate(votes, start=1):
-            vote["synset"] = vote.get("synset") or default
+            vote["synset"] = vote.get("synset") or query.get("synset")
             if not vote["synset"]:
                 raise InputError(f"Item {number} names no synset. Give it one, or add ?synset=NAME.")
         columns = [name for name in NewVoteSerializer().get_fields() if any(name in vote for vote in votes)]
@@ -191,5 +197,5 @@ class Votes(ProjectVotes):
         writer.writeheader()
         writer.writerows(dict(zip(vote, escape_row(vote.values()), strict=True)) for vote in votes)
         mapping = {"synset_column" if name == "synset" else name: name for name in columns}
-        mapping |= {"format": "table", "encoding": "utf-8"}
+        mapping |= {"format": "table", "encoding": "utf-8", "on_clash": query.get("on_clash")}
         return _started(feeding.add(project, text.getvalue().encode(), mapping, user=user_of(request)))

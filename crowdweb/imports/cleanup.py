@@ -9,8 +9,8 @@ from django.core.files.storage import default_storage
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from crowdweb.imports import files, uploads
-from crowdweb.imports.models import Import, State
+from crowdweb.imports import uploads
+from crowdweb.imports.models import HeldPicture, Import, State, Upload
 from crowdweb.jobs import queueing
 from crowdweb.jobs.models import PENDING, Job, Status
 from crowdweb.jobs.runner import JobContext
@@ -27,8 +27,7 @@ def clear(context: JobContext) -> None:
     imports = context.job.project.imports
     for source in imports.filter(needs_cleanup=True).select_related("source").order_by("-pk"):
         _remove(context, source)
-    for source in _read_but_kept(imports.all()):
-        files.forget(source, "upload")
+    uploads.forget_files(_read_but_kept().filter(source__project=context.job.project))
 
 
 def tidy() -> None:
@@ -37,8 +36,7 @@ def tidy() -> None:
         state=State.DRAFT, created__lt=timezone.now() - DRAFT_LIFE, needs_cleanup=False
     ):
         uploads.discard(draft)
-    for source in _read_but_kept(Import.objects.all()):
-        files.forget(source, "upload")
+    uploads.forget_files(_read_but_kept())
     jobs = Job.objects.filter(project=OuterRef("pk"))
     busy = jobs.filter(status__in=PENDING).filter(lock__startswith="project:")
     tried = jobs.filter(
@@ -49,19 +47,20 @@ def tidy() -> None:
         queueing.enqueue("clean-up", project, "Clean up after an import", {}, user=None, exclusive=True)
 
 
-def _read_but_kept(imports: QuerySet[Import]) -> QuerySet[Import]:
-    ended = Q(state__in=(State.DONE, State.UNDONE)) | Q(state=State.PENDING, job__status=Status.FAILED)
-    return imports.filter(ended).exclude(upload="")
+def _read_but_kept() -> QuerySet[Upload]:
+    failed = Q(source__state=State.PENDING, source__job__status=Status.FAILED)
+    return Upload.objects.filter(Q(source__state__in=(State.DONE, State.UNDONE)) | failed).exclude(file="")
 
 
 def _remove(context: JobContext, source: Import) -> None:
     _remove_pictures(context, source)
-    if source.state != State.UNDONE:
-        files.forget(source, "skipped")
+    if source.state != State.UNDONE and source.skipped.name:
+        default_storage.delete(source.skipped.name)
+        Import.objects.filter(pk=source.pk).update(skipped="")
     with context.atomic(cleaning_up=True):
         kept = [source.definitions_id, *source.truths.values_list("arrays", flat=True)]
         Arrays.objects.filter(pk__in=bulk.among(filter(None, kept))).delete()
-        source.pictures.clear()
+        HeldPicture.objects.filter(upload__source=source).delete()
         if source.state != State.UNDONE:
             source.synsets.clear()
     leftovers.remove(context, source.vote_source)
@@ -70,8 +69,10 @@ def _remove(context: JobContext, source: Import) -> None:
 
 
 def _remove_pictures(context: JobContext, source: Import) -> None:
-    shared = Import.pictures.through.objects.filter(picture=OuterRef("pk"), import__state=State.DONE)
-    own = source.pictures.filter(~Exists(shared), kept=None)  # A release's pictures outlive their import.
+    held = HeldPicture.objects.filter(picture=OuterRef("pk"), upload__source__state=State.DONE)
+    ours = HeldPicture.objects.filter(upload__source=source).values("picture")
+    # A release's pictures outlive their import.
+    own = Picture.objects.filter(~Exists(held), pk__in=ours, kept=None)
     while chunk := list(own.values_list("pk", "file", "thumbnail", "original")[:500]):
         for name in {name for _, *names in chunk for name in names if name}:
             default_storage.delete(name)

@@ -13,10 +13,10 @@ from crowdweb.synsets.models import Arrays, Synset
 Matches: TypeAlias = list[tuple[Synset, Definition]]
 
 
-def read(source: Import, path: Path) -> list[Definition]:
-    rows = readers.read_definitions(path, source.name, limits=readers.Limits.from_environment())
+def read(name: str, path: Path) -> list[Definition]:
+    rows = readers.read_definitions(path, name, limits=readers.Limits.from_environment())
     if not rows:
-        raise InputError(f"{source.name}: There are no names or definitions.")
+        raise InputError(f"{name}: There are no names or definitions.")
     return rows
 
 

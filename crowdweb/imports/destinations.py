@@ -1,25 +1,30 @@
-"""Which synset a file's votes go to, and what they would do to those that are there."""
+"""Which synset each file's votes go to. Where only a name says so, or they would change many stored votes, it asks."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import count
+from typing import NamedTuple
 
 from django.db.models import Q
 
 from aggregation import InputError
 from aggregation.choices import fold
 from aggregation.readers import Batch, Reading
-from aggregation.readers.aliases import Work, rename_workers, work_of
-from aggregation.readers.contract import ask, quoted
-from crowdweb.imports import saved_mappings
-from crowdweb.imports.models import Import
-from crowdweb.synsets import bulk
-from crowdweb.synsets.images import ids_by_key
+from aggregation.readers.aliases import Work, work_of
+from aggregation.readers.contract import quoted
+from crowdweb.imports import overlaps, saved_mappings
+from crowdweb.imports.homes import Home, Homes
+from crowdweb.imports.models import Kind, State, Upload
+from crowdweb.imports.opening import Opened, of_kind
+from crowdweb.imports.questions import about, ask_with, option
+from crowdweb.projects.models import Project
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import ledger
+from crowdweb.votes.staging import gathered
 
-#: So many of a file's first votes are compared with those of so many synsets.
-_VOTES, _SYNSETS = 5000, 20
+#: A file's first votes are compared with those of so many synsets, and of so many files before it.
+_COMPARED = 20
 
 
 @dataclass
@@ -29,134 +34,195 @@ class Destination:
     #: The synsets that the first votes join, by the name that leads to each.
     joined: dict[str, Synset] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    #: What the page would ask about.
-    warnings: list[str] = field(default_factory=list)
+    #: Why it may not be the right one.
+    doubts: list[str] = field(default_factory=list)
     #: The stored workers' names by their work, for platforms whose exports differ in those names.
     known: dict[Work, str] = field(default_factory=dict)
 
 
-@dataclass
-class Overlap:
-    """Of a file's first votes, those by a worker who has a vote on that image in a synset."""
-
-    same: int = 0
-    #: Those of `same` that have the stored vote's assignment or time too.
-    proven: int = 0
-    changed: int = 0
-
-    @property
-    def changes_many(self) -> bool:
-        return self.changed >= 100 or self.changed > max(2, self.same / 9)
+class _EarlierFile(NamedTuple):
+    name: str
+    synset: str
+    #: Its format and question.
+    job: tuple[str, str]
+    size: int
+    votes: list[overlaps.EarlierVote]
 
 
-def settle(source: Import, number: int, reading: Reading, first: Batch, asks: bool) -> Destination:
-    """For the import's `number`th file. With `asks`, a merge that nobody has chosen is a question."""
-    found = _by_name(source, number, reading, first)
-    on_merge = source.mapping.get("on_merge")
-    for name in list(dict.fromkeys(first.synset))[:_SYNSETS]:
-        synset = named(source, name or found.name)
-        if synset is None:
-            continue
-        found.joined[name or found.name] = synset
-        if (overlap := _overlap(synset, reading, first, name)).changes_many:
-            among = f", among its first {_VOTES:,} votes alone" if len(first) > _VOTES else ""
-            found.warnings.append(
-                f"{reading.name} changes {overlap.changed:,} stored votes of {quoted(synset.name)}{among}: "
-                "it has other answers by the same workers on the same images."
-            )
-    can_part = not (reading.mapping.synset_column or reading.mapping.synset)
-    if on_merge == "apart" and found.joined:
-        if not can_part:
+class Destinations:
+    """For one import, whose files come to it in turn."""
+
+    def __init__(self, project: Project, found: Sequence[Opened] = ()) -> None:
+        self.project, self.homes = project, Homes(project, found)
+        self._files: list[_EarlierFile] = []
+        #: A name that the readers gave several files → where the first went, and so where the others go.
+        self._titles: dict[str, str] = {}
+
+    def settle(self, upload: Upload, number: int, reading: Reading, first: Batch) -> tuple[Destination, Home]:
+        """For the upload's `number`th table, by its first votes."""
+        with about(upload):
+            found = self._by_name(upload, number, reading, first)
+            self._compare(found, reading, first)
+            found = self._answered(found, upload, reading)
+            if reading.numbers_work and (synset := found.joined.get(found.name)):
+                rows = ledger.visible(synset).values_list("image__key", "assignment", "time", "worker__key")
+                found.known = {work_of(*row[:3]): row[3] for row in rows}
+            if not reading.mapping.synset or reading.extractor.plan.title:
+                self._titles.setdefault(reading.default_synset, found.name)
+            if len(set(first.synset)) == 1:
+                file = _EarlierFile(
+                    reading.name, found.name, _job(reading), len(first), overlaps.in_batch(first)
+                )
+                self._files = [file, *self._files[:_COMPARED]]
+            return found, self.homes.choose(upload, reading.name, found.name, first)
+
+    def inherit_renames(self, found: Sequence[Opened]) -> list[str]:
+        """A file that joins a synset has its answers renamed as that synset's earlier files had. Gives notes."""
+        notes = []
+        for file in of_kind(found, Kind.VOTES):
+            upload = file.upload
+            if "answers" in upload.mapping or not saved_mappings.earlier(upload).filter(
+                mapping__has_key="answers"
+            ):
+                continue
+            with about(upload):
+                reading = next(file.readings())
+                first = next(gathered(reading.batches()), None)
+            if first is None or upload.mapping.get("on_merge") == "apart" or len(set(first.synset)) > 1:
+                continue
+            synset = self._named(first.synset[0] or self._by_name(upload, 0, reading, first).name)
+            renames = saved_mappings.renames_of(upload, synset) if synset else {}
+            if renames:
+                upload.mapping["answers"] = renames
+                notes.append(
+                    f"The answers of {upload.name} are renamed as in the earlier files of {quoted(synset)}."
+                )
+        return notes
+
+    def _compare(self, found: Destination, reading: Reading, first: Batch) -> None:
+        among = f", among its first {overlaps.VOTES:,} alone" if len(first) > overlaps.VOTES else ""
+        why = f"{among}: it has other answers by the same workers on the same images."
+        for name in list(dict.fromkeys(first.synset))[:_COMPARED]:
+            if synset := self._named(name or found.name):
+                found.joined[name or found.name] = synset
+                overlap = overlaps.overlap(overlaps.in_synset(synset, first), reading, first, name)
+                if overlap.changes_many:
+                    found.doubts.append(
+                        f"It changes {overlap.changed:,} stored votes of {quoted(synset)}{why}"
+                    )
+        for file in (file for file in self._files if file.synset == found.name):
+            if (overlap := overlaps.overlap(file.votes, reading, first, first.synset[0])).changes_many:
+                found.doubts.append(f"It changes {overlap.changed:,} votes of {file.name}{why}")
+
+    def _answered(self, found: Destination, upload: Upload, reading: Reading) -> Destination:
+        on_merge = upload.mapping.get("on_merge")
+        can_part = not (reading.mapping.synset_column or reading.mapping.synset)
+        if on_merge == "merge" or not (found.doubts or (on_merge == "apart" and found.joined)):
+            return found
+        taken = {file.synset for file in self._files}
+        names = (f"{found.name} ({number})" for number in count(2))
+        free = next(name for name in names if name not in taken and not self._is_taken(name))
+        if on_merge == "apart" and can_part:
+            return Destination(free)
+        if on_merge == "apart":
             raise InputError(
                 f"{reading.name}: on_merge is apart, but its synset is named and exists. Name another."
             )
-        return Destination(next(name for n in count(2) if not named(source, name := f"{found.name} ({n})")))
-    if found.warnings and (on_merge == "refuse" or (asks and not on_merge)):
-        problem = " ".join(found.warnings)
-        if asks:
-            question = ask(source.name, problem, "on_merge", ["merge", "apart"][: 1 + can_part])
-            question.name = source.name
-            raise question
-        raise InputError(f"{problem} Nothing was imported, since on_merge is refuse.")
-    if reading.numbers_work and (synset := found.joined.get(found.name)):
-        rows = ledger.visible(synset).values_list("image__key", "assignment", "time", "worker__key")
-        found.known = {work_of(image, assignment, time): worker for image, assignment, time, worker in rows}
-    return found
-
-
-def named(source: Import, name: str) -> Synset | None:
-    """The synset that votes with this name would join."""
-    found = source.project.synsets.visible().filter(Q(key=name) | Q(name=name)).select_related("snapshot")
-    return min(found, key=lambda synset: (synset.key != name, synset.pk), default=None)
-
-
-def _by_name(source: Import, number: int, reading: Reading, first: Batch) -> Destination:
-    """The same bytes go where they went before, and a longer export where its start went, whatever their names.
-
-    Another question gets a synset of its own, or its answers would replace those to the first.
-    """
-    name, question = reading.default_synset, saved_mappings.question_of(reading.mapping.to_dict())
-    if reading.mapping.synset or all(first.synset):
-        return Destination(reading.mapping.synset or name)
-    earlier = saved_mappings.earlier(source)
-    for twin in earlier.filter(sha256=source.sha256):
-        for file in twin.report.get("files", [])[number : number + 1]:
-            if file["question"] == question and file["synset"]:
-                return Destination(file["synset"])
-    #: Synset → the questions that files of this format brought to it.
-    asked: dict[str, set[str]] = defaultdict(set)
-    # Label Studio's exports of one project differ in their headers.
-    alike = earlier if reading.numbers_work else earlier.filter(signature=source.signature)
-    for report in alike.values_list("report", flat=True)[:200]:
-        for file in report.get("files", []):
-            if file["synset"] and file["format"] == reading.format:
-                asked[file["synset"]].add(file["question"])
-    if asked.get(name, {question}) != {question}:
-        name = f"{name} ({question})"
-    for key in [key for key in sorted(asked, key=name.__ne__) if question in asked[key]][:_SYNSETS]:
-        if (synset := named(source, key)) and _continues(synset, reading, first):
-            note = f"{reading.name} repeats votes of the synset {quoted(synset.name)}, so it goes there."
-            return Destination(key, notes=[note])
-    found = Destination(name)
-    # A job's title says what its votes are about. A file's name may be as common as votes.csv.
-    is_vague = name not in asked if reading.mapping.worker_per_file else name in reading.name
-    if is_vague and (synset := named(source, name)):
-        has = "has votes" if synset.current.vote_count else "exists"
-        found.warnings.append(
-            f"By its name, {reading.name} goes to the synset {quoted(synset.name)}, which {has} already. "
-            "If it is about something else, it needs a synset of its own."
+        options = [
+            option("Add the votes to it", "They answer the same question.", on_merge="merge"),
+            option(
+                "Make a new synset", f"It is called {quoted(free)}, until you rename it.", on_merge="apart"
+            ),
+        ]
+        raise ask_with(
+            reading.name,
+            " ".join(found.doubts),
+            "on_merge",
+            options[: 1 + can_part],
+            heading="Where should the votes go?",
+            advice=""
+            if reading.mapping.synset_column
+            else 'Or name another synset with --synset ("synset").',
         )
-    return found
+
+    def _with_name(self, name: str) -> list[Synset]:
+        found = self.project.synsets.filter(Q(key=name) | Q(name=name)).select_related("snapshot")
+        return sorted(found, key=lambda synset: (synset.key != name, synset.pk))
+
+    def _named(self, name: str) -> Synset | None:
+        """The visible synset that votes with this name would join."""
+        return next((synset for synset in self._with_name(name) if synset.snapshot_id), None)
+
+    def _is_taken(self, name: str) -> bool:
+        return any(synset.snapshot_id or _has_rules(synset) for synset in self._with_name(name))
+
+    def _by_name(self, upload: Upload, number: int, reading: Reading, first: Batch) -> Destination:
+        """The same bytes go where they went before, and a longer export where its start went, whatever their names.
+
+        Another question gets a synset of its own, or its answers would replace those to the first.
+        """
+        name, (_, question) = reading.default_synset, _job(reading)
+        if reading.mapping.synset or all(first.synset):
+            return Destination(reading.mapping.synset or name)
+        if name in self._titles and any(other.job == _job(reading) for other in self._files):
+            return Destination(self._titles[name])
+        earlier = saved_mappings.earlier(upload)
+        for twin in saved_mappings.earlier(upload, State.UNDONE).filter(sha256=upload.sha256):
+            for file in twin.found.get("files", [])[number : number + 1]:
+                # After an undo, only to the synset of its own name: the name that it was given may be the mistake.
+                is_back = twin.source.state == State.DONE or (
+                    file["synset"] == name and not self._named(name)
+                )
+                if file["question"] == question and file["synset"] and is_back:
+                    return Destination(file["synset"])
+        for other in self._files:
+            if other.job == _job(reading) and overlaps.overlap(other.votes, reading, first).continues(
+                other.size, len(first)
+            ):
+                return Destination(
+                    other.synset, notes=[f"{reading.name} repeats votes of {other.name}, so it joins them."]
+                )
+        #: Synset → the questions that files of this format brought to it.
+        asked: dict[str, set[str]] = defaultdict(set)
+        # Label Studio's exports of one project differ in their headers.
+        alike = earlier if reading.numbers_work else earlier.filter(signature=upload.signature)
+        for found in alike.values_list("found", flat=True)[:200]:
+            for file in found.get("files", []):
+                if file["synset"] and file["format"] == reading.format:
+                    asked[file["synset"]].add(file["question"])
+        if asked.get(name, {question}) != {question}:
+            name = f"{name} ({question})"
+        for key in [key for key in sorted(asked, key=name.__ne__) if question in asked[key]][:_COMPARED]:
+            if synset := self._named(key):
+                overlap = overlaps.overlap(overlaps.in_synset(synset, first), reading, first)
+                if overlap.continues(synset.current.vote_count, len(first)):
+                    note = f"{reading.name} repeats votes of the synset {quoted(synset)}, so it goes there."
+                    return Destination(key, notes=[note])
+        # A job's title says what its votes are about. A file's name may be as common as votes.csv.
+        is_vague = reading.mapping.worker_per_file or reading.is_named_after_file
+        return Destination(name, doubts=self._namesake(name) if is_vague else [])
+
+    def _namesake(self, name: str) -> list[str]:
+        if synset := self._named(name):
+            state = "has votes already" if synset.current.vote_count else "exists already"
+        elif any(file.synset == name for file in self._files):
+            return [
+                f"Only the file's name leads to the synset {quoted(name)}, which another of these files makes."
+            ]
+        elif synset := next(filter(_has_rules, self._with_name(name)), None):
+            state = "was undone, but has kept its expert labels, exclusions and choice rules"
+        else:
+            return []
+        return [f"Only the file's name leads to the synset {quoted(synset)}, which {state}."]
 
 
-def _continues(synset: Synset, reading: Reading, first: Batch) -> bool:
-    """Whether the file is another export of the synset's job. The same people may give the same answers to another."""
-    overlap, stored = _overlap(synset, reading, first, ""), synset.current.vote_count
-    if overlap.changed > overlap.same / 50:
-        return False
-    is_longer = len(first) > stored and overlap.same >= min(stored, _VOTES / 10) > 0 and not overlap.changed
-    return overlap.proven > min(stored, len(first), _VOTES) / 2 or is_longer
+def _job(reading: Reading) -> tuple[str, str]:
+    return reading.format, saved_mappings.question_of(reading.mapping.to_dict())
 
 
-def _overlap(synset: Synset, reading: Reading, first: Batch, name: str) -> Overlap:
-    ids = ids_by_key(synset, first.image[:_VOTES])
-    votes = ledger.visible(synset).filter(image__in=bulk.among(ids.values()))
-    rows = votes.values_list("image", "assignment", "time", "worker__key", "answer", "choice__answer")
-    keys = {pk: key for key, pk in ids.items()}
-    stored: dict[tuple[str, str], set[str]] = defaultdict(set)
-    #: The stored votes that have an assignment or a time, with their workers.
-    proofs: set[tuple[Work, str]] = set()
-    for pk, assignment, time, worker, answer, choice in rows:
-        stored[keys[pk], worker] |= {fold(answer), choice}
-        if assignment or time:
-            proofs.add((work_of(keys[pk], assignment, time), worker))
-    first = replace(first)
-    own = rename_workers(first, dict(proofs) if reading.numbers_work else {}, {})
-    overlap = Overlap()
-    for n, (image, worker) in enumerate(zip(first.image[:_VOTES], first.worker, strict=False)):
-        if first.synset[n] == name and (image, worker) in stored:
-            is_same = not stored[image, worker].isdisjoint((fold(first.answer[n]), fold(first.label[n])))
-            overlap.same += is_same
-            overlap.changed += not is_same
-            overlap.proven += is_same and (own[n], worker) in proofs
-    return overlap
+def _has_rules(hidden: Synset) -> bool:
+    """Whether people's decisions would apply to the next votes that it gets."""
+    ruled = (
+        one.ignored or one.merged_into_id or fold(one.name) != one.answer for one in hidden.choices.all()
+    )
+    return hidden.exclusions.exists() or hidden.expert_labels.filter(undone=None).exists() or any(ruled)

@@ -2,7 +2,6 @@
 
 import hashlib
 import tempfile
-from collections import defaultdict
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -14,16 +13,17 @@ from django.utils import timezone
 from aggregation import InputError, readers
 from crowdweb.accounts.models import User
 from crowdweb.imports import definitions, importing, linking, saved_mappings, votes
-from crowdweb.imports.models import Import, State
+from crowdweb.imports.homes import Homes
+from crowdweb.imports.models import Import, State, Upload
 from crowdweb.imports.report import LISTED, Report
 from crowdweb.jobs import queueing
 from crowdweb.jobs.models import Job, Queue, Status
 from crowdweb.jobs.runner import JobContext
 from crowdweb.projects.models import Project
-from crowdweb.synsets import bulk, images
+from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Image, Synset
 from crowdweb.votes import changes, counting, ledger, removal, repeats, sources
-from crowdweb.votes.models import Cause, Tally, Vote
+from crowdweb.votes.models import Cause, Tally
 from crowdweb.votes.staging import Staging, gathered
 
 KIND, LINK = "feed", "link-pictures"
@@ -35,18 +35,14 @@ def add(project: Project, table: bytes, mapping: dict[str, Any], *, user: User |
 
     As with a file, votes that cannot be used fail the job, and none is stored.
     """
-    fields = {
-        "project": project,
-        "name": NAME,
-        "sha256": hashlib.sha256(table).hexdigest(),
-        "created_by": user,
-    }
-    fields["mapping"] = readers.Mapping.from_dict(mapping).to_dict()
+    fields = {"project": project, "name": NAME, "created_by": user}
+    upload = Upload(name=NAME, sha256=hashlib.sha256(table).hexdigest())
+    upload.mapping = readers.Mapping.from_dict(mapping).to_dict()
     try:
         with tempfile.TemporaryFile() as scratch:
-            source, report = Import(**fields), Report(scratch)
-            _store(source, _read(source, table, report), report)
-            return source
+            upload.source, report = Import(**fields), Report(scratch)
+            _store(upload, _read(upload, table, report), report)
+            return upload.source
     except InputError as error:
         with transaction.atomic():
             now = timezone.now()
@@ -61,34 +57,38 @@ def add(project: Project, table: bytes, mapping: dict[str, Any], *, user: User |
             return Import.objects.create(**fields, state=State.PENDING, job=job)
 
 
-def _read(source: Import, table: bytes, report: Report) -> list[readers.Batch]:
+def _read(upload: Upload, table: bytes, report: Report) -> list[readers.Batch]:
     """The readers tidy keys and answers, so that a vote means the same here as in a file."""
-    mapping, limits = readers.Mapping.from_dict(source.mapping), readers.Limits.from_environment()
+    mapping, limits = readers.Mapping.from_dict(upload.mapping), readers.Limits.from_environment()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "votes"
         path.write_bytes(table)
         (reading,) = readers.open_votes(path, mapping, name=NAME, limits=limits, on_skip=report.skip)
         batches = list(gathered(reading.batches(exact=True)))
     if not any(map(len, batches)):
-        raise votes.none_read(source, report)
-    report.parts["files"] = [votes.describe_file(reading, "")]
+        raise votes.none_read(NAME, report)
+    report.parts["files"] = upload.found["files"] = [votes.describe_file(reading, "")]
     report.notes += reading.notes
     return batches
 
 
 @transaction.atomic
-def _store(source: Import, batches: list[readers.Batch], report: Report) -> None:
+def _store(upload: Upload, batches: list[readers.Batch], report: Report) -> None:
+    source = upload.source
     project, user = source.project, source.created_by
     sources.lock_project(project.pk)
     source.source = own = project.sources.create()
     staging = Staging(own, nullcontext)
+    home = Homes(project).choose(upload, NAME, NAME, batches[0])
+    home.begin(staging)
     for batch in batches:
         staging.add(batch, NAME)
+    votes.check_addresses(upload, staging)
     synsets = sorted(set(staging.synsets.values()), key=lambda synset: synset.pk)
     counting.check_choices(synsets, own)
 
     rows, identity = ledger.beside(own)
-    known, twins = repeats.already_known(rows, identity, own.pk, saved_mappings.same_file(source).exists())
+    known, twins = repeats.already_known(rows, identity, own.pk, saved_mappings.same_file(upload).exists())
     if known.any():
         removal.drop_repeats(rows["id"][known])
     ours = rows["source"] == own.pk
@@ -98,11 +98,12 @@ def _store(source: Import, batches: list[readers.Batch], report: Report) -> None
     report.parts["synsets"] = [{"id": synset.pk, "name": synset.name} for synset in synsets[:LISTED]]
     sources.go_live(own, [twins] if len(twins) else [])
     bulk.update(Image, "location", staging.locations)
-    for synset_id, values in staging.own_addresses().items():
-        images.save(synset_id, values)
+    home.end()
 
     source.state, source.report = State.DONE, report.to_dict()
     source.save()
+    upload.source = source
+    upload.save()
     source.synsets.add(*synsets)
     if any(synset.snapshot_id is None for synset in synsets):
         for table, matches in definitions.waiting_for(source):
@@ -128,10 +129,7 @@ def _store(source: Import, batches: list[readers.Batch], report: Report) -> None
 def _link_later(source: Import, image_ids: set[int]) -> list[Job]:
     if not (image_ids and source.project.pictures.exists()):
         return []
-    arguments = {
-        "images": sorted(map(int, image_ids)),
-        "synsets": list(source.synsets.values_list("pk", flat=True)),
-    }
+    arguments = {"images": sorted(map(int, image_ids)), "upload": source.uploads.get().pk}
     title, user = "Match pictures to new images", source.created_by
     return [
         queueing.enqueue(
@@ -141,13 +139,10 @@ def _link_later(source: Import, image_ids: set[int]) -> list[Job]:
 
 
 def link_pictures(context: JobContext) -> None:
-    arguments, gained = context.job.arguments, defaultdict(list)
-    voted = Vote.objects.filter(
-        synset__in=bulk.among(arguments["synsets"]), image__in=bulk.among(arguments["images"])
-    )
-    for synset, image in voted.values_list("synset", "image").distinct():
-        gained[synset].append(image)
-    links = linking.for_images(context.job.project, {pk: np.array(ids) for pk, ids in gained.items()})
+    arguments = context.job.arguments
+    upload = Upload.objects.filter(pk=arguments.get("upload")).first()
+    shares = bool(upload and upload.mapping.get("on_clash") == "share")
+    links = linking.for_images(context.job.project, arguments["images"], shares)
     with context.atomic():
         context.finish_after(links.save(context.job.created_by))
 

@@ -9,8 +9,8 @@ from aggregation.choices import fold
 from aggregation.readers import Mapping
 from aggregation.readers.contract import ANSWER_SIZE
 from aggregation.readers.mapping import FORMATS
-from crowdweb.imports.models import Import, Kind
-from crowdweb.imports.preview import USABLE
+from crowdweb.imports.models import Kind, Upload
+from crowdweb.imports.opening import USABLE
 from crowdweb.synsets.models import key_digest
 
 _COLUMNS = {
@@ -47,8 +47,8 @@ _SETTINGS: dict[str, tuple[str, dict[Any, str]]] = {
     ),
     "on_merge": ("If the synset exists", {"merge": "Add the votes to it", "apart": "Make a new synset"}),
     "on_clash": (
-        "If other synsets have these keys",
-        {"share": "The same images: share their pictures", "apart": "Different images: keep them apart"},
+        "If other images have these keys",
+        {"share": "They are the same images", "apart": "Different images: keep them apart"},
     ),
 }
 #: In the field of values that mean no vote, as in a command.
@@ -63,7 +63,6 @@ _ASKING = {
     "no_vote": "What does it mean here?",
     "worker_per_file": "Whose votes are these?",
     "on_merge": "Where should the votes go?",
-    "on_clash": "Are they the same images?",
     "synset_column": "Which column names the synset?",
     "synset_per_file": "Do these files answer one question?",
     "match_by": "What tells the images apart?",
@@ -96,7 +95,7 @@ class Pick(forms.ChoiceField):
 
     @staticmethod
     def prepare(value: Any) -> str:
-        return "" if value is None else json.dumps(value)
+        return "" if value is None else json.dumps(value, sort_keys=True)
 
     def clean(self, value: Any) -> Any:
         text = super().clean(value)
@@ -104,7 +103,7 @@ class Pick(forms.ChoiceField):
 
 
 class MappingForm(forms.Form):
-    """All that an admin can say about a draft. What is left on "automatic" stays out of the mapping."""
+    """All that an admin can say about one file of a draft. What is left on "automatic" stays out of the mapping."""
 
     kind = forms.ChoiceField(label="Read the file as", choices=Kind, required=False)
     synset = forms.CharField(label="Synset", required=False, max_length=ANSWER_SIZE)
@@ -116,17 +115,19 @@ class MappingForm(forms.Form):
         help_text=f"Between commas, such as -1, skip. {_ALL_ARE_CHOICES} says that every value is a choice.",
     )
     raters = forms.CharField(label="Raters' columns", required=False, help_text="Between commas.")
-    alike = forms.BooleanField(required=False, initial=True)
+    images_of = forms.CharField(label="The same images as the synset", required=False, max_length=ANSWER_SIZE)
     together = forms.BooleanField(required=False)
 
-    def __init__(self, source: Import, data: Any = None) -> None:
+    def __init__(self, upload: Upload, data: Any = None) -> None:
         super().__init__(data, label_suffix="")
-        self.source, found = source, source.report
-        self.given = dict(source.mapping)
+        report = upload.source.report
+        self.upload = upload
+        self.found = found = upload.found | (report if report.get("upload") == upload.pk else {})
+        self.given = dict(upload.mapping)
         if isinstance(parts := self.given.get("image"), list):
             self.given |= {"image": parts[0], "image_too": parts[1] if len(parts) == 2 else parts[1:]}
-        self.initial = {"kind": source.kind} | self.given
-        self.initial["together"] = found.get("mapping", {}).get("worker_per_file", False)
+        self.initial = {"kind": upload.kind} | self.given
+        self.fields["images_of"].widget.attrs["list"] = "synsets"
         self.fields["synset"].widget.attrs |= {"placeholder": found.get("synset", ""), "list": "synsets"}
         self.fields["timezone"].widget.attrs["placeholder"] = "UTC"
         encoding = found.get("encoding")
@@ -150,7 +151,12 @@ class MappingForm(forms.Form):
             self._pick(name, label, options.items())
         uses = [(None, "Score the runs only"), ("train", "Train, as expert labels")]
         self._add("truth_use", Pick("Use the true labels to", uses))
-        if question := found.get("question"):
+        self.options = found.get("question", {}).get("options", [])
+        if self.options:
+            answers = [(one["changes"], one["words"]) for one in self.options]
+            radios = forms.RadioSelect(attrs={"autofocus": True})
+            self.fields["option"] = Pick(found["question"]["heading"], answers, widget=radios)
+        elif question := found.get("question"):
             self._ask(question["field"], question["candidates"])
         self.answers = self._answers()
 
@@ -158,7 +164,7 @@ class MappingForm(forms.Form):
         self.fields[name], self.initial[name] = field, Pick.prepare(self.given.get(name))
 
     def _pick(self, name: str, label: str, options: Iterable[tuple[Any, str]]) -> None:
-        detected = self.source.report.get("mapping", {}).get(name)
+        detected = self.found.get("mapping", {}).get(name)
         automatic = "None" if name == "image_too" else "Automatic"
         if name.startswith("on_"):
             automatic = "Ask"
@@ -185,17 +191,13 @@ class MappingForm(forms.Form):
         options = [(candidate, self._words(name, candidate)) for candidate in candidates]
         widget = forms.RadioSelect if len(options) <= 20 else forms.Select
         label = _ASKING.get(name) or f"Which column is the {name.replace('_', ' ')}?"
-        if name == "on_merge":
-            self.fields["synset"].label = "Or name another synset"
-        if self.source.kind == Kind.PICTURES:
-            label = "Which synset are these pictures for?" if name == "synset" else label
         self._add(name, Pick(label, options, widget=widget(attrs={"autofocus": True})))
 
     def _answers(self) -> list[tuple[str, int | None, str]]:
         """Each answer with its count and the stem of its two fields' names."""
         renames = {fold(answer): name for answer, name in self.given.get("answers", {}).items()}
         counts: dict[str, tuple[str, int | None]] = {}
-        for answer, number in self.source.report.get("answers", []):
+        for answer, number in self.found.get("answers", []):
             spelling, so_far = counts.get(fold(answer), (answer, 0))
             counts[fold(answer)] = spelling, so_far + number
         for answer in self.given.get("answers", {}):
@@ -213,31 +215,42 @@ class MappingForm(forms.Form):
 
     @property
     def asked(self) -> forms.BoundField | None:
-        question = self.source.report.get("question")
-        return self[question["field"]] if question else None
+        question = self.found.get("question")
+        return self["option" if self.options else question["field"]] if question else None
 
     def candidates(self) -> list[tuple[Any, dict[str, Any] | None]]:
         """Each of the question's radio buttons, with what it would read where that was worked out."""
-        readings = {Pick.prepare(read["answer"]): read for read in self.source.report.get("readings", [])}
+        readings = {Pick.prepare(read["answer"]): read for read in self.found.get("readings", [])}
         return [(option, readings.get(option.data["value"])) for option in self.asked or ()]
+
+    def cards(self) -> list[tuple[Any, dict[str, Any]]]:
+        """Each radio button of a question about where a file goes, with what its card says."""
+        return list(zip(self["option"], self.options, strict=True))
 
     def answer_rows(self) -> list[tuple[str, int | None, forms.BoundField, forms.BoundField]]:
         return [(text, n, self[f"{stem}-name"], self[f"{stem}-ignore"]) for text, n, stem in self.answers]
 
     def main_fields(self) -> list[forms.BoundField]:
-        found = self.source.report
+        found = self.found
         if "refusal" in found:
             return [self["question" if "question" in self.given else "kind"]]
         if self.asked is not None:
-            # Another name is an answer too, and so is sharing pictures with the whole project.
-            other = {"on_merge": "synset", "synset": "on_clash" * (self.source.kind == Kind.PICTURES)}
-            return [self[name] for name in [other.get(self.asked.name)] if name]
+            # Another name is an answer too, and so is another kind of file.
+            field, is_votes = found["question"]["field"], self.upload.kind == Kind.VOTES
+            other = (
+                "kind" if field == "worker" else "synset" if field.startswith("on_") or self.options else ""
+            )
+            if other == "synset":
+                self.fields[other].label = (
+                    "Name the synset" if is_votes else "Or name the synset that it is for"
+                )
+            return [self[other]] if other else []
         shown = {
             "synset": "true_labels" in found
-            or ("votes" in found and not found["mapping"].get("synset_column")),
+            or ("synset" in found and not found["mapping"].get("synset_column")),
             "on_merge": "on_merge" in self.given,
             "question": True,
-            "truth_use": found.get("truths"),
+            "truth_use": found.get("mapping", {}).get("truth"),
         }
         return [self[name] for name in shown if shown[name] and name in self.fields]
 
@@ -245,9 +258,10 @@ class MappingForm(forms.Form):
         names = [
             *("layout", "no_header", "worker_per_file", "no_vote", "question", *_COLUMNS, "truth_use"),
             *("raters", "match_by", "rejected", "synset_per_file"),
-            *("day_first", "timezone", "encoding", "sheet", "format", "synset", "on_merge", "on_clash"),
+            *("day_first", "timezone", "encoding", "sheet", "format", "synset", "on_merge", "images_of"),
         ]
-        names = [name for name in names if name in USABLE.get(self.source.kind, names)]
+        names = [name for name in names if name in USABLE.get(self.upload.kind, names)]
+        names += ["on_clash"] * (self.upload.kind in (Kind.VOTES, Kind.PICTURES))
         shown = {field.name for field in (*self.main_fields(), self.asked) if field is not None}
         return [self[name] for name in [*names, "kind"] if name in self.fields and name not in shown]
 
@@ -259,7 +273,7 @@ class MappingForm(forms.Form):
         for name, field in self.fields.items():
             if (
                 name in self.data
-                and name not in ("kind", "alike", "together")
+                and name not in ("kind", "option", "together")
                 and (name == "answers" or not name.startswith("answer"))
             ):
                 mapping[name] = values[name] if isinstance(field, Pick) else values[name] or None
@@ -271,16 +285,19 @@ class MappingForm(forms.Form):
                 mapping["no_vote"] = self.given.get("no_vote")
             else:
                 mapping["no_vote"] = ["" if value == _ALL_ARE_CHOICES else value for value in typed]
+        picked = dict(values.get("option") or {})
+        values["kind"] = picked.pop("kind", values["kind"] or self.upload.kind)
         if mapping.get("synset") != self.given.get("synset"):
             mapping["on_merge"] = None  # It was chosen for another synset.
-        if (kind := values["kind"]) != self.source.kind and kind in USABLE:
+        mapping |= picked
+        if (kind := values["kind"]) != self.upload.kind and kind in USABLE:
             mapping = {name: value for name, value in mapping.items() if name in {"synset"} & USABLE[kind]}
         second, first = mapping.pop("image_too", None), mapping.get("image")
-        detected = self.source.report.get("mapping", {}).get("image")
+        detected = self.found.get("mapping", {}).get("image")
         if second and (first := first or _parts(detected)[0]):
             mapping["image"] = [*_parts(first), *_parts(second)]
         is_renamed = any(f"{stem}-name" in self.data for _, _, stem in self.answers)
-        if kind in ("", self.source.kind) and is_renamed and not values.get("answers"):
+        if kind == self.upload.kind and is_renamed and not values.get("answers"):
             mapping["answers"] = {
                 answer: None if values[f"{stem}-ignore"] else values[f"{stem}-name"]
                 for answer, _, stem in self.answers

@@ -1,46 +1,45 @@
-"""An import's job: prepare all that the file holds out of sight, then show it in one transaction."""
+"""An import's job: prepare all that its files hold out of sight, then show it in one transaction."""
 
 import logging
 import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Sequence
+from typing import TypeAlias
 
 from django.db import InterfaceError, OperationalError
 
 from aggregation import InputError
-from aggregation.pixels import archives
 from aggregation.readers import NeedsChoice
+from aggregation.readers.contract import quoted
+from aggregation.readers.side_tables import Label
+from crowdweb.features import claims as feature_claims
 from crowdweb.imports import (
     cleanup,
     definitions,
-    files,
     labels,
-    linking,
-    pictures,
+    opening,
+    picturing,
+    preview,
     saved_mappings,
     truth,
+    uploads,
     votes,
 )
-from crowdweb.imports.models import Import, Kind, State
-from crowdweb.imports.preview import check_mapping, holds_votes, question_in
+from crowdweb.imports.destinations import Destinations
+from crowdweb.imports.models import Import, Kind, State, Upload
+from crowdweb.imports.opening import Opened, of_kind
+from crowdweb.imports.pictures import ADDS_TO, MADE_FOR
+from crowdweb.imports.questions import about
 from crowdweb.imports.report import LISTED, Report
+from crowdweb.jobs.models import PENDING
 from crowdweb.jobs.runner import JobContext
-from crowdweb.synsets.models import Synset
+from crowdweb.synsets.models import Image, Synset
 from crowdweb.votes import changes, counting, sources
 from crowdweb.votes.models import Cause
 
 log = logging.getLogger(__name__)
-
-
-@dataclass
-class Prepared:
-    """What an import has stored out of sight."""
-
-    #: Called inside the last transaction, once the votes show. Gives the synsets whose expert labels it changed.
-    publish: Callable[[], list[Synset]]
-    staged: votes.Staged = field(default_factory=votes.Staged)
-    links: linking.Links | None = None
+#: A synset, and whether the labels train → image id → answer.
+Answers: TypeAlias = dict[tuple[Synset, bool], dict[int, int]]
+_COUNTS = ("votes", "pictures", "labels", "definitions")
 
 
 def run(context: JobContext) -> None:
@@ -49,42 +48,101 @@ def run(context: JobContext) -> None:
     try:
         _import(context, source)
     except (OperationalError, InterfaceError):
-        raise  # The job is tried again, and needs its upload.
+        raise  # The job is tried again, and needs its files.
     except (Exception, KeyboardInterrupt) as error:
         cleanup.clear(context)
         if isinstance(error, NeedsChoice) and context.job.arguments.get("asks"):
-            Import.objects.filter(pk=source.pk).update(state=State.DRAFT, report=question_in(error))
+            preview.reopen(source, error)
         else:
-            files.forget(source, "upload")
+            uploads.forget_files(source.uploads.all())
+            _hide_if_empty(context, source)
         raise
     try:
-        files.forget(source, "upload")
+        uploads.forget_files(source.uploads.all())
     except OSError:
-        log.exception("The upload of import %s stays until the next clean-up", source.pk)
+        log.exception("The files of import %s stay until the next clean-up", source.pk)
+
+
+def _hide_if_empty(context: JobContext, source: Import) -> None:
+    """A synset that was made for pictures which then failed. Its name is free again."""
+    if not source.changes.get(MADE_FOR):
+        return
+    others = source.project.imports.filter(
+        job__status__in=PENDING, **{f"changes__{ADDS_TO}": source.changes[ADDS_TO]}
+    )
+    with context.atomic(cleaning_up=True):
+        sources.lock_project(source.project_id)
+        empty = Synset.objects.filter(pk=source.changes[ADDS_TO], snapshot__image_count=0, added_images=None)
+        if not others.exclude(pk=source.pk).exists() and (synset := empty.first()):
+            Synset.objects.filter(pk=synset.pk).update(snapshot=None, declared=False)
+            changes.overtake(synset)
+            context.row.update(next_url=source.get_absolute_url())
 
 
 def _import(context: JobContext, source: Import) -> None:
-    check_mapping(source)
     with context.atomic():
         source.source, source.needs_cleanup = source.source or source.project.sources.create(), True
         source.save(update_fields=["source", "needs_cleanup"])
-    with files.local(source) as path, tempfile.TemporaryFile() as scratch:
-        report = Report(scratch)
-        prepared = _PREPARE[source.kind](context, source, path, report)
-        report.save_skipped(context.atomic, source)
-    with counting.publishing(context, prepared.staged.counts) as changed:
-        sources.go_live(source.vote_source, prepared.staged.confirmed)
-        relabelled = prepared.publish()
-        source.state, source.needs_cleanup, source.report = State.DONE, False, report.to_dict()
-        source.save()
-        jobs = changes.announce(
-            source.project,
-            [synset.pk for synset in (*changed, *relabelled)],
-            user=source.created_by,
-            cause=Cause.LABELS if relabelled else Cause.IMPORT,
+    with opening.opened(source) as found, tempfile.TemporaryFile() as scratch:
+        report, destinations = Report(scratch), Destinations(source.project, found)
+        share = 0.2 if any(file.contents.pictures for file in found) else 0.95
+        staged = _votes(context, source, found, destinations, report, share)
+        links = picturing.prepare(
+            context, source, found, staged, destinations.homes, report, share * bool(staged.counts)
         )
-        jobs += prepared.links.save(source.created_by) if prepared.links else []
-        context.finish_after(jobs, "Choosing the key images", **result_of(source))
+        features = feature_claims.waiting_for(
+            source.project, [(one.synset, one.snapshot) for one in staged.counts]
+        )
+        described = definitions.waiting_for(source)
+        tables = {}
+        for file in of_kind(found, Kind.LABELS, Kind.TRUTH):
+            with about(file.upload):
+                tables[file.upload] = labels.read(file.upload, file.path)
+        # Labels that come with their votes find their images only once those show.
+        answers = {} if staged.counts else _resolve(tables, [], report)
+        rows = [
+            row
+            for file in of_kind(found, Kind.DEFINITIONS)
+            for row in definitions.read(file.upload.name, file.path)
+        ]
+        report.save_skipped(context.atomic, source)
+
+        with counting.publishing(context, staged.counts) as changed:
+            sources.go_live(source.vote_source, staged.confirmed)
+            staged.save(source)
+            for home in destinations.homes.chosen:
+                home.end()
+            for table, matches in described:
+                definitions.apply(table, matches)
+            synsets = {count.synset.pk: count.synset for count in staged.counts}
+            if staged.counts and tables:
+                answers = _resolve(tables, [synset.key for synset in synsets.values()], report)
+                report.save_skipped(context.atomic, source)
+            for pk, given in staged.truth.items():
+                answers[synsets[pk], pk in staged.trains] = given | answers.get(
+                    (synsets[pk], pk in staged.trains), {}
+                )
+            relabelled = _record_truth(source, answers, report) if answers else []
+            if rows:
+                matches = definitions.match(rows, source.project.synsets.visible())
+                report.parts["definitions"] = {"read": len(rows), "synsets": len(matches)}
+                definitions.keep(source, rows)
+                definitions.apply(source, matches)
+            source.state, source.needs_cleanup, source.report = State.DONE, False, report.to_dict()
+            source.save()
+            for upload in (file.upload for file in found):
+                upload.found = {"files": upload.found.get("files", [])}
+                upload.save(update_fields=["kind", "signature", "mapping", "found"])
+            feature_claims.save(features)
+            jobs = changes.announce(
+                source.project,
+                [synset.pk for synset in (*changed, *relabelled)],
+                user=source.created_by,
+                cause=Cause.LABELS if relabelled else Cause.IMPORT,
+            )
+            context.finish_after(
+                jobs + links.save(source.created_by), "Choosing the key images", **result_of(source)
+            )
 
 
 def result_of(source: Import) -> dict[str, object]:
@@ -93,58 +151,50 @@ def result_of(source: Import) -> dict[str, object]:
     return {"import": source.pk, **parts}
 
 
-def _votes_and_pictures(context: JobContext, source: Import, path: Path, report: Report) -> Prepared:
-    staged, stored = votes.Staged(), pictures.Stored()
-    with archives.opened(path, source.name) as contents:
-        has_votes = source.kind == Kind.VOTES and holds_votes(source, path, contents)
-        if not (has_votes or contents.pictures):
-            raise InputError(f"{source.name}: There are no pictures in it.")
-        share = (0.2 if contents.pictures else 0.95) if has_votes else 0
-        if has_votes:
-            source.signature = source.signature or saved_mappings.signature(source, path)
+def _votes(
+    context: JobContext,
+    source: Import,
+    found: Sequence[Opened],
+    destinations: Destinations,
+    report: Report,
+    share: float,
+) -> votes.Staged:
+    if not (voting := of_kind(found, Kind.VOTES)):
+        return votes.Staged()
+    for file in voting:
+        with about(file.upload):
+            file.upload.signature = file.upload.signature or saved_mappings.signature(file)
             if context.job.arguments.get("recall"):
-                source.mapping, note = saved_mappings.remembered(source, path)
+                file.upload.mapping, note = saved_mappings.remembered(file)
                 report.notes += [note] if note else []
-            staged = votes.stage(context, source, path, report, share)
-        if contents.pictures:
-            stored = pictures.store(context, source, contents.pictures, report, share)
-    if not (has_votes or stored.paths):
-        raise InputError(f"{source.name}: No picture can be used. {stored.fault}.")
-    if not has_votes:
-        source.kind = Kind.PICTURES
-        if contents.others:
-            report.notes.append(f"Files that are not pictures were passed over: {contents.others:,}.")
-    links = linking.after_import(context, source, staged.counts, staged.locations, stored, report)
-    described = definitions.waiting_for(source)
-
-    def publish() -> list[Synset]:
-        staged.save(source)
-        for table, matches in described:
-            definitions.apply(table, matches)
-        synsets = {count.synset.pk: count.synset for count in staged.counts}
-        answers = {synsets[pk]: found for pk, found in staged.truth.items()}
-        trains = source.mapping.get("truth_use") == "train"
-        return _record_truth(source, answers, trains, report) if answers else []
-
-    return Prepared(publish, staged, links)
+    report.notes += destinations.inherit_renames(found)
+    return votes.stage(context, source, found, destinations, report, share)
 
 
-def _labels(context: JobContext, source: Import, path: Path, report: Report) -> Prepared:
-    answers = labels.resolve(source, labels.read(source, path), report.skip)
-    report.parts["synsets"] = [{"id": synset.pk, "name": synset.name} for synset in answers][:LISTED]
-    report.parts["synset_count"] = len(answers)
-    return Prepared(lambda: _record_truth(source, answers, source.kind == Kind.LABELS, report))
+def _resolve(tables: dict[Upload, list[Label]], beside: list[str], report: Report) -> Answers:
+    answers: Answers = {}
+    for upload, rows in tables.items():
+        with about(upload):
+            for synset, given in labels.resolve(upload, rows, report.skip, beside).items():
+                earlier = answers.setdefault((synset, upload.kind == Kind.LABELS), {})
+                if other := [pk for pk in given if earlier.setdefault(pk, given[pk]) != given[pk]]:
+                    key = quoted(Image.objects.get(pk=other[0]).key)
+                    raise InputError(
+                        f"{upload.name}: Another of these files gives the image {key} another label."
+                    )
+    if synsets := [] if beside else list(dict.fromkeys(synset for synset, _ in answers)):
+        report.parts["synsets"] = [{"id": synset.pk, "name": synset.name} for synset in synsets[:LISTED]]
+        report.parts["synset_count"] = len(synsets)
+    return answers
 
 
-def _record_truth(
-    source: Import, answers: dict[Synset, dict[int, int]], trains: bool, report: Report
-) -> list[Synset]:
+def _record_truth(source: Import, answers: Answers, report: Report) -> list[Synset]:
     """Gives the synsets whose expert labels changed."""
-    revisions = {synset: synset.label_revision for synset in answers}
-    new = sum(truth.record(source, synset, found, trains) for synset, found in answers.items())
-    read = sum(map(len, answers.values()))
+    revisions = {id(synset): (synset, synset.label_revision) for synset, _ in answers}
+    new = sum(truth.record(source, synset, found, trains) for (synset, trains), found in answers.items())
+    read, trains = sum(map(len, answers.values())), any(trains for _, trains in answers)
     report.parts["labels"] = {"read": read, "new": new, "known": read - new, "trains": trains}
-    for synset, found in answers.items():
+    for (synset, _), found in answers.items():
         offered = synset.snapshot.choice_index if synset.snapshot else {}
         if strange := {answer for answer in found.values() if answer > 0 and answer not in offered}:
             names = ", ".join(
@@ -153,27 +203,4 @@ def _record_truth(
             report.notes.append(
                 f"These true labels are not choices of {synset.name}, and go unused: {names}."
             )
-    return [synset for synset, revision in revisions.items() if synset.label_revision != revision]
-
-
-def _definitions(context: JobContext, source: Import, path: Path, report: Report) -> Prepared:
-    rows = definitions.read(source, path)
-    matches = definitions.match(rows, source.project.synsets.visible())
-    report.parts["definitions"] = {"read": len(rows), "synsets": len(matches)}
-
-    def publish() -> list[Synset]:
-        definitions.keep(source, rows)
-        definitions.apply(source, matches)
-        return []
-
-    return Prepared(publish)
-
-
-_COUNTS = ("votes", "pictures", "labels", "definitions")
-_PREPARE: dict[str, Callable[[JobContext, Import, Path, Report], Prepared]] = {
-    Kind.VOTES: _votes_and_pictures,
-    Kind.PICTURES: _votes_and_pictures,
-    Kind.LABELS: _labels,
-    Kind.TRUTH: _labels,
-    Kind.DEFINITIONS: _definitions,
-}
+    return [synset for synset, revision in revisions.values() if synset.label_revision != revision]

@@ -4,7 +4,7 @@ from django.urls import reverse
 
 from crowdweb.jobs.models import Job
 from crowdweb.projects.models import Project
-from crowdweb.synsets.models import Arrays, Picture, Synset
+from crowdweb.synsets.models import Arrays, ImageSet, Picture, Synset
 from crowdweb.votes.models import Source
 
 
@@ -28,24 +28,18 @@ class State(models.TextChoices):
 
 
 class Import(models.Model):
+    """Files that were uploaded together. They are previewed, shown and undone as one."""
+
     project = models.ForeignKey(Project, models.CASCADE, related_name="imports")
     job = models.OneToOneField(Job, models.RESTRICT, null=True, related_name="+")
     kind = models.CharField(max_length=20, choices=Kind, default=Kind.VOTES)
     state = models.CharField(max_length=10, choices=State, default=State.DRAFT)
     name = models.TextField()
-    #: Deleted once read, since some platforms' exports hold workers' addresses.
-    upload = models.FileField(max_length=200)
-    sha256 = models.CharField(max_length=64)
-    #: Of the header, to find the mapping again for the next such file.
-    signature = models.CharField(max_length=64, blank=True)
-    mapping = models.JSONField(default=dict)
     #: What it did; for a draft, what it would do.
     report = models.JSONField(default=dict)
     #: A CSV of the rows and pictures that it could not use.
     skipped = models.FileField(max_length=200, blank=True)
     synsets = models.ManyToManyField(Synset, related_name="imports")
-    #: Imports that hold the same picture under the same path share it.
-    pictures = models.ManyToManyField(Picture, related_name="imports")
     #: Owns its votes. None until its job begins.
     source = models.OneToOneField(Source, models.RESTRICT, null=True, related_name="+")
     #: `wnid`, `name` and `definition`, kept for synsets that come later.
@@ -56,10 +50,6 @@ class Import(models.Model):
     needs_cleanup = models.BooleanField(default=False)
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     created = models.DateTimeField(auto_now_add=True)
-
-    class Meta:
-        # A feed makes an import of each request, and looks for an earlier one with the same bytes.
-        indexes = [models.Index(fields=["project", "sha256"], name="imports_by_content")]
 
     def __str__(self) -> str:
         return self.name
@@ -81,6 +71,50 @@ class Import(models.Model):
         if self.source is None:
             raise Source.DoesNotExist(f"Import {self.pk} has not begun.")
         return self.source
+
+
+class Upload(models.Model):
+    """One file of an import, and how it is read."""
+
+    source = models.ForeignKey(Import, models.CASCADE, related_name="uploads")
+    kind = models.CharField(max_length=20, choices=Kind, default=Kind.VOTES)
+    name = models.TextField()
+    #: Deleted once read, since some platforms' exports hold workers' addresses.
+    file = models.FileField(max_length=200, blank=True)
+    #: A feed makes an import of each request, and looks for an earlier one with the same bytes.
+    sha256 = models.CharField(max_length=64, db_index=True)
+    #: Of the header, to find the mapping again for the next such file.
+    signature = models.CharField(max_length=64, blank=True)
+    mapping = models.JSONField(default=dict)
+    #: For a draft, what its form needs: the columns, the answers, and a question or a refusal if it has one.
+    #: Once imported, `files`: for each table of votes in it, its format, question and synset.
+    found = models.JSONField(default=dict)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def project(self) -> Project:
+        return self.source.project
+
+    def is_like(self, other: "Upload") -> bool:
+        """Whether the two have one header, and are read as the same kind."""
+        return bool(self.signature) and (self.signature, self.kind) == (other.signature, other.kind)
+
+
+class HeldPicture(models.Model):
+    """That an upload holds a picture, and for which images. Uploads with the same bytes at one path share it."""
+
+    upload = models.ForeignKey(Upload, models.CASCADE, related_name="held")
+    picture = models.ForeignKey(Picture, models.CASCADE, related_name="held")
+    #: A row with none offers the picture to votes that come later. An upload that names a synset has no such rows.
+    image_set = models.ForeignKey(ImageSet, models.CASCADE, null=True, related_name="held")
+
+    def __str__(self) -> str:
+        return f"{self.picture} of {self.upload}"
 
 
 class Truth(models.Model):

@@ -1,97 +1,88 @@
-"""What a draft would import. Worked out when the file or its mapping changes, and kept in the draft's report."""
+"""What a draft would import, and what it must ask first. Worked out when a file's mapping changes, and kept."""
 
-import base64
 from collections import Counter
-from collections.abc import Iterator
-from functools import partial, reduce
-from operator import or_
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from django.conf import settings
-from django.db.models import Q
-from django.db.models.functions import Length
-from django.urls import reverse
+from django.db import transaction
 
 from aggregation import InputError, readers
 from aggregation.choices import fold
-from aggregation.matching import File, Name, match
-from aggregation.pixels import archives
 from aggregation.readers.collect import collect
-from aggregation.readers.contract import quoted, without_advice
-from aggregation.readers.side_tables import LABEL_FIELDS
+from aggregation.readers.contract import ask, quoted, without_advice
 from aggregation.votes import build
-from crowdweb.imports import decoding, definitions, destinations, files, labels, saved_mappings
-from crowdweb.imports.models import Import, Kind, State
+from crowdweb.imports import definitions, labels, opening, preview_pictures, questions, saved_mappings
+from crowdweb.imports.destinations import Destination, Destinations
+from crowdweb.imports.models import Import, Kind, State, Upload
+from crowdweb.imports.opening import Opened, of_kind
+from crowdweb.imports.questions import about
 from crowdweb.imports.report import LISTED, relevant
-from crowdweb.synsets.models import Image, Synset
+from crowdweb.synsets.models import Synset
 from crowdweb.votes.staging import gathered
 
 #: A preview reads no further, so it is as quick for a huge file as for a small one.
 SAMPLE_VOTES = 30_000
 _ROWS = 8
-#: All their first votes go into one query.
-_LENT_TO = 20
 #: The first so many files of a ZIP are compared with what is stored.
 _SETTLED = 20
-#: The mapping's fields that each kind of file but votes has a use for.
-USABLE: dict[str, set[str]] = {
-    Kind.LABELS: LABEL_FIELDS,
-    Kind.TRUTH: LABEL_FIELDS,
-    Kind.PICTURES: {"synset"},
-    Kind.DEFINITIONS: set(),
-}
 
 
 def refresh(source: Import, first: bool = False, on_page: bool = False) -> None:
     """The first look at a file also finds the mapping that its header had last time."""
-    # With the columns and questions, so that a wrong pick among them can be taken back.
-    kept = {name: source.report.get(name, []) for name in ("columns", "questions")}
+    uploads = list(source.uploads.all())
     try:
-        with files.local(source) as path:
+        with opening.opened(source) as found:
+            uploads = [file.upload for file in found]
             try:
-                source.report = _look(source, path, first, on_page)
+                source.report = _first_look(source, found, on_page) if first else _look(source, found)
             except readers.NeedsChoice as question:
-                source.report = question_in(question)
-                source.report["columns"] = source.report["columns"] or kept["columns"]
-                if source.kind == Kind.VOTES and not question.field.startswith("on_"):
-                    source.report["readings"] = _candidates(source, path, question)
+                file = next(file for file in found if file.upload == questions.upload_of(question))
+                if file.upload.kind == Kind.VOTES and "page" not in vars(question):
+                    vars(question)["readings"] = _candidates(file.upload, file.path, question)
+                raise
     except InputError as error:
-        source.report = {"refusal": str(error)} | kept
-    fields = ("kind", "mapping", "signature", "report")
-    Import.objects.filter(pk=source.pk, state=State.DRAFT).update(**{f: getattr(source, f) for f in fields})
+        source.report = _stopped_by(error, uploads)
+    _keep(source, uploads, State.DRAFT)
 
 
-def lend_pictures(upload: Import, sources: list[Import]) -> None:
-    """Show an upload's pictures, before they are imported, in the previews of the votes that came with it."""
-    drafts = [source for source in sources if source.report.get("first_votes")][:_LENT_TO]
-    if drafts:
-        with files.local(upload) as path, archives.opened(path, upload.name) as contents:
-            _add_pictures(
-                upload, contents, [vote for draft in drafts for vote in draft.report["first_votes"]]
-            )
-        Import.objects.bulk_update(drafts, ["report"])
+def reopen(source: Import, question: readers.NeedsChoice) -> None:
+    """Back to the preview, with a question that only reading it all has shown."""
+    uploads = list(source.uploads.all())
+    source.report = _stopped_by(question, uploads)
+    _keep(source, uploads, State.PENDING)
 
 
 def is_clear(source: Import) -> bool:
     return not {"question", "refusal"} & source.report.keys()
 
 
-def question_in(error: readers.NeedsChoice) -> dict[str, Any]:
-    problem = without_advice(str(error)).removeprefix(f"{error.name}: ")
-    question = {"problem": problem, "field": error.field, "candidates": error.candidates[:500]}
-    questions = question["candidates"] if error.field == "question" else []
-    return {"question": question, "columns": error.columns[:500], "questions": questions}
+def _stopped_by(error: InputError, uploads: list[Upload]) -> dict[str, Any]:
+    """The file's columns and questions stay, so that a wrong pick among them can be taken back."""
+    upload = next((one for one in uploads if one == questions.upload_of(error)), uploads[0])
+    found = questions.describe(error)
+    for name in ("columns", "questions"):
+        upload.found[name] = found[name] = found.get(name) or upload.found.get(name, [])
+    return found | {"upload": upload.pk}
 
 
-def _candidates(source: Import, path: Path, question: readers.NeedsChoice) -> list[dict[str, Any]]:
+@transaction.atomic
+def _keep(source: Import, uploads: list[Upload], state: str) -> None:
+    """Unless the import has left that state meanwhile."""
+    if Import.objects.filter(pk=source.pk, state=state).update(
+        state=State.DRAFT, kind=source.kind, report=source.report
+    ):
+        Upload.objects.bulk_update(uploads, ["kind", "mapping", "signature", "found"])
+
+
+def _candidates(upload: Upload, path: Path, question: readers.NeedsChoice) -> list[dict[str, Any]]:
     """What the first few answers to a question would read, to show side by side."""
-    mapping, limits = readers.Mapping.from_dict(source.mapping), readers.Limits.from_environment()
+    mapping, limits = readers.Mapping.from_dict(upload.mapping), readers.Limits.from_environment()
     shown = []
-    for answer, read in readers.candidate_readings(path, mapping, question, source.name, limits):
+    for answer, read in readers.candidate_readings(path, mapping, question, upload.name, limits):
         if isinstance(read, InputError):
-            stop = without_advice(str(read)).removeprefix(f"{source.name}: ")
+            stop = without_advice(str(read)).removeprefix(f"{upload.name}: ")
             shown.append(
                 {"answer": answer, "asks" if isinstance(read, readers.NeedsChoice) else "refusal": stop}
             )
@@ -102,122 +93,117 @@ def _candidates(source: Import, path: Path, question: readers.NeedsChoice) -> li
     return shown
 
 
-def holds_votes(source: Import, path: Path, contents: archives.Contents) -> bool:
-    """Whether to read votes from it. Beside pictures, files that are plainly no votes are no reason to refuse."""
-    if not (contents.pictures and contents.others):
-        return not contents.pictures
-    try:
-        mapping, limits = readers.Mapping.from_dict(source.mapping), readers.Limits.from_environment()
-        next(readers.open_votes(path, mapping, name=source.name, limits=limits))
-    except InputError as error:
-        return not str(error).startswith(f"{source.name}: The ZIP file holds no votes.")
-    return True
-
-
-def _look(source: Import, path: Path, first: bool, on_page: bool) -> dict[str, Any]:
-    check_mapping(source)
-    if source.kind == Kind.DEFINITIONS:
-        rows = definitions.read(source, path)
-        matches = definitions.match(rows, source.project.synsets.visible())
-        shown = [row for _, row in matches] or rows
-        return {"definitions": {"read": len(rows), "synsets": len(matches)}, "rows": shown[:_ROWS]}
-    if source.kind in (Kind.LABELS, Kind.TRUTH):
-        return _labels(source, path)
-    with archives.opened(path, source.name) as contents:
-        found: dict[str, Any] = {"pictures": len(contents.pictures)}
-        if source.kind == Kind.PICTURES or not holds_votes(source, path, contents):
-            if not contents.pictures:
-                raise InputError(f"{source.name}: There are no pictures in it.")
-            source.kind = Kind.PICTURES
-            return found
-        found |= (_remembered_votes if first else _votes)(source, path, on_page)
-        _add_pictures(source, contents, found["first_votes"])
-    return found
-
-
-def check_mapping(source: Import) -> None:
-    """What is stated is never dropped silently. The readers of votes and labels check their own fields."""
-    if source.kind in (Kind.PICTURES, Kind.DEFINITIONS):
-        readers.Mapping.from_dict(source.mapping).check_only(source.name, *USABLE[source.kind])
-
-
-def _remembered_votes(source: Import, path: Path, on_page: bool) -> dict[str, Any]:
-    source.signature = saved_mappings.signature(source, path)
-    given, (source.mapping, note) = source.mapping, saved_mappings.remembered(source, path, on_page)
-    if note:
+def _first_look(source: Import, found: Sequence[Opened], on_page: bool) -> dict[str, Any]:
+    given, notes = {file.upload: file.upload.mapping for file in found}, []
+    for file in of_kind(found, Kind.VOTES):
+        with about(file.upload):
+            file.upload.signature = saved_mappings.signature(file)
+            file.upload.mapping, note = saved_mappings.remembered(file, on_page)
+        notes += [note] * bool(note)
+    if notes:
         try:
-            return _votes(source, path, on_page) | {"remembered": note}
+            return _look(source, found) | {"remembered": " ".join(dict.fromkeys(notes))}
         except InputError as error:
             # The API's preview shows what its import would do, which is to fail.
-            if not on_page or getattr(error, "field", "") == "on_merge":
+            if not on_page or "page" in vars(error):
                 raise
-            source.mapping = given
-    return _votes(source, path, on_page)
+        for upload, mapping in given.items():
+            upload.mapping = mapping
+    return _look(source, found)
 
 
-def _add_pictures(source: Import, contents: archives.Contents, votes: list[dict[str, Any]]) -> None:
-    """Give each vote the `src` of the picture that it would get: from the same ZIP, the project or its address."""
-    names = {Name.of(vote["picture"]) for vote in votes}
-    groups = {name.group for name in names}
-    entries = [entry for entry in contents.pictures if Name.of(entry.path).group in groups]
-    candidates = [File(-1 - index, entry.path, entry.path) for index, entry in enumerate(entries)]
-    alike = reduce(or_, (Q(path__icontains=f"{name.stem[:200]}.") for name in names), Q(pk=0))
-    own = Q(synset=None) | Q(synset__key=source.mapping.get("synset", ""))
-    stored = source.project.pictures.filter(alike, own, imports__state=State.DONE).order_by(Length("path"))
-    candidates += map(File._make, stored.values_list("pk", "path", "sha256")[:2000])
-    addresses = {}
-    for name in names:
-        group = [file for file in candidates if Name.of(file.path).group == name.group]
-        if group and (picture := match([name], group, set())[name].picture):
-            addresses[name] = (
-                reverse("thumbnail", args=[picture]) if picture > 0 else _inline(entries[-1 - picture])
-            )
-    for vote in votes:
-        remote = Image(key=vote["image"], location=vote["picture"]).remote_url
-        vote["src"] = addresses.get(Name.of(vote["picture"])) or vote.get("src") or remote
+def _look(source: Import, found: Sequence[Opened]) -> dict[str, Any]:
+    destinations = Destinations(source.project, found)
+    whole: dict[str, Any] = {}
+    if voting := of_kind(found, Kind.VOTES):
+        stated = {file.upload: dict(file.upload.mapping) for file in voting}
+        try:
+            whole |= _votes(voting, destinations)
+        finally:
+            for (
+                upload,
+                mapping,
+            ) in stated.items():  # Inherited renames depend on the synset, which may change.
+                upload.mapping = mapping
+    whole["pictures"] = sum(len(file.contents.pictures) for file in found)
+    preview_pictures.place(source, found, destinations.homes, whole.get("first_votes", []))
+    for file in of_kind(found, Kind.LABELS, Kind.TRUTH):
+        with about(file.upload):
+            file.upload.found |= (own := _labels(file, whole.get("synsets", []) if voting else None))
+        whole = own | whole | {"true_labels": own["true_labels"] + whole.get("true_labels", 0)}
+    rows = []
+    for file in of_kind(found, Kind.DEFINITIONS):
+        with about(file.upload):
+            rows += definitions.read(file.upload.name, file.path)
+    if rows:
+        matches = definitions.match(rows, source.project.synsets.visible())
+        shown = [row for _, row in matches] or rows
+        whole |= {"definitions": {"read": len(rows), "synsets": len(matches)}, "rows": shown[:_ROWS]}
+    return whole
 
 
-def _inline(entry: archives.Entry) -> str:
-    try:
-        decoded = decoding.decode(entry.read(settings.MAX_IMAGE_PIXELS))
-    except InputError:
-        return ""
-    kind = "jpeg" if decoded.thumbnail or decoded.extension == ".jpg" else decoded.extension[1:]
-    return f"data:image/{kind};base64,{base64.b64encode(decoded.thumbnail or decoded.data).decode()}"
+def _settle(voting: Sequence[Opened], destinations: Destinations) -> dict[tuple[Upload, int], Destination]:
+    """Look at the start of every file, and note in each upload what its form needs."""
+    settled = {}
+    for file in voting:
+        file.upload.signature = file.upload.signature or saved_mappings.signature(file)
+        file.upload.found = {name: file.upload.found.get(name, []) for name in ("columns", "questions")}
+    for upload, number, reading in opening.readings(voting):
+        if not number:
+            upload.found = {
+                "layout": reading.layout,
+                "encoding": reading.encoding,
+                "columns": reading.columns[:500],
+                "questions": reading.questions,
+                "mapping": reading.mapping.to_dict(),
+            }
+        with about(upload):
+            batch = next(gathered(reading.batches()), None) if number < _SETTLED else None
+        if batch:
+            settled[upload, number] = goal = destinations.settle(upload, number, reading, batch)[0]
+            answers = Counter(dict(upload.found.get("answers", []))) + Counter(batch.answer)
+            upload.found["answers"] = answers.most_common(readers.Limits.from_environment().choices)
+            upload.found.setdefault("synset", goal.name)
+    return settled
 
 
-def _votes(source: Import, path: Path, on_page: bool) -> dict[str, Any]:
-    mapping, limits = readers.Mapping.from_dict(source.mapping), readers.Limits.from_environment()
-    source.signature = source.signature or saved_mappings.signature(source, path)
-    settled: list[destinations.Destination] = []
+def _votes(voting: Sequence[Opened], destinations: Destinations) -> dict[str, Any]:
+    limits, notes = readers.Limits.from_environment(), destinations.inherit_renames(voting)
+    settled = _settle(voting, destinations)
 
     def readings(on_skip: readers.OnSkip) -> Iterator[readers.Reading]:
-        opening = partial(readers.open_votes, path, mapping, name=source.name, limits=limits)
-        for number, (reading, again) in enumerate(zip(opening(on_skip=on_skip), opening(), strict=True)):
-            if number < _SETTLED and (batch := next(gathered(again.batches()), None)):
-                settled.append(destinations.settle(source, number, again, batch, on_page))
-                reading.default_synset = settled[-1].name
+        for upload, number, reading in opening.readings(voting, on_skip):
+            latest[0] = upload
+            reading.default_synset = getattr(settled.get((upload, number)), "name", reading.default_synset)
             yield reading
 
-    contents = collect(readings, limits, SAMPLE_VOTES)
-    joined = {name: synset for found in settled for name, synset in found.joined.items()}
-    ruled = [note for name, synset in joined.items() if (note := _apply_rules(contents, name, synset))]
+    latest = [voting[0].upload]
+    try:
+        contents = collect(readings, limits, SAMPLE_VOTES)
+    except InputError:
+        with about(latest[0]):
+            raise
+    joined = {name: synset for goal in settled.values() for name, synset in goal.joined.items()}
+    notes += [note for goal in settled.values() for note in goal.notes]
+    notes += [note for name, synset in joined.items() if (note := _apply_rules(contents, name, synset))]
     summary = readers.summarise(contents)
-    twin = saved_mappings.same_file(source).first()
+    # As pairs, because PostgreSQL would reorder an object's keys.
+    pairs = {name: list(summary[name].items())[: limits.choices] for name in ("labels", "answers")}
+    if len(voting) == 1:
+        voting[0].upload.found["answers"] = pairs["answers"]
+    twin = next(filter(None, (saved_mappings.same_file(file.upload).first() for file in voting)), None)
     return {
         **{
             name: summary[name]
             for name in ("format", "layout", "encoding", "questions", "mapping", "partial")
         },
         **{name: summary[name] for name in ("votes", "images", "workers", "skipped", "first_skipped")},
-        # As pairs, because PostgreSQL would reorder an object's keys.
-        **{name: list(summary[name].items())[: limits.choices] for name in ("labels", "answers")},
-        "notes": relevant([*(note for found in settled for note in found.notes), *ruled, *summary["notes"]]),
+        **pairs,
+        "notes": relevant([*notes, *summary["notes"]]),
         "columns": summary["columns"][:500],
         "first_votes": summary["first_votes"][:_ROWS],
-        "file_count": len(summary["files"]),
-        "synset": settled[0].name,
-        "warnings": [warning for found in settled for warning in found.warnings][:LISTED],
+        "file_count": max(len(summary["files"]), len(voting)),
+        "synset": next(iter(settled.values())).name,
         "joins": [[synset.name, synset.current.vote_count] for synset in joined.values()][:LISTED],
         "synsets": [synset["name"] for synset in summary["synsets"][:LISTED]],
         "synset_count": len(summary["synsets"]),
@@ -267,13 +253,18 @@ def _apply_rules(contents: readers.Contents, name: str, synset: Synset) -> str:
     return f"By the choices of {quoted(synset.name)}, {', '.join(changes[:10])}." if changes else ""
 
 
-def _labels(source: Import, path: Path) -> dict[str, Any]:
-    rows = labels.read(source, path)
+def _labels(file: Opened, beside: list[str] | None) -> dict[str, Any]:
+    """`beside` names the synsets whose votes come with it. Their images are not there to be found yet."""
+    upload, rows = file.upload, labels.read(file.upload, file.path)
+    found = {"true_labels": len(rows), "rows": [(row.synset, row.image, row.label) for row in rows[:_ROWS]]}
+    if beside is not None:
+        if len(beside) > 1 and not (upload.mapping.get("synset") or any(row.synset for row in rows)):
+            raise ask(upload.name, "It does not say which synset it is for.", "synset", beside)
+        return found
     skipped: Counter[str] = Counter()
-    answers = labels.resolve(source, rows, lambda skip: skipped.update([skip.reason]))
-    return {
+    answers = labels.resolve(upload, rows, lambda skip: skipped.update([skip.reason]))
+    return found | {
         "true_labels": sum(map(len, answers.values())),
-        "rows": [(row.synset, row.image, row.label) for row in rows[:_ROWS]],
         "synsets": [synset.name for synset in answers][:LISTED],
         "synset_count": len(answers),
         "skipped": dict(skipped),

@@ -54,11 +54,14 @@ class Report:
 
     def save_skipped(self, atomic: Callable[[], AbstractContextManager[Any]], source: Import) -> None:
         if self.skipped:
+            if source.skipped.name:
+                default_storage.delete(source.skipped.name)
             source.skipped = name = new_name("skipped", source.project_id, ".csv")
             with atomic():
                 source.save(update_fields=["skipped"])
             self._text.seek(0)
             default_storage.save(name, File(self._text.buffer))
+            self._text.seek(0, io.SEEK_END)
 
     def to_dict(self) -> dict[str, Any]:
         notes = relevant(self.notes)

@@ -1,81 +1,94 @@
-"""The mapping that earlier imports teach for a file's header."""
+"""What earlier imports teach about a file: how its header was read, and what a synset calls its answers."""
 
-from pathlib import Path
 from typing import Any
 
 from django.db.models import QuerySet
 
 from aggregation import InputError, readers
 from aggregation.readers.containers import unpack
-from aggregation.readers.contract import quoted
+from aggregation.readers.contract import ask
 from aggregation.readers.files import open_table
 from aggregation.readers.mapping import AUTOMATIC
-from crowdweb.imports.models import Import, Kind, State
+from crowdweb.imports.models import Kind, State, Upload
+from crowdweb.imports.opening import Opened
+from crowdweb.synsets.models import Synset
+
+#: These say what one file's cells mean, so another file with the same header never gets them.
+OWN_MEANING = {"answers", "no_vote", "rejected", "match_by", "worker_per_file", "synset_per_file", "encoding"}
 
 
-def signature(source: Import, path: Path) -> str:
+def signature(file: Opened) -> str:
     """Of the file's header as it is found with no help; "" if it has none."""
     try:
         limits = readers.Limits.from_environment()
-        return next(readers.open_votes(path, name=source.name, limits=limits)).signature
+        return next(readers.open_votes(file.path, name=file.upload.name, limits=limits)).signature
     except readers.NeedsChoice as question:
         return question.signature
     except InputError:
         return ""
 
 
-def remembered(source: Import, path: Path, on_page: bool = False) -> tuple[dict[str, Any], str]:
+def remembered(file: Opened, on_page: bool = False) -> tuple[dict[str, Any], str]:
     """The mapping to use, and a note if it was remembered. One that says more than the synset stands as it is."""
-    last = earlier(source).filter(sha256=source.sha256).first()
-    if last is None and source.signature:
-        last = earlier(source).filter(signature=source.signature).first()
-    if last is None or how(source.mapping):
-        return source.mapping, ""
-    taught = how(last.mapping)
-    if last.sha256 != source.sha256:
-        # These are about one file's contents. The API and the commands have always carried the last two over.
-        own = {"worker_per_file", *(("answers", "encoding") if on_page else ())}
-        own |= _unused(source, path) if taught.keys() & {"sheet", "encoding", "no_header"} else set()
+    upload = file.upload
+    last = earlier(upload).filter(sha256=upload.sha256).first()
+    if last is None and upload.signature:
+        last = earlier(upload).filter(signature=upload.signature).first()
+    if last is None or how(upload.mapping):
+        return upload.mapping, ""
+    taught, is_twin = how(last.mapping), last.sha256 == upload.sha256
+    if not is_twin:
+        own = OWN_MEANING | (_unused(file) if taught.keys() & {"sheet", "no_header"} else set())
         taught = {name: value for name, value in taught.items() if name not in own}
     if not taught:
-        return source.mapping, ""
+        return upload.mapping, ""
     used = f"the mapping ({', '.join(sorted(taught))}) of {last.name}, which had the same header"
-    if source.mapping.get("on_remembered") == "refuse":
-        raise InputError(
-            f"{source.name} would be read with {used}, and on_remembered is refuse. Give it a mapping."
-        )
-    renames = [
-        f"{quoted(answer)} is ignored" if name is None else f"{quoted(answer)} counts as {quoted(name)}"
-        for answer, name in taught.get("answers", {}).items()
-    ]
-    warning = f" So {', '.join(renames[:10])}." if renames else ""
-    return taught | source.mapping, f"Read with {used}.{warning}"
+    answer = upload.mapping.get("on_remembered")
+    if answer == "refuse" or not (answer or on_page or is_twin):
+        question = ask(upload.name, f"It would be read with {used}.", "on_remembered", ["use"])
+        raise InputError(f"{question} Or give it a mapping of its own: {{}} reads it as it is.")
+    return taught | upload.mapping, f"Read with {used}."
 
 
-def _unused(source: Import, path: Path) -> set[str]:
-    """A workbook may have the header of an earlier CSV file, and has no use for its encoding."""
+def _unused(file: Opened) -> set[str]:
+    """A CSV file may have the header of an earlier workbook, and has no use for its sheet."""
     try:
-        file = next(unpack(path, source.name, readers.Limits.from_environment(), []))
-        return open_table(file, AUTOMATIC).unused
+        table = next(unpack(file.path, file.upload.name, readers.Limits.from_environment(), []))
+        return open_table(table, AUTOMATIC).unused
     except (InputError, StopIteration):
         return set()
 
 
-def same_file(source: Import) -> QuerySet[Import]:
-    """Earlier imports of these very bytes, read in the same way."""
-    twins = earlier(source).filter(sha256=source.sha256)
-    return twins.filter(pk__in=[twin.pk for twin in twins if how(twin.mapping) == how(source.mapping)])
+def renames_of(upload: Upload, synset: Synset) -> dict[str, str | None]:
+    """How the answers of a synset's files were renamed on their way in. Its later files mean the same by them."""
+    fed = earlier(upload).filter(source__synsets=synset, mapping__has_key="answers").reverse()
+    return {
+        answer: name
+        for other in fed
+        if any(file["synset"] in ("", synset.key) for file in other.found.get("files", []))
+        for answer, name in other.mapping["answers"].items()
+    }
+
+
+def same_file(upload: Upload) -> QuerySet[Upload]:
+    """Earlier uploads of these very bytes, read in the same way."""
+    twins = earlier(upload).filter(sha256=upload.sha256)
+    return twins.filter(pk__in=[twin.pk for twin in twins if how(twin.mapping) == how(upload.mapping)])
 
 
 def question_of(resolved: dict[str, Any]) -> str:
     return resolved.get("question") or resolved.get("label") or ""
 
 
-def earlier(source: Import) -> QuerySet[Import]:
-    done = source.project.imports.filter(state=State.DONE, kind=Kind.VOTES)
-    return done.defer("changes").order_by("-pk")
+def earlier(upload: Upload, *states: str) -> QuerySet[Upload]:
+    """The project's files of votes that are imported, or in one of these further states. The latest first."""
+    ours = Upload.objects.filter(source__project=upload.source.project_id, kind=Kind.VOTES)
+    return ours.filter(source__state__in=[State.DONE, *states]).order_by("-pk")
 
 
 def how(mapping: dict[str, Any]) -> dict[str, Any]:
     """How a file is read, without where its votes and pictures go."""
-    return {name: value for name, value in mapping.items() if name != "synset" and not name.startswith("on_")}
+    where = ("synset", "images_of")
+    return {
+        name: value for name, value in mapping.items() if name not in where and not name.startswith("on_")
+    }

@@ -3,7 +3,6 @@
 from django.db import transaction
 
 from aggregation import InputError
-from aggregation.choices import fold
 from crowdweb.accounts.models import User
 from crowdweb.imports import cleanup, definitions, linking, truth
 from crowdweb.imports.models import Import, State
@@ -12,8 +11,8 @@ from crowdweb.jobs.models import PENDING, Job
 from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Choice, Synset
-from crowdweb.votes import changes, counting, ledger, sources
-from crowdweb.votes.models import Cause, Exclusion, Vote
+from crowdweb.votes import changes, counting, sources
+from crowdweb.votes.models import Cause
 
 
 def pending(source: Import) -> Job | None:
@@ -76,21 +75,7 @@ def _undo(context: JobContext, source: Import) -> list[Job]:
         sources.mark_withdrawn(source.vote_source)
         Choice.objects.filter(pk__in=bulk.among(undeclared)).update(declared=False)
         jobs = links.save(user)
-        _forget_rules([count.synset for count in counts if count.snapshot is None])
         definitions.take_back(source)
         # Counted again, since the labels may be all that kept an image or a choice.
         jobs += changes.recount_many(project, [s.pk for s in relabelled], user=user, cause=Cause.LABELS)
         return jobs + changes.announce(project, [s.pk for s in changed], user=user, cause=Cause.IMPORT)
-
-
-def _forget_rules(hidden: list[Synset]) -> None:
-    """Of synsets with no vote left. The next file under such a name would be counted by rules that nobody can see."""
-    emptied = bulk.among(synset.pk for synset in hidden if not ledger.visible(synset).exists())
-    Exclusion.objects.filter(synset__in=emptied).delete()
-    choices = Choice.objects.filter(synset__in=emptied)
-    choices.update(merged_into=None, ignored=False, position=None, declared=False)
-    for choice in choices:
-        if fold(choice.name) != choice.answer:
-            said = Vote.objects.filter(synset=choice.synset_id, choice=choice, answer__iexact=choice.answer)
-            choice.name = said.values_list("answer", flat=True).first() or choice.answer
-            choice.save(update_fields=["name"])

@@ -2,22 +2,22 @@ from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from aggregation import InputError
 from aggregation.readers import Limits
 from aggregation.readers.contract import without_advice
-from crowdweb.imports import drafts, preview, report, undoing, uploads
+from crowdweb.imports import drafts, preview, questions, report, undoing, uploads
 from crowdweb.imports.forms import MappingForm, UploadForm
 from crowdweb.imports.models import Import, Kind, State
 from crowdweb.projects.access import fetch, user_of
 from crowdweb.projects.models import Project, Role
-from crowdweb.synsets.models import Image
 from crowdweb.web import once
 from crowdweb.web.consistency import consistent_read
 from crowdweb.web.files import check_request
-from crowdweb.web.paging import Pager
+from crowdweb.web.paging import Pager, whole_number
 
 require_form = require_http_methods(["GET", "HEAD", "POST"])
 _SOURCES = Import.objects.select_related("project", "job", "created_by").defer("changes")
@@ -56,14 +56,13 @@ def _upload(request: HttpRequest, project: Project) -> HttpResponse:
         try:
             if not (files := request.FILES.getlist("file")):
                 raise InputError("Choose at least one file.")
-            sources = drafts.receive(
+            source = drafts.receive(
                 project, files, form.cleaned_data["kind"] or Kind.VOTES, user=user_of(request)
             )
         except InputError as error:
             form.add_error(None, str(error))
         else:
-            waiting = [source for source in sources if source.state == State.DRAFT]
-            return redirect("import-preview", waiting[0].pk) if waiting else redirect(sources[-1])
+            return redirect("import-preview", source.pk) if source.state == State.DRAFT else redirect(source)
     context = {
         "form": form,
         "limit": Limits.from_environment().file_bytes,
@@ -79,32 +78,44 @@ def draft(request: HttpRequest, pk: int) -> HttpResponse:
     source = fetch(request, _SOURCES, pk, Role.ADMIN)
     if source.state != State.DRAFT:
         return redirect(source)
-    form = MappingForm(source, request.POST if request.method == "POST" else None)
+    files = list(source.uploads.all())
+    wanted = whole_number(request, "file") or source.report.get("upload")
+    file = next((one for one in files if one.pk == wanted), None) or min(
+        files, key=lambda one: one.kind != Kind.VOTES
+    )
+    form = MappingForm(file, request.POST if request.method == "POST" else None)
     if form.is_valid():
-        wanted = form.cleaned_data["kind"] or source.kind, form.cleaned_data["mapping"]
-        # An earlier file may have been imported since, so "Try again" and "Update" look again.
-        if wanted != (source.kind, source.mapping) or "import" not in request.POST or not source.report:
-            source.kind, source.mapping = wanted
+        asked = not preview.is_clear(source)
+        changed = drafts.correct(file, *(form.cleaned_data[name] for name in ("kind", "mapping", "together")))
+        # Another import may have ended since, so "Try again" and "Update" look again.
+        if changed or "import" not in request.POST or not source.report:
             preview.refresh(source, on_page=True)
-        if "import" not in request.POST or not preview.is_clear(source):
-            return redirect("import-preview", pk)
-        drafts.confirm(source, user_of(request), form.cleaned_data["alike"], form.cleaned_data["together"])
-        if following := drafts.following(source).first():
-            messages.success(request, f"{source.name} is being imported. Here is the next file.")
-        return redirect("import-preview", following.pk) if following else redirect(source)
+        if "import" in request.POST and preview.is_clear(source):
+            uploads.queue(source, user=user_of(request), asks=True)
+            return redirect(source)
+        stays = not asked and preview.is_clear(source) and len(files) > 1
+        return redirect(reverse("import-preview", args=[pk]) + f"?file={file.pk}" * stays)
     examples = source.report.get("first_skipped", [])
     context = {
         "source": source,
         "found": source.report,
+        "file": file,
+        "files": files,
+        "several_synsets": len({one.found["synset"] for one in files if "synset" in one.found}) > 1,
+        "alike": sum(
+            file.is_like(one) and one.found.get("synset") != file.found.get("synset") for one in files
+        ),
         "form": form,
         "refusal": _refusal(source),
         "clear": preview.is_clear(source),
-        "votes": [vote | {"tile": _tile(vote)} for vote in source.report.get("first_votes", [])],
+        "votes": [
+            vote | {"tile": questions.tile(vote["image"], vote["src"])}
+            for vote in source.report.get("first_votes", [])
+        ],
         "skipped": [
             (reason, number, sorted({skip["row"] for skip in examples if skip["reason"] == reason}))
             for reason, number in source.report.get("skipped", {}).items()
         ],
-        "alike": drafts.alike(source).count(),
         "synsets": source.project.synsets.visible().order_by("-pk").values_list("name", flat=True)[:200],
         "project": source.project,
         "tab": "imports",
@@ -118,12 +129,6 @@ def _refusal(source: Import) -> str:
     return source.job.error_for_pages if source.job else ""
 
 
-def _tile(vote: dict[str, str]) -> dict[str, str]:
-    """What `synsets/_picture.html` needs of an image."""
-    short_key = Image(key=vote["image"]).short_key
-    return {"key": vote["image"], "short_key": short_key, "src": vote["src"], "thumbnail_src": vote["src"]}
-
-
 @require_POST
 def discard(request: HttpRequest, pk: int) -> HttpResponse:
     source = fetch(request, _SOURCES, pk, Role.ADMIN)
@@ -131,8 +136,7 @@ def discard(request: HttpRequest, pk: int) -> HttpResponse:
         return redirect(source)
     uploads.discard(source)
     messages.info(request, f"{source.name} was discarded.")
-    following = drafts.following(source).first()
-    return redirect("import-preview", following.pk) if following else redirect("upload", source.project_id)
+    return redirect("upload", source.project_id)
 
 
 @require_safe

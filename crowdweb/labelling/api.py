@@ -1,4 +1,3 @@
-from functools import partial
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
@@ -77,10 +76,6 @@ class StandingSerializer(serializers.Serializer):
     settled = serializers.BooleanField(help_text="More labelling has stopped changing labels.")
 
 
-def _attach_pictures(synset: Synset, shown: list[Any]) -> None:
-    synset.attach_pictures(key.image for key in shown)
-
-
 class KeyImages(APIView):
     @extend_schema(parameters=[PageQuery], responses=paged(KeyImageSerializer))
     def get(self, request: Request, pk: int) -> Response:
@@ -88,7 +83,7 @@ class KeyImages(APIView):
         synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
         replaced = synset.verdicts.filter(mark__in=keys.REPLACED).values("image")
         listed = keys.listed(synset).exclude(image__in=replaced).select_related("image")
-        return page_of_rows(request, listed, KeyImageSerializer, prepare=partial(_attach_pictures, synset))
+        return page_of_rows(request, listed, KeyImageSerializer)
 
 
 class ExpertLabels(APIView):

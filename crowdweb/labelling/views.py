@@ -107,7 +107,6 @@ def _items(synset: Synset, user_id: int) -> list[screen.Item]:
     shown = [
         key for key in keys.listed(synset).select_related("image") if key.round == latest or key.mark is None
     ]
-    synset.attach_pictures(key.image for key in shown)
     histories = verdicts.histories(synset, (key.image_id for key in shown))
     items = []
     for key in shown:

@@ -1,54 +1,50 @@
 """Counts that take more than one row to tell: a project's images, and a synset's final labels."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Mapping
+from collections import Counter, defaultdict
 
 import numpy as np
 from django.core.cache import cache
-from django.db.models import Sum
-from django.db.models.functions import Length
+from django.db.models import Count, Max
 
 from aggregation.votes import UNLABELLED, Ints
+from crowdweb.imports.assigning import CHUNK
+from crowdweb.imports.models import HeldPicture
+from crowdweb.imports.placement import targets_of
 from crowdweb.projects.models import Project
 from crowdweb.runs.labels import FinalLabels, chunk_size
 from crowdweb.runs.models import Run
-from crowdweb.synsets import bulk, images
-from crowdweb.synsets.models import Image, Snapshot, SynsetImage
+from crowdweb.synsets import bulk
+from crowdweb.synsets.models import Image, Snapshot
+from crowdweb.synsets.models.images import WEB_ADDRESS
 
 _KEEP_SECONDS = 3600
 
 
 def project_images(project: Project) -> int:
-    """Each image once, however many synsets have it. One key with different pictures is as many images."""
+    """Each image once, however many synsets have it. Two with one address or the same bytes are one."""
     shown = project.synsets.filter(snapshot__isnull=False).order_by("pk")
     snapshots = list(shown.values_list("snapshot", "snapshot__digest", "snapshot__image_count"))
     if len(snapshots) < 2:
         return sum(count for *_, count in snapshots)
-    own = SynsetImage.objects.filter(synset__project=project)
-    linked = own.aggregate(Sum("picture"), size=Sum(Length("location"))), project.pictures.count()
-    key = f"images:{project.pk}:{hashlib.sha256(repr((snapshots, linked)).encode()).hexdigest()}"
-    return cache.get_or_set(key, lambda: _distinct(images.by_synset(project)), _KEEP_SECONDS) or 0
+    held = HeldPicture.objects.filter(upload__source__project=project).aggregate(Max("pk"), Count("pk"))
+    key = f"images:{project.pk}:{hashlib.sha256(repr((snapshots, held)).encode()).hexdigest()}"
+    return cache.get_or_set(key, lambda: _distinct(project), _KEEP_SECONDS) or 0
 
 
-def _distinct(by_synset: Mapping[int, Ints]) -> int:
-    ids, holders = np.unique(np.concatenate(list(by_synset.values())), return_counts=True)
-    shared = ids[holders > 1].tolist()
-    rows = SynsetImage.objects.filter(synset__in=bulk.among(by_synset), image__in=bulk.among(shared))
-    pictures: dict[int, list[object]] = defaultdict(list)
-    for synset, image, key, sha256, location in rows.values_list(
-        "synset", "image", "image__key", "picture__sha256", "location"
-    ):
-        if sha256 or location:
-            # A location that is only the key says that the image was kept apart from its namesakes.
-            pictures[image].append(sha256 or (synset if location == key else location))
-    shares = [pk for pk, own in pictures.items() if len(own) < holders[np.searchsorted(ids, pk)]]
-    for pk, sha256, location in Image.objects.filter(pk__in=bulk.among(shares)).values_list(
-        "pk", "picture__sha256", "location"
-    ):
-        if sha256 or location or any(isinstance(own, int) for own in pictures[pk]):
-            pictures[pk].append(sha256 or location)
-    return len(ids) + sum(len(set(own)) - 1 for own in pictures.values())
+def _distinct(project: Project) -> int:
+    targets = targets_of(project)
+    if len(targets) == 1:
+        return sum(map(len, targets.values()))
+    ids = np.concatenate([target.ids for target in targets.values()]).tolist()
+    # Within one set two keys are two images, whatever they show.
+    sets: dict[str, Counter[int]] = defaultdict(Counter)
+    for start in range(0, len(ids), CHUNK):
+        rows = Image.objects.filter(pk__in=bulk.among(ids[start : start + CHUNK]))
+        for image_set, *texts, sha256 in rows.values_list("image_set", "location", "key", "picture__sha256"):
+            if same := next(filter(WEB_ADDRESS.match, texts), sha256):
+                sets[same][image_set] += 1
+    return len(ids) - sum(own.total() - max(own.values()) for own in sets.values())
 
 
 def final_counts(final: FinalLabels) -> list[int]:

@@ -25,7 +25,8 @@ def create(
         raise InputError("Give at least two choices.")
     sources.lock_project(project.pk)
     # The key may belong to a hidden synset: one whose import was undone, or that pictures already wait for.
-    synset = Synset.objects.get(pk=Synset.ensure(project.pk, [name]).ids[name])
+    ids = Synset.ensure(project.pk, [name], image_set_id=lambda _: project.image_sets.create().pk).ids
+    synset = Synset.objects.get(pk=ids[name])
     synset.lock()
     check_name(project, name)
     synset.name, synset.definition, synset.declared = name, definition, True

@@ -13,6 +13,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from aggregation import InputError
 from aggregation.readers import Limits
 from crowdweb.imports import adding
+from crowdweb.imports.models import Import
 from crowdweb.jobs.models import Job
 from crowdweb.overview import browsing, removing
 from crowdweb.overview.forms import AddressesForm, one_upload
@@ -80,8 +81,8 @@ def _add(request: HttpRequest, synset: Synset) -> HttpResponse:
     addresses = AddressesForm(request.POST if request.method == "POST" else None)
     if addresses.is_valid():
         try:
-            if job := add_sent(request, synset, addresses):
-                return redirect(job)
+            if started := add_sent(request, synset, addresses, is_new="is_new" in request.POST):
+                return redirect(started)
             raise InputError("Choose pictures, or paste their addresses.")
         except InputError as error:
             addresses.add_error(None, str(error))
@@ -89,14 +90,16 @@ def _add(request: HttpRequest, synset: Synset) -> HttpResponse:
     return render(request, "synsets/add_images.html", context, status=400 if addresses.errors else 200)
 
 
-def add_sent(request: HttpRequest, synset: Synset, addresses: AddressesForm) -> Job | None:
-    """Add a valid form's addresses and files. Gives the job that ends last, or None if it had neither."""
-    job = None
+def add_sent(
+    request: HttpRequest, synset: Synset, addresses: AddressesForm, is_new: bool
+) -> Job | Import | None:
+    """Add a valid form's addresses and files. Gives the job that ends last, or an import that has a question."""
+    job: Job | Import | None = None
     if given := addresses.cleaned_data["addresses"]:
         job = adding.add_addresses(synset, given, user=user_of(request))
     if "file" in request.FILES:
         with one_upload(request.FILES) as file:
-            job = adding.add_pictures(synset, file, user=user_of(request)).job
+            job = adding.add_from_page(synset, file, user=user_of(request), is_new=is_new)
     return job
 
 

@@ -20,9 +20,7 @@ from crowdweb.synsets.api import PictureFile, PictureUrl
 from crowdweb.synsets.models import Image, Picture, Synset
 from crowdweb.synsets.models.images import WEB_ADDRESS
 from crowdweb.web.api import Accepted, ImageKey, PageQuery, page, paged, refuse_unknown, valid
-from crowdweb.web.files import check_request, request_size
-
-_JSON_BYTES = 32 * 1024**2
+from crowdweb.web.files import check_request
 
 
 class ImagesQuery(PageQuery):
@@ -50,6 +48,11 @@ class AddressSerializer(serializers.Serializer):
 
 class PicturesSerializer(serializers.Serializer):
     file = serializers.FileField(allow_empty_file=True, help_text="A picture, or a ZIP of pictures.")
+    on_clash = serializers.ChoiceField(
+        ["share", "refuse"],
+        default="refuse",
+        help_text="Where an image has another picture: `share` says that it is the same image, and replaces that.",
+    )
 
 
 class Adding(Accepted):
@@ -89,7 +92,7 @@ class Images(APIView):
         responses={202: Adding},
     )
     def post(self, request: Request, pk: int) -> Response:
-        """Add images, as a file or as up to 20,000 addresses. Their pictures stay with this synset.
+        """Add images, as a file or as up to 20,000 addresses.
 
         A picture goes to the synset's image that it matches. Otherwise it is a new image, with its path as its key.
         """
@@ -98,10 +101,10 @@ class Images(APIView):
             job = adding.add_addresses(synset, _addresses(request), user=user_of(request))
             return Response({"job": job.pk}, status=202)
         check_request(request._request)
-        valid(PicturesSerializer, request.data)
-        refuse_unknown(["file"], request.data)
+        on_clash = valid(PicturesSerializer, request.data)["on_clash"]
+        refuse_unknown(PicturesSerializer().fields, request.data)
         with one_upload(request.FILES) as file:
-            source = adding.add_pictures(synset, file, user=user_of(request))
+            source = adding.add_pictures(synset, file, user=user_of(request), on_clash=on_clash)
         return Response({"job": source.job_id, "import": source.pk}, status=202)
 
     @extend_schema(parameters=[RemovalQuery], responses={202: Accepted})
@@ -109,7 +112,7 @@ class Images(APIView):
         """Take images out of the synset for good, with their votes and expert labels in it. Releases keep theirs."""
         synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
         keys = valid(RemovalQuery, request.query_params)["image"]
-        ids = Image.ids_by_key(synset.project_id, keys)
+        ids = Image.ids_in(synset.image_set_id, keys)
         for key, row in zip(keys, synset.current.image_rows([ids.get(key, 0) for key in keys]), strict=True):
             if row < 0:
                 raise InputError(f"The image {quoted(key)} is not in this synset.")
@@ -118,8 +121,6 @@ class Images(APIView):
 
 
 def _addresses(request: Request) -> dict[str, str]:
-    if request_size(request._request) > _JSON_BYTES:
-        raise InputError(f"Send up to {_JSON_BYTES:,} bytes of addresses at a time.")
     items = valid(
         AddressSerializer, request.data, many=True, allow_empty=False, max_length=adding.ADDRESSES_AT_ONCE
     )

@@ -7,23 +7,25 @@ import uuid
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from django.db import models
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from aggregation import InputError
 from aggregation.readers.contract import quoted
 from crowdweb.accounts.models import User
 from crowdweb.collecting.models import Collection, Example, State
+from crowdweb.features.models import Kind
 from crowdweb.imports import linking
-from crowdweb.imports.models import Import
+from crowdweb.imports.models import HeldPicture
 from crowdweb.jobs import queueing
 from crowdweb.jobs.models import Job
 from crowdweb.jobs.runner import JobContext
 from crowdweb.overview import deleting
 from crowdweb.projects.models import Project
-from crowdweb.synsets import bulk, verdicts
-from crowdweb.synsets.models import Arrays, Block, Picture, Synset, key_digest
+from crowdweb.synsets import bulk, images, verdicts
+from crowdweb.synsets.models import Arrays, Block, Image, ImageSet, Synset, key_digest
 from crowdweb.votes import changes, removal, sources
 from crowdweb.web.templatetags.pages import counted
 
@@ -61,13 +63,15 @@ def start_pictures_of(
     shown = synset.images_by_id(_members(synset, image_ids)).values()
     if not (ids := sorted({image.picture_id for image in shown if image.picture_id})):
         raise InputError("None of those images has an uploaded picture.")
-    return start_pictures(synset.project, ids, user=user, next_url=next_url)
+    return start_pictures(synset.project, ids, user=user, next_url=next_url, image_set=synset.image_set_id)
 
 
-def start_pictures(project: Project, ids: list[int], *, user: User | None, next_url: str = "") -> Job:
-    return _start(
-        PICTURES, project, f"Delete {counted(len(ids), 'picture')}", {"pictures": ids}, user, next_url
-    )
+def start_pictures(
+    project: Project, ids: list[int], *, user: User | None, next_url: str = "", image_set: int | None = None
+) -> Job:
+    """With an `image_set`, other sets that show them keep them."""
+    arguments = {"pictures": ids, "image_set": image_set}
+    return _start(PICTURES, project, f"Delete {counted(len(ids), 'picture')}", arguments, user, next_url)
 
 
 def _members(synset: Synset, image_ids: Sequence[int]) -> list[int]:
@@ -91,7 +95,9 @@ def delete_synset(context: JobContext) -> None:
     arguments = context.job.arguments
     if synset := Synset.objects.filter(pk=arguments["synset"]).first():
         _hide(context, synset)
-        _discard(context, synset.pictures.all())
+        arguments["image_set"] = synset.image_set_id
+        if heir := synset.image_set.synsets.exclude(pk=synset.pk).order_by("pk").first():
+            synset.vector_sets.filter(kind=Kind.FEATURES).update(synset=heir)
         tables = list(deleting.tables_of(Synset))
         # Rows do not take their arrays with them. The job notes those first, for another attempt to find.
         arguments["arrays"] = sorted({*arguments.get("arrays", []), *_arrays_of(synset, tables)})
@@ -104,9 +110,12 @@ def delete_synset(context: JobContext) -> None:
     context.delete_all(Block.objects.filter(arrays__in=bulk.among(arguments.get("arrays", []))), 500)
     context.delete_all(Arrays.objects.filter(pk__in=bulk.among(arguments.get("arrays", []))), 500)
     context.delete_all(context.job.project.collections.filter(parts=None), 1)
-    links = linking.relink(context.job.project, [])
+    if image_set := ImageSet.objects.filter(pk=arguments.get("image_set"), synsets=None).first():
+        _discard(context, image_set.held.all())
+        deleting.delete_rows(context, image_set.images.all())
+        context.delete_all(ImageSet.objects.filter(pk=image_set.pk, synsets=None))
     with context.atomic(cleaning_up=True):
-        _finish(context, links.save(context.job.created_by))
+        _finish(context, [])
 
 
 def _hide(context: JobContext, synset: Synset) -> None:
@@ -136,17 +145,20 @@ def remove_images(context: JobContext) -> None:
     synset = Synset.objects.visible().filter(pk=context.job.arguments["synset"]).first()
     if synset is None:
         return
-    own = synset.own_images.filter(image__in=bulk.among(ids))
     context.progress(0, "Removing the images")
-    # Earlier versions of a picture too, or they would wait for the image's return.
-    paths = own.exclude(picture=None).values("picture__path")
-    shared = (
-        synset.own_images.exclude(image__in=bulk.among(ids)).exclude(picture=None).values("picture__path")
+    members = images.by_synset(synset.image_set.synsets.all())
+    staying = np.concatenate(
+        [np.setdiff1d(own, ids if one == synset else []) for one, own in members.items()]
     )
-    _discard(context, synset.pictures.filter(path__in=paths).exclude(path__in=shared))
+    shown = Image.objects.exclude(picture=None).values("picture__path")
+    # Earlier versions of a picture too, or they would wait for the image's return. One that was uploaded for no
+    # synset waits for other votes.
+    held = synset.image_set.held.filter(picture__path__in=shown.filter(pk__in=bulk.among(ids)))
+    _discard(context, held.exclude(picture__path__in=shown.filter(pk__in=bulk.among(staying))))
     with context.atomic(cleaning_up=True):
         synset.lock()
-        own.delete()
+        synset.added_images.filter(image__in=bulk.among(ids)).delete()
+        Image.objects.filter(pk__in=bulk.among(np.setdiff1d(ids, staying))).update(picture=None)
         Example.objects.filter(part__synset=synset, image__in=bulk.among(ids)).delete()
         synset.expert_labels.filter(image__in=bulk.among(ids), undone=None).update(undone=timezone.now())
         verdicts.refresh(synset, ids)
@@ -156,23 +168,36 @@ def remove_images(context: JobContext) -> None:
 
 def delete_pictures(context: JobContext) -> None:
     """An image gets back the picture that this one replaced. One that was added as this picture goes with it."""
-    pictures = context.job.project.pictures.filter(pk__in=bulk.among(context.job.arguments["pictures"]))
-    synsets = set(pictures.exclude(synset=None).values_list("synset", flat=True))
+    project, arguments = context.job.project, context.job.arguments
+    pictures = project.pictures.filter(pk__in=bulk.among(arguments["pictures"]))
+    held = HeldPicture.objects.filter(picture__in=pictures)
+    if arguments.get("image_set"):
+        held = held.filter(Q(image_set=arguments["image_set"]) | Q(image_set=None))
     with context.atomic():
-        Import.pictures.through.objects.filter(picture__in=pictures).delete()
-    links = linking.relink(context.job.project, synsets)
+        held.delete()
+    showing = Image.objects.filter(picture__in=pictures).values_list("image_set", flat=True).distinct()
+    links = linking.after_deleting(project, showing)
     with context.atomic(cleaning_up=True):
         jobs = links.save(context.job.created_by)
-    _discard(context, pictures)
+    _delete_unheld(context, arguments["pictures"])
     with context.atomic(cleaning_up=True):
         _finish(context, jobs)
 
 
-def _discard(context: JobContext, pictures: QuerySet[Picture]) -> None:
+def _discard(context: JobContext, held: QuerySet[HeldPicture]) -> None:
+    """The job notes the pictures first, for another attempt to find."""
+    arguments = context.job.arguments
+    arguments["pictures"] = sorted({*arguments.get("pictures", []), *held.values_list("picture", flat=True)})
+    context.row.update(arguments=arguments)
+    context.delete_all(HeldPicture.objects.filter(pk__in=bulk.among(held.values_list("pk", flat=True))))
+    _delete_unheld(context, arguments["pictures"])
+
+
+def _delete_unheld(context: JobContext, ids: Sequence[int]) -> None:
     """A picture that no import holds is never linked again. It stays only for a release that shows it."""
-    ids = bulk.among(pictures.values_list("pk", flat=True))
-    context.delete_all(Import.pictures.through.objects.filter(picture__in=ids))
-    deleting.delete_rows(context, Picture.objects.filter(pk__in=ids, kept=None))
+    held = HeldPicture.objects.filter(picture=OuterRef("pk"))
+    pictures = context.job.project.pictures.filter(~Exists(held), pk__in=bulk.among(ids), kept=None)
+    deleting.delete_rows(context, pictures)
 
 
 def _finish(context: JobContext, counts: list[Job]) -> None:

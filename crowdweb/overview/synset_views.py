@@ -40,7 +40,7 @@ def _new(request: HttpRequest, project: Project) -> HttpResponse:
             form.add_error(None, str(error))
         else:
             files_follow = request.POST.get("files", "0") != "0"
-            job = None if files_follow else image_views.add_sent(request, synset, addresses)
+            job = None if files_follow else image_views.add_sent(request, synset, addresses, is_new=True)
             return redirect(job) if job else redirect("add-images", synset.pk)
     context = image_views.upload_context(addresses) | {"form": form, "project": project, "tab": "project"}
     return render(request, "synsets/new.html", context, status=200 if data is None else 400)

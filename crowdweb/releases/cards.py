@@ -13,7 +13,7 @@ from aggregation import __version__
 from aggregation.votes import Ints
 from crowdweb.audits import reports
 from crowdweb.audits.models import Audit
-from crowdweb.imports.models import State
+from crowdweb.imports.models import State, Upload
 from crowdweb.projects.models import Project
 from crowdweb.releases import frozen
 from crowdweb.releases.models import Part, Release
@@ -146,10 +146,10 @@ class Totals:
         self.alphas.append(card["alpha"])
 
     def card(self, project: Project) -> dict[str, Any]:
-        imports = project.imports.filter(state=State.DONE).order_by("pk")
+        uploads = Upload.objects.filter(source__project=project, source__state=State.DONE)
         collections = project.collections.filter(source__state=Source.State.LIVE).order_by("pk")
         sources = [
-            *imports.values_list("name", "kind", "sha256", "created"),
+            *uploads.values_list("name", "kind", "sha256", "source__created"),
             *(
                 (name, "collection", "", created)
                 for name, created in collections.values_list("name", "created")

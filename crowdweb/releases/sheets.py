@@ -16,7 +16,7 @@ from crowdweb.releases import frozen
 from crowdweb.releases.models import Part, Release
 from crowdweb.runs.labels import FinalLabels, Labels, MajorityLabels, chunk_size, final_labels
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Arrays, Image, Synset, SynsetImage
+from crowdweb.synsets.models import Arrays, Image, Synset
 
 M = TypeVar("M", bound=Model)
 T = TypeVar("T")
@@ -82,7 +82,7 @@ class LiveSheet(Sheet):
 
     def places_of(self, labels: Labels) -> list[Place]:
         ids = labels.ids.tolist()
-        places = self.places or _places({self.synset.pk: ids})[self.synset.pk]
+        places = self.places or _places(ids)
         return [places[pk] for pk in ids]
 
     def _row_after(self, image_id: int) -> int:
@@ -91,9 +91,9 @@ class LiveSheet(Sheet):
         if row >= 0:
             return row + 1
         # The image has left the synset since, so find where its key would stand.
-        image = Image.objects.filter(project=self.synset.project_id, pk=image_id).first()
+        image = Image.objects.filter(image_set=self.synset.image_set_id, pk=image_id).first()
         if image is None:
-            raise InputError("cursor: It names no image of this project. Start again from the first page.")
+            raise InputError("cursor: It names no image of this synset. Start again from the first page.")
         return bisect_right(
             range(snapshot.image_count),
             image.key,
@@ -154,10 +154,10 @@ def with_pictures(sheets: Iterable[LiveSheet]) -> Iterator[list[LiveSheet]]:
     for group in grouped(sheets, lambda sheet: sheet.labels.snapshot.image_count):
         if len(group) > 1:
             places = _places(
-                {s.synset.pk: s.labels.snapshot.arrays.read("images")["id"].tolist() for s in group}
+                pk for s in group for pk in s.labels.snapshot.arrays.read("images")["id"].tolist()
             )
             for sheet in group:
-                sheet.places = places[sheet.synset.pk]
+                sheet.places = places
         yield group
 
 
@@ -188,17 +188,10 @@ def grouped(synsets: Iterable[T], images_in: Callable[[T], int]) -> Iterator[lis
         yield group
 
 
-def _places(ids_by_synset: dict[int, list[int]]) -> dict[int, dict[int, Place]]:
-    """`Synset.images_by_id` for several synsets at once."""
-    ids = bulk.among({pk for ids in ids_by_synset.values() for pk in ids})
-    rows = Image.objects.filter(pk__in=ids).values_list("pk", "location", "picture")
-    shared: dict[int, Place] = {pk: (location, picture) for pk, location, picture in rows}
-    places = {synset: {pk: shared.get(pk, ("", None)) for pk in ids} for synset, ids in ids_by_synset.items()}
-    own = SynsetImage.objects.filter(synset__in=bulk.among(places), image__in=ids)
-    for synset, pk, location, picture in own.values_list("synset", "image", "location", "picture"):
-        if (location or picture) and pk in places[synset]:
-            places[synset][pk] = location or places[synset][pk][0], picture
-    return places
+def _places(ids: Iterable[int]) -> dict[int, Place]:
+    places: dict[int, Place] = dict.fromkeys(ids, ("", None))
+    rows = Image.objects.filter(pk__in=bulk.among(places)).values_list("pk", "location", "picture")
+    return places | {pk: (location, picture) for pk, location, picture in rows}
 
 
 def in_turn(rows: QuerySet[M]) -> Iterator[M]:

@@ -57,7 +57,6 @@ class Status(models.TextChoices):
 def annotated(synset: Synset, labels: QuerySet[ExpertLabel]) -> list[ExpertLabel]:
     """Each gets its `status`, and `together`: how many labels an undo of its action would take back."""
     found: list[Any] = list(labels)
-    synset.attach_pictures(label.image for label in found)
     now, offered = standings(synset, list({label.image_id for label in found})), synset.current.choice_index
     siblings = ExpertLabel.objects.filter(action__in={label.action for label in found}, undone=None)
     sizes = dict(siblings.values_list("action").annotate(size=Count("pk")))

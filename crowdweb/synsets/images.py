@@ -2,72 +2,64 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import numpy as np
 from django.db import connection, transaction
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 
 from aggregation.matching import Name, match_keys
 from aggregation.votes import Ints
-from crowdweb.projects.models import Project
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Arrays, Image, Synset, SynsetImage, key_digest
+from crowdweb.synsets.models import AddedImage, Arrays, Image, Synset, key_digest
 
 
 def group_of(key: str) -> int:
     return key_digest(Name.of(key).group)
 
 
+def fits(matched: int, files: int, images: int) -> bool:
+    """Whether so many matches show that some files were made for some images. Numbered keys also meet by chance."""
+    return matched > 0 and 5 * matched >= min(files, images)
+
+
 def added_ids(synset_id: int) -> Ints:
     """The images that a snapshot of this synset holds even if they have no vote."""
-    rows = SynsetImage.objects.filter(synset=synset_id, added=True).values_list("image", flat=True)
+    rows = AddedImage.objects.filter(synset=synset_id).values_list("image", flat=True)
     return np.array(list(rows), dtype=np.int64)
 
 
-def by_synset(project: Project) -> dict[int, Ints]:
-    """The ids of each visible synset's images, ascending."""
-    synsets = project.synsets.filter(snapshot__isnull=False).select_related("snapshot__arrays")
-    arrays = {synset.pk: synset.current.arrays for synset in synsets.only("project", "snapshot__arrays")}
-    Arrays.prefetch(list(arrays.values()), ["image_index"])
-    return {pk: stored.read("image_index")["id"] for pk, stored in arrays.items()}
+def by_synset(synsets: QuerySet[Synset]) -> dict[Synset, Ints]:
+    """The ids of the images of those that are visible, ascending."""
+    shown = synsets.filter(snapshot__isnull=False).select_related("snapshot__arrays").order_by("pk")
+    found = list(shown.only("project", "name", "image_set", "snapshot__arrays"))
+    Arrays.prefetch([synset.current.arrays for synset in found], ["image_index"])
+    return {synset: synset.current.arrays.read("image_index")["id"] for synset in found}
 
 
-def save(synset_id: int, values: Mapping[int, Mapping[str, Any]]) -> None:
-    """Inside a transaction, set columns of the synset's `SynsetImage` rows, by image id. Missing rows are made."""
-    if not values:
-        return
+def with_keys(project_id: int, keys: Iterable[str]) -> list[Image]:
+    """The images, in any of the project's sets that a visible synset is about, that have one of these keys."""
+    keys = set(keys)
+    shown = Synset.objects.filter(image_set=OuterRef("image_set"), project=project_id).exclude(snapshot=None)
+    found = Image.objects.filter(Exists(shown), digest__in=bulk.among(map(key_digest, keys)))
+    return [image for image in found if image.key in keys]
+
+
+def add(synset_id: int, image_ids: Iterable[int], as_pictures: bool = False) -> None:
+    """Inside a transaction, have these images belong to the synset. The caller has it counted again."""
     Synset(pk=synset_id).lock()
-    rows = SynsetImage.objects.filter(synset=synset_id, image__in=bulk.among(values))
-    stored = dict(rows.values_list("image", "pk"))
-    blank = {"added": False, "picture_id": None, "location": ""}
-    for column in blank:
-        changed = {pk: values[image][column] for image, pk in stored.items() if column in values[image]}
-        bulk.update(SynsetImage, column, changed)
-    keys = Image.objects.filter(pk__in=bulk.among(values.keys() - stored)).values_list("pk", "key")
-    new = [(synset_id, pk, group_of(key), "[]", *{**blank, **values[pk]}.values()) for pk, key in keys]
-    bulk.insert(SynsetImage, ("synset_id", "image_id", "group", "aliases", *blank), new)
-
-
-def own_addresses(synset: Synset, locations: Mapping[int, str]) -> dict[int, dict[str, str]]:
-    """What to `save` when votes give these images, by id, another address than the one that they have.
-
-    For an image that is new to the synset, that means a different picture under the same key.
-    """
-    ids = list(locations)
-    rows = synset.snapshot.image_rows(ids) if synset.snapshot and ids else [-1] * len(ids)
-    new = Image.objects.filter(pk__in=bulk.among(pk for pk, row in zip(ids, rows, strict=True) if row < 0))
-    return {
-        pk: {"location": locations[pk]}
-        for pk, stored, picture in new.values_list("pk", "location", "picture")
-        # An address that is only signed anew must not hide the file that was uploaded for it.
-        if not (picture and Name.of(stored)[:3] == Name.of(locations[pk])[:3])
-    }
+    ids = set(image_ids)
+    stored = AddedImage.objects.filter(synset=synset_id, image__in=bulk.among(ids))
+    if not as_pictures:
+        stored.update(as_picture=False)
+    ids -= set(stored.values_list("image", flat=True))
+    keys = Image.objects.filter(pk__in=bulk.among(ids)).values_list("pk", "key")
+    new = [(synset_id, pk, as_pictures, group_of(key), "[]") for pk, key in keys]
+    bulk.insert(AddedImage, ("synset_id", "image_id", "as_picture", "group", "aliases"), new)
 
 
 def with_added(synset_ids: Iterable[int]) -> set[int]:
     """Those of these synsets that have added images. Votes for the others need no `join`."""
-    added = SynsetImage.objects.filter(synset=OuterRef("pk"), added=True)
+    added = AddedImage.objects.filter(synset=OuterRef("pk"))
     return set(
         Synset.objects.filter(Exists(added), pk__in=bulk.among(synset_ids)).values_list("pk", flat=True)
     )
@@ -76,7 +68,7 @@ def with_added(synset_ids: Iterable[int]) -> set[int]:
 def ids_by_key(synset: Synset, keys: Iterable[str]) -> dict[str, int]:
     """The images that these keys name in the synset, as a vote's would. Some may be other synsets' alone."""
     keys = set(keys)
-    ids = Image.ids_by_key(synset.project_id, keys)
+    ids = Image.ids_in(synset.image_set_id, keys)
     return ids | join(synset.pk, keys, remember=False) if with_added([synset.pk]) else ids
 
 
@@ -90,7 +82,7 @@ def join(
     """
     keys, locations = set(keys), locations or {}
     groups = {group_of(text) for key in keys for text in (key, locations.get(key)) if text}
-    near = SynsetImage.objects.filter(synset=synset_id, group__in=bulk.among(groups), added=True)
+    near = AddedImage.objects.filter(synset=synset_id, group__in=bulk.among(groups))
     rows = list(near.order_by("pk").values_list("pk", "image", "image__key", "aliases"))
     known = {alias: image for _, image, _, aliases in rows for alias in aliases}
     if not rows or keys <= known.keys():
@@ -116,17 +108,17 @@ def _images_already(synset_id: int, keys: set[str]) -> set[str]:
     synset = Synset.objects.visible().filter(pk=synset_id).first() if keys else None
     if synset is None:
         return set()
-    ids = Image.ids_by_key(synset.project_id, keys)
+    ids = Image.ids_in(synset.image_set_id, keys)
     rows = synset.current.image_rows(list(ids.values()))
     return {key for key, row in zip(ids, rows, strict=True) if row >= 0}
 
 
 @transaction.atomic
 def _remember(gained: Mapping[int, list[str]]) -> None:
-    rows = SynsetImage.objects.select_for_update().filter(pk__in=bulk.among(gained)).order_by("pk")
-    field = SynsetImage._meta.get_field("aliases")
+    rows = AddedImage.objects.select_for_update().filter(pk__in=bulk.among(gained)).order_by("pk")
+    field = AddedImage._meta.get_field("aliases")
     values = {
         pk: field.get_db_prep_save(sorted({*aliases, *gained[pk]}), connection)
         for pk, aliases in rows.values_list("pk", "aliases")
     }
-    bulk.update(SynsetImage, "aliases", values)
+    bulk.update(AddedImage, "aliases", values)

@@ -200,8 +200,8 @@ def count(synset: Synset, rules: Rules, rows: Table, identity: Ints) -> Count:
 
     if not choices and synset.snapshot:  # Images that outlive all votes can still be labelled as before.
         choices = offered(synset, rules, set(synset.snapshot.choice_index))
-    labelled = synset.verdicts.exclude(choice=None).values_list("image", flat=True)
-    members = np.union1d(members, np.array(labelled, dtype=np.int64))
+    labelled = synset.verdicts.exclude(choice=None).filter(image__image_set=synset.image_set_id)
+    members = np.union1d(members, np.array(labelled.values_list("image", flat=True), dtype=np.int64))
     image_ids, image_keys, image = _coded(Image, members, rows["image"][counts])
     voters = rows["worker"][counts]
     worker_ids, worker_keys, worker = _coded(Worker, np.unique(voters), voters)

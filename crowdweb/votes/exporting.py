@@ -36,8 +36,8 @@ def page(
         last, window = after[1] if synset.pk == after[0] else 0, size
         votes = Vote.objects.filter(synset=synset)
         while len(ids := ledger.ids(votes.filter(pk__gt=last).order_by("pk")[:window])):
-            images = Vote.objects.filter(pk__in=bulk.among(ids)).values("image")
-            rows, identity = ledger.load(votes.filter(image__in=images))
+            images = Vote.objects.filter(pk__in=bulk.among(ids)).values_list("image", flat=True)
+            rows, identity = ledger.load(votes.filter(image__in=bulk.among(set(images))))
             for chunk in _chunks(synset, name, rows, identity, np.isin(rows["id"], ids), everything):
                 yield from ((synset.pk, row) for row in chunk)
             last, window = int(ids[-1]), min(4 * window, 100_000)
@@ -73,16 +73,10 @@ def _chunks(
     ignored = [pk for pk, choice in choices.items() if choice.ignored or counts_as[pk].ignored]
     reason = _reasons(rows, identity, ignored, list(synset.exclusions.values_list("worker", flat=True)))
     shown = np.flatnonzero(wanted & (everything | (reason < 0)))
-    addressed = synset.own_images.exclude(location="")
     for start in range(0, len(shown), _CHUNK):
         these = shown[start : start + _CHUNK]
         reasons = dict(zip(rows["id"][these].tolist(), reason[these].tolist(), strict=True))
         found = Vote.objects.filter(pk__in=bulk.among(reasons)).order_by("pk")
-        own = dict(
-            addressed.filter(image__in=bulk.among(rows["image"][these].tolist())).values_list(
-                "image__key", "location"
-            )
-        )
         yield [
             {
                 "id": pk,
@@ -94,7 +88,7 @@ def _chunks(
                 "time": None if time is None else (_EPOCH + timedelta(seconds=time)).isoformat(),
                 "seconds": seconds,
                 "assignment": assignment,
-                "picture": own.get(image, location),
+                "picture": location,
                 "left_out": "" if reasons[pk] < 0 else REASONS[reasons[pk]],
             }
             for pk, image, worker, choice, status, time, seconds, assignment, location in found.values_list(

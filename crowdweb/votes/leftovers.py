@@ -12,7 +12,7 @@ from django.db.models import Exists, ManyToOneRel, Max, Model, OuterRef, QuerySe
 from aggregation.votes import Ints
 from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Arrays, Choice, Image, Snapshot, Synset, Worker
+from crowdweb.synsets.models import Arrays, Choice, Image, ImageSet, Snapshot, Synset, Worker
 from crowdweb.votes import ledger, sources
 from crowdweb.votes.models import Source, Tally, Vote
 
@@ -71,6 +71,9 @@ def _remove_keys(context: JobContext, source: Source) -> None:
                 since = Vote.objects.filter(pk__gt=seen).values(name)
                 these = rows.filter(pk__in=bulk.among(ids[start : start + _CHUNK])).exclude(pk__in=since)
                 unreferenced(these, Vote, *own_parts).delete()
+    with context.atomic(cleaning_up=True):
+        sources.lock_project(source.project_id)
+        unreferenced(ImageSet.objects.filter(pk__in=bulk.among(_made(source, ImageSet)))).delete()
 
 
 def _made(source: Source, model: type[Model]) -> Ints:

@@ -4,16 +4,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import fields
-from itertools import chain, compress, repeat
+from functools import partial
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
 from aggregation.choices import fold
+from aggregation.matching import Name
 from aggregation.readers.contract import Batch
 from aggregation.votes import Floats
 from crowdweb.synsets import bulk, images
-from crowdweb.synsets.models import Choice, Image, Synset, Worker, key_digest
+from crowdweb.synsets.models import Choice, Image, ImageSet, Synset, Worker, key_digest
+from crowdweb.synsets.models.keyed import Ensured
 from crowdweb.votes import leftovers
 from crowdweb.votes.models import Source, Vote
 
@@ -65,25 +68,23 @@ class Staging:
         self._choices: dict[tuple[int, str], int] = {}
         #: Choice id → its folded spelling.
         self._answers: dict[int, str] = {}
-        self._images, self._workers = _Ids(Image, source), _Ids(Worker, source)
+        self._workers = _Ids(Worker, source)
+        #: By image set.
+        self._images: dict[int, _Ids] = {}
         #: Of the synsets that have added images, the keys in the last batch that name one.
         self._joined: dict[int, dict[str, int]] = {}
-        #: Synset id → image id → the address that came with its votes, where earlier sources gave another.
-        self._moved: dict[int, dict[int, str]] = defaultdict(dict)
-
-    @property
-    def locations(self) -> dict[int, str]:
-        """Image id → where its picture is, for images that earlier sources gave without."""
-        return self._images.located
-
-    def own_addresses(self) -> dict[int, dict[int, dict[str, str]]]:
-        """By synset id, what `images.save` is to store so that no synset shows another's picture for a key."""
-        synsets = {synset.pk: synset for synset in self.synsets.values()}
-        return {pk: images.own_addresses(synsets[pk], moved) for pk, moved in sorted(self._moved.items())}
+        #: Synset id → its image set's.
+        self._sets: dict[int, int] = {}
+        #: The image set of the synsets that are new from here on. With none, they get a new one.
+        self.image_set_id: int | None = None
+        #: Image id → where its picture is, for images that earlier sources gave without.
+        self.locations: dict[int, str] = {}
+        #: Key → its stored address and the one that came with these votes, where those name different files.
+        self.moved: dict[str, tuple[str, str]] = {}
 
     def image_id(self, synset_id: int, key: str) -> int:
         """Of an image in the batch that was added last."""
-        return self._joined.get(synset_id, {}).get(key) or self._images.ids[key]
+        return self._joined.get(synset_id, {}).get(key) or self._images[self._sets[synset_id]].ids[key]
 
     def add(self, batch: Batch, default_synset: str) -> None:
         with self.atomic():
@@ -107,16 +108,20 @@ class Staging:
             _nullable(batch.seconds),
         )
         with self.atomic():
-            image_ids, worker_ids = self._image_ids(synsets, batch), self._workers.of(batch.worker)
+            image_ids, worker_ids = self._image_ids(synsets, batch), self._worker_ids(batch)
             bulk.insert(Vote, _COLUMNS, zip(repeat(self.source.pk), synsets, image_ids, worker_ids, *said))
-        for synset_id, image in zip(synsets, image_ids, strict=True) if self._images.moved else ():
-            if image in self._images.moved:
-                self._moved[synset_id][image] = self._images.moved[image]
 
     def synset(self, key: str) -> Synset:
         """Inside a transaction: the synset that exports call `key`, or else that has this name now, or a new one."""
         self._find_synsets([key])
         return self.synsets[key]
+
+    def image_set(self) -> int:
+        """Inside a transaction: `image_set_id`, which is made if there is none."""
+        if self.image_set_id is None:
+            self.image_set_id = self.source.project.image_sets.create().pk
+            leftovers.note(self.source, ImageSet, [self.image_set_id])
+        return self.image_set_id
 
     def choice_id(self, synset_id: int, label: str) -> int:
         """Inside a transaction."""
@@ -132,11 +137,13 @@ class Staging:
         if unknown := set(keys) - ids.keys():
             named = project.synsets.order_by("-pk").values_list("name", "pk")
             ids |= {name: pk for name, pk in named if name in unknown}
-            new, created = Synset.ensure(project.pk, [key for key in keys if key not in ids])
+        if absent := [key for key in keys if key not in ids]:
+            new, created = Synset.ensure(project.pk, absent, image_set_id=lambda _: self.image_set())
             leftovers.note(self.source, Synset, created)
             ids |= new
         found = {synset.pk: synset for synset in project.synsets.filter(pk__in=bulk.among(ids.values()))}
         self.synsets |= {key: found[ids[key]] for key in keys}
+        self._sets |= {pk: synset.image_set_id for pk, synset in found.items()}
         self._joined |= {pk: {} for pk in images.with_added(found)}
 
     def _add_choices(self, pairs: Iterable[tuple[int, str]]) -> None:
@@ -179,45 +186,63 @@ class Staging:
         by_name = {(synset, fold(name)): pk for pk, synset, _, name in rows}
         return by_name | {(synset, answer): pk for pk, synset, answer, _ in rows}
 
+    def _worker_ids(self, batch: Batch) -> list[int]:
+        return self._workers.of(batch.worker, partial(Worker.ensure, self.source.project_id))
+
     def _image_ids(self, synsets: list[int], batch: Batch) -> list[int]:
-        if not self._joined:
-            return self._images.of(batch.image, batch.pictures)
+        image_sets = {self._sets[pk] for pk in set(synsets)}
+        if len(image_sets) == 1 and not self._joined:
+            return self._in_set(image_sets.pop(), batch.image, batch)
         keys = defaultdict(set)
         for synset_id, key in zip(synsets, batch.image, strict=True):
             keys[synset_id].add(key)
-        for synset_id in keys.keys() & self._joined.keys():
-            self._joined[synset_id] = images.join(synset_id, keys[synset_id], batch.pictures)
-        joined = [self._joined.get(pk, {}).get(key) for pk, key in zip(synsets, batch.image, strict=True)]
-        others = iter(
-            self._images.of(list(compress(batch.image, (pk is None for pk in joined))), batch.pictures)
-        )
-        return [pk or next(others) for pk in joined]
+        others: dict[int, set[str]] = defaultdict(set)
+        for synset_id, own in keys.items():
+            if synset_id in self._joined:
+                self._joined[synset_id] = images.join(synset_id, own, batch.pictures)
+            others[self._sets[synset_id]] |= own.difference(self._joined.get(synset_id, ()))
+        for image_set, own in sorted(others.items()):
+            self._in_set(image_set, list(own), batch)
+        return list(map(self.image_id, synsets, batch.image))
+
+    def _in_set(self, image_set: int, keys: list[str], batch: Batch) -> list[int]:
+        def ensure(new: list[str]) -> Ensured:
+            found = Image.ensure_in(image_set, new, batch.pictures)
+            old = found.ids.keys() & batch.pictures if len(found.created) < len(new) else ()
+            stored = Image.objects.filter(pk__in=bulk.among(found.ids[key] for key in old))
+            for pk, key, location in stored.values_list("pk", "key", "location") if old else ():
+                if not location:
+                    self.locations[pk] = batch.pictures[key]
+                elif not same_file(location, batch.pictures[key]):
+                    self.moved[key] = location, batch.pictures[key]
+            return found
+
+        return self._images.setdefault(image_set, _Ids(Image, self.source)).of(keys, ensure)
+
+    def next_file(self, image_set_id: int | None) -> None:
+        """Another file may give a key another address, so the images are looked up anew."""
+        self.image_set_id, self._images = image_set_id, {}
+
+
+def same_file(one: str, other: str) -> bool:
+    """Whether two addresses name one file. One that is only signed anew does."""
+    return Name.of(one)._replace(query="").could_be(Name.of(other)._replace(query=""))
 
 
 class _Ids:
-    """Key → id for a project's images or workers, creating those that are new."""
+    """Key → id for a project's workers or an image set's images."""
 
     def __init__(self, model: type[Image] | type[Worker], source: Source) -> None:
         self.model, self.source = model, source
         self.ids: dict[str, int] = {}
-        self.located: dict[int, str] = {}
-        self.moved: dict[int, str] = {}
 
-    def of(self, keys: list[str], locations: dict[str, str] | None = None) -> list[int]:
+    def of(self, keys: list[str], ensure: Callable[[list[str]], Ensured]) -> list[int]:
         if len(self.ids) > _REMEMBERED_KEYS:
             self.ids = {}
         if new := [key for key in dict.fromkeys(keys) if key not in self.ids]:
-            columns = {"location": lambda key: locations.get(key, "")} if locations else {}
-            found, created = self.model.ensure(self.source.project_id, new, **columns)
+            found, created = ensure(new)
             leftovers.note(self.source, self.model, created)
             self.ids |= found
-            if locations and len(created) < len(found):
-                given = {found[key]: locations[key] for key in found.keys() & locations}
-                for pk, stored in Image.objects.filter(pk__in=bulk.among(given)).values_list(
-                    "pk", "location"
-                ):
-                    if stored != given[pk]:
-                        (self.moved if stored else self.located)[pk] = given[pk]
         return list(map(self.ids.__getitem__, keys))
 
 

@@ -3,7 +3,7 @@
 DRF's paginators are not used: they need a query set, and most lists are arrays.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -100,19 +100,13 @@ def page_of_rows(
     rows: QuerySet[Any],
     serializer: type[serializers.Serializer],
     newest_first: bool = False,
-    prepare: Callable[[list[Any]], None] | None = None,
 ) -> Response:
-    """A page of a query set by id, so that the last page is as fast as the first.
-
-    `prepare` may add to the page's rows before they are serialized.
-    """
+    """A page of a query set by id, so that the last page is as fast as the first."""
     query = valid(PageQuery, request.query_params)
     if "cursor" in query:
         rows = rows.filter(**{"pk__lt" if newest_first else "pk__gt": query["cursor"]})
     found = list(rows.order_by("-pk" if newest_first else "pk")[: query["limit"] + 1])
     shown = found[: query["limit"]]
-    if prepare:
-        prepare(shown)
     data: Any = serializer(shown, many=True, context={"request": request}).data
     return page(request, data, shown[-1].pk if len(found) > len(shown) else None)
 

@@ -184,12 +184,19 @@ class Differences(APIView):
         return page(request, [row | {"image": row["image"].key} for row in rows], cursor)
 
 
+class ElsewhereQuery(PageQuery):
+    namesakes = serializers.BooleanField(
+        default=False,
+        help_text="Also synsets from unrelated files, where the same id may be another person's.",
+    )
+
+
 class WorkerSynsets(APIView):
-    @extend_schema(parameters=[PageQuery], responses=paged(WorkerElsewhereSerializer))
+    @extend_schema(parameters=[ElsewhereQuery], responses=paged(WorkerElsewhereSerializer))
     def get(self, request: Request, pk: int, worker_pk: int) -> Response:
-        """Their record in the project's other synsets."""
+        """Their record in the other synsets of the same import, images or collections."""
         synset, worker, _ = _member(request, pk, worker_pk, Role.VIEWER)
-        others = OtherSynsets(synset, worker)
+        others = OtherSynsets(synset, worker, valid(ElsewhereQuery, request.query_params)["namesakes"])
         shown, cursor = window(request, len(others))
         return page(request, others.records(shown.start, shown.stop), cursor)
 

@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
-from django.db.models import OuterRef, Subquery
+from django.db.models import OuterRef, Q, Subquery
 from numpy.lib.format import descr_to_dtype
 
+from crowdweb.collecting.models import Collection, Part
+from crowdweb.imports.models import State
 from crowdweb.runs.models import Run
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Block, Synset, Worker
@@ -14,10 +16,23 @@ from crowdweb.workers import roster
 
 
 class OtherSynsets:
-    """The synsets whose final run saw the worker, or that exclude them; by id."""
+    """The synsets whose final run saw the worker, or that exclude them; by id.
 
-    def __init__(self, here: Synset, worker: Worker) -> None:
+    Unrelated files may give two people one id, so their synsets are among these only with `namesakes`.
+    """
+
+    def __init__(self, here: Synset, worker: Worker, namesakes: bool = False) -> None:
         others = Synset.objects.visible().filter(project=here.project_id).exclude(pk=here.pk)
+        joined = Collection.objects.filter(participants__worker=worker)
+        joined = joined if joined.filter(parts__synset=here).exists() else joined.none()
+        related = (
+            Q(image_set=here.image_set_id)
+            | Q(pk__in=Synset.objects.filter(imports__in=here.imports.filter(state=State.DONE)).values("pk"))
+            | Q(pk__in=Part.objects.filter(collection__in=joined).values("synset"))
+        )
+        #: Whether there are unrelated synsets to ask for.
+        self.has_unrelated = not namesakes and others.exclude(related).exists()
+        others = others if namesakes else others.filter(related)
         final = Run.objects.filter(synset=OuterRef("pk")).final_first().values("pk")[:1]
         runs = Run.objects.filter(pk__in=others.annotate(final=Subquery(final)).values("final"))
         found = list(runs.values_list("synset", "pk", "snapshot__arrays"))

@@ -90,7 +90,7 @@ def worker(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
     worker, exclusion = detail.member(synset, worker_pk)
     worker_detail = detail.of_worker(synset, worker, exclusion, whole_number(request, "run"))
-    others = OtherSynsets(synset, worker)
+    others = OtherSynsets(synset, worker, namesakes="namesakes" in request.GET)
     context = {
         "synset": synset,
         "tab": "workers",
@@ -99,6 +99,7 @@ def worker(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse:
         "worker_detail": worker_detail,
         "others": others.records(0, len(others) if "all" in request.GET else _FEW_SYNSETS),
         "other_count": len(others),
+        "has_unrelated": others.has_unrelated,
     }
     if worker_detail:
         if "label" in request.GET and "said" in request.GET:

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests import factories
 from tests.browser.checks import check_page
+from tests.factories import images_of
 from tests.releasing import agreed, freeze, give_picture, overrule, rows_of
 
 
@@ -17,7 +18,7 @@ def downloaded(page, name):
 def test_an_expert_releases_verifies_and_compares(visit, project, synset, expert):
     project.description = "Cats and their look-alikes. The votes are simulated."
     project.save()
-    keys = list(project.images.order_by("key").values_list("key", flat=True)[:4])
+    keys = list(images_of(project).order_by("key").values_list("key", flat=True)[:4])
     for key, colour in zip(keys, ("teal", "tomato", "gold", "plum"), strict=True):
         give_picture(project, key, colour)
     page = visit(expert, reverse("releases", args=[project.pk]))

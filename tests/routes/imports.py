@@ -11,7 +11,7 @@ def of_import(world):
 
 
 def of_draft(world):
-    draft = uploads.receive(world.project, file(VOTES), {}, user=world.admin, kind="votes")
+    draft = uploads.receive(world.project, [file(VOTES)], {}, user=world.admin, kind="votes")
     preview.refresh(draft)
     return [draft.pk]
 

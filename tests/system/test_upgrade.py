@@ -27,7 +27,11 @@ def test_it_can_be_killed_and_then_finishes_what_was_under_way(database, tmp_pat
     with Installation(tmp_path, CROWDWEB_KEEP_DAYS="36500", **settings) as site:
         assert step(site, "leave_unfinished", RELEASE / "backup.zip") == 0
         votes = query(site, "SELECT count(*) FROM imports_vote")
-        for migration in ("votes.0001_initial", "imports.0004_sources_of_imports"):
+        for migration in (
+            "votes.0001_initial",
+            "imports.0004_sources_of_imports",
+            "imports.0008_fill_image_sets",
+        ):
             assert step(site, "migrate", migration) == -signal.SIGKILL
         assert step(site, "migrate", "none") == 0
 
@@ -44,6 +48,7 @@ def test_it_can_be_killed_and_then_finishes_what_was_under_way(database, tmp_pat
         assert query(site, "SELECT count(*) FROM votes_vote") == votes - 1 + 2
         strays = "SELECT count(*) FROM synsets_{} WHERE key = 'stray'"
         assert [query(site, strays.format(name)) for name in ("synset", "image", "worker")] == [0, 1, 0]
+        assert query(site, "SELECT count(*) FROM synsets_choice WHERE collision = 1") == 1
         counted = {(vote["image"], vote["worker"]) for vote in api.all(f"synsets/{cat['id']}/votes/")}
         assert {("stray", "newcomer"), ("new", "late")} <= counted
         assert len(counted) == api.get(f"synsets/{cat['id']}/")["votes"]

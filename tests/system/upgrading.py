@@ -35,6 +35,12 @@ def leave_unfinished(backup):
             **project, kind=kind, status=status, arguments=arguments, queue=queue, lock=lock
         )
 
+    # Release 1.0.0 had no constraint against a key that is stored twice.
+    for name, of in (("Image", project), ("Choice", {"synset": cat})):
+        twin = rows[name].filter(**of).order_by("pk").first()
+        twin.pk = None
+        twin.save()
+
     marked = ("Synset", "Choice", "Image", "Worker", "Snapshot")
     marks = {name: rows[name].aggregate(last=Max("pk"))["last"] for name in marked}
     died = rows["Import"].create(

@@ -9,11 +9,11 @@ from django.core.files.storage import default_storage
 from PIL import Image as Pillow
 
 from crowdweb.imports import undoing, uploads
-from crowdweb.imports.models import Truth
+from crowdweb.imports.models import HeldPicture, Truth
 from crowdweb.jobs.models import Job
-from crowdweb.synsets.models import Arrays, Choice, Snapshot
+from crowdweb.synsets.models import Arrays, Choice, ImageSet, Snapshot
 from crowdweb.votes.models import Vote
-from tests.factories import drain
+from tests.factories import drain, images_of
 
 
 def picture(seed, kind="PNG", size=(16, 16), mode="RGB", **options):
@@ -81,17 +81,28 @@ def holdings(project):
     return {
         "files": stored_files(),
         "synsets": list(project.synsets.order_by("pk").values()),
-        "images": list(project.images.order_by("pk").values()),
+        "images": list(images_of(project).order_by("pk").values()),
         "workers": project.workers.count(),
         "pictures": project.pictures.count(),
-        **{model.__name__: model.objects.count() for model in (Vote, Choice, Snapshot, Arrays, Truth)},
+        **{
+            model.__name__: model.objects.count()
+            for model in (Vote, ImageSet, HeldPicture, Choice, Snapshot, Arrays, Truth)
+        },
     }
+
+
+def pick(page, words):
+    """Answer a preview's question by the card whose title starts with these words."""
+    (radio,) = (radio for radio, card in page.context["form"].cards() if card["words"].startswith(words))
+    return submit(page, option=radio.data["value"])
 
 
 def submit(page, button=None, **changes):
     """Send a preview's form as a browser would, run the jobs, and give the page that followed."""
     data = {field.name: field.value() for field in page.context["form"] if field.value()}
     data |= changes | ({button: ""} if button else {})
-    response = page.client.post(page.request["PATH_INFO"], data, follow=True)
+    response = page.client.post(
+        f"{page.request['PATH_INFO']}?file={page.context['file'].pk}", data, follow=True
+    )
     drain()
     return response

@@ -21,6 +21,7 @@ from crowdweb.runs import starting
 from crowdweb.synsets.models import Arrays, Picture, Worker
 from crowdweb.votes import exclusions
 from tests import factories
+from tests.factories import images_of
 from tests.releasing import agreed, freeze, overrule, rows_of, unzip, walk
 from tests.support import missing
 from tests.web import test_release_audits as auditing
@@ -40,7 +41,7 @@ def photograph(project, key, scene=None, size=48, extension="png"):
     picture = Picture.objects.create(
         project=project, path=key, sha256=digest, width=size, height=size, **files
     )
-    project.images.filter(key=key).update(picture=picture)
+    images_of(project).filter(key=key).update(picture=picture)
 
 
 def ask_each(project, keys):
@@ -104,7 +105,9 @@ def test_synsets_are_classes_and_each_picture_is_there_once(animals, api, web, e
     (conflict,) = walk(client, reverse("api:dataset-conflicts", args=[dataset["id"]]))
     assert (conflict["image"], sorted(conflict["labels"])) == ("catdog", ["cat", "dog"])
     assert [row["key"] for row in rows_of(files["conflicts.csv"])] == ["catdog"]
-    review = reverse("image", args=[animals.synsets.get(key="dog").pk, animals.images.get(key="catdog").pk])
+    review = reverse(
+        "image", args=[animals.synsets.get(key="dog").pk, images_of(animals).get(key="catdog").pk]
+    )
     assert review in web(expert).get(reverse("dataset", args=[dataset["id"]])).text
     kept = make(client, release, seed=1, conflicts="keep")[1]
     assert sorted(metadata(kept)["catdog"]["labels"]) == ["cat", "dog"]
@@ -194,7 +197,7 @@ def test_doubtful_images_are_left_out_and_an_experts_labels_are_held_out(project
     factories.drain()
     overrule(synset, expert, {"0": "ambiguous", "1": "unseen", **{f"own{i}": "b" for i in range(8)}})
     starting.choose(synset, factories.run(synset, "majority"))
-    for image in project.images.all():
+    for image in images_of(project):
         photograph(project, image.key)
     client, release = api(expert), freeze(project)
     dataset, files = make(client, release, min_probability=0.9, splits={"train": 0.5, "test": 0.5})

@@ -15,6 +15,7 @@ from crowdweb.datasets.models import SplitHistory
 from crowdweb.imports import uploads
 from crowdweb.runs import starting
 from tests import factories
+from tests.factories import images_of
 from tests.pixels.storing import upload_features
 from tests.releasing import agreed, freeze, overrule, rows_of, unzip, walk
 from tests.support import ROOT, missing
@@ -158,7 +159,7 @@ def test_the_same_bytes_are_in_once_and_not_at_all_if_their_labels_differ(projec
     assert sorted(conflict["labels"]) == ["a", "b"]
     page = web(expert).get(reverse("dataset", args=[dataset["id"]])).text
     assert all(
-        reverse("image", args=[synset.pk, project.images.get(key=k).pk]) in page for k in ("1", "other")
+        reverse("image", args=[synset.pk, images_of(project).get(key=k).pk]) in page for k in ("1", "other")
     )
     assert left_out(make(client, release, conflicts="keep")[0]) == {"duplicate": 2}
 

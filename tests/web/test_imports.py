@@ -18,12 +18,23 @@ from django.urls import reverse
 
 from aggregation import InputError
 from crowdweb.imports import preview, uploads
-from crowdweb.imports.models import Import
+from crowdweb.imports.models import Import, Upload
 from crowdweb.projects.models import Project
 from crowdweb.votes.models import Vote
-from tests.factories import drain, to_csv
+from tests.factories import drain, images_of, to_csv
 from tests.support import ROOT
-from tests.web.importing import counted, done, file, finished, holdings, picture, submit, upload, zipped
+from tests.web.importing import (
+    counted,
+    done,
+    file,
+    finished,
+    holdings,
+    picture,
+    refused,
+    submit,
+    upload,
+    zipped,
+)
 
 CATS = to_csv(
     [("1", "w1", "yes"), ("1", "w2", "Y"), ("2", "w1", "no"), ("2", "w2", "unsure"), ("3", "w1", "")]
@@ -80,7 +91,7 @@ def test_the_page_asks_once_for_files_with_the_same_header(project, send):
     page = submit(page, question=json.dumps("Answer.colour"))
     page = submit(page, "import", synset="cat", together="on")
     assert len(counted(project)) == 4 and set(counted(project).values()) == {"red", "blue"}
-    assert page.context["source"].name == "c.csv"
+    assert len(counted(project, "c")) == 4 and project.imports.get().report["votes"]["read"] == 8
 
 
 def test_columns_can_be_corrected(project, send):
@@ -102,14 +113,14 @@ def test_the_preview_shows_pictures_that_were_uploaded_beside_the_votes(send):
     }
 
 
-def test_a_file_that_joins_a_synset_by_its_name_alone_says_so(project, send):
+def test_a_file_that_joins_a_synset_by_its_name_alone_is_asked_about(project, send):
     assert not done(upload(project, CATS)).report["notes"]
     assert not done(upload(project, CATS)).report["notes"]
     dogs = to_csv([("1", "w1", "pug")])
     page = send(file(dogs))
     assert "which has votes already" in page.text
     assert "which has votes already" not in submit(page, synset="dogs").text
-    assert "which has votes already" in done(upload(project, dogs)).report["notes"][0]
+    assert "which has votes already" in refused(upload(project, dogs))
 
 
 def test_a_question_that_gave_no_votes_can_be_changed(project, send):
@@ -144,7 +155,7 @@ def test_a_refused_file_can_be_read_as_something_else_or_discarded(project, send
 
 def test_a_question_that_only_the_job_meets_leads_back_to_the_preview(project, admin, web):
     table = to_csv([("1", "w1", "yes", "02/03/2024 10:00")], ("image", "worker", "label", "time"))
-    source = uploads.receive(project, file(table, "cat.csv"), {}, user=admin, kind="votes")
+    source = uploads.receive(project, [file(table, "cat.csv")], {}, user=admin, kind="votes")
     uploads.queue(source, user=admin, asks=True)
     drain()
     page = web(admin).get(source.get_absolute_url(), follow=True)
@@ -217,7 +228,8 @@ def test_the_api_imports_at_once_or_lists_the_candidates(project, post):
     assert job["status"] == "failed" and "Answer.furry" in job["error"] and "Answer.colour" in job["error"]
     job = post(two_questions(), synset="cat", mapping='{"question": "furry"}')
     assert job["result"]["votes"] == {"read": 2, "new": 2, "updated": 0, "known": 0}
-    job = post(two_questions("w2"), synset="cat")
+    assert "on_remembered" in post(two_questions("w2"), synset="cat")["error"]
+    job = post(two_questions("w2"), synset="cat", mapping='{"on_remembered": "use"}')
     assert "mapping (question)" in job["result"]["notes"][0] and len(counted(project)) == 4
     assert post(two_questions("w3"), mapping="{}")["status"] == "failed"
 
@@ -263,7 +275,7 @@ def test_an_upload_past_the_limit_is_refused_by_its_stated_length(
 
 def test_a_full_disk_refuses_the_upload_and_keeps_none_of_its_files(project, admin, web, monkeypatch):
     def save(name, content, save=default_storage.save):
-        if Import.objects.count() > 1:
+        if Upload.objects.count() > 1:
             raise OSError(errno.ENOSPC, "No space left on device")
         return save(name, content)
 
@@ -299,7 +311,7 @@ def test_votes_as_json_feed_a_project_and_can_be_sent_again(project, admin, api)
         (1709373600, None),
         (None, 2.5),
     ]
-    assert project.images.get(key="a\nb").src == "http://localhost/2.jpg"
+    assert images_of(project).get(key="a\nb").src == "http://localhost/2.jpg"
     client.post(address, [first | {"status": "rejected", "synset": "cat"}])
     drain()
     assert len(counted(project)) == 1
@@ -340,7 +352,7 @@ def test_import_images_takes_zips_folders_and_files(project, tmp_path, monkeypat
     command(
         "import_images", *(tmp_path / name for name in ("photos", "3.png", "4.zip")), "--project", "Animals"
     )
-    assert not project.images.filter(picture=None).exists() and project.imports.count() > 3
+    assert not images_of(project).filter(picture=None).exists() and project.imports.count() > 3
     with pytest.raises(InputError, match="no picture or ZIP"):
         command("import_images", tmp_path / "photos/list.csv", "--project", "Other")
     assert Project.objects.count() == 1

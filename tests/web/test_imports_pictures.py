@@ -9,7 +9,7 @@ from PIL import Image as Pillow
 
 from aggregation.matching import File, Name, match
 from crowdweb.synsets.models import Picture
-from tests.factories import import_rows, import_text, to_csv
+from tests.factories import images_of, import_rows, import_text, to_csv
 from tests.support import SHARED, needs_shared
 from tests.web.importing import done, holdings, picture, refused, undo, upload, zipped
 
@@ -19,7 +19,7 @@ def votes_on(project, *keys, name="cat"):
 
 
 def paths(project):
-    return dict(project.images.values_list("key", "picture__path"))
+    return dict(images_of(project).values_list("key", "picture__path"))
 
 
 def skipped_rows(source):
@@ -52,7 +52,14 @@ MATCHES = {
 def test_matching_does_not_depend_on_what_came_first(project, case, order):
     keys, names, expected = MATCHES[case]
     files = {name: picture(number) for number, name in enumerate(names)}
-    if order == "one by one":
+    if (order, case) == ("one by one", "two pictures fit"):
+        done(upload(project, zipped({"a/1.jpg": files["a/1.jpg"]}), "pictures.zip"))
+        votes_on(project, "1")
+        assert "other pictures for 1 image" in refused(
+            upload(project, zipped({"b/1.jpg": files["b/1.jpg"]}), "b.zip")
+        )
+        expected = ["a/1.jpg"]
+    elif order == "one by one":
         for index in range(max(len(keys), len(names))):
             for name in names[index : index + 1]:
                 done(upload(project, zipped({name: files[name]}), "pictures.zip"))
@@ -79,7 +86,9 @@ def test_an_image_is_matched_by_its_location_even_if_that_comes_later(project):
     done(upload(project, zipped({"1.png": picture(1), "tabby.png": picture(2)}), "pictures.zip"))
     votes_on(project, "1")
     table = to_csv([("1", "w2", "no", "http://localhost/tabby.png")], ("image", "worker", "label", "photo"))
-    done(import_text(project, table, synset="cat", picture="photo"))
+    assert "name other pictures" in refused(import_text(project, table, synset="cat", picture="photo"))
+    assert paths(project) == {"1": "1.png"}
+    done(import_text(project, table, synset="cat", picture="photo", on_clash="share"))
     assert paths(project) == {"1": "tabby.png"}
 
 
@@ -190,18 +199,19 @@ def test_the_same_pictures_twice_are_stored_once_and_outlive_either_import(proje
     first, second = (done(upload(project, archive, name)) for name in ("a.zip", "b.zip"))
     assert (Picture.objects.count(), second.report["pictures"]["known"]) == (1, 1)
     undo(first)
-    assert opened(project.images.get().picture.file).size == (500, 500)
+    assert opened(images_of(project).get().picture.file).size == (500, 500)
     undo(second)
     assert holdings(project) == before
 
 
-def test_a_new_picture_under_an_old_path_replaces_it_until_undone(project):
+def test_a_new_picture_under_an_old_path_replaces_it_when_told_to_and_until_undone(project):
     votes_on(project, "1")
     done(upload(project, picture(1, size=(10, 10)), "1.png"))
-    second = done(upload(project, picture(2, size=(20, 20)), "1.png"))
-    assert (project.images.get().picture.width, second.report["pictures"]["replaced"]) == (20, 1)
+    assert "on_clash" in refused(upload(project, picture(2, size=(20, 20)), "1.png"))
+    second = done(upload(project, picture(2, size=(20, 20)), "1.png", on_clash="share"))
+    assert (images_of(project).get().picture.width, second.report["pictures"]["replaced"]) == (20, 1)
     undo(second)
-    assert project.images.get().picture.width == 10
+    assert images_of(project).get().picture.width == 10
 
 
 def test_a_storage_without_paths_will_do(project, settings):
@@ -209,7 +219,7 @@ def test_a_storage_without_paths_will_do(project, settings):
         "default": {"BACKEND": "django.core.files.storage.InMemoryStorage"}
     }
     done(upload(project, zipped({"cats.csv": to_csv([("1", "w1", "yes")]), "1.png": picture(1)}), "all.zip"))
-    assert opened(project.images.get().picture.thumbnail).format == "PNG"
+    assert opened(images_of(project).get().picture.thumbnail).format == "PNG"
 
 
 @needs_shared

@@ -20,7 +20,7 @@ from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets import experts
 from crowdweb.votes import ledger
 from crowdweb.votes.models import Vote
-from tests.factories import drain, import_rows, to_csv
+from tests.factories import drain, images_of, import_rows, to_csv
 from tests.web.importing import (
     counted,
     done,
@@ -195,7 +195,7 @@ def test_an_import_stopped_at_any_step_shows_nothing_and_leaves_nothing(project,
         if Import.objects.get(pk=source.pk).state == "done":
             break
         assert counted(project) == {("1.jpg", "w1"): "cat"} and project.synsets.visible().count() == 1
-        assert not project.images.exclude(picture=None).exists()
+        assert not images_of(project).exclude(picture=None).exists()
         if how == "killed":
             runner.fail(Job.objects.filter(pk=source.job_id), "Gave up.")
             cleanup.tidy()
@@ -212,7 +212,7 @@ def test_a_killed_import_starts_again_and_lands_once(project, monkeypatch):
     assert Vote.objects.count() == 2
     runner.give_back(Job.objects.filter(pk=source.job_id), "The process stopped.")
     assert tally(done(finished(source))) == [2, 2, 0, 0]
-    assert (Vote.objects.count(), project.images.count(), project.pictures.count()) == (2, 2, 1)
+    assert (Vote.objects.count(), images_of(project).count(), project.pictures.count()) == (2, 2, 1)
 
 
 def test_an_import_that_lost_the_database_keeps_its_upload_for_the_next_attempt(project, monkeypatch):
@@ -229,10 +229,10 @@ def test_the_upload_is_deleted_once_read_or_no_longer_wanted(project):
     batch(project, A1)
     cancelled = uploads.start(project, everything(), {}, user=None)
     queueing.cancel(cancelled.job)
-    fresh, old = (uploads.receive(project, everything(), {}, user=None, kind="votes") for _ in range(2))
+    fresh, old = (uploads.receive(project, [everything()], {}, user=None, kind="votes") for _ in range(2))
     Import.objects.filter(pk=old.pk).update(created=timezone.now() - timedelta(days=2))
     cleanup.tidy()
-    assert holdings(project)["files"] - before == {fresh.upload.name}
+    assert holdings(project)["files"] - before == {fresh.uploads.get().file.name}
 
 
 @pytest.mark.parametrize("saves", [1, 2, 3])

@@ -1,14 +1,12 @@
 """What happens when a file meets what earlier files brought."""
 
-import json
-
 import pytest
 from django.urls import reverse
 
 from crowdweb.synsets.models import Choice
 from tests.factories import drain, to_csv
 from tests.readers import layouts
-from tests.web.importing import counted, done, file, refused, submit, undo, upload
+from tests.web.importing import counted, done, file, pick, refused, submit, undo, upload, zipped
 
 CATS = [(f"{n}.jpg", worker, "YN"[n % 2]) for n in range(6) for worker in ("ann", "bob")]
 DOGS = [(image, worker, "NY"[label == "N"]) for image, worker, label in CATS]
@@ -36,33 +34,48 @@ def test_a_typed_name_is_not_copied_to_the_next_file(send, project):
 
 
 @pytest.mark.parametrize(
-    ("answer", "outcome"), [("apart", {"votes": 12, "votes (2)": 12}), ("merge", {"votes": 12})]
+    ("answer", "outcome"), [("Make a new", {"votes": 12, "votes (2)": 12}), ("Add", {"votes": 12})]
 )
 def test_the_page_asks_before_two_files_of_one_name_merge(send, project, answer, outcome):
     done(upload(project, to_csv(CATS)))
     page = send({"votes.csv": to_csv(DOGS)})
     assert "changes 12 stored votes" in page.text
     assert "--on" not in page.text
-    submit(submit(page, on_merge=json.dumps(answer)), "import")
+    submit(pick(page, answer), "import")
     assert sizes(project) == outcome
 
 
-def test_a_file_that_meets_its_namesake_only_in_the_job_returns_to_its_preview(client, admin, project):
-    client.force_login(admin)
-    sent = [file(to_csv(CATS)), file(to_csv(DOGS))]
-    submit(client.post(reverse("upload", args=[project.pk]), {"file": sent}, follow=True), "import")
+def test_a_file_that_meets_its_namesake_only_in_the_job_returns_to_its_preview(send, client, project):
+    page = send({"votes.csv": to_csv(DOGS)})
+    done(upload(project, to_csv(CATS)))
+    submit(page, "import")
     assert counted(project, "votes")["0.jpg", "ann"] == "Y"
     assert "Needs an answer" in client.get(reverse("imports", args=[project.pk])).text
-    page = client.get(project.imports.latest("pk").get_absolute_url(), follow=True)
-    submit(submit(page, on_merge='"apart"'), "import")
+    page = client.get(project.imports.earliest("pk").get_absolute_url(), follow=True)
+    submit(pick(page, "Make a new"), "import")
     assert sizes(project) == {"votes": 12, "votes (2)": 12}
 
 
-def test_the_api_merges_with_a_warning_or_refuses(project):
+def test_a_second_file_of_one_name_overwrites_no_votes_unless_told_to(project):
     done(upload(project, to_csv(CATS)))
-    assert "on_merge is refuse" in refused(upload(project, to_csv(DOGS), on_merge="refuse"))
-    notes = " ".join(done(upload(project, to_csv(DOGS))).report["notes"])
-    assert "By its name" in notes and "changes 12 stored votes" in notes
+    before = counted(project, "votes")
+    assert (
+        "changes 12 stored votes" in (error := refused(upload(project, to_csv(DOGS)))) and "on_merge" in error
+    )
+    assert counted(project, "votes") == before
+    assert done(upload(project, to_csv(DOGS), on_merge="merge")).report["votes"]["updated"] == 12
+
+
+def test_two_files_of_one_name_in_one_upload_are_asked_about(project):
+    both = zipped({"cats/votes.csv": to_csv(CATS), "dogs/votes.csv": to_csv(DOGS)})
+    assert "on_merge" in refused(upload(project, both, "all.zip"))
+    done(upload(project, both, "all.zip", on_merge="apart"))
+    assert sizes(project) == {"votes": 12, "votes (2)": 12}
+
+
+def test_a_longer_export_in_the_same_upload_joins_its_start(send, project):
+    submit(send({"monday.csv": to_csv(CATS[:8]), "friday.csv": to_csv(CATS)}), "import")
+    assert sizes(project) == {"monday": 12}
 
 
 def test_a_longer_export_finds_the_synset_that_was_given_a_name(project):
@@ -92,19 +105,29 @@ def test_renamed_answers_are_not_carried_to_another_file_on_the_page(send, proje
     assert dict(send({"dog.csv": to_csv(DOGS)}).context["found"]["labels"]) == {"N": 6, "Y": 6}
 
 
-def test_the_api_says_what_a_remembered_mapping_renames_or_refuses_it(api, admin, project):
-    done(upload(project, to_csv(CATS), "cat.csv", answers={"Y": "cat"}))
-    for more, expected in (
-        ({}, "'Y' counts as 'cat'"),
-        ({"mapping": '{"on_remembered": "refuse"}'}, "on_remembered"),
-    ):
-        sent = {"file": file(to_csv(DOGS), "dog.csv")} | more
-        reply = (
-            api(admin)
-            .post(f"/api/v1/projects/{project.pk}/imports/preview/", sent, format="multipart")
-            .json()
-        )
-        assert expected in (reply.get("remembered") or reply["refusal"])
+@pytest.mark.parametrize("mapping", [{}, {"on_remembered": "use"}])
+def test_renamed_answers_are_never_carried_to_another_data_set(project, mapping):
+    rows = [(image, worker, int(label == "Y")) for image, worker, label in CATS]
+    done(upload(project, to_csv(rows), "pets.csv", answers={"0": "cat", "1": "dog"}))
+    done(
+        upload(project, to_csv([(f"scan-{image}", *rest) for image, *rest in rows]), "tumour.csv", **mapping)
+    )
+    assert set(counted(project, "tumour").values()) == {"0", "1"}
+
+
+def test_a_later_file_of_the_same_synset_means_the_same_by_its_answers(project):
+    done(upload(project, to_csv(CATS[:8]), "monday.csv", synset="cat", answers={"Y": "yes", "N": "no"}))
+    report = done(upload(project, to_csv(CATS), "friday.csv")).report
+    assert set(counted(project).values()) == {"yes", "no"} and report["votes"]["updated"] == 0
+
+
+def test_remembered_columns_are_used_only_when_asked(project):
+    header = ("image", "worker", "label", "who")
+    done(upload(project, to_csv([(*row, "x" + row[1]) for row in CATS], header), "cat.csv", worker="who"))
+    dogs = to_csv([(*row, "x" + row[1]) for row in DOGS], header)
+    assert "on_remembered" in refused(upload(project, dogs, "dog.csv"))
+    done(upload(project, dogs, "dog.csv", on_remembered="use"))
+    assert {worker for _, worker in counted(project, "dog")} == {"xann", "xbob"}
 
 
 def test_the_preview_counts_by_the_synsets_choices(send, project):
@@ -120,15 +143,18 @@ def test_the_preview_counts_by_the_synsets_choices(send, project):
     }
 
 
-def test_rules_do_not_outlive_the_last_import(project):
-    source = done(upload(project, to_csv(CATS), synset="cat"))
-    Choice.objects.filter(answer="n").update(merged_into=Choice.objects.get(answer="y"))
-    Choice.objects.filter(answer="y").update(name="cat", declared=True)
-    project.synsets.get().exclusions.create(worker=project.workers.first())
+def test_undoing_erases_no_rule_and_another_file_of_that_name_is_asked_about(project):
+    source = done(upload(project, to_csv(CATS)))
+    Choice.objects.filter(answer="y").update(name="cat")
+    project.synsets.get().exclusions.create(worker=project.workers.get(key="ann"))
     undo(source)
     assert not project.synsets.visible().exists()
-    done(upload(project, to_csv(CATS), synset="cat"))
-    assert counted(project) == {(image, worker): label for image, worker, label in CATS}
+    assert "has kept its" in refused(upload(project, to_csv(DOGS)))
+    done(upload(project, to_csv(CATS)))
+    expected = {
+        (image, worker): {"Y": "cat"}.get(label, label) for image, worker, label in CATS if worker == "bob"
+    }
+    assert counted(project, "votes") == expected
 
 
 def test_a_table_of_labels_obeys_its_mapping_or_refuses_it(project):

@@ -9,6 +9,7 @@ from aggregation import aggregate, next_votes
 from crowdweb.runs import starting
 from crowdweb.votes import counting, exclusions
 from tests import factories
+from tests.factories import images_of
 from tests.releasing import agreed, freeze, give_picture, overrule, queries, rows_of, walk
 
 
@@ -65,7 +66,7 @@ def test_paging_goes_on_after_an_image_that_has_lost_its_votes(project, api, vie
 
 def test_the_last_page_takes_no_more_queries_than_the_second(project, api, viewer):
     synset, client = agreed(project, {f"{i:04}": "yes" for i in range(1200)}), api(viewer)
-    cursors = [project.images.get(key=key).pk for key in ("0009", "1189")]
+    cursors = [images_of(project).get(key=key).pk for key in ("0009", "1189")]
     second, last = (queries(client, url(synset, f"limit=10&cursor={cursor}")) for cursor in cursors)
     assert second == last
 
@@ -212,7 +213,7 @@ def test_images_that_need_votes_feed_a_batch_whose_results_come_back_to_them(
     synset, client = factories.import_rows(project, rows), api(viewer)
     overrule(synset, expert, {"own": "yes", "odd": "ambiguous", "dead": "unseen"})
     starting.choose(synset, factories.run(synset, "majority"))
-    project.images.filter(key="tied").update(location="https://pictures.example/tied.png")
+    images_of(project).filter(key="tied").update(location="https://pictures.example/tied.png")
     picture = give_picture(project, "single")
     project.synsets.update(name="Felis", definition="a small feline")
     address = reverse("api:needs-votes", args=[synset.pk])

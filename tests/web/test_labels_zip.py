@@ -7,6 +7,7 @@ import unicodedata
 import PIL.Image
 from django.urls import reverse
 
+from tests.factories import images_of
 from tests.releasing import agreed, give_picture, rows_of, unzip
 
 
@@ -28,7 +29,7 @@ def test_pictures_are_in_their_labels_folders_and_the_rest_are_listed(project, a
         for key, colour in {"a/1.png": "red", "b/1.png": "blue"}.items()
     }
     give_picture(project, "c.gif", "lime", "gif")
-    give_picture(project, "lost").file.storage.delete(project.images.get(key="lost").picture.file.name)
+    give_picture(project, "lost").file.storage.delete(images_of(project).get(key="lost").picture.file.name)
     client = api(viewer)
 
     files = unzip(download(client, synset))

@@ -11,6 +11,7 @@ from crowdweb.releases import comparing
 from crowdweb.runs import starting
 from crowdweb.votes.models import Vote
 from tests import factories
+from tests.factories import images_of
 from tests.releasing import agreed, freeze, give_picture, overrule, walk
 
 
@@ -27,7 +28,7 @@ def census():
 
 def fill(project, user, client):
     synset = factories.import_crowd(project, factories.confused_crowd(images=30))
-    key = project.images.earliest("pk").key
+    key = images_of(project).earliest("pk").key
     picture = give_picture(project, key)
     old = freeze(project)
     overrule(synset, user, {key: "yes"})

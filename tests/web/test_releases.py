@@ -20,6 +20,7 @@ from crowdweb.runs import starting
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Arrays, Snapshot
 from tests import factories
+from tests.factories import images_of
 from tests.releasing import agreed, freeze, give_picture, overrule, queries, rows_of, unzip, walk
 
 HOSTILE = "<script>alert(1)</script>'$(x)\""
@@ -139,7 +140,7 @@ def test_a_release_never_changes(project, api, web, expert):
     type(project).objects.update(name="renamed", description="new")
     Run.objects.all().delete()
     Snapshot.objects.all().delete()
-    project.images.all().delete()
+    images_of(project).delete()
     Job.objects.exclude(kind="import").delete()
     Arrays.objects.exclude(pk__in=Part.objects.values("arrays")).delete()
     assert walk(client, of_synset) == pages
@@ -164,7 +165,7 @@ def test_a_release_keeps_its_pictures_when_their_import_is_undone(project, api, 
     source.refresh_from_db()
     undoing.start(source, user=None)
     factories.drain()
-    assert project.images.get().picture is None
+    assert images_of(project).get().picture is None
     assert unzip(fetch(api(viewer), project, "zip")) == before
     assert web(viewer).get(reverse("thumbnail", args=[project.pictures.get().pk])).getvalue()
 
@@ -177,7 +178,7 @@ def test_the_card_tells_where_the_labels_came_from(project, synset, api, web, ex
     starting.choose(synset, run)
     audit = client.post(reverse("api:audits", args=[synset.pk]), {"run": run.pk})
     assert audit.status_code == 201
-    overrule(synset, expert, {project.images.earliest("pk").key: "yes"})
+    overrule(synset, expert, {images_of(project).earliest("pk").key: "yes"})
     release = freeze(project, allow_stale=True)
 
     card = json.loads(client.get(reverse("api:release-card", args=[release.pk])).getvalue())

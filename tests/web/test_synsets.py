@@ -7,7 +7,7 @@ from django.urls import reverse
 
 from crowdweb.collecting import simulation
 from crowdweb.imports.models import Import
-from crowdweb.synsets.models import Synset, SynsetImage
+from crowdweb.synsets.models import AddedImage, Synset
 from crowdweb.votes.models import Vote
 from tests.factories import drain, import_rows
 from tests.web.importing import counted, done, file, holdings, picture, stored_files, undo, upload
@@ -163,7 +163,7 @@ def test_an_unvoted_image_is_exported_once_an_expert_labels_it(client, project):
 )
 def test_bad_addresses_are_refused(client, project, items, reason):
     response = client.post(f"/api/v1/synsets/{create(client, project).pk}/images/", items)
-    assert reason in response.json()["detail"] and not SynsetImage.objects.exists()
+    assert reason in response.json()["detail"] and not AddedImage.objects.exists()
 
 
 def test_a_project_counts_each_image_once(client, web, admin, project):

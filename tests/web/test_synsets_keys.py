@@ -1,37 +1,48 @@
-import itertools
 import threading
+from functools import partial
 
 import pytest
 from django.db import IntegrityError, connection, transaction
-from django.db.migrations.executor import MigrationExecutor
 
 from crowdweb.projects.models import Project
 from crowdweb.synsets import bulk, images
-from crowdweb.synsets.models import Choice, Image, Synset, SynsetImage, Worker, key_digest, keyed
+from crowdweb.synsets.models import Choice, Image, Synset, Worker, key_digest, keyed
 
 
 @pytest.mark.parametrize("model", [Image, Worker, Synset])
 def test_a_key_is_made_once(project, model):
-    long = "a paragraph " * 2000
-    first = model.ensure(project.pk, ["a", long, "a"])
-    second = model.ensure(project.pk, ["b", long])
+    image_set, long = project.image_sets.create(), "a paragraph " * 2000
+    ensure, owner = {
+        Image: (partial(Image.ensure_in, image_set.pk), {"image_set": image_set}),
+        Worker: (partial(Worker.ensure, project.pk), {"project": project}),
+        Synset: (
+            partial(Synset.ensure, project.pk, image_set_id=lambda _: image_set.pk),
+            {"project": project, "image_set": image_set},
+        ),
+    }[model]
+    first, second = ensure(["a", long, "a"]), ensure(["b", long])
     assert sorted(first.created) == sorted(first.ids.values()) and len(first.ids) == 2
     assert (second.ids[long], second.created) == (first.ids[long], [second.ids["b"]])
     with pytest.raises(IntegrityError), transaction.atomic():
-        model.objects.create(project=project, key="a", digest=key_digest("a"))
+        model.objects.create(**owner, key="a", digest=key_digest("a"))
+
+
+def new_synset(project):
+    return project.synsets.create(key="s", digest=key_digest("s"), image_set=project.image_sets.create())
 
 
 def test_keys_with_one_digest_stay_apart(project, monkeypatch):
     monkeypatch.setattr(keyed, "key_digest", lambda key: 7)
-    ids = Image.ensure(project.pk, "abc", location=str.upper).ids
-    assert Image.ensure(project.pk, "abc") == (ids, [])
-    assert {image.key: (image.pk, image.location) for image in project.images.all()} == {
+    image_set = project.image_sets.create().pk
+    ids = Image.ensure_in(image_set, "abc", {key: key.upper() for key in "abc"}).ids
+    assert Image.ensure_in(image_set, "abc") == (ids, [])
+    assert {image.key: (image.pk, image.location) for image in Image.objects.all()} == {
         key: (pk, key.upper()) for key, pk in ids.items()
     }
 
 
 def test_a_choice_answers_to_its_spellings_and_its_new_name(project):
-    synset = Synset.ensure(project.pk, ["pets"]).ids["pets"]
+    synset = new_synset(project).pk
     made = Choice.ensure(synset, ["Cat ", "cat", "dog"])
     assert len(made.created) == 2 and Choice.objects.get(pk=made.ids["cat"]).name == "Cat"
     Choice.objects.filter(answer="dog").update(name="Hound")
@@ -56,36 +67,12 @@ def test_writers_side_by_side_agree_on_ids():
     assert sum(len(result.created) for result in results) == Worker.objects.count() == 2000
 
 
-@pytest.mark.django_db(transaction=True)
-def test_the_constraints_accept_a_database_that_holds_a_key_twice():
-    project = Project.objects.create(name="p")
-    synset = Synset.ensure(project.pk, ["s"]).ids["s"]
-    executor = MigrationExecutor(connection)
-    loader = executor.loader
-    state = loader.project_state(("synsets", "0001_initial"))
-    names = ("0002_key_digests", "0003_images_before_votes", "0004_picture_original")
-    steps = [loader.get_migration("synsets", name) for name in names]
-    states = list(itertools.accumulate(steps[:-1], lambda old, step: step.mutate_state(old), initial=state))
-    for step, before in zip(steps[::-1], states[::-1], strict=True):
-        with connection.schema_editor() as editor:
-            step.unapply(before.clone(), editor)
-    old_image, old_choice = (state.apps.get_model("synsets", name) for name in ("Image", "Choice"))
-    twins = [old_image.objects.create(project_id=project.pk, key="a", digest=key_digest("a")) for _ in "ab"]
-    choices = [old_choice.objects.create(synset_id=synset, answer="yes", name="yes") for _ in "ab"]
-    for step, before in zip(steps, states, strict=True):
-        with connection.schema_editor() as editor:
-            step.apply(before.clone(), editor)
-    assert Image.ensure(project.pk, ["a"]) == ({"a": twins[0].pk}, []) and Image.objects.count() == 2
-    assert Choice.ensure(synset, ["yes"]) == ({"yes": choices[1].pk}, [])
-    assert set(Choice.objects.values_list("digest", flat=True)) == {key_digest("yes")}
-
-
 def test_a_key_keeps_the_image_that_it_joined(project):
-    synset = Synset.ensure(project.pk, ["s"]).ids["s"]
+    synset, image_set = (made := new_synset(project)).pk, made.image_set_id
 
     def add(path):
-        image = Image.ensure(project.pk, [path]).ids[path]
-        SynsetImage.objects.create(synset_id=synset, image_id=image, added=True, group=images.group_of(path))
+        image = Image.ensure_in(image_set, [path]).ids[path]
+        images.add(synset, [image])
         return image
 
     first, other = add("a/7.jpg"), add("8.jpg")

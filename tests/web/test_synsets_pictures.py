@@ -1,4 +1,4 @@
-"""Every page and route shows a synset's own pictures, and never the project's for the same keys."""
+"""Every page and route shows a synset's own pictures, and never another's for the same keys."""
 
 import re
 from urllib.parse import urlencode
@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 from django.db import transaction
 from django.urls import reverse
 
+from tests.factories import images_of, import_crowd
 from tests.routes.test_access import ROUTES, world  # noqa: F401
 from tests.web.importing import done, upload
 from tests.web.synsets import add, pictures
@@ -15,8 +16,9 @@ _PICTURE = re.compile(rb"/pictures/([0-9]+)/")
 
 def test_no_route_shows_another_synsets_picture(world, crowd, api, web):  # noqa: F811
     paths = [f"{key}.png" for key in crowd.votes.images]
-    done(upload(world.project, pictures(*paths), "shared.zip"))
-    shared = set(world.project.images.values_list("picture", flat=True))
+    import_crowd(world.project, crowd, "other")
+    done(upload(world.project, pictures(*paths), "other.zip", synset="other"))
+    shared = set(images_of(world.project).values_list("picture", flat=True))
     add(api(world.admin), world.synset, pictures(*paths, seed=500))
     world.synset.refresh_from_db()
     label = [{"image": world.image.key, "label": "yes"}]

@@ -13,7 +13,7 @@ from crowdweb.runs import starting
 from crowdweb.synsets.models import Synset, Worker
 from crowdweb.votes import changes, counting, live, sources
 from crowdweb.votes.models import Vote
-from tests.factories import drain, import_rows, to_csv
+from tests.factories import drain, images_of, import_rows, to_csv
 from tests.web.importing import counted, done, file, finished, picture, undo, upload
 
 FIRST = [("1.jpg", "a", "yes"), ("2.jpg", "a", "no")]
@@ -105,13 +105,13 @@ def test_too_many_choices_fail_the_job_and_store_nothing(project, cat, send, mon
     monkeypatch.setenv("CROWDWEB_MAX_CHOICES", "2")
     source = send(("9.jpg", "z", "maybe"))
     assert source.status == "failed" and "CROWDWEB_MAX_CHOICES" in source.job.error
-    assert (Vote.objects.count(), project.images.count(), cat.choices.count()) == (2, 2, 2)
+    assert (Vote.objects.count(), images_of(project).count(), cat.choices.count()) == (2, 2, 2)
 
 
 def test_a_fed_image_gets_the_picture_that_waited_for_it(project, cat, send):
     done(upload(project, picture(1), "9.png"))
     done(finished(send(("9.png", "a", "yes"))))
-    assert project.images.get(key="9.png").picture.path == "9.png"
+    assert images_of(project).get(key="9.png").picture.path == "9.png"
 
 
 def test_a_run_that_a_user_asks_for_counts_first(cat, send):
@@ -151,7 +151,7 @@ def test_a_failed_import_leaves_the_keys_that_a_feed_took_up(project, send, monk
     rows = [("new", "shared", "both", "yes"), ("new", "x", "gone", "maybe"), ("lost", "x", "gone", "yes")]
     assert upload(project, to_csv(rows, ("synset", "image", "worker", "label"))).status == "failed"
     assert counted(project, "new") == {("shared", "both"): "yes", ("own", "live"): "no"}
-    assert {image.key for image in project.images.all()} == {"shared", "own"}
+    assert {image.key for image in images_of(project)} == {"shared", "own"}
     assert {worker.key for worker in project.workers.all()} == {"both", "live"}
     assert {choice.name for choice in project.synsets.get().choices.all()} == {"yes", "no"}
 
@@ -178,7 +178,7 @@ def test_it_is_too_late_to_cancel_an_acknowledged_vote(project, cat, send):
 @pytest.fixture
 def cast(project, cat):
     source = sources.create(project)
-    image, yes = project.images.get(key="2.jpg"), cat.choices.get(name="yes")
+    image, yes = images_of(project).get(key="2.jpg"), cat.choices.get(name="yes")
 
     @transaction.atomic
     def vote(name):

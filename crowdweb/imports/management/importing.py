@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from argparse import ArgumentParser
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from aggregation import InputError
 from aggregation.pixels.archives import printable
-from crowdweb.imports import files, uploads
+from crowdweb.imports import uploads
 from crowdweb.imports.models import Import, State
 from crowdweb.jobs import queueing, runner
 from crowdweb.jobs.models import PENDING, Job, Status
@@ -48,15 +48,15 @@ class ImportCommand(BaseCommand):
         except OperationalError as error:
             raise InputError(f"The database failed: {error}") from error
 
-    def load(self, project: Project, file: File, mapping: dict[str, Any], **how: Any) -> None:
-        source = uploads.start(project, file, mapping, user=None, **how)
+    def load(self, project: Project, files: Sequence[File], mapping: dict[str, Any], **how: Any) -> None:
+        source = uploads.start(project, files, mapping, user=None, **how)
         assert source.job
         try:
             with _progress(source.job):
                 self._run(source.job)
         except KeyboardInterrupt:
             queueing.cancel(source.job)
-            files.forget(source, "upload")
+            uploads.forget_files(source.uploads.all())
             raise
         source.refresh_from_db()
         if source.job.status != Status.DONE:

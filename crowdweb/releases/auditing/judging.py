@@ -128,16 +128,18 @@ def _correct_labels(
     audit: ReleaseAudit, user: User, judged: Sequence[tuple[Drawn, Part, str]], given: datetime | None
 ) -> None:
     """Wherever the synset, the image and a choice of that name are still there."""
-    ids = Image.ids_by_key(audit.release.project_id, (one.key for one, _, _ in judged))
     by_synset = defaultdict(list)
     for one, part, answer in judged:
-        if part.synset_id and one.key in ids:
-            by_synset[part.synset_id].append((ids[one.key], part, answer))
+        if part.synset_id:
+            by_synset[part.synset_id].append((one.key, part, answer))
     # In the order of their ids, so that two requests never wait for each other's locks.
     for synset in Synset.objects.visible().filter(pk__in=bulk.among(by_synset)).order_by("pk"):
         today = {fold(choice["name"]): choice["id"] for choice in synset.current.choices}
         answers = []
-        for image, part, answer in by_synset[synset.pk]:
+        ids = Image.ids_in(synset.image_set_id, (key for key, _, _ in by_synset[synset.pk]))
+        for key, part, answer in by_synset[synset.pk]:
+            if not (image := ids.get(key)):
+                continue
             if answer in MARKS:
                 answers.append((image, experts.Answer(answer)))
             elif choice := today.get(fold(name_of(answer, part))):

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
@@ -32,14 +32,13 @@ _QUEUE, _VOTES, _HISTORY = 24, 100, 50
 @require_safe
 def image(request: HttpRequest, pk: int, image_id: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-    image = fetch(request, Image.objects.filter(project=synset.project), image_id, Role.VIEWER)
+    image = get_object_or_404(Image, image_set=synset.image_set_id, pk=image_id)
     final = FinalLabels(synset)
     done = synset.runs.done().select_related("arrays", "snapshot__arrays")
     run = done.filter(pk=whole_number(request, "run") or 0).first() or final.run
     ballots = explaining.ballots(synset, image, run)
     if not explaining.belongs(synset, image, ballots):
         raise Http404(experts.NO_SUCH_IMAGE)
-    synset.attach_pictures([image])
     runs = {*done.latest_of_each(), *filter(None, (run, final.run))}
     why, pager = reasons.explain(run, image, ballots), Pager.of(request, len(ballots), _VOTES)
     context = tiles.controls(synset) | {

@@ -1,24 +1,30 @@
-"""Images, which votes are about, and the picture files that show them."""
+"""Images, which votes are about, the sets that they belong to, and the picture files that show them."""
 
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterable, Mapping
 
 from django.db import models
 from django.urls import reverse
 
 from crowdweb.projects.models import Project
-from crowdweb.synsets.models.keyed import Keyed
+from crowdweb.synsets.models.keyed import Digested, Ensured, find, find_or_create, key_digest
 
 WEB_ADDRESS = re.compile(r"https?://[^\s/]", re.IGNORECASE)
 
 
+class ImageSet(models.Model):
+    """The images that some synsets are about. A key such as `1` means something only within its set."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="image_sets")
+
+    def __str__(self) -> str:
+        return f"image set {self.pk}"
+
+
 class Picture(models.Model):
-    """An uploaded picture file. It waits here until an image's key matches its path."""
+    """An uploaded picture file. The imports that hold it say which image sets it is for."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="pictures")
-    #: Set if it was uploaded for one synset. No other synset's image gets it.
-    synset = models.ForeignKey("synsets.Synset", models.SET_NULL, null=True, related_name="pictures")
     #: As the user named it. The stored files' names are the server's own.
     path = models.TextField()
     #: Of the uploaded bytes.
@@ -34,16 +40,39 @@ class Picture(models.Model):
         return self.path
 
 
-class Image(Keyed):
-    """Synsets share an image by its key. `Synset.images_by_id` gives it with the picture that one synset shows."""
-
+class Image(Digested):
+    image_set = models.ForeignKey(ImageSet, models.CASCADE, related_name="images")
+    key = models.TextField()
     #: Where the export said the picture is, when the key itself does not.
     location = models.TextField(blank=True)
     picture = models.ForeignKey(Picture, models.SET_NULL, null=True, related_name="images")
 
+    class Meta:
+        # The digest comes first, so that a key is also found quickly among all of a project's sets.
+        constraints = [
+            models.UniqueConstraint(fields=["digest", "image_set", "collision"], name="one_image_in_set")
+        ]
+
+    def __str__(self) -> str:
+        return self.key
+
     @classmethod
-    def new_columns(cls) -> dict[str, Callable[[str], Any]]:
-        return {"location": lambda key: ""}
+    def ids_in(cls, image_set_id: int, keys: Iterable[str]) -> dict[str, int]:
+        """The ids of those keys that exist."""
+        return find(cls, {"image_set_id": image_set_id}, "key", {key: key_digest(key) for key in keys})
+
+    @classmethod
+    def ensure_in(
+        cls, image_set_id: int, keys: Iterable[str], locations: Mapping[str, str] | None = None
+    ) -> Ensured:
+        """The ids of these keys, creating those that are new."""
+        given = locations or {}
+        columns = {"location": lambda key: given.get(key, "")}
+        return find_or_create(cls, {"image_set_id": image_set_id}, "key", keys, columns)
+
+    @property
+    def project(self) -> Project:
+        return self.image_set.project
 
     @property
     def remote_url(self) -> str:
@@ -64,16 +93,13 @@ class Image(Keyed):
         return "/".join(self.key.split("/")[-2:]) if self.remote_url == self.key else self.key
 
 
-class SynsetImage(models.Model):
-    """What one synset holds of an image apart from votes: that it belongs, and its own picture or address."""
+class AddedImage(models.Model):
+    """An image that belongs to a synset even with no vote."""
 
-    synset = models.ForeignKey("synsets.Synset", models.CASCADE, related_name="own_images", db_index=False)
+    synset = models.ForeignKey("synsets.Synset", models.CASCADE, related_name="added_images", db_index=False)
     image = models.ForeignKey(Image, models.CASCADE, related_name="+")
-    #: Whether it belongs to the synset even with no vote.
-    added = models.BooleanField(default=False)
-    #: Either of these takes the place of the image's own picture and location.
-    picture = models.ForeignKey(Picture, models.SET_NULL, null=True, related_name="+")
-    location = models.TextField(blank=True)
+    #: It was added as a picture, and leaves the synset with it.
+    as_picture = models.BooleanField(default=False)
     #: `key_digest` of its key's `matching.Name.group`, by which later votes find an added image.
     group = models.BigIntegerField()
     #: The keys under which votes have joined it. They keep it, whatever is added later.

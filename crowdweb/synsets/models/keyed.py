@@ -49,7 +49,7 @@ class Keyed(Digested):
     @classmethod
     def ids_by_key(cls, project_id: int, keys: Iterable[str]) -> dict[str, int]:
         """The ids of those keys that exist."""
-        return _find(cls, {"project_id": project_id}, "key", {key: key_digest(key) for key in keys})
+        return find(cls, {"project_id": project_id}, "key", {key: key_digest(key) for key in keys})
 
     @classmethod
     def ensure(cls, project_id: int, keys: Iterable[str], **columns: Callable[[str], Any]) -> Ensured:
@@ -61,7 +61,7 @@ class Keyed(Digested):
         return {}
 
 
-def _find(
+def find(
     model: type[Digested], owner: Mapping[str, int], field: str, digests: dict[str, int]
 ) -> dict[str, int]:
     """`digests` holds the wanted keys, each with its digest."""
@@ -79,7 +79,7 @@ def find_or_create(
 ) -> Ensured:
     """Safe beside other writers: the constraint decides who makes a row, and the others then read it."""
     digests = {key: key_digest(key) for key in keys}
-    ids = _find(model, owner, field, digests)
+    ids = find(model, owner, field, digests)
     created: list[int] = []
     for collision in count():
         # In one order for all, so that two transactions never wait for each other's keys.
@@ -93,7 +93,7 @@ def find_or_create(
         created += made.values()
         ids |= made
         if taken := {key: digests[key] for key in new if key not in made}:
-            ids |= _find(model, owner, field, taken)
+            ids |= find(model, owner, field, taken)
     return Ensured(ids, created)
 
 

@@ -9,7 +9,7 @@ from django.urls import reverse
 
 from aggregation.choices import fold
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models.images import Image
+from crowdweb.synsets.models.images import Image, ImageSet
 from crowdweb.synsets.models.keyed import Digested, Ensured, Keyed, find_or_create, key_digest
 from crowdweb.synsets.models.snapshot import Snapshot
 
@@ -23,6 +23,7 @@ class SynsetQuerySet(models.QuerySet["Synset"]):
 
 
 class Synset(Keyed):
+    image_set = models.ForeignKey(ImageSet, models.CASCADE, related_name="synsets")
     name = models.TextField()
     wnid = models.CharField(max_length=20, blank=True)
     definition = models.TextField(blank=True)
@@ -61,21 +62,7 @@ class Synset(Keyed):
         return self.snapshot
 
     def images_by_id(self, ids: Iterable[int]) -> dict[int, Image]:
-        """These images, each with the picture that it has in this synset."""
-        images = list(Image.objects.filter(pk__in=bulk.among(ids)))
-        self.attach_pictures(images)
-        return {image.pk: image for image in images}
-
-    def attach_pictures(self, images: Iterable[Image]) -> None:
-        """Give loaded images the picture and location that they have in this synset. Don't save them afterwards."""
-        images = list(images)
-        rows = self.own_images.filter(image__in=bulk.among(image.pk for image in images))
-        columns = rows.values_list("image", "picture", "location")
-        own = {pk: (picture, location) for pk, picture, location in columns if picture or location}
-        for image in images:
-            if image.pk in own:
-                image.picture_id, location = own[image.pk]
-                image.location = location or image.location
+        return {image.pk: image for image in Image.objects.filter(pk__in=bulk.among(ids))}
 
     def lock(self) -> None:
         """Hold the row until the transaction ends, and see its latest state."""

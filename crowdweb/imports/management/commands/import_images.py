@@ -9,7 +9,7 @@ from django.core.files import File
 from aggregation import InputError
 from aggregation.pixels import archives
 from aggregation.readers import Limits
-from crowdweb.imports import clashes, uploads
+from crowdweb.imports import uploads
 from crowdweb.imports.management.importing import ImportCommand
 from crowdweb.imports.models import Kind
 
@@ -26,12 +26,13 @@ class Command(ImportCommand):
         )
         super().add_arguments(parser)
         parser.add_argument(
-            "--synset", help="Keep the pictures for this synset. By default, any synset gets them."
+            "--synset", help="The synset that the pictures are for. By default, the one whose keys they fit."
         )
         parser.add_argument(
             "--on-clash",
-            choices=[clashes.SHARE, clashes.REFUSE],
-            help="If a picture fits a key that several synsets have: share it and warn (the default), or refuse.",
+            choices=["share", "apart", "refuse"],
+            help="Where they fit several synsets, or images that have other pictures: they are the same images, "
+            "they wait for other votes, or refuse (the default).",
         )
 
     def handle(self, *args: Any, paths: list[Path], **options: Any) -> None:
@@ -42,11 +43,11 @@ class Command(ImportCommand):
         with self.project(options["project"], paths) as project:
             for path in zips:
                 with path.open("rb") as stream:
-                    self.load(project, File(stream, path.name), mapping, kind=Kind.PICTURES)
+                    self.load(project, [File(stream, path.name)], mapping, kind=Kind.PICTURES)
             for part in _parts(members):
                 name = loose[0].resolve().name if len(loose) == 1 else f"{len(part):,} pictures"
                 with uploads.bundle(name, _streams(part)) as bundle:
-                    self.load(project, bundle, mapping, kind=Kind.PICTURES)
+                    self.load(project, [bundle], mapping, kind=Kind.PICTURES)
 
 
 def _pictures_in(path: Path) -> list[Member]:
@@ -72,10 +73,10 @@ def _pictures_in(path: Path) -> list[Member]:
 def _parts(members: list[Member]) -> Iterator[list[Member]]:
     """A folder may be larger than one upload."""
     part: list[Member] = []
-    limit, size = Limits.from_environment().file_bytes, 0
+    limits, size = Limits.from_environment(), 0
     for name, file in members:
         packed = file.stat().st_size + 8 * len(name) + 256
-        if part and size + packed > limit:
+        if part and (size + packed > limits.file_bytes or len(part) == limits.zip_files):
             yield part
             part, size = [], 0
         part.append((name, file))

@@ -1,0 +1,163 @@
+"""Which image set a file's votes are about, where that is still open: their synsets have no images yet."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count
+
+from django.db.models import Q
+from django.utils import timezone
+
+from aggregation import InputError
+from aggregation.matching import File
+from aggregation.readers import Batch
+from aggregation.readers.contract import quoted
+from crowdweb.imports import assigning
+from crowdweb.imports.assigning import Candidate
+from crowdweb.imports.claims import Claim, Stock
+from crowdweb.imports.models import Upload
+from crowdweb.imports.opening import Opened
+from crowdweb.projects.models import Project
+from crowdweb.synsets import bulk, images
+from crowdweb.synsets.models import Synset
+from crowdweb.synsets.models.images import WEB_ADDRESS
+from crowdweb.votes import ledger
+from crowdweb.votes.staging import Staging, same_file
+
+#: A file's home is chosen by so many of its first images and synsets.
+_IMAGES, _SYNSETS = 5000, 200
+
+
+@dataclass(eq=False)
+class Home:
+    """The image set of some files' synsets."""
+
+    upload: Upload
+    #: None for a new one, until votes are staged.
+    image_set: int | None
+    #: Of the synsets.
+    names: list[str]
+    #: Of the files of votes, as their uploads call them.
+    files: list[str]
+    #: The images that the first votes name.
+    first: list[Candidate]
+    #: Synsets with no images, which give up the set that they have for it.
+    moving: list[Synset] = field(default_factory=list)
+    #: If its synsets have no images yet, what the first ones get of the stored pictures.
+    claim: Claim | None = None
+
+    def begin(self, staging: Staging) -> None:
+        """Inside a transaction, before a file's votes are staged."""
+        staging.next_file(self.image_set)
+        self.image_set = staging.image_set() if self.moving else self.image_set
+        if self.moving:
+            Synset.objects.filter(pk__in=[synset.pk for synset in self.moving]).update(
+                image_set=self.image_set
+            )
+
+    def end(self) -> None:
+        """Inside the transaction that shows the votes. What experts said of the other set's images no longer holds."""
+        for synset in self.moving:
+            stray = synset.expert_labels.filter(undone=None).exclude(image__image_set=self.image_set or 0)
+            ids = list(stray.values_list("image", flat=True))
+            stray.update(undone=timezone.now())
+            synset.verdicts.filter(image__in=bulk.among(ids)).delete()
+            synset.key_images.exclude(image__image_set=self.image_set or 0).delete()
+
+
+class Homes:
+    """For one import, whose files come to it in turn."""
+
+    def __init__(self, project: Project, found: Sequence[Opened] = ()) -> None:
+        self.project, self._found = project, found
+        self.chosen: list[Home] = []
+        self._ids = count(-1, -1)
+
+    @cached_property
+    def stock(self) -> Stock:
+        return Stock(self.project)
+
+    @cached_property
+    def _own_pictures(self) -> assigning.Files:
+        paths = (entry.path for file in self._found for entry in file.contents.pictures)
+        return assigning.by_group(File(number, path, path) for number, path in enumerate(paths, 1))
+
+    def choose(self, upload: Upload, file: str, default: str, first: Batch) -> Home:
+        """`default` names the synset of the votes that name none."""
+        names = list(dict.fromkeys(name or default for name in first.synset))[:_SYNSETS]
+        keys = list(dict.fromkeys(first.image))[:_IMAGES]
+        sample = [Candidate(next(self._ids), key, first.pictures.get(key, ""), None) for key in keys]
+        if home := next((home for home in self.chosen if not set(home.names).isdisjoint(names)), None):
+            seen = {image.key for image in home.first}
+            home.names += [name for name in names if name not in home.names]
+            home.first += [image for image in sample if image.key not in seen][: max(0, _IMAGES - len(seen))]
+            home.files.append(file)
+            return home
+
+        found = self.project.synsets.filter(Q(key__in=names) | Q(name__in=names))
+        synsets = list(found.select_related("snapshot").order_by("pk"))
+        home = Home(upload, None, names, [file], sample)
+        stated = self._stated(upload)
+        if settled := next(filter(_has_images, synsets), None):
+            home.image_set = settled.image_set_id
+            if stated not in (None, home.image_set):
+                raise InputError(
+                    f"{file}: The synset {quoted(settled)} has images of its own, so images_of cannot apply."
+                )
+        else:
+            home.image_set = stated or self._for_new(home, synsets)
+            leaving = [one for one in synsets if one.image_set_id != home.image_set]
+            if home.image_set is None or not any(one.image_set_id == home.image_set for one in synsets):
+                home.moving = leaving
+        self.chosen.append(home)
+        return home
+
+    def _stated(self, upload: Upload) -> int | None:
+        if not (name := upload.mapping.get("images_of")):
+            return None
+        if not (synset := self.project.synsets.visible().filter(Q(name=name) | Q(key=name)).first()):
+            raise InputError(f"{upload.name}: images_of names {quoted(name)}, and there is no such synset.")
+        return synset.image_set_id
+
+    def _for_new(self, home: Home, synsets: list[Synset]) -> int | None:
+        """Another synset's set if they are the same images, else the one that these `synsets` had, if any."""
+        on_clash = home.upload.mapping.get("on_clash")
+        own = synsets[0].image_set_id if synsets else None
+        sharing = (
+            self.project.synsets.visible().filter(image_set=own or 0).exclude(pk__in=[s.pk for s in synsets])
+        )
+        is_shared = own is not None and sharing.exists()
+        are_addresses = all(WEB_ADDRESS.match(image.key) for image in home.first)
+        brought = assigning.assign(self._own_pictures, home.first)
+        lacking = [image for image in home.first if image.id not in brought]
+        home.claim = self.stock.claim(None if is_shared else own, lacking, [], len(home.first))
+        if on_clash == "apart":
+            return None if is_shared else own
+        if on_clash == "share" and home.claim.used:
+            return home.claim.shared_set(home.files[0])
+        if (on_clash == "share" or are_addresses) and (same := self._with_most_keys(home.first)):
+            return same
+        if on_clash != "share":
+            home.claim.check(home.files[0])
+        return own
+
+    def _with_most_keys(self, first: list[Candidate]) -> int | None:
+        """Of the sets that give none of these keys another address."""
+        given = {image.key: image.location for image in first}
+        common: Counter[int] = Counter()
+        differ: dict[int, bool] = defaultdict(bool)
+        for image in images.with_keys(self.project.pk, given):
+            common[image.image_set_id] += 1
+            if image.location and given[image.key] and not same_file(image.location, given[image.key]):
+                differ[image.image_set_id] = True
+        return next((pk for pk, _ in common.most_common() if not differ[pk]), None)
+
+
+def _has_images(synset: Synset) -> bool:
+    """Also one that is hidden, because all its votes are rejected, or that an answer is just now reaching."""
+    return (
+        bool(synset.snapshot and synset.snapshot.image_count)
+        or ledger.visible(synset).exists()
+        or synset.added_images.exists()
+    )
