@@ -39,7 +39,8 @@ def gather(
         notes.append(
             f"Expert labels for images with no votes were not used: {len(strangers)}, such as {strangers[0]!r}."
         )
-    return Inputs(votes, coded, **{name: _rows(votes, *found) for name, found in given.items()}), notes
+    rows = {name: _rows(votes, *found) for name, found in given.items()}
+    return Inputs(votes, coded, rows.get("features"), rows.get("predictions")), notes
 
 
 def code_labels(votes: Votes, labels: Mapping[str, str]) -> tuple[Ints, list[str]]:

@@ -26,6 +26,8 @@ class Inputs:
     features: Rows | None = None
     #: A model's probabilities, with columns in the order of `votes.choices`.
     predictions: Rows | None = None
+    #: The images that the expert chose to label on seeing their label, and so are no fair test of the labels.
+    reviewed: Bools | None = None
 
     @classmethod
     def of(cls, votes: Votes) -> "Inputs":
@@ -41,7 +43,19 @@ class Inputs:
                 described[rows.images] = True
         return described
 
+    @property
+    def is_reviewed(self) -> Bools:
+        return np.zeros(len(self.expert), dtype=bool) if self.reviewed is None else self.reviewed
+
+    def with_expert(self, probabilities: Floats) -> Floats:
+        """The probabilities, but certain of each label that the expert gave."""
+        if (known := np.flatnonzero(self.expert != UNLABELLED)).size:
+            probabilities = probabilities.copy()
+            probabilities[known] = 0
+            probabilities[known, self.expert[known]] = 1
+        return probabilities
+
     def voted_only(self) -> "Inputs":
         """The votes and expert labels of the images that have a vote."""
         voted = self.votes.voted
-        return Inputs(self.votes.only(voted), self.expert[voted])
+        return Inputs(self.votes.only(voted), self.expert[voted], reviewed=self.is_reviewed[voted])

@@ -84,6 +84,13 @@ class Votes:
         place = np.cumsum(images, dtype=np.int32) - 1
         return replace(self, images=list(compress(self.images, images.tolist())), image=place[self.image])
 
+    def take(self, rows: Ints) -> "Votes":
+        """Only these votes, with all the images and workers, though some are then left without any."""
+        names = "image", "worker", "choice", "time", "slot", "position", "seconds"
+        return replace(
+            self, **{name: part[rows] for name in names if (part := getattr(self, name)) is not None}
+        )
+
     def with_images(self, keys: Iterable[str]) -> "Votes":
         """The same votes, and these images too."""
         if not (new := set(keys)) or not (new := new.difference(self.images)):

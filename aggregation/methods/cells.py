@@ -59,6 +59,15 @@ class Cells:
         return self.votes.counts / self.votes.sizes[:, None]
 
     @cached_property
+    def share_sums(self) -> Floats:
+        return np.einsum("ik->k", self.shares)
+
+    @cached_property
+    def guesses(self) -> Floats:
+        """Each choice's share of the votes, and never quite 0."""
+        return (self.by_choice @ self.size + 1 / len(self.votes.choices)) / (len(self.votes) + 1)
+
+    @cached_property
     def level(self) -> Ints:
         """How many votes each image drew, in doublings, numbered without gaps."""
         level = np.round(np.log2(self.votes.sizes)).astype(np.intp)
@@ -66,13 +75,15 @@ class Cells:
 
     @cached_property
     def by_level(self) -> sparse.csc_array:
-        return summing(self.level, int(self.level.max()) + 1).astype(self.cast.dtype)
+        return summing(self.level, int(self.level.max()) + 1)
 
 
 def summing(group: Ints, groups: int) -> sparse.csc_array:
     """The matrix that sums rows by their group."""
     size = len(group)
-    return sparse.csc_array((np.ones(size), group, np.arange(size + 1)), shape=(groups, size))
+    return sparse.csc_array(
+        (np.ones(size, dtype=np.float32), group, np.arange(size + 1)), shape=(groups, size)
+    )
 
 
 def normalised(rows: Floats) -> Floats:

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from aggregation import engine
 from aggregation.inputs import Inputs
-from aggregation.votes import Ints
+from aggregation.votes import UNLABELLED, Bools, Ints
 from crowdweb.features import evidence
 from crowdweb.features.models import VectorSet
 from crowdweb.runs import storing
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models.arrays import Table
+from crowdweb.synsets.models.experts import Source
 
 
 def compute(run: Run, expert: Ints, sets: Sequence[VectorSet] | None = None) -> dict[str, Table]:
@@ -18,8 +21,17 @@ def compute(run: Run, expert: Ints, sets: Sequence[VectorSet] | None = None) -> 
     A job of many runs passes the project's `evidence.active_sets`, read after the synsets' revisions.
     """
     features, predictions, record = evidence.load(run.synset, run.seen, sets)
-    result = engine.run_method(
-        Inputs(run.seen.load(), expert, features, predictions), run.method, run.parameters
-    )
+    inputs = Inputs(run.seen.load(), expert, features, predictions, _reviewed(run, expert))
+    result = engine.run_method(inputs, run.method, run.parameters)
     run.evidence = record
     return storing.summarise(run, result, expert)
+
+
+def _reviewed(run: Run, expert: Ints) -> Bools:
+    """The images that an expert labelled in a gallery or on their page, where the run's label shows."""
+    reviewed = np.zeros(len(expert), dtype=bool)
+    if (expert != UNLABELLED).any():
+        labels = run.synset.expert_labels.filter(source=Source.REVIEW, undone=None)
+        rows = run.seen.image_rows(list(labels.values_list("image", flat=True)))
+        reviewed[rows[rows >= 0]] = True
+    return reviewed

@@ -4,6 +4,7 @@ from collections import namedtuple
 
 import numpy as np
 
+from aggregation import contentious
 from aggregation.votes import build
 
 Row = namedtuple("Row", "image worker choice time slot", defaults=(float("nan"), 0))
@@ -77,3 +78,32 @@ def skilled(choices, images, sizes, seed=0, skill=None, prevalence=None, bias=0)
     choice = np.where(rng.random(len(image)) < bias * worker / len(skill), worker % choices, choice)
     keys = [f"i{n:05}" for n in range(images)], [f"w{n:04}" for n in range(len(skill))]
     return build(*keys, [f"c{n:04}" for n in range(choices)], image, worker, choice, keep_images=True), truth
+
+
+def from_table(answers, choices=2):
+    """`Votes` from images × workers, with -1 for no vote."""
+    image, worker = np.nonzero(answers >= 0)
+    keys = (
+        [f"{letter}{n:04}" for n in range(size)] for letter, size in zip("iw", answers.shape, strict=True)
+    )
+    return build(*keys, NAMES[:choices], image, worker, answers[image, worker], keep_images=True)
+
+
+def answers(rng, truth, workers, accuracy, choices=2):
+    """Images × workers: independent answers that are right so often."""
+    wrong = rng.random((len(truth), workers)) > accuracy
+    return (truth[:, None] + wrong * rng.integers(1, choices, wrong.shape)) % choices
+
+
+def copies(rng, original, count, choices=2):
+    """Images × copies of one worker's answers, of which a tenth are made random."""
+    shape = len(original), count
+    noisy = (rng.random(shape) < 0.1) & (original >= 0)[:, None]
+    return np.where(noisy, rng.integers(choices, size=shape), original[:, None])
+
+
+def key_labels(votes, truth, wrong=0):
+    """The truth of the key images, as the expert's labels. The first `wrong` are flipped."""
+    keys = contentious.choose(votes.counts)
+    said = truth[keys] ^ (np.arange(len(keys)) < wrong)
+    return {votes.images[image]: votes.choices[label] for image, label in zip(keys, said, strict=True)}

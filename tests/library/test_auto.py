@@ -6,23 +6,17 @@ from functools import cache
 import numpy as np
 import pytest
 
-from aggregation import aggregate, contentious, read_votes, simulation
-from aggregation.methods.auto import kinds
+from aggregation import aggregate, read_votes, simulation
+from aggregation.methods.auto import mixture
 from aggregation.methods.cells import Cells
-from tests.library.crowds import accuracy, make, random_crowd
+from tests.library.crowds import accuracy, key_labels, make, random_crowd
 from tests.support import SHARED, needs_shared
-
-
-def key_labels(crowd, wrong=0):
-    votes, keys = crowd.votes, contentious.choose(crowd.votes.counts)
-    said = crowd.truth[keys] ^ (np.arange(len(keys)) < wrong)
-    return {votes.images[image]: votes.choices[label] for image, label in zip(keys, said, strict=True)}
 
 
 @cache
 def two_meanings(confused):
     crowd = simulation.confusing(images=1500, workers=40, true=0.15, look_alikes=0.15, confused=confused)
-    return crowd, aggregate(crowd.votes, expert=key_labels(crowd))
+    return crowd, aggregate(crowd.votes, expert=key_labels(crowd.votes, crowd.truth))
 
 
 def wrong(result, crowd):
@@ -34,17 +28,19 @@ def test_a_fit_matches_the_obvious_version(choices):
     rows, _ = random_crowd(0, choices)
     votes = make(rows, choices)
     cells = Cells.of(votes)
-    start = kinds.deal(cells, cells.shares, per_choice=2, seed=0, by_ease=True)
+    start = mixture.deal(cells, cells.shares, restarts=1, per_choice=2).astype(float)
     # Nothing is expected of a worker, so their answers are plain shares of their votes.
-    (fit,) = kinds.fit(cells, [kinds.Start(start, 1e-12, np.ones(len(start)))], rounds=1)
+    fit, first = (mixture.Mixture(cells, start.copy(), 1e-12) for _ in range(2))
+    first.fit(0, np.ones(len(start)))
+    fit.fit(1, np.ones(len(start)))
 
     seen = np.zeros((len(votes.workers), choices, 2 * choices))
     for row in rows:
-        seen[row.worker, row.choice] += start[row.image]
-    member = np.exp(fit.prior[cells.level])
+        seen[row.worker, row.choice] += start[row.image, 0]
+    member = np.exp(first.prior[cells.level, 0])
     for row in rows:
         member[row.image] *= seen[row.worker, row.choice] / seen[row.worker].sum(axis=0)
-    np.testing.assert_allclose(fit.member, member / member.sum(axis=1, keepdims=True), atol=1e-6)
+    np.testing.assert_allclose(fit.member[:, 0], member / member.sum(axis=1, keepdims=True), atol=1e-6)
 
 
 @pytest.mark.parametrize("confused", [0.25, 0.4])
@@ -52,7 +48,10 @@ def test_it_makes_far_fewer_errors_than_supervised_on_a_confusing_word(confused)
     errors = np.zeros(2)
     for seed in range(3):
         crowd = simulation.confusing(confused=confused, seed=seed)
-        errors += [wrong(aggregate(crowd.votes, m, key_labels(crowd)), crowd) for m in ("auto", "supervised")]
+        errors += [
+            wrong(aggregate(crowd.votes, m, key_labels(crowd.votes, crowd.truth)), crowd)
+            for m in ("auto", "supervised")
+        ]
     assert errors[0] <= 0.7 * errors[1]
 
 
@@ -60,7 +59,7 @@ def test_the_expert_renames_a_kind_that_most_workers_get_wrong():
     crowd, result = two_meanings(0.65)
     alone = aggregate(crowd.votes)
     assert accuracy(alone, crowd) < 0.9 < 0.95 < accuracy(result, crowd)
-    others = ~np.isin(crowd.votes.images, list(key_labels(crowd)))
+    others = ~np.isin(crowd.votes.images, list(key_labels(crowd.votes, crowd.truth)))
     changed = np.count_nonzero((alone.label != result.label) & others)
     assert result.findings["changed_by_expert"] == changed
     assert f"The expert's 32 labels changed {changed} other labels." in result.findings["sentences"]
@@ -69,7 +68,8 @@ def test_the_expert_renames_a_kind_that_most_workers_get_wrong():
 def test_three_wrong_labels_do_no_harm():
     crowd, result = two_meanings(0.4)
     assert (
-        wrong(aggregate(crowd.votes, expert=key_labels(crowd, wrong=3)), crowd) <= wrong(result, crowd) + 10
+        wrong(aggregate(crowd.votes, expert=key_labels(crowd.votes, crowd.truth, wrong=3)), crowd)
+        <= wrong(result, crowd) + 10
     )
 
 

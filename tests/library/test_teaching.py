@@ -35,7 +35,8 @@ def test_one_round_teaches_a_kind_that_contention_misses():
         np.count_nonzero(learn([*np.flatnonzero(taken), *images]).label != crowd.truth)
         for images in (more, contentious.choose(votes.counts, 16, taken))
     )
-    assert by_lesson < 0.75 * by_contention
+    assert by_lesson < 0.9 * by_contention
+    assert by_lesson < 0.8 * np.count_nonzero(first.label != crowd.truth)
 
 
 def test_a_round_passes_over_look_alikes_of_its_own_and_of_earlier_images():

@@ -10,12 +10,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy.special import logit
 
-from aggregation.methods.auto.kinds import Kinds
 from aggregation.methods.auto.many_choices import ManyChoices
+from aggregation.methods.auto.mixture import Mixture
 from aggregation.methods.timeline import Timeline
 from aggregation.votes import Floats, Ints, Votes
 
-Plain: TypeAlias = Kinds | ManyChoices
+Plain: TypeAlias = Mixture | ManyChoices
 
 #: The fewest votes on each side of a vote that a window holds. Wider ones double from here.
 SHORTEST_REACH = 4
@@ -24,9 +24,9 @@ STEADINESS = 4.0
 #: Drift must gain a standard error of likelihood, and this much per vote. Real crowds show slighter drift
 #: that is only hard images coming in runs.
 LEAST_GAIN = 0.005
-#: Shifts and labels are fitted in turn this often, and the window is picked anew every `REVIEW` turns.
-TURNS = 12
-REVIEW = 4
+#: Shifts and labels are fitted in turn this often, and the window is picked anew every `REVIEW` turns, on at most
+#: `SAMPLE` votes.
+TURNS, REVIEW, SAMPLE = 12, 4, 100_000
 CURVE_STEPS = 10
 
 
@@ -70,50 +70,45 @@ class Drift(NamedTuple):
     of_votes: Floats
     #: The same, summed over images × choices.
     shift: Floats
-    #: The plain model, fitted with it.
-    plain: Plain
 
 
-def follow(votes: Votes, careers: Careers, plain: Plain) -> Drift | None:
-    """The drift, or None where steady workers predict the votes as well."""
+def follow(votes: Votes, careers: Careers, plain: Plain, checked: Floats) -> Drift | None:
+    """The drift, or None where steady workers predict the votes as well. `plain` is refitted with it."""
     longest = int((careers.end - careers.first).max())
     reaches = [SHORTEST_REACH << n for n in range((longest // (2 * SHORTEST_REACH)).bit_length())]
     if not reaches:
         return None
-    checked = plain.checked[votes.image[careers.rows]]
+    unchecked = 1 - checked[votes.image[careers.rows]]
     lift: Floats = np.zeros(len(careers.rows))
+    sample = np.arange(0, len(lift), 1 + len(lift) // SAMPLE)
     for turn in range(TURNS):
-        right = plain.member.take(careers.place).clip(0, 1)
+        right = plain.truth.take(careers.place).clip(0, 1)
         # A run of images of a choice that the worker is bad at is no drift.
         usual = plain.usual()[careers.rows].clip(1e-3, 1 - 1e-3)
         # Nor does a vote that nothing checks say how its worker is doing.
-        right += (1 - checked) * (usual - right)
+        right += unchecked * (usual - right)
         sums = np.append(0, np.cumsum(right)), np.append(0, np.cumsum(usual))
         if turn % REVIEW == 0:
             # The chance that each vote is right if its worker is steady.
-            steady = right / (right + (1 - right) * np.exp(lift))
-            best = -np.inf
-            for candidate in reaches:
-                odds = np.expm1(_lift(careers, sums, right, usual, candidate))
-                gains = np.log((1 + steady * odds) / (1 + usual * odds))
-                if gains.sum() > best:
-                    reach, best, error = candidate, gains.sum(), np.sqrt(gains @ gains)
-            if turn == 0 and best <= max(error, LEAST_GAIN * len(lift)):
+            steady = right[sample] / (right[sample] + (1 - right[sample]) * np.exp(lift[sample]))
+            odds = np.expm1([_lift(careers, sums, right, reach, sample) for reach in reaches])
+            gains = np.log((1 + steady * odds) / (1 + usual[sample] * odds))
+            best = int(gains.sum(axis=1).argmax())
+            if turn == 0 and gains[best].sum() <= max(np.linalg.norm(gains[best]), LEAST_GAIN * len(sample)):
                 return None
-        lift = _lift(careers, sums, right, usual, reach)
-        summed = np.bincount(careers.place, lift, minlength=plain.member.size)
-        shift = np.asarray(summed, dtype=float).reshape(plain.member.shape)
-        plain = plain.refit(1, shift)
+        lift = _lift(careers, sums, right, reaches[best], np.arange(len(right)))
+        summed = np.bincount(careers.place, lift, minlength=plain.truth.size)
+        shift = np.asarray(summed, dtype=float).reshape(plain.truth.shape)
+        plain.fit(1, checked, shift)
     of_votes = np.zeros(len(votes))
     of_votes[careers.rows] = lift
-    return Drift(of_votes, shift, plain)
+    return Drift(of_votes, shift)
 
 
-def _lift(careers: Careers, sums: tuple[Floats, Floats], right: Floats, usual: Floats, reach: int) -> Floats:
-    """The log-odds ratio of right votes to usual among the `reach` votes on each side of each vote."""
-    step = np.arange(len(right))
-    low, high = np.maximum(careers.first, step - reach), np.minimum(careers.end, step + reach + 1)
+def _lift(careers: Careers, sums: tuple[Floats, Floats], right: Floats, reach: int, step: Ints) -> Floats:
+    """The log-odds ratio of right votes to usual among the `reach` votes on each side of each of these votes."""
+    low, high = np.maximum(careers.first[step], step - reach), np.minimum(careers.end[step], step + reach + 1)
     size = high - low
-    hits = sums[0][high] - sums[0][low] - right
+    hits = sums[0][high] - sums[0][low] - right[step]
     expected = (sums[1][high] - sums[1][low]) / size
     return logit((hits + STEADINESS * expected) / (size - 1 + STEADINESS)) - logit(expected)

@@ -7,10 +7,10 @@ import numpy as np
 from aggregation.inputs import Inputs
 from aggregation.methods.auto import groups
 from aggregation.methods.auto.crowd import Crowd
-from aggregation.methods.auto.ensemble import Study
 from aggregation.methods.auto.groups import Group
 from aggregation.methods.auto.pictures import Combined
 from aggregation.methods.base import Fit
+from aggregation.methods.cells import Cells
 from aggregation.result import decide
 from aggregation.votes import UNLABELLED, Floats, Ints, Votes
 
@@ -21,7 +21,9 @@ DESCRIBED_KINDS = 3
 MANY_CHOICES, LISTED_KINDS = 100, 20
 
 
-def add(result: Fit, inputs: Inputs, crowd: Crowd | None, combined: Combined | None) -> None:
+def add(
+    result: Fit, inputs: Inputs, cells: Cells | None, crowd: Crowd | None, combined: Combined | None
+) -> None:
     """Fill in the result's findings, and for each worker 1 if they hold another definition and 0 if not."""
     votes = inputs.votes
     label, _ = decide(result.probabilities, votes.counts)
@@ -32,9 +34,9 @@ def add(result: Fit, inputs: Inputs, crowd: Crowd | None, combined: Combined | N
         "drift": {"used": False, "curve": []},
         "changed_by_expert": 0,
     }
-    if crowd:
+    if cells and crowd:
         found, result.workers["other_definition"] = _of_crowd(
-            crowd, label[votes.voted], np.flatnonzero(votes.voted)
+            cells, crowd, label[votes.voted], np.flatnonzero(votes.voted)
         )
         result.findings |= found
     if combined:
@@ -45,17 +47,16 @@ def add(result: Fit, inputs: Inputs, crowd: Crowd | None, combined: Combined | N
             result.notes.append(sentence)
 
 
-def _of_crowd(crowd: Crowd, label: Ints, rows: Ints) -> tuple[dict[str, Any], Floats]:
+def _of_crowd(cells: Cells, crowd: Crowd, label: Ints, rows: Ints) -> tuple[dict[str, Any], Floats]:
     """`rows` holds each voted image's index among all images."""
-    found, verdict, expert = crowd.study, crowd.verdict, crowd.expert
-    votes = found.cells.votes
-    kinds = groups.gather(votes, found.cells, verdict, label)
+    votes, expert = cells.votes, crowd.expert
+    kinds = groups.gather(votes, crowd, label)
     split = [False] * len(kinds)
     surety: Floats = np.zeros(len(votes.workers))
-    if verdict.has_kinds:
-        split, surety = groups.disputes(found.cells, kinds)
+    if crowd.has_kinds:
+        split, surety = groups.disputes(cells, kinds)
     others = np.argsort(-surety, kind="stable")[: np.count_nonzero(surety)]
-    curve = [] if found.careers is None else found.careers.curve(verdict.truth)
+    curve = [] if crowd.careers is None else crowd.careers.curve(crowd.truth)
     disputed = [kind for kind, splits in zip(kinds, split, strict=True) if splits]
     listed = list(zip(kinds, split, strict=True))
     if len(votes.choices) > MANY_CHOICES:
@@ -64,13 +65,14 @@ def _of_crowd(crowd: Crowd, label: Ints, rows: Ints) -> tuple[dict[str, Any], Fl
         "sentences": [
             *_on_kinds(votes, disputed),
             *_on_workers(votes, len(others), bool(disputed)),
-            _on_drift(votes, found, curve),
+            *_on_echoes(crowd.source),
+            _on_drift(votes, crowd, curve),
             _on_expert(int((expert != UNLABELLED).sum()), crowd.changed),
         ],
         "kinds": [_kind(kind, splits, expert, rows) for kind, splits in listed],
         "unlisted_kinds": len(kinds) - len(listed),
         "other_definition": {"count": len(others), "workers": others[:LISTED_WORKERS].tolist()},
-        "drift": {"used": found.drift is not None, "curve": curve},
+        "drift": {"used": crowd.drift is not None, "curve": curve},
         "changed_by_expert": crowd.changed,
     }
     return findings, (surety > 0).astype(np.float64)
@@ -139,12 +141,22 @@ def _on_workers(votes: Votes, others: int, disputed: bool) -> list[str]:
     ]
 
 
-def _on_drift(votes: Votes, found: Study, curve: list[float]) -> str:
+def _on_echoes(source: Ints) -> list[str]:
+    sizes = np.bincount(source)
+    if not (sizes := sizes[sizes > 1]).size:
+        return []
+    return [
+        f"{sizes.sum():,} workers, in {_count(len(sizes), 'group')}, agree with each other far more than their "
+        f"accuracy explains, so {'the' if len(sizes) == 1 else 'each'} group has one vote an image."
+    ]
+
+
+def _on_drift(votes: Votes, crowd: Crowd, curve: list[float]) -> str:
     if votes.time is None:
         return "The votes have no times, so drift in accuracy could not be checked."
-    if found.careers is None:
+    if crowd.careers is None:
         return "No worker's votes differ in time, so drift in accuracy could not be checked."
-    if found.drift is None:
+    if crowd.drift is None:
         return "No worker-by-worker drift in accuracy was clear enough to use."
     trend = f" (from {curve[0]:.0%} at first to {curve[-1]:.0%} at last, on average)" if curve else ""
     return f"Workers' accuracy drifted as they worked{trend}, so each vote is weighed by the votes around it."

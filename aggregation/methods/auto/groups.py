@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtrc
 
-from aggregation.methods.auto.ensemble import Verdict
+from aggregation.methods.auto.crowd import Crowd
 from aggregation.methods.cells import Cells
-from aggregation.votes import Bools, Floats, Ints, Votes
+from aggregation.votes import Floats, Ints, Votes
 
 #: Two kinds with one label are shown as one unless workers' answers to them differ by this much on average.
 DISTINCT = 0.15
@@ -40,21 +40,21 @@ class Group:
         return float(self.votes[self.rival] / (self.votes[self.rival] + self.votes[self.label]))
 
 
-def gather(votes: Votes, cells: Cells, verdict: Verdict, label: Ints) -> list[Group]:
-    """Every image in one group of its label, by the kinds of the fit that counted most."""
+def gather(votes: Votes, crowd: Crowd, label: Ints) -> list[Group]:
+    """Every image in one group of its label, by the kinds of the restart that counted most."""
     names = np.empty(0)
-    if verdict.has_kinds:
-        best = int(verdict.weights[1:].argmax())
-        fit, names = verdict.fits[best], verdict.names[best].argmax(axis=1)
-        answers = fit.answers()
+    if crowd.kinds and crowd.has_kinds:
+        best = int(crowd.weights[1:].argmax())
+        names, kinds = crowd.names[best].argmax(axis=1), crowd.kinds.member[:, best]
+        answers = crowd.kinds.answers()[:, best]
     groups = []
     for choice in np.flatnonzero(np.bincount(label)).tolist():
         images = np.flatnonzero(label == choice)
         if (named := np.flatnonzero(names == choice)).size:
-            member = fit.member[np.ix_(images, named)]
-            member = member @ _merging(cells, answers[:, named], member)
+            member = kinds[np.ix_(images, named)]
+            member = member @ _merging(crowd.cells, answers[:, named], member)
         else:
-            member = verdict.truth[images, choice, None]
+            member = crowd.truth[images, choice, None]
         kind = member.argmax(axis=1)
         for index in np.flatnonzero(np.bincount(kind)):
             inside = images[kind == index]
@@ -88,16 +88,20 @@ def disputes(cells: Cells, groups: list[Group]) -> tuple[list[bool], Floats]:
     clearest = {group.label: group for group in sorted(groups, key=lambda group: -group.dissent)}
     tested = [g for g in groups if g is not clearest[g.label] and g.dissent >= CONSISTENT_SPLIT]
     chances = np.ones((len(tested), len(cells.votes.workers)))
-    tests = 0
-    for chance, group in zip(chances, tested, strict=True):
+    tried = np.zeros(chances.shape, dtype=bool)
+    for chance, careful, group in zip(chances, tried, tested, strict=True):
         against, cast = _tally(cells, group, group.rival)
-        careful = cast > 0
+        careful[:] = cast > 0
         for choice in {group.label, group.rival} & clearest.keys():
             right, seen = _tally(cells, clearest[choice], choice)
             careful &= (seen > 0) & (right >= CAREFUL * seen)
         chance[careful] = bdtrc(against[careful] - 1, cast[careful], 0.5)
-        tests += int(careful.sum())
-    found = _discoveries(chances, tests)
+    found = tried & (chances <= FALSE_DISCOVERIES)
+    if found.any():
+        # Slow to import, and most runs never need it.
+        from scipy.stats import false_discovery_control
+
+        found[tried] = false_discovery_control(chances[tried]) <= FALSE_DISCOVERIES
     consistent = {id(group) for group, workers in zip(tested, found, strict=True) if workers.any()}
     split = [id(g) in consistent or (g.dissent >= SPLIT and len(g.images) >= FEWEST_IMAGES) for g in groups]
     return split, np.where(found, -np.log(chances + 1e-300), 0).max(axis=0, initial=0)
@@ -108,10 +112,3 @@ def _tally(cells: Cells, group: Group, choice: int) -> tuple[Ints, Ints]:
     cast = np.bincount(cells.cast[group.images].indices, minlength=len(cells.worker))
     for_choice, in_all = cells.by_worker @ (cast * (cells.choice == choice)), cells.by_worker @ cast
     return for_choice.astype(np.int64), in_all.astype(np.int64)
-
-
-def _discoveries(chances: Floats, tests: int) -> Bools:
-    """Benjamini and Hochberg's procedure. Untested entries are 1."""
-    ranked = np.sort(chances, axis=None)[:tests]
-    passed = ranked[ranked * tests <= FALSE_DISCOVERIES * np.arange(1, tests + 1)]
-    return chances <= passed.max(initial=-1)

@@ -6,92 +6,76 @@ out. A worker's answers to a choice are shrunk toward their accuracy and the cho
 toward the crowd's mistakes on that choice and toward their own favourite answers, half and half.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from aggregation.methods.auto.beliefs import EXPERT_SLIP, KNOWS, Labels, guesses
+from aggregation.methods.auto import priors
+from aggregation.methods.auto.mixture import TOLERANCE
+from aggregation.methods.auto.priors import Labels
+from aggregation.methods.cells import Cells
 from aggregation.methods.weighted import sums
 from aggregation.votes import Floats, Ints, Votes
 
 #: The most candidates that an image gets from its votes, and from other evidence.
 VOTED, SUGGESTED = 16, 3
-#: Pseudo-votes toward the level above: for a worker's answers to one choice, for any one accuracy, and for
-#: any one pattern of mistakes.
-ANSWERS_PRIOR, ACCURACY_PRIOR, MISTAKES_PRIOR = 32.0, 4.0, 16.0
-TOLERANCE = 1e-4
+MOST_ROUNDS = 36
 
 
-@dataclass(frozen=True, eq=False)
 class ManyChoices:
-    """Used as `kinds.Kinds` is."""
+    """Used as the plain `Mixture` is."""
 
-    votes: Votes
-    checked: Floats
-    labels: Labels | None
-    #: Images × choices.
-    member: Floats
-    prevalence: Floats
-    #: The candidates' images and choices, and how much likelier each makes the votes than any other choice does.
-    image: Ints
-    choice: Ints
-    log_ratio: Floats
-    #: Each vote's worker's accuracy.
-    accuracy: Floats
-    rounds: int
-    converged: bool
+    def __init__(self, cells: Cells) -> None:
+        self.cells, self.rounds, self.converged = cells, 0, False
+        #: Images × choices.
+        self.truth: Floats = cells.votes.counts / cells.votes.sizes[:, None]
+
+    def fit(
+        self, rounds: int, checked: Floats, shift: Floats | None = None, labels: Labels | None = None
+    ) -> None:
+        votes = self.cells.votes
+        images, choices = votes.counts.shape
+        self.image, self.choice = image, choice = _candidates(votes, shift, labels)
+        pairs = _Pairs(self.cells, checked, image, choice)
+        odds, told = _odds(votes, shift), np.zeros(len(image))
+        if labels is not None:
+            said = np.full(images, -1)
+            said[labels.images] = labels.choices
+            told[said[image] == choice] = np.log1p((1 / priors.EXPERT_SLIP - 1) * choices)
+        belief = self.truth[image, choice]
+        del self.truth
+        for _ in range(min(rounds, MOST_ROUNDS)):
+            sizes = sums(choice, belief * checked[image], choices)
+            sizes += self.cells.guesses * (1 + priors.PREVALENCE * images)
+            self.prevalence = sizes / sizes.sum()
+            #: How much likelier each candidate makes its image's votes than any other choice does.
+            self.log_ratio, self.accuracy = pairs.weigh(belief)
+            prior = self.prevalence[choice] * odds[image, choice]
+            whole = 1.0 if shift is None else odds @ self.prevalence
+            weight, rest = _scaled(image, self.log_ratio + told, images)
+            weight *= prior
+            rest *= np.maximum(whole - sums(image, prior, images), 0)
+            # Images that vouch for each other can swap sides for ever, unless each goes only part of the way.
+            step = 0.7 * (weight / (sums(image, weight, images) + rest)[image] - belief)
+            belief += step
+            self.rounds += 1
+            self.converged = bool(np.abs(step).sum() < TOLERANCE * images)
+            if self.converged:
+                break
+        self.truth = self._posterior(odds, self.log_ratio + told)
 
     def usual(self) -> Floats:
         return self.accuracy
 
-    def refit(self, rounds: int, shift: Floats | None, checked: Floats | None = None) -> "ManyChoices":
-        checked = self.checked if checked is None else checked
-        return fit(self.votes, checked, rounds, shift=shift, labels=self.labels, start=self.member)
+    def held_out(self, shift: Floats | None, images: Ints | slice = slice(None)) -> Floats:
+        return self._posterior(_odds(self.cells.votes, shift), self.log_ratio)[images, None]
 
-    def held_out(self, shift: Floats | None) -> Floats:
-        return _posterior(_odds(self.votes, shift), self.prevalence, self.image, self.choice, self.log_ratio)
-
-
-def fit(
-    votes: Votes,
-    checked: Floats,
-    rounds: int,
-    *,
-    shift: Floats | None = None,
-    labels: Labels | None = None,
-    start: Floats | None = None,
-) -> ManyChoices:
-    """Up to `rounds` of EM. `shift` is further evidence, as log-odds over images × choices."""
-    images, choices = votes.counts.shape
-    image, choice = _candidates(votes, shift, labels)
-    pairs = _Pairs(votes, checked, image, choice)
-    odds, told = _odds(votes, shift), np.zeros(len(image))
-    if labels is not None:
-        said = np.full(images, -1)
-        said[labels.images] = labels.choices
-        told[said[image] == choice] = np.log1p((1 / EXPERT_SLIP - 1) * choices)
-    belief = votes.counts[image, choice] / votes.sizes[image] if start is None else start[image, choice]
-    own_odds = 1.0 if shift is None else odds[image, choice]
-
-    done, converged = 0, False
-    while done < rounds and not converged:
-        sizes = sums(choice, belief * checked[image], choices) + pairs.guesses * (1 + 0.3 * images)
-        prevalence = sizes / sizes.sum()
-        log_ratio, accuracy = pairs.weigh(belief)
-        prior = prevalence[choice] * own_odds
-        whole = 1.0 if shift is None else odds @ prevalence
-        weight, rest = _scaled(image, log_ratio + told, images)
-        weight *= prior
-        rest *= np.maximum(whole - sums(image, prior, images), 0)
-        before, belief = belief, weight / (sums(image, weight, images) + rest)[image]
-        # Images that vouch for each other can swap sides for ever, unless each goes only part of the way.
-        belief = 0.7 * belief + 0.3 * before
-        done += 1
-        converged = bool(np.abs(belief - before).sum() < TOLERANCE * images)
-    member = _posterior(odds, prevalence, image, choice, log_ratio + told)
-    return ManyChoices(
-        votes, checked, labels, member, prevalence, image, choice, log_ratio, accuracy, done, converged
-    )
+    def _posterior(self, odds: Floats, log_ratio: Floats) -> Floats:
+        weight, rest = _scaled(self.image, log_ratio, len(odds))
+        truth = odds * self.prevalence
+        weight *= truth[self.image, self.choice]
+        truth *= rest[:, None]
+        truth[self.image, self.choice] = weight
+        truth /= truth.sum(axis=1, keepdims=True)
+        return truth
 
 
 def _candidates(votes: Votes, shift: Floats | None, labels: Labels | None) -> tuple[Ints, Ints]:
@@ -125,21 +109,11 @@ def _scaled(image: Ints, log_ratio: Floats, images: int) -> tuple[Floats, Floats
     return np.exp(log_ratio - top[image]), np.exp(-top)
 
 
-def _posterior(odds: Floats, prevalence: Floats, image: Ints, choice: Ints, log_ratio: Floats) -> Floats:
-    weight, rest = _scaled(image, log_ratio, len(odds))
-    member = odds * prevalence
-    weight *= member[image, choice]
-    member *= rest[:, None]
-    member[image, choice] = weight
-    member /= member.sum(axis=1, keepdims=True)
-    return member
-
-
 class _Pairs:
     """Every vote beside each candidate of its image."""
 
-    def __init__(self, votes: Votes, checked: Floats, image: Ints, choice: Ints) -> None:
-        choices = len(votes.choices)
+    def __init__(self, cells: Cells, checked: Floats, image: Ints, choice: Ints) -> None:
+        votes, choices = cells.votes, len(cells.votes.choices)
         starts = np.searchsorted(image, np.arange(len(votes.images) + 1))
         sizes = np.diff(starts)[votes.image]
         self.votes, self.checked = votes, checked[votes.image]
@@ -148,7 +122,7 @@ class _Pairs:
         self.candidate = np.arange(len(self.vote)) + first[self.vote]
         self.truth, said = choice[self.candidate], votes.choice[self.vote]
         self.right = self.truth == said
-        self.guesses = guesses(votes)
+        self.guesses = cells.guesses
 
         worker = votes.worker.astype(np.int64)
         self.worker_truth = _numbered(worker[self.vote] * choices + self.truth)
@@ -168,26 +142,29 @@ class _Pairs:
         def of_other_images(group: Ints, own: Ints, values: Floats) -> Floats:
             return np.maximum(sums(group, values)[group] - sums(own, values)[own], 0)
 
-        usual = KNOWS + (1 - KNOWS) * self.guesses @ self.guesses
-        crowd = _shrunk(hits.sum(), self.checked.sum(), usual, ACCURACY_PRIOR)
+        usual = priors.KNOWS + (1 - priors.KNOWS) * self.guesses @ self.guesses
+        crowd = _shrunk(hits.sum(), self.checked.sum(), usual, priors.CROWD)
         accuracy = _shrunk(
-            _others(votes.worker, hits), _others(votes.worker, self.checked), crowd, ACCURACY_PRIOR
+            _others(votes.worker, hits), _others(votes.worker, self.checked), crowd, priors.CROWD
         )
         choice_hits, choice_misses = (
             of_other_images(self.truth, self.candidate, part) for part in (hit, miss)
         )
-        ease = _shrunk(choice_hits, choice_hits + choice_misses, crowd, 4 * ACCURACY_PRIOR)
+        ease = _shrunk(choice_hits, choice_hits + choice_misses, crowd, priors.ANSWERS)
         odds = (accuracy / (1 - accuracy))[vote] * ease / (1 - ease) * (1 - crowd) / crowd
 
         common = self.guesses[votes.choice]
         favourite = _shrunk(
-            _others(self.worker_vote, misses), _others(votes.worker, misses), common, MISTAKES_PRIOR
+            _others(self.worker_vote, misses), _others(votes.worker, misses), common, priors.ANSWERS
         )
         alike = of_other_images(self.truth_vote, self.candidate_vote, miss)
-        mistake = (_shrunk(alike, choice_misses, common[vote], MISTAKES_PRIOR) + favourite[vote]) / 2
+        mistake = (_shrunk(alike, choice_misses, common[vote], priors.ANSWERS) + favourite[vote]) / 2
         expected = (odds * self.right + mistake) / (odds + 1)
         answer = _shrunk(
-            _others(self.worker_truth_vote, seen), _others(self.worker_truth, seen), expected, ANSWERS_PRIOR
+            _others(self.worker_truth_vote, seen),
+            _others(self.worker_truth, seen),
+            expected,
+            2 * priors.ANSWERS,
         )
         otherwise = (1 - accuracy) * (common + favourite) / 2
         return sums(self.candidate, np.log(answer / otherwise[vote])), accuracy

@@ -1,8 +1,11 @@
 """What features and predictions add to the votes.
 
-Each gives every image a score for each choice, and the scores tilt the choices' prevalence into that image's
-prior. How far is chosen by the likelihood of the votes, so useless ones change nothing. The features' scores
-come from a regression on the labels so far, so the two are improved in turn.
+Each gives every image a score for each choice, and the scores tilt the choices' prevalence into that image's prior:
+
+    prior(choice | image) = misled · prevalence + (1 − misled) · softmax(log prevalence + Σ tilt · score)
+
+The tilts and `misled` are those that make the votes and labels likeliest, so useless scores change nothing. The
+features' scores come from a regression on the labels so far, so the two are improved in turn.
 """
 
 from collections.abc import Callable
@@ -12,155 +15,204 @@ import numpy as np
 from scipy import sparse
 
 from aggregation.inputs import Inputs
-from aggregation.methods.auto import tilting
 from aggregation.methods.auto.ridge import Ridge
-from aggregation.methods.auto.tilting import Source
-from aggregation.methods.cells import normalised
+from aggregation.methods.cells import normalised, softmax
 from aggregation.votes import UNLABELLED, Floats, Ints
 
 ROUNDS = 3
-#: A log-likelihood gain that noise reaches about once in a hundred. Smaller ones prove nothing.
-LEAST_GAIN = 3.0
-#: In the regression an expert's label counts as this many images.
-EXPERT_WEIGHT = 2.0
-#: The chance that an image's votes are all misled together, and say nothing of its label.
+#: Scores count if they gain a log-likelihood that noise reaches about once in a hundred, and if this share of the
+#: gain remains once it is known who voted on each image.
+LEAST_GAIN, OWN_GAIN = 3.0, 0.25
+#: The chance that an image's scores say nothing of its label, so that votes can overrule them however sure they
+#: are. It counts as so many of the expert's labels.
+MISLED, MISLED_LABELS = 0.07, 30
+#: The chance that an image's votes are all misled together.
 VOTES_MISLED = 0.02
-#: The model of the votes is too sure on disputed images, because workers share mistakes. Beside perfectly
-#: telling features, its probabilities are moved this far toward the plain vote shares.
+#: The model of the votes is too sure on disputed images, because workers share mistakes. Beside perfect
+#: features, its probabilities are moved this far toward the plain vote shares.
 TOWARD_SHARES = 0.4
-#: At least this share of that gain must remain once it is known who voted on each image.
-OWN_GAIN = 0.25
-#: Pseudo-images that hold the mean label of a worker's images near that of all.
-HABIT_PRIOR = 5.0
 #: Tilts are fitted to about this many pairs of an image and a choice, but to no fewer images than this.
 SAMPLE, FEWEST_IMAGES = 40_000, 2000
 #: The mean and spread of the tilts' priors. A tilt of 1 takes predictions at their word.
 FEATURES_TILT, PREDICTIONS_TILT = (2.0, 10.0), (1.0, 1.0)
 
-#: Takes log-odds over images × choices and how telling they are, from 0 to 1. Gives what the votes alone say
-#: once the workers have been learned again with that help.
-Relearn = Callable[[Floats, float], Floats]
+
+class Scores(NamedTuple):
+    """One description of the images. Any evidence that scores each choice enters the model as one of these."""
+
+    #: Images × choices, and 0 for an image that lacks it.
+    values: Floats
+    #: The mean and spread of its tilt's normal prior.
+    tilt: tuple[float, float]
 
 
 class Combined(NamedTuple):
-    #: Images × choices.
+    #: Images × choices. An image that the expert labelled has what is made of it without that label.
     truth: Floats
     #: Whether the features or predictions foretell the votes clearly better than chance.
     used: bool
     #: Each image's likeliest choice by them alone.
     guess: Ints
     #: How much of the doubt about an image they remove by themselves, from 0 to 1.
-    telling: float = 0
+    strength: float = 0
 
 
-def combine(inputs: Inputs, by_votes: Floats, relearn: Relearn, redefined: bool) -> Combined:
-    """`by_votes` holds each image's probabilities from its votes or the expert, and is read where it has those.
+def combine(
+    inputs: Inputs, by_votes: Floats, relearn: Callable[[Floats, float], Floats], redefined: bool
+) -> Combined:
+    """`by_votes` holds each voted image's probabilities. `relearn` takes the prior's log-odds and strength, and
+    gives those again, once the workers have been learned with that help.
 
     `redefined` says that the expert overruled the crowd on a kind of image, so that vote shares are no guide.
     """
     images = _Images(inputs, 0 if redefined else TOWARD_SHARES)
-    truth, sample = by_votes, images.sample
-    # Until it is known how telling they are, the votes are taken as their own model has them.
-    telling = trust = 0.0
+    truth, sample, described = by_votes, images.sample, inputs.described
+    # Until it is known how strong the scores are, the votes are taken as their own model has them.
+    strength = trust = 0.0
     for turn in range(ROUNDS):
         prevalence = images.prevalence(truth)
-        sources = images.sources(truth, prevalence)
-        sampled = [source.of(sample) for source in sources]
-        evidence = images.evidence(by_votes, telling, trust, sample)
-        tilts, gain = tilting.fit(sampled, prevalence, evidence)
-        if turn == 0 and not _proven(gain, sampled, images.habits(truth, prevalence), prevalence, evidence):
+        scores = images.scores(inputs.with_expert(truth), prevalence)
+        sampled = [one._replace(values=one.values[sample]) for one in scores]
+        evidence = images.evidence(by_votes, strength, trust, sample)
+        known = np.flatnonzero(images.known[sample])
+        evidence[known] = np.eye(len(prevalence))[inputs.expert[sample[known]]] / prevalence + 1e-6
+        tilts, misled, gain = _fit(sampled, prevalence, evidence, known)
+        if turn == 0 and not images.proven(gain, sampled, inputs.with_expert(truth), evidence):
             # Even so, they are all there is to go on for an image with no vote.
-            prior = tilting.prior(sources, np.maximum(tilts, 0.1), prevalence)
-            return Combined(np.where(images.informed[:, None], by_votes, prior), False, prior.argmax(axis=1))
-        prior = tilting.prior(sources, tilts, prevalence)
-        del sources
-        chance, purity = prevalence @ prevalence, np.einsum("ik,ik->i", prior, prior)[images.described].mean()
-        telling = float(np.clip((purity - chance) / (1 - chance), 0, 1))
+            prior = _prior(scores, np.maximum(tilts, 0.1), MISLED, prevalence)
+            return Combined(
+                np.where(inputs.votes.voted[:, None], by_votes, prior), False, prior.argmax(axis=1)
+            )
+        prior = _prior(scores, tilts, misled, prevalence)
+        del scores
+        chance, purity = prevalence @ prevalence, np.einsum("ik,ik->i", prior, prior)[described].mean()
+        strength = float(np.clip((purity - chance) / (1 - chance), 0, 1))
         # Good lone votes beside weak features look just like poor votes beside sharp ones. Only the second
-        # would overturn them, so the less telling the features, the more a lone vote is trusted.
-        trust = (1 - telling) ** 2
-        truth = normalised(prior * images.evidence(by_votes, telling, trust))
-        truth[~images.described] = by_votes[~images.described]
+        # would overturn them, so the weaker the features, the more a lone vote is trusted.
+        trust = (1 - strength) ** 2
+        truth = normalised(prior * images.evidence(by_votes, strength, trust))
+        truth[~described] = by_votes[~described]
         if turn == 0:
-            by_votes = relearn(np.log(prior / prevalence), telling)
+            by_votes = relearn(np.log(prior / prevalence), strength)
 
     # Trust is the benefit of the doubt. It decides labels, but must not make them look sure.
-    lone = np.flatnonzero(images.lone & images.described)
-    untrusted = normalised(prior[lone] * images.evidence(by_votes, telling, 0, lone))
+    lone = np.flatnonzero((inputs.votes.sizes == 1) & described)
+    untrusted = normalised(prior[lone] * images.evidence(by_votes, strength, 0, lone))
     spared = untrusted.argmax(axis=1) != truth[lone].argmax(axis=1)
     untrusted[spared] = (truth[lone[spared]] + 1 / truth.shape[1]) / 2
     truth[lone] = untrusted
-    return Combined(truth, True, prior.argmax(axis=1), telling)
+    return Combined(truth, True, prior.argmax(axis=1), strength)
 
 
-def _proven(gain: float, sources: list[Source], habits: Source, prevalence: Floats, evidence: Floats) -> bool:
-    """Whether the sources foretell the votes, and not just by telling whose batch an image was in."""
-    if gain < LEAST_GAIN:
-        return False
-    own = (
-        tilting.fit([habits, *sources], prevalence, evidence)[1]
-        - tilting.fit([habits], prevalence, evidence)[1]
-    )
-    return own >= OWN_GAIN * gain
+def _prior(scores: list[Scores], tilts: Floats, misled: float, prevalence: Floats) -> Floats:
+    logits = np.log(prevalence) + float(tilts[0]) * scores[0].values
+    for tilt, one in zip(tilts[1:], scores[1:], strict=True):
+        logits += float(tilt) * one.values
+    prior = softmax(logits)
+    prior *= 1 - misled
+    prior += misled * prevalence
+    return prior
+
+
+def _fit(
+    scores: list[Scores], prevalence: Floats, evidence: Floats, known: Ints
+) -> tuple[Floats, float, float]:
+    """The likeliest tilts and `misled`, and the log-likelihood that they gain over none.
+
+    `evidence` is the likelihood of each image's votes or label under each choice, up to a factor. Only the `known`
+    labels can show that scores are seldom misled, since votes may be misled with them.
+    """
+    # Slow to import, and most commands never need it.
+    from scipy.optimize import minimize
+
+    usual, spread = np.array([one.tilt for one in scores]).T
+    evidence = evidence / (evidence @ prevalence)[:, None]
+
+    def gains(tilted: Floats) -> Floats:
+        return (1 - misled) * np.einsum("ik,ik->i", tilted, evidence) + misled
+
+    def cost(tilts: Floats) -> tuple[float, Floats]:
+        tilted = _prior(scores, tilts, 0, prevalence)
+        gain, away = gains(tilted), (tilts - usual) / spread
+        tilted *= ((1 - misled) * evidence + misled) / gain[:, None] - 1
+        slope = np.array([np.einsum("ik,ik->", tilted, one.values) for one in scores])
+        return away @ away / 2 - np.log(gain).sum(), away / spread - slope
+
+    misled, bounds = MISLED, [(0, None)] * len(scores)
+    tilts = minimize(cost, usual, jac=True, bounds=bounds, options={"maxiter": 20, "ftol": 1e-5}).x
+    tilted = _prior(scores, tilts, 0, prevalence)
+    gain = float(np.log(gains(tilted)).sum())
+    for _ in range(10 * bool(len(known))):
+        misled = ((misled / gains(tilted)[known]).sum() + MISLED * MISLED_LABELS) / (
+            len(known) + MISLED_LABELS
+        )
+    return tilts, misled, gain
 
 
 class _Images:
     """What is known of each image."""
 
     def __init__(self, inputs: Inputs, toward_shares: float) -> None:
-        self.inputs, self.described, self.toward_shares = inputs, inputs.described, toward_shares
-        self.known = inputs.expert != UNLABELLED
+        self.inputs, self.toward_shares, self.known = inputs, toward_shares, inputs.expert != UNLABELLED
         self.informed = inputs.votes.voted | self.known
-        self.lone = (inputs.votes.sizes == 1) & ~self.known
         #: The images that tilts are fitted to.
-        self.sample = np.flatnonzero(self.informed & self.described)
+        self.sample = np.flatnonzero(self.informed & inputs.described)
         if len(self.sample) > (most := max(FEWEST_IMAGES, SAMPLE // len(inputs.votes.choices))):
             self.sample = np.sort(np.random.default_rng(0).choice(self.sample, most, replace=False))
         if features := inputs.features:
-            weight = np.where(self.known, EXPERT_WEIGHT, self.informed)
-            self.ridge = Ridge(features.values, weight[features.images])
+            # An expert's label counts double.
+            self.ridge = Ridge(features.values, np.where(self.known, 2.0, self.informed)[features.images])
 
     def prevalence(self, truth: Floats) -> Floats:
-        sizes = self.informed @ truth + 1 / truth.shape[1]
+        choices = truth.shape[1]
+        sizes = (self.informed & ~self.known) @ truth + 1 / choices
+        sizes += np.bincount(self.inputs.expert[self.known], minlength=choices)
         return sizes / sizes.sum()
 
-    def sources(self, truth: Floats, prevalence: Floats) -> list[Source]:
-        sources = []
-        if features := self.inputs.features:
-            scores = np.zeros(truth.shape, dtype=np.float32)
-            scores[features.images] = self.ridge.predict(truth[features.images])
-            sources.append(Source(scores, *FEATURES_TILT))
-        if predictions := self.inputs.predictions:
-            scores = np.zeros(truth.shape, dtype=np.float32)
-            # A probability of 0 must not have an infinite score.
-            scores[predictions.images] = np.log((predictions.values + 0.01 / len(prevalence)) / prevalence)
-            sources.append(Source(scores, *PREDICTIONS_TILT))
-        return sources
+    def scores(self, truth: Floats, prevalence: Floats) -> list[Scores]:
+        scores = []
 
-    def habits(self, truth: Floats, prevalence: Floats) -> Source:
-        """Scores for the sample from who voted: the mean label of those workers' other images."""
-        votes = self.inputs.votes
+        def add(images: Ints, values: Floats, tilt: tuple[float, float]) -> None:
+            scores.append(Scores(np.zeros(truth.shape, dtype=np.float32), tilt))
+            scores[-1].values[images] = values
+
+        if features := self.inputs.features:
+            add(features.images, self.ridge.predict(truth[features.images]), FEATURES_TILT)
+        if model := self.inputs.predictions:
+            # A probability of 0 must not have an infinite score.
+            add(model.images, np.log((model.values + 0.01 / len(prevalence)) / prevalence), PREDICTIONS_TILT)
+        return scores
+
+    def proven(self, gain: float, sampled: list[Scores], truth: Floats, evidence: Floats) -> bool:
+        """Whether the scores foretell the votes, and not just by telling whose batch an image was in."""
+        if gain < LEAST_GAIN:
+            return False
+        # Who voted gives scores too: the mean label of those workers' other images.
+        votes, prevalence = self.inputs.votes, self.prevalence(truth)
         shape = len(votes.images), len(votes.workers)
         voters = sparse.csr_array(
             (np.ones(len(votes)), votes.worker, np.append(0, np.cumsum(votes.sizes))), shape
         )
         cast = voters.sum(axis=0)
-        share = voters[self.sample] @ sparse.diags_array(1 / (cast - 1 + HABIT_PRIOR))
-        scores = share @ (voters.T @ truth - np.outer(cast, prevalence))
-        scores -= share.sum(axis=1)[:, None] * (truth[self.sample] - prevalence)
-        return Source(scores, *FEATURES_TILT)
+        share = voters[self.sample] @ sparse.diags_array(1 / (cast + 4))
+        values = share @ (voters.T @ truth - np.outer(cast, prevalence))
+        values -= share.sum(axis=1)[:, None] * (truth[self.sample] - prevalence)
+        habits = Scores(values, FEATURES_TILT)
+        both, alone = (
+            _fit(one, prevalence, evidence, self.sample[:0])[2] for one in ([habits, *sampled], [habits])
+        )
+        return both - alone >= OWN_GAIN * gain
 
     def evidence(
-        self, by_votes: Floats, telling: float, trust: float, rows: Ints | slice = slice(None)
+        self, by_votes: Floats, strength: float, trust: float, rows: Ints | slice = slice(None)
     ) -> Floats:
-        """The likelihood of these images' votes or expert's label under each choice, up to a factor."""
-        votes, prevalence, known = self.inputs.votes, self.prevalence(by_votes), self.known[rows, None]
-        toward_shares = np.where(known, 0, self.toward_shares * telling)
-        toward_vote = trust * self.lone[rows, None]
+        """The likelihood of these images' votes under each choice, up to a factor."""
+        votes = self.inputs.votes
+        toward_shares, toward_vote = self.toward_shares * strength, trust * (votes.sizes[rows, None] == 1)
         per_vote = (1 - toward_vote) * toward_shares / (votes.sizes[rows, None] + 1)
         evidence = votes.counts[rows] * (per_vote + toward_vote)
         evidence += (1 - toward_vote) * (1 - toward_shares) * by_votes[rows]
-        evidence /= prevalence
-        evidence += np.where(known, 1e-6, per_vote + VOTES_MISLED)
-        evidence[~self.informed[rows]] = 1
+        evidence /= self.prevalence(by_votes)
+        evidence += per_vote + VOTES_MISLED
+        evidence[~votes.voted[rows]] = 1
         return evidence
