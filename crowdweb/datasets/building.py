@@ -21,7 +21,6 @@ from crowdweb.synsets.models import Arrays
 from crowdweb.synsets.models.arrays import Table, table
 
 _STORED = ("part", "row", "class", "first_answer", "answer_count")
-_ANSWER = ("part", "row", "class", "accepted", "probability")
 _NOTHING_PLACED = table(digest=np.empty(0, np.int64), split=np.empty(0, np.int8))
 
 
@@ -82,7 +81,7 @@ def build(
         arrays = {
             "pictures": rows[order[split[order] != NONE]],
             "conflicts": rows[order[pictures["conflict"][order]]],
-            "answers": table(**{name: selected.answers[name] for name in _ANSWER}),
+            "answers": table(**{name: selected.answers[name] for name in selecting.STORED_ANSWER}),
         }
         with atomic():
             # Otherwise another training set has placed pictures meanwhile, and this one must follow it.

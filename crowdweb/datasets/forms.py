@@ -22,7 +22,9 @@ class DatasetForm(forms.Form):
     seed = forms.IntegerField(initial=0, min_value=0, max_value=recipes.MAX_SEED)
     min_probability = forms.FloatField(label="Least probability", required=False, min_value=0, max_value=1)
     conflicts = forms.ChoiceField(
-        label="Pictures that several synsets accept", choices=Conflicts, required=False
+        label="Pictures that several synsets accept, or whose copies are labelled differently",
+        choices=Conflicts,
+        required=False,
     )
     rare_classes = forms.ChoiceField(
         label="Classes that are too small to be in every split", choices=RareClasses, required=False
@@ -47,8 +49,6 @@ class DatasetForm(forms.Form):
         fields["synsets"].choices, fields["synsets"].initial = yes_no, [pk for pk, _ in yes_no]
         if not 2 < len(yes_no) <= _LISTED:
             del fields["synsets"]
-        if len(yes_no) < 2:
-            del fields["conflicts"]
 
     @staticmethod
     def split_of(dataset: Dataset) -> dict[str, Any]:
@@ -84,7 +84,7 @@ class DatasetForm(forms.Form):
                 data["seed"],
                 data["min_probability"],
                 picked and [self.keys[pk] for pk in picked],
-                data.get("conflicts") or Conflicts.OMIT,
+                data["conflicts"] or Conflicts.OMIT,
                 data["keep"],
                 data["rare_classes"] or RareClasses.REFUSE,
             )

@@ -18,10 +18,11 @@ from crowdweb.synsets.models import Mark, Verdict
 from crowdweb.synsets.models.arrays import Table, table
 
 Progress = Callable[[float, str], None]
+STORED_ANSWER = ("part", "row", "class", "accepted", "probability")
 
 
 class Selected(NamedTuple):
-    #: As `selection.merge` gives them.
+    #: As `selection.merge` gives them. The answers keep only `STORED_ANSWER` and `name`.
     pictures: Table
     answers: Table
     #: The reason for each image on which no synset that gives a class has an answer.
@@ -60,6 +61,7 @@ def select(dataset: Dataset, progress: Progress) -> Selected:
         pictures["reason"][pictures["by_model"] & (pictures["reason"] == IN)] = reason("no_training")
     strays = dataset.release.card["counts"].get("in_unlabelled_synsets", 0) * dataset.whole_release
     unanswered = others["reason"][~np.isin(others["image"], answers["image"])]
+    answers = table(**{name: answers[name] for name in (*STORED_ANSWER, "name")})
     return Selected(pictures, answers, np.append(unanswered, np.full(strays, reason("unlabelled"))))
 
 

@@ -1,3 +1,4 @@
+from aggregation import InputError
 from crowdweb.datasets import building
 from crowdweb.datasets.models import Dataset
 from crowdweb.jobs.runner import JobContext, handler
@@ -5,7 +6,9 @@ from crowdweb.jobs.runner import JobContext, handler
 
 @handler("dataset")
 def build(context: JobContext) -> None:
-    dataset = Dataset.objects.whole().get(pk=context.job.arguments["dataset"])
+    dataset = Dataset.objects.whole().filter(pk=context.job.arguments["dataset"]).first()
+    if dataset is None:
+        raise InputError("Its release has been deleted.")
     if not dataset.done:  # An earlier attempt may have died just short of saying so.
         building.build(dataset, context.progress, context.atomic)
     context.finish(dataset=dataset.pk)

@@ -38,5 +38,6 @@ def as_parquet(dataset: Dataset, lines: Path, listed: bool) -> Path:
     else:
         schema["probabilities"] = pl.List(pl.Struct({"label": pl.String, "probability": pl.Float64}))
         schema["other_probability"] = pl.Float64
-    pl.scan_ndjson(lines, schema=schema).sink_parquet(table := lines.with_suffix(".parquet"))
+    table = lines.with_suffix(".parquet")
+    pl.scan_ndjson(lines, schema=schema, low_memory=True).sink_parquet(table, row_group_size=10_000)
     return table

@@ -65,6 +65,7 @@ def dataset(request: HttpRequest, pk: int) -> HttpResponse:
         context |= {
             "quality": card.quality(dataset),
             "classes": dataset.table[:_CLASSES_SHOWN],
+            "filled": sum(map(any, dataset.counts["stored"])),
             "more_classes": len(dataset.classes[_CLASSES_SHOWN:]),
             "unused": card.listed(dataset.unused_synsets),
             "train": dataset.split_names[dataset.training_split],

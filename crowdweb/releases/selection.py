@@ -134,13 +134,18 @@ def merge(answers: Table, rules: Rules) -> tuple[Table, Table]:
     answers = answers[
         np.lexsort((-answers["probability"], answers["by_model"], ~answers["accepted"], answers["identity"]))
     ]
-    _, first, of_answer = np.unique(answers["identity"], return_index=True, return_inverse=True)
+    starts = np.append(True, answers["identity"][1:] != answers["identity"][:-1])
+    first, of_answer = np.flatnonzero(starts), np.cumsum(starts, dtype=np.int32) - 1
     best, accepted = answers[first], answers["accepted"]
 
     def distinct(column: Ints, among: Bools | slice = slice(None)) -> Ints:
         """How many values of the column each picture's answers have."""
-        pairs = np.unique(np.column_stack([of_answer, column])[among], axis=0)
-        return np.bincount(pairs[:, 0], minlength=len(first)).astype(np.int32)
+        owner, values = of_answer[among], column[among]
+        values = values[np.lexsort((values, owner))]
+        repeated = owner[1:][(owner[1:] == owner[:-1]) & (values[1:] == values[:-1])]
+        return (
+            np.bincount(owner, minlength=len(first)) - np.bincount(repeated, minlength=len(first))
+        ).astype(np.int32)
 
     # A doubtful answer contradicts nothing. One synset that says both yes and no, to copies, does.
     firm = answers["doubt"] == IN

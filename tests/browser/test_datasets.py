@@ -14,7 +14,7 @@ def test_from_a_release_to_a_training_set(visit, animals, expert):  # noqa: F811
     page.get_by_role("link", name="Make a training set").click()
     check_page(page, "datasets")
     page.get_by_label("Classes", exact=True).select_option(label="The choices of cat")
-    expect(page.get_by_label("several synsets accept")).to_be_hidden()
+    expect(page.get_by_label("dog", exact=True)).to_be_hidden()
     page.get_by_label("Classes", exact=True).select_option("")
     page.get_by_label("Validation").fill("10")
     page.get_by_role("button", name="Make the training set").dblclick()

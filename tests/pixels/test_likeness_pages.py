@@ -122,7 +122,7 @@ def test_a_long_job_hands_the_other_synsets_on_and_unchanged_ones_are_left_alone
     upload_features(project, {f"{name}{n}": [n] for name in "abc" for n in range(3)})
     before = set(Likeness.objects.values_list("synset", "arrays"))
     assert len(before) == 3 == project.jobs.filter(kind="likeness").count()
-    upload_features(project, {"b0": [5]})
+    upload_features(project, {"b0": [5], "b1": [1], "b2": [2]})
     after = set(Likeness.objects.values_list("synset", "arrays"))
     assert [pk for pk, _ in after - before] == [Synset.objects.get(name="b").pk]
 

@@ -165,7 +165,7 @@ def test_a_picture_keeps_its_split_in_later_releases(animals, api, expert):
     client = api(expert)
     before = splits(make(client, freeze(animals))[1])
     ask_each(animals, more := [f"{name}{i}" for name in ANIMALS for i in range(10, 20)])
-    for key in more:
+    for key in (*before, "catdog", *more):  # An import unlinks pictures that no upload holds.
         photograph(animals, key)
     photograph(animals, "cat3", "taken again")
     overrule(animals.synsets.get(key="cat"), expert, {"cat1": "no", "catdog": "no", "cat2": "ambiguous"})

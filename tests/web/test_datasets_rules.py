@@ -25,8 +25,9 @@ from tests.web.test_datasets import make, metadata, photograph, splits
 HALVES = {"train": 0.5, "test": 0.5}
 
 
-def photographed(project, labels, name="things"):
-    synset = agreed(project, labels, name)
+def photographed(project, labels, name="things", others=None):
+    """`others` are labelled too, and get no picture."""
+    synset = agreed(project, labels | (others or {}), name)
     for key in labels:
         photograph(project, key)
     return synset
@@ -116,8 +117,8 @@ def test_a_rare_class_stops_the_build_or_is_left_out(project, api, web, expert, 
 
 
 def test_a_class_whose_held_out_images_are_only_addresses_keeps_its_folder(project, api, expert):
-    photographed(project, {f"{i}": "b" if i else "a" for i in range(6)})
-    agreed(project, {f"https://pictures.example/{i}.jpg": "a" for i in range(5)}, "things")
+    addresses = {f"https://pictures.example/{i}.jpg": "a" for i in range(5)}
+    photographed(project, {f"{i}": "b" if i else "a" for i in range(6)}, others=addresses)
     _, files = make(api(expert), freeze(project))
     folders = {name.rpartition("/")[0] for name in files if name.count("/") == 2}
     assert folders == {"train/a", "train/b", "test/a", "test/b"} and b"allow_empty" in files["README.md"]
@@ -146,8 +147,9 @@ def test_shares_that_cannot_be_met_are_refused(project, api, expert):
 
 
 def test_the_same_bytes_are_in_once_and_not_at_all_if_their_labels_differ(project, api, web, expert):
-    synset = photographed(project, {f"{i}": "ab"[i % 2] for i in range(12)})
-    agreed(project, {"same": "a", "other": "a"}, "things")
+    synset = photographed(
+        project, {f"{i}": "ab"[i % 2] for i in range(12)}, others={"same": "a", "other": "a"}
+    )
     photograph(project, "same", "0")
     photograph(project, "other", "1")
     client, release = api(expert), freeze(project)
@@ -194,6 +196,15 @@ def test_near_duplicates_by_uploaded_features_share_a_split(project, api, expert
     found = splits(files)
     assert all(found[f"{i}x"] == found[f"{i}y"] for i in range(20))
     assert (dataset["counts"]["splits"], dataset["counts"]["duplicates"]) == ([20, 20], 40)
+
+
+def test_synsets_that_have_only_their_keys_in_common_share_no_picture(project, api, expert):
+    for name in ("cat", "car"):
+        factories.import_text(
+            project, factories.to_csv([(i, "w", "yes") for i in range(5)]), synset=name, on_clash="apart"
+        )
+    dataset, _ = make(api(expert), freeze(project))
+    assert (dataset["counts"]["listed"], left_out(dataset)) == (10, {})
 
 
 def test_every_image_of_the_release_is_accounted_for(project, api, web, expert, admin):
@@ -247,8 +258,7 @@ def test_keys_and_labels_stay_text_in_every_loader(project, tmp_path, monkeypatc
     except ImportError as error:
         missing(error.name)
     labels = {key: classes[i % 2] for i, key in enumerate(keys)}
-    photographed(project, labels)
-    agreed(project, {"007": classes[0]}, "things")
+    photographed(project, labels, others={"007": classes[0]})
     freeze(project)
     out, cache = tmp_path / "out", str(tmp_path / "cache")
     call_command("export", project="Animals", release="v1", out=out, splits="train=.4,validation=.3,test=.3")
