@@ -18,7 +18,7 @@ import numpy as np
 SIZES = ((100, 7_500, 2_400), (100, 75_000, 24_000), (1_000, 60_000, 3_000))
 _RUN = """
 import resource
-from crowdweb.jobs import runner
+from crowdweb.core.jobs import runner
 from crowdweb.runs import starting
 from crowdweb.synsets.models import Synset
 runner.execute(starting.start(Synset.objects.visible().get(), user=None).job_id)

@@ -67,8 +67,8 @@ def sizes(votes: int, folder: Path) -> None:
     from django.core.management import call_command
     from django.test import Client
 
+    from crowdweb.accounts.projects.models import Project
     from crowdweb.collecting import joining, managing
-    from crowdweb.projects.models import Project
     from crowdweb.synsets.models import Image, Synset
     from tests import factories
 

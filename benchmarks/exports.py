@@ -41,7 +41,7 @@ def load(name: str, votes: Path) -> Any:
     """Imported and run, unless the home has it already."""
     from django.core.management import call_command
 
-    from crowdweb.projects.models import Project
+    from crowdweb.accounts.projects.models import Project
     from tests.factories import drain
 
     call_command("migrate", verbosity=0)
@@ -130,7 +130,7 @@ def pictures(count: int) -> None:
 
 
 def step(project_id: int, name: str) -> None:
-    from crowdweb.datasets import building, recipes
+    from crowdweb.releases.datasets import building, recipes
     from crowdweb.releases.models import Release
 
     release, web = Release.objects.get(project=project_id), client()

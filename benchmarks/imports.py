@@ -69,9 +69,9 @@ def bare_load(path: Path) -> None:
 def import_file(path: Path) -> Any:
     from django.core.files import File
 
+    from crowdweb.accounts.projects.models import Project
+    from crowdweb.core.jobs import runner
     from crowdweb.imports import uploads
-    from crowdweb.jobs import runner
-    from crowdweb.projects.models import Project
 
     with path.open("rb") as stream:
         source = uploads.start(Project.objects.get(), File(stream, path.name), {}, user=None)
@@ -87,7 +87,7 @@ def run_case(case: str, home: Path, path: Path) -> None:
     start_django(home)
     from django.urls import reverse
 
-    from crowdweb.jobs import broker
+    from crowdweb.core.jobs import broker
 
     # What a server has loaded before its first upload.
     reverse("home")
@@ -168,7 +168,7 @@ def main() -> None:
         from django.core.management import call_command
         from django.db import connection
 
-        from crowdweb.projects.models import Project
+        from crowdweb.accounts.projects.models import Project
 
         call_command("migrate", verbosity=0)
         Project.objects.create(name="Benchmark")

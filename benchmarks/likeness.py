@@ -39,13 +39,13 @@ def measure(size: int, folder: Path, client: Any, user: Any) -> dict[str, str]:
     from django.core.files.base import ContentFile
     from django.urls import reverse
 
-    from crowdweb.features import uploading
-    from crowdweb.features.models import Kind
-    from crowdweb.jobs import runner
-    from crowdweb.jobs.models import Job
-    from crowdweb.labelling import keys
-    from crowdweb.likeness.finding import Finder
+    from crowdweb.core.jobs import runner
+    from crowdweb.core.jobs.models import Job
+    from crowdweb.experts.labelling import keys
+    from crowdweb.review.likeness.finding import Finder
     from crowdweb.synsets import experts
+    from crowdweb.synsets.features import uploading
+    from crowdweb.synsets.features.models import Kind
     from crowdweb.synsets.models import Image, Synset
 
     features, file = simulate(size, folder / f"{size}.csv"), io.BytesIO()
@@ -102,7 +102,7 @@ def main() -> None:
         from django.test import Client
 
         from crowdweb.accounts.models import User
-        from crowdweb.projects.models import Project
+        from crowdweb.accounts.projects.models import Project
 
         call_command("migrate", verbosity=0)
         Project.objects.create(name="Benchmark")

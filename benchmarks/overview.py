@@ -24,10 +24,10 @@ def simulated(synsets: int, images: int, choices: int) -> Any:
     """A project with three simulated votes an image, counted. Only a lone synset is run too."""
     from django.core.files.base import ContentFile
 
+    from crowdweb.accounts.projects.models import Project
+    from crowdweb.core.jobs import runner
+    from crowdweb.core.jobs.models import Job
     from crowdweb.imports import uploads
-    from crowdweb.jobs import runner
-    from crowdweb.jobs.models import Job
-    from crowdweb.projects.models import Project
 
     random, lines = np.random.default_rng(0), ["synset,image,worker,label"]
     for image in range(synsets * images):

@@ -21,10 +21,10 @@ def prepare(path: Path) -> dict[str, str]:
     """Import, label, run and audit a synset. Gives its pages' addresses."""
     from django.urls import reverse
 
-    from crowdweb.audits import sampling
-    from crowdweb.jobs import runner
-    from crowdweb.jobs.models import Job
-    from crowdweb.labelling import keys
+    from crowdweb.core.jobs import runner
+    from crowdweb.core.jobs.models import Job
+    from crowdweb.experts.audits import sampling
+    from crowdweb.experts.labelling import keys
     from crowdweb.runs.models import Run
     from crowdweb.synsets import experts
 
@@ -75,7 +75,7 @@ def main() -> None:
         from django.test.utils import CaptureQueriesContext
 
         from crowdweb.accounts.models import User
-        from crowdweb.projects.models import Project
+        from crowdweb.accounts.projects.models import Project
 
         call_command("migrate", verbosity=0)
         Project.objects.create(name="Benchmark")

@@ -7,7 +7,7 @@ from celery import Celery, signals
 
 
 def make_app() -> Celery:
-    made = Celery("crowdweb", include=["crowdweb.jobs.tasks"], set_as_current=False)
+    made = Celery("crowdweb", include=["crowdweb.core.jobs.tasks"], set_as_current=False)
     made.config_from_object("django.conf:settings", namespace="CELERY")
     return made
 

@@ -45,25 +45,16 @@ INSTALLED_APPS = [
     "drf_spectacular",
     "drf_spectacular_sidecar",
     # Each app imports only from those above it.
-    "crowdweb.web",
+    "crowdweb.core",
     "crowdweb.accounts",
-    "crowdweb.projects",
-    "crowdweb.jobs",
     "crowdweb.synsets",
     "crowdweb.votes",
-    "crowdweb.features",
-    "crowdweb.runs",
-    "crowdweb.labelling",
-    "crowdweb.refreshing",
     "crowdweb.imports",
+    "crowdweb.runs",
     "crowdweb.collecting",
-    "crowdweb.workers",
-    "crowdweb.audits",
-    "crowdweb.releases",
-    "crowdweb.datasets",
+    "crowdweb.experts",
     "crowdweb.review",
-    "crowdweb.likeness",
-    "crowdweb.overview",
+    "crowdweb.releases",
     "crowdweb.server",
 ]
 MIDDLEWARE = [
@@ -82,8 +73,8 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "crowdweb.web.errors.RefusalMiddleware",
-    "crowdweb.web.once.OnceMiddleware",
+    "crowdweb.core.errors.RefusalMiddleware",
+    "crowdweb.core.once.OnceMiddleware",
 ]
 ROOT_URLCONF = "crowdweb.urls"
 WSGI_APPLICATION = "crowdweb.wsgi.application"
@@ -98,7 +89,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
             ],
-            "builtins": ["crowdweb.web.templatetags.pages", "django.contrib.humanize.templatetags.humanize"],
+            "builtins": ["crowdweb.core.templatetags.pages", "django.contrib.humanize.templatetags.humanize"],
         },
     }
 ]
@@ -218,10 +209,10 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "crowdweb.web.api.FirstRenderer",
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "crowdweb.core.api.FirstRenderer",
     "DEFAULT_METADATA_CLASS": None,
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
-    "EXCEPTION_HANDLER": "crowdweb.web.errors.api_exception_handler",
+    "EXCEPTION_HANDLER": "crowdweb.core.errors.api_exception_handler",
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
 }
 SPECTACULAR_SETTINGS = {
@@ -233,7 +224,7 @@ SPECTACULAR_SETTINGS = {
     "SERVE_INCLUDE_SCHEMA": False,
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "/static/icon.svg",
-    "POSTPROCESSING_HOOKS": ["crowdweb.web.api.add_refusals"],
+    "POSTPROCESSING_HOOKS": ["crowdweb.core.api.add_refusals"],
 }
 
 LOGGING = {

@@ -9,8 +9,8 @@ from rest_framework.test import APIClient
 
 from crowdweb.accounts import tokens
 from crowdweb.accounts.models import User
-from crowdweb.projects.models import Member, Project, Role
-from crowdweb.web import rates
+from crowdweb.accounts.projects.models import Member, Project, Role
+from crowdweb.core import rates
 from tests import factories, migrated
 
 pytest_plugins = ["tests.scheduling"]

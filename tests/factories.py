@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from django.core.files.base import ContentFile
 
 from aggregation import simulation
+from crowdweb.core.jobs import runner
+from crowdweb.core.jobs.models import Job, Status
 from crowdweb.imports import uploads
-from crowdweb.jobs import runner
-from crowdweb.jobs.models import Job, Status
 from crowdweb.runs import starting
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Image, Synset

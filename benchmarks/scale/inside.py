@@ -19,7 +19,7 @@ from aggregation.inputs import Inputs
 from benchmarks.scale.timing import best
 from crowdweb.accounts import tokens as api_tokens
 from crowdweb.accounts.models import User
-from crowdweb.projects.models import Member, Role
+from crowdweb.accounts.projects.models import Member, Role
 from crowdweb.runs import storing
 from crowdweb.runs.labels import FinalLabels, Labels
 from crowdweb.runs.models import Run

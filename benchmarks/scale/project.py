@@ -67,7 +67,7 @@ def measure(stack: Stack, servers: dict[str, int], votes: int, synsets: int) -> 
         wait_for(lambda: broker.info()["blocked_clients"] == 3, "the second Celery worker")
     two = _run_all(stack, api, project, synsets)
     print(f"again on 1 Celery worker: {one:.1f} s; on 2: {two:.1f} s, {one / two:.2f} times as fast")
-    assert not query(stack, "SELECT count(*) FROM jobs_job WHERE status != 'done'")
+    assert not query(stack, "SELECT count(*) FROM core_job WHERE status != 'done'")
     stop.set()
     print("peak memory of a process:", ", ".join(f"{name} {kb / 1024:.0f} MB" for name, kb in peaks.items()))
 
@@ -86,9 +86,9 @@ def _run_all(stack: Stack, api: Api, project: int, synsets: int) -> float:
 
 def _wait(stack: Stack, which: str) -> float:
     """The seconds from the first of these jobs' start to the last one's end."""
-    pending = f"SELECT count(*) FROM jobs_job WHERE {which} AND finished IS NULL"
+    pending = f"SELECT count(*) FROM core_job WHERE {which} AND finished IS NULL"
     wait_for(lambda: not query(stack, pending), "the jobs", seconds=7200, every=2)
-    return query(stack, f"SELECT max(finished) - min(started) FROM jobs_job WHERE {which}").total_seconds()
+    return query(stack, f"SELECT max(finished) - min(started) FROM core_job WHERE {which}").total_seconds()
 
 
 def _watch_memory(stack: Stack, servers: dict[str, int], peaks: Counter[str], stop: threading.Event) -> None:

@@ -1,1 +1,1 @@
-"""Users, signing in and API tokens."""
+"""Users, signing in and API tokens; projects and their members' roles."""

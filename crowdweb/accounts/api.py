@@ -16,7 +16,7 @@ from rest_framework.views import APIView
 
 from crowdweb.accounts import links, passwords, throttle, tokens, users
 from crowdweb.accounts.models import Token, User, digest
-from crowdweb.web.api import PageQuery, page_of_rows, paged, valid
+from crowdweb.core.api import PageQuery, page_of_rows, paged, valid
 
 
 class Password(serializers.CharField):

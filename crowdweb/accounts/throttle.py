@@ -16,7 +16,7 @@ from django.utils.crypto import salted_hmac
 
 from aggregation import InputError
 from crowdweb.accounts.models import User
-from crowdweb.web.rates import Limit
+from crowdweb.core.rates import Limit
 
 WINDOW = "15 minutes"
 #: Wrong passwords in a window: for a name from one address or known browser, for a name, from an address.

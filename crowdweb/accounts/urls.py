@@ -3,7 +3,7 @@ from django.contrib.auth.views import LogoutView
 from django.urls import path
 
 from crowdweb.accounts import api, views
-from crowdweb.web import once
+from crowdweb.core import once
 
 pages = [
     # A browser that has dropped the first answer needs the second one's cookie.

@@ -14,8 +14,8 @@ from aggregation import InputError
 from crowdweb.accounts import links, passwords, throttle, tokens, users
 from crowdweb.accounts.forms import ChangePasswordForm, NewPasswordForm, SignInForm, TokenForm, UserForm
 from crowdweb.accounts.models import User, digest
-from crowdweb.web import once
-from crowdweb.web.paging import Pager
+from crowdweb.core import once
+from crowdweb.core.paging import Pager
 
 _CHANGES = {
     "deactivate": ({"active": False}, "{} can no longer sign in, and their tokens are revoked."),

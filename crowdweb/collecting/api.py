@@ -12,14 +12,14 @@ from rest_framework.views import APIView
 
 from aggregation import InputError
 from crowdweb.accounts import links
+from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.collecting import erasing, managing, progress
 from crowdweb.collecting.models import MAX_TEXT, Collection, Ending, Participant, State
-from crowdweb.projects.access import fetch, user_of
-from crowdweb.projects.models import Project, Role
+from crowdweb.core.api import Accepted, Id, ImageKey, PageQuery, page_of_rows, paged, valid
+from crowdweb.core.downloads import download
 from crowdweb.synsets import bulk, experts
 from crowdweb.synsets.models import Synset
-from crowdweb.web.api import Accepted, Id, ImageKey, PageQuery, page_of_rows, paged, valid
-from crowdweb.web.downloads import download
 
 _SETTINGS = [
     *("name", "budget", "max_votes", "confidence", "votes_per_worker", "practice", "grid", "members_only"),

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from django.db import transaction
 
 from crowdweb.accounts.models import User
+from crowdweb.accounts.projects.models import Project
 from crowdweb.collecting.models import Participant, WorkerToken
-from crowdweb.jobs import queueing
-from crowdweb.jobs.models import Job
-from crowdweb.jobs.runner import JobContext
-from crowdweb.projects.models import Project
+from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.models import Job
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Snapshot, Worker, key_digest
 from crowdweb.votes import changes

@@ -10,7 +10,7 @@ from scipy.special import logit
 from aggregation.votes import Floats, Ints
 from crowdweb.collecting.progress import FIXED
 from crowdweb.collecting.standing import Standing, with_picture
-from crowdweb.features.models import Coverage
+from crowdweb.synsets.features.models import Coverage
 from crowdweb.synsets.models import Synset
 
 #: How often a good crowd is right, and a middling one.

@@ -6,9 +6,9 @@ from django import forms
 
 from crowdweb.collecting.managing import MOST_EXAMPLES
 from crowdweb.collecting.models import MAX_TEXT, Collection, State
+from crowdweb.core.forms import EditForm
 from crowdweb.synsets import experts
 from crowdweb.synsets.models import Image, Mark, Synset
-from crowdweb.web.forms import EditForm
 
 _OFFERED_AS_EXAMPLES = 18
 

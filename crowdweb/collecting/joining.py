@@ -8,8 +8,8 @@ from django.http import Http404
 
 from aggregation import InputError
 from crowdweb.accounts.models import User, digest
+from crowdweb.accounts.projects.access import role_in
 from crowdweb.collecting.models import Collection, WorkerToken
-from crowdweb.projects.access import role_in
 from crowdweb.synsets.models import Worker
 
 DEAD_LINK = "This link is unknown or has been replaced. Ask whoever sent it for the current one."

@@ -11,7 +11,7 @@ from crowdweb.accounts.models import User
 from crowdweb.collecting import claims, ending, planning
 from crowdweb.collecting.models import Collection, Ending, Example, Part, Participant, State, Stop, new_link
 from crowdweb.collecting.standing import with_picture
-from crowdweb.jobs.models import Job
+from crowdweb.core.jobs.models import Job
 from crowdweb.synsets import experts
 from crowdweb.synsets.models import Mark, Source, Synset
 from crowdweb.votes import sources

@@ -16,7 +16,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from crowdweb.projects.models import Project
+from crowdweb.accounts.projects.models import Project
 from crowdweb.synsets.models import Choice, Image, Synset, Worker
 from crowdweb.votes.models import Source
 

@@ -16,9 +16,9 @@ from crowdweb.collecting import claims, ending
 from crowdweb.collecting.leasing import ROUND
 from crowdweb.collecting.models import SKIPS, Candidate, Collection, Ending, Part, Purpose, State, Stop, Task
 from crowdweb.collecting.standing import Standing, with_picture
-from crowdweb.jobs import queueing
-from crowdweb.jobs.models import PENDING, Job, Queue, Status
-from crowdweb.jobs.runner import JobContext
+from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.models import PENDING, Job, Queue, Status
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.runs import starting
 from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.synsets import bulk

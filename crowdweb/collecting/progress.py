@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from crowdweb.collecting import leasing
 from crowdweb.collecting.models import Collection, Participant, State, TaskState
+from crowdweb.core.downloads import csv_chunks, escape_row
 from crowdweb.runs.labels import final_run
-from crowdweb.web.downloads import csv_chunks, escape_row
 
 #: What a collection's cost is set against: this many votes on every image.
 FIXED = 3

@@ -1,5 +1,5 @@
 from crowdweb.collecting import erasing, planning
-from crowdweb.jobs.runner import handler
+from crowdweb.core.jobs.runner import handler
 from crowdweb.runs.tasks import after_run
 
 handler(planning.KIND)(planning.plan_due)

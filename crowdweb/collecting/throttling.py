@@ -7,7 +7,7 @@ from rest_framework.throttling import BaseThrottle
 
 from crowdweb.accounts.throttle import network
 from crowdweb.collecting import joining
-from crowdweb.web.rates import Limit
+from crowdweb.core.rates import Limit
 
 
 class PerWorker(BaseThrottle):

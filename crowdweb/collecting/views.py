@@ -10,6 +10,8 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from aggregation import InputError
 from crowdweb.accounts import links
+from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.models import Role
 from crowdweb.collecting import erasing, managing, progress, screen
 from crowdweb.collecting.chart import error_chart
 from crowdweb.collecting.estimating import estimate
@@ -22,12 +24,10 @@ from crowdweb.collecting.forms import (
 )
 from crowdweb.collecting.models import Collection, Ending, Part, Participant, Purpose
 from crowdweb.collecting.worker_api import PROLIFIC
-from crowdweb.jobs.models import PENDING
-from crowdweb.projects.access import fetch, user_of
-from crowdweb.projects.models import Role
+from crowdweb.core.consistency import consistent_read
+from crowdweb.core.jobs.models import PENDING
+from crowdweb.core.paging import Pager
 from crowdweb.synsets.models import Synset
-from crowdweb.web.consistency import consistent_read
-from crowdweb.web.paging import Pager
 
 page_with_form = require_http_methods(["GET", "HEAD", "POST"])
 _PROLIFIC_QUERY = "&".join(f"{name}={{{{%{name}%}}}}" for name in PROLIFIC.values())

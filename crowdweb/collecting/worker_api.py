@@ -21,8 +21,8 @@ from aggregation import InputError
 from crowdweb.accounts.models import User
 from crowdweb.collecting import answering, briefing, joining, leasing, pictures, throttling
 from crowdweb.collecting.models import SKIPS, Example, Part, Purpose, State, Stop, WorkerToken
+from crowdweb.core.api import Id, ImageKey, valid
 from crowdweb.synsets.models import Image
-from crowdweb.web.api import Id, ImageKey, valid
 
 MOST_ANSWERS, MOST_BYTES = 500, 2**18
 #: Prolific's names for the parameters of a study's address.

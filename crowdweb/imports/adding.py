@@ -9,11 +9,11 @@ from django.db import transaction
 from aggregation import InputError
 from aggregation.readers.contract import quoted
 from crowdweb.accounts.models import User
+from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.models import Job
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.imports import linking, pictures, preview, uploads
 from crowdweb.imports.models import Import, Kind, State
-from crowdweb.jobs import queueing
-from crowdweb.jobs.models import Job
-from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Image, Synset
 from crowdweb.votes import changes, sources

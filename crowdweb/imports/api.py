@@ -16,14 +16,14 @@ from aggregation import InputError
 from aggregation.readers import Mapping
 from aggregation.readers.contract import ANSWER_SIZE
 from aggregation.versions import Status
+from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.models import Project, Role
+from crowdweb.core.api import Accepted, PageQuery, page_of_rows, paged, refuse_unknown, valid
+from crowdweb.core.downloads import escape_row
+from crowdweb.core.files import check_request
 from crowdweb.imports import feeding, preview, report, undoing, uploads
 from crowdweb.imports.models import Import, Kind, State
-from crowdweb.projects.access import fetch, user_of
-from crowdweb.projects.models import Project, Role
 from crowdweb.votes.api import ProjectVotes
-from crowdweb.web.api import Accepted, PageQuery, page_of_rows, paged, refuse_unknown, valid
-from crowdweb.web.downloads import escape_row
-from crowdweb.web.files import check_request
 
 _VOTES_AT_ONCE = 20_000
 

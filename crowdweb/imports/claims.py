@@ -14,16 +14,16 @@ from django.db.models import Exists, OuterRef
 from aggregation.matching import File, Match, Name
 from aggregation.readers import NeedsChoice
 from aggregation.readers.contract import quoted
+from crowdweb.accounts.projects.models import Project
+from crowdweb.core.templatetags.pages import counted
 from crowdweb.imports import assigning
 from crowdweb.imports.assigning import Candidate
 from crowdweb.imports.models import HeldPicture, State, Upload
 from crowdweb.imports.questions import ask_with, listed, option, tile_of
-from crowdweb.projects.models import Project
 from crowdweb.synsets import bulk
 from crowdweb.synsets.images import fits
 from crowdweb.synsets.models import Image, Synset
 from crowdweb.votes.staging import same_file
-from crowdweb.web.templatetags.pages import counted
 
 #: Image id → the files that it gets, each with its upload's id. Of several, the matching rule picks one or none.
 Offers = dict[int, list[tuple[int, File]]]

@@ -9,12 +9,12 @@ from django.core.files.storage import default_storage
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from crowdweb.accounts.projects.models import Project
+from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.models import PENDING, Job, Status
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.imports import uploads
 from crowdweb.imports.models import HeldPicture, Import, State, Upload
-from crowdweb.jobs import queueing
-from crowdweb.jobs.models import PENDING, Job, Status
-from crowdweb.jobs.runner import JobContext
-from crowdweb.projects.models import Project
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Picture
 from crowdweb.votes import leftovers

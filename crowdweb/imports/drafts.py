@@ -10,9 +10,9 @@ from django.db import transaction
 
 from aggregation.pixels import archives
 from crowdweb.accounts.models import User
+from crowdweb.accounts.projects.models import Project
 from crowdweb.imports import preview, saved_mappings, uploads
 from crowdweb.imports.models import Import, Kind, State, Upload
-from crowdweb.projects.models import Project
 
 
 def receive(project: Project, files: Sequence[UploadedFile], kind: str, *, user: User) -> Import:

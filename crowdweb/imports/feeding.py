@@ -12,14 +12,14 @@ from django.utils import timezone
 
 from aggregation import InputError, readers
 from crowdweb.accounts.models import User
+from crowdweb.accounts.projects.models import Project
+from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.models import Job, Queue, Status
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.imports import definitions, importing, linking, saved_mappings, votes
 from crowdweb.imports.homes import Homes
 from crowdweb.imports.models import Import, State, Upload
 from crowdweb.imports.report import LISTED, Report
-from crowdweb.jobs import queueing
-from crowdweb.jobs.models import Job, Queue, Status
-from crowdweb.jobs.runner import JobContext
-from crowdweb.projects.models import Project
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Image, Synset
 from crowdweb.votes import changes, counting, ledger, removal, repeats, sources

@@ -13,12 +13,12 @@ from aggregation import InputError
 from aggregation.matching import File
 from aggregation.readers import Batch
 from aggregation.readers.contract import quoted
+from crowdweb.accounts.projects.models import Project
 from crowdweb.imports import assigning
 from crowdweb.imports.assigning import Candidate
 from crowdweb.imports.claims import Claim, Stock
 from crowdweb.imports.models import Upload
 from crowdweb.imports.opening import Opened
-from crowdweb.projects.models import Project
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Synset
 from crowdweb.synsets.models.images import WEB_ADDRESS

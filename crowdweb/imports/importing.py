@@ -11,7 +11,8 @@ from aggregation import InputError
 from aggregation.readers import NeedsChoice
 from aggregation.readers.contract import quoted
 from aggregation.readers.side_tables import Label
-from crowdweb.features import claims as feature_claims
+from crowdweb.core.jobs.models import PENDING
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.imports import (
     cleanup,
     definitions,
@@ -30,8 +31,7 @@ from crowdweb.imports.opening import Opened, of_kind
 from crowdweb.imports.pictures import ADDS_TO, MADE_FOR
 from crowdweb.imports.questions import about
 from crowdweb.imports.report import LISTED, Report
-from crowdweb.jobs.models import PENDING
-from crowdweb.jobs.runner import JobContext
+from crowdweb.synsets.features import claims as feature_claims
 from crowdweb.synsets.models import Image, Synset
 from crowdweb.votes import changes, counting, sources
 from crowdweb.votes.models import Cause

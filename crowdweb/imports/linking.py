@@ -10,15 +10,15 @@ from django.db.models import Exists, OuterRef, Q
 from aggregation.matching import File, Match, Name
 from aggregation.votes import Ints
 from crowdweb.accounts.models import User
-from crowdweb.features import embedding
+from crowdweb.accounts.projects.models import Project
+from crowdweb.core.jobs.models import Job
 from crowdweb.imports import assigning, pictures
 from crowdweb.imports.assigning import Candidate
 from crowdweb.imports.claims import Offers, Stock
 from crowdweb.imports.models import HeldPicture, Import, State
 from crowdweb.imports.placement import Target, by_set, targets_of
-from crowdweb.jobs.models import Job
-from crowdweb.projects.models import Project
 from crowdweb.synsets import bulk, images
+from crowdweb.synsets.features import embedding
 from crowdweb.synsets.models import AddedImage, Image, Snapshot
 from crowdweb.votes import changes
 from crowdweb.votes.counting import Count

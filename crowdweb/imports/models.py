@@ -2,8 +2,8 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
-from crowdweb.jobs.models import Job
-from crowdweb.projects.models import Project
+from crowdweb.accounts.projects.models import Project
+from crowdweb.core.jobs.models import Job
 from crowdweb.synsets.models import Arrays, ImageSet, Picture, Synset
 from crowdweb.votes.models import Source
 

@@ -9,9 +9,9 @@ from aggregation import InputError, readers
 from aggregation.pixels import archives
 from aggregation.readers.reading import together
 from aggregation.readers.side_tables import LABEL_FIELDS
+from crowdweb.core import files
 from crowdweb.imports.models import Import, Kind, Upload
 from crowdweb.imports.questions import about, option
-from crowdweb.web import files
 
 #: The mapping's fields that each kind of file but votes has a use for.
 USABLE: dict[str, set[str]] = {

@@ -11,14 +11,14 @@ from django.core.files.storage import default_storage
 from aggregation import InputError
 from aggregation.pixels.archives import Entry
 from aggregation.readers import Skip
+from crowdweb.core.files import new_name
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.imports import decoding
 from crowdweb.imports.models import HeldPicture, State, Upload
 from crowdweb.imports.placement import Placement
 from crowdweb.imports.report import Report
-from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Picture
-from crowdweb.web.files import new_name
 
 #: In `Import.changes`: the id of the synset to which the import adds images, and whether it was made for them.
 ADDS_TO, MADE_FOR = "adds_to", "made_for"

@@ -9,6 +9,8 @@ from aggregation import InputError
 from aggregation.matching import Match, Name
 from aggregation.readers import Skip
 from aggregation.readers.contract import quoted
+from crowdweb.core.jobs.runner import JobContext
+from crowdweb.core.templatetags.pages import counted
 from crowdweb.imports import assigning, linking, pictures
 from crowdweb.imports.homes import Homes
 from crowdweb.imports.linking import NONE, Links
@@ -19,11 +21,9 @@ from crowdweb.imports.placement import Placement, Placer, Target, targets_of
 from crowdweb.imports.questions import about, ask_with, option, tile_of
 from crowdweb.imports.report import Report
 from crowdweb.imports.votes import Staged
-from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Image, ImageSet, Synset
 from crowdweb.votes import leftovers
-from crowdweb.web.templatetags.pages import counted
 
 
 def prepare(

@@ -17,14 +17,14 @@ from aggregation.pixels.archives import Entry
 from aggregation.readers import NeedsChoice
 from aggregation.readers.contract import quoted
 from aggregation.votes import Ints
+from crowdweb.accounts.projects.models import Project
+from crowdweb.core.templatetags.pages import counted
 from crowdweb.imports import assigning, claims, questions
 from crowdweb.imports.assigning import Candidate
 from crowdweb.imports.models import Upload
 from crowdweb.imports.questions import Tile, ask_with, listed, option, tile_of
-from crowdweb.projects.models import Project
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Picture, Synset
-from crowdweb.web.templatetags.pages import counted
 
 _WAIT = "They wait for votes that name them."
 

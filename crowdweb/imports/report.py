@@ -13,9 +13,9 @@ from django.http import Http404, StreamingHttpResponse
 
 from aggregation.pixels.archives import printable
 from aggregation.readers import Skip
+from crowdweb.core.downloads import csv_chunks, download, escape_row
+from crowdweb.core.files import new_name
 from crowdweb.imports.models import Import, State
-from crowdweb.web.downloads import csv_chunks, download, escape_row
-from crowdweb.web.files import new_name
 
 #: A report lists this many of a kind at most, so that its page stays small.
 LISTED = 50

@@ -1,6 +1,6 @@
+from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.runner import handler
 from crowdweb.imports import adding, cleanup, feeding, importing, undoing
-from crowdweb.jobs import queueing
-from crowdweb.jobs.runner import handler
 
 handler("import")(importing.run)
 handler("undo-import")(undoing.run)

@@ -4,11 +4,11 @@ from django.db import transaction
 
 from aggregation import InputError
 from crowdweb.accounts.models import User
+from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.models import PENDING, Job
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.imports import cleanup, definitions, linking, truth
 from crowdweb.imports.models import Import, State
-from crowdweb.jobs import queueing
-from crowdweb.jobs.models import PENDING, Job
-from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Choice, Synset
 from crowdweb.votes import changes, counting, sources

@@ -16,11 +16,11 @@ from django.db.models import QuerySet
 from aggregation.pixels.archives import printable
 from aggregation.readers import Mapping
 from crowdweb.accounts.models import User
+from crowdweb.accounts.projects.models import Project
+from crowdweb.core.files import check_size, new_name
+from crowdweb.core.jobs import queueing
+from crowdweb.core.templatetags.pages import counted
 from crowdweb.imports.models import Import, Kind, State, Upload
-from crowdweb.jobs import queueing
-from crowdweb.projects.models import Project
-from crowdweb.web.files import check_size, new_name
-from crowdweb.web.templatetags.pages import counted
 
 
 def start(

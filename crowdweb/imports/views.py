@@ -9,15 +9,15 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from aggregation import InputError
 from aggregation.readers import Limits
 from aggregation.readers.contract import without_advice
+from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.models import Project, Role
+from crowdweb.core import once
+from crowdweb.core.consistency import consistent_read
+from crowdweb.core.files import check_request
+from crowdweb.core.paging import Pager, whole_number
 from crowdweb.imports import drafts, preview, questions, report, undoing, uploads
 from crowdweb.imports.forms import MappingForm, UploadForm
 from crowdweb.imports.models import Import, Kind, State
-from crowdweb.projects.access import fetch, user_of
-from crowdweb.projects.models import Project, Role
-from crowdweb.web import once
-from crowdweb.web.consistency import consistent_read
-from crowdweb.web.files import check_request
-from crowdweb.web.paging import Pager, whole_number
 
 require_form = require_http_methods(["GET", "HEAD", "POST"])
 _SOURCES = Import.objects.select_related("project", "job", "created_by").defer("changes")

@@ -8,17 +8,17 @@ from aggregation import InputError, readers
 from aggregation.readers.aliases import Work, rename_workers
 from aggregation.readers.contract import quoted
 from aggregation.votes import Ints
+from crowdweb.core.jobs.runner import JobContext
+from crowdweb.core.templatetags.pages import counted
 from crowdweb.imports import opening, saved_mappings
 from crowdweb.imports.destinations import Destination, Destinations
 from crowdweb.imports.models import Import, Kind, Upload
 from crowdweb.imports.questions import about, ask_with, option, tile
 from crowdweb.imports.report import LISTED, Report
-from crowdweb.jobs.runner import JobContext
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Choice, Image, Snapshot, Synset
 from crowdweb.votes import counting, ledger, repeats
 from crowdweb.votes.staging import Staging, gathered
-from crowdweb.web.templatetags.pages import counted
 
 
 @dataclass

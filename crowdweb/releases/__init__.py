@@ -1,1 +1,1 @@
-"""Final labels on their way out: pages of them, downloads, and releases that never change."""
+"""Final labels on their way out: downloads, releases that never change, and training sets."""

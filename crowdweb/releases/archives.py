@@ -14,9 +14,9 @@ from pathlib import PurePosixPath
 from tempfile import TemporaryFile
 from typing import IO, Any, TypeAlias
 
+from crowdweb.core.downloads import plain_name
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Picture
-from crowdweb.web.downloads import plain_name
 
 #: A path, with a picture's bytes or a text's chunks.
 File: TypeAlias = tuple[str, bytes | Iterable[bytes]]

@@ -8,10 +8,10 @@ from django.db.models import QuerySet
 
 from aggregation import asking
 from aggregation.votes import Bools, Floats
+from crowdweb.core.downloads import csv_chunks, escape_row
 from crowdweb.releases.sheets import LiveSheet, final_sheets, with_pictures
 from crowdweb.runs.labels import SOURCES, Labels
 from crowdweb.synsets.models import Image, Synset
-from crowdweb.web.downloads import csv_chunks, escape_row
 
 CONFIDENCE, MIN_VOTES = 0.9, 2
 # A platform copies these into its results. The first three lead the new votes back to their image and

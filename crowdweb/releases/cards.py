@@ -11,10 +11,10 @@ from django.db.models import Count
 
 from aggregation import __version__
 from aggregation.votes import Ints
-from crowdweb.audits import reports
-from crowdweb.audits.models import Audit
+from crowdweb.accounts.projects.models import Project
+from crowdweb.experts.audits import reports
+from crowdweb.experts.audits.models import Audit
 from crowdweb.imports.models import State, Upload
-from crowdweb.projects.models import Project
 from crowdweb.releases import frozen
 from crowdweb.releases.models import Part, Release
 from crowdweb.releases.sheets import LiveSheet, in_turn

@@ -9,8 +9,8 @@ from django.db.models import Count, Sum
 from aggregation import InputError
 from aggregation.votes import Ints
 from crowdweb.accounts.models import User
-from crowdweb.jobs import queueing
-from crowdweb.jobs.runner import JobContext
+from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.releases.deleting import discard
 from crowdweb.releases.models import KINDS, Comparison, Difference, Part, Release
 from crowdweb.releases.sheets import FrozenSheet

@@ -11,9 +11,9 @@ from django.db.models import Q, QuerySet
 from django.urls import reverse
 
 from crowdweb.accounts.models import User
-from crowdweb.jobs import queueing
-from crowdweb.jobs.models import PENDING, Job
-from crowdweb.jobs.runner import JobContext
+from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.models import PENDING, Job
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.releases.models import Comparison, Difference, Kept, Part, Release, ReleaseAudit
 from crowdweb.releases.sheets import grouped, in_turn, parts_in_turn
 from crowdweb.synsets import bulk

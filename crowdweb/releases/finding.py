@@ -3,7 +3,7 @@
 from django.http import Http404
 
 from aggregation import InputError
-from crowdweb.projects.models import Project
+from crowdweb.accounts.projects.models import Project
 from crowdweb.releases.models import Part, Release
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset

@@ -12,10 +12,10 @@ from contextlib import ExitStack
 from tempfile import TemporaryFile
 from typing import IO
 
+from crowdweb.core.downloads import cells, csv_lines
+from crowdweb.core.files import read_picture
 from crowdweb.releases import archives, selection, tables
 from crowdweb.releases.sheets import Sheet
-from crowdweb.web.downloads import cells, csv_lines
-from crowdweb.web.files import read_picture
 
 _REASONS = list(selection.REASONS)
 _README = """\

@@ -11,9 +11,9 @@ from django.utils import timezone
 
 from aggregation import InputError
 from crowdweb.accounts.models import User
-from crowdweb.jobs import queueing
-from crowdweb.jobs.runner import JobContext
-from crowdweb.projects.models import Project
+from crowdweb.accounts.projects.models import Project
+from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.releases import cards, deleting, frozen, tables
 from crowdweb.releases.models import Kept, Part, Release
 from crowdweb.releases.sheets import (

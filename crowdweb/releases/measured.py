@@ -8,12 +8,12 @@ from django.db.models import Exists, OuterRef
 
 from aggregation import error_rate
 from aggregation.audit import Estimate
-from crowdweb.audits import judges
-from crowdweb.audits.models import Audit, Finding, Judgement, Sample
+from crowdweb.core.templatetags.pages import counted, percent
+from crowdweb.experts.audits import judges
+from crowdweb.experts.audits.models import Audit, Finding, Judgement, Sample
 from crowdweb.releases.auditing import reports
 from crowdweb.releases.models import Part, ReleaseAudit
 from crowdweb.runs.models import Run
-from crowdweb.web.templatetags.pages import counted, percent
 
 #: With fewer of a release's judgements than this in a synset, the whole release's rate says more about it.
 _ENOUGH = 30

@@ -5,8 +5,8 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from crowdweb.jobs.models import Job
-from crowdweb.projects.models import Project
+from crowdweb.accounts.projects.models import Project
+from crowdweb.core.jobs.models import Job
 from crowdweb.synsets.models import Arrays, Image, Picture, Synset
 
 #: How an image can differ between two releases, in the order in which pages show them.

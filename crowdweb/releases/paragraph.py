@@ -7,11 +7,11 @@ from django.core.cache import cache
 
 from aggregation.agreement import agreement
 from aggregation.methods import METHODS
+from crowdweb.core.templatetags.pages import counted, percent
 from crowdweb.releases import cards
 from crowdweb.releases.auditing import reports
 from crowdweb.releases.models import Release
 from crowdweb.releases.sheets import parts_in_turn
-from crowdweb.web.templatetags.pages import counted, percent
 
 
 def paragraph(release: Release, audit: reports.Report | None) -> str:

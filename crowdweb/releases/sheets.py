@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from aggregation import InputError
 from aggregation.votes import Ints
-from crowdweb.projects.models import Project
+from crowdweb.accounts.projects.models import Project
 from crowdweb.releases import frozen
 from crowdweb.releases.models import Part, Release
 from crowdweb.runs.labels import FinalLabels, Labels, MajorityLabels, chunk_size, final_labels

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from crowdweb.core.downloads import cells, csv_lines
 from crowdweb.releases.sheets import Sheet
 from crowdweb.runs import outcomes
 from crowdweb.runs.labels import SOURCES, Labels
-from crowdweb.web.downloads import cells, csv_lines
 
 FLAGS = ("tie", "ambiguous", "disputed", "stale")
 _COLUMNS = ("image", "label", "probability", "source", "majority", "votes", *FLAGS)

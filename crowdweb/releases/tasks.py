@@ -1,4 +1,4 @@
-from crowdweb.jobs.runner import JobContext, handler
+from crowdweb.core.jobs.runner import JobContext, handler
 from crowdweb.releases import comparing, deleting, freezing
 from crowdweb.releases.models import Comparison, Release
 

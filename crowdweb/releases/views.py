@@ -10,8 +10,10 @@ from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from aggregation import InputError
-from crowdweb.projects.access import fetch, user_of
-from crowdweb.projects.models import Project, Role
+from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.models import Project, Role
+from crowdweb.core.consistency import consistent_read
+from crowdweb.core.paging import Pager, whole_number
 from crowdweb.releases import batches, cards, comparing, deleting, freezing
 from crowdweb.releases.auditing import reports, sampling
 from crowdweb.releases.finding import finished_run, part_of, release_named
@@ -22,8 +24,6 @@ from crowdweb.releases.sheets import synsets_of
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_labels
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset
-from crowdweb.web.consistency import consistent_read
-from crowdweb.web.paging import Pager, whole_number
 
 _SOURCES_SHOWN = _AUDITS_SHOWN = 10
 #: With more images than this, the page shows first and the images that need votes are counted after.

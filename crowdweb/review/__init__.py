@@ -1,1 +1,1 @@
-"""Where methods disagree, why, and what the reviewer decides."""
+"""Judging the result: disagreements, doubts, workers, likeness, and the overviews."""

@@ -11,9 +11,10 @@ from rest_framework.views import APIView
 from aggregation import InputError
 from aggregation.choices import fold
 from aggregation.methods.base import THRESHOLD
+from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core.api import PageQuery, page, paged, valid
 from crowdweb.imports import truth
-from crowdweb.projects.access import fetch, user_of
-from crowdweb.projects.models import Role
 from crowdweb.review import doubts, explaining, findings, judging, reasons, serializers, thresholds
 from crowdweb.review.comparing import Comparison
 from crowdweb.review.crosstab import Crosstab, Selection
@@ -22,7 +23,6 @@ from crowdweb.runs.api import LabelSerializer, RunAccepted, accepted, finished, 
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_run
 from crowdweb.synsets import experts, images
 from crowdweb.synsets.models import Image, Synset
-from crowdweb.web.api import PageQuery, page, paged, valid
 
 
 class FinalRun(APIView):

@@ -10,10 +10,10 @@ import numpy as np
 from django.http import HttpRequest
 
 from aggregation.votes import Ints
+from crowdweb.core.paging import whole_number
 from crowdweb.runs import outcomes
 from crowdweb.runs.models import Run
 from crowdweb.runs.outcomes import TIED, UNVOTED
-from crowdweb.web.paging import whole_number
 
 #: With more choices than this a full table can't be read, and pages rank the pairs.
 FULL_TABLE = 5

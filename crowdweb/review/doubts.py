@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from crowdweb.review.workers.roster import run_of
 from crowdweb.runs.labels import FinalLabels, Labels
 from crowdweb.runs.models import Run
 from crowdweb.synsets import bulk
-from crowdweb.workers.roster import run_of
 
 
 def order(final: FinalLabels, pk: int | None) -> Run | None:

@@ -11,7 +11,7 @@ from django.db.models import Count, QuerySet
 
 from aggregation import InputError
 from crowdweb.accounts.models import User
-from crowdweb.labelling import keys
+from crowdweb.experts.labelling import keys
 from crowdweb.synsets import bulk, experts, verdicts
 from crowdweb.synsets.models import ExpertLabel, Mark, Source, Synset, Verdict
 

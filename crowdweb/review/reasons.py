@@ -8,10 +8,10 @@ from django.db import models
 
 from aggregation.methods.base import THRESHOLD
 from aggregation.votes import UNLABELLED, Floats
+from crowdweb.core.templatetags.pages import percent
 from crowdweb.review.explaining import Ballot, sides
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Image
-from crowdweb.web.templatetags.pages import percent
 
 _LIKELIEST = 3
 

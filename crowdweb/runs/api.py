@@ -11,14 +11,14 @@ from rest_framework.views import APIView
 
 from aggregation import InputError, methods
 from aggregation.confusions import Confusions
-from crowdweb.jobs.models import Status
-from crowdweb.projects.access import fetch, user_of
-from crowdweb.projects.models import Role
+from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core.api import Accepted, PageQuery, page, page_of_rows, paged, valid
+from crowdweb.core.jobs.models import Status
 from crowdweb.runs import outcomes, starting
 from crowdweb.runs.labels import SOURCES, RunLabels
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset
-from crowdweb.web.api import Accepted, PageQuery, page, page_of_rows, paged, valid
 
 #: A page of workers ends early rather than hold more cells of confusion matrices than this.
 _PAGE_CELLS = 2_000_000

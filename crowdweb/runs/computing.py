@@ -7,10 +7,10 @@ import numpy as np
 from aggregation import engine
 from aggregation.inputs import Inputs
 from aggregation.votes import UNLABELLED, Bools, Ints
-from crowdweb.features import evidence
-from crowdweb.features.models import VectorSet
 from crowdweb.runs import storing
 from crowdweb.runs.models import Run
+from crowdweb.synsets.features import evidence
+from crowdweb.synsets.features.models import VectorSet
 from crowdweb.synsets.models.arrays import Table
 from crowdweb.synsets.models.experts import Source
 

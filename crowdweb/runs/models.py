@@ -6,8 +6,8 @@ from django.urls import reverse
 
 from aggregation import methods
 from aggregation.methods.base import THRESHOLD
-from crowdweb.jobs.models import PENDING, Job, Status
-from crowdweb.projects.models import Project
+from crowdweb.accounts.projects.models import Project
+from crowdweb.core.jobs.models import PENDING, Job, Status
 from crowdweb.synsets.models import Arrays, Snapshot, Synset
 
 #: The runs that give the final labels without being chosen. One with another threshold is only a trial.

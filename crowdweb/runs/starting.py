@@ -10,8 +10,8 @@ from django.db.models import F, Q
 from aggregation import InputError, methods
 from aggregation.methods.base import THRESHOLD
 from crowdweb.accounts.models import User
-from crowdweb.jobs import queueing
-from crowdweb.jobs.models import Queue, Status
+from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.models import Queue, Status
 from crowdweb.runs.labels import final_run
 from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.synsets.models import Snapshot, Synset

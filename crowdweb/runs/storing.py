@@ -5,9 +5,9 @@ import numpy as np
 from aggregation import Result, __version__
 from aggregation.result import TIE, decide
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
-from crowdweb.features import coverage
 from crowdweb.runs import outcomes, profiles
 from crowdweb.runs.models import Run
+from crowdweb.synsets.features import coverage
 from crowdweb.synsets.models import Arrays
 from crowdweb.synsets.models.arrays import Table, table
 

@@ -8,8 +8,8 @@ from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
 from aggregation import InputError
-from crowdweb.jobs.models import Job, Status
-from crowdweb.jobs.runner import JobContext, explain, handler
+from crowdweb.core.jobs.models import Job, Status
+from crowdweb.core.jobs.runner import JobContext, explain, handler
 from crowdweb.runs import computing, starting, storing
 from crowdweb.runs.models import Run
 from crowdweb.synsets import verdicts

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from django.db.models import F, QuerySet
 
 from aggregation import InputError, methods
-from crowdweb.jobs.runner import JobContext
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.runs import starting, tasks
 from crowdweb.runs.labels import FinalLabels, final_labels
 from crowdweb.synsets.models import Synset

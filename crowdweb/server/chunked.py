@@ -10,7 +10,7 @@ from tempfile import SpooledTemporaryFile
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from aggregation.readers.contract import Limits
-from crowdweb.web.errors import NO_ROOM
+from crowdweb.core.errors import NO_ROOM
 
 TOO_LARGE = "The upload is larger than CROWDWEB_MAX_UPLOAD_BYTES allows."
 _PIECE = 2**20

@@ -6,8 +6,8 @@ from django.http import HttpRequest, JsonResponse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from crowdweb.jobs import broker
-from crowdweb.jobs.models import Queue
+from crowdweb.core.jobs import broker
+from crowdweb.core.jobs.models import Queue
 
 _was_migrated = False
 

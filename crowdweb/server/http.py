@@ -12,8 +12,8 @@ from waitress.channel import HTTPChannel
 from waitress.parser import HTTPRequestParser
 from waitress.utilities import Error, RequestEntityTooLarge
 
+from crowdweb.core.errors import NO_ROOM
 from crowdweb.server.chunked import TOO_LARGE, largest_request
-from crowdweb.web.errors import NO_ROOM
 
 
 def create_server(listener: socket.socket) -> Any:

@@ -6,7 +6,7 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
-from crowdweb.web.context import log_context
+from crowdweb.core.context import log_context
 
 _PASSWORD_IN_URL = re.compile(r"(?<=://)([^\s/:@]*):[^\s/]*@")
 #: API tokens, invitations, session keys and signatures are all long and random. Names in code are not.

@@ -12,8 +12,8 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 from django.utils.functional import SimpleLazyObject
 
+from crowdweb.core.context import logging_with
 from crowdweb.server import health
-from crowdweb.web.context import logging_with
 
 log = logging.getLogger("crowdweb.request")
 Handler = Callable[[HttpRequest], HttpResponseBase]

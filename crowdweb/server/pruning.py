@@ -12,11 +12,11 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
+from crowdweb.accounts.projects.models import Project
 from crowdweb.collecting import planning
-from crowdweb.jobs import queueing
-from crowdweb.jobs.models import PENDING, Job, Status
-from crowdweb.jobs.runner import JobContext
-from crowdweb.projects.models import Project
+from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.models import PENDING, Job, Status
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.runs import starting
 from crowdweb.runs.models import Run
 from crowdweb.server.models import Unused

@@ -1,4 +1,4 @@
-from crowdweb.jobs.runner import JobContext, handler
+from crowdweb.core.jobs.runner import JobContext, handler
 from crowdweb.server import pruning
 
 

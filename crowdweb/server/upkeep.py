@@ -8,10 +8,10 @@ from collections.abc import Callable
 from django.db import InterfaceError, OperationalError, connection
 
 from crowdweb.collecting import planning
-from crowdweb.features import embedding
+from crowdweb.core.jobs.sweep import sweep
 from crowdweb.imports import cleanup
-from crowdweb.jobs.sweep import sweep
 from crowdweb.server import pruning
+from crowdweb.synsets.features import embedding
 from crowdweb.votes import changes
 
 log = logging.getLogger(__name__)

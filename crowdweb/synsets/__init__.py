@@ -1,1 +1,1 @@
-"""A synset's data: images, workers, snapshots of the votes that count, and expert labels."""
+"""Image sets, their images, pictures and features; synsets, their choices and snapshots."""

@@ -7,11 +7,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from crowdweb.projects.access import fetch, projects_of, user_of
-from crowdweb.projects.models import Project, Role
+from crowdweb.accounts.projects.access import fetch, projects_of, user_of
+from crowdweb.accounts.projects.models import Project, Role
+from crowdweb.core.api import Id, PageQuery, page_of_rows, paged, valid
 from crowdweb.synsets import views
 from crowdweb.synsets.models import Image, Synset
-from crowdweb.web.api import Id, PageQuery, page_of_rows, paged, valid
 
 
 class PictureUrl(serializers.CharField):

@@ -5,10 +5,10 @@ from django.http import FileResponse, Http404, HttpRequest
 from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
-from crowdweb.projects.access import fetch
-from crowdweb.projects.models import Role
+from crowdweb.accounts.projects.access import fetch
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core.files import read_picture
 from crowdweb.synsets.models import Picture
-from crowdweb.web.files import read_picture
 
 
 @require_safe

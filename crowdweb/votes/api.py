@@ -11,12 +11,12 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from crowdweb.projects.access import fetch
-from crowdweb.projects.models import Project, Role
+from crowdweb.accounts.projects.access import fetch
+from crowdweb.accounts.projects.models import Project, Role
+from crowdweb.core.api import PageQuery, page, paged, refuse_unknown, valid
+from crowdweb.core.downloads import download
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import exporting
-from crowdweb.web.api import PageQuery, page, paged, refuse_unknown, valid
-from crowdweb.web.downloads import download
 
 
 class StoredVotesQuery(PageQuery):

@@ -9,9 +9,9 @@ from django.db.models.functions import Greatest
 from django.utils import timezone
 
 from crowdweb.accounts.models import User
-from crowdweb.jobs import queueing
-from crowdweb.jobs.models import PENDING, Job, Queue, Status
-from crowdweb.projects.models import Project
+from crowdweb.accounts.projects.models import Project
+from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.models import PENDING, Job, Queue, Status
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
 from crowdweb.votes.models import Cause, Tally

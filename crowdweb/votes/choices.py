@@ -10,8 +10,8 @@ from aggregation import InputError
 from aggregation.choices import fold
 from aggregation.readers.contract import ANSWER_SIZE, Limits, quoted
 from crowdweb.accounts.models import User
-from crowdweb.jobs.models import Job
-from crowdweb.jobs.runner import JobContext
+from crowdweb.core.jobs.models import Job
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Choice, Synset
 from crowdweb.votes import changes, ledger

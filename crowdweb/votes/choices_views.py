@@ -15,13 +15,13 @@ from rest_framework.views import APIView
 from aggregation import InputError
 from aggregation.choices import fold
 from aggregation.readers.contract import ANSWER_SIZE
-from crowdweb.projects.access import fetch, user_of
-from crowdweb.projects.models import Role
+from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core.api import Accepted, Id, page, paged, valid
+from crowdweb.core.paging import Pager
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import choices
 from crowdweb.votes.choices_form import LISTED_MERGES, ChoicesForm
-from crowdweb.web.api import Accepted, Id, page, paged, valid
-from crowdweb.web.paging import Pager
 
 _PAGE = 50
 

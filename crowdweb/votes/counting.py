@@ -18,7 +18,7 @@ from aggregation import InputError, versions, votes
 from aggregation.choices import ordered
 from aggregation.readers.contract import Limits
 from aggregation.votes import Ints
-from crowdweb.jobs.runner import JobContext
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.synsets import bulk, images, snapshots, verdicts
 from crowdweb.synsets.models import Choice, ExpertLabel, Image, Snapshot, Synset, Worker
 from crowdweb.synsets.models.arrays import Table

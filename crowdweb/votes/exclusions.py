@@ -4,9 +4,9 @@ from django.urls import reverse
 
 from aggregation import InputError
 from crowdweb.accounts.models import User
-from crowdweb.jobs import queueing
-from crowdweb.jobs.models import Job, Queue
-from crowdweb.jobs.runner import JobContext
+from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.models import Job, Queue
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.synsets.models import Synset, Worker
 from crowdweb.votes import changes
 from crowdweb.votes.models import Cause

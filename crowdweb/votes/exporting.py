@@ -8,12 +8,12 @@ import numpy as np
 
 from aggregation import versions
 from aggregation.votes import Ints
+from crowdweb.core.downloads import csv_chunks, escape_row
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
 from crowdweb.synsets.models.arrays import Table
 from crowdweb.votes import ledger
 from crowdweb.votes.models import Vote
-from crowdweb.web.downloads import csv_chunks, escape_row
 
 COLUMNS = ("synset", "image", "worker", "label", "status", "time", "seconds", "assignment", "picture")
 #: Why a vote does not count, in the order in which that is decided.

@@ -11,7 +11,7 @@ from django.db.models.expressions import RawSQL
 
 from aggregation import versions
 from aggregation.votes import Ints
-from crowdweb.jobs.runner import JobContext
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
 from crowdweb.synsets.models.arrays import Table

@@ -10,7 +10,7 @@ import numpy as np
 from django.db.models import Exists, ManyToOneRel, Max, Model, OuterRef, QuerySet
 
 from aggregation.votes import Ints
-from crowdweb.jobs.runner import JobContext
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Choice, Image, ImageSet, Snapshot, Synset, Worker
 from crowdweb.votes import ledger, sources

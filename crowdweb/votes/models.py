@@ -1,8 +1,8 @@
 from django.conf import settings
 from django.db import models
 
-from crowdweb.jobs.models import Job
-from crowdweb.projects.models import Project
+from crowdweb.accounts.projects.models import Project
+from crowdweb.core.jobs.models import Job
 from crowdweb.synsets.models import Arrays, Choice, Image, Synset, Worker
 
 

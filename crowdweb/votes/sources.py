@@ -6,10 +6,10 @@ from django.db import transaction
 from aggregation import InputError
 from aggregation.votes import Ints
 from crowdweb.accounts.models import User
-from crowdweb.jobs import queueing
-from crowdweb.jobs.models import PENDING, Job
-from crowdweb.jobs.runner import JobContext
-from crowdweb.projects.models import Project
+from crowdweb.accounts.projects.models import Project
+from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.models import PENDING, Job
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays
 from crowdweb.votes import changes, ledger

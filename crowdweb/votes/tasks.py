@@ -1,4 +1,4 @@
-from crowdweb.jobs.runner import handler
+from crowdweb.core.jobs.runner import handler
 from crowdweb.votes import choices, exclusions, sources
 
 handler(exclusions.KIND)(exclusions.run)

@@ -1,7 +1,7 @@
 from django.urls import reverse
 from playwright.sync_api import expect
 
-from crowdweb.audits.models import Sample
+from crowdweb.experts.audits.models import Sample
 from tests.browser.checks import check_page
 from tests.web.test_audits import crossed
 

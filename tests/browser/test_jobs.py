@@ -2,8 +2,8 @@ from django.urls import reverse
 from django.utils import timezone
 from playwright.sync_api import expect
 
-from crowdweb.jobs import runner
-from crowdweb.jobs.models import Job, Status
+from crowdweb.core.jobs import runner
+from crowdweb.core.jobs.models import Job, Status
 from tests import factories
 from tests.browser.checks import check_page
 

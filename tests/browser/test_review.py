@@ -7,7 +7,7 @@ from django.urls import reverse
 from playwright.sync_api import expect
 
 from aggregation import aggregate
-from crowdweb.jobs.models import Job, Status
+from crowdweb.core.jobs.models import Job, Status
 from crowdweb.runs import starting
 from crowdweb.runs.labels import final_run
 from crowdweb.synsets.models import Image

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from crowdweb.overview import creating
+from crowdweb.synsets.editing import creating
 from tests.browser.checks import check_page
 from tests.factories import import_rows
 from tests.web.importing import picture, zipped

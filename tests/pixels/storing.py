@@ -6,8 +6,8 @@ import numpy as np
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from aggregation.evidence import write_features
-from crowdweb.features import uploading
-from crowdweb.features.models import Kind
+from crowdweb.synsets.features import uploading
+from crowdweb.synsets.features.models import Kind
 from crowdweb.synsets.models import Synset
 from tests.factories import drain, import_rows
 

@@ -6,15 +6,15 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
 from aggregation.pixels import embed, encoder
-from crowdweb.features import embedding
-from crowdweb.features.models import Embedding, VectorSet
+from crowdweb.accounts.projects.models import Project
+from crowdweb.core.jobs import queueing, runner
+from crowdweb.core.jobs.models import Job
 from crowdweb.imports import uploads
-from crowdweb.jobs import queueing, runner
-from crowdweb.jobs.models import Job
-from crowdweb.likeness.models import Likeness
-from crowdweb.overview import deleting
-from crowdweb.projects.models import Project
+from crowdweb.review.likeness.models import Likeness
 from crowdweb.runs.labels import final_run
+from crowdweb.synsets.editing import deleting
+from crowdweb.synsets.features import embedding
+from crowdweb.synsets.features.models import Embedding, VectorSet
 from crowdweb.synsets.models import Picture
 from tests.factories import drain
 from tests.pixels import tiny

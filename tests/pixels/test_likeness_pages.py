@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from django.urls import reverse
 
-from crowdweb.features import uploading
-from crowdweb.features.models import VectorSet
-from crowdweb.likeness import mapping
-from crowdweb.likeness.models import Likeness
+from crowdweb.review.likeness import mapping
+from crowdweb.review.likeness.models import Likeness
+from crowdweb.synsets.features import uploading
+from crowdweb.synsets.features.models import VectorSet
 from crowdweb.synsets.models import Image, Synset
 from tests.factories import drain, import_rows
 from tests.pixels.storing import pets, upload_features

@@ -5,9 +5,9 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from PIL import Image, ImageEnhance
 
-from crowdweb.features import duplicates
-from crowdweb.features.models import Embedding, VectorSet
 from crowdweb.imports import uploads
+from crowdweb.synsets.features import duplicates
+from crowdweb.synsets.features.models import Embedding, VectorSet
 from crowdweb.synsets.models import Picture
 from tests.factories import drain
 from tests.pixels import tiny

@@ -6,11 +6,11 @@ from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
-from crowdweb.features import coverage, evidence, uploading
-from crowdweb.features.models import Row, VectorSet
-from crowdweb.jobs import runner
-from crowdweb.jobs.models import Job
+from crowdweb.core.jobs import runner
+from crowdweb.core.jobs.models import Job
 from crowdweb.runs.labels import final_run
+from crowdweb.synsets.features import coverage, evidence, uploading
+from crowdweb.synsets.features.models import Row, VectorSet
 from crowdweb.synsets.models import Synset
 from tests.factories import drain, import_rows, import_text, to_csv
 from tests.pixels.storing import npz, upload_features

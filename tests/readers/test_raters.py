@@ -8,7 +8,7 @@ import pytest
 
 from aggregation import InputError, read_votes
 from aggregation.readers import Mapping, inspect, open_votes, read_labels, read_synsets
-from crowdweb.web.downloads import csv_chunks, escape_row
+from crowdweb.core.downloads import csv_chunks, escape_row
 from tests.readers import layouts
 from tests.readers.commands import crowdweb
 from tests.readers.layouts import annotation, as_csv, as_zip, asked, read

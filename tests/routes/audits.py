@@ -1,4 +1,4 @@
-from crowdweb.audits import sampling
+from crowdweb.experts.audits import sampling
 from tests.routes.table import Route, of_synset
 
 

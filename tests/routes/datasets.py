@@ -1,4 +1,4 @@
-from crowdweb.datasets import building, recipes
+from crowdweb.releases.datasets import building, recipes
 from tests import factories
 from tests.routes.releases import of_release, release
 from tests.routes.table import Route

@@ -1,5 +1,5 @@
-from crowdweb.features.models import Kind, VectorSet
-from crowdweb.jobs.models import Job
+from crowdweb.core.jobs.models import Job
+from crowdweb.synsets.features.models import Kind, VectorSet
 from tests.pixels.storing import npz
 from tests.routes.table import Route, of_project, of_synset
 

@@ -1,4 +1,4 @@
-from crowdweb.labelling import keys
+from crowdweb.experts.labelling import keys
 from crowdweb.synsets import experts
 from tests import factories
 from tests.routes.table import Route, of_synset

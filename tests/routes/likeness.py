@@ -1,7 +1,7 @@
 import numpy as np
 
-from crowdweb.likeness import mapping
-from crowdweb.likeness.models import Likeness
+from crowdweb.review.likeness import mapping
+from crowdweb.review.likeness.models import Likeness
 from crowdweb.synsets.models import Arrays
 from tests.routes.table import Route, of_synset
 

@@ -1,6 +1,6 @@
 from crowdweb.accounts.models import User
-from crowdweb.projects import members
-from crowdweb.projects.models import Role
+from crowdweb.accounts.projects import members
+from crowdweb.accounts.projects.models import Role
 from tests.routes.table import Route, of_project
 
 

@@ -16,8 +16,8 @@ from django.urls import URLResolver, get_resolver, reverse
 from rest_framework.test import APIClient
 
 from crowdweb.accounts.models import User
+from crowdweb.accounts.projects.models import Role
 from crowdweb.collecting import joining
-from crowdweb.projects.models import Role
 from crowdweb.synsets.models import Image, Picture, Worker
 from crowdweb.votes import sources
 from tests import factories

@@ -1,4 +1,4 @@
-from crowdweb.workers import previews
+from crowdweb.review.workers import previews
 from tests.routes.table import Route, of_synset
 
 

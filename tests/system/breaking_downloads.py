@@ -10,7 +10,7 @@ from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.urls import path
 
-from crowdweb.web.downloads import download
+from crowdweb.core.downloads import download
 
 LINES = b"1.jpg,cat\r\n" * 100_000
 
@@ -35,7 +35,7 @@ def view(request, fault, extension):
 
 
 urlpatterns = [path("api/v1/<fault>.<extension>", view)]
-handler500 = "crowdweb.web.errors.server_error"
+handler500 = "crowdweb.core.errors.server_error"
 
 
 def application(environ, start_response):

@@ -64,8 +64,8 @@ def original(tmp_path_factory):
         api.wait(api.post(f"projects/{project}/releases/", {"name": "v1"}))
         deleted = api.new_project("Deleted")
         with closing(sqlite3.connect(site.home / "crowdweb.sqlite3", timeout=60)) as database, database:
-            database.execute("DELETE FROM projects_member WHERE project_id = ?", [deleted])
-            database.execute("DELETE FROM projects_project WHERE id = ?", [deleted])
+            database.execute("DELETE FROM accounts_member WHERE project_id = ?", [deleted])
+            database.execute("DELETE FROM accounts_project WHERE id = ?", [deleted])
         api.settle(project)
         site.run("backup", "backup.zip")
         seen = seen_by(api, cat["id"])
@@ -159,7 +159,7 @@ def test_an_older_backup_is_migrated_forward(site, tmp_path):
                 "is_staff, is_active, date_joined) VALUES ('admin', '!', 1, '', '', '', 0, 1, '2020-01-01')"
             )
         old.run("backup", tmp_path / "old.zip")
-    assert "tables/jobs_job.jsonl" not in contents(tmp_path / "old.zip")
+    assert "tables/synsets_synset.jsonl" not in contents(tmp_path / "old.zip")
     site.run("migrate")
     site.run("restore", tmp_path / "old.zip")
     site.run("migrate", "--check")

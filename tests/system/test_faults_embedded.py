@@ -26,7 +26,7 @@ def test_the_server_stops_during_an_import(site, how):
         wait_for(lambda: query(site, "SELECT max(id) FROM votes_vote") > before, "staged votes", every=0.01)
         code = server.stop(how)
     assert code == (0 if how == signal.SIGINT else -how) and "Traceback" not in server.output
-    assert query(site, f"SELECT status FROM jobs_job WHERE id = {job['job']}") != "done"
+    assert query(site, f"SELECT status FROM core_job WHERE id = {job['job']}") != "done"
 
     site.serve()
     assert api.wait(job)["attempts"] >= 2

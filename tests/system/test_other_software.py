@@ -91,6 +91,6 @@ def test_gunicorn_takes_uploads_that_state_no_length(tmp_path):
 def test_the_certificate_of_redis_is_checked(site, host, trusted, outcome):
     with SecureRedis() as redis:
         url = f"rediss://{host}:{redis.port}/0" + (f"?ssl_ca_certs={redis.certificate}" if trusted else "")
-        code = "from crowdweb.jobs import broker; print(broker.waiting('bulk'))"
+        code = "from crowdweb.core.jobs import broker; print(broker.waiting('bulk'))"
         done = site.run("shell", "--no-imports", "-c", code, REDIS_URL=url)
     assert done.stdout == "0\n" if outcome == "0" else done.stdout == "None\n" and outcome in done.stderr

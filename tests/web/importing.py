@@ -8,9 +8,9 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from PIL import Image as Pillow
 
+from crowdweb.core.jobs.models import Job
 from crowdweb.imports import undoing, uploads
 from crowdweb.imports.models import HeldPicture, Truth
-from crowdweb.jobs.models import Job
 from crowdweb.synsets.models import Arrays, Choice, ImageSet, Snapshot
 from crowdweb.votes.models import Vote
 from tests.factories import drain, images_of

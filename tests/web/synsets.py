@@ -1,6 +1,6 @@
 """What the tests of synsets made by hand share. All of it goes through the REST routes."""
 
-from crowdweb.jobs.models import Job
+from crowdweb.core.jobs.models import Job
 from crowdweb.synsets.models import Synset
 from tests.factories import drain
 from tests.web.importing import file, picture, zipped

@@ -6,7 +6,7 @@ from django.test import Client
 from django.urls import reverse
 
 from crowdweb.accounts import throttle
-from crowdweb.web import rates
+from crowdweb.core import rates
 from tests.conftest import PASSWORD
 from tests.services import Redis
 

@@ -9,9 +9,9 @@ from django.db.models import RestrictedError
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
-from crowdweb.audits import judges, judging, reports, sampling
-from crowdweb.audits.models import Audit
-from crowdweb.labelling import keys
+from crowdweb.experts.audits import judges, judging, reports, sampling
+from crowdweb.experts.audits.models import Audit
+from crowdweb.experts.labelling import keys
 from crowdweb.runs import starting
 from crowdweb.runs.labels import RunLabels
 from crowdweb.synsets import experts, verdicts

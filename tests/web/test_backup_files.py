@@ -8,9 +8,9 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
 from aggregation import InputError
+from crowdweb.core.files import new_name
 from crowdweb.server.backup import restoring, writing
 from crowdweb.synsets.models import Picture
-from crowdweb.web.files import new_name
 
 pytestmark = pytest.mark.django_db(transaction=True)
 

@@ -3,7 +3,7 @@
 import pytest
 from django.urls import reverse
 
-from crowdweb.jobs import queueing
+from crowdweb.core.jobs import queueing
 from crowdweb.votes import choices
 from tests.factories import drain, import_rows
 from tests.web.synsets import create

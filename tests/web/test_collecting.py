@@ -14,11 +14,11 @@ from django.urls import reverse
 from django.utils import timezone
 
 from aggregation import aggregate, next_votes
+from crowdweb.accounts.projects.models import Project
 from crowdweb.collecting import estimating, planning, simulation
 from crowdweb.collecting.models import Candidate, Participant, Purpose
 from crowdweb.collecting.models import Collection as CollectionRow
-from crowdweb.jobs.models import Job
-from crowdweb.projects.models import Project
+from crowdweb.core.jobs.models import Job
 from crowdweb.synsets.models import Block, Image, Synset
 from crowdweb.votes.models import Vote
 from tests import factories

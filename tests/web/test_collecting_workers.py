@@ -15,9 +15,9 @@ from PIL import Image
 from rest_framework.test import APIClient
 
 from crowdweb.accounts.models import User
+from crowdweb.accounts.projects.models import Role
 from crowdweb.collecting import guessing, leasing, planning, throttling
 from crowdweb.collecting.models import Participant, Task, WorkerToken
-from crowdweb.projects.models import Role
 from crowdweb.synsets.models import Synset
 from crowdweb.votes.models import Vote
 from tests import factories

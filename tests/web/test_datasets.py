@@ -14,10 +14,10 @@ from django.core.management import call_command
 from django.urls import reverse
 
 from aggregation import InputError
-from crowdweb.datasets.models import Dataset
-from crowdweb.overview import deleting
 from crowdweb.releases import archives
+from crowdweb.releases.datasets.models import Dataset
 from crowdweb.runs import starting
+from crowdweb.synsets.editing import deleting
 from crowdweb.synsets.models import Arrays, Picture, Worker
 from crowdweb.votes import exclusions
 from tests import factories

@@ -11,8 +11,8 @@ from django.core.management import call_command
 from django.urls import reverse
 
 from aggregation import InputError
-from crowdweb.datasets.models import SplitHistory
 from crowdweb.imports import uploads
+from crowdweb.releases.datasets.models import SplitHistory
 from crowdweb.runs import starting
 from tests import factories
 from tests.factories import images_of

@@ -7,7 +7,7 @@ from django.urls import reverse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crowdweb.web import downloads
+from crowdweb.core import downloads
 
 
 @pytest.mark.parametrize(

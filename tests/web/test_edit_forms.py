@@ -1,6 +1,6 @@
 from django import forms
 
-from crowdweb.web.forms import EditForm
+from crowdweb.core.forms import EditForm
 
 
 class NameForm(EditForm):

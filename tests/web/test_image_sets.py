@@ -9,8 +9,8 @@ import pytest
 from django.core.management import call_command
 from django.urls import reverse
 
-from crowdweb.features import evidence
-from crowdweb.jobs.models import Job
+from crowdweb.core.jobs.models import Job
+from crowdweb.synsets.features import evidence
 from crowdweb.synsets.models import Synset
 from tests.factories import drain, import_rows, to_csv
 from tests.support import SHARED, needs_shared

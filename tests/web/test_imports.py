@@ -17,9 +17,9 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from aggregation import InputError
+from crowdweb.accounts.projects.models import Project
 from crowdweb.imports import preview, uploads
 from crowdweb.imports.models import Import, Upload
-from crowdweb.projects.models import Project
 from crowdweb.votes.models import Vote
 from tests.factories import drain, images_of, to_csv
 from tests.support import ROOT

@@ -11,11 +11,11 @@ from django.db import OperationalError
 from django.utils import timezone
 
 from aggregation import InputError
+from crowdweb.core.jobs import queueing, runner
+from crowdweb.core.jobs.models import Job
+from crowdweb.experts.labelling import keys
 from crowdweb.imports import cleanup, undoing, uploads
 from crowdweb.imports.models import Import
-from crowdweb.jobs import queueing, runner
-from crowdweb.jobs.models import Job
-from crowdweb.labelling import keys
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets import experts
 from crowdweb.votes import ledger

@@ -3,8 +3,8 @@
 import pytest
 from django.urls import reverse
 
+from crowdweb.experts.labelling import keys
 from crowdweb.imports import truth
-from crowdweb.labelling import keys
 from crowdweb.runs.labels import FinalLabels, final_run
 from crowdweb.synsets import experts
 from tests.factories import drain, import_rows, run, to_csv

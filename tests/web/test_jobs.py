@@ -7,8 +7,8 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 from django.utils import timezone
 
-from crowdweb.jobs import queueing
-from crowdweb.jobs.models import Job, Status
+from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.models import Job, Status
 
 
 def add(project, title="Import votes.csv", user=None, **changes):

@@ -10,10 +10,10 @@ from django.db import OperationalError
 from django.utils import timezone
 
 from aggregation import InputError
-from crowdweb.jobs import broker, queueing, runner
-from crowdweb.jobs.models import Job, Queue, Status
-from crowdweb.jobs.sweep import sweep
-from crowdweb.projects.models import Project
+from crowdweb.accounts.projects.models import Project
+from crowdweb.core.jobs import broker, queueing, runner
+from crowdweb.core.jobs.models import Job, Queue, Status
+from crowdweb.core.jobs.sweep import sweep
 from crowdweb.runs import starting
 from tests import factories
 from tests.services import wait_for

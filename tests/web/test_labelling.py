@@ -2,8 +2,8 @@ import pytest
 from django.urls import reverse
 
 from aggregation import contentious
-from crowdweb.labelling import keys, screen
-from crowdweb.projects.models import Member, Role
+from crowdweb.accounts.projects.models import Member, Role
+from crowdweb.experts.labelling import keys, screen
 from crowdweb.synsets import experts
 from crowdweb.synsets.models import Source
 from tests import factories

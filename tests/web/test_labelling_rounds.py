@@ -5,7 +5,7 @@ import re
 import pytest
 from django.urls import reverse
 
-from crowdweb.labelling import keys, rounds
+from crowdweb.experts.labelling import keys, rounds
 from crowdweb.runs import starting
 from crowdweb.synsets import experts
 from crowdweb.synsets.models import Source

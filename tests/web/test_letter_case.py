@@ -7,7 +7,7 @@ from django.urls import reverse
 from aggregation import InputError
 from crowdweb.accounts import throttle, users
 from crowdweb.accounts.models import User
-from crowdweb.projects.models import Project
+from crowdweb.accounts.projects.models import Project
 from tests import factories
 from tests.conftest import PASSWORD
 

@@ -12,10 +12,10 @@ from django.utils import timezone
 
 from crowdweb.accounts import passwords
 from crowdweb.accounts.models import Token, User
-from crowdweb.projects import members
-from crowdweb.projects.models import Invitation, Project, Role
-from crowdweb.web import once
-from crowdweb.web.models import Submission
+from crowdweb.accounts.projects import members
+from crowdweb.accounts.projects.models import Invitation, Project, Role
+from crowdweb.core import once
+from crowdweb.core.models import Submission
 
 PASSWORD = {"password": "a long new password", "again": "a long new password"}
 

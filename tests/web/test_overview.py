@@ -5,8 +5,8 @@ from django.core.cache import cache
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from crowdweb.jobs.models import Job
-from crowdweb.labelling import keys
+from crowdweb.core.jobs.models import Job
+from crowdweb.experts.labelling import keys
 from crowdweb.runs import starting
 from crowdweb.runs.labels import final_run
 from crowdweb.synsets import experts

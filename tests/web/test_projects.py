@@ -3,12 +3,12 @@
 from django.apps import apps
 from django.urls import reverse
 
-from crowdweb.jobs.models import Job
-from crowdweb.overview import deleting
-from crowdweb.projects import members
-from crowdweb.projects.models import Project, Role
+from crowdweb.accounts.projects import members
+from crowdweb.accounts.projects.models import Project, Role
+from crowdweb.core.jobs.models import Job
 from crowdweb.releases import comparing
 from crowdweb.runs import starting
+from crowdweb.synsets.editing import deleting
 from crowdweb.votes.models import Vote
 from tests import factories
 from tests.factories import images_of
@@ -21,7 +21,7 @@ def census():
     ours = [
         m
         for m in models
-        if m._meta.app_config.name.startswith("crowdweb.") and m._meta.app_label != "accounts"
+        if m._meta.app_config.name.startswith("crowdweb.") and m.__module__ != "crowdweb.accounts.models"
     ]
     return {model: set(model._base_manager.values_list("pk", flat=True)) for model in ours}
 

@@ -8,9 +8,9 @@ from django.utils import timezone
 from rest_framework.test import APIClient
 
 from crowdweb.accounts.models import User
-from crowdweb.projects import members
-from crowdweb.projects.access import role_in
-from crowdweb.projects.models import Invitation, Member, Project, Role
+from crowdweb.accounts.projects import members
+from crowdweb.accounts.projects.access import role_in
+from crowdweb.accounts.projects.models import Invitation, Member, Project, Role
 from tests.conftest import PASSWORD
 from tests.releasing import queries, walk
 

@@ -4,10 +4,10 @@ import pytest
 from django.db.models import F
 from django.urls import reverse
 
+from crowdweb.core.jobs import queueing, runner
+from crowdweb.core.jobs.models import Job, Status
 from crowdweb.imports import cleanup
 from crowdweb.imports.models import Import, State
-from crowdweb.jobs import queueing, runner
-from crowdweb.jobs.models import Job, Status
 from crowdweb.runs import starting
 from crowdweb.runs.labels import final_run
 from crowdweb.runs.models import Run

@@ -7,13 +7,13 @@ from django.db.models import F
 from django.utils import timezone
 
 from aggregation import InputError
+from crowdweb.accounts.projects.models import Project
+from crowdweb.core.jobs import runner
+from crowdweb.core.jobs.models import Job, Queue, Status
 from crowdweb.imports import feeding, uploads
-from crowdweb.jobs import runner
-from crowdweb.jobs.models import Job, Queue, Status
-from crowdweb.projects.models import Project
-from crowdweb.refreshing import interim
 from crowdweb.runs import computing, starting
 from crowdweb.runs.models import Run
+from crowdweb.runs.refreshing import interim
 from crowdweb.synsets.models import Arrays, Snapshot
 from crowdweb.votes import changes
 from crowdweb.votes.models import Tally

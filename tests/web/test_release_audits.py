@@ -2,7 +2,7 @@ import pytest
 from django.urls import reverse
 from django.utils.html import escape
 
-from crowdweb.audits import judges
+from crowdweb.experts.audits import judges
 from crowdweb.releases import measured
 from crowdweb.releases.models import ReleaseAudit
 from crowdweb.synsets.models import Arrays

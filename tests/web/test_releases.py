@@ -11,9 +11,9 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 from django.utils.html import escape
 
+from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.models import Job
 from crowdweb.imports import undoing, uploads
-from crowdweb.jobs import queueing
-from crowdweb.jobs.models import Job
 from crowdweb.releases import cards, comparing, freezing
 from crowdweb.releases.models import Kept, Part, Release
 from crowdweb.runs import starting
@@ -106,7 +106,7 @@ def test_a_release_and_the_downloads_take_no_query_for_each_synset(project, api,
                 for which in ({}, {"release": name}):
                     client.get(reverse("api:project-labels", args=[project.pk]), query | which).getvalue()
             client.get(reverse("api:project-needs-votes", args=[project.pk]), {"min_votes": 9}).getvalue()
-        counts.append(sum('jobs_job" SET' not in query["sql"] for query in captured))
+        counts.append(sum('core_job" SET' not in query["sql"] for query in captured))
     assert counts[0] == counts[1]
 
 

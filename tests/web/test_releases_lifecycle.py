@@ -6,10 +6,10 @@ from django.core.files.storage import default_storage
 from django.urls import reverse
 
 from aggregation import InputError
-from crowdweb.datasets.models import Dataset
+from crowdweb.core.jobs import runner
 from crowdweb.imports import undoing, uploads
-from crowdweb.jobs import runner
 from crowdweb.releases import comparing, freezing
+from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.models import Kept, Release
 from crowdweb.runs import computing, starting
 from crowdweb.runs.labels import final_run

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from django.urls import reverse
 
-from crowdweb.labelling import keys
+from crowdweb.experts.labelling import keys
 from crowdweb.review import explaining, reasons
 from crowdweb.runs import outcomes
 from crowdweb.runs.labels import RunLabels, final_run

@@ -6,7 +6,7 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from aggregation import aggregate
-from crowdweb.labelling import keys
+from crowdweb.experts.labelling import keys
 from crowdweb.runs import starting
 from crowdweb.runs.labels import final_run
 from crowdweb.synsets import experts

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from aggregation import InputError, aggregate, engine, methods
-from crowdweb.jobs.models import Queue
+from crowdweb.core.jobs.models import Queue
 from crowdweb.runs import starting
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_run
 from crowdweb.runs.models import Run

@@ -11,7 +11,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.test import Client
 from django.urls import reverse
 
-from crowdweb.jobs import broker
+from crowdweb.core.jobs import broker
 from crowdweb.server import health
 from crowdweb.server.logs import Formatter, without_secrets
 
@@ -30,7 +30,7 @@ def break_projects(monkeypatch, error):
     def fail(*args):
         raise error
 
-    monkeypatch.setattr("crowdweb.projects.access.role_in", fail)
+    monkeypatch.setattr("crowdweb.accounts.projects.access.role_in", fail)
 
 
 def test_probes_need_no_account_host_name_or_https(db, client, settings, django_assert_num_queries):

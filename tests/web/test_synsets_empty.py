@@ -7,7 +7,7 @@ import pytest
 from django.db import transaction
 from django.urls import reverse
 
-from crowdweb.jobs.models import Job
+from crowdweb.core.jobs.models import Job
 from crowdweb.synsets.models import Image
 from tests.factories import drain
 from tests.routes.test_access import ROUTES

@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 from django.db import IntegrityError, connection, transaction
 
-from crowdweb.projects.models import Project
+from crowdweb.accounts.projects.models import Project
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Choice, Image, Synset, Worker, key_digest, keyed
 

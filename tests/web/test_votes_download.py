@@ -1,7 +1,7 @@
 import pytest
 from django.urls import reverse
 
-from crowdweb.projects.models import Project
+from crowdweb.accounts.projects.models import Project
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets.models import Worker
 from crowdweb.votes import changes, exclusions

@@ -5,10 +5,10 @@ from django.db import transaction
 from django.urls import reverse
 
 from aggregation import InputError
+from crowdweb.core.jobs import queueing, runner
+from crowdweb.core.jobs.models import Job, Status
 from crowdweb.imports import undoing, uploads
 from crowdweb.imports.models import Import
-from crowdweb.jobs import queueing, runner
-from crowdweb.jobs.models import Job, Status
 from crowdweb.runs import starting
 from crowdweb.synsets.models import Synset, Worker
 from crowdweb.votes import changes, counting, live, sources

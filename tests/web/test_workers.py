@@ -8,11 +8,11 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from aggregation import simulation
-from crowdweb.labelling import keys
+from crowdweb.experts.labelling import keys
+from crowdweb.review.workers import charts
 from crowdweb.runs.labels import FinalLabels, final_run
 from crowdweb.synsets import experts
 from crowdweb.synsets.models import Source, Worker
-from crowdweb.workers import charts
 from tests import factories
 
 HOSTILE = '=HYPERLINK("x")<img src=x onerror=alert(1)></title>'

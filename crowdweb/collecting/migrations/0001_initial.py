@@ -12,7 +12,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("projects", "0002_annotator_role"),
+        ("accounts", "projects_0002_annotator_role"),
         ("synsets", "0003_images_before_votes"),
         ("votes", "0002_spacing"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
@@ -132,7 +132,7 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="collections",
-                        to="projects.project",
+                        to="accounts.project",
                     ),
                 ),
                 (

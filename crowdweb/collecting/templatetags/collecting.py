@@ -3,8 +3,8 @@ from typing import Any
 from django import template
 
 from crowdweb.accounts.models import User
+from crowdweb.accounts.projects.models import Role
 from crowdweb.collecting.models import Collection, State
-from crowdweb.projects.models import Role
 
 register = template.Library()
 

@@ -16,13 +16,13 @@ from tqdm import tqdm
 
 from aggregation import InputError
 from aggregation.pixels.archives import printable
+from crowdweb.accounts.projects import creating
+from crowdweb.accounts.projects.models import Project
+from crowdweb.core.jobs import queueing, runner
+from crowdweb.core.jobs.models import PENDING, Job, Status
+from crowdweb.core.jobs.sweep import sweep
 from crowdweb.imports import uploads
 from crowdweb.imports.models import Import, State
-from crowdweb.jobs import queueing, runner
-from crowdweb.jobs.models import PENDING, Job, Status
-from crowdweb.jobs.sweep import sweep
-from crowdweb.projects import creating
-from crowdweb.projects.models import Project
 
 
 class ImportCommand(BaseCommand):

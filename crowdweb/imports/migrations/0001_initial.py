@@ -7,8 +7,8 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("jobs", "0001_initial"),
-        ("projects", "0001_initial"),
+        ("core", "jobs_0001_initial"),
+        ("accounts", "projects_0001_initial"),
         ("synsets", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
@@ -93,7 +93,7 @@ class Migration(migrations.Migration):
                         null=True,
                         on_delete=django.db.models.deletion.RESTRICT,
                         related_name="+",
-                        to="jobs.job",
+                        to="core.job",
                     ),
                 ),
                 ("pictures", models.ManyToManyField(related_name="imports", to="synsets.picture")),
@@ -102,7 +102,7 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="imports",
-                        to="projects.project",
+                        to="accounts.project",
                     ),
                 ),
                 ("synsets", models.ManyToManyField(related_name="imports", to="synsets.synset")),

@@ -5,8 +5,8 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("imports", "0005_drop_marks"),
-        ("jobs", "0002_waiting"),
-        ("projects", "0002_annotator_role"),
+        ("core", "jobs_0002_waiting"),
+        ("accounts", "projects_0002_annotator_role"),
         ("synsets", "0003_images_before_votes"),
         ("votes", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),

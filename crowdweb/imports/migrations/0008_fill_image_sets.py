@@ -24,8 +24,8 @@ _ROWS = {
     "synsets.ExpertLabel": "synset",
     "synsets.Verdict": "synset",
     "synsets.SynsetImage": "synset",
-    "labelling.KeyImage": "synset",
-    "audits.Sample": "audit__synset",
+    "experts.KeyImage": "synset",
+    "experts.Sample": "audit__synset",
     "collecting.Example": "part__synset",
     "collecting.Candidate": "part__synset",
     "collecting.Task": "part__synset",
@@ -34,7 +34,7 @@ _ROWS = {
 _ARRAYS: dict[str, dict[str, tuple[str | None, bool]]] = {
     "synsets.Snapshot": {"images": ("id", False), "image_index": ("id", True)},
     "imports.Truth": {"labels": ("image", True)},
-    "likeness.Likeness": {
+    "review.Likeness": {
         "places": ("id", False),
         "index": ("id", True),
         "neighbours": ("ids", False),
@@ -51,7 +51,7 @@ def _fill(apps: Any, schema_editor: Any) -> None:
         return apps.get_model(name)._base_manager
 
     uploads = _uploads(rows)
-    for project in rows("projects.Project").order_by("pk").values_list("pk", flat=True):
+    for project in rows("accounts.Project").order_by("pk").values_list("pk", flat=True):
         sets = _image_sets(rows, project)
         _part_images(rows, project, sets)
         _hold_pictures(rows, project, sets, uploads)
@@ -59,7 +59,7 @@ def _fill(apps: Any, schema_editor: Any) -> None:
     rows("synsets.SynsetImage").filter(added=False).delete()
     rows("synsets.SynsetImage").filter(location="").exclude(picture=None).update(as_picture=True)
     # The rule by which names fall into groups has changed.
-    for model, key in (("synsets.SynsetImage", "image__key"), ("features.Row", "key")):
+    for model, key in (("synsets.SynsetImage", "image__key"), ("synsets.Row", "key")):
         for chunk in _chunks(rows(model).values_list("pk", flat=True)):
             found = rows(model).filter(pk__in=bulk.among(chunk)).values_list("pk", key, "group")
             changed = {pk: new for pk, text, old in found if (new := group_of(text)) != old}
@@ -101,7 +101,7 @@ def _image_sets(rows: Rows, project: int) -> dict[int, list[int]]:
     own = rows("synsets.SynsetImage").filter(Q(picture__isnull=False) | ~Q(location=""))
     alone = {
         pk
-        for these in (own, rows("synsets.Picture"), rows("features.VectorSet").filter(kind="features"))
+        for these in (own, rows("synsets.Picture"), rows("synsets.VectorSet").filter(kind="features"))
         for pk in these.filter(synset__project=project).values_list("synset", flat=True).distinct()
     }
     groups = {
@@ -186,7 +186,7 @@ def _replace_ids(rows: Rows, synsets: list[int], copies: dict[int, int]) -> None
                 _write(
                     rows, owner.arrays, name, table[np.argsort(ids, kind="stable")] if is_sorted else table
                 )
-    for job in rows("jobs.Job").filter(kind="remove-images", status__in=("queued", "running")):
+    for job in rows("core.Job").filter(kind="remove-images", status__in=("queued", "running")):
         if job.arguments["synset"] in synsets:
             job.arguments["images"] = [copies.get(pk, pk) for pk in job.arguments["images"]]
             job.save(update_fields=["arguments"])
@@ -233,7 +233,7 @@ def _hold_pictures(rows: Rows, project: int, sets: dict[int, list[int]], uploads
 
 
 def _attach_features(rows: Rows, project: int, sets: dict[int, list[int]]) -> None:
-    files = list(rows("features.VectorSet").filter(project=project, kind="features", active=True))
+    files = list(rows("synsets.VectorSet").filter(project=project, kind="features", active=True))
     widths = Counter(file.width for file in files)
     for file in files:
         file.image_sets.set([pk for pk, synsets in sets.items() if file.synset_id in (None, *synsets)])
@@ -245,12 +245,12 @@ def _attach_features(rows: Rows, project: int, sets: dict[int, list[int]]) -> No
 class Migration(migrations.Migration):
     dependencies = [
         ("imports", "0007_uploads"),
-        ("audits", "0002_judgement_time"),
+        ("experts", "audits_0002_judgement_time"),
         ("collecting", "0001_initial"),
-        ("features", "0002_image_sets"),
-        ("jobs", "0002_waiting"),
-        ("labelling", "0001_initial"),
-        ("likeness", "0001_initial"),
+        ("synsets", "features_0002_image_sets"),
+        ("core", "jobs_0002_waiting"),
+        ("experts", "labelling_0001_initial"),
+        ("review", "likeness_0001_initial"),
         ("votes", "0002_spacing"),
     ]
 

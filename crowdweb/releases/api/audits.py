@@ -7,14 +7,14 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aggregation.error_rate import ENOUGH
-from crowdweb.audits.api import AuditMark, EstimateSerializer
-from crowdweb.projects.access import fetch, user_of
-from crowdweb.projects.models import Role
+from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core.api import PageQuery, page_of_rows, paged, valid
+from crowdweb.experts.audits.api import AuditMark, EstimateSerializer
 from crowdweb.releases.auditing import judging, sampling
 from crowdweb.releases.auditing.reports import Report
 from crowdweb.releases.models import Drawn, Release, ReleaseAudit
 from crowdweb.synsets.api import PictureUrl
-from crowdweb.web.api import PageQuery, page_of_rows, paged, valid
 
 
 class ClassSerializer(serializers.Serializer):

@@ -18,8 +18,10 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aggregation import InputError, __version__
-from crowdweb.projects.access import fetch
-from crowdweb.projects.models import Project, Role
+from crowdweb.accounts.projects.access import fetch
+from crowdweb.accounts.projects.models import Project, Role
+from crowdweb.core.api import Id, PageQuery, page, paged, refuse_unknown, valid
+from crowdweb.core.downloads import download
 from crowdweb.releases import archives, batches, cards, folders, tables
 from crowdweb.releases.finding import finished_run, part_of, release_named
 from crowdweb.releases.models import Part, Release
@@ -38,8 +40,6 @@ from crowdweb.runs.api import LabelSerializer
 from crowdweb.runs.labels import RunLabels
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset
-from crowdweb.web.api import Id, PageQuery, page, paged, refuse_unknown, valid
-from crowdweb.web.downloads import download
 
 
 class ExportQuery(PageQuery):

@@ -11,8 +11,8 @@ from django.utils import timezone
 from aggregation import InputError
 from aggregation.choices import fold
 from crowdweb.accounts.models import User
-from crowdweb.audits import judges
-from crowdweb.audits.judging import correct_labels
+from crowdweb.experts.audits import judges
+from crowdweb.experts.audits.judging import correct_labels
 from crowdweb.releases.auditing import sampling
 from crowdweb.releases.models import Drawn, Part, ReleaseAudit, ReleaseJudgement
 from crowdweb.synsets import bulk, experts, images

@@ -11,10 +11,10 @@ from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from aggregation import error_rate
 from aggregation.audit import Estimate
+from crowdweb.core.templatetags.pages import counted, percent
 from crowdweb.releases.auditing.judging import parts_of
 from crowdweb.releases.models import Drawn, Release, ReleaseAudit, ReleaseJudgement
 from crowdweb.synsets.models import Mark
-from crowdweb.web.templatetags.pages import counted, percent
 
 
 class Row(NamedTuple):

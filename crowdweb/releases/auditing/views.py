@@ -10,15 +10,15 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from aggregation import InputError, error_rate
 from crowdweb.accounts.models import User
-from crowdweb.audits import judges
-from crowdweb.labelling import screen
-from crowdweb.projects.access import fetch, user_of
-from crowdweb.projects.models import Role
+from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core.paging import Pager
+from crowdweb.experts.audits import judges
+from crowdweb.experts.labelling import screen
 from crowdweb.releases.auditing import judging, reports, sampling
 from crowdweb.releases.forms import ReleaseAuditForm
 from crowdweb.releases.models import Release, ReleaseAudit, ReleaseJudgement
 from crowdweb.synsets import experts
-from crowdweb.web.paging import Pager
 
 
 @require_POST

@@ -14,16 +14,16 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
 from aggregation import InputError
-from crowdweb.projects.access import fetch, user_of
-from crowdweb.projects.models import Role
+from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core.paging import Pager, whole_number
+from crowdweb.core.templatetags.pages import counted
 from crowdweb.releases import measured
 from crowdweb.review import doubts, explaining, forms, judging, reasons, tiles
 from crowdweb.review.views.runs import in_method_order
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets import experts
 from crowdweb.synsets.models import Image, Synset
-from crowdweb.web.paging import Pager, whole_number
-from crowdweb.web.templatetags.pages import counted
 
 _QUEUE, _VOTES, _HISTORY = 24, 100, 50
 

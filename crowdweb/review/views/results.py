@@ -10,9 +10,11 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from aggregation import InputError, methods
 from aggregation.methods.base import THRESHOLD
-from crowdweb.labelling import keys
-from crowdweb.projects.access import fetch, user_of
-from crowdweb.projects.models import Role
+from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core.consistency import consistent_read
+from crowdweb.core.paging import Pager, whole_number
+from crowdweb.experts.labelling import keys
 from crowdweb.releases import measured
 from crowdweb.review import findings, reasons, thresholds, tiles
 from crowdweb.review.comparing import Comparison
@@ -22,8 +24,6 @@ from crowdweb.runs import outcomes
 from crowdweb.runs.labels import RunLabels, final_run
 from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.synsets.models import Synset
-from crowdweb.web.consistency import consistent_read
-from crowdweb.web.paging import Pager, whole_number
 
 #: How many of the newest runs the menus of the comparison offer.
 _OFFERED = 50

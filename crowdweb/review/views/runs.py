@@ -7,16 +7,16 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
 from aggregation import methods
+from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core.consistency import consistent_read
+from crowdweb.core.paging import Pager
 from crowdweb.imports import truth
-from crowdweb.projects.access import fetch, user_of
-from crowdweb.projects.models import Role
 from crowdweb.review import forms, tiles
 from crowdweb.runs import outcomes, starting
 from crowdweb.runs.labels import final_run
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset
-from crowdweb.web.consistency import consistent_read
-from crowdweb.web.paging import Pager
 
 _OLDER = 20
 

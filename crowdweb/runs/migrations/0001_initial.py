@@ -6,7 +6,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("jobs", "0001_initial"),
+        ("core", "jobs_0001_initial"),
         ("synsets", "0001_initial"),
     ]
 
@@ -46,7 +46,7 @@ class Migration(migrations.Migration):
                 (
                     "job",
                     models.OneToOneField(
-                        on_delete=django.db.models.deletion.RESTRICT, related_name="run", to="jobs.job"
+                        on_delete=django.db.models.deletion.RESTRICT, related_name="run", to="core.job"
                     ),
                 ),
                 (

@@ -13,6 +13,6 @@ class Migration(migrations.Migration):
         migrations.AddField("run", "interim", models.BooleanField(default=False)),
         migrations.AddField("run", "error", models.TextField(blank=True)),
         migrations.AlterField(
-            "run", "job", models.ForeignKey("jobs.job", models.RESTRICT, related_name="runs")
+            "run", "job", models.ForeignKey("core.job", models.RESTRICT, related_name="runs")
         ),
     ]

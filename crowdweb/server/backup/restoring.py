@@ -72,8 +72,11 @@ def _manifest(archive: ZipFile) -> dict[str, Any]:
     manifest = json.loads(archive.read(MANIFEST))
     if manifest["format"] <= FORMAT:
         manifest["migrations"] = [(app, name) for app, name in manifest["migrations"]]
-        if not unknown_migrations(MigrationLoader(None), manifest["migrations"]):
-            return manifest
+        loader, applied = MigrationLoader(None), set(manifest["migrations"])
+        if not unknown_migrations(loader, applied):
+            # Some migrations have moved to another app, where they go by other names.
+            moved = {key for key, own in loader.replacements.items() if applied.issuperset(own.replaces)}
+            return manifest | {"migrations": sorted(applied | moved)}
     raise InputError(
         f"This backup is from a newer Crowdweb ({manifest['version']}; this is {__version__}). Upgrade first."
     )

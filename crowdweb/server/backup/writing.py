@@ -14,8 +14,8 @@ from django.db.models import FileField, Model
 from django.utils import timezone
 
 from aggregation import InputError, __version__
+from crowdweb.core.consistency import read_transaction
 from crowdweb.server.backup import FILES, FORMAT, MANIFEST, member_of, tables
-from crowdweb.web.consistency import read_transaction
 
 _TRIES = 10
 #: How long a file that a row names is waited for.

@@ -11,21 +11,21 @@ from django.core.files.base import ContentFile
 from django.db import transaction
 
 from crowdweb.accounts.models import User
+from crowdweb.accounts.projects.models import Project
 from crowdweb.collecting import managing, simulation
-from crowdweb.datasets import building, recipes
-from crowdweb.features import uploading
-from crowdweb.features.models import Kind
+from crowdweb.core.jobs import runner
+from crowdweb.core.jobs.models import PENDING
+from crowdweb.core.jobs.sweep import sweep
 from crowdweb.imports import adding
-from crowdweb.jobs import runner
-from crowdweb.jobs.models import PENDING
-from crowdweb.jobs.sweep import sweep
-from crowdweb.overview import creating
-from crowdweb.projects.models import Project
 from crowdweb.releases import freezing
 from crowdweb.releases.auditing import judging, sampling
+from crowdweb.releases.datasets import building, recipes
 from crowdweb.releases.models import Release
 from crowdweb.server.demo import outlines, subjects
 from crowdweb.server.demo.canvas import Canvas
+from crowdweb.synsets.editing import creating
+from crowdweb.synsets.features import uploading
+from crowdweb.synsets.features.models import Kind
 from crowdweb.synsets.models import Synset
 from crowdweb.votes.choices import Edit
 

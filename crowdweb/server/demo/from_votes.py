@@ -14,7 +14,7 @@ from django.core.management import call_command
 
 from aggregation import simulation
 from crowdweb.accounts.models import User
-from crowdweb.projects.models import Project
+from crowdweb.accounts.projects.models import Project
 from crowdweb.server.demo import subjects
 from crowdweb.server.demo.canvas import Canvas
 

@@ -4,7 +4,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("projects", "0001_initial"),
+        ("accounts", "projects_0001_initial"),
         ("synsets", "0002_key_digests"),
     ]
 

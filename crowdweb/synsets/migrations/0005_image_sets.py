@@ -4,7 +4,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [("projects", "0001_initial"), ("synsets", "0004_picture_original")]
+    dependencies = [("accounts", "projects_0001_initial"), ("synsets", "0004_picture_original")]
 
     operations = [
         migrations.CreateModel(
@@ -16,7 +16,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("project", models.ForeignKey("projects.project", models.CASCADE, related_name="image_sets")),
+                ("project", models.ForeignKey("accounts.project", models.CASCADE, related_name="image_sets")),
             ],
         ),
         migrations.RemoveConstraint("image", "one_image_per_key"),

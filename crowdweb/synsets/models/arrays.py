@@ -18,7 +18,7 @@ from django.db import models, transaction
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from numpy.typing import ArrayLike, NDArray
 
-from crowdweb.projects.models import Project
+from crowdweb.accounts.projects.models import Project
 from crowdweb.synsets import bulk
 
 _BLOCK_BYTES = 32 * 1024

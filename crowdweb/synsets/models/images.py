@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from django.db import models
 from django.urls import reverse
 
-from crowdweb.projects.models import Project
+from crowdweb.accounts.projects.models import Project
 from crowdweb.synsets.models.keyed import Digested, Ensured, find, find_or_create, key_digest
 
 WEB_ADDRESS = re.compile(r"https?://[^\s/]", re.IGNORECASE)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from django.db import connection, models, transaction
 
-from crowdweb.projects.models import Project
+from crowdweb.accounts.projects.models import Project
 from crowdweb.synsets import bulk
 
 

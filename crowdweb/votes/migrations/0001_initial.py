@@ -8,8 +8,8 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ("imports", "0002_hand_over_votes"),
-        ("jobs", "0002_waiting"),
-        ("projects", "0002_annotator_role"),
+        ("core", "jobs_0002_waiting"),
+        ("accounts", "projects_0002_annotator_role"),
         ("synsets", "0003_images_before_votes"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
@@ -47,7 +47,7 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="sources",
-                        to="projects.project",
+                        to="accounts.project",
                     ),
                 ),
             ],
@@ -111,7 +111,7 @@ class Migration(migrations.Migration):
                         null=True,
                         on_delete=django.db.models.deletion.SET_NULL,
                         related_name="+",
-                        to="jobs.job",
+                        to="core.job",
                     ),
                 ),
             ],

@@ -1,11 +1,11 @@
 import secrets
 
 from crowdweb.accounts.models import User
-from crowdweb.overview import deleting
-from crowdweb.projects import creating
-from crowdweb.projects.models import Project
+from crowdweb.accounts.projects import creating
+from crowdweb.accounts.projects.models import Project
 from crowdweb.server.demo import from_pictures, from_votes
 from crowdweb.server.management.commands import serve
+from crowdweb.synsets.editing import deleting
 
 USER = "demo"
 

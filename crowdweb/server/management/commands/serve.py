@@ -11,7 +11,7 @@ from django.core.management import call_command
 
 from aggregation import InputError
 from crowdweb.accounts.models import User
-from crowdweb.jobs import embedded, runner
+from crowdweb.core.jobs import embedded, runner
 from crowdweb.server import http, upkeep
 from crowdweb.server.command import ServerCommand, refuse_newer_database
 

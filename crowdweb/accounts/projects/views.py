@@ -1,0 +1,138 @@
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_not_required
+from django.db.models.functions import Lower
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods, require_POST
+
+from aggregation import InputError
+from crowdweb.accounts import links
+from crowdweb.accounts.models import User
+from crowdweb.accounts.projects import members
+from crowdweb.accounts.projects.access import fetch, fetch_to_remove, role_in, user_of
+from crowdweb.accounts.projects.forms import ABILITIES, InvitationForm, JoinForm, RoleForm, SettingsForm
+from crowdweb.accounts.projects.models import Invitation, Member, Project, Role
+from crowdweb.accounts.views import signed_in
+from crowdweb.core import once
+from crowdweb.core.paging import Pager
+
+page_with_form = require_http_methods(["GET", "HEAD", "POST"])
+
+
+@page_with_form
+def settings(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+    initial = {"name": project.name, "description": project.description}
+    form = SettingsForm(request.POST if request.method == "POST" else None, initial=initial)
+    if form.is_valid():
+        Project.objects.filter(pk=pk).update(**form.cleaned_data)
+        messages.success(request, "Saved.")
+        return redirect("project-settings", pk)
+    context = {"project": project, "tab": "project-settings", "form": form}
+    return render(request, "projects/settings.html", context, status=400 if form.errors else 200)
+
+
+@page_with_form
+@never_cache
+def all_members(request: HttpRequest, pk: int) -> HttpResponse:
+    posted = request.method == "POST"
+    project = fetch(request, Project.objects.all(), pk, Role.ADMIN if posted else Role.VIEWER)
+    form = InvitationForm(request.POST if posted else None)
+    context: dict[str, Any] = {}
+    if form.is_valid():
+        secret = once.secret(request)
+        if not once.repeated(request):
+            members.invite(project, by=user_of(request), secret=secret, **form.cleaned_data)
+        invitation = members.find(secret)
+        if invitation is None:  # Used or revoked since the form was first sent.
+            return redirect("members", pk)
+        context = {"invitation": invitation, "secret": links.absolute(request, "invitation", secret)}
+        form = InvitationForm()
+    pager = Pager.of(request, project.members.count(), 100)
+    ordered = project.members.select_related("user").order_by("-role", Lower("user__username"), "pk")
+    context |= {
+        "project": project,
+        "tab": "members",
+        "members": ordered[pager.start : pager.stop],
+        "pager": pager,
+        "invitations": members.open_invitations().filter(project=project).order_by("-pk"),
+        "abilities": ABILITIES,
+        "days": members.DAYS,
+        "form": form,
+    }
+    return render(request, "projects/members.html", context, status=400 if form.errors else 200)
+
+
+@require_POST
+def change_role(request: HttpRequest, pk: int) -> HttpResponse:
+    member, form = fetch(request, Member.objects.all(), pk, Role.ADMIN), RoleForm(request.POST)
+    if not form.is_valid():
+        raise InputError("That is not a role.")
+    role = form.cleaned_data["role"]
+    return _set_role(request, member, role, f"{member.user} now has the {role.label} role.")
+
+
+@require_POST
+def remove_member(request: HttpRequest, pk: int) -> HttpResponse:
+    member = fetch_to_remove(request, pk)
+    return _set_role(request, member, None, f"{member.user} is no longer in {member.project}.")
+
+
+@require_POST
+def revoke_invitation(request: HttpRequest, pk: int) -> HttpResponse:
+    invitation = fetch(request, Invitation.objects.all(), pk, Role.ADMIN)
+    invitation.delete()
+    messages.success(request, "That link no longer works.")
+    return redirect("members", invitation.project_id)
+
+
+@login_not_required
+@page_with_form
+@never_cache
+def join(request: HttpRequest, secret: str) -> HttpResponse:
+    invitation = members.find(secret)
+    if invitation is None:
+        return render(request, "accounts/dead_link.html", {"reason": members.DEAD_LINK}, status=404)
+    project, posted = invitation.project, request.method == "POST"
+    context: dict[str, Any] = {
+        "invitation": invitation,
+        "ability": ABILITIES[Role(invitation.role)].removeprefix("also "),
+        "start": _start_page(project, Role(invitation.role)),
+    }
+    if isinstance(request.user, User):
+        if posted:
+            members.accept(secret, request.user)
+            return redirect(context["start"])
+        if member := project.members.filter(user=request.user).first():
+            context |= {"is_member": True, "start": _start_page(project, Role(member.role))}
+        return render(request, "projects/join.html", context)
+    form = JoinForm(request.POST if posted else None)
+    if form.is_valid():
+        try:
+            member = members.accept_as_new(
+                secret, form.cleaned_data["username"], form.cleaned_data["password"]
+            )
+            return signed_in(request, member.user, redirect(context["start"]))
+        except InputError as error:
+            form.add_error(None, str(error))
+    return render(request, "projects/join.html", context | {"form": form}, status=400 if form.errors else 200)
+
+
+def _set_role(request: HttpRequest, member: Member, role: Role | None, outcome: str) -> HttpResponse:
+    try:
+        members.set_role(member, role, user_of(request))
+        messages.success(request, outcome)
+    except InputError as error:
+        messages.error(request, str(error))
+    if role_in(user_of(request), member.project) in (None, Role.ANNOTATOR):
+        return redirect("home")
+    return redirect("members", member.project_id)
+
+
+def _start_page(project: Project, role: Role) -> str:
+    """Annotators can't open the project. The home page lists what they can vote on."""
+    return reverse("home") if role == Role.ANNOTATOR else project.get_absolute_url()

@@ -1,0 +1,1 @@
+"""What experts are asked and what they say: key images and the audit."""

@@ -1,0 +1,38 @@
+from typing import Any
+
+from django import forms
+
+from crowdweb.experts.audits import sampling
+from crowdweb.runs.models import Run
+from crowdweb.synsets.models import Synset
+
+
+class RunField(forms.ModelChoiceField):
+    def label_from_instance(self, run: Run) -> str:
+        return f"{run}, {run.created:%d %b %H:%M}{' (stale)' if run.stale else ''}"
+
+
+class AuditForm(forms.Form):
+    run = RunField(Run.objects.none(), empty_label=None, label="Run to audit")
+    choice = forms.ChoiceField(
+        label="Choice to audit",
+        widget=forms.Select({"data-picks": True}),
+        help_text="It counts as yes, and all others as no.",
+    )
+    sample_size = forms.IntegerField(
+        label="Images per cell",
+        initial=sampling.DEFAULT_SIZE,
+        min_value=1,
+        max_value=sampling.MAX_SIZE,
+        help_text="There are four cells. More images give narrower intervals. It can't be changed later.",
+    )
+
+    def __init__(self, synset: Synset, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        fields: Any = self.fields
+        fields["run"].queryset = synset.runs.done().defer("findings", "pairs").order_by("-pk")
+        names = synset.current.choice_names
+        if sampling.usual_choice(names) is None:
+            fields["choice"].choices = [(name, name) for name in names]
+        else:
+            del fields["choice"]

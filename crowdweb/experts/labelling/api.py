@@ -1,0 +1,132 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from aggregation import InputError
+from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core.api import ImageKey, PageQuery, page_of_rows, paged, valid
+from crowdweb.experts.labelling import keys, rounds
+from crowdweb.synsets import experts, images
+from crowdweb.synsets.api import PictureUrl
+from crowdweb.synsets.models import ExpertLabel, Mark, Source, Synset
+
+MAX_LABELS = 20_000
+
+
+class KeyImageSerializer(serializers.Serializer):
+    image = serializers.CharField(source="image.key")
+    url = PictureUrl()
+    round = serializers.IntegerField()
+    label = serializers.SerializerMethodField(help_text="The experts' label so far.")  # type: ignore[assignment]
+    disputed = serializers.SerializerMethodField()
+
+    def get_label(self, key: Any) -> str | None:
+        return key.choice_name
+
+    def get_disputed(self, key: Any) -> bool:
+        return key.mark == Mark.DISPUTED
+
+
+class NewLabel(serializers.Serializer):
+    image = ImageKey(help_text="The image's key.")
+    label = serializers.CharField(  # type: ignore[assignment]
+        help_text='A choice; or "ambiguous", "unseen" (can\'t be seen), or "cleared" to take yours back.'
+    )
+    note = serializers.CharField(default="", allow_blank=True, max_length=2000)
+    settles = serializers.BooleanField(
+        default=False, help_text="Ends a dispute: earlier labels stop counting."
+    )
+
+
+class LabelsSaved(serializers.Serializer):
+    saved = serializers.IntegerField()
+    action = serializers.UUIDField(help_text="For undoing those that you had not given before.")
+    open = serializers.IntegerField(help_text="Key images that still wait for a label.")
+    runs = serializers.ListField(
+        child=serializers.IntegerField(), help_text="Started, if this finished a round."
+    )
+
+
+class ExpertLabelSerializer(serializers.ModelSerializer):
+    image = serializers.CharField(source="image.key")
+    label = serializers.SerializerMethodField()  # type: ignore[assignment]
+    expert = serializers.CharField(source="user", allow_null=True)
+    source = serializers.CharField(help_text=", ".join(Source.values))  # type: ignore[assignment]
+
+    class Meta:
+        model = ExpertLabel
+        fields = ["image", "label", "expert", "source", "note", "settles", "action", "created", "undone"]
+
+    def get_label(self, label: ExpertLabel) -> str:
+        return label.choice.name if label.choice else label.mark
+
+
+class StandingSerializer(serializers.Serializer):
+    round = serializers.IntegerField()
+    open = serializers.IntegerField(help_text="Key images that wait for a label.")
+    changed = serializers.IntegerField(allow_null=True, help_text="Other labels that the last round changed.")
+    other_labels = serializers.IntegerField(
+        help_text="Expert labels outside the round that came meanwhile, and have a part in `changed`."
+    )
+    settled = serializers.BooleanField(help_text="More labelling has stopped changing labels.")
+
+
+class KeyImages(APIView):
+    @extend_schema(parameters=[PageQuery], responses=paged(KeyImageSerializer))
+    def get(self, request: Request, pk: int) -> Response:
+        """The key images of all rounds. An ambiguous or unseen one leaves the list, and another joins it."""
+        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+        replaced = synset.verdicts.filter(mark__in=keys.REPLACED).values("image")
+        listed = keys.listed(synset).exclude(image__in=replaced).select_related("image")
+        return page_of_rows(request, listed, KeyImageSerializer)
+
+
+class ExpertLabels(APIView):
+    @extend_schema(parameters=[PageQuery], responses=paged(ExpertLabelSerializer))
+    def get(self, request: Request, pk: int) -> Response:
+        """All that experts have said, oldest first."""
+        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+        return page_of_rows(
+            request, synset.expert_labels.select_related("image", "choice", "user"), ExpertLabelSerializer
+        )
+
+    @extend_schema(request=NewLabel(many=True), responses=LabelsSaved)
+    def post(self, request: Request, pk: int) -> Response:
+        """Label any of the synset's images: all of the list or, if one is faulty, none."""
+        synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+        if not isinstance(request.data, list):
+            raise InputError('Send a list, such as [{"image": "1.jpg", "label": "yes"}].')
+        items = valid(NewLabel, request.data, many=True, max_length=MAX_LABELS)
+        answers = experts.resolve(synset, [(item["image"], item["label"]) for item in items])
+        batches: dict[tuple[str, bool], list[tuple[int, experts.Answer]]] = {}
+        ids = images.ids_by_key(synset, [item["image"] for item in items])
+        for item, answer in zip({ids[item["image"]]: item for item in items}.values(), answers, strict=True):
+            batches.setdefault((item["note"], item["settles"]), []).append(answer)
+        action, runs = keys.label_batches(synset, user_of(request), batches, Source.KEY)
+        saved = {
+            "saved": len(answers),
+            "action": action,
+            "open": keys.open_count(synset),
+            "runs": [r.pk for r in runs],
+        }
+        return Response(saved)
+
+
+class Rounds(APIView):
+    @extend_schema(responses=StandingSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        """Where labelling stands, and whether more of it would change anything."""
+        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+        return Response(StandingSerializer(rounds.standing(synset)).data)
+
+    @extend_schema(request=None, responses={201: StandingSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """Add a round of key images, once the last is labelled and its run is done."""
+        synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+        rounds.add(synset, user_of(request))
+        return Response(StandingSerializer(rounds.standing(synset)).data, status=201)

@@ -1,0 +1,165 @@
+"""Drawing key images, and keeping a round whole while it is labelled."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, TypeAlias
+
+import numpy as np
+from django.db import transaction
+from django.db.models import OuterRef, QuerySet, Subquery
+
+from aggregation import contentious, methods
+from aggregation.votes import Bools, Ints
+from crowdweb.accounts.models import User
+from crowdweb.experts.labelling.models import KeyImage
+from crowdweb.runs import starting
+from crowdweb.runs.models import Run
+from crowdweb.synsets import experts
+from crowdweb.synsets.models import Mark, Snapshot, Source, Synset, Verdict
+
+#: Run when a round is finished, so that the reviewer can set the default beside the papers' methods.
+METHODS_AFTER_ROUND = (methods.DEFAULT, "majority", "sens-spec", "supervised", "tag")
+REPLACED = (Mark.AMBIGUOUS, Mark.UNSEEN)
+
+Answers: TypeAlias = Sequence[tuple[int, experts.Answer]]
+
+
+def closing() -> QuerySet[Verdict]:
+    """The verdicts that deal with a key image. An audit's label does not, since it trains nothing."""
+    return Verdict.objects.exclude(mark=Mark.LABELLED, trains=False)
+
+
+def listed(synset: Synset) -> QuerySet[Any]:
+    """The synset's key images, each with its verdict's `mark` (None while open), `choice_id` and `choice_name`."""
+    verdict = closing().filter(synset=synset, image=OuterRef("image"))
+    return synset.key_images.annotate(
+        mark=Subquery(verdict.values("mark")),
+        choice_id=Subquery(verdict.values("choice")),
+        choice_name=Subquery(verdict.values("choice__name")),
+    ).order_by("pk")
+
+
+def open_count(synset: Synset) -> int:
+    return synset.key_images.exclude(image__in=closing().filter(synset=synset).values("image")).count()
+
+
+def propose(synset: Synset, snapshot: Snapshot) -> list[int]:
+    """The image ids of a first round. Apart from `draw`, so that it can be worked out before a transaction."""
+    images = snapshot.arrays.read("images")
+    judged = np.isin(images["id"], list(synset.verdicts.values_list("image", flat=True)))
+    return shuffled(images["id"][contentious.choose(images["counts"], exclude=judged)])
+
+
+def filled(synset: Synset, chosen: list[int], count: int) -> list[int]:
+    """A further round: these image ids and, where they are too few, others at random.
+
+    That is how images with no vote get their turn. A first round waits for votes, to be spent on those that split.
+    """
+    if len(chosen) < count:
+        ids = synset.current.arrays.read("images")["id"]
+        chosen = chosen + shuffled(np.setdiff1d(ids[~taken(synset, ids)], chosen))[: count - len(chosen)]
+    return shuffled(chosen)
+
+
+def draw(synset: Synset, proposed: Sequence[int]) -> None:
+    """After the votes changed: a new first round, unless labelling has begun. The caller holds the lock.
+
+    Once it has, only open key images that have left the synset are replaced.
+    """
+    if synset.key_images.filter(image__in=synset.verdicts.values("image")).exists():
+        stored = list(synset.key_images.values_list("image", flat=True))
+        gone = np.array(stored)[synset.current.image_rows(stored) < 0]
+        lost = [key.round for key in listed(synset).filter(image__in=gone.tolist(), mark=None)]
+        synset.key_images.filter(image__in=gone.tolist()).delete()
+        spare = (image for image in proposed if image not in stored)
+        KeyImage.objects.bulk_create(
+            KeyImage(synset=synset, image_id=image, round=number)
+            for number, image in zip(lost, spare, strict=False)
+        )
+    else:
+        synset.key_images.all().delete()
+        synset.rounds.all().delete()
+    if not synset.key_images.exists():
+        KeyImage.objects.bulk_create(KeyImage(synset=synset, image_id=image) for image in proposed)
+
+
+def label(
+    synset: Synset,
+    user: User | None,
+    answers: Answers,
+    source: Source = Source.KEY,
+    *,
+    note: str = "",
+    settles: bool = False,
+    given: datetime | None = None,
+) -> tuple[uuid.UUID, list[Run]]:
+    """Record (image id, answer) pairs and keep the key images in step.
+
+    Returns the action's id, and the runs that were started if this finished a round.
+    """
+    return label_batches(synset, user, {(note, settles): answers}, source, given)
+
+
+@transaction.atomic
+def label_batches(
+    synset: Synset,
+    user: User | None,
+    batches: Mapping[tuple[str, bool], Answers],
+    source: Source,
+    given: datetime | None = None,
+) -> tuple[uuid.UUID, list[Run]]:
+    """`label` for one action whose answers differ in (note, settles)."""
+    synset.lock()
+    action, was_open = uuid.uuid4(), open_count(synset)
+    key_ids = set(synset.key_images.values_list("image", flat=True))
+    groups = defaultdict(list)
+    for (note, settles), answers in batches.items():
+        for image, answer in answers:
+            kind = Source.REVIEW if source == Source.KEY and image not in key_ids else source
+            groups[kind, note, settles].append((image, answer))
+    for (kind, note, settles), group in groups.items():
+        experts.record(synset, user, group, kind, note=note, settles=settles, action=action, given=given)
+    keep_whole(synset)
+    if not was_open or open_count(synset):
+        return action, []
+    if not synset.current.vote_count:  # Only the default method can learn from pictures alone.
+        return action, [starting.start(synset, user=user)] if synset.runs.done().exists() else []
+    return action, [starting.start(synset, name, user=user) for name in METHODS_AFTER_ROUND]
+
+
+def keep_whole(synset: Synset) -> None:
+    """Give each ambiguous or unseen key image a stand-in, and take back an open one that is no longer needed."""
+    keys = list(listed(synset))
+    stand_ins = {key.replaces_id: key for key in keys if key.replaces_id}
+    for key in keys:
+        stand_in = stand_ins.get(key.pk)
+        if key.mark in REPLACED and stand_in is None:
+            images = synset.current.arrays.read("images")
+            (row,) = synset.current.image_rows([key.image_id])
+            found = contentious.replacement(images["counts"], row, taken(synset, images["id"]))
+            for image in filled(synset, [] if found is None else [int(images["id"][found])], 1):
+                synset.key_images.create(image_id=image, round=key.round, replaces=key)
+        elif key.mark not in REPLACED and stand_in and stand_in.mark is None:
+            stand_in.delete()
+
+
+def taken(synset: Synset, image_ids: Ints) -> Bools:
+    """Which of these images are key images already, or have a verdict."""
+    used = [
+        *synset.key_images.values_list("image", flat=True),
+        *synset.verdicts.values_list("image", flat=True),
+    ]
+    return np.isin(image_ids, used)
+
+
+def spare_count(synset: Synset) -> int:
+    """How many images are not `taken`."""
+    used = list(synset.key_images.values_list("image", flat=True).union(synset.verdicts.values("image")))
+    return synset.current.image_count - int(np.count_nonzero(synset.current.image_rows(used) >= 0))
+
+
+def shuffled(image_ids: Ints | list[int]) -> list[int]:
+    """So that an image's place gives no hint of how the crowd voted."""
+    return np.random.default_rng(0).permutation(image_ids).tolist()

@@ -1,0 +1,137 @@
+"""Further rounds of key images, and whether they still change anything."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+
+import numpy as np
+from django.core.cache import cache
+from django.db import transaction
+from django.db.models import Max, QuerySet
+
+from aggregation import InputError, methods, teaching
+from aggregation.votes import UNLABELLED, Ints
+from crowdweb.accounts.models import User
+from crowdweb.experts.labelling import keys
+from crowdweb.experts.labelling.models import KeyImage
+from crowdweb.runs import starting
+from crowdweb.runs.labels import RunLabels
+from crowdweb.runs.models import BY_DEFAULT, Run
+from crowdweb.synsets.features import evidence
+from crowdweb.synsets.models import Synset
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Where a synset's labelling stands. Rounds go by the default method, whichever run gives the final labels."""
+
+    round: int
+    #: Key images that wait for a label.
+    open: int
+    #: How many images a further round would have, if one can be drawn now.
+    more: int = 0
+    #: The first run that saw the finished round's labels as they now are, and the last that saw none of them.
+    run: Run | None = None
+    before: Run | None = None
+    #: Until there is such a `run`: the one that is on its way.
+    pending: Run | None = None
+    #: How many labels of images with no expert's label differ between the two.
+    changed: int | None = None
+    #: Expert labels outside the round that differ between the two, and so have a part in `changed`.
+    other_labels: int = 0
+    #: Whether a further round changed so few that more labelling is not worth it.
+    settled: bool = False
+
+
+def standing(synset: Synset) -> Standing:
+    number = synset.key_images.aggregate(latest=Max("round", default=1))["latest"]
+    if waiting := keys.open_count(synset):
+        return Standing(number, waiting)
+    labels = keys.listed(synset).filter(round=number).exclude(choice_id=None)
+    given = dict(labels.values_list("image", "choice_id"))
+    before, run = _runs_around(synset, given)
+    if run is None:
+        pending = synset.runs.pending().filter(BY_DEFAULT).order_by("pk").first()
+        return Standing(number, 0, pending=pending)
+    more = min(teaching.COUNT, keys.spare_count(synset))
+    if before and before.snapshot_id == run.snapshot_id:
+        changed, differing = _changes(before, run)
+        others = differing - int(np.count_nonzero(run.seen.image_rows(list(given)) >= 0))
+        settled = number > 1 and teaching.settled(changed, run.seen.image_count)
+        return Standing(number, 0, more, run, before, None, changed, others, settled)
+    if number == 1:  # The run itself has set its labels against those that it would give with no expert.
+        others = max(run.expert_count - len(given), 0)
+        return Standing(number, 0, more, run, None, None, run.findings.get("changed_by_expert"), others)
+    return Standing(number, 0, more, run)  # The votes changed too, so the round's own part is not known.
+
+
+def add(synset: Synset, user: User | None = None) -> None:
+    """Draw the next round, for what it would teach the model."""
+    now = standing(synset)
+    if now.open:
+        raise InputError(f"Finish this round first: {now.open} key images still wait for a label.")
+    if not keys.spare_count(synset):
+        raise InputError("Every image has an expert's label already.")
+    if now.run is None:
+        raise InputError(
+            f"The next round is drawn from a fresh run of {methods.DEFAULT}. Let one finish first."
+        )
+    latest = _default_runs(synset).last() or now.run
+    drawn = keys.filled(synset, _instructive(synset, latest), teaching.COUNT)
+    with transaction.atomic():
+        synset.lock()
+        # Two people at once draw the same round, which is then there already.
+        if synset.key_images.filter(round__gt=now.round).exists():
+            return
+        KeyImage.objects.bulk_create(
+            (KeyImage(synset=synset, image_id=image, round=now.round + 1) for image in drawn),
+            ignore_conflicts=True,
+        )
+        # What has changed since the latest run must not be credited to the round.
+        baseline = latest if latest.revision == synset.revision else starting.start(synset, user=user)
+        synset.rounds.update_or_create(number=now.round + 1, defaults={"baseline": baseline})
+
+
+def _instructive(synset: Synset, run: Run) -> list[int]:
+    """The ids of the images from which the run expects to learn the most, and that don't look alike."""
+    labels = RunLabels(run).take(np.arange(run.seen.image_count))
+    gain = run.results.read("lesson") if "lesson" in run.results.layout else None
+    exclude = keys.taken(synset, labels.ids) | (synset.current.image_rows(labels.ids) < 0)
+    features = evidence.load(synset, run.seen).features
+    rows = teaching.next_round(labels.counts, labels.probabilities, exclude, lesson=gain, features=features)
+    return labels.ids[rows].tolist()
+
+
+def _default_runs(synset: Synset) -> QuerySet[Run]:
+    return Run.objects.whole().done().filter(BY_DEFAULT, synset=synset).order_by("revision", "pk")
+
+
+def _runs_around(synset: Synset, given: dict[int, int]) -> tuple[Run | None, Run | None]:
+    """`Standing.before` and `Standing.run`, for a round's labels as image id → choice id."""
+    runs = _default_runs(synset)
+    ids, index = list(runs.values_list("pk", flat=True)), synset.current.choice_index
+    wanted = np.array([index.get(choice, UNLABELLED) for choice in given.values()])
+
+    def seen_by(pk: int) -> Ints:
+        """The expert label that a run saw on each of the round's images, among today's choices."""
+        run = runs.get(pk=pk)
+        rows = run.seen.image_rows(list(given))
+        today = np.array([*(index.get(choice["id"], UNLABELLED) for choice in run.seen.choices), UNLABELLED])
+        return np.where(rows >= 0, today[run.results.take("images", rows.clip(min=0))["expert"]], UNLABELLED)
+
+    if not ids or (seen_by(ids[-1]) != wanted).any():
+        return None, None
+    first = bisect_left(ids, True, hi=len(ids) - 1, key=lambda pk: bool((seen_by(pk) == wanted).all()))
+    begun = bisect_left(ids, True, hi=first, key=lambda pk: bool((seen_by(pk) != UNLABELLED).any()))
+    return runs.get(pk=ids[begun - 1]) if begun else None, runs.get(pk=ids[first])
+
+
+def _changes(before: Run, after: Run) -> tuple[int, int]:
+    """How many labels differ where the expert gave none, and how many of the expert's own."""
+    # Runs never change, so neither does this.
+    key = f"round-changes:{before.pk}:{after.pk}:{after.created.timestamp()}"
+    if (found := cache.get(key)) is None:
+        old, new = before.results.read("images"), after.results.read("images")
+        changed = (old["label"] != new["label"]) & (new["expert"] == UNLABELLED)
+        found = int(np.count_nonzero(changed)), int(np.count_nonzero(old["expert"] != new["expert"]))
+        cache.set(key, found, timeout=None)
+    return found

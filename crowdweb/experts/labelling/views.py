@@ -1,0 +1,120 @@
+from datetime import datetime
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Max
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods, require_POST
+
+from aggregation import InputError, methods
+from crowdweb.accounts.models import User
+from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core.consistency import consistent_read
+from crowdweb.experts.labelling import keys, rounds, screen
+from crowdweb.runs import starting
+from crowdweb.runs.labels import final_run
+from crowdweb.synsets import experts, verdicts
+from crowdweb.synsets.models import Mark, Synset
+
+
+class DefinitionForm(forms.Form):
+    definition = forms.CharField(required=False, max_length=10_000)
+    #: The definition that the form showed.
+    was = forms.CharField(required=False)
+
+
+@never_cache  # Or Back would show labels as they were.
+@require_http_methods(["GET", "HEAD", "POST"])
+def label(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+    user = user_of(request)
+    if request.method == "POST":
+        (image, answer), given = screen.answer_from(request, synset), screen.given_at(request)
+        keys.label(synset, user, [(image, answer)], given=given)
+        return screen.reply(_items(synset, user.pk), notice=_notice(synset, user, image, answer, given))
+    context = screen.context(synset, _items(synset, user.pk), reverse("label", args=[pk]))
+    context |= {"tab": "label", "standing": rounds.standing(synset), "final": final_run(synset)}
+    begun = synset.current.vote_count or synset.key_images.exists()
+    return render(request, "labelling/keys.html" if begun else "labelling/none.html", context)
+
+
+@require_POST
+def next_round(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+    if not keys.open_count(synset):
+        try:
+            rounds.add(synset, user_of(request))
+        except InputError as error:  # The page with the button was out of date.
+            messages.warning(request, str(error))
+    return redirect("label", pk)
+
+
+@never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
+@consistent_read
+def outcome(request: HttpRequest, pk: int) -> HttpResponse:
+    """Leads to what the last round changed, once a run has seen it. Posting starts that run."""
+    posted = request.method == "POST"
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT if posted else Role.VIEWER)
+    if posted:
+        starting.start(synset, user=user_of(request))
+        return redirect("round-outcome", pk)
+    now = rounds.standing(synset)
+    context = {"synset": synset, "tab": "label", "standing": now, "default": methods.DEFAULT}
+    if request.headers.get("HX-Request"):
+        return render(request, "labelling/_finished.html", context | {"final": final_run(synset)})
+    if now.run and now.before:
+        return redirect(reverse("compare", args=[pk], query={"first": now.before.pk, "second": now.run.pk}))
+    if now.run:
+        return redirect(now.run)
+    return render(request, "labelling/outcome.html", context)
+
+
+@require_POST
+def definition(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+    form = DefinitionForm(request.POST)
+    if not form.is_valid():
+        raise InputError(f"Definition: {form.errors['definition'][0]}")
+    wanted, was = form.cleaned_data["definition"], form.cleaned_data["was"]
+    if "was" in request.POST and synset.definition.split() not in (was.split(), wanted.split()):
+        return render(request, "labelling/_definition.html", {"synset": synset, "unsaved": form})
+    synset.definition = wanted
+    synset.save(update_fields=["definition"])
+    return render(request, "labelling/_definition.html", {"synset": synset})
+
+
+def _notice(synset: Synset, user: User, image: int, answer: experts.Answer, given: datetime) -> str:
+    """What the expert must know of an answer that did not simply become the label."""
+    history = verdicts.histories(synset, [image]).get(image, [])
+    own = verdicts.standing(history).get(user.pk)
+    stands = answer == (experts.Answer(own.mark, own.choice_id) if own else experts.CLEARED)
+    arrived_before = any(label.created == given for label in history)
+    if not stands and not arrived_before:
+        return screen.SUPERSEDED
+    if own and synset.verdicts.filter(image=image, mark=Mark.DISPUTED).exists():
+        return "Another expert labelled that image differently. It now waits in Review, under Disputes."
+    return ""
+
+
+def _items(synset: Synset, user_id: int) -> list[screen.Item]:
+    """The latest round, and any earlier key image that is open again."""
+    latest = synset.key_images.aggregate(latest=Max("round"))["latest"]
+    shown = [
+        key for key in keys.listed(synset).select_related("image") if key.round == latest or key.mark is None
+    ]
+    histories = verdicts.histories(synset, (key.image_id for key in shown))
+    items = []
+    for key in shown:
+        own = verdicts.standing(histories.get(key.image_id, [])).get(user_id)
+        if own and key.mark != Mark.DISPUTED and own.mark == key.mark:
+            items.append(screen.Item(key.image, experts.Answer(key.mark, key.choice_id).value))
+        else:
+            others = key.choice_name or (Mark(key.mark).label if key.mark else "")
+            answer = experts.Answer(own.mark, own.choice_id).value if own and key.mark else ""
+            items.append(screen.Item(key.image, answer, others))
+    return items

@@ -1,0 +1,138 @@
+"""The dataset card: what is in a training set, what was left out, and how far its labels can be trusted."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from crowdweb.core.templatetags.pages import counted
+from crowdweb.releases.auditing import reports
+from crowdweb.releases.datasets.entries import MANY_CLASSES
+from crowdweb.releases.datasets.models import Dataset
+from crowdweb.releases.paragraph import paragraph
+
+_SYNSETS_NAMED = 10
+_MARKUP = re.compile(r"[\\`*_\[\]<>|#&~]")
+_NOT_YAML = re.compile(r"[<\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_LOADING = """\
+From this folder:
+
+    torchvision.datasets.ImageFolder("{train}")
+    datasets.load_dataset("./")
+
+Hugging Face joins each picture's metadata to it, and takes from this card that `label` is a `ClassLabel`.
+`load_dataset("imagefolder", data_dir=".")` reads no card, and so gives `label` as text.
+
+| In `SPLIT/{metadata}` | Meaning |
+|---|---|
+| `file_name`, `key` | The picture's file, and the image's key in Crowdweb |
+| `label`, `probability` | Its class, exactly as named, and that class's probability. An expert's label has 1. |
+| `labels` | Every class that accepts it |
+| `probabilities` | {probabilities} |
+| `votes`, `source` | The votes behind the label, and what gave it: `expert`, `run` or `majority` |"""
+
+
+def title(dataset: Dataset) -> str:
+    return f"{dataset.release.card['project']} {dataset.release}"
+
+
+def quality(dataset: Dataset) -> str:
+    audit = reports.quoted(dataset.release)
+    scope = " That error rate is of the whole release, before anything was left out here."
+    return paragraph(dataset.release, audit) + (scope if audit else "")
+
+
+def listed(synsets: list[tuple[str, int]]) -> str:
+    """From `Dataset.unused_synsets`."""
+    more = len(synsets) - _SYNSETS_NAMED
+    names = ", ".join(f"{name[:80]} ({counted(size, 'label')})" for name, size in synsets[:_SYNSETS_NAMED])
+    return names + f" and {more:,} more" * (more > 0)
+
+
+def markdown(dataset: Dataset, folders: list[str], metadata: str) -> str:
+    """`metadata` is the name of the file that each split has beside its pictures."""
+    unused = dataset.unused_synsets
+    release, counts, train = dataset.release, dataset.counts, dataset.split_names[dataset.training_split]
+    shares = ", ".join(f"{name} {share:.0%}" for name, share in dataset.splits)
+    probabilities = (
+        "Every class's probability."
+        if len(dataset.classes) <= MANY_CLASSES
+        else "A list of the classes that stand out. Every other has `other_probability`."
+    )
+    if dataset.by_synset:
+        probabilities += " Each is its own synset's chance of yes, and 0 if that synset was not asked."
+    rows = (
+        [_text(name), _text(folder), *cells]
+        for (name, cells), folder in zip(dataset.table, folders, strict=True)
+    )
+    blocks = [
+        f"---\ntask_categories:\n- image-classification\nconfigs:\n- {_yaml(_config(dataset))}\n---",
+        f"# {_text(title(dataset))}",
+        _text(release.card["description"]),
+        _text(release.notes),
+        "## Labels",
+        _text(quality(dataset)),
+        f"The SHA-256 of the release's CSV is `{release.csv_sha256}`.",
+        "## Classes and splits",
+        f"{counted(counts['pictures'], 'picture')}, split by class ({shares}) with the seed {dataset.seed}. "
+        f"Near-duplicates ({counts['duplicates']:,} here) stay in one split.",
+        counts["unvoted"]
+        and f"Beyond those shares, {train} has {counted(counts['unvoted'], 'picture')} whose labels rest on no vote.",
+        _table(["Class", "Folder", *dataset.split_names], rows),
+        dataset.lacking
+        and f"Some splits have no stored picture of {_text(', '.join(dataset.lacking))}. Their folders are there, "
+        "so that classes keep their numbers, and `ImageFolder` needs `allow_empty=True` until they are filled.",
+        counts["listed"]
+        and f"`missing.csv` lists {counted(counts['listed'], 'more image')} with no stored picture.",
+        counts["conflicts"]
+        and f"`conflicts.csv` lists {counted(counts['conflicts'], 'picture')} whose labels conflict.",
+        "## Left out",
+        dataset.left_out and _table(["Reason", "Images"], dataset.left_out),
+        unused and f"Synsets that give no class: {_text(listed(unused))}.",
+        not (dataset.left_out or unused) and "Nothing.",
+        dataset.min_model_probability > dataset.min_probability
+        and f"A label that no person gave had to have a probability of at least {dataset.min_model_probability:g}.",
+        dataset.min_probability
+        and f"A label had to have a probability of at least {dataset.min_probability:g}.",
+        "## Loading",
+        _LOADING.format(train=train, metadata=metadata, probabilities=probabilities),
+    ]
+    return "\n\n".join(str(block) for block in blocks if block) + "\n"
+
+
+def _config(dataset: Dataset) -> dict[str, Any]:
+    """The types of `Entry.metadata` for Hugging Face, so that classes have the same numbers in every split."""
+
+    def columns(kinds: dict[str, Any]) -> list[dict[str, Any]]:
+        return [{"name": name, "dtype": kind} for name, kind in kinds.items()]
+
+    label = {"class_label": {"names": dataset.classes}}
+    features = columns(
+        {"image": "image", "key": "string", "label": label}
+        | {"probability": "float64", "votes": "int64", "source": "string"}
+    )
+    features.append({"name": "labels", "list": "string"})
+    if len(dataset.classes) <= MANY_CLASSES:
+        features.append(
+            {"name": "probabilities", "struct": columns(dict.fromkeys(dataset.classes, "float64"))}
+        )
+    else:
+        features.append(
+            {"name": "probabilities", "list": columns({"label": "string", "probability": "float64"})}
+        )
+        features += columns({"other_probability": "float64"})
+    return {"config_name": "default", "features": features}
+
+
+def _yaml(value: object) -> str:
+    """JSON is YAML too, but for some characters. Those are escaped, and so is markup."""
+    return _NOT_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))
+
+
+def _text(text: str) -> str:
+    """Users' text, as one line that Markdown shows as it is."""
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def _table(header: list[str], rows: Iterable[Iterable[object]]) -> str:
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (header, ["---"] * len(header), *rows))

@@ -1,0 +1,92 @@
+from typing import Any
+
+from django import forms
+
+from aggregation import InputError
+from crowdweb.releases.datasets import recipes
+from crowdweb.releases.datasets.models import Conflicts, Dataset, RareClasses
+from crowdweb.releases.models import Release
+from crowdweb.releases.selection import FLAGS
+
+#: With more yes/no synsets than this, a list of check boxes is no help.
+_LISTED = 40
+
+
+class DatasetForm(forms.Form):
+    classes = forms.ChoiceField(required=False, widget=forms.Select({"data-picks": True}))
+    synsets = forms.MultipleChoiceField(
+        required=False, widget=forms.CheckboxSelectMultiple, label="Yes/no synsets that are classes"
+    )
+    validation = forms.IntegerField(label="Validation, %", initial=0, min_value=0, max_value=99)
+    test = forms.IntegerField(label="Test, %", initial=20, min_value=0, max_value=99)
+    seed = forms.IntegerField(initial=0, min_value=0, max_value=recipes.MAX_SEED)
+    min_probability = forms.FloatField(label="Least probability", required=False, min_value=0, max_value=1)
+    conflicts = forms.ChoiceField(
+        label="Pictures that several synsets accept, or whose copies are labelled differently",
+        choices=Conflicts,
+        required=False,
+    )
+    rare_classes = forms.ChoiceField(
+        label="Classes that are too small to be in every split", choices=RareClasses, required=False
+    )
+    keep = forms.MultipleChoiceField(
+        label="Also keep images that are",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        choices=[(flag, "not viewable" if flag == "unseen" else flag) for flag in FLAGS],
+    )
+
+    def __init__(self, release: Release, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.release = release
+        fields: Any = self.fields
+        parts = list(release.parts.only("key", "name", "choices", "release").order_by("pk"))
+        self.keys = {str(part.pk): part.key for part in parts}
+        yes_no = [(part.pk, part.name[:80]) for part in parts if recipes.yes_of(part.choices) is not None]
+        self.usual = {str(pk) for pk, _ in yes_no}
+        each = [(part.pk, f"The choices of {part.name[:80]}") for part in parts]
+        fields["classes"].choices = [("", "The names of the yes/no synsets")] * (len(yes_no) > 1) + each
+        fields["synsets"].choices, fields["synsets"].initial = yes_no, [pk for pk, _ in yes_no]
+        if not 2 < len(yes_no) <= _LISTED:
+            del fields["synsets"]
+
+    @staticmethod
+    def split_of(dataset: Dataset) -> dict[str, Any]:
+        shares = {name: round(100 * dict(dataset.splits).get(name, 0)) for name in ("validation", "test")}
+        return shares | {"seed": dataset.seed}
+
+    @classmethod
+    def values_of(cls, dataset: Dataset) -> dict[str, Any]:
+        """What would ask for this training set again."""
+        values = {name: getattr(dataset, name) for name in ("conflicts", "rare_classes", "keep")}
+        values |= {"synsets": dataset.parts} if dataset.by_synset else {"classes": dataset.parts[0]}
+        if dataset.min_probability == dataset.min_model_probability:
+            values["min_probability"] = dataset.min_probability
+        return values | cls.split_of(dataset)
+
+    def clean(self) -> None:
+        data = self.cleaned_data
+        if self.errors:
+            return
+        if (train := 100 - data["validation"] - data["test"]) <= 0:
+            raise forms.ValidationError("Validation and test together must leave some pictures to train on.")
+        picked = [data["classes"]] if data["classes"] else data.get("synsets")
+        if not data["classes"] and picked is not None and len(picked) < 2:
+            raise forms.ValidationError(
+                "Tick at least two synsets, or take the choices of one as the classes."
+            )
+        if picked and set(picked) == self.usual:
+            picked = None
+        try:
+            self.dataset = recipes.describe(
+                self.release,
+                {"train": train / 100, "validation": data["validation"] / 100, "test": data["test"] / 100},
+                data["seed"],
+                data["min_probability"],
+                picked and [self.keys[pk] for pk in picked],
+                data["conflicts"] or Conflicts.OMIT,
+                data["keep"],
+                data["rare_classes"] or RareClasses.REFUSE,
+            )
+        except InputError as error:
+            raise forms.ValidationError(str(error)) from None

@@ -1,0 +1,154 @@
+from itertools import compress
+from typing import Any, Self
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+
+from crowdweb.accounts.projects.models import Project
+from crowdweb.core.jobs.models import Job
+from crowdweb.releases.models import Release
+from crowdweb.releases.selection import REASONS, Rules
+from crowdweb.synsets import bulk
+from crowdweb.synsets.models import Arrays
+
+
+class Conflicts(models.TextChoices):
+    OMIT = "omit", "Leave them out"
+    KEEP = "keep", "Keep them, with all their labels in the metadata"
+
+
+class RareClasses(models.TextChoices):
+    REFUSE = "refuse", "Stop, and name them"
+    OMIT = "omit", "Leave them out"
+
+
+class DatasetQuerySet(models.QuerySet["Dataset"]):
+    def whole(self) -> Self:
+        """With all that a page or route reads."""
+        return self.exclude(release__frozen=None).select_related("release__project", "arrays", "job")
+
+
+class Dataset(models.Model):
+    """Which of a release's pictures go where. The files are written anew for each download. Its arrays:
+
+    - `pictures`: those that are in, ordered by part and row. `part` (a place in `parts`) and `row` find the label
+      that gives its `class`; `split`; `first_answer` and `answer_count` find its `answers`.
+    - `conflicts`: the same for those whose labels conflict, with -1 as the split of one that is left out
+    - `answers`: part, row, `class`, whether it `accepted` the picture, and the `probability` of that class.
+      1.1.0 wrote them only where classes are synsets, and with no `class`.
+    """
+
+    release = models.ForeignKey(Release, models.CASCADE, related_name="datasets")
+    #: [name, share] for each split, in the order asked for.
+    splits = models.JSONField()
+    seed = models.BigIntegerField()
+    min_probability = models.FloatField()
+    #: For labels that no person gave.
+    min_model_probability = models.FloatField(default=0, db_default=0)
+    conflicts = models.CharField(max_length=10, choices=Conflicts)
+    rare_classes = models.CharField(max_length=10, choices=RareClasses, default="refuse", db_default="refuse")
+    #: Those of `selection.FLAGS` whose images stay in.
+    keep = models.JSONField()
+    #: The ids of the release's parts that it is made from.
+    parts = models.JSONField()
+    #: No synsets were named, so the images of the release's other synsets count as left out.
+    whole_release = models.BooleanField(default=False, db_default=False)
+    classes = models.JSONField()
+    job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    created = models.DateTimeField(auto_now_add=True)
+
+    # Set together, once it is built.
+    arrays = models.OneToOneField(Arrays, models.RESTRICT, null=True, related_name="+")
+    #: See `building.count`.
+    counts = models.JSONField(default=dict)
+
+    objects = DatasetQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return f"Training set {self.pk} of {self.release}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("dataset", args=[self.pk])
+
+    @property
+    def project(self) -> Project:
+        return self.release.project
+
+    @property
+    def done(self) -> bool:
+        return self.arrays_id is not None
+
+    @property
+    def plan(self) -> Arrays:
+        """The arrays of a built one."""
+        if self.arrays is None:
+            raise Arrays.DoesNotExist(f"Training set {self.pk} is not built.")
+        return self.arrays
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(
+            self.min_probability, self.min_model_probability, self.keep, self.conflicts == Conflicts.KEEP
+        )
+
+    @property
+    def by_synset(self) -> bool:
+        """Whether its classes are several yes/no synsets, and not the choices of one synset."""
+        return len(self.parts) > 1
+
+    @property
+    def split_names(self) -> list[str]:
+        return [name for name, _ in self.splits]
+
+    @property
+    def training_split(self) -> int:
+        """The one named for training, or else the largest."""
+        return max(
+            range(len(self.splits)), key=lambda i: (self.splits[i][0].startswith("train"), self.splits[i][1])
+        )
+
+    @property
+    def left_out(self) -> list[tuple[str, int]]:
+        return [
+            (words, count)
+            for reason, words in REASONS.items()
+            if (count := self.counts["left_out"].get(reason))
+        ]
+
+    @property
+    def unused_synsets(self) -> list[tuple[str, int]]:
+        """The name of each of the release's synsets that gives no class, and how many labels it has."""
+        others = self.release.parts.exclude(pk__in=bulk.among(self.parts)).order_by("pk")
+        empty = [(synset["name"], 0) for synset in self.release.card.get("unlabelled_synsets", [])]
+        return [*others.values_list("name", "size"), *empty]
+
+    @property
+    def table(self) -> list[tuple[str, list[int]]]:
+        """Each class, with its stored pictures in each split."""
+        return list(zip(self.classes, self.counts["stored"], strict=True))
+
+    @property
+    def lacking(self) -> list[Any]:
+        """The classes whose folder is empty in some split that has other stored pictures."""
+        used = self.counts["splits"]
+        return [name for name, sizes in self.table if any(sizes) and not all(compress(sizes, used))]
+
+
+class SplitHistory(models.Model):
+    """Where a project's training sets with one seed and one set of splits have put each picture, for good.
+
+    Its array `placed` has `digest`, ascending, and `split`: a place among the names in alphabetical order.
+    """
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    #: A digest of the seed and the splits.
+    recipe = models.CharField(max_length=64)
+    arrays = models.OneToOneField(Arrays, models.RESTRICT, null=True, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "recipe"], name="one_split_history")]
+
+    def __str__(self) -> str:
+        return self.recipe

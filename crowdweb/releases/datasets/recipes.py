@@ -1,0 +1,104 @@
+"""What a training set is asked to be. The page, the route and the command all check it here."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+
+from aggregation import InputError
+from aggregation.choices import PAIRS, fold
+from crowdweb.experts.audits.sampling import usual_choice
+from crowdweb.releases.datasets.models import Conflicts, Dataset, RareClasses
+from crowdweb.releases.models import Part, Release
+from crowdweb.releases.selection import SURE
+
+SPLITS = {"train": 0.8, "test": 0.2}
+#: Hugging Face merges a folder of any other name into one of these, drops it, or loads its pictures twice.
+SPLIT_NAMES = ("train", "validation", "test")
+MAX_SEED = 2**53
+
+
+def yes_of(choices: list[str]) -> int | None:
+    """The place of a yes/no synset's yes: -1 if it only ever got a no. None for any other synset."""
+    if len(choices) != 1:
+        return usual_choice(choices)
+    return next((pair.index(fold(choices[0])) - 1 for pair in PAIRS if fold(choices[0]) in pair), None)
+
+
+def describe(
+    release: Release,
+    splits: Mapping[str, float] = SPLITS,
+    seed: int = 0,
+    min_probability: float | None = None,
+    synsets: Sequence[str] | None = None,
+    conflicts: str = Conflicts.OMIT,
+    keep: Collection[str] = (),
+    rare_classes: str = RareClasses.REFUSE,
+) -> Dataset:
+    """An unsaved training set. With no `min_probability`, only the labels that no person gave have one."""
+    if not 0 <= (min_probability or 0) <= 1:
+        raise InputError("The least probability must be from 0 to 1.")
+    if not 0 <= seed <= MAX_SEED:
+        raise InputError(f"The seed must be from 0 to {MAX_SEED}.")
+    parts = _parts(release, synsets)
+    names = Counter(part.name for part in parts)
+    by_synset = [part.name if names[part.name] == 1 else f"{part.name} ({part.key})" for part in parts]
+    return Dataset(
+        release=release,
+        splits=_splits(splits),
+        seed=seed,
+        min_probability=min_probability or 0,
+        min_model_probability=SURE if min_probability is None else min_probability,
+        conflicts=conflicts,
+        rare_classes=rare_classes,
+        whole_release=synsets is None,
+        keep=sorted(set(keep)),
+        parts=[part.pk for part in parts],
+        classes=by_synset if len(parts) > 1 else parts[0].choices,
+    )
+
+
+def _splits(asked: Mapping[str, float]) -> list[tuple[str, float]]:
+    for name, share in asked.items():
+        if name not in SPLIT_NAMES:
+            raise InputError(
+                f"{name[:40]!r} can't name a split. Use train, validation or test: "
+                "Hugging Face would mix up splits of other names."
+            )
+        if not 0 <= share <= 1:
+            raise InputError(f"The share of the split {name} must be from 0 to 1.")
+    total = sum(asked.values())
+    if not math.isclose(total, 1, abs_tol=0.011):
+        raise InputError(f"The splits' shares must add up to 1, not {total:g}.")
+    return [(name, round(share / total, 6)) for name, share in asked.items() if share]
+
+
+def _parts(release: Release, synsets: Sequence[str] | None) -> list[Part]:
+    parts = list(release.parts.defer("card").order_by("pk"))
+    if synsets is None:
+        if usual := [part for part in parts if yes_of(part.choices) is not None] or parts * (len(parts) == 1):
+            return usual
+        names = ", ".join(part.name[:40] for part in parts[:10])
+        raise InputError(
+            f"No synset is a yes/no one, so name the one whose choices are the classes: {names}."
+        )
+    by_word: dict[str, list[Part]] = {}
+    for field in ("synset_id", "name", "key"):  # The last wins.
+        named: dict[str, list[Part]] = {}
+        for part in parts:
+            named.setdefault(str(getattr(part, field)), []).append(part)
+        by_word |= named
+    picked = set()
+    for word in synsets:
+        if word not in by_word:
+            raise InputError(f"The release {release} has no synset {word[:100]!r}.")
+        if len(by_word[word]) > 1:
+            keys = ", ".join(part.key for part in by_word[word][:10])
+            raise InputError(f"Several synsets are named {word!r}. Give one's key: {keys}.")
+        picked.update(by_word[word])
+    if not picked:
+        raise InputError("Name at least one synset, or leave the list out.")
+    if len(picked) > 1 and (other := next((part for part in picked if yes_of(part.choices) is None), None)):
+        raise InputError(
+            f"{other} is not a yes/no synset. Its choices can be the classes if it is the only one."
+        )
+    return [part for part in parts if part in picked]

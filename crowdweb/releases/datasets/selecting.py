@@ -1,0 +1,78 @@
+"""From a release to a training set's pictures, with every other image of its synsets counted."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from aggregation.votes import Ints
+from crowdweb.releases import frozen, selection
+from crowdweb.releases.datasets.models import Dataset
+from crowdweb.releases.datasets.recipes import yes_of
+from crowdweb.releases.models import Drawn
+from crowdweb.releases.selection import IN, MARKS, reason
+from crowdweb.releases.sheets import FrozenSheet, parts_in_turn
+from crowdweb.synsets import bulk
+from crowdweb.synsets.models import Mark, Verdict
+from crowdweb.synsets.models.arrays import Table, table
+
+Progress = Callable[[float, str], None]
+STORED_ANSWER = ("part", "row", "class", "accepted", "probability")
+
+
+class Selected(NamedTuple):
+    #: As `selection.merge` gives them. The answers keep only `STORED_ANSWER` and `name`.
+    pictures: Table
+    answers: Table
+    #: The reason for each image on which no synset that gives a class has an answer.
+    unanswered: Ints
+
+
+def select(dataset: Dataset, progress: Progress) -> Selected:
+    rules, places, unseen = dataset.rules, {pk: i for i, pk in enumerate(dataset.parts)}, _unseen(dataset)
+    parts = dataset.release.parts.defer("card")
+    pieces: list[Table] = []
+    rest: list[Table] = []
+    for part in parts_in_turn(
+        parts if dataset.whole_release else parts.filter(pk__in=bulk.among(places)),
+        ("labels", "cells", "image_keys", "locations", "unlabelled"),
+    ):
+        progress(len(pieces) / len(places), f"Reading {part.name}")
+        sheet, unlabelled = FrozenSheet(part), frozen.unlabelled(part)
+        if part.pk in places:
+            yes = yes_of(part.choices) if dataset.by_synset else None
+            pieces.append(selection.answers_of(sheet, rules, places[part.pk], yes, unseen[part.pk]))
+            ids = unlabelled["image"]
+            reasons = selection.marked(rules, **{name: unlabelled[name] for name in MARKS})
+        else:
+            ids = np.concatenate([unlabelled["image"], frozen.image_ids(part, np.arange(part.size))])
+            reasons = np.full(len(ids), reason("other_synset"), dtype=np.int8)
+        rest.append(table(image=ids, reason=np.where(reasons == IN, reason("unlabelled"), reasons)))
+    answers, others = np.concatenate(pieces), np.sort(np.concatenate(rest), order=["image", "reason"])
+    del pieces
+    others = others[np.unique(others["image"], return_index=True)[1]]
+    # A mark counts in every synset, also where it has left the image with no label.
+    for mark in map(reason, MARKS):
+        has_it = np.isin(answers["image"], others["image"][others["reason"] == mark])
+        answers["mark"][has_it] = answers["mark"][has_it].clip(max=mark)
+    pictures, answers = selection.merge(answers, rules)
+    if "train" not in dataset.split_names:
+        pictures["reason"][pictures["by_model"] & (pictures["reason"] == IN)] = reason("no_training")
+    strays = dataset.release.card["counts"].get("in_unlabelled_synsets", 0) * dataset.whole_release
+    unanswered = others["reason"][~np.isin(others["image"], answers["image"])]
+    answers = table(**{name: answers[name] for name in (*STORED_ANSWER, "name")})
+    return Selected(pictures, answers, np.append(unanswered, np.full(strays, reason("unlabelled"))))
+
+
+def _unseen(dataset: Dataset) -> dict[int, set[str]]:
+    """By part, the keys of the images that experts have been unable to see since the release was frozen."""
+    keys = defaultdict(set)
+    drawn = Drawn.objects.filter(audit__release=dataset.release, finding=Mark.UNSEEN)
+    for part, key in drawn.values_list("part", "key"):
+        keys[part].add(key)
+    parts = dict(dataset.release.parts.exclude(synset=None).values_list("synset", "pk"))
+    verdicts = Verdict.objects.filter(synset__in=bulk.among(parts), mark=Mark.UNSEEN)
+    for synset, key in verdicts.values_list("synset", "image__key"):
+        keys[parts[synset]].add(key)
+    return keys

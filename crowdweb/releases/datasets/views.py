@@ -1,0 +1,121 @@
+from collections import defaultdict
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core.consistency import consistent_read
+from crowdweb.core.paging import Pager, whole_number
+from crowdweb.releases.datasets import building, card, entries
+from crowdweb.releases.datasets.forms import DatasetForm
+from crowdweb.releases.datasets.models import Dataset
+from crowdweb.releases.models import Part, Release
+from crowdweb.releases.sheets import parts_in_turn
+from crowdweb.synsets import bulk, images
+from crowdweb.synsets.models import Image
+
+_CLASSES_SHOWN = 100
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def datasets(request: HttpRequest, pk: int) -> HttpResponse:
+    posted = request.method == "POST"
+    release = fetch(
+        request,
+        Release.objects.visible().select_related("project"),
+        pk,
+        Role.EXPERT if posted else Role.VIEWER,
+    )
+    # With the last one's seed and splits, its pictures stay where they were.
+    last = Dataset.objects.filter(release__project=release.project).exclude(arrays=None).order_by("pk").last()
+    initial = last and DatasetForm.split_of(last)
+    if refused := release.datasets.filter(pk=whole_number(request, "like") or 0).first():
+        initial = DatasetForm.values_of(refused)
+    form = DatasetForm(release, request.POST if posted else None, initial=initial)
+    if form.is_valid():
+        return redirect(building.start(form.dataset, user=user_of(request)))
+    pager = Pager.of(request, release.datasets.count(), 10)
+    context = {
+        "project": release.project,
+        "tab": "releases",
+        "release": release,
+        "form": form,
+        "datasets": release.datasets.select_related("job").order_by("-pk")[pager.start : pager.stop],
+        "pager": pager,
+    }
+    return render(request, "datasets/datasets.html", context, status=400 if posted else 200)
+
+
+@require_safe
+@consistent_read
+def dataset(request: HttpRequest, pk: int) -> HttpResponse:
+    dataset = fetch(request, Dataset.objects.whole(), pk, Role.VIEWER)
+    context: dict[str, Any] = {
+        "project": dataset.project,
+        "tab": "releases",
+        "dataset": dataset,
+        "release": dataset.release,
+    }
+    if dataset.done:
+        pager = Pager.of(request, dataset.counts["conflicts"], 24)
+        context |= {
+            "quality": card.quality(dataset),
+            "classes": dataset.table[:_CLASSES_SHOWN],
+            "filled": sum(map(any, dataset.counts["stored"])),
+            "more_classes": len(dataset.classes[_CLASSES_SHOWN:]),
+            "unused": card.listed(dataset.unused_synsets),
+            "train": dataset.split_names[dataset.training_split],
+            "conflicts": _conflicts(dataset, pager),
+            "pager": pager,
+        }
+    return render(request, "datasets/dataset.html", context)
+
+
+@require_POST
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    dataset = fetch(request, Dataset.objects.whole(), pk, Role.ADMIN)
+    building.delete(dataset)
+    messages.success(request, "The training set is deleted. Its pictures keep their splits in later ones.")
+    return redirect("datasets", dataset.release_id)
+
+
+def _conflicts(dataset: Dataset, pager: Pager) -> list[tuple[Image, list[dict[str, Any]]]]:
+    """Each picture, with the answers that conflict and the ids to review their images by, if they still exist."""
+    found = []
+    rows = defaultdict(list)
+    for entry in entries.read(dataset, "conflicts", pager.start, pager.stop):
+        accepting = {answer.part for answer in entry.answers if answer.accepted}
+        found.append(
+            (
+                entry.image,
+                answers := [
+                    one
+                    for one in entry.answers
+                    if one.accepted or (dataset.by_synset and one.part in accepting)
+                ],
+            )
+        )
+        for answer in answers:
+            rows[dataset.parts[answer.part]].append(answer.row)
+    # Synsets may know one picture under different keys.
+    links = {}
+    live = Part.objects.filter(pk__in=bulk.among(rows), synset__snapshot__isnull=False)
+    for part in parts_in_turn(live.select_related("synset").defer("card"), ["image_keys"]):
+        assert part.synset
+        keys = part.arrays.take("image_keys", rows[part.pk]).tolist()
+        ids = images.ids_by_key(part.synset, keys)
+        for row, key in zip(rows[part.pk], keys, strict=True):
+            links[part.pk, row] = {"synset": part.synset_id, "image": ids.get(key)}
+
+    def describe(answer: entries.Answer) -> dict[str, Any]:
+        return {
+            "name": "not " * (not answer.accepted) + dataset.classes[answer.label],
+            "probability": answer.probability if answer.accepted else 1 - answer.probability,
+            **links.get((dataset.parts[answer.part], answer.row), {}),
+        }
+
+    return [(image, list(map(describe, answers))) for image, answers in found]

@@ -1,0 +1,80 @@
+"""Likeness routes. Their lists are empty until the synset has features and they have been mapped."""
+
+import numpy as np
+from django.http import Http404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from crowdweb.accounts.projects.access import fetch
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core.api import ImageKey, PageQuery, page, paged, valid
+from crowdweb.review.likeness.finding import Finder
+from crowdweb.runs.api import LabelSerializer
+from crowdweb.synsets import images
+from crowdweb.synsets.models import Synset
+
+
+class SimilarQuery(serializers.Serializer):
+    image = ImageKey(help_text="The image's key, or the one that its votes give.")
+
+
+class SimilarSerializer(LabelSerializer):
+    duplicate = serializers.BooleanField(help_text="Whether it is a near-duplicate of the image.")
+
+
+class DuplicateSerializer(LabelSerializer):
+    group = serializers.IntegerField(help_text="Near-duplicates share it. It changes when the features do.")
+    open = serializers.BooleanField(help_text="Whether the group's labels differ, and not all are experts'.")
+
+
+def _synset(request: Request, pk: int) -> Synset:
+    return fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+
+
+def _window(request: Request, size: int) -> tuple[slice, int | None]:
+    query = valid(PageQuery, request.query_params)
+    start = query.get("cursor", 0)
+    stop = start + query["limit"]
+    return slice(start, stop), stop if stop < size else None
+
+
+class Similar(APIView):
+    @extend_schema(parameters=[SimilarQuery], responses=paged(SimilarSerializer))
+    def get(self, request: Request, pk: int) -> Response:
+        """The final labels of the images most like this one, the nearest first. It needs features."""
+        synset, key = _synset(request, pk), valid(SimilarQuery, request.query_params)["image"]
+        image_id = images.ids_by_key(synset, [key]).get(key, 0)
+        if synset.current.image_rows([image_id])[0] < 0:
+            raise Http404("This synset has no such image.")
+        if (finder := Finder.of(synset)) is None:
+            return page(request, [], None)
+        rows, is_copy = finder.similar(image_id)
+        records = zip(finder.final.take(rows).records(), is_copy.tolist(), strict=True)
+        return page(request, [record | {"duplicate": copy} for record, copy in records], None)
+
+
+class Duplicates(APIView):
+    @extend_schema(parameters=[PageQuery], responses=paged(DuplicateSerializer))
+    def get(self, request: Request, pk: int) -> Response:
+        """The final labels of the images that have near-duplicates, by group. It needs features."""
+        finder = Finder.of(_synset(request, pk))
+        members = [
+            (row, group) for group in (finder.groups() if finder else []) for row in np.sort(group.rows)
+        ]
+        part, cursor = _window(request, len(members))
+        records = finder.final.take([row for row, _ in members[part]]).records() if finder else []
+        extras = ({"group": group.number, "open": group.open} for _, group in members[part])
+        return page(request, [record | extra for record, extra in zip(records, extras, strict=True)], cursor)
+
+
+class Outliers(APIView):
+    @extend_schema(parameters=[PageQuery], responses=paged(LabelSerializer))
+    def get(self, request: Request, pk: int) -> Response:
+        """The final labels of the images that are unlike all others, the most unlike first. It needs features."""
+        finder = Finder.of(_synset(request, pk))
+        rows = finder.outliers() if finder else np.empty(0)
+        part, cursor = _window(request, len(rows))
+        return page(request, finder.final.take(rows[part]).records() if finder else [], cursor)

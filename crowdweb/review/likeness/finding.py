@@ -1,0 +1,105 @@
+"""Similar images, near-duplicates and outliers, as rows of today's snapshot. Images that have left it are left out."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from django.core.cache import cache
+
+from aggregation.votes import UNLABELLED, Bools, Ints
+from crowdweb.review.likeness.models import Likeness
+from crowdweb.runs.labels import SOURCES, FinalLabels
+from crowdweb.synsets.models import Synset
+from crowdweb.synsets.models.arrays import Table, table
+
+#: Doubt is a byte. This stands for an image with no label, and `MOST_DOUBT` for a label with no chance.
+NO_LABEL, MOST_DOUBT = 255, 250
+
+
+@dataclass
+class Group:
+    number: int
+    #: One image of each label first, so that the difference shows even where only a few are shown.
+    rows: Ints
+    #: Whether the labels differ, and an expert has yet to look at one of them.
+    open: bool
+
+
+class Finder:
+    def __init__(self, synset: Synset, likeness: Likeness) -> None:
+        self.synset, self.arrays = synset, likeness.arrays
+        self.final = FinalLabels(synset)
+
+    @classmethod
+    def of(cls, synset: Synset) -> "Finder | None":
+        likeness = Likeness.objects.select_related("arrays").filter(synset=synset).first()
+        return cls(synset, likeness) if likeness else None
+
+    @property
+    def version(self) -> str:
+        """Changes whenever a place or a label does."""
+        return self.final.etag(f"likeness {self.arrays.pk} {self.synset.current.created}").strip('"')
+
+    def uncompared(self) -> int:
+        """How many of today's images had no features when the others were compared."""
+        rows = self.synset.current.image_rows(self.arrays.read("index")["id"])
+        return self.synset.current.image_count - int(np.count_nonzero(rows >= 0))
+
+    def similar(self, image_id: int) -> tuple[Ints, Bools]:
+        """The nearest first, and whether each is a near-duplicate."""
+        own = self.arrays.find("index", [image_id])
+        nearest = self.arrays.take("neighbours", own[own >= 0])
+        rows = self.synset.current.image_rows(nearest["ids"].ravel())
+        return rows[rows >= 0], nearest["copy"].ravel()[rows >= 0]
+
+    def outliers(self) -> Ints:
+        rows = self.synset.current.image_rows(self.arrays.read("outliers"))
+        return rows[rows >= 0]
+
+    def groups(self) -> list[Group]:
+        members = self.arrays.read("duplicates")
+        rows = self.synset.current.image_rows(members["id"])
+        numbers, rows = members["group"][rows >= 0], rows[rows >= 0]
+        if not len(rows):
+            return []
+        labels = self.labels[rows]
+        labelled = labels["label"] != UNLABELLED
+        is_first = np.zeros(len(rows), dtype=bool)
+        is_first[np.unique(numbers.astype(np.int64) << 16 | (labels["label"] + 1), return_index=True)[1]] = (
+            True
+        )
+        is_first &= labelled
+        is_open = (np.bincount(numbers, is_first) > 1) & (
+            np.bincount(numbers, labelled & ~labels["judged"]) > 0
+        )
+        distinct, starts = np.unique(numbers, return_index=True)
+        parts = np.split(rows[np.lexsort((labels["judged"], ~is_first, numbers))], starts[1:])
+        return [
+            Group(number, part, bool(is_open[number]))
+            for number, part in zip(distinct.tolist(), parts, strict=True)
+            if len(part) > 1
+        ]
+
+    @cached_property
+    def labels(self) -> Table:
+        """For every row: its final `label`, its `doubt`, and whether an expert has `judged` it."""
+        # One entry for a synset, or labelling would fill the memory with versions.
+        key = f"likeness-labels:{self.synset.pk}"
+        version, labels = cache.get(key, (None, None))
+        if version != self.version:
+            labels = self._read_labels()
+            cache.set(key, (self.version, labels), timeout=600)
+        return labels
+
+    def _read_labels(self) -> Table:
+        parts = [table(label=np.empty(0, np.int16), doubt=np.empty(0, np.uint8), judged=np.empty(0, bool))]
+        for chunk in self.final.chunks(unlabelled=True):
+            doubt = np.rint(MOST_DOUBT * (1 - np.nan_to_num(chunk.probability, nan=1)))
+            parts.append(
+                table(
+                    label=chunk.label.astype(np.int16),
+                    doubt=np.where(chunk.labelled, doubt, NO_LABEL).astype(np.uint8),
+                    judged=(chunk.source == SOURCES.index("expert")) | chunk.ambiguous,
+                )
+            )
+        return np.concatenate(parts)

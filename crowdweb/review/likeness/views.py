@@ -1,0 +1,175 @@
+from typing import Any
+
+import numpy as np
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.cache import get_conditional_response
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from crowdweb.accounts.projects.access import fetch
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core.consistency import consistent_read
+from crowdweb.core.jobs.models import PENDING
+from crowdweb.core.paging import Pager, whole_number
+from crowdweb.review import tiles
+from crowdweb.review.likeness.atlas import COLOURS, PICTURES, SURE, Atlas, Box
+from crowdweb.review.likeness.finding import Finder
+from crowdweb.review.views.images import queue_context
+from crowdweb.synsets.features import coverage
+from crowdweb.synsets.features.models import Coverage
+from crowdweb.synsets.models import Synset
+
+_TILES, _GROUPS, _OF_A_GROUP = 24, 12, 6
+#: A view of no more images than this opens with their pictures, and a larger one with dots.
+_FEW = 300
+
+
+def _synset(request: HttpRequest, pk: int) -> Synset:
+    return fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+
+
+def _tiles(finder: Finder, rows: Any) -> list[tiles.Tile]:
+    return tiles.tiles(finder.synset, finder.synset.current, finder.final.take(rows))
+
+
+def _queue_context(finder: Finder) -> dict[str, Any]:
+    uncompared = finder.uncompared()
+    counts = {"uncompared": uncompared, "compared": finder.synset.current.image_count - uncompared}
+    return queue_context(finder.synset) | counts
+
+
+def _unmapped(request: HttpRequest, synset: Synset, tab: str) -> HttpResponse:
+    kinds = (coverage.MAP, coverage.EMBED, coverage.PUBLISH)
+    job = synset.project.jobs.filter(kind__in=kinds, status__in=PENDING).order_by("pk").first()
+    known = Coverage.objects.filter(synset=synset, record__has_key="features").exists()
+    context = {
+        "synset": synset,
+        "tab": tab,
+        "job": job and (job.groups.first() or job),
+        "has_features": known,
+    }
+    return render(request, "likeness/unmapped.html", context)
+
+
+@never_cache
+@require_safe
+def similar(request: HttpRequest, pk: int, image_id: int) -> HttpResponse:
+    """A part of an image's page, which is empty where the image has no features."""
+    synset = _synset(request, pk)
+    if (finder := Finder.of(synset)) is None:
+        return HttpResponse()
+    rows, is_copy = finder.similar(image_id)
+    labels = finder.final.take(rows)
+    copies = set(labels.ids[is_copy].tolist())
+    shown = [(tile, tile.image.pk in copies) for tile in tiles.tiles(synset, synset.current, labels)]
+    own = synset.current.image_rows([image_id])
+    label = next(iter(finder.final.take(own[own >= 0]).columns()["label"]), "")
+    context = {"synset": synset, "shown": shown, "label": label}
+    return render(
+        request, "likeness/_similar.html", context | {"same": sum(t.label == label for t, _ in shown)}
+    )
+
+
+@never_cache
+@require_safe
+@consistent_read
+def duplicates(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = _synset(request, pk)
+    if (finder := Finder.of(synset)) is None:
+        return _unmapped(request, synset, "queue")
+    groups = finder.groups()
+    waiting = [group for group in groups if group.open]
+    context = _queue_context(finder) | {"group_count": len(groups), "open_count": len(waiting)}
+    if one := next((group for group in groups if group.number == whole_number(request, "group")), None):
+        pager = Pager.of(request, len(one.rows))
+        # By key, so that labelling does not move images between pages.
+        shown = [(one, _tiles(finder, np.sort(one.rows)[pager.start : pager.stop]))]
+        return render(
+            request, "likeness/duplicates.html", context | {"groups": shown, "pager": pager, "one": True}
+        )
+    # Groups leave the queue as they are judged, so a page starts at a group and not at a count.
+    everything, start = request.GET.get("show") == "all", whole_number(request, "from") or 0
+    later = [group for group in (groups if everything else waiting) if group.number >= start]
+    parts = [(group, group.rows[:_OF_A_GROUP]) for group in later[:_GROUPS]]
+    rows = np.concatenate([np.empty(0, dtype=np.int64), *(part for _, part in parts)])
+    by_row = _tiles_by_row(finder, rows)
+    context |= {
+        "groups": [(group, [by_row[row] for row in part.tolist() if row in by_row]) for group, part in parts],
+        "everything": everything,
+        "onward": later[_GROUPS].number if len(later) > _GROUPS else None,
+    }
+    return render(request, "likeness/duplicates.html", context)
+
+
+def _tiles_by_row(finder: Finder, rows: Any) -> dict[int, tiles.Tile]:
+    labels = finder.final.take(rows)
+    row_of = dict(zip(labels.ids.tolist(), rows.tolist(), strict=True))
+    return {row_of[tile.image.pk]: tile for tile in tiles.tiles(finder.synset, finder.synset.current, labels)}
+
+
+@never_cache
+@require_safe
+@consistent_read
+def outliers(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = _synset(request, pk)
+    if (finder := Finder.of(synset)) is None:
+        return _unmapped(request, synset, "queue")
+    rows = finder.outliers()
+    pager = Pager.of(request, len(rows), _TILES)
+    context = {"pager": pager, "tiles": _tiles(finder, rows[pager.start : pager.stop])}
+    return render(request, "likeness/outliers.html", _queue_context(finder) | context)
+
+
+@never_cache
+@require_safe
+@consistent_read
+def map_page(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = _synset(request, pk)
+    if (finder := Finder.of(synset)) is None:
+        return _unmapped(request, synset, "map")
+    atlas, region = Atlas(finder), Box.parse(request.GET.get("region", ""))
+    view = (Box.parse(request.GET.get("view", "")) or Box()).square()
+    legend, wanted = atlas.legend(), whole_number(request, "label")
+    only = next((entry for entry in legend if entry.choice and entry.choice == wanted), None)
+    colour = only.colour if only else None
+    in_view = atlas.inside(view, colour)
+    chosen = atlas.inside(region, colour) if region else in_view
+    pager = Pager.of(request, int(np.count_nonzero(chosen)), _TILES)
+    pins = atlas.pins(view, colour)
+    show = request.GET.get("show") or ("pictures" if np.count_nonzero(in_view) <= _FEW else "dots")
+    context = {
+        "synset": synset,
+        "tab": "map",
+        "mapped": len(atlas.rows),
+        "unmapped": synset.current.image_count - len(atlas.rows),
+        "view": view,
+        "zoomed": view != Box(),
+        "region": region,
+        "legend": legend,
+        "only": only,
+        "by_doubt": request.GET.get("colour") == "doubt",
+        "has_pictures": bool(pins),
+        "pins": pins if show == "pictures" else [],
+        "grid": PICTURES,
+        "names": {entry.colour: entry.name for entry in legend if entry.colour < COLOURS},
+        "regions": atlas.regions(view, colour),
+        "summary": atlas.summary("", region or view, chosen),
+        "sure": SURE,
+        "pager": pager,
+        "tiles": _tiles(finder, atlas.most_doubtful(chosen)[pager.start : pager.stop]),
+    }
+    return render(request, "likeness/map.html", tiles.controls(synset) | context)
+
+
+@require_safe
+@consistent_read
+def dots(request: HttpRequest, pk: int) -> HttpResponse:
+    if (finder := Finder.of(_synset(request, pk))) is None:
+        raise Http404("This synset has no map.")
+    etag = f'"{finder.version}"'
+    response = get_conditional_response(request, etag=etag) or HttpResponse(
+        Atlas(finder).dots(), content_type="application/octet-stream"
+    )
+    response["ETag"], response["Cache-Control"] = etag, "private, no-cache"
+    return response

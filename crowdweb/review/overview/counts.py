@@ -1,0 +1,84 @@
+"""Counts that take more than one row to tell: a project's images, and a synset's final labels."""
+
+import hashlib
+from collections import Counter, defaultdict
+
+import numpy as np
+from django.core.cache import cache
+from django.db.models import Count, Max
+
+from aggregation.votes import UNLABELLED, Ints
+from crowdweb.accounts.projects.models import Project
+from crowdweb.imports.assigning import CHUNK
+from crowdweb.imports.models import HeldPicture
+from crowdweb.imports.placement import targets_of
+from crowdweb.runs.labels import FinalLabels, chunk_size
+from crowdweb.runs.models import Run
+from crowdweb.synsets import bulk
+from crowdweb.synsets.models import Image, Snapshot
+from crowdweb.synsets.models.images import WEB_ADDRESS
+
+_KEEP_SECONDS = 3600
+
+
+def project_images(project: Project) -> int:
+    """Each image once, however many synsets have it. Two with one address or the same bytes are one."""
+    shown = project.synsets.filter(snapshot__isnull=False).order_by("pk")
+    snapshots = list(shown.values_list("snapshot", "snapshot__digest", "snapshot__image_count"))
+    if len(snapshots) < 2:
+        return sum(count for *_, count in snapshots)
+    held = HeldPicture.objects.filter(upload__source__project=project).aggregate(Max("pk"), Count("pk"))
+    key = f"images:{project.pk}:{hashlib.sha256(repr((snapshots, held)).encode()).hexdigest()}"
+    return cache.get_or_set(key, lambda: _distinct(project), _KEEP_SECONDS) or 0
+
+
+def _distinct(project: Project) -> int:
+    targets = targets_of(project)
+    if len(targets) == 1:
+        return sum(map(len, targets.values()))
+    ids = np.concatenate([target.ids for target in targets.values()]).tolist()
+    # Within one set two keys are two images, whatever they show.
+    sets: dict[str, Counter[int]] = defaultdict(Counter)
+    for start in range(0, len(ids), CHUNK):
+        rows = Image.objects.filter(pk__in=bulk.among(ids[start : start + CHUNK]))
+        for image_set, *texts, sha256 in rows.values_list("image_set", "location", "key", "picture__sha256"):
+            if same := next(filter(WEB_ADDRESS.match, texts), sha256):
+                sets[same][image_set] += 1
+    return len(ids) - sum(own.total() - max(own.values()) for own in sets.values())
+
+
+def final_counts(final: FinalLabels) -> list[int]:
+    """How many images have each choice as their final label, as the export has them."""
+    key = f"final-counts:{final.synset.pk}:{final.version}"
+    return cache.get_or_set(key, lambda: _final_counts(final), _KEEP_SECONDS) or []
+
+
+def _final_counts(final: FinalLabels) -> list[int]:
+    """Most labels are the run's. `final` is asked only for the rest, since it reads every choice's probability."""
+    snapshot = final.snapshot
+    label = _of_run(final.run, snapshot) if final.run else np.full(snapshot.image_count, UNLABELLED)
+    judged = snapshot.image_rows(
+        list(final.synset.verdicts.exclude(choice=None).values_list("image", flat=True))
+    )
+    rest = np.flatnonzero(label == UNLABELLED)
+    if snapshot.unvoted_count:
+        unvoted = snapshot.arrays.read("unvoted")
+        rest = np.union1d(np.setdiff1d(rest, unvoted), unvoted[label[unvoted] != UNLABELLED])
+    rows, step = np.union1d(rest, judged[judged >= 0]), chunk_size(len(snapshot.choices))
+    for start in range(0, len(rows), step):
+        label[rows[start : start + step]] = final.take(rows[start : start + step]).label
+    return np.bincount(label[label != UNLABELLED], minlength=len(snapshot.choices)).tolist()
+
+
+def _of_run(run: Run, snapshot: Snapshot) -> Ints:
+    """A run's labels over the rows and choices of a snapshot that may be newer than the one that it saw."""
+    index = snapshot.choice_index
+    today = np.array([*(index.get(choice["id"], UNLABELLED) for choice in run.seen.choices), UNLABELLED])
+    given = today[run.results.read("labels")]
+    if run.snapshot_id == snapshot.pk:
+        return given
+    now, then = snapshot.arrays.read("image_index"), run.seen.arrays.read("image_index")
+    _, here, there = np.intersect1d(now["id"], then["id"], assume_unique=True, return_indices=True)
+    label = np.full(snapshot.image_count, UNLABELLED)
+    label[now["row"][here]] = given[then["row"][there]]
+    return label

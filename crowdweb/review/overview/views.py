@@ -1,0 +1,176 @@
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Count, Q, Sum
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from aggregation import InputError
+from crowdweb.accounts.projects import creating
+from crowdweb.accounts.projects.access import fetch, projects_of, user_of
+from crowdweb.accounts.projects.models import Project, Role
+from crowdweb.core.consistency import consistent_read
+from crowdweb.core.jobs.models import PENDING
+from crowdweb.core.paging import Pager
+from crowdweb.experts.labelling import rounds
+from crowdweb.imports import adding
+from crowdweb.review.overview import counts, listing, refreshing
+from crowdweb.runs import outcomes, starting
+from crowdweb.runs.labels import FinalLabels
+from crowdweb.synsets.editing import deleting
+from crowdweb.synsets.models import Image, Mark, Synset
+
+_STATES = listing.STATES | {listing.NO_VOTES: "No votes yet"}
+_EXAMPLES = 7
+#: With more choices than this, a table takes the place of a card with examples for each.
+_CARDS = 12
+
+
+class ProjectForm(forms.Form):
+    name = forms.CharField(max_length=200, label="Name of the new project")
+
+
+class Filters(forms.Form):
+    search = forms.CharField(required=False, max_length=200)
+    state = forms.ChoiceField(required=False, choices=_STATES.items())
+    order = forms.ChoiceField(required=False, choices=[(order, order) for order in listing.ORDERS])
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def home(request: HttpRequest) -> HttpResponse:
+    form = ProjectForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        return redirect(creating.create(form.cleaned_data["name"], user_of(request)))
+    projects = projects_of(user_of(request)).annotate(
+        synset_count=Count("synsets__snapshot"), vote_count=Sum("synsets__snapshot__vote_count", default=0)
+    )
+    return render(request, "overview/home.html", {"projects": projects.order_by("-pk"), "form": form})
+
+
+@require_safe
+@consistent_read
+def project(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+    form = Filters(request.GET)
+    form.is_valid()  # A mangled filter is left out.
+    filters = {name: value for name, value in form.cleaned_data.items() if value}
+    synsets = listing.synsets_of(project, **filters)
+    pager = Pager.of(request, synsets.count(), 50)
+    # The page loads again when its job ends. Live votes' jobs, which are put off, end every few seconds.
+    jobs = project.jobs.filter(status__in=PENDING, waiting=False, not_before=None)
+    context = {
+        "project": project,
+        "tab": "project",
+        "synsets": synsets.defer("snapshot__choices")[pager.start : pager.stop],
+        "pager": pager,
+        "totals": listing.totals(project) | {"images": counts.project_images(project)},
+        "filters": {"order": "gain"} | filters,
+        "states": _STATES,
+        "job": refreshing.in_progress(project) or jobs.order_by("pk").first(),
+    }
+    return render(request, "overview/project.html", context)
+
+
+@require_safe
+def next_synset(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(request, Project.objects.all(), pk, Role.EXPERT)
+    if synset := listing.next_to_label(project):
+        return redirect("label", synset.pk)
+    messages.success(request, "Every synset's key images are labelled.")
+    return redirect(project)
+
+
+@require_POST
+def run_stale(request: HttpRequest, pk: int) -> HttpResponse:
+    return redirect(
+        refreshing.start(fetch(request, Project.objects.all(), pk, Role.EXPERT), user_of(request))
+    )
+
+
+@require_POST
+def refresh(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+    starting.refresh(synset, user=user_of(request))
+    return redirect(synset)
+
+
+@require_safe
+@consistent_read
+def synset(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, listing.with_state(Synset.objects.visible()), pk, Role.VIEWER)
+    final = FinalLabels(synset)
+    labelled = counts.final_counts(final)
+    runs = synset.runs.select_related("job").defer("findings", "pairs").order_by("pk")
+    upload = adding.latest(synset)
+    overturned, tied = outcomes.counts(final.run) if final.run else (0, 0)
+    context = _choices(request, final, labelled) | {
+        "synset": synset,
+        "tab": "synset",
+        "run": final.run,
+        "overturned": overturned,
+        "tied": tied,
+        "unlabelled": synset.current.image_count - sum(labelled),
+        "adding": upload,
+        "broken": upload.report.get("skipped", {}).get("broken picture", 0) if upload else 0,
+        "standing": rounds.standing(synset),
+        "verdicts": synset.verdicts.aggregate(
+            labelled=Count("pk", filter=Q(mark=Mark.LABELLED)),
+            disputed=Count("pk", filter=Q(mark=Mark.DISPUTED)),
+        ),
+        "latest": runs.last(),
+        "pending": runs.pending().first(),
+    }
+    return render(request, "overview/synset.html", context)
+
+
+def _choices(request: HttpRequest, final: FinalLabels, labelled: list[int]) -> dict[str, Any]:
+    """A page of the choices with their counts. A few are in their own order, and many by their final labels."""
+    choices = [choice | {"final": n} for choice, n in zip(final.snapshot.choices, labelled, strict=True)]
+    if as_cards := len(choices) <= _CARDS:
+        for choice, examples in zip(choices, _examples(final), strict=True):
+            choice["examples"] = examples
+    else:
+        choices.sort(key=lambda choice: -choice["final"])
+    pager = Pager.of(request, len(choices), 50)
+    shown = choices[pager.start : pager.stop]
+    defined = final.synset.choices.filter(pk__in=[choice["id"] for choice in shown])
+    definitions = dict(defined.values_list("pk", "definition"))
+    for choice in shown:
+        choice["definition"] = definitions.get(choice["id"], "")
+    first = final.snapshot.arrays.read("images", 0, 0 if final.snapshot.vote_count else 2 * _EXAMPLES)[
+        "id"
+    ].tolist()
+    images = final.synset.images_by_id(first)
+    return {
+        "choices": shown,
+        "as_cards": as_cards,
+        "pager": pager,
+        "first_images": [images[pk] for pk in first],
+    }
+
+
+def _examples(final: FinalLabels) -> list[list[Image]]:
+    """For each choice, a few of the images that the run is surest of and that still have that label."""
+    indices, run = range(len(final.snapshot.choices)), final.run
+    if run is None or len(run.seen.choices) > _CARDS:
+        return [[] for _ in indices]
+    places = [i for c in range(len(run.seen.choices)) for i in run.cell_range(c, c)[:_EXAMPLES]]
+    ids = run.seen.arrays.take("images", run.results.take("by_cell", places))["id"]
+    rows = final.snapshot.image_rows(ids)
+    labels = final.take(rows[rows >= 0])
+    images = final.synset.images_by_id(labels.ids.tolist())
+    return [[images[pk] for pk in labels.ids[labels.label == i][:_EXAMPLES].tolist()] for i in indices]
+
+
+@require_POST
+def delete_project(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+    try:
+        deleting.start(project, request.POST.get("confirm", ""), user=user_of(request))
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect("project-settings", pk)
+    messages.success(request, f"{project} is deleted. Its votes and files are being removed.")
+    return redirect("home")

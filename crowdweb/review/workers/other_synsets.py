@@ -1,0 +1,86 @@
+"""A worker's record in the project's other synsets, in a fixed number of queries however many there are."""
+
+from typing import Any
+
+import numpy as np
+from django.db.models import OuterRef, Q, Subquery
+from numpy.lib.format import descr_to_dtype
+
+from crowdweb.collecting.models import Collection, Part
+from crowdweb.imports.models import State
+from crowdweb.review.workers import roster
+from crowdweb.runs.models import Run
+from crowdweb.synsets import bulk
+from crowdweb.synsets.models import Block, Synset, Worker
+from crowdweb.synsets.models.arrays import index_of
+
+
+class OtherSynsets:
+    """The synsets whose final run saw the worker, or that exclude them; by id.
+
+    Unrelated files may give two people one id, so their synsets are among these only with `namesakes`.
+    """
+
+    def __init__(self, here: Synset, worker: Worker, namesakes: bool = False) -> None:
+        others = Synset.objects.visible().filter(project=here.project_id).exclude(pk=here.pk)
+        joined = Collection.objects.filter(participants__worker=worker)
+        joined = joined if joined.filter(parts__synset=here).exists() else joined.none()
+        related = (
+            Q(image_set=here.image_set_id)
+            | Q(pk__in=Synset.objects.filter(imports__in=here.imports.filter(state=State.DONE)).values("pk"))
+            | Q(pk__in=Part.objects.filter(collection__in=joined).values("synset"))
+        )
+        #: Whether there are unrelated synsets to ask for.
+        self.has_unrelated = not namesakes and others.exclude(related).exists()
+        others = others if namesakes else others.filter(related)
+        final = Run.objects.filter(synset=OuterRef("pk")).final_first().values("pk")[:1]
+        runs = Run.objects.filter(pk__in=others.annotate(final=Subquery(final)).values("final"))
+        found = list(runs.values_list("synset", "pk", "snapshot__arrays"))
+        rows = _rows(worker, [arrays for *_, arrays in found])
+        #: Synset id → its run's id, and the worker's row there.
+        self.places = {synset: (run, rows[arrays]) for synset, run, arrays in found if arrays in rows}
+        self.excluded = set(others.filter(exclusions__worker=worker).values_list("pk", flat=True))
+        self.ids = sorted(self.places.keys() | self.excluded)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def records(self, start: int, stop: int) -> list[dict[str, Any]]:
+        ids = self.ids[start:stop]
+        names = dict(Synset.objects.filter(pk__in=bulk.among(ids)).values_list("pk", "name"))
+        records = self._read(dict(self.places[pk] for pk in ids if pk in self.places))
+        return [
+            {"synset": pk, "name": names[pk], "excluded": pk in self.excluded, "record": records.get(pk)}
+            for pk in ids
+        ]
+
+    def _read(self, rows: dict[int, int]) -> dict[int, dict[str, Any]]:
+        """From run id → row to synset id → record."""
+        runs = Run.objects.filter(pk__in=bulk.among(rows)).select_related("arrays", "snapshot")
+        places = {run: divmod(rows[run.pk], run.results.layout["profiles"]["block"]) for run in runs}
+        blocks = Block.objects.filter(
+            arrays__in=bulk.among(run.results.pk for run in places),
+            name="profiles",
+            number__in=bulk.among({number for number, _ in places.values()}),
+        )
+        data = {
+            (arrays, number): block
+            for arrays, number, block in blocks.values_list("arrays", "number", "data")
+        }
+        records = {}
+        for run, (number, offset) in places.items():
+            dtype = descr_to_dtype(run.results.layout["profiles"]["dtype"])
+            row = np.frombuffer(data[run.results.pk, number], dtype)[offset]
+            records[run.synset_id] = roster.record(roster.plain(row), run.seen.choice_names)
+        return records
+
+
+def _rows(worker: Worker, snapshots: list[Any]) -> dict[int, int]:
+    """The worker's row in each of these snapshots' arrays that has them."""
+    dtype, rows = index_of([]).dtype, {}
+    blocks = Block.objects.filter(arrays__in=bulk.among(snapshots), name="worker_index")
+    for arrays, data in blocks.values_list("arrays", "data"):
+        index = np.frombuffer(data, dtype)
+        for row in index["row"][index["id"] == worker.pk].tolist():
+            rows[arrays] = row
+    return rows

@@ -1,0 +1,120 @@
+"""Which final labels would change if a worker were excluded or restored.
+
+It counts the votes just as the change itself will, so the two can't disagree, and keeps only a short result.
+"""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from aggregation import InputError, engine, methods
+from aggregation.inputs import Inputs
+from aggregation.votes import Ints, Votes
+from crowdweb.accounts.models import User
+from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.models import Job, Queue
+from crowdweb.core.jobs.runner import JobContext
+from crowdweb.runs import starting
+from crowdweb.runs.labels import FinalLabels
+from crowdweb.synsets import verdicts
+from crowdweb.synsets.features import evidence
+from crowdweb.synsets.models import Snapshot, Synset, Worker
+from crowdweb.votes import counting
+
+KIND = "exclusion-preview"
+#: The most images, and the most kinds of change, that a result lists.
+EXAMPLES, MOVES = 48, 12
+
+
+def start(synset: Synset, worker: Worker, exclude: bool, *, user: User | None) -> Job:
+    title = f"Label {synset.name} {'without' if exclude else 'with'} {worker.key[:80]}, as a preview"
+    arguments = {"synset": synset.pk, "worker": worker.pk, "exclude": exclude}
+    return queueing.enqueue(KIND, synset.project, title, arguments, user=user, queue=Queue.INTERACTIVE)
+
+
+def preview(context: JobContext) -> None:
+    """The job."""
+    count, snapshot = _recount(context)
+    synset, trial = count.synset, copy(count.synset)
+    trial.snapshot = snapshot
+    try:
+        known = evidence.load(trial, snapshot)
+        inputs = Inputs(snapshot.load(), verdicts.training_labels(trial), known.features, known.predictions)
+        ids = snapshot.arrays.read("images")["id"]
+    finally:
+        with context.atomic(cleaning_up=True):
+            count.discard()
+    votes = inputs.votes
+    context.progress(0.5, f"Weighing {len(votes):,} votes")
+    run = starting.repeatable(synset, len(votes.choices))
+    parameters = starting.carried_over(run, snapshot) if run else {}
+    result = engine.run_method(inputs, run.method if run else methods.DEFAULT, parameters)
+    labels = _with_experts(synset, snapshot, ids, result.label)
+    context.finish(
+        exclude=context.job.arguments["exclude"],
+        method=str(run or methods.DEFAULT),
+        stale=bool(run and run.stale),
+        **_compare(synset, votes, ids, labels),
+    )
+
+
+def _recount(context: JobContext) -> tuple[counting.Count, Snapshot]:
+    """The synset as it would be after the job's change, never to be published."""
+    asked = context.job.arguments
+    synset = Synset.objects.visible().filter(pk=asked["synset"]).first()
+    if synset and Worker.objects.filter(pk=asked["worker"]).exists():
+        context.progress(0.1, "Counting the votes")
+        rules = counting.Rules.of(synset)
+        (rules.excluded.add if asked["exclude"] else rules.excluded.discard)(asked["worker"])
+        count = counting.recount(synset, rules)
+        if count.snapshot:
+            return count, count.snapshot
+    raise InputError("The synset or the worker no longer has any votes.")
+
+
+def _with_experts(synset: Synset, snapshot: Snapshot, ids: Ints, labels: Ints) -> Ints:
+    index = snapshot.choice_index
+    said = dict(synset.verdicts.filter(choice__in=index).values_list("image", "choice"))
+    rows = np.flatnonzero(np.isin(ids, list(said)))
+    labels[rows] = [index[said[pk] or 0] for pk in ids[rows].tolist()]
+    return labels
+
+
+def _compare(synset: Synset, votes: Votes, ids: Ints, labels: Ints) -> dict[str, Any]:
+    parts = [(part.ids, part.label, ~part.unvoted) for part in FinalLabels(synset).chunks(unlabelled=True)]
+    old_ids, old_labels, old_voted = (
+        map(np.concatenate, zip(*parts, strict=True)) if parts else (ids[:0], labels[:0], votes.voted[:0])
+    )
+    # Counting anew can drop a choice that is no longer used, so choices are matched by name.
+    names = list(dict.fromkeys([*synset.current.choice_names, *votes.choices]))
+    places = {name: place for place, name in enumerate(names)}
+    labels = np.array([*(places[name] for name in votes.choices), -1])[labels]
+    _, old, new = np.intersect1d(old_ids, ids, assume_unique=True, return_indices=True)
+    differs = (old_labels[old] != labels[new]) & (old_labels[old] >= 0) & (labels[new] >= 0)
+    before, after = old_labels[old][differs], labels[new][differs]
+    pairs, sizes = np.unique(before * np.int64(len(names)) + after, return_counts=True)
+    moves = sorted(zip(sizes.tolist(), pairs.tolist(), strict=True), reverse=True)[:MOVES]
+    still_voted = int(np.count_nonzero(old_voted[old] & votes.voted[new]))
+    still_labelled = int(np.count_nonzero((old_labels[old] >= 0) & (labels[new] >= 0)))
+    return {
+        "changed": len(before),
+        "lost": int(old_voted.sum()) - still_voted,
+        "gained": int(votes.voted.sum()) - still_voted,
+        "unlabelled": int(np.count_nonzero(old_labels >= 0)) - still_labelled,
+        "votes": len(votes),
+        "moves": [
+            {"before": names[pair // len(names)], "after": names[pair % len(names)], "images": size}
+            for size, pair in moves
+        ],
+        "examples": [
+            {
+                "id": int(ids[row]),
+                "image": votes.images[row],
+                "before": names[was],
+                "after": names[labels[row]],
+            }
+            for row, was in zip(new[differs][:EXAMPLES], before, strict=False)
+        ],
+        "revision": synset.revision,
+    }

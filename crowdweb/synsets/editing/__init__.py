@@ -1,0 +1,1 @@
+"""Making and deleting synsets, and adding and removing their images."""

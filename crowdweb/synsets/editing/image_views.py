@@ -1,0 +1,108 @@
+"""The pages that show, add and remove a synset's images."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
+from django.views.decorators.http import require_http_methods, require_safe
+
+from aggregation import InputError
+from aggregation.readers import Limits
+from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core import once
+from crowdweb.core.files import check_request
+from crowdweb.core.jobs.models import Job
+from crowdweb.core.paging import Pager
+from crowdweb.imports import adding
+from crowdweb.imports.models import Import
+from crowdweb.review import tiles
+from crowdweb.runs.labels import FinalLabels
+from crowdweb.synsets.editing import browsing, removing
+from crowdweb.synsets.editing.forms import AddressesForm, one_upload
+from crowdweb.synsets.models import Synset
+
+require_form = require_http_methods(["GET", "HEAD", "POST"])
+
+
+@never_cache  # Or Back would show labels as they were.
+@require_safe
+def images(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+    return render(request, "synsets/images.html", _gallery(request, synset) | tiles.controls(synset))
+
+
+def _gallery(request: HttpRequest, synset: Synset) -> dict[str, Any]:
+    unvoted, search = request.GET.get("show") == "unvoted", request.GET.get("search", "").strip()
+    rows = browsing.rows(synset.current, unvoted, search)
+    pager = Pager.of(request, len(rows))
+    final = FinalLabels(synset)
+    return {
+        "tiles": tiles.tiles(synset, synset.current, final.take(rows[pager.start : pager.stop])),
+        "pager": pager,
+        "unvoted": unvoted,
+        "search": search,
+        "synset": synset,
+        "tab": "images",
+    }
+
+
+@never_cache
+@require_form
+def remove(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
+    if request.method != "POST":
+        return render(request, "synsets/remove_images.html", _gallery(request, synset))
+    ids = [int(text) for text in request.POST.getlist("image") if text.isdecimal() and len(text) < 16]
+    start = removing.start_pictures_of if "pictures" in request.POST else removing.start_images
+    try:
+        next_url = f"{reverse('images', args=[pk])}?{request.GET.urlencode()}".removesuffix("?")
+        return redirect(start(synset, ids, user=user_of(request), next_url=next_url))
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect(request.get_full_path())
+
+
+@require_form
+@csrf_exempt  # Checked in `_add`. The check reads the body, and an oversized one is refused before that.
+def add(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
+    check_request(request)
+    return _add(request, synset)
+
+
+@csrf_protect
+@once.protect
+def _add(request: HttpRequest, synset: Synset) -> HttpResponse:
+    addresses = AddressesForm(request.POST if request.method == "POST" else None)
+    if addresses.is_valid():
+        try:
+            if started := add_sent(request, synset, addresses, is_new="is_new" in request.POST):
+                return redirect(started)
+            raise InputError("Choose pictures, or paste their addresses.")
+        except InputError as error:
+            addresses.add_error(None, str(error))
+    context = upload_context(addresses) | {"synset": synset, "tab": "images"}
+    return render(request, "synsets/add_images.html", context, status=400 if addresses.errors else 200)
+
+
+def add_sent(
+    request: HttpRequest, synset: Synset, addresses: AddressesForm, is_new: bool
+) -> Job | Import | None:
+    """Add a valid form's addresses and files. Gives the job that ends last, or an import that has a question."""
+    job: Job | Import | None = None
+    if given := addresses.cleaned_data["addresses"]:
+        job = adding.add_addresses(synset, given, user=user_of(request))
+    if "file" in request.FILES:
+        with one_upload(request.FILES) as file:
+            job = adding.add_from_page(synset, file, user=user_of(request), is_new=is_new)
+    return job
+
+
+def upload_context(addresses: AddressesForm) -> dict[str, Any]:
+    """For `synsets/_photos.html`."""
+    return {"addresses": addresses, "limit": Limits.from_environment().file_bytes}

@@ -1,0 +1,143 @@
+"""The routes that list, add and remove a synset's images, and delete a picture."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.parsers import JSONParser, MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from aggregation import InputError
+from aggregation.readers.contract import quoted
+from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core.api import Accepted, ImageKey, PageQuery, page, paged, refuse_unknown, valid
+from crowdweb.core.files import check_request
+from crowdweb.imports import adding
+from crowdweb.synsets.api import PictureFile, PictureUrl
+from crowdweb.synsets.editing import browsing, removing
+from crowdweb.synsets.editing.forms import one_upload
+from crowdweb.synsets.models import Image, Picture, Synset
+from crowdweb.synsets.models.images import WEB_ADDRESS
+
+
+class ImagesQuery(PageQuery):
+    unvoted = serializers.BooleanField(default=False, help_text="Only those with no vote.")
+
+
+class SynsetImageSerializer(serializers.Serializer):
+    image = serializers.CharField(source="image.key")
+    url = PictureUrl()
+    votes = serializers.IntegerField()
+    unvoted = serializers.BooleanField()
+
+
+class AddressSerializer(serializers.Serializer):
+    image = ImageKey(max_length=100_000)
+    url = serializers.RegexField(
+        WEB_ADDRESS.pattern.replace("https?", "^[Hh][Tt][Tt][Pp][Ss]?"),
+        required=False,
+        allow_null=True,
+        max_length=adding.ADDRESS_SIZE,
+        error_messages={"invalid": "This is not an http(s) address."},
+        help_text="Of its picture, for browsers to load.",
+    )
+
+
+class PicturesSerializer(serializers.Serializer):
+    file = serializers.FileField(allow_empty_file=True, help_text="A picture, or a ZIP of pictures.")
+    on_clash = serializers.ChoiceField(
+        ["share", "refuse"],
+        default="refuse",
+        help_text="Where an image has another picture: `share` says that it is the same image, and replaces that.",
+    )
+
+
+class Adding(Accepted):
+    def get_fields(self) -> dict[str, serializers.Field]:
+        undo = serializers.IntegerField(
+            required=False, help_text="For a file, which can be undone as an import."
+        )
+        return super().get_fields() | {"import": undo}
+
+
+class RemovalQuery(serializers.Serializer):
+    image = serializers.ListField(child=ImageKey(), min_length=1, help_text="A key. Repeat it for several.")
+
+
+class Images(APIView):
+    parser_classes = [JSONParser, MultiPartParser]
+
+    @extend_schema(parameters=[ImagesQuery], responses=paged(SynsetImageSerializer))
+    def get(self, request: Request, pk: int) -> Response:
+        """The synset's images in key order, with or without votes."""
+        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+        query = valid(ImagesQuery, request.query_params)
+        rows = browsing.rows(synset.current, query["unvoted"])
+        start = query.get("cursor", 0)
+        stop = start + query["limit"]
+        found = synset.current.arrays.take("images", rows[start:stop])
+        images = synset.images_by_id(found["id"].tolist())
+        listed = [
+            {"image": images[image], "votes": votes, "unvoted": not votes}
+            for image, votes in zip(found["id"].tolist(), found["counts"].sum(axis=1).tolist(), strict=True)
+        ]
+        results: Any = SynsetImageSerializer(listed, many=True, context={"request": request}).data
+        return page(request, results, stop if stop < len(rows) else None)
+
+    @extend_schema(
+        request={"application/json": AddressSerializer(many=True), "multipart/form-data": PicturesSerializer},
+        responses={202: Adding},
+    )
+    def post(self, request: Request, pk: int) -> Response:
+        """Add images, as a file or as up to 20,000 addresses.
+
+        A picture goes to the synset's image that it matches. Otherwise it is a new image, with its path as its key.
+        """
+        synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
+        if not request.content_type.startswith("multipart/"):
+            job = adding.add_addresses(synset, _addresses(request), user=user_of(request))
+            return Response({"job": job.pk}, status=202)
+        check_request(request._request)
+        on_clash = valid(PicturesSerializer, request.data)["on_clash"]
+        refuse_unknown(PicturesSerializer().fields, request.data)
+        with one_upload(request.FILES) as file:
+            source = adding.add_pictures(synset, file, user=user_of(request), on_clash=on_clash)
+        return Response({"job": source.job_id, "import": source.pk}, status=202)
+
+    @extend_schema(parameters=[RemovalQuery], responses={202: Accepted})
+    def delete(self, request: Request, pk: int) -> Response:
+        """Take images out of the synset for good, with their votes and expert labels in it. Releases keep theirs."""
+        synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
+        keys = valid(RemovalQuery, request.query_params)["image"]
+        ids = Image.ids_in(synset.image_set_id, keys)
+        for key, row in zip(keys, synset.current.image_rows([ids.get(key, 0) for key in keys]), strict=True):
+            if row < 0:
+                raise InputError(f"The image {quoted(key)} is not in this synset.")
+        job = removing.start_images(synset, list(ids.values()), user=user_of(request))
+        return Response({"job": job.pk}, status=202)
+
+
+def _addresses(request: Request) -> dict[str, str]:
+    items = valid(
+        AddressSerializer, request.data, many=True, allow_empty=False, max_length=adding.ADDRESSES_AT_ONCE
+    )
+    addresses: dict[str, str] = {}
+    for number, item in enumerate(items, start=1):
+        url = item.get("url") or ""
+        if addresses.setdefault(item["image"], url) != url:
+            raise InputError(
+                f"Item {number}: the image {quoted(item['image'])} was already given another address."
+            )
+    return addresses
+
+
+class DeletablePicture(PictureFile):
+    @extend_schema(responses={202: Accepted})
+    def delete(self, request: Request, pk: int) -> Response:
+        """Delete a stored picture. Its image stays if it has votes. Releases keep theirs."""
+        picture = fetch(request, Picture.objects.select_related("project"), pk, Role.ADMIN)
+        job = removing.start_pictures(picture.project, [picture.pk], user=user_of(request))
+        return Response({"job": job.pk}, status=202)

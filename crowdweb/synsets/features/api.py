@@ -1,0 +1,142 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.parsers import FormParser, JSONParser, MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from aggregation import InputError
+from aggregation.readers.contract import ANSWER_SIZE, quoted
+from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.models import Project, Role
+from crowdweb.core import files
+from crowdweb.core.api import Accepted, PageQuery, page_of_rows, paged, refuse_unknown, valid
+from crowdweb.core.jobs.models import Job
+from crowdweb.synsets.features import embedding, uploading
+from crowdweb.synsets.features.models import Kind, VectorSet
+from crowdweb.synsets.features.uploading import OnClash
+from crowdweb.synsets.models import Synset
+
+
+class VectorSetSerializer(serializers.ModelSerializer):
+    kind = serializers.CharField(
+        help_text="An uploaded file's `features` or `predictions`, or embedded `pictures`."
+    )
+    name = serializers.CharField(help_text="The file's, or the model's.")
+    model = serializers.CharField(help_text="What made a file's features, where that was said.")
+    width = serializers.IntegerField(help_text="How many numbers an image has.")
+
+    class Meta:
+        model = VectorSet
+        fields = ["id", "project", "synset", "kind", "name", "model", "width", "created"]
+
+
+class FeaturesUploadSerializer(serializers.Serializer):
+    file = serializers.FileField(
+        required=False,
+        allow_empty_file=True,
+        help_text="An .npz with `image` and `features`. Without it, the stored pictures are embedded.",
+    )
+    synset = serializers.CharField(
+        required=False,
+        allow_blank=True,
+        max_length=ANSWER_SIZE,
+        help_text="The name or id of the synset that the file is for. By default, the one whose keys it fits.",
+    )
+    on_clash = serializers.ChoiceField(
+        [OnClash.SHARE.value, OnClash.REFUSE.value],
+        default=OnClash.REFUSE.value,
+        help_text="When its keys fit synsets that may be about different images: `share` it among them, or `refuse`.",
+    )
+    model = serializers.CharField(
+        default="",
+        allow_blank=True,
+        max_length=ANSWER_SIZE,
+        help_text="What made the features, if the file has no `model`. Only files of one model fill in for each other.",
+    )
+    add_images = serializers.BooleanField(
+        default=False,
+        help_text="Add the keys that match no image to the synset, as images with no vote, so that they are labelled.",
+    )
+
+
+class PredictionsUploadSerializer(serializers.Serializer):
+    file = serializers.FileField(
+        allow_empty_file=True,
+        help_text="A table with `image`, and a column of probabilities for each choice.",
+    )
+
+
+def _given(request: Request, serializer: type[serializers.Serializer]) -> Any:
+    files.check_request(request._request)
+    given = valid(serializer, request.data)
+    refuse_unknown(serializer().fields, request.data)
+    if len(request.FILES.getlist("file")) > 1:
+        raise InputError("Send one file at a time.")
+    return given
+
+
+def _named(project: Project, name: str) -> Synset:
+    synsets = project.synsets.visible()
+    found = synsets.filter(name=name).first() or synsets.filter(key=name).first()
+    if found is None and name.isascii() and name.isdigit() and len(name) < 16:
+        found = synsets.filter(pk=int(name)).first()
+    if found is None:
+        raise InputError(f"The project has no synset {quoted(name)}.")
+    return found
+
+
+def _accepted(job: Job) -> Response:
+    return Response({"job": job.pk}, status=202)
+
+
+class Features(APIView):
+    parser_classes = [MultiPartParser, FormParser, JSONParser]
+
+    @extend_schema(operation_id="features_list", parameters=[PageQuery], responses=paged(VectorSetSerializer))
+    def get(self, request: Request, pk: int) -> Response:
+        """The features and predictions that runs use."""
+        project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+        return page_of_rows(request, project.vector_sets.filter(active=True), VectorSetSerializer)
+
+    @extend_schema(request={"multipart/form-data": FeaturesUploadSerializer}, responses={202: Accepted})
+    def post(self, request: Request, pk: int) -> Response:
+        """Store a file of features. With no file, embed the stored pictures, and every later one too.
+
+        A bad file fails the job, and nothing of it is kept. Synsets whose features change are run again.
+        """
+        project, user = fetch(request, Project.objects.all(), pk, Role.ADMIN), user_of(request)
+        given = _given(request, FeaturesUploadSerializer)
+        synset = _named(project, given["synset"]) if given.get("synset") else None
+        if "file" in given:
+            options: Any = {name: given[name] for name in ("on_clash", "add_images", "model")} | {
+                "synset": synset
+            }
+            return _accepted(uploading.start(project, given["file"], Kind.FEATURES, user=user, **options))
+        if synset:
+            raise InputError(
+                "Pictures are embedded for the whole project. Leave `synset` out, or send a file."
+            )
+        return _accepted(embedding.turn_on(project, user=user))
+
+
+class VectorSetDetail(APIView):
+    @extend_schema(responses={202: Accepted})
+    def delete(self, request: Request, pk: int) -> Response:
+        """Remove a file of features or predictions, or turn embedding off."""
+        found = fetch(request, VectorSet.objects.filter(active=True), pk, Role.ADMIN)
+        return _accepted(uploading.remove(found, user=user_of(request)))
+
+
+class Predictions(APIView):
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(request=PredictionsUploadSerializer, responses={202: Accepted})
+    def post(self, request: Request, pk: int) -> Response:
+        """Store a model's predictions in place of any earlier ones. It should not have seen these votes."""
+        synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
+        file = _given(request, PredictionsUploadSerializer)["file"]
+        user = user_of(request)
+        return _accepted(uploading.start(synset.project, file, Kind.PREDICTIONS, user=user, synset=synset))

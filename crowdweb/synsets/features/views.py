@@ -1,0 +1,145 @@
+from itertools import zip_longest
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.db.models import Prefetch
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
+from django.views.decorators.http import require_POST, require_safe
+
+from aggregation import InputError
+from aggregation.pixels import weights
+from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.models import Project, Role
+from crowdweb.core import files, once
+from crowdweb.core.consistency import consistent_read
+from crowdweb.core.jobs.models import PENDING, Status
+from crowdweb.core.paging import Pager, whole_number
+from crowdweb.synsets.features import coverage, embedding, uploading
+from crowdweb.synsets.features.models import Coverage, Kind, VectorSet
+from crowdweb.synsets.features.uploading import OnClash
+from crowdweb.synsets.models import Image, Synset
+
+_LISTED = 100
+
+
+@require_safe
+@consistent_read
+def features(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+    sets = project.vector_sets.select_related("synset", "job").order_by("-pk")
+    stored = sets.filter(active=True).exclude(kind=Kind.PICTURES)
+    shown = Prefetch("image_sets__synsets", Synset.objects.exclude(snapshot=None).order_by("pk"))
+    stored = stored.prefetch_related(shown)
+    pager = Pager.of(request, stored.count(), 50)
+    jobs = project.jobs.filter(kind__in=(uploading.STORE, coverage.PUBLISH), groups=None).order_by("pk")
+    last = jobs.filter(kind=uploading.STORE).last()
+    synsets = dict(project.synsets.visible().order_by("name", "pk").values_list("pk", "name"))
+    asking = next((one for one in sets.filter(active=False).exclude(upload="") if one.clash), None)
+    context = {
+        "project": project,
+        "tab": "features",
+        "files": [(one, _served_by(one)) for one in stored[pager.start : pager.stop]],
+        "pager": pager,
+        "job": jobs.filter(status__in=PENDING).first(),
+        "failed": last if last and last.status == Status.FAILED and not last.cancelled else None,
+        "asking": asking,
+        "clashing": _clashing(asking.clash, synsets) if asking else [],
+        "synsets": synsets.items(),
+        "chosen": whole_number(request, "synset"),
+        "covered": Coverage.objects.filter(synset__project=project).exclude(record={}).count(),
+    }
+    return render(request, "features/features.html", context | _pictures(project, sets))
+
+
+def _served_by(file: VectorSet) -> list[Synset]:
+    if file.kind == Kind.PREDICTIONS and file.synset:
+        return [file.synset]
+    return [synset for image_set in file.image_sets.all() for synset in image_set.synsets.all()]
+
+
+def _clashing(clash: dict[str, Any], names: dict[int, str]) -> list[tuple[int, str, list[Image]]]:
+    """Each synset that a file may be for, with some of the images that its keys fit."""
+    shown: Any = zip_longest(clash["synsets"], clash.get("images", []), fillvalue=[])
+    return [(pk, names[pk], list(Image.objects.filter(pk__in=ids))) for pk, ids in shown if pk in names]
+
+
+def _pictures(project: Project, sets: Any) -> dict[str, Any]:
+    pictures = sets.filter(kind=Kind.PICTURES).first()
+    shown = embedding.shown(project).count()
+    context = {
+        "pictures": pictures,
+        "picture_count": shown,
+        # A folder's place on the server is no business of the project's members.
+        "model": settings.FEATURES_MODEL.rstrip("/").rpartition("/")[2],
+        "installed": weights.is_installed(),
+    }
+    if pictures and pictures.job and not pictures.job.cancelled:
+        context["error"] = pictures.job.parts.exclude(error="").values_list("error", flat=True).first()
+    if pictures and pictures.active:
+        unreadable = embedding.unreadable(project, pictures.name)
+        missing, faults = embedding.missing(project, pictures.name).count(), unreadable.count()
+        context |= {"missing": missing, "faults": faults, "embedded": shown - missing - faults}
+        context["unreadable"] = unreadable[:_LISTED]
+    return context
+
+
+@require_POST
+def embed(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+    embedding.turn_on(project, user=user_of(request))
+    return redirect("features", project.pk)
+
+
+@require_POST
+@csrf_exempt  # Checked in `_upload`. The check reads the body, and an oversized one is refused before that.
+def upload(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+    files.check_request(request)
+    return _upload(request, project)
+
+
+@csrf_protect
+@once.protect
+def _upload(request: HttpRequest, project: Project) -> HttpResponse:
+    kind = Kind.PREDICTIONS if request.POST.get("kind") == Kind.PREDICTIONS else Kind.FEATURES
+    synset = _chosen(request, project)
+    if not (chosen := request.FILES.getlist("file")):
+        raise InputError("Choose a file.")
+    if kind == Kind.PREDICTIONS and synset is None:
+        raise InputError("Choose the synset that the predictions are for.")
+    add_images = kind == Kind.FEATURES and "add_images" in request.POST
+    uploading.start(
+        project,
+        chosen[0],
+        kind,
+        user=user_of(request),
+        synset=synset,
+        on_clash=OnClash.ASK,
+        add_images=add_images,
+    )
+    return redirect("features", project.pk)
+
+
+def _chosen(request: HttpRequest, project: Project) -> Synset | None:
+    field = forms.ModelChoiceField(project.synsets.visible(), required=False)
+    try:
+        return field.clean(request.POST.get("synset"))
+    except forms.ValidationError:
+        raise InputError("That synset is no longer in the project.") from None
+
+
+@require_POST
+def answer(request: HttpRequest, pk: int) -> HttpResponse:
+    waiting = fetch(request, VectorSet.objects.all(), pk, Role.ADMIN)
+    uploading.answer(waiting, _chosen(request, waiting.project), user=user_of(request))
+    return redirect("features", waiting.project_id)
+
+
+@require_POST
+def remove(request: HttpRequest, pk: int) -> HttpResponse:
+    found = fetch(request, VectorSet.objects.all(), pk, Role.ADMIN)
+    uploading.remove(found, user=user_of(request))
+    return redirect("features", found.project_id)

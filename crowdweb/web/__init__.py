@@ -1,1 +1,0 @@
-"""What all pages and routes share: paging, downloads, errors and template tags."""
