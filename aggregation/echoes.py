@@ -23,7 +23,7 @@ LINKS = (0.7, 0.75, 0.8, 0.85, 0.9)
 CLOSE = 0.8
 #: Echoes close this share of the gap from the expected agreement to a perfect one, and gain this much kappa.
 EXCESS_SHARE, EXCESS_KAPPA = 0.4, 0.15
-#: The most chance that luck alone makes echoes of anybody in a crowd.
+#: For each flag, the most chance that luck alone raises it for anybody in a crowd.
 FALSE_ALARM = 0.05
 #: The fewest shared images on which workers are compared, and the most others that one vote is compared with.
 FEWEST_SHARED, MOST_COMPARED = 20, 100

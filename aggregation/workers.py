@@ -11,24 +11,26 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, xlogy
 
+from aggregation import echoes
+from aggregation.echoes import FALSE_ALARM
 from aggregation.methods.timeline import Timeline
-from aggregation.result import Result
+from aggregation.result import TIE, Result
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints, Votes
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
 
-FLAGS = ("one_answer", "other_definition", "got_worse", "too_fast")
-#: For each flag, the most chance that luck alone raises it for anybody in a crowd.
-FALSE_ALARM = 0.05
+FLAGS = ("one_answer", "other_definition", "got_worse", "too_fast", "guesses", "worse_than_chance", "echoes")
 #: The most points on a worker's curve, and the fewest votes that each point averages.
 CURVE_POINTS, CURVE_WINDOW = 32, 10
 #: An image is contested when at least this share of the *other* votes go against its label.
 CONTESTED = 0.2
+#: A poor worker who tries has half of the other workers' kappa, and this much against the expert.
+POOR_KAPPA = 0.3
 
 
 @dataclass(frozen=True)
 class Profiles:
-    """Dictionaries of equally long columns. The last three are grouped by worker, whose rows in them
+    """Dictionaries of equally long columns. The last four are grouped by worker, whose rows in them
     `workers` gives as NAME_start and NAME_stop."""
 
     #: A row per worker: the record, each of `FLAGS`, and the figures behind them.
@@ -41,6 +43,8 @@ class Profiles:
     differences: Columns
     #: label, choice, votes: how often each label drew each answer.
     answers: Columns
+    #: worker: those who are one source. The members of a group share its rows.
+    echoes: Columns
 
 
 def profile(result: Result, expert: Ints) -> Profiles:
@@ -63,6 +67,13 @@ def profile(result: Result, expert: Ints) -> Profiles:
     workers |= _other_definition(result, line, labelled, hits, workers["one_answer"])
     curve, points, trend = _over_time(line, workers["one_answer"])
     workers |= trend | _pace(votes, line)
+    source = echoes.find(votes, expert)
+    explained = workers["one_answer"] | workers["other_definition"] | workers["got_worse"]
+    workers |= _against_chance(votes, result.weights / echoes.voices(votes, source), expert, explained)
+    group = np.bincount(source, minlength=size)
+    group[group == 1] = 0
+    stops, members = np.cumsum(group)[source], np.flatnonzero(group[source])
+    workers |= {"echoes": group[source] > 0, "echoes_start": stops - group[source], "echoes_stop": stops}
 
     wrong = np.flatnonzero(~line.agrees)
     for name, sizes in (
@@ -72,7 +83,8 @@ def profile(result: Result, expert: Ints) -> Profiles:
     ):
         workers |= {f"{name}_start": np.cumsum(sizes) - sizes, f"{name}_stop": np.cumsum(sizes)}
     differences = {"image": line.image[wrong], "choice": line.choice[wrong]}
-    return Profiles(workers, _rates(result, labelled, cast, hits), curve, differences, answers)
+    groups = {"worker": members[np.argsort(source[members], kind="stable")]}
+    return Profiles(workers, _rates(result, labelled, cast, hits), curve, differences, answers, groups)
 
 
 def window_of(votes: Any) -> Any:
@@ -179,6 +191,53 @@ def _one_answer(labelled: Ints, cast: Ints, hits: Ints) -> Columns:
         "other_images": others[own],
         "other_images_missed": stuck[own],
     }
+
+
+def _against_chance(votes: Votes, weights: Floats, expert: Ints, explained: Bools) -> Columns:
+    """Agreement with the expert, or else with the image's other votes, beside what the same answers would get in
+    any order. Workers whose record is `explained` by another flag get neither of these."""
+    size, choices = len(votes.workers), len(votes.choices)
+    known = expert[votes.image]
+    reference = np.where(known == UNLABELLED, _verdict_of_others(votes, weights.clip(min=0)), known)
+    rows = np.flatnonzero(reference != UNLABELLED)
+    worker, choice, reference = votes.worker[rows].astype(np.int64), votes.choice[rows], reference[rows]
+    compared, agreed, by_expert = (
+        np.bincount(worker[part], minlength=size)
+        for part in (slice(None), choice == reference, known[rows] >= 0)
+    )
+    said, met = (_tally(worker, side, None, size, choices) for side in (choice, reference))
+    by_chance = np.einsum("wk,wk->w", said, met) / np.maximum(compared, 1)
+    beyond, room = agreed - by_chance, compared - by_chance
+    usual = (np.maximum(beyond.sum() - beyond, 0) / np.maximum(room.sum() - room, 1)).clip(max=1)
+    poor = by_chance + room * (usual / 2 + (POOR_KAPPA - usual / 2) * by_expert / np.maximum(compared, 1))
+    chance, poor_share = (np.clip(count / np.maximum(compared, 1), 0, 1) for count in (by_chance, poor))
+    worse = ~explained & (agreed <= 0.8 * by_chance) & _at_most(agreed, compared, chance, size)
+    guesses = ~explained & (beyond <= 0.1 * room) & _at_most(agreed, compared, poor_share, size)
+    return {
+        "guesses": guesses & ~worse,
+        "worse_than_chance": worse,
+        "compared": compared,
+        "compared_agreed": agreed,
+        "chance": chance,
+    }
+
+
+def _verdict_of_others(votes: Votes, weights: Floats) -> Ints:
+    """For each vote, the choice with the most weight among its image's other votes; `UNLABELLED` on a tie."""
+    place = votes.image.astype(np.int64) * len(votes.choices) + votes.choice
+    support = np.bincount(place, weights, votes.counts.size).astype(float).reshape(votes.counts.shape)
+    own, images = support.take(place) - weights, np.arange(len(support))
+    ranked = []
+    for _ in range(3):
+        best = support.argmax(axis=1)
+        ranked.append((best[votes.image], support[images, best][votes.image]))
+        support[images, best] = -1
+    (first, most), (second, next_most), (_, third_most) = ranked
+    # Besides the vote's own choice, the best and the next best.
+    rival, lead = np.where(votes.choice == first, (second, next_most), (first, most))
+    behind = np.where((votes.choice == first) | (votes.choice == second), third_most, next_most)
+    rival = np.where(lead > np.maximum(own, behind) + TIE, rival, UNLABELLED)
+    return np.where(own > lead + TIE, votes.choice, rival).astype(np.intp)
 
 
 def _other_definition(result: Result, line: _Line, labelled: Ints, hits: Ints, lazy: Bools) -> Columns:

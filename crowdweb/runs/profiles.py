@@ -1,8 +1,8 @@
 """What the worker pages show, worked out once and stored with each run.
 
 The arrays are those of `aggregation.workers.Profiles`: `profiles` (a row per worker), `profile_rates` (the
-workers' rows for the first choice, then for the second, and so on), `profile_curve`, `profile_differences`
-and `profile_answers`.
+workers' rows for the first choice, then for the second, and so on), `profile_curve`, `profile_differences`,
+`profile_answers` and `profile_echoes`. Older runs lack the last, and the columns of the flags that came with it.
 """
 
 import numpy as np
@@ -22,6 +22,7 @@ def arrays(result: Result, expert: Ints) -> dict[str, Table]:
         "profile_curve": _compact(found.curve),
         "profile_differences": _compact(found.differences),
         "profile_answers": _compact(found.answers),
+        "profile_echoes": _compact(found.echoes),
     }
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from aggregation import engine, simulation, workers
 from aggregation.inputs import Inputs
 from aggregation.votes import UNLABELLED, build
+from tests.library.crowds import answers, copies, from_table
 
 
 def run(votes, method="majority", expert=None, **parameters):
@@ -138,3 +139,56 @@ def test_ordinary_workers_are_not_flagged(seed):
     assert not flagged(simulation.confusing(confused=0, lazy=0, limit_cases=0.02, seed=seed))
     assert not flagged(simulation.dynamic(growth="linear", seed=seed))
     assert not flagged(simulation.dynamic(images=10_000, workload=25, growth="none", seed=seed))
+
+
+def raised(table, choices=2, method="auto", expert=None):
+    """Flag → the workers who got it, from images × workers."""
+    found = workers.profile(*run(from_table(table, choices), method, expert)).workers
+    return {flag: np.flatnonzero(found[flag]).tolist() for flag in workers.FLAGS if found[flag].any()}
+
+
+@pytest.mark.parametrize("method", ["auto", "majority"])
+@pytest.mark.parametrize(("accuracy", "flag"), [(0.32, "guesses"), (0.05, "worse_than_chance")])
+def test_a_poor_worker_beside_two_perfect_ones(method, accuracy, flag):
+    rng = np.random.default_rng(0)
+    table = answers(rng, rng.integers(3, size=90), 3, np.array([1, 1, accuracy]), 3)
+    assert raised(table, 3, method) == {flag: [2]}
+
+
+def test_the_expert_exposes_workers_who_meet_nobody():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=900)
+    table = answers(rng, truth, 3, np.array([0.85, 0.5, 0.1]))
+    table[np.arange(900)[:, None] % 3 != np.arange(3)] = -1
+    assert raised(table) == {}
+    assert raised(table, expert=truth) == {"guesses": [1], "worse_than_chance": [2]}
+
+
+@pytest.mark.parametrize("method", ["auto", "majority"])
+def test_echoes_are_named_and_make_nobody_else_a_guesser(method):
+    rng = np.random.default_rng(0)
+    table = answers(rng, rng.integers(2, size=400), 5, np.array([0.85, 0.85, 0.65, 0.85, 0.85]))
+    table = np.c_[table, copies(rng, table[:, 2], 5)]
+    flags = raised(table, method=method)
+    assert flags["echoes"] == [2, 5, 6, 7, 8, 9]
+    assert not {"guesses", "worse_than_chance"} & flags.keys()
+    found = workers.profile(*run(from_table(table), method))
+    assert (part(found, "echoes", 6), part(found, "echoes", 3)) == ([(2,), (5,), (6,), (7,), (8,), (9,)], [])
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.lists(VOTE, min_size=1, max_size=120))
+def test_each_vote_is_compared_with_the_clear_majority_of_the_others(rows):
+    image, worker, choice, *_ = zip(*rows, strict=True)
+    votes = build([f"{i:02}" for i in range(25)], "abcd", "xyz", image, worker, choice)
+    compared, agreed = np.zeros((2, len(votes.workers)), dtype=int)
+    for image, worker, choice in zip(votes.image, votes.worker, votes.choice, strict=True):
+        others = votes.counts[image] - (np.arange(3) == choice)
+        if np.count_nonzero(others == others.max()) == 1:
+            compared[worker] += 1
+            agreed[worker] += others.argmax() == choice
+    found = workers.profile(*run(votes)).workers
+    assert (found["compared"].tolist(), found["compared_agreed"].tolist()) == (
+        compared.tolist(),
+        agreed.tolist(),
+    )

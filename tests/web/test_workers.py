@@ -2,6 +2,7 @@ import csv
 import io
 import re
 
+import numpy as np
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -14,6 +15,7 @@ from crowdweb.runs.labels import FinalLabels, final_run
 from crowdweb.synsets import experts
 from crowdweb.synsets.models import Source, Worker
 from tests import factories
+from tests.library.crowds import NAMES, answers, copies
 
 HOSTILE = '=HYPERLINK("x")<img src=x onerror=alert(1)></title>'
 
@@ -66,6 +68,25 @@ def test_flags_come_with_evidence_and_filter_the_list(api, web, viewer, synset, 
     page = web(viewer).get(reverse("workers", args=[synset.pk]), {"flag": "too_fast"})
     assert [row["id"] for row in page.context["records"]] == [lazy["id"]]
     assert fast["evidence"] in page.text
+
+
+def test_echoes_name_their_group_and_a_guesser_is_set_beside_chance(api, web, viewer, project):
+    rng = np.random.default_rng(0)
+    table = answers(rng, rng.integers(2, size=200), 6, np.array([0.9, 0.9, 0.9, 0.9, 0.5, 0.7]))
+    table, names = np.c_[table, copies(rng, table[:, 5], 2)], [*"abcdef", "g", HOSTILE]
+    rows = [(f"i{image}", names[worker], NAMES[said]) for (image, worker), said in np.ndenumerate(table)]
+    factories.import_text(project, factories.to_csv(rows, ("image", "worker", "label")))
+    synset = project.synsets.get()
+    (guesser,) = listed(api(viewer), synset, flag="guesses")
+    assert guesser["worker"] == "e"
+    assert re.fullmatch(
+        r"Agreed with the other workers on .* Chance would give \d\d%\.", guesser["flags"][0]["evidence"]
+    )
+    group = listed(api(viewer), synset, flag="echoes")
+    assert {row["worker"] for row in group} == {"f", "g", HOSTILE}
+    assert all(row["flags"][0]["evidence"].endswith(f": {HOSTILE}, f, g.") for row in group)
+    page = web(viewer).get(reverse("worker", args=[synset.pk, group[0]["id"]]))
+    assert "One of 3 workers" in page.text and "<img src=x" not in page.text
 
 
 @pytest.mark.parametrize("column", ["worker", "weight", "votes", "agreement", "sensitivity", "pace"])

@@ -50,9 +50,7 @@ class WorkerDetail:
     def record(self) -> dict[str, Any]:
         crowd = roster.Roster(self.run)
         rates = self.run.results.take("profile_rates", [crowd.choice * crowd.size + self.row])
-        return (
-            roster.record(self.profile, self.choices) | roster.plain(rates[0]) | {"choice": crowd.choice_name}
-        )
+        return roster.record(self.profile, self.run) | roster.plain(rates[0]) | {"choice": crowd.choice_name}
 
     @property
     def window(self) -> int:

@@ -1,27 +1,33 @@
 """Flags in words, each with its evidence. `aggregation.workers` decides who gets them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from crowdweb.core.templatetags.pages import percent
+from crowdweb.runs.models import Run
 
 Row = Mapping[str, Any]
+_NAMED_ECHOES = 12
 
 TITLES = {
     "one_answer": "Always gives one answer",
     "other_definition": "Holds another definition",
     "got_worse": "Got worse",
     "too_fast": "Too fast",
+    "guesses": "Guesses",
+    "worse_than_chance": "Worse than a coin",
+    "echoes": "Echoes",
 }
 
 
-def describe(row: Row, choices: Sequence[str]) -> list[dict[str, str]]:
+def describe(row: Row, run: Run) -> list[dict[str, str]]:
     """The flags of one row of a run's `profiles`."""
+    choices = run.seen.choice_names
     titles = TITLES | {"one_answer": f"Always says {choices[row['usual_choice']]}"}
     return [
-        {"flag": flag, "title": titles[flag], "evidence": evidence(row, choices)}
+        {"flag": flag, "title": titles[flag], "evidence": evidence(row, run)}
         for flag, evidence in _EVIDENCE.items()
-        if row[flag]
+        if row.get(flag)
     ]
 
 
@@ -33,20 +39,21 @@ def duration(seconds: float | None) -> str:
     return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
 
 
-def _one_answer(row: Row, choices: Sequence[str]) -> str:
+def _one_answer(row: Row, run: Run) -> str:
+    choices = run.seen.choice_names
     return (
         f"Said “{choices[row['usual_choice']]}” on {row['usual_votes']:,} of {row['votes']:,} images, even on "
         f"{row['other_images_missed']:,} of the {row['other_images']:,} that are labelled otherwise."
     )
 
 
-def _other_definition(row: Row, choices: Sequence[str]) -> str:
+def _other_definition(row: Row, run: Run) -> str:
     against = row["contested"] - row["contested_agreed"]
     if not against:
         return (
             "The method found them among the workers who treat one kind of image differently from the rest."
         )
-    clear = row["clear"] - row["clear_agreed"]
+    choices, clear = run.seen.choice_names, row["clear"] - row["clear_agreed"]
     contrast = f", and on {clear:,} of the {row['clear']:,} clear ones" if row["clear"] else ""
     return (
         f"Voted against “{choices[row['contested_label']]}” on {against:,} of {row['contested']:,} contested "
@@ -54,7 +61,7 @@ def _other_definition(row: Row, choices: Sequence[str]) -> str:
     )
 
 
-def _got_worse(row: Row, choices: Sequence[str]) -> str:
+def _got_worse(row: Row, run: Run) -> str:
     before, after = row["turn"], row["timed"] - row["turn"]
     return (
         f"Agreed with {percent(row['agreed_before'] / before)} of the labels over their first {before:,} votes, "
@@ -62,16 +69,37 @@ def _got_worse(row: Row, choices: Sequence[str]) -> str:
     )
 
 
-def _too_fast(row: Row, choices: Sequence[str]) -> str:
+def _too_fast(row: Row, run: Run) -> str:
     return (
         f"Usually took {duration(row['pace'])} for a vote, where the typical worker took "
         f"{duration(row['typical_pace'])}."
     )
 
 
-_EVIDENCE: dict[str, Callable[[Row, Sequence[str]], str]] = {
+def _against_chance(row: Row, run: Run) -> str:
+    others = "the expert, or else with the other workers," if row["expert_votes"] else "the other workers"
+    return (
+        f"Agreed with {others} on {row['compared_agreed']:,} of {row['compared']:,} images "
+        f"({percent(row['compared_agreed'] / row['compared'])}). Chance would give {percent(row['chance'])}."
+    )
+
+
+def _echoes(row: Row, run: Run) -> str:
+    start, size = row["echoes_start"], row["echoes_stop"] - row["echoes_start"]
+    named = run.results.read("profile_echoes", start, start + min(size, _NAMED_ECHOES))["worker"]
+    more = f" and {size - len(named):,} more" if size > len(named) else ""
+    return (
+        f"One of {size:,} workers who agree with each other far more than their accuracy explains: "
+        f"{', '.join(run.seen.arrays.take('worker_keys', named))}{more}."
+    )
+
+
+_EVIDENCE: dict[str, Callable[[Row, Run], str]] = {
     "one_answer": _one_answer,
     "other_definition": _other_definition,
     "got_worse": _got_worse,
     "too_fast": _too_fast,
+    "guesses": _against_chance,
+    "worse_than_chance": _against_chance,
+    "echoes": _echoes,
 }

@@ -71,7 +71,7 @@ class OtherSynsets:
         for run, (number, offset) in places.items():
             dtype = descr_to_dtype(run.results.layout["profiles"]["dtype"])
             row = np.frombuffer(data[run.results.pk, number], dtype)[offset]
-            records[run.synset_id] = roster.record(roster.plain(row), run.seen.choice_names)
+            records[run.synset_id] = roster.record(roster.plain(row), run)
         return records
 
 

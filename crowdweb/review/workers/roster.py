@@ -38,7 +38,7 @@ def plain(row: Any) -> dict[str, Any]:
     return {name: _number(value) for name, value in zip(row.dtype.names, row.item(), strict=True)}
 
 
-def record(row: dict[str, Any], choices: list[str]) -> dict[str, Any]:
+def record(row: dict[str, Any], run: Run) -> dict[str, Any]:
     """What is public of a `plain` row of a run's `profiles`."""
     judged = row["expert_votes"]
     return {
@@ -49,7 +49,7 @@ def record(row: dict[str, Any], choices: list[str]) -> dict[str, Any]:
         "expert_agreed": row["expert_agreed"],
         "expert_agreement": round(row["expert_agreed"] / judged, 6) if judged else None,
         "pace": row["pace"],
-        "flags": flags.describe(row, choices),
+        "flags": flags.describe(row, run),
     }
 
 
@@ -84,7 +84,9 @@ class Roster:
         return any(column[0] == "sensitivity" for column in self.run.results.layout["workers"]["dtype"])
 
     def flagged(self, flag: str = "any") -> Bools:
-        return np.any([self.profiles[name] for name in (flags.TITLES if flag == "any" else [flag])], axis=0)
+        """Nobody has a flag that is newer than the run."""
+        names = set(flags.TITLES if flag == "any" else [flag]).intersection(self.profiles.dtype.names or ())
+        return np.any([np.zeros(self.size, dtype=bool), *(self.profiles[name] for name in names)], axis=0)
 
     def select(self, order: str = DEFAULT_ORDER, flag: str = "", search: str = "") -> Ints:
         """Workers' rows. Those with no value to sort by come last either way."""
@@ -107,7 +109,7 @@ class Roster:
     def records(self, rows: Ints, excluded: set[int]) -> list[dict[str, Any]]:
         return [
             {"id": pk, "worker": key, "excluded": pk in excluded}
-            | record(plain(self.profiles[row]), self.choices)
+            | record(plain(self.profiles[row]), self.run)
             | plain(self.rates[row])
             for row, (pk, key) in zip(rows, self.identify(rows), strict=True)
         ]
