@@ -12,7 +12,17 @@ from aggregation import InputError
 from aggregation.choices import fold
 from aggregation.readers.contract import quoted
 from crowdweb.collecting import claims, ending, guessing
-from crowdweb.collecting.models import LEASE, SKIPS, Part, Purpose, State, Stop, Task, TaskState, WorkerToken
+from crowdweb.collecting.models import (
+    LEASE,
+    SKIPS,
+    CollectionSynset,
+    Purpose,
+    State,
+    Stop,
+    Task,
+    TaskState,
+    WorkerToken,
+)
 from crowdweb.votes import live
 
 _COUNTERS = (
@@ -58,7 +68,7 @@ class _Submission:
         self.locked = False
         #: The votes to store and to delete. Both wait until the end, as they take the last lock in the order.
         self.new_votes: dict[Task, live.NewVote] = {}
-        self.old_votes: dict[Part, list[int]] = defaultdict(list)
+        self.old_votes: dict[CollectionSynset, list[int]] = defaultdict(list)
 
     def take(self, answers: Sequence[Answer]) -> Receipt:
         participant, receipt = self.participant, Receipt()
@@ -68,7 +78,7 @@ class _Submission:
         if self.collection.withdrawn:
             raise InputError("This collection was withdrawn, and takes no more answers.")
         tasks = participant.tasks.in_bulk([answer.task for answer in answers])
-        parts = Part.objects.filter(synset__snapshot__isnull=False).select_related(
+        parts = CollectionSynset.objects.filter(synset__snapshot__isnull=False).select_related(
             "synset__snapshot__arrays", "synset__project"
         )
         by_id = parts.in_bulk({task.part_id for task in tasks.values()})
@@ -198,7 +208,7 @@ class _Submission:
         for task in tasks:
             task.save(update_fields=_ANSWER)
 
-    def _store_votes(self, part: Part) -> None:
+    def _store_votes(self, part: CollectionSynset) -> None:
         source, voted = self.collection.source, [task for task in self.new_votes if task.part == part]
         # A vote would bring back an image that was deleted from the synset since it was leased.
         if voted and (part.synset.current.image_rows([task.image_id for task in voted]) < 0).any():
@@ -210,7 +220,7 @@ class _Submission:
             live.take_back(source, part.synset, self.old_votes[part])
 
 
-def _choice(part: Part, label: str) -> int:
+def _choice(part: CollectionSynset, label: str) -> int:
     choices = part.synset.current.choices
     found = next((choice["id"] for choice in choices if choice["name"] == label), None)
     found = found or next((choice["id"] for choice in choices if fold(choice["name"]) == fold(label)), None)
@@ -220,7 +230,7 @@ def _choice(part: Part, label: str) -> int:
     return found
 
 
-def _name(part: Part, choice: int | None) -> str:
+def _name(part: CollectionSynset, choice: int | None) -> str:
     snapshot = part.synset.current
     place = snapshot.choice_index.get(choice or 0)
     return "" if place is None else snapshot.choice_names[place]

@@ -8,7 +8,7 @@ from django.db.models import F, Value
 from django.utils import timezone
 
 from aggregation.versions import Status
-from crowdweb.collecting.models import Candidate, Collection, Part, Participant, Task, TaskState
+from crowdweb.collecting.models import Candidate, Collection, CollectionSynset, Participant, Task, TaskState
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import ledger
@@ -49,7 +49,12 @@ def on_images(synset: Synset, image_ids: Iterable[int]) -> Claims:
 
 def lock_synset(synset: Synset) -> None:
     """Keep other collections from leasing its images until the transaction ends."""
-    list(Part.objects.filter(synset=synset).select_for_update(no_key=True).order_by("pk").values("pk"))
+    list(
+        CollectionSynset.objects.filter(synset=synset)
+        .select_for_update(no_key=True)
+        .order_by("pk")
+        .values("pk")
+    )
 
 
 def give_back(tasks: Sequence[Task]) -> None:

@@ -9,7 +9,7 @@ from scipy.special import logit
 
 from aggregation.votes import Floats, Ints
 from crowdweb.collecting.progress import FIXED
-from crowdweb.collecting.standing import Standing, with_picture
+from crowdweb.collecting.standing import ImageStates, with_picture
 from crowdweb.synsets.features.models import Coverage
 from crowdweb.synsets.models import Synset
 
@@ -36,7 +36,7 @@ class Estimate:
 def estimate(synsets: Sequence[Synset], confidence: float, max_votes: int) -> Estimate:
     sample, totals = synsets[:_SAMPLE], np.zeros(3)
     for synset in sample:
-        standing = Standing.of(synset)
+        standing = ImageStates.of(synset)
         wanted = ~standing.settled(confidence) & ~standing.undecidable & (standing.votes < max_votes)
         wanted[wanted] = with_picture(standing.ids[wanted])
         start, room = standing.probability[wanted], max_votes - standing.votes[wanted]

@@ -14,7 +14,7 @@ from crowdweb.collecting import claims, guessing
 from crowdweb.collecting.models import (
     LEASE,
     Candidate,
-    Part,
+    CollectionSynset,
     Participant,
     Purpose,
     State,
@@ -23,7 +23,7 @@ from crowdweb.collecting.models import (
 )
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
-from crowdweb.votes.models import Exclusion, Source, Vote
+from crowdweb.votes.models import Exclusion, Vote, VoteSource
 
 #: How many tasks a worker holds, so that the next pictures are loaded in time. A grid holds two screens.
 BATCH, GRID = 8, 9
@@ -47,7 +47,7 @@ class Offer:
     """With no tasks and not `done`, the worker should ask again soon."""
 
     tasks: list[Task] = field(default_factory=list)
-    part: Part | None = None
+    part: CollectionSynset | None = None
     done: bool = False
 
 
@@ -120,7 +120,7 @@ def _nothing_left(participant: Participant) -> bool:
     return not parts.filter(Q(planned__lt=last) | Q(caught_up=False), pk=participant.part_id or 0).exists()
 
 
-def _top_up(participant: Participant, part: Part | None, held: int) -> Part | None:
+def _top_up(participant: Participant, part: CollectionSynset | None, held: int) -> CollectionSynset | None:
     """Gives the part that the worker is in afterwards."""
     if part and participant.block_left and (_lease(participant, part, held) or held):
         return part
@@ -131,18 +131,18 @@ def _top_up(participant: Participant, part: Part | None, held: int) -> Part | No
         return part
     participant.part, participant.block_left = following, BLOCK
     if (not held and _practise(participant, following)) or _lease(participant, following, held):
-        Part.objects.filter(pk=following.pk).update(served=timezone.now())
+        CollectionSynset.objects.filter(pk=following.pk).update(served=timezone.now())
     return following
 
 
-def _practise(participant: Participant, part: Part) -> bool:
+def _practise(participant: Participant, part: CollectionSynset) -> bool:
     if not participant.collection.practice:
         return False
     candidates = _unseen(participant, part, Purpose.PRACTICE).order_by("place")
     return _hand_out(participant, part, [(candidate, False) for candidate in candidates])
 
 
-def _lease(participant: Participant, part: Part, held: int) -> bool:
+def _lease(participant: Participant, part: CollectionSynset, held: int) -> bool:
     """All workers take turns at the collection's lock, so the searching is done before it."""
     collection = participant.collection
     batch = 2 * GRID if collection.grid and yes_and_no(part.synset) else BATCH
@@ -182,7 +182,7 @@ def _lease(participant: Participant, part: Part, held: int) -> bool:
     return _hand_out(participant, part, leases)
 
 
-def _checks(participant: Participant, part: Part, count: int) -> list[Candidate]:
+def _checks(participant: Participant, part: CollectionSynset, count: int) -> list[Candidate]:
     """Every label is as likely as any other, or always giving the common answer would pass."""
     if not count:
         return []
@@ -195,7 +195,7 @@ def _checks(participant: Participant, part: Part, count: int) -> list[Candidate]
     return drawn
 
 
-def _hand_out(participant: Participant, part: Part, leases: list[tuple[Candidate, bool]]) -> bool:
+def _hand_out(participant: Participant, part: CollectionSynset, leases: list[tuple[Candidate, bool]]) -> bool:
     """`leases` pairs each candidate with whether its answer will be a vote."""
     if not leases:
         return False
@@ -228,14 +228,16 @@ def _hand_out(participant: Participant, part: Part, leases: list[tuple[Candidate
     return True
 
 
-def _parts(participant: Participant) -> QuerySet[Part]:
+def _parts(participant: Participant) -> QuerySet[CollectionSynset]:
     """Those in which this worker's votes would count."""
     excluded = Exclusion.objects.filter(synset=OuterRef("synset"), worker=participant.worker_id)
-    parts = Part.objects.filter(collection=participant.collection_id, synset__snapshot__isnull=False)
+    parts = CollectionSynset.objects.filter(
+        collection=participant.collection_id, synset__snapshot__isnull=False
+    )
     return parts.exclude(Exists(excluded)).select_related("synset__snapshot__arrays")
 
 
-def _unseen(participant: Participant, part: Part, purpose: Purpose) -> QuerySet[Candidate]:
+def _unseen(participant: Participant, part: CollectionSynset, purpose: Purpose) -> QuerySet[Candidate]:
     return _new_to(participant, part.synset_id).filter(part=part, purpose=purpose)
 
 
@@ -249,6 +251,9 @@ def _new_to(participant: Participant, synset: Any) -> QuerySet[Candidate]:
     """The candidates that a worker has neither met here nor voted on anywhere. `synset` is an id, or refers to one."""
     met = Task.objects.filter(participant=participant, part=OuterRef("part"), image=OuterRef("image"))
     voted = Vote.objects.filter(
-        synset=synset, image=OuterRef("image"), worker=participant.worker_id, source__state=Source.State.LIVE
+        synset=synset,
+        image=OuterRef("image"),
+        worker=participant.worker_id,
+        source__state=VoteSource.State.LIVE,
     )
     return Candidate.objects.filter(~Exists(met.exclude(state=TaskState.RETURNED)), ~Exists(voted))

@@ -9,7 +9,16 @@ from django.db import transaction
 from aggregation import InputError
 from crowdweb.accounts.models import User
 from crowdweb.collecting import claims, ending, planning
-from crowdweb.collecting.models import Collection, Ending, Example, Part, Participant, State, Stop, new_link
+from crowdweb.collecting.models import (
+    Collection,
+    CollectionSynset,
+    Ending,
+    Example,
+    Participant,
+    State,
+    Stop,
+    new_link,
+)
 from crowdweb.collecting.standing import with_picture
 from crowdweb.core.jobs.models import Job
 from crowdweb.synsets import experts
@@ -57,15 +66,18 @@ def start(
         collection = Collection.objects.create(
             project=first.project, source=sources.create(first.project), created_by=user, **settings
         )
-        parts = Part.objects.bulk_create(
-            Part(collection=collection, synset=synset, instructions=instructions) for synset in synsets
+        parts = CollectionSynset.objects.bulk_create(
+            CollectionSynset(collection=collection, synset=synset, instructions=instructions)
+            for synset in synsets
         )
         _set_instructions(parts[0], instructions, examples or {}, user=user)
     _plan_anew(collection)
     return collection
 
 
-def instruct(part: Part, instructions: str, examples: Mapping[int, int], *, user: User | None) -> None:
+def instruct(
+    part: CollectionSynset, instructions: str, examples: Mapping[int, int], *, user: User | None
+) -> None:
     """`examples` maps images to choices, by id. Whoever names an example has labelled it as an expert."""
     _set_instructions(part, instructions, examples, user=user)
     _plan_anew(part.collection)
@@ -73,7 +85,7 @@ def instruct(part: Part, instructions: str, examples: Mapping[int, int], *, user
 
 @transaction.atomic
 def _set_instructions(
-    part: Part, instructions: str, examples: Mapping[int, int], *, user: User | None
+    part: CollectionSynset, instructions: str, examples: Mapping[int, int], *, user: User | None
 ) -> None:
     if len(examples) > MOST_EXAMPLES:
         raise InputError(f"Choose at most {MOST_EXAMPLES} examples. Workers won't study more.")
@@ -85,7 +97,7 @@ def _set_instructions(
         experts.record(synset, user, new, Source.REVIEW)
     part.examples.all().delete()
     Example.objects.bulk_create(Example(part=part, image_id=i, choice_id=c) for i, c in examples.items())
-    Part.objects.filter(pk=part.pk).update(instructions=instructions, planned=None)
+    CollectionSynset.objects.filter(pk=part.pk).update(instructions=instructions, planned=None)
 
 
 def change(collection: Collection, **settings: Any) -> None:

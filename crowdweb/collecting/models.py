@@ -18,7 +18,7 @@ from django.utils import timezone
 
 from crowdweb.accounts.projects.models import Project
 from crowdweb.synsets.models import Choice, Image, Synset, Worker
-from crowdweb.votes.models import Source
+from crowdweb.votes.models import VoteSource
 
 #: How long a worker keeps their tasks after their last answer.
 LEASE = timedelta(minutes=2)
@@ -58,7 +58,7 @@ class Ending(models.TextChoices):
 
 class Collection(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="collections")
-    source = models.OneToOneField(Source, models.RESTRICT, related_name="collection")
+    source = models.OneToOneField(VoteSource, models.RESTRICT, related_name="collection")
     name = models.CharField(max_length=200)
     #: Not hashed, since admins must be able to copy it again.
     link = models.CharField(max_length=64, unique=True, default=new_link)
@@ -105,7 +105,7 @@ class Collection(models.Model):
         return self.participants.aggregate(total=claims)["total"]
 
 
-class Part(models.Model):
+class CollectionSynset(models.Model):
     """One synset in a collection: its instructions, and where its images stood at the last plan."""
 
     collection = models.ForeignKey(Collection, models.CASCADE, related_name="parts", db_index=False)
@@ -146,7 +146,7 @@ class Part(models.Model):
 class Example(models.Model):
     """An image that the instructions show with its choice. It is never a task."""
 
-    part = models.ForeignKey(Part, models.CASCADE, related_name="examples")
+    part = models.ForeignKey(CollectionSynset, models.CASCADE, related_name="examples")
     image = models.ForeignKey(Image, models.CASCADE, related_name="+")
     choice = models.ForeignKey(Choice, models.CASCADE, related_name="+")
 
@@ -170,7 +170,7 @@ def _unchecked(to: type[models.Model], null: bool = False) -> models.ForeignKey:
 class Candidate(models.Model):
     """An image that the last plan offers. Leasing reads only these, however large the synset is."""
 
-    part = models.ForeignKey(Part, models.CASCADE, related_name="candidates", db_index=False)
+    part = models.ForeignKey(CollectionSynset, models.CASCADE, related_name="candidates", db_index=False)
     image = _unchecked(Image)
     purpose = models.CharField(max_length=10, choices=Purpose)
     #: The expert's label, for a check or practice.
@@ -216,7 +216,7 @@ class Participant(models.Model):
     seconds = models.FloatField(default=0)
 
     #: The block that they are in, and how many more of its tasks they get.
-    part = models.ForeignKey(Part, models.SET_NULL, null=True, related_name="+")
+    part = models.ForeignKey(CollectionSynset, models.SET_NULL, null=True, related_name="+")
     block_left = models.PositiveIntegerField(default=0)
     #: Their leased tasks that will become votes.
     leased_votes = models.PositiveIntegerField(default=0)
@@ -292,7 +292,7 @@ SKIPS = (TaskState.UNSURE, TaskState.BROKEN)
 
 class Task(models.Model):
     participant = models.ForeignKey(Participant, models.CASCADE, related_name="tasks", db_index=False)
-    part = models.ForeignKey(Part, models.CASCADE, related_name="tasks", db_index=False)
+    part = models.ForeignKey(CollectionSynset, models.CASCADE, related_name="tasks", db_index=False)
     image = _unchecked(Image)
     purpose = models.CharField(max_length=10, choices=Purpose)
     expected = _unchecked(Choice, null=True)
@@ -320,7 +320,7 @@ class Task(models.Model):
         return f"task {self.pk}"
 
 
-class Reading(models.Model):
+class ErrorReading(models.Model):
     """A point on the curve of a collection's estimated error."""
 
     collection = models.ForeignKey(Collection, models.CASCADE, related_name="readings")

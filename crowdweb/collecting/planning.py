@@ -14,8 +14,18 @@ from aggregation import asking
 from aggregation.votes import Ints
 from crowdweb.collecting import claims, ending
 from crowdweb.collecting.leasing import ROUND
-from crowdweb.collecting.models import SKIPS, Candidate, Collection, Ending, Part, Purpose, State, Stop, Task
-from crowdweb.collecting.standing import Standing, with_picture
+from crowdweb.collecting.models import (
+    SKIPS,
+    Candidate,
+    Collection,
+    CollectionSynset,
+    Ending,
+    Purpose,
+    State,
+    Stop,
+    Task,
+)
+from crowdweb.collecting.standing import ImageStates, with_picture
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import PENDING, Job, Queue, Status
 from crowdweb.core.jobs.runner import JobContext
@@ -36,7 +46,7 @@ _RETRY = timedelta(minutes=1)
 _COLUMNS = ("part_id", "image_id", "purpose", "expected_id", "place", "room", "voted")
 
 
-def plan(part: Part) -> None:
+def plan(part: CollectionSynset) -> None:
     began = time.monotonic()
     collection = Collection.objects.get(pk=part.collection_id)
     synset = Synset.objects.visible().filter(pk=part.synset_id).first()
@@ -60,7 +70,7 @@ def plan(part: Part) -> None:
         )
         return
 
-    standing = Standing.of(synset)
+    standing = ImageStates.of(synset)
     settled = standing.settled(collection.confidence)
     skipped = part.tasks.filter(state__in=SKIPS).exclude(participant__stopped__in=Stop.values)
     given_up = skipped.values("image").annotate(times=Count("pk")).filter(times__gte=MOST_SKIPS)
@@ -94,7 +104,9 @@ def _limits(collection: Collection) -> tuple[Any, ...]:
     return collection.confidence, collection.max_votes, collection.practice
 
 
-def _offer(part: Part, collection: Collection, standing: Standing, ranked: Ints) -> tuple[list[Any], int]:
+def _offer(
+    part: CollectionSynset, collection: Collection, standing: ImageStates, ranked: Ints
+) -> tuple[list[Any], int]:
     """Candidates' rows, and how many of `ranked` turned out to have their most votes.
 
     Workers go on meanwhile, so an image may get a vote more or less than its room. Leasing guards the limits.
@@ -124,7 +136,7 @@ def _offer(part: Part, collection: Collection, standing: Standing, ranked: Ints)
     return rows, full
 
 
-def _checks(part: Part, collection: Collection, synset: Synset, taken: set[int]) -> list[Any]:
+def _checks(part: CollectionSynset, collection: Collection, synset: Synset, taken: set[int]) -> list[Any]:
     """Expert-labelled images, the labels taking turns. The first are kept for practice, which gives them away."""
     # An audit's marks train nothing, and votes on those images would leak them into the next run.
     known = synset.verdicts.filter(mark=Mark.LABELLED, trains=True).exclude(
@@ -154,7 +166,7 @@ def _checks(part: Part, collection: Collection, synset: Synset, taken: set[int])
 
 
 def _store(
-    part: Part,
+    part: CollectionSynset,
     collection: Collection,
     limits: tuple[Any, ...],
     rows: list[Any],
@@ -165,7 +177,7 @@ def _store(
     with transaction.atomic():
         collection.lock()
         # Whoever changed the limits, or planned from newer labels, has the last word.
-        current = Part.objects.filter(pk=part.pk, revision__lte=figures["revision"])
+        current = CollectionSynset.objects.filter(pk=part.pk, revision__lte=figures["revision"])
         if _limits(collection) != limits or not current.update(
             planned=timezone.now(), rested=rested, **figures
         ):
@@ -204,7 +216,9 @@ def due() -> Q:
 
 
 def plan_due(context: JobContext) -> None:
-    parts = list(Part.objects.filter(due(), collection=context.job.arguments["collection"]).order_by("pk"))
+    parts = list(
+        CollectionSynset.objects.filter(due(), collection=context.job.arguments["collection"]).order_by("pk")
+    )
     for number, part in enumerate(parts):
         context.progress(number / len(parts), f"{number:,} of {len(parts):,} synsets")
         plan(part)
@@ -233,7 +247,7 @@ def after_run(synset: Synset) -> None:
 def tend() -> None:
     """A chore, for what no run sets off: leases run out, experts label, candidates run low, a process dies."""
     collections = Collection.objects.filter(state=State.OPEN, project__deleted=None)
-    parts = Part.objects.filter(collection=OuterRef("pk"))
+    parts = CollectionSynset.objects.filter(collection=OuterRef("pk"))
     jobs = Job.objects.filter(project=OuterRef("project"), status__in=PENDING)
     for collection in collections.filter(participants__lease_ends__lt=timezone.now()).distinct():
         with transaction.atomic():
@@ -245,7 +259,9 @@ def tend() -> None:
         if not Job.objects.filter(status__in=PENDING, lock=f"plan:{collection.pk}").exists():
             queue(collection)
     idle = collections.exclude(Exists(jobs.exclude(kind=KIND)))
-    for part in Part.objects.filter(collection__in=idle, caught_up=False).exclude(planned=None)[:20]:
+    for part in CollectionSynset.objects.filter(collection__in=idle, caught_up=False).exclude(planned=None)[
+        :20
+    ]:
         _run_if_forgotten(part.synset)
 
 

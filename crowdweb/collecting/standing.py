@@ -16,7 +16,7 @@ _CHUNK = 20_000
 
 
 @dataclass(frozen=True)
-class Standing:
+class ImageStates:
     """Arrays over the current snapshot's images."""
 
     synset: Synset
@@ -36,7 +36,7 @@ class Standing:
     caught_up: bool
 
     @classmethod
-    def of(cls, synset: Synset) -> "Standing":
+    def of(cls, synset: Synset) -> "ImageStates":
         final, snapshot = FinalLabels(synset), synset.current
         # Only the default method runs after live votes, and only its probabilities are calibrated.
         runs = synset.runs.done().filter(BY_DEFAULT).select_related("arrays", "snapshot__arrays")

@@ -22,7 +22,7 @@ from crowdweb.collecting.forms import (
     MoreSynsetsForm,
     SettingsForm,
 )
-from crowdweb.collecting.models import Collection, Ending, Part, Participant, Purpose
+from crowdweb.collecting.models import Collection, CollectionSynset, Ending, Participant, Purpose
 from crowdweb.collecting.worker_api import PROLIFIC
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.jobs.models import PENDING
@@ -163,7 +163,7 @@ def settings(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "collecting/settings.html", context, status=400 if form.errors else 200)
 
 
-def _part(request: HttpRequest, pk: int, synset_id: int) -> tuple[Part, dict[int, int]]:
+def _part(request: HttpRequest, pk: int, synset_id: int) -> tuple[CollectionSynset, dict[int, int]]:
     """With its examples."""
     parts = _collection(request, pk).parts.filter(synset=synset_id, synset__snapshot__isnull=False)
     if (part := parts.first()) is None:

@@ -20,7 +20,7 @@ from rest_framework.views import APIView
 from aggregation import InputError
 from crowdweb.accounts.models import User
 from crowdweb.collecting import answering, briefing, joining, leasing, pictures, throttling
-from crowdweb.collecting.models import SKIPS, Example, Part, Purpose, State, Stop, WorkerToken
+from crowdweb.collecting.models import SKIPS, CollectionSynset, Example, Purpose, State, Stop, WorkerToken
 from crowdweb.core.api import Id, ImageKey, valid
 from crowdweb.synsets.models import Image
 
@@ -211,7 +211,7 @@ class Next(WorkerView):
         images = collection.parts.aggregate(images=Sum("images", default=0))["images"]
         return min(images, collection.votes_per_worker or images, collection.budget or images)
 
-    def _briefing(self, part: Part) -> dict[str, Any]:
+    def _briefing(self, part: CollectionSynset) -> dict[str, Any]:
         examples = list(part.examples.order_by("pk").values_list("image", "choice", "pk"))
         numbers = {image: pk for image, _, pk in examples}
         return briefing.briefing(

@@ -5,7 +5,7 @@ from django.urls import reverse
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs.models import Job
 from crowdweb.synsets.models import Arrays, ImageSet, Picture, Synset
-from crowdweb.votes.models import Source
+from crowdweb.votes.models import VoteSource
 
 
 class Kind(models.TextChoices):
@@ -41,7 +41,7 @@ class Import(models.Model):
     skipped = models.FileField(max_length=200, blank=True)
     synsets = models.ManyToManyField(Synset, related_name="imports")
     #: Owns its votes. None until its job begins.
-    source = models.OneToOneField(Source, models.RESTRICT, null=True, related_name="+")
+    source = models.OneToOneField(VoteSource, models.RESTRICT, null=True, related_name="+")
     #: `wnid`, `name` and `definition`, kept for synsets that come later.
     definitions = models.OneToOneField(Arrays, models.SET_NULL, null=True, related_name="+")
     #: For undoing: `declared`, the ids of choices, and `described`, synset id → field → [before, after].
@@ -66,10 +66,10 @@ class Import(models.Model):
         return self.job.status if self.job and unfinished else self.state
 
     @property
-    def vote_source(self) -> Source:
+    def vote_source(self) -> VoteSource:
         """Of an import whose job has begun."""
         if self.source is None:
-            raise Source.DoesNotExist(f"Import {self.pk} has not begun.")
+            raise VoteSource.DoesNotExist(f"Import {self.pk} has not begun.")
         return self.source
 
 

@@ -21,7 +21,7 @@ from crowdweb.releases.sheets import LiveSheet, in_turn
 from crowdweb.runs.labels import SOURCES, FinalLabels
 from crowdweb.synsets.models import Arrays, Choice, Synset
 from crowdweb.synsets.models.arrays import Table
-from crowdweb.votes.models import Source
+from crowdweb.votes.models import VoteSource
 
 _COUNTS = (
     "votes",
@@ -147,7 +147,7 @@ class Totals:
 
     def card(self, project: Project) -> dict[str, Any]:
         uploads = Upload.objects.filter(source__project=project, source__state=State.DONE)
-        collections = project.collections.filter(source__state=Source.State.LIVE).order_by("pk")
+        collections = project.collections.filter(source__state=VoteSource.State.LIVE).order_by("pk")
         sources = [
             *uploads.values_list("name", "kind", "sha256", "source__created"),
             *(

@@ -23,7 +23,7 @@ from crowdweb.synsets import bulk, images, snapshots, verdicts
 from crowdweb.synsets.models import Choice, ExpertLabel, Image, Snapshot, Synset, Worker
 from crowdweb.synsets.models.arrays import Table
 from crowdweb.votes import changes, ledger, leftovers
-from crowdweb.votes.models import Source, Tally, Vote
+from crowdweb.votes.models import Tally, Vote, VoteSource
 
 #: How often an overtaken count is redone before it is redone under the locks, which holds up live votes.
 _TRIES = 3
@@ -235,7 +235,7 @@ def store(
 
     def note(snapshot: Snapshot) -> None:
         if joining:
-            leftovers.note(Source(pk=joining), Snapshot, [snapshot.pk])
+            leftovers.note(VoteSource(pk=joining), Snapshot, [snapshot.pk])
 
     return snapshots.store(synset, counted, image_ids, worker_ids, choices, note)
 
@@ -263,7 +263,7 @@ def offered(synset: Synset, rules: Rules, voted: set[int]) -> list[dict[str, Any
     return [{"id": choice.pk, "name": choice.name, "merged": merged[choice.pk]} for choice in kept]
 
 
-def check_choices(synsets: Sequence[Synset], joining: Source) -> None:
+def check_choices(synsets: Sequence[Synset], joining: VoteSource) -> None:
     """Refuse a source that would give a synset too many choices, without counting it."""
     sizes = Choice.objects.filter(synset__in=bulk.among(synset.pk for synset in synsets)).values("synset")
     large = sizes.annotate(size=models.Count("pk")).filter(size__gt=Limits.from_environment().choices)

@@ -15,7 +15,7 @@ from crowdweb.core.jobs.runner import JobContext
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
 from crowdweb.synsets.models.arrays import Table
-from crowdweb.votes.models import Source, Vote
+from crowdweb.votes.models import Vote, VoteSource
 
 CHUNK = 20_000
 _FETCH = 2000
@@ -28,7 +28,7 @@ _ROW = np.dtype(
 
 
 def visible(synset: Synset) -> QuerySet[Vote]:
-    return Vote.objects.filter(synset=synset, source__state=Source.State.LIVE)
+    return Vote.objects.filter(synset=synset, source__state=VoteSource.State.LIVE)
 
 
 def load(votes: QuerySet[Vote], joining: int | None = None, leaving: int | None = None) -> tuple[Table, Ints]:
@@ -37,21 +37,24 @@ def load(votes: QuerySet[Vote], joining: int | None = None, leaving: int | None 
     `joining` and `leaving` are the ids of sources to take as live already, and as withdrawn already.
     """
     rows = columns(votes, _ROW)
-    sources = Source.objects.filter(pk__in=bulk.among(np.unique(rows["source"]).tolist()))
-    live = {*sources.filter(state=Source.State.LIVE).values_list("pk", flat=True), joining} - {leaving, None}
+    sources = VoteSource.objects.filter(pk__in=bulk.among(np.unique(rows["source"]).tolist()))
+    live = {*sources.filter(state=VoteSource.State.LIVE).values_list("pk", flat=True), joining} - {
+        leaving,
+        None,
+    }
     wanted = np.flatnonzero(np.isin(rows["source"], list(live)))  # type: ignore[arg-type]
     rows = rows[wanted[np.argsort(rows["id"][wanted])]]
     del wanted
     return rows, _identify(rows, rows["image"])
 
 
-def beside(source: Source) -> tuple[Table, Ints]:
+def beside(source: VoteSource) -> tuple[Table, Ints]:
     """Like `load`: a pending source's rows in any synset, and the rows on the same images that are there to stay."""
     own = f"SELECT synset_id, image_id FROM {Vote._meta.db_table} WHERE source_id = %s"
     near = Vote.objects.filter(RawSQL(f"(synset_id, image_id) IN ({own})", [source.pk], BooleanField()))
     rows = columns(near, np.dtype([*_ROW.descr, ("synset", "i8")]))
-    sources = Source.objects.filter(pk__in=bulk.among(np.unique(rows["source"]).tolist()))
-    staying = sources.filter(state=Source.State.LIVE, leaving=False).values_list("pk", flat=True)
+    sources = VoteSource.objects.filter(pk__in=bulk.among(np.unique(rows["source"]).tolist()))
+    staying = sources.filter(state=VoteSource.State.LIVE, leaving=False).values_list("pk", flat=True)
     rows = np.sort(rows[np.isin(rows["source"], [source.pk, *staying])], order="id")
     _, image = np.unique(rows["synset"] * (rows["image"].max() + 1) + rows["image"], return_inverse=True)
     return rows, _identify(rows, image)

@@ -14,7 +14,7 @@ from crowdweb.core.jobs.runner import JobContext
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Choice, Image, ImageSet, Snapshot, Synset, Worker
 from crowdweb.votes import ledger, sources
-from crowdweb.votes.models import Source, Tally, Vote
+from crowdweb.votes.models import Tally, Vote, VoteSource
 
 M = TypeVar("M", bound=Model)
 #: Django looks for what refers to each row, in queries of a few hundred ids.
@@ -22,13 +22,13 @@ _CHUNK = 2000
 _USES = np.dtype([(name, "i8") for name in ("choice", "synset", "image", "worker")])
 
 
-def note(source: Source, model: type[Model], ids: Iterable[int]) -> None:
+def note(source: VoteSource, model: type[Model], ids: Iterable[int]) -> None:
     """Call this in the transaction that creates the rows."""
     if data := np.fromiter(ids, "<i8").tobytes():
         source.made.create(table=model.__name__.lower(), ids=data)
 
 
-def remove(context: JobContext, source: Source) -> None:
+def remove(context: JobContext, source: VoteSource) -> None:
     """Of a source that is not live. Works for a cancelled job too."""
     context.delete_all(Vote.objects.filter(source=source))
     if source.made.exists():
@@ -49,7 +49,7 @@ def unreferenced(rows: QuerySet[M], *own_parts: type[Model]) -> QuerySet[M]:
     return rows
 
 
-def _remove_keys(context: JobContext, source: Source) -> None:
+def _remove_keys(context: JobContext, source: VoteSource) -> None:
     # Votes have no index by worker, image or choice. So the project's are read once, with no lock held, and
     # each transaction below looks again only at those that have come since.
     with context.atomic(cleaning_up=True):
@@ -76,6 +76,6 @@ def _remove_keys(context: JobContext, source: Source) -> None:
         unreferenced(ImageSet.objects.filter(pk__in=bulk.among(_made(source, ImageSet)))).delete()
 
 
-def _made(source: Source, model: type[Model]) -> Ints:
+def _made(source: VoteSource, model: type[Model]) -> Ints:
     rows = source.made.filter(table=model.__name__.lower())
     return np.frombuffer(b"".join(rows.values_list("ids", flat=True)), "<i8")

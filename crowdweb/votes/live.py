@@ -8,7 +8,7 @@ from django.db import transaction
 from aggregation.versions import Status
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import changes, sources
-from crowdweb.votes.models import Cause, Source, Vote
+from crowdweb.votes.models import Cause, Vote, VoteSource
 
 
 class NewVote(NamedTuple):
@@ -23,7 +23,7 @@ class NewVote(NamedTuple):
 
 
 @transaction.atomic(savepoint=False)
-def record(source: Source, synset: Synset, votes: Iterable[NewVote]) -> list[int]:
+def record(source: VoteSource, synset: Synset, votes: Iterable[NewVote]) -> list[int]:
     """Store votes in the caller's transaction, and give their ids."""
     if not (votes := list(votes)):
         return []
@@ -47,7 +47,7 @@ def record(source: Source, synset: Synset, votes: Iterable[NewVote]) -> list[int
 
 
 @transaction.atomic(savepoint=False)
-def take_back(source: Source, synset: Synset, vote_ids: Iterable[int]) -> None:
+def take_back(source: VoteSource, synset: Synset, vote_ids: Iterable[int]) -> None:
     """Delete some of a source's votes, as when a worker undoes an answer."""
     if Vote.objects.filter(pk__in=list(vote_ids), source=source, synset=synset).delete()[0]:
         changes.recount(synset, user=None, cause=Cause.LIVE_VOTES)

@@ -6,7 +6,7 @@ from crowdweb.core.jobs.models import Job
 from crowdweb.synsets.models import Arrays, Choice, Image, Synset, Worker
 
 
-class Source(models.Model):
+class VoteSource(models.Model):
     """Where votes came from: an import, one request of a feed, or a collection. They count while it is live."""
 
     class State(models.TextChoices):
@@ -25,10 +25,10 @@ class Source(models.Model):
         return f"source {self.pk}"
 
 
-class Made(models.Model):
+class CreatedRows(models.Model):
     """Rows that a pending source created, noted in the same transaction. A clean-up deletes no others."""
 
-    source = models.ForeignKey(Source, models.CASCADE, related_name="made")
+    source = models.ForeignKey(VoteSource, models.CASCADE, related_name="made")
     #: The model's name in lower case.
     table = models.CharField(max_length=20)
     #: Little-endian 64-bit integers.
@@ -50,7 +50,7 @@ class Vote(models.Model):
     versions of one vote.
     """
 
-    source = _reference(Source)
+    source = _reference(VoteSource)
     synset = _reference(Synset)
     image = _reference(Image)
     worker = _reference(Worker)

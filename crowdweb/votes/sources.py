@@ -13,19 +13,19 @@ from crowdweb.core.jobs.runner import JobContext
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays
 from crowdweb.votes import changes, ledger
-from crowdweb.votes.models import Cause, Source, Vote
+from crowdweb.votes.models import Cause, Vote, VoteSource
 
 WITHDRAW = "withdraw"
 
 
-def create(project: Project) -> Source:
+def create(project: Project) -> VoteSource:
     """A source that is live at once, for `live.record`."""
-    return project.sources.create(state=Source.State.LIVE)
+    return project.sources.create(state=VoteSource.State.LIVE)
 
 
-def hold(source: Source) -> None:
+def hold(source: VoteSource) -> None:
     """Keep a source from being withdrawn until the transaction ends."""
-    live = Source.objects.filter(pk=source.pk, state=Source.State.LIVE).select_for_update(no_key=True)
+    live = VoteSource.objects.filter(pk=source.pk, state=VoteSource.State.LIVE).select_for_update(no_key=True)
     if not live.values_list("pk"):
         raise InputError("These votes' source has been withdrawn, so it takes no more.")
 
@@ -35,17 +35,17 @@ def lock_project(project_id: int) -> None:
     list(Project.everything.filter(pk=project_id).select_for_update(no_key=True).values_list("pk"))
 
 
-def go_live(source: Source, confirmed: list[Ints]) -> None:
+def go_live(source: VoteSource, confirmed: list[Ints]) -> None:
     """Inside a transaction. `confirmed` are the ids of others' votes that it held too."""
     if confirmed:
         source.confirmed = Arrays.store(source.project_id, {"votes": np.concatenate(confirmed)})
-    source.state = Source.State.LIVE
+    source.state = VoteSource.State.LIVE
     source.save(update_fields=["state", "confirmed"])
     source.made.all().delete()
 
 
 @transaction.atomic
-def withdraw(source: Source, title: str, *, user: User | None, next_url: str = "") -> Job:
+def withdraw(source: VoteSource, title: str, *, user: User | None, next_url: str = "") -> Job:
     """The job is done once the source's synsets are counted without it."""
     lock_project(source.project_id)
     jobs = source.project.jobs.filter(kind=WITHDRAW, status__in=PENDING, cancelled=False)
@@ -55,9 +55,9 @@ def withdraw(source: Source, title: str, *, user: User | None, next_url: str = "
 
 
 def run_withdrawal(context: JobContext) -> None:
-    source = Source.objects.select_related("project").get(pk=context.job.arguments["source"])
+    source = VoteSource.objects.select_related("project").get(pk=context.job.arguments["source"])
     votes = Vote.objects.filter(source=source)
-    if source.state == Source.State.LIVE:
+    if source.state == VoteSource.State.LIVE:
         pass_on(context, source)
     with context.atomic():
         mark_withdrawn(source)
@@ -69,17 +69,17 @@ def run_withdrawal(context: JobContext) -> None:
         context.finish_after(jobs)
 
 
-def mark_withdrawn(source: Source) -> None:
-    source.state = Source.State.WITHDRAWN
+def mark_withdrawn(source: VoteSource) -> None:
+    source.state = VoteSource.State.WITHDRAWN
     source.save(update_fields=["state"])
 
 
-def pass_on(context: JobContext, source: Source) -> None:
+def pass_on(context: JobContext, source: VoteSource) -> None:
     """Give other sources the votes that they held too. Nobody can tell, as votes count the same whoever owns them."""
     with context.atomic():
         lock_project(source.project_id)
-        Source.objects.filter(pk=source.pk).update(leaving=True)
-    others = source.project.sources.filter(state=Source.State.LIVE).exclude(pk=source.pk)
+        VoteSource.objects.filter(pk=source.pk).update(leaving=True)
+    others = source.project.sources.filter(state=VoteSource.State.LIVE).exclude(pk=source.pk)
     heirs = list(others.filter(confirmed__isnull=False).select_related("confirmed").order_by("pk"))
     if not heirs:
         return
@@ -103,5 +103,5 @@ def pass_on(context: JobContext, source: Source) -> None:
                 Vote.objects.filter(pk__in=chunk).update(source=heir)
 
 
-def _confirmed(source: Source) -> Ints:
+def _confirmed(source: VoteSource) -> Ints:
     return source.confirmed.read("votes") if source.confirmed else np.empty(0, dtype=np.int64)

@@ -18,7 +18,7 @@ from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Choice, Image, ImageSet, Synset, Worker, key_digest
 from crowdweb.synsets.models.keyed import Ensured
 from crowdweb.votes import leftovers
-from crowdweb.votes.models import Source, Vote
+from crowdweb.votes.models import Vote, VoteSource
 
 _REMEMBERED_KEYS = 500_000
 _VOTES_AT_ONCE, _LETTERS_AT_ONCE, _SYNSETS_AT_ONCE = 20_000, 8_000_000, 200
@@ -61,7 +61,7 @@ def _joined(batches: list[Batch]) -> Batch:
 class Staging:
     """`atomic` opens a transaction, as `JobContext.atomic` does."""
 
-    def __init__(self, source: Source, atomic: Callable[[], AbstractContextManager[Any]]) -> None:
+    def __init__(self, source: VoteSource, atomic: Callable[[], AbstractContextManager[Any]]) -> None:
         self.source, self.atomic = source, atomic
         #: By the name that the votes gave.
         self.synsets: dict[str, Synset] = {}
@@ -232,7 +232,7 @@ def same_file(one: str, other: str) -> bool:
 class _Ids:
     """Key → id for a project's workers or an image set's images."""
 
-    def __init__(self, model: type[Image] | type[Worker], source: Source) -> None:
+    def __init__(self, model: type[Image] | type[Worker], source: VoteSource) -> None:
         self.model, self.source = model, source
         self.ids: dict[str, int] = {}
 

@@ -6,7 +6,7 @@ import numpy as np
 from django.db.models import OuterRef, Q, Subquery
 from numpy.lib.format import descr_to_dtype
 
-from crowdweb.collecting.models import Collection, Part
+from crowdweb.collecting.models import Collection, CollectionSynset
 from crowdweb.imports.models import State
 from crowdweb.review.workers import roster
 from crowdweb.runs.models import Run
@@ -28,7 +28,7 @@ class OtherSynsets:
         related = (
             Q(image_set=here.image_set_id)
             | Q(pk__in=Synset.objects.filter(imports__in=here.imports.filter(state=State.DONE)).values("pk"))
-            | Q(pk__in=Part.objects.filter(collection__in=joined).values("synset"))
+            | Q(pk__in=CollectionSynset.objects.filter(collection__in=joined).values("synset"))
         )
         #: Whether there are unrelated synsets to ask for.
         self.has_unrelated = not namesakes and others.exclude(related).exists()
