@@ -41,9 +41,9 @@ def measure(size: int, folder: Path, client: Any, user: Any) -> dict[str, str]:
 
     from crowdweb.core.jobs import runner
     from crowdweb.core.jobs.models import Job
+    from crowdweb.experts import experts
     from crowdweb.experts.labelling import keys
     from crowdweb.review.likeness.finding import Finder
-    from crowdweb.synsets import experts
     from crowdweb.synsets.features import uploading
     from crowdweb.synsets.features.models import Kind
     from crowdweb.synsets.models import Image, Synset

@@ -23,10 +23,10 @@ def prepare(path: Path) -> dict[str, str]:
 
     from crowdweb.core.jobs import runner
     from crowdweb.core.jobs.models import Job
+    from crowdweb.experts import experts
     from crowdweb.experts.audits import sampling
     from crowdweb.experts.labelling import keys
     from crowdweb.runs.models import Run
-    from crowdweb.synsets import experts
 
     synset = import_file(path)
     key_ids = list(synset.key_images.values_list("image", flat=True))

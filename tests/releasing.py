@@ -9,9 +9,10 @@ from django.core.files.base import ContentFile
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from crowdweb.experts import experts
+from crowdweb.experts.models import Source
 from crowdweb.releases import freezing
-from crowdweb.synsets import experts
-from crowdweb.synsets.models import Picture, Source
+from crowdweb.synsets.models import Picture
 from tests import factories
 from tests.factories import images_of
 

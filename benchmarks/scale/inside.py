@@ -20,10 +20,10 @@ from benchmarks.scale.timing import best
 from crowdweb.accounts import tokens as api_tokens
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Member, Role
+from crowdweb.experts import verdicts
 from crowdweb.runs import storing
 from crowdweb.runs.labels import FinalLabels, Labels
 from crowdweb.runs.models import Run
-from crowdweb.synsets import verdicts
 from crowdweb.synsets.models import Synset
 
 

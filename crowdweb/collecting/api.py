@@ -18,7 +18,8 @@ from crowdweb.collecting import erasing, managing, progress
 from crowdweb.collecting.models import MAX_TEXT, Collection, Ending, Participant, State
 from crowdweb.core.api import Accepted, Id, ImageKey, PageQuery, page_of_rows, paged, valid
 from crowdweb.core.downloads import download
-from crowdweb.synsets import bulk, experts
+from crowdweb.experts import experts
+from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
 
 _SETTINGS = [

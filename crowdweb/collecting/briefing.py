@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from crowdweb.collecting.leasing import GRID, yes_and_no
 from crowdweb.collecting.models import Collection, Participant, Stop
-from crowdweb.synsets import experts
+from crowdweb.experts import experts
 from crowdweb.synsets.models import Image, Synset
 
 _PROLIFIC = "https://app.prolific.com/submissions/complete"

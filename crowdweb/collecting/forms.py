@@ -7,8 +7,9 @@ from django import forms
 from crowdweb.collecting.managing import MOST_EXAMPLES
 from crowdweb.collecting.models import MAX_TEXT, Collection, State
 from crowdweb.core.forms import EditForm
-from crowdweb.synsets import experts
-from crowdweb.synsets.models import Image, Mark, Synset
+from crowdweb.experts import experts
+from crowdweb.experts.models import Mark
+from crowdweb.synsets.models import Image, Synset
 
 _OFFERED_AS_EXAMPLES = 18
 

@@ -21,8 +21,9 @@ from crowdweb.collecting.models import (
 )
 from crowdweb.collecting.standing import with_picture
 from crowdweb.core.jobs.models import Job
-from crowdweb.synsets import experts
-from crowdweb.synsets.models import Mark, Source, Synset
+from crowdweb.experts import experts
+from crowdweb.experts.models import Mark, Source
+from crowdweb.synsets.models import Synset
 from crowdweb.votes import sources
 
 #: By default, an image may get this many votes beyond those that a typical image already has.

@@ -29,10 +29,11 @@ from crowdweb.collecting.standing import ImageStates, with_picture
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import PENDING, Job, Queue, Status
 from crowdweb.core.jobs.runner import JobContext
+from crowdweb.experts.models import Mark
 from crowdweb.runs import starting
 from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Mark, Synset
+from crowdweb.synsets.models import Synset
 
 KIND = "plan-collection"
 #: A plan offers about this many tasks. `tend` plans again if they run low before the next run.

@@ -6,10 +6,11 @@ import numpy as np
 from django.db.models import Q
 
 from aggregation.votes import Bools, Floats, Ints
+from crowdweb.experts.models import Mark
 from crowdweb.runs.labels import SOURCES, FinalLabels
 from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Image, Mark, Synset
+from crowdweb.synsets.models import Image, Synset
 from crowdweb.votes import changes
 
 _CHUNK = 20_000

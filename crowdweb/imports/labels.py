@@ -8,10 +8,11 @@ from aggregation import InputError, readers
 from aggregation.choices import fold
 from aggregation.readers.contract import ask, quoted
 from aggregation.readers.side_tables import Label
+from crowdweb.experts import experts
 from crowdweb.imports import saved_mappings
 from crowdweb.imports.models import Upload
 from crowdweb.imports.truth import MARKS
-from crowdweb.synsets import experts, images
+from crowdweb.synsets import images
 from crowdweb.synsets.models import Synset
 
 

@@ -8,10 +8,11 @@ from django.core.cache import cache
 from django.db.models import QuerySet
 
 from aggregation.votes import UNLABELLED
+from crowdweb.experts import experts
+from crowdweb.experts.models import Mark, Source
 from crowdweb.imports.models import Import, State, Truth
 from crowdweb.runs.models import Run
-from crowdweb.synsets import experts
-from crowdweb.synsets.models import Arrays, Mark, Source, Synset
+from crowdweb.synsets.models import Arrays, Synset
 from crowdweb.synsets.models.arrays import Table, table
 
 #: How answers that are no choice are stored.

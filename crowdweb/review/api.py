@@ -14,6 +14,7 @@ from aggregation.methods.base import THRESHOLD
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import PageQuery, page, paged, valid
+from crowdweb.experts import experts
 from crowdweb.imports import truth
 from crowdweb.review import doubts, explaining, findings, judging, reasons, serializers, thresholds
 from crowdweb.review.comparing import Comparison
@@ -21,7 +22,7 @@ from crowdweb.review.crosstab import Crosstab, Selection
 from crowdweb.runs import outcomes, starting
 from crowdweb.runs.api import LabelSerializer, RunAccepted, accepted, finished, window
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_run
-from crowdweb.synsets import experts, images
+from crowdweb.synsets import images
 from crowdweb.synsets.models import Image, Synset
 
 

@@ -8,7 +8,7 @@ from django.http import QueryDict
 from aggregation import InputError, methods
 from aggregation.methods.base import THRESHOLD, Method, Parameter
 from crowdweb.core.api import MAX_ID
-from crowdweb.synsets import experts
+from crowdweb.experts import experts
 from crowdweb.synsets.models import Synset
 
 

@@ -11,9 +11,11 @@ from django.db.models import Count, QuerySet
 
 from aggregation import InputError
 from crowdweb.accounts.models import User
+from crowdweb.experts import experts, verdicts
 from crowdweb.experts.labelling import keys
-from crowdweb.synsets import bulk, experts, verdicts
-from crowdweb.synsets.models import ExpertLabel, Mark, Source, Synset, Verdict
+from crowdweb.experts.models import ExpertLabel, Mark, Source, Verdict
+from crowdweb.synsets import bulk
+from crowdweb.synsets.models import Synset
 
 
 @dataclass(frozen=True)

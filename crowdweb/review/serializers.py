@@ -3,11 +3,11 @@
 from rest_framework import serializers
 
 from crowdweb.core.api import Id, ImageKey, PageQuery
+from crowdweb.experts.models import ExpertLabel
 from crowdweb.review.explaining import Uncounted
 from crowdweb.review.judging import Status
 from crowdweb.review.reasons import Reason
 from crowdweb.runs.api import LabelSerializer
-from crowdweb.synsets.models import ExpertLabel
 
 
 class FinalRun(serializers.Serializer):

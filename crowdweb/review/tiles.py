@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from aggregation.votes import Ints
+from crowdweb.experts import experts
 from crowdweb.review import judging
 from crowdweb.review.crosstab import Cell
 from crowdweb.runs import outcomes
 from crowdweb.runs.labels import Labels
-from crowdweb.synsets import experts
 from crowdweb.synsets.models import Image, Snapshot, Synset
 
 #: With more choices than this, a type-ahead takes the place of a button for each.

@@ -7,12 +7,12 @@ import numpy as np
 from aggregation import engine
 from aggregation.inputs import Inputs
 from aggregation.votes import UNLABELLED, Bools, Ints
+from crowdweb.experts.models import Source
 from crowdweb.runs import storing
 from crowdweb.runs.models import Run
 from crowdweb.synsets.features import evidence
 from crowdweb.synsets.features.models import VectorSet
 from crowdweb.synsets.models.arrays import Table
-from crowdweb.synsets.models.experts import Source
 
 
 def compute(run: Run, expert: Ints, sets: Sequence[VectorSet] | None = None) -> dict[str, Table]:

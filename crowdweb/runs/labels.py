@@ -12,10 +12,11 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from numpy.typing import ArrayLike
 
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
+from crowdweb.experts.models import Mark, Verdict
 from crowdweb.runs import outcomes
 from crowdweb.runs.models import Run
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Arrays, Mark, Snapshot, Synset, Verdict
+from crowdweb.synsets.models import Arrays, Snapshot, Synset
 from crowdweb.synsets.models.arrays import Table
 from crowdweb.votes.models import Tally
 

@@ -10,9 +10,9 @@ from django.utils import timezone
 from aggregation import InputError
 from crowdweb.core.jobs.models import Job, Status
 from crowdweb.core.jobs.runner import JobContext, explain, handler
+from crowdweb.experts import verdicts
 from crowdweb.runs import computing, starting, storing
 from crowdweb.runs.models import Run
-from crowdweb.synsets import verdicts
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import changes, counting
 from crowdweb.votes.models import Tally

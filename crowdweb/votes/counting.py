@@ -19,8 +19,10 @@ from aggregation.choices import ordered
 from aggregation.readers.contract import Limits
 from aggregation.votes import Ints
 from crowdweb.core.jobs.runner import JobContext
-from crowdweb.synsets import bulk, images, snapshots, verdicts
-from crowdweb.synsets.models import Choice, ExpertLabel, Image, Snapshot, Synset, Worker
+from crowdweb.experts import verdicts
+from crowdweb.experts.models import ExpertLabel
+from crowdweb.synsets import bulk, images, snapshots
+from crowdweb.synsets.models import Choice, Image, Snapshot, Synset, Worker
 from crowdweb.synsets.models.arrays import Table
 from crowdweb.votes import changes, ledger, leftovers
 from crowdweb.votes.models import Tally, Vote, VoteSource

@@ -1,5 +1,5 @@
+from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys
-from crowdweb.synsets import experts
 from tests import factories
 from tests.routes.table import Route, of_synset
 

@@ -1,6 +1,6 @@
+from crowdweb.experts import experts
+from crowdweb.experts.models import Mark
 from crowdweb.review import judging
-from crowdweb.synsets import experts
-from crowdweb.synsets.models import Mark
 from tests.routes.table import Route, of_run, of_synset
 
 

@@ -127,8 +127,8 @@ def test_a_backup_is_of_one_moment_while_the_server_works(tmp_path, postgres, si
     tables = contents(tmp_path / "backup.zip")
     assert (
         before
-        <= len(tables["tables/synsets_expertlabel.jsonl"])
-        == len(tables["tables/synsets_verdict.jsonl"])
+        <= len(tables["tables/experts_expertlabel.jsonl"])
+        == len(tables["tables/experts_verdict.jsonl"])
     )
     site.run("restore", tmp_path / "backup.zip")
     site.environment["CROWDWEB_JOB_LOST_SECONDS"] = "8"
@@ -146,7 +146,7 @@ def test_on_sqlite_too_a_backup_is_of_one_moment(site):
         expert.wait_for_more()
         site.run("backup", "backup.zip")
     tables = contents(site.folder / "backup.zip")
-    assert 0 < len(tables["tables/synsets_expertlabel.jsonl"]) == len(tables["tables/synsets_verdict.jsonl"])
+    assert 0 < len(tables["tables/experts_expertlabel.jsonl"]) == len(tables["tables/experts_verdict.jsonl"])
     assert not expert.failures
 
 

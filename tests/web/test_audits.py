@@ -9,13 +9,14 @@ from django.db.models import RestrictedError
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
+from crowdweb.experts import experts, verdicts
 from crowdweb.experts.audits import judges, judging, reports, sampling
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.labelling import keys
+from crowdweb.experts.models import Source
 from crowdweb.runs import starting
 from crowdweb.runs.labels import RunLabels
-from crowdweb.synsets import experts, verdicts
-from crowdweb.synsets.models import Source, Synset, Worker
+from crowdweb.synsets.models import Synset, Worker
 from crowdweb.votes import counting, exclusions
 from tests import factories
 from tests.support import SHARED, needs_shared

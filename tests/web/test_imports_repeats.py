@@ -13,11 +13,11 @@ from django.utils import timezone
 from aggregation import InputError
 from crowdweb.core.jobs import queueing, runner
 from crowdweb.core.jobs.models import Job
+from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys
 from crowdweb.imports import cleanup, undoing, uploads
 from crowdweb.imports.models import Import
 from crowdweb.runs.labels import FinalLabels
-from crowdweb.synsets import experts
 from crowdweb.votes import ledger
 from crowdweb.votes.models import Vote
 from tests.factories import drain, images_of, import_rows, to_csv

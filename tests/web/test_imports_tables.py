@@ -3,10 +3,10 @@
 import pytest
 from django.urls import reverse
 
+from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys
 from crowdweb.imports import truth
 from crowdweb.runs.labels import FinalLabels, final_run
-from crowdweb.synsets import experts
 from tests.factories import drain, import_rows, run, to_csv
 from tests.web.importing import counted, done, refused, undo, upload
 

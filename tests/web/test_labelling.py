@@ -3,9 +3,9 @@ from django.urls import reverse
 
 from aggregation import contentious
 from crowdweb.accounts.projects.models import Member, Role
+from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys, screen
-from crowdweb.synsets import experts
-from crowdweb.synsets.models import Source
+from crowdweb.experts.models import Source
 from tests import factories
 from tests.web.importing import undo
 

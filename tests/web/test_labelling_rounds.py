@@ -5,10 +5,10 @@ import re
 import pytest
 from django.urls import reverse
 
+from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys, rounds
+from crowdweb.experts.models import Source
 from crowdweb.runs import starting
-from crowdweb.synsets import experts
-from crowdweb.synsets.models import Source
 from tests import factories
 
 

@@ -6,10 +6,10 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from crowdweb.core.jobs.models import Job
+from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys
 from crowdweb.runs import starting
 from crowdweb.runs.labels import final_run
-from crowdweb.synsets import experts
 from tests import factories
 from tests.web.synsets import add, create, pictures
 

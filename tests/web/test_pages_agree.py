@@ -23,7 +23,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from crowdweb.synsets import experts
+from crowdweb.experts import experts
 from crowdweb.synsets.models import Image, Worker
 from tests import factories
 from tests.releasing import rows_of, walk

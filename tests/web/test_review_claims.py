@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 from django.urls import reverse
 
+from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys
+from crowdweb.experts.models import Source
 from crowdweb.review import explaining, reasons
 from crowdweb.runs import outcomes
 from crowdweb.runs.labels import RunLabels, final_run
 from crowdweb.runs.models import Run
-from crowdweb.synsets import experts
-from crowdweb.synsets.models import Image, Source
+from crowdweb.synsets.models import Image
 from tests import factories
 from tests.web import synsets
 from tests.web.importing import file

@@ -6,11 +6,12 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from aggregation import aggregate
+from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys
+from crowdweb.experts.models import ExpertLabel, Source
 from crowdweb.runs import starting
 from crowdweb.runs.labels import final_run
-from crowdweb.synsets import experts
-from crowdweb.synsets.models import ExpertLabel, Image, Source, Worker
+from crowdweb.synsets.models import Image, Worker
 from tests import factories
 from tests.web.test_review_runs import shown, walk
 from tests.web.test_runs import PETS, change_choice, finals, say

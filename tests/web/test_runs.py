@@ -5,11 +5,12 @@ import pytest
 
 from aggregation import InputError, aggregate, engine, methods
 from crowdweb.core.jobs.models import Queue
+from crowdweb.experts import experts
+from crowdweb.experts.models import Source
 from crowdweb.runs import starting
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_run
 from crowdweb.runs.models import Run
-from crowdweb.synsets import experts
-from crowdweb.synsets.models import Source, Synset
+from crowdweb.synsets.models import Synset
 from crowdweb.votes import counting
 from tests import factories
 

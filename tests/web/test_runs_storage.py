@@ -8,10 +8,11 @@ from django.db.models.functions import Length
 from django.test.utils import CaptureQueriesContext
 
 from aggregation import aggregate
+from crowdweb.experts import experts
+from crowdweb.experts.models import Source
 from crowdweb.runs import storing
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_labels, final_run
-from crowdweb.synsets import experts
-from crowdweb.synsets.models import Arrays, Block, Source, Synset
+from crowdweb.synsets.models import Arrays, Block, Synset
 from crowdweb.synsets.models.arrays import table
 from crowdweb.votes import exclusions
 from tests import factories

@@ -9,11 +9,12 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from aggregation import simulation
+from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys
+from crowdweb.experts.models import Source
 from crowdweb.review.workers import charts
 from crowdweb.runs.labels import FinalLabels, final_run
-from crowdweb.synsets import experts
-from crowdweb.synsets.models import Source, Worker
+from crowdweb.synsets.models import Worker
 from tests import factories
 from tests.library.crowds import NAMES, answers, copies
 

@@ -2,12 +2,13 @@ import pytest
 from django.urls import reverse
 
 from crowdweb.core.jobs.models import Job
+from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys
+from crowdweb.experts.models import Source
 from crowdweb.review.workers import previews
 from crowdweb.runs import starting
 from crowdweb.runs.labels import final_run
-from crowdweb.synsets import experts
-from crowdweb.synsets.models import Arrays, Snapshot, Source, Synset, Worker
+from crowdweb.synsets.models import Arrays, Snapshot, Synset, Worker
 from crowdweb.votes.models import Vote
 from tests import factories
 from tests.web.test_workers import HOSTILE, csv_of, final_labels

@@ -7,7 +7,7 @@ from django.db.models import Q
 
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Member, Role
-from crowdweb.synsets.models import Mark
+from crowdweb.experts.models import Mark
 
 T = TypeVar("T")
 #: On the tile of an image that another expert has dealt with. Their answer would unblind this one.

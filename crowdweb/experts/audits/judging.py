@@ -9,12 +9,14 @@ from django.utils import timezone
 from aggregation import InputError
 from aggregation.choices import fold
 from crowdweb.accounts.models import User
+from crowdweb.experts import experts, verdicts
 from crowdweb.experts.audits import judges, sampling
 from crowdweb.experts.audits.models import Audit, Finding, Judgement, Sample
+from crowdweb.experts.experts import Answer
 from crowdweb.experts.labelling import keys
-from crowdweb.synsets import bulk, experts, images, verdicts
-from crowdweb.synsets.experts import Answer
-from crowdweb.synsets.models import Mark, Source, Synset
+from crowdweb.experts.models import Mark, Source
+from crowdweb.synsets import bulk, images
+from crowdweb.synsets.models import Synset
 
 
 def resolve(audit: Audit, labels: Sequence[tuple[str, str]]) -> list[tuple[int, Answer]]:

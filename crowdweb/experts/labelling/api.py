@@ -10,10 +10,12 @@ from aggregation import InputError
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import ImageKey, PageQuery, page_of_rows, paged, valid
+from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys, rounds
-from crowdweb.synsets import experts, images
+from crowdweb.experts.models import ExpertLabel, Mark, Source
+from crowdweb.synsets import images
 from crowdweb.synsets.api import PictureUrl
-from crowdweb.synsets.models import ExpertLabel, Mark, Source, Synset
+from crowdweb.synsets.models import Synset
 
 MAX_LABELS = 20_000
 

@@ -13,11 +13,12 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from aggregation import contentious, methods
 from aggregation.votes import Bools, Ints
 from crowdweb.accounts.models import User
+from crowdweb.experts import experts
 from crowdweb.experts.labelling.models import KeyImage
+from crowdweb.experts.models import Mark, Source, Verdict
 from crowdweb.runs import starting
 from crowdweb.runs.models import Run
-from crowdweb.synsets import experts
-from crowdweb.synsets.models import Mark, Snapshot, Source, Synset, Verdict
+from crowdweb.synsets.models import Snapshot, Synset
 
 #: Run when a round is finished, so that the reviewer can set the default beside the papers' methods.
 METHODS_AFTER_ROUND = (methods.DEFAULT, "majority", "sens-spec", "supervised", "tag")

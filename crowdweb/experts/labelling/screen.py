@@ -13,7 +13,7 @@ from django.http import HttpRequest, JsonResponse
 from django.utils import timezone
 
 from aggregation import InputError
-from crowdweb.synsets import experts
+from crowdweb.experts import experts
 from crowdweb.synsets.models import Image, Synset
 
 SUPERSEDED = "An answer that had waited to be sent was dropped, as its image has a newer label."

@@ -14,11 +14,12 @@ from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.consistency import consistent_read
+from crowdweb.experts import experts, verdicts
 from crowdweb.experts.labelling import keys, rounds, screen
+from crowdweb.experts.models import Mark
 from crowdweb.runs import starting
 from crowdweb.runs.labels import final_run
-from crowdweb.synsets import experts, verdicts
-from crowdweb.synsets.models import Mark, Synset
+from crowdweb.synsets.models import Synset
 
 
 class DefinitionForm(forms.Form):

@@ -11,12 +11,14 @@ from django.utils import timezone
 from aggregation import InputError
 from aggregation.choices import fold
 from crowdweb.accounts.models import User
+from crowdweb.experts import experts
 from crowdweb.experts.audits import judges
 from crowdweb.experts.audits.judging import correct_labels
+from crowdweb.experts.models import Mark
 from crowdweb.releases.auditing import sampling
 from crowdweb.releases.models import Drawn, Part, ReleaseAudit, ReleaseJudgement
-from crowdweb.synsets import bulk, experts, images
-from crowdweb.synsets.models import Image, Mark, Synset
+from crowdweb.synsets import bulk, images
+from crowdweb.synsets.models import Image, Synset
 
 MARKS = (Mark.AMBIGUOUS.value, Mark.UNSEEN.value, Mark.CLEARED.value)
 

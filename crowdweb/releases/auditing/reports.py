@@ -12,9 +12,9 @@ from django.db.models import Count, Exists, OuterRef, QuerySet
 from aggregation import error_rate
 from aggregation.audit import Estimate
 from crowdweb.core.templatetags.pages import counted, percent
+from crowdweb.experts.models import Mark
 from crowdweb.releases.auditing.judging import parts_of
 from crowdweb.releases.models import Drawn, Release, ReleaseAudit, ReleaseJudgement
-from crowdweb.synsets.models import Mark
 
 
 class Row(NamedTuple):

@@ -5,11 +5,12 @@ from django.db import transaction
 
 from aggregation import error_rate
 from crowdweb.accounts.models import User
+from crowdweb.experts.models import Mark
 from crowdweb.releases import frozen
 from crowdweb.releases.models import Drawn, Release, ReleaseAudit
 from crowdweb.releases.sheets import FrozenSheet, parts_in_turn
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Arrays, Mark
+from crowdweb.synsets.models import Arrays
 from crowdweb.synsets.models.arrays import Table, table
 
 DEFAULT_SIZE, MAX_SIZE = 200, 5000

@@ -13,12 +13,12 @@ from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.paging import Pager
+from crowdweb.experts import experts
 from crowdweb.experts.audits import judges
 from crowdweb.experts.labelling import screen
 from crowdweb.releases.auditing import judging, reports, sampling
 from crowdweb.releases.forms import ReleaseAuditForm
 from crowdweb.releases.models import Release, ReleaseAudit, ReleaseJudgement
-from crowdweb.synsets import experts
 
 
 @require_POST

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aggregation.votes import Ints
+from crowdweb.experts.models import Mark, Verdict
 from crowdweb.releases import frozen, selection
 from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.datasets.recipes import yes_of
@@ -14,7 +15,6 @@ from crowdweb.releases.models import Drawn
 from crowdweb.releases.selection import IN, MARKS, reason
 from crowdweb.releases.sheets import FrozenSheet, parts_in_turn
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Mark, Verdict
 from crowdweb.synsets.models.arrays import Table, table
 
 Progress = Callable[[float, str], None]

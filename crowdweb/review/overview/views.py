@@ -15,12 +15,13 @@ from crowdweb.core.consistency import consistent_read
 from crowdweb.core.jobs.models import PENDING
 from crowdweb.core.paging import Pager
 from crowdweb.experts.labelling import rounds
+from crowdweb.experts.models import Mark
 from crowdweb.imports import adding
 from crowdweb.review.overview import counts, listing, refreshing
 from crowdweb.runs import outcomes, starting
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets.editing import deleting
-from crowdweb.synsets.models import Image, Mark, Synset
+from crowdweb.synsets.models import Image, Synset
 
 _STATES = listing.STATES | {listing.NO_VOTES: "No votes yet"}
 _EXAMPLES = 7

@@ -18,11 +18,11 @@ from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.paging import Pager, whole_number
 from crowdweb.core.templatetags.pages import counted
+from crowdweb.experts import experts
 from crowdweb.releases import measured
 from crowdweb.review import doubts, explaining, forms, judging, reasons, tiles
 from crowdweb.review.views.runs import in_method_order
 from crowdweb.runs.labels import FinalLabels
-from crowdweb.synsets import experts
 from crowdweb.synsets.models import Image, Synset
 
 _QUEUE, _VOTES, _HISTORY = 24, 100, 50

@@ -15,9 +15,9 @@ from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Job, Queue
 from crowdweb.core.jobs.runner import JobContext
+from crowdweb.experts import verdicts
 from crowdweb.runs import starting
 from crowdweb.runs.labels import FinalLabels
-from crowdweb.synsets import verdicts
 from crowdweb.synsets.features import evidence
 from crowdweb.synsets.models import Snapshot, Synset, Worker
 from crowdweb.votes import counting

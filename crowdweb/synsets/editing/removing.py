@@ -21,9 +21,10 @@ from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Job
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.core.templatetags.pages import counted
+from crowdweb.experts import verdicts
 from crowdweb.imports import linking
 from crowdweb.imports.models import HeldPicture
-from crowdweb.synsets import bulk, images, verdicts
+from crowdweb.synsets import bulk, images
 from crowdweb.synsets.editing import deleting
 from crowdweb.synsets.features.models import Kind
 from crowdweb.synsets.models import Arrays, Block, Image, ImageSet, Synset, key_digest

@@ -1,5 +1,4 @@
 from crowdweb.synsets.models.arrays import Arrays, Block
-from crowdweb.synsets.models.experts import ExpertLabel, Mark, Source, Verdict
 from crowdweb.synsets.models.images import AddedImage, Image, ImageSet, Picture
 from crowdweb.synsets.models.keyed import key_digest
 from crowdweb.synsets.models.snapshot import Snapshot
@@ -11,15 +10,11 @@ __all__ = [
     "Arrays",
     "Block",
     "Choice",
-    "ExpertLabel",
     "Image",
     "ImageSet",
-    "Mark",
     "Picture",
     "Snapshot",
-    "Source",
     "Synset",
-    "Verdict",
     "Worker",
     "key_digest",
 ]

@@ -12,8 +12,10 @@ from django.utils import timezone
 from aggregation import InputError
 from aggregation.choices import fold, is_pair
 from crowdweb.accounts.models import User
-from crowdweb.synsets import images, verdicts
-from crowdweb.synsets.models import ExpertLabel, Mark, Source, Synset
+from crowdweb.experts import verdicts
+from crowdweb.experts.models import ExpertLabel, Mark, Source
+from crowdweb.synsets import images
+from crowdweb.synsets.models import Synset
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from aggregation.votes import UNLABELLED, Ints
+from crowdweb.experts.models import ExpertLabel, Mark, Source, Verdict
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import ExpertLabel, Mark, Source, Synset, Verdict
+from crowdweb.synsets.models import Synset
 
 
 def histories(synset: Synset, image_ids: Iterable[int]) -> dict[int, list[ExpertLabel]]:

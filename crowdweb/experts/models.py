@@ -4,8 +4,7 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from crowdweb.synsets.models.images import Image
-from crowdweb.synsets.models.synsets import Choice, Synset
+from crowdweb.synsets.models import Choice, Image, Synset
 
 
 class Source(models.TextChoices):
