@@ -87,5 +87,3 @@ for (const name of ["htmx:responseError", "htmx:sendError"]) {
     if (detail.requestConfig.verb !== "get") document.getElementById("failure").showModal();
   });
 }
-
-document.querySelector('.tabs [aria-current="page"]')?.scrollIntoView({ block: "nearest", inline: "center" });

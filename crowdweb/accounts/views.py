@@ -143,7 +143,6 @@ def reset_password(request: HttpRequest, secret: str) -> HttpResponse:
 
 def _account(request: HttpRequest, status: int = 200, **given: Any) -> HttpResponse:
     context = {
-        "tab": "account",
         "tokens": cast(User, request.user).tokens.order_by("-pk"),
         "password_form": ChangePasswordForm(),
         "token_form": TokenForm(),
@@ -159,7 +158,6 @@ def _users(request: HttpRequest, status: int = 200, **given: Any) -> HttpRespons
         "-is_active", Lower("username"), "pk"
     )
     context = {
-        "tab": "users",
         "people": ordered[pager.start : pager.stop],
         "pager": pager,
         "search": search,

@@ -50,7 +50,6 @@ def _frame(collection: Collection) -> dict[str, Any]:
         "project": collection.project,
         "synset": synset,
         "frame": "synsets/base.html" if synset else "projects/base.html",
-        "tab": "collections",
     }
 
 
@@ -66,7 +65,7 @@ def collections(request: HttpRequest, pk: int) -> HttpResponse:
 def new(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
     earlier = Collection.objects.filter(parts__synset=synset).order_by("-pk")[:10]
-    context: dict[str, Any] = {"synset": synset, "tab": "collections", "earlier": earlier}
+    context: dict[str, Any] = {"synset": synset, "earlier": earlier}
     if reason := managing.why_not(synset):
         return render(request, "collecting/not_ready.html", context | {"reason": reason})
     data = request.POST if request.method == "POST" else None
@@ -186,7 +185,6 @@ def instructions(request: HttpRequest, pk: int, synset_id: int) -> HttpResponse:
     context = {
         "collection": part.collection,
         "synset": part.synset,
-        "tab": "collections",
         "instructions": form,
     }
     return render(request, "collecting/instructions.html", context, status=400 if form.errors else 200)

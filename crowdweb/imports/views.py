@@ -37,7 +37,7 @@ def history(request: HttpRequest, pk: int) -> HttpResponse:
         "pager": pager,
         "job": jobs[-1] if jobs else None,
     }
-    return render(request, "imports/history.html", context | {"project": project, "tab": "imports"})
+    return render(request, "imports/history.html", context | {"project": project})
 
 
 @require_form
@@ -68,7 +68,6 @@ def _upload(request: HttpRequest, project: Project) -> HttpResponse:
         "limit": Limits.from_environment().file_bytes,
         "most_files": settings.DATA_UPLOAD_MAX_NUMBER_FILES or "",
         "project": project,
-        "tab": "imports",
     }
     return render(request, "imports/upload.html", context, status=400 if form.errors else 200)
 
@@ -118,7 +117,6 @@ def draft(request: HttpRequest, pk: int) -> HttpResponse:
         ],
         "synsets": source.project.synsets.visible().order_by("-pk").values_list("name", flat=True)[:200],
         "project": source.project,
-        "tab": "imports",
     }
     return render(request, "imports/preview.html", context, status=400 if form.errors else 200)
 
@@ -161,7 +159,6 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         .first(),
         "skipped": [(reason, n, source.report["examples"].get(reason, [])) for reason, n in skipped],
         "project": source.project,
-        "tab": "imports",
     }
     return render(request, "imports/import.html", context)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,11 @@ from crowdweb.synsets.models.arrays import Table
 
 _LAYOUT = tables.Layout(named=True)
 _NOTHING = "There are no labels to release yet. Import some votes first."
+
+
+def next_name(project: Project) -> str:
+    taken = set(project.releases.visible().values_list("name", flat=True))
+    return next(f"v{n}" for n in count(len(taken) + 1) if f"v{n}" not in taken)
 
 
 @transaction.atomic

@@ -1,5 +1,4 @@
 from collections.abc import Mapping
-from itertools import count
 from typing import Any
 from urllib.parse import urlencode
 
@@ -33,7 +32,7 @@ _COUNTED_AT_ONCE = 20_000
 @require_safe
 def export(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-    context: dict[str, Any] = {"synset": synset, "project": synset.project, "tab": "export"}
+    context: dict[str, Any] = {"synset": synset, "project": synset.project}
     context |= _batch(request, Synset.objects.visible().filter(pk=pk), reverse("api:needs-votes", args=[pk]))
     if request.headers.get("HX-Target") == "batch-count":
         return render(request, "releases/_batch_count.html", context)
@@ -75,7 +74,6 @@ def project_export(request: HttpRequest, pk: int) -> HttpResponse:
         return render(request, "releases/_batch_count.html", context)
     context |= {
         "project": project,
-        "tab": "releases",
         "today": _today(project),
         "has_pictures": project.pictures.exists(),
         **_links(request, reverse("api:project-labels", args=[pk]), {}),
@@ -94,14 +92,12 @@ def releases(request: HttpRequest, pk: int) -> HttpResponse:
             return redirect("job", freezing.start(project, **form.cleaned_data, user=user_of(request)).job_id)
         except InputError as error:
             form.add_error("name", str(error))
-    taken = set(project.releases.visible().values_list("name", flat=True))
-    form.initial["name"] = next(f"v{n}" for n in count(len(taken) + 1) if f"v{n}" not in taken)
-    pager = Pager.of(request, len(taken))
+    form.initial["name"] = freezing.next_name(project)
+    pager = Pager.of(request, project.releases.visible().count())
     if not (today := _today(project))["stale"]:
         del form.fields["allow_stale"]
     context = {
         "project": project,
-        "tab": "releases",
         "form": form,
         "today": today,
         "releases": project.releases.visible().defer("card").order_by("-frozen")[pager.start : pager.stop],
@@ -124,7 +120,6 @@ def release(request: HttpRequest, pk: int) -> HttpResponse:
     others = project.releases.visible().exclude(pk=pk).order_by("-frozen").values("pk", "name")
     context = {
         "project": project,
-        "tab": "releases",
         "release": release,
         "card": release.card,
         "sources": release.card["sources"][:_SOURCES_SHOWN],
@@ -170,7 +165,7 @@ def comparison(request: HttpRequest, pk: int) -> HttpResponse:
         "old__card", "new__card"
     )
     comparison = fetch(request, comparisons, pk, Role.VIEWER)
-    context: dict[str, Any] = {"project": comparison.project, "tab": "releases", "comparison": comparison}
+    context: dict[str, Any] = {"project": comparison.project, "comparison": comparison}
     differences = comparison.differences.order_by("pk")
     if comparison.done and comparison.synset_count:
         whole = differences.select_related("arrays", "old__arrays", "new__arrays")

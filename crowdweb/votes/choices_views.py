@@ -62,7 +62,6 @@ def _context(request: HttpRequest, synset: Synset, data: QueryDict | None) -> di
         "search": search,
         "pager": pager,
         "synset": synset,
-        "tab": "synset",
     }
 
 

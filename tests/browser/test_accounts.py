@@ -19,7 +19,7 @@ def test_an_admin_invites_somebody_new_and_later_deletes_the_project(visit, proj
     for text, key in (("newcomer", "Tab"), (NEW_PASSWORD, "Tab"), (NEW_PASSWORD, "Enter")):
         guest.keyboard.type(text)
         guest.keyboard.press(key)
-    guest.get_by_role("link", name="Members").click()
+    guest.get_by_role("link", name="Settings").click()
     expect(guest.get_by_role("row", name="newcomer")).to_contain_text("expert")
     guest.goto(link)
     expect(guest.get_by_role("heading", name="This link no longer works")).to_be_visible()

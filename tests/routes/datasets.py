@@ -1,7 +1,7 @@
 from crowdweb.releases.datasets import building, recipes
 from tests import factories
 from tests.routes.releases import of_release, release
-from tests.routes.table import Route
+from tests.routes.table import Route, of_synset
 
 
 def of_dataset(world):
@@ -13,6 +13,8 @@ def of_dataset(world):
 
 FORM = {"validation": 10, "test": 10, "seed": 0, "min_probability": 0}
 ROUTES = [
+    Route("training-set", "viewer", of_synset),
+    Route("training-set", "expert", of_synset, "post"),
     Route("datasets", "viewer", of_release),
     Route("datasets", "expert", of_release, "post", lambda w: FORM),
     Route("dataset", "viewer", of_dataset),

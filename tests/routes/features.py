@@ -18,6 +18,7 @@ def of_waiting(world):
 
 
 ROUTES = [
+    Route("synset-features", "viewer", of_synset),
     Route("features", "viewer", of_project),
     Route("features-embed", "admin", of_project, "post"),
     Route("features-upload", "admin", of_project, "post", a_file),

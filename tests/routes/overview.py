@@ -31,6 +31,7 @@ ROUTES = [
     Route("next-synset", "expert", of_project),
     Route("run-stale", "expert", of_project, "post"),
     Route("synset", "viewer", of_synset),
+    Route("agreement", "viewer", of_synset),
     Route("refresh", "expert", of_synset, "post"),
     Route("api:overview", "viewer", of_project),
     Route("api:run-stale", "expert", of_project, "post"),

@@ -32,7 +32,7 @@ def settings(request: HttpRequest, pk: int) -> HttpResponse:
         Project.objects.filter(pk=pk).update(**form.cleaned_data)
         messages.success(request, "Saved.")
         return redirect("project-settings", pk)
-    context = {"project": project, "tab": "project-settings", "form": form}
+    context = {"project": project, "form": form}
     return render(request, "projects/settings.html", context, status=400 if form.errors else 200)
 
 
@@ -56,7 +56,6 @@ def all_members(request: HttpRequest, pk: int) -> HttpResponse:
     ordered = project.members.select_related("user").order_by("-role", Lower("user__username"), "pk")
     context |= {
         "project": project,
-        "tab": "members",
         "members": ordered[pager.start : pager.stop],
         "pager": pager,
         "invitations": members.open_invitations().filter(project=project).order_by("-pk"),

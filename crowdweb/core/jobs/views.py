@@ -33,7 +33,6 @@ def jobs(request: HttpRequest, pk: int) -> HttpResponse:
     rows = project.jobs.filter(matches[shown]).order_by(*("-status", "pk") if shown == "pending" else ["-pk"])
     context = {
         "project": project,
-        "tab": "jobs",
         "jobs": rows.select_related("created_by").defer("arguments", "result")[pager.start : pager.stop],
         "pager": pager,
         "shown": shown,

@@ -1,12 +1,9 @@
 """Tags and filters that every template has."""
 
 import math
-from typing import Any
 
 from django import template
 from django.template.defaultfilters import pluralize
-from django.urls import reverse
-from django.utils.html import format_html
 
 register = template.Library()
 
@@ -26,11 +23,3 @@ def percent(share: float | None, decimals: int = 0) -> str:
 def counted(number: int, noun: str) -> str:
     """1200|counted:"vote" → 1,200 votes."""
     return f"{number:,} {noun}{pluralize(number)}"
-
-
-@register.simple_tag(takes_context=True)
-def tab(context: template.Context, name: str, title: str, *args: Any) -> str:
-    """A link in a row of tabs. A page marks its own with `tab` in its context."""
-    url = reverse(name, args=args)
-    current = "page" if context.get("tab") == name else "false"
-    return format_html('<a href="{}" aria-current="{}">{}</a>', url, current, title)

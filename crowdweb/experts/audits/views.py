@@ -35,7 +35,6 @@ def audits(request: HttpRequest, pk: int) -> HttpResponse:
     pager = Pager.of(request, found.count(), 10)
     context = {
         "synset": synset,
-        "tab": "audits",
         "form": form,
         "has_runs": synset.runs.done().exists(),
         "reports": reports.summaries(list(found[pager.start : pager.stop])),
@@ -53,7 +52,6 @@ def report(request: HttpRequest, pk: int) -> HttpResponse:
     summary = reports.summary(audit)
     context = {
         "synset": audit.synset,
-        "tab": "audits",
         "audit": audit,
         "report": summary,
         "measures": figures.measures(summary),
@@ -75,7 +73,7 @@ def judge(request: HttpRequest, pk: int) -> HttpResponse:
         differs = any(item.image.pk == image and item.others == judges.DIFFERS for item in items)
         return screen.reply(items, notice=judges.DIFFERENCE if differs else "")
     context = screen.context(audit.synset, _items(audit, user), reverse("audit-judge", args=[pk]))
-    return render(request, "audits/judge.html", context | {"audit": audit, "tab": "audits"})
+    return render(request, "audits/judge.html", context | {"audit": audit})
 
 
 @require_POST

@@ -38,7 +38,7 @@ def label(request: HttpRequest, pk: int) -> HttpResponse:
         keys.label(synset, user, [(image, answer)], given=given)
         return screen.reply(_items(synset, user.pk), notice=_notice(synset, user, image, answer, given))
     context = screen.context(synset, _items(synset, user.pk), reverse("label", args=[pk]))
-    context |= {"tab": "label", "standing": rounds.standing(synset), "final": final_run(synset)}
+    context |= {"standing": rounds.standing(synset), "final": final_run(synset)}
     begun = synset.current.vote_count or synset.key_images.exists()
     return render(request, "labelling/keys.html" if begun else "labelling/none.html", context)
 
@@ -65,7 +65,7 @@ def outcome(request: HttpRequest, pk: int) -> HttpResponse:
         starting.start(synset, user=user_of(request))
         return redirect("round-outcome", pk)
     now = rounds.standing(synset)
-    context = {"synset": synset, "tab": "label", "standing": now, "default": methods.DEFAULT}
+    context = {"synset": synset, "standing": now, "default": methods.DEFAULT}
     if request.headers.get("HX-Request"):
         return render(request, "labelling/_finished.html", context | {"final": final_run(synset)})
     if now.run and now.before:

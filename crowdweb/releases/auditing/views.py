@@ -38,7 +38,6 @@ def report(request: HttpRequest, pk: int) -> HttpResponse:
     found = reports.Report(audit)
     context: dict[str, Any] = {
         "project": audit.project,
-        "tab": "releases",
         "release": audit.release,
         "audit": audit,
         "report": found.summary(),
@@ -80,7 +79,7 @@ def judge(request: HttpRequest, pk: int) -> HttpResponse:
         differs = any(item.id == drawn and item.others == judges.DIFFERS for item in items)
         return screen.reply(items, questions, judges.DIFFERENCE if differs else "")
     context = screen.mixed_context(*_screen(audit, user), reverse("release-audit-judge", args=[pk]))
-    context |= {"base": "projects/base.html", "project": audit.project, "tab": "releases", "audit": audit}
+    context |= {"base": "projects/base.html", "project": audit.project, "audit": audit}
     return render(request, "releases/judge.html", context)
 
 

@@ -3,6 +3,7 @@ from django.urls import path
 from crowdweb.releases.datasets import api, views
 
 pages = [
+    path("synsets/<int:pk>/training-set/", views.training_set, name="training-set"),
     path("releases/<int:pk>/datasets/", views.datasets, name="datasets"),
     path("datasets/<int:pk>/", views.dataset, name="dataset"),
     path("datasets/<int:pk>/delete/", views.delete, name="dataset-delete"),

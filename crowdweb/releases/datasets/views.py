@@ -9,14 +9,17 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.consistency import consistent_read
+from crowdweb.core.jobs.models import PENDING
 from crowdweb.core.paging import Pager, whole_number
+from crowdweb.releases import freezing
 from crowdweb.releases.datasets import building, card, entries
 from crowdweb.releases.datasets.forms import DatasetForm
 from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.models import Part, Release
 from crowdweb.releases.sheets import parts_in_turn
+from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets import bulk, images
-from crowdweb.synsets.models import Image
+from crowdweb.synsets.models import Image, Synset
 
 _CLASSES_SHOWN = 100
 
@@ -30,9 +33,7 @@ def datasets(request: HttpRequest, pk: int) -> HttpResponse:
         pk,
         Role.EXPERT if posted else Role.VIEWER,
     )
-    # With the last one's seed and splits, its pictures stay where they were.
-    last = Dataset.objects.filter(release__project=release.project).exclude(arrays=None).order_by("pk").last()
-    initial = last and DatasetForm.split_of(last)
+    initial = _last_split(release)
     if refused := release.datasets.filter(pk=whole_number(request, "like") or 0).first():
         initial = DatasetForm.values_of(refused)
     form = DatasetForm(release, request.POST if posted else None, initial=initial)
@@ -41,7 +42,6 @@ def datasets(request: HttpRequest, pk: int) -> HttpResponse:
     pager = Pager.of(request, release.datasets.count(), 10)
     context = {
         "project": release.project,
-        "tab": "releases",
         "release": release,
         "form": form,
         "datasets": release.datasets.select_related("job").order_by("-pk")[pager.start : pager.stop],
@@ -50,13 +50,46 @@ def datasets(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "datasets/datasets.html", context, status=400 if posted else 200)
 
 
+@require_http_methods(["GET", "HEAD", "POST"])
+def training_set(request: HttpRequest, pk: int) -> HttpResponse:
+    """From a synset to a training set: its labels are frozen in a release, and then that is split."""
+    posted = request.method == "POST"
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT if posted else Role.VIEWER)
+    project = synset.project
+    freezing_now = project.releases.filter(frozen=None, job__kind="release", job__status__in=PENDING)
+    if posted:
+        begun = freezing_now.first() or freezing.start(
+            project, freezing.next_name(project), user=user_of(request)
+        )
+        return redirect(f"{request.path}?release={begun.pk}")
+    release = project.releases.filter(pk=whole_number(request, "release") or 0).first()
+    parts = Part.objects.filter(synset=synset, release__in=project.releases.visible())
+    own = set(parts.values_list("pk", flat=True))
+    made = Dataset.objects.filter(release__in=parts.values("release")).select_related("job", "release")
+    context = {
+        "synset": synset,
+        "size": FinalLabels(synset).size,
+        "release": release,
+        "earlier": project.releases.visible().filter(parts__synset=synset).defer("card").order_by("-pk")[:3],
+        "datasets": [one for one in made.defer("release__card").order_by("-pk")[:50] if own & set(one.parts)],
+    }
+    if release and (part := parts.filter(release=release).first()):
+        context["form"] = DatasetForm(release, initial=_last_split(release) | {"classes": part.pk})
+    return render(request, "datasets/training_set.html", context)
+
+
+def _last_split(release: Release) -> dict[str, Any]:
+    """With the last training set's seed and splits, its pictures stay where they were."""
+    last = Dataset.objects.filter(release__project=release.project).exclude(arrays=None).order_by("pk").last()
+    return DatasetForm.split_of(last) if last else {}
+
+
 @require_safe
 @consistent_read
 def dataset(request: HttpRequest, pk: int) -> HttpResponse:
     dataset = fetch(request, Dataset.objects.whole(), pk, Role.VIEWER)
     context: dict[str, Any] = {
         "project": dataset.project,
-        "tab": "releases",
         "dataset": dataset,
         "release": dataset.release,
     }

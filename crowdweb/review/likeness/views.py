@@ -15,7 +15,6 @@ from crowdweb.core.paging import Pager, whole_number
 from crowdweb.review import tiles
 from crowdweb.review.likeness.atlas import COLOURS, PICTURES, SURE, Atlas, Box
 from crowdweb.review.likeness.finding import Finder
-from crowdweb.review.views.images import queue_context
 from crowdweb.synsets.features import coverage
 from crowdweb.synsets.features.models import Coverage
 from crowdweb.synsets.models import Synset
@@ -36,19 +35,14 @@ def _tiles(finder: Finder, rows: Any) -> list[tiles.Tile]:
 def _queue_context(finder: Finder) -> dict[str, Any]:
     uncompared = finder.uncompared()
     counts = {"uncompared": uncompared, "compared": finder.synset.current.image_count - uncompared}
-    return queue_context(finder.synset) | counts
+    return tiles.controls(finder.synset) | counts | {"synset": finder.synset}
 
 
-def _unmapped(request: HttpRequest, synset: Synset, tab: str) -> HttpResponse:
+def _unmapped(request: HttpRequest, synset: Synset) -> HttpResponse:
     kinds = (coverage.MAP, coverage.EMBED, coverage.PUBLISH)
     job = synset.project.jobs.filter(kind__in=kinds, status__in=PENDING).order_by("pk").first()
     known = Coverage.objects.filter(synset=synset, record__has_key="features").exists()
-    context = {
-        "synset": synset,
-        "tab": tab,
-        "job": job and (job.groups.first() or job),
-        "has_features": known,
-    }
+    context = {"synset": synset, "job": job and (job.groups.first() or job), "has_features": known}
     return render(request, "likeness/unmapped.html", context)
 
 
@@ -77,7 +71,7 @@ def similar(request: HttpRequest, pk: int, image_id: int) -> HttpResponse:
 def duplicates(request: HttpRequest, pk: int) -> HttpResponse:
     synset = _synset(request, pk)
     if (finder := Finder.of(synset)) is None:
-        return _unmapped(request, synset, "queue")
+        return _unmapped(request, synset)
     groups = finder.groups()
     waiting = [group for group in groups if group.open]
     context = _queue_context(finder) | {"group_count": len(groups), "open_count": len(waiting)}
@@ -114,7 +108,7 @@ def _tiles_by_row(finder: Finder, rows: Any) -> dict[int, tiles.Tile]:
 def outliers(request: HttpRequest, pk: int) -> HttpResponse:
     synset = _synset(request, pk)
     if (finder := Finder.of(synset)) is None:
-        return _unmapped(request, synset, "queue")
+        return _unmapped(request, synset)
     rows = finder.outliers()
     pager = Pager.of(request, len(rows), _TILES)
     context = {"pager": pager, "tiles": _tiles(finder, rows[pager.start : pager.stop])}
@@ -127,7 +121,7 @@ def outliers(request: HttpRequest, pk: int) -> HttpResponse:
 def map_page(request: HttpRequest, pk: int) -> HttpResponse:
     synset = _synset(request, pk)
     if (finder := Finder.of(synset)) is None:
-        return _unmapped(request, synset, "map")
+        return _unmapped(request, synset)
     atlas, region = Atlas(finder), Box.parse(request.GET.get("region", ""))
     view = (Box.parse(request.GET.get("view", "")) or Box()).square()
     legend, wanted = atlas.legend(), whole_number(request, "label")
@@ -140,7 +134,6 @@ def map_page(request: HttpRequest, pk: int) -> HttpResponse:
     show = request.GET.get("show") or ("pictures" if np.count_nonzero(in_view) <= _FEW else "dots")
     context = {
         "synset": synset,
-        "tab": "map",
         "mapped": len(atlas.rows),
         "unmapped": synset.current.image_count - len(atlas.rows),
         "view": view,

@@ -24,7 +24,7 @@ from crowdweb.synsets.editing import deleting
 from crowdweb.synsets.models import Image, Synset
 
 _STATES = listing.STATES | {listing.NO_VOTES: "No votes yet"}
-_EXAMPLES = 7
+_EXAMPLES, _SPLIT = 7, 14
 #: With more choices than this, a table takes the place of a card with examples for each.
 _CARDS = 12
 
@@ -63,7 +63,6 @@ def project(request: HttpRequest, pk: int) -> HttpResponse:
     jobs = project.jobs.filter(status__in=PENDING, waiting=False, not_before=None)
     context = {
         "project": project,
-        "tab": "project",
         "synsets": synsets.defer("snapshot__choices")[pager.start : pager.stop],
         "pager": pager,
         "totals": listing.totals(project) | {"images": counts.project_images(project)},
@@ -108,7 +107,6 @@ def synset(request: HttpRequest, pk: int) -> HttpResponse:
     overturned, tied = outcomes.counts(final.run) if final.run else (0, 0)
     context = _choices(request, final, labelled) | {
         "synset": synset,
-        "tab": "synset",
         "run": final.run,
         "overturned": overturned,
         "tied": tied,
@@ -163,6 +161,21 @@ def _examples(final: FinalLabels) -> list[list[Image]]:
     labels = final.take(rows[rows >= 0])
     images = final.synset.images_by_id(labels.ids.tolist())
     return [[images[pk] for pk in labels.ids[labels.label == i][:_EXAMPLES].tolist()] for i in indices]
+
+
+@require_safe
+@consistent_read
+def agreement(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+    snapshot = synset.current
+    split = snapshot.arrays.take("images", counts.most_split(snapshot, _SPLIT))
+    images = synset.images_by_id(split["id"].tolist())
+    tiles = [
+        (images[pk], [(snapshot.choices[c]["name"], votes[c]) for c in (-votes).argsort()[:3] if votes[c]])
+        for pk, votes in zip(split["id"].tolist(), split["counts"].astype(int), strict=True)
+    ]
+    context = {"synset": synset, "snapshot": snapshot, "tiles": tiles}
+    return render(request, "overview/agreement.html", context)
 
 
 @require_POST

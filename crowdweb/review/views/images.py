@@ -43,7 +43,6 @@ def image(request: HttpRequest, pk: int, image_id: int) -> HttpResponse:
     why, pager = reasons.explain(run, image, ballots), Pager.of(request, len(ballots), _VOTES)
     context = tiles.controls(synset) | {
         "synset": synset,
-        "tab": "disagreements",
         "image": image,
         "final": final.run,
         "label": explaining.final_label(final, image),
@@ -70,21 +69,27 @@ def queue(request: HttpRequest, pk: int) -> HttpResponse:
     run = doubts.order(final, whole_number(request, "run"))
     labels, onward = doubts.doubtful(final, run, whole_number(request, "from") or 0, _QUEUE)
     shown = tiles.tiles(synset, synset.current, labels)
-    context: dict[str, Any] = {"run": run, "final": final.run, "tiles": shown, "onward": onward}
+    context: dict[str, Any] = {
+        "synset": synset,
+        "run": run,
+        "final": final.run,
+        "tiles": shown,
+        "onward": onward,
+    }
     if run:
         context |= {"labelled": sum(run.label_counts), "measured": measured.wrong_labels(run)}
-    return render(request, "review/queue.html", queue_context(synset) | context)
+    return render(request, "review/queue.html", tiles.controls(synset) | context)
 
 
 @never_cache
 @require_safe
 def disputes(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-    context = queue_context(synset)
-    pager = Pager.of(request, context["dispute_count"], _QUEUE)
+    pager = Pager.of(request, judging.disputes(synset).count(), _QUEUE)
     rows = synset.current.image_rows([v.image_id for v in judging.disputes(synset)[pager.start : pager.stop]])
     shown = tiles.tiles(synset, synset.current, FinalLabels(synset).take(rows[rows >= 0]))
-    return render(request, "review/disputes.html", context | {"tiles": shown, "pager": pager})
+    context = {"synset": synset, "tiles": shown, "pager": pager}
+    return render(request, "review/disputes.html", tiles.controls(synset) | context)
 
 
 @never_cache
@@ -93,13 +98,8 @@ def history(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
     pager = Pager.of(request, synset.expert_labels.count(), _HISTORY)
     labels = judging.annotated(synset, judging.history(synset)[pager.start : pager.stop])
-    context = {"history": labels, "pager": pager}
-    return render(request, "review/history.html", queue_context(synset) | context)
-
-
-def queue_context(synset: Synset) -> dict[str, Any]:
-    count = judging.disputes(synset).count()
-    return tiles.controls(synset) | {"synset": synset, "tab": "queue", "dispute_count": count}
+    context = {"synset": synset, "history": labels, "pager": pager}
+    return render(request, "review/history.html", tiles.controls(synset) | context)
 
 
 def _refusals_as_json(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:

@@ -37,7 +37,7 @@ def disagreements(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
     final, runs = final_run(synset), synset.runs.select_related("job").order_by("-pk")
     if final is None:
-        context = {"synset": synset, "tab": "disagreements", "default": methods.DEFAULT}
+        context = {"synset": synset, "default": methods.DEFAULT}
         return render(
             request, "review/unfinished.html", context | {"run": runs.filter(method=methods.DEFAULT).first()}
         )
@@ -52,7 +52,7 @@ def disagreements(request: HttpRequest, pk: int) -> HttpResponse:
 def run(request: HttpRequest, pk: int) -> HttpResponse:
     run = fetch(request, Run.objects.whole(), pk, Role.VIEWER)
     if run.arrays_id is None:
-        return render(request, "review/unfinished.html", {"synset": run.synset, "tab": "runs", "run": run})
+        return render(request, "review/unfinished.html", {"synset": run.synset, "run": run})
     return render(request, "review/run.html", _results(request, run, final_run(run.synset)))
 
 
@@ -90,7 +90,6 @@ def _results(request: HttpRequest, run: Run, final: Run | None) -> dict[str, Any
         **tiles.controls(synset),
         **_methods(run),
         "synset": synset,
-        "tab": "disagreements",
         "run": run,
         "final": final,
         "table": table,
@@ -113,7 +112,7 @@ def compare(request: HttpRequest, pk: int) -> HttpResponse:
     first, second = (fetch(request, done, number, Role.VIEWER) if number else None for number in asked)
     second = second or next((run for run in [final_run(synset), *newest] if run and run != first), None)
     first = first or next((run for run in newest if run != second), None)
-    context: dict[str, Any] = {"synset": synset, "tab": "runs"}
+    context: dict[str, Any] = {"synset": synset}
     if first and second:
         comparison = Comparison(first, second, Selection.of(request))
         pager = Pager.of(request, comparison.table.shown_count)
@@ -156,7 +155,6 @@ def threshold(request: HttpRequest, pk: int) -> HttpResponse:
     shown = list(zip(map(by_image.get, labels.ids.tolist()), labels.probabilities[:, 1], strict=True))
     context = {
         "synset": run.synset,
-        "tab": "runs",
         "run": run,
         "preview": preview,
         "counts": preview.final(),

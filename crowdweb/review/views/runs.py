@@ -44,7 +44,6 @@ def runs(request: HttpRequest, pk: int) -> HttpResponse:
     pager = Pager.of(request, older.count(), _OLDER)
     context = {
         "synset": synset,
-        "tab": "runs",
         "final": final,
         "latest": rows,
         "scored": any(accuracy is not None for *_, accuracy in rows),

@@ -48,7 +48,7 @@ def workers(request: HttpRequest, pk: int) -> HttpResponseBase:
     asked = whole_number(request, "run")
     run = run_of(synset, asked)
     excluded = list(synset.exclusions.select_related("worker", "created_by").order_by("-pk"))
-    context = {"synset": synset, "tab": "workers", "run": run, "exclusions": excluded}
+    context = {"synset": synset, "run": run, "exclusions": excluded}
     if run is None or (run.stale and not asked):
         coming = synset.runs.pending().select_related("job").order_by("pk").first()
         context["pending"] = coming and coming.job
@@ -93,7 +93,6 @@ def worker(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse:
     others = OtherSynsets(synset, worker, namesakes="namesakes" in request.GET)
     context = {
         "synset": synset,
-        "tab": "workers",
         "worker": worker,
         "exclusion": exclusion,
         "worker_detail": worker_detail,
@@ -139,7 +138,6 @@ def preview(request: HttpRequest, pk: int, worker_pk: int, job_pk: int) -> HttpR
     titles = [flag["title"] for flag in worker_detail.record["flags"]] if worker_detail else []
     context = {
         "synset": synset,
-        "tab": "workers",
         "worker": worker,
         "job": job,
         "excluding": exclusion is None,

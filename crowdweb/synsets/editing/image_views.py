@@ -47,7 +47,6 @@ def _gallery(request: HttpRequest, synset: Synset) -> dict[str, Any]:
         "unvoted": unvoted,
         "search": search,
         "synset": synset,
-        "tab": "images",
     }
 
 
@@ -86,7 +85,7 @@ def _add(request: HttpRequest, synset: Synset) -> HttpResponse:
             raise InputError("Choose pictures, or paste their addresses.")
         except InputError as error:
             addresses.add_error(None, str(error))
-    context = upload_context(addresses) | {"synset": synset, "tab": "images"}
+    context = upload_context(addresses) | {"synset": synset}
     return render(request, "synsets/add_images.html", context, status=400 if addresses.errors else 200)
 
 

@@ -42,7 +42,7 @@ def _new(request: HttpRequest, project: Project) -> HttpResponse:
             files_follow = request.POST.get("files", "0") != "0"
             job = None if files_follow else image_views.add_sent(request, synset, addresses, is_new=True)
             return redirect(job) if job else redirect("add-images", synset.pk)
-    context = image_views.upload_context(addresses) | {"form": form, "project": project, "tab": "project"}
+    context = image_views.upload_context(addresses) | {"form": form, "project": project}
     return render(request, "synsets/new.html", context, status=200 if data is None else 400)
 
 
@@ -54,7 +54,7 @@ def settings(request: HttpRequest, pk: int) -> HttpResponse:
         Synset.objects.filter(pk=pk).update(**{name: form.cleaned_data[name] for name in form.changed_data})
         messages.success(request, "The synset is saved.")
         return redirect(synset)
-    context = {"form": form, "synset": synset, "tab": "synset"}
+    context = {"form": form, "synset": synset}
     return render(request, "synsets/settings.html", context, status=400 if form.errors else 200)
 
 

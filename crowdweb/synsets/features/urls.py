@@ -4,6 +4,7 @@ from crowdweb.synsets.features import api, views
 
 pages = [
     path("projects/<int:pk>/features/", views.features, name="features"),
+    path("synsets/<int:pk>/features/", views.synset_features, name="synset-features"),
     path("projects/<int:pk>/features/embed/", views.embed, name="features-embed"),
     path("projects/<int:pk>/features/upload/", views.upload, name="features-upload"),
     path("features/<int:pk>/answer/", views.answer, name="features-answer"),

@@ -28,7 +28,18 @@ _LISTED = 100
 @require_safe
 @consistent_read
 def features(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+    return _page(request, fetch(request, Project.objects.all(), pk, Role.VIEWER))
+
+
+@require_safe
+@consistent_read
+def synset_features(request: HttpRequest, pk: int) -> HttpResponse:
+    """The same page under a synset's tabs, with that synset chosen in its forms."""
+    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+    return _page(request, synset.project, synset)
+
+
+def _page(request: HttpRequest, project: Project, synset: Synset | None = None) -> HttpResponse:
     sets = project.vector_sets.select_related("synset", "job").order_by("-pk")
     stored = sets.filter(active=True).exclude(kind=Kind.PICTURES)
     shown = Prefetch("image_sets__synsets", Synset.objects.exclude(snapshot=None).order_by("pk"))
@@ -40,7 +51,6 @@ def features(request: HttpRequest, pk: int) -> HttpResponse:
     asking = next((one for one in sets.filter(active=False).exclude(upload="") if one.clash), None)
     context = {
         "project": project,
-        "tab": "features",
         "files": [(one, _served_by(one)) for one in stored[pager.start : pager.stop]],
         "pager": pager,
         "job": jobs.filter(status__in=PENDING).first(),
@@ -48,10 +58,16 @@ def features(request: HttpRequest, pk: int) -> HttpResponse:
         "asking": asking,
         "clashing": _clashing(asking.clash, synsets) if asking else [],
         "synsets": synsets.items(),
-        "chosen": whole_number(request, "synset"),
+        "synset": synset,
+        "back": f"?from={synset.pk}" if synset else "",
         "covered": Coverage.objects.filter(synset__project=project).exclude(record={}).count(),
     }
     return render(request, "features/features.html", context | _pictures(project, sets))
+
+
+def _back(request: HttpRequest, project_id: int) -> HttpResponse:
+    synset_id = whole_number(request, "from")
+    return redirect("synset-features", synset_id) if synset_id else redirect("features", project_id)
 
 
 def _served_by(file: VectorSet) -> list[Synset]:
@@ -90,7 +106,7 @@ def _pictures(project: Project, sets: Any) -> dict[str, Any]:
 def embed(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
     embedding.turn_on(project, user=user_of(request))
-    return redirect("features", project.pk)
+    return _back(request, project.pk)
 
 
 @require_POST
@@ -120,7 +136,7 @@ def _upload(request: HttpRequest, project: Project) -> HttpResponse:
         on_clash=OnClash.ASK,
         add_images=add_images,
     )
-    return redirect("features", project.pk)
+    return _back(request, project.pk)
 
 
 def _chosen(request: HttpRequest, project: Project) -> Synset | None:
@@ -135,11 +151,11 @@ def _chosen(request: HttpRequest, project: Project) -> Synset | None:
 def answer(request: HttpRequest, pk: int) -> HttpResponse:
     waiting = fetch(request, VectorSet.objects.all(), pk, Role.ADMIN)
     uploading.answer(waiting, _chosen(request, waiting.project), user=user_of(request))
-    return redirect("features", waiting.project_id)
+    return _back(request, waiting.project_id)
 
 
 @require_POST
 def remove(request: HttpRequest, pk: int) -> HttpResponse:
     found = fetch(request, VectorSet.objects.all(), pk, Role.ADMIN)
     uploading.remove(found, user=user_of(request))
-    return redirect("features", found.project_id)
+    return _back(request, found.project_id)

@@ -1,0 +1,100 @@
+"""The tabs of a project and of a synset. Which one is current follows from the name of the URL."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from django.urls import reverse
+
+from crowdweb.accounts.projects.models import Project, Role
+from crowdweb.review import judging
+from crowdweb.synsets.models import Synset
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    #: The name of its URL, which takes the project's or the synset's id.
+    name: str
+    #: Patterns for the names of the URLs that lie under it.
+    below: tuple[str, ...] = ()
+    role: Role = Role.VIEWER
+    count: Callable[[Any], int] | None = None
+    #: For a page that has nothing to show until the synset's images have been compared.
+    needs_likeness: bool = False
+
+    def holds(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in (self.name, *self.below))
+
+
+#: A tab opens the first of its pages that the member's role allows.
+PROJECT = {
+    "Synsets": [Page("Synsets", "project", ("new-synset", "collection*"))],
+    "Imports": [Page("Imports", "imports", ("import*", "upload", "features"))],
+    "Releases": [Page("Releases", "releases", ("release*", "project-export", "dataset*", "audit*"))],
+    "Settings": [
+        Page("Project", "project-settings", role=Role.ADMIN),
+        Page("Members", "members"),
+        Page("Jobs", "jobs", role=Role.ADMIN),
+    ],
+}
+SYNSET = {
+    "Overview": [Page("Overview", "synset", ("synset-settings", "choices"))],
+    "Images": [
+        Page("Gallery", "images", ("image", "add-images", "remove-images")),
+        Page("Map", "map"),
+        Page("Features", "synset-features"),
+    ],
+    "Votes": [
+        Page("Collect", "collections", ("collection*",), Role.ADMIN),
+        Page("Workers", "workers", ("worker*",)),
+        Page("Agreement", "agreement"),
+    ],
+    "Label": [Page("Label", "label", ("round-outcome",), Role.EXPERT)],
+    "Review": [
+        Page("Disagreements", "disagreements", ("run",)),
+        Page("Doubts", "queue"),
+        Page("Disputes", "disputes", count=lambda synset: judging.disputes(synset).count()),
+        Page("Duplicates", "duplicates"),
+        Page("Unlike others", "outliers", needs_likeness=True),
+        Page("Runs", "runs", ("compare", "threshold")),
+        Page("History", "history"),
+    ],
+    "Export": [
+        Page("Error rate", "audits", ("audit*",)),
+        Page("Labels", "export"),
+        Page("Training set", "training-set"),
+    ],
+}
+
+
+@dataclass(frozen=True)
+class Link:
+    title: str
+    url: str
+    current: bool
+    name: str = ""
+    count: int | None = None
+
+
+def links(owner: Project | Synset, role: Role, here: str) -> tuple[list[Link], list[Link]]:
+    """The tabs that a role may open, and the pages of the current one if it has several."""
+    tabs, row = [], []
+    for title, pages in (SYNSET if isinstance(owner, Synset) else PROJECT).items():
+        if not (shown := [page for page in pages if _is_shown(page, owner, role)]):
+            continue
+        current = any(page.holds(here) for page in pages)
+        tabs.append(Link(title, reverse(shown[0].name, args=[owner.pk]), current))
+        if current and len(shown) > 1:
+            row = [_link(page, owner, here) for page in shown]
+    return tabs, row
+
+
+def _is_shown(page: Page, owner: Any, role: Role) -> bool:
+    return role >= page.role and (not page.needs_likeness or hasattr(owner, "likeness"))
+
+
+def _link(page: Page, owner: Project | Synset, here: str) -> Link:
+    count = page.count(owner) if page.count else None
+    return Link(page.title, reverse(page.name, args=[owner.pk]), page.holds(here), page.name, count)
