@@ -29,7 +29,8 @@ def aggregate(
 
     `votes` comes from `read_votes`, or is anything that `read_votes` takes; with expert labels it may be None.
     `expert` maps image keys to labels; "ambiguous" is no label and trains nothing. `features` is an .npz file
-    or maps keys to vectors. `predictions` is a table of probabilities, or maps keys to them. `images` names
+    or maps keys to vectors. `predictions` is a table of probabilities, or maps keys to them; a list holds several
+    models'. `images` names
     images that have none of these yet, for `next_votes`. `parameters` are the method's own.
     Raises `InputError` for an unknown method, parameter or label, and for features that cannot be used.
     """
@@ -87,7 +88,7 @@ def _fit(inputs: Inputs, method: Method, parameters: dict[str, Any]) -> Fit:
         probabilities = np.full((len(votes.images), len(votes.choices)), 1 / len(votes.choices))
         probabilities[votes.voted] = fit.probabilities
         fit.probabilities = probabilities
-    if inputs.features is not None or inputs.predictions is not None:
+    if inputs.features or inputs.predictions:
         fit.notes.append(f"{method.name} ignores features and predictions. Only auto uses them.")
     return fit
 

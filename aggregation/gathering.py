@@ -27,20 +27,21 @@ def gather(
     labels = _expert_labels(expert)
     votes = _with_opposite(_votes(votes, labels), labels).with_images(_keys(images))
     notes: list[str] = []
-    given: dict[str, tuple[Vectors, dict[str, int]]] = {}
+    given: list[tuple[Vectors, dict[str, int]]] = []
     if features is not None:
         votes = _join("features", read_features(features), votes, labels, given, notes)
-    if predictions is not None:
-        votes = _join(
-            "predictions", read_predictions(predictions, votes.choices), votes, labels, given, notes
-        )
+    models = (
+        predictions if isinstance(predictions, list | tuple) else [predictions] * (predictions is not None)
+    )
+    for model in models:
+        votes = _join("predictions", read_predictions(model, votes.choices), votes, labels, given, notes)
     coded, strangers = code_labels(votes, labels)
     if strangers:
         notes.append(
             f"Expert labels for images with no votes were not used: {len(strangers)}, such as {strangers[0]!r}."
         )
-    rows = {name: _rows(votes, *found) for name, found in given.items()}
-    return Inputs(votes, coded, rows.get("features"), rows.get("predictions")), notes
+    rows = [_rows(votes, *found) for found in given]
+    return Inputs(votes, coded, None if features is None else rows.pop(0), rows), notes
 
 
 def code_labels(votes: Votes, labels: Mapping[str, str]) -> tuple[Ints, list[str]]:
@@ -106,7 +107,7 @@ def _join(
     vectors: Vectors,
     votes: Votes,
     labels: Mapping[str, str],
-    given: dict[str, tuple[Vectors, dict[str, int]]],
+    given: list[tuple[Vectors, dict[str, int]]],
     notes: list[str],
 ) -> Votes:
     """Put each image's row into `given`. Rows of no known image become images with no vote."""
@@ -127,7 +128,7 @@ def _join(
         notes.append(f"{vectors.name}: {missing:,} of {len(votes.images):,} images have no {name}.")
     taken = set(rows.values())
     rows |= {key: row for row, key in enumerate(vectors.keys) if row not in taken}
-    given[name] = vectors, rows
+    given.append((vectors, rows))
     return votes.with_images(rows)
 
 

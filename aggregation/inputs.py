@@ -1,5 +1,6 @@
 """Everything that a method may learn from, as one object."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,8 +25,8 @@ class Inputs:
     expert: Ints
     #: Any vectors that describe the images, such as embeddings of their pictures.
     features: Rows | None = None
-    #: A model's probabilities, with columns in the order of `votes.choices`.
-    predictions: Rows | None = None
+    #: Each model's probabilities, with columns in the order of `votes.choices`.
+    predictions: Sequence[Rows] = ()
     #: The images that the expert chose to label on seeing their label, and so are no fair test of the labels.
     reviewed: Bools | None = None
 
@@ -38,7 +39,7 @@ class Inputs:
     def described(self) -> Bools:
         """Whether each image has features or predictions."""
         described = np.zeros(len(self.expert), dtype=bool)
-        for rows in (self.features, self.predictions):
+        for rows in (self.features, *self.predictions):
             if rows is not None:
                 described[rows.images] = True
         return described

@@ -1,5 +1,7 @@
 """Which images keep a label although nobody voted on them or labelled them. No evidence gives no label."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from aggregation.inputs import Inputs, Rows
@@ -25,7 +27,7 @@ def withhold(inputs: Inputs, fit: Fit, label: Ints, tie: Bools) -> Bools:
         by_features = modelled & ~_has(inputs.predictions, len(label))
         if _checkable(label[judged & inputs.described]) >= ENOUGH_TO_CHECK:
             guessed, reason = modelled, "what describes them does not foretell the other images' labels"
-        elif len(np.unique(label[judged & _has(inputs.features, len(label))])) < 2 and by_features.any():
+        elif len(np.unique(label[judged & _has([inputs.features], len(label))])) < 2 and by_features.any():
             guessed |= by_features
             reason = "features need votes or expert labels for at least two choices to learn from"
         even = 1 / len(inputs.votes.choices)
@@ -38,8 +40,8 @@ def withhold(inputs: Inputs, fit: Fit, label: Ints, tie: Bools) -> Bools:
     return guessed
 
 
-def _has(rows: Rows | None, size: int) -> Bools:
-    return np.isin(np.arange(size), rows.images if rows else [])
+def _has(parts: Sequence[Rows | None], size: int) -> Bools:
+    return np.isin(np.arange(size), np.concatenate([[], *(rows.images for rows in parts if rows)]))
 
 
 def _checkable(labels: Ints) -> int:

@@ -89,6 +89,8 @@ class Mapping:
     on_remembered: str | None = None
     #: For the server: the synset whose images the file is about.
     images_of: str | None = None
+    #: For the server: the workers who are models. One that ends in * stands for all that begin so.
+    models: tuple[str, ...] | None = None
 
     @classmethod
     def from_dict(cls, data: object) -> "Mapping":
@@ -111,7 +113,7 @@ class Mapping:
 
     def check_only(self, file: str, *usable: str) -> None:
         """Refuse what is stated for a file that has no use for it."""
-        for_server = ("on_merge", "on_clash", "on_remembered", "images_of")
+        for_server = ("on_merge", "on_clash", "on_remembered", "images_of", "models")
         if stray := [name for name in self.to_dict() if name not in (*usable, *for_server)]:
             raise InputError(f"{file}: The {stray[0]} that was stated does not fit this kind of file.")
 
@@ -135,7 +137,7 @@ def _clean(name: str, value: object) -> Any:
         return value
     if name == "answers":
         return _answers(value)
-    if name in ("no_vote", "raters", "rejected"):
+    if name in ("no_vote", "raters", "rejected", "models"):
         listed = value if isinstance(value, list | tuple) else [value]
         return tuple(_text(name, str(one) if type(one) in (int, float) else one) for one in listed) or None
     if name == "image" and isinstance(value, list | tuple):

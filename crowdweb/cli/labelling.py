@@ -21,7 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     features.add_argument("--features", metavar="NPZ", help="the images' features, as from crowdweb embed")
     features.add_argument("--photos", metavar="PICTURES", help="a folder or ZIP to embed first, with a cache")
     group.add_argument(
-        "--predictions", metavar="CSV", help="a model's probabilities: image, and a column for each choice"
+        "--predictions",
+        metavar="CSV",
+        action="append",
+        default=[],
+        help="a model's probabilities: image, and a column for each choice; repeat it for several models",
     )
 
 
@@ -35,12 +39,12 @@ def results(args: argparse.Namespace, method: str, parameters: dict[str, Any]) -
     shares = _shares(features, [synset.votes for synset in contents.synsets.values()])
     found = {}
     for (name, synset), share in zip(contents.synsets.items(), shares, strict=True):
-        place, predictions = f"{name}: " if several else "", None
+        place = f"{name}: " if several else ""
         try:
-            if args.predictions:
-                (predictions,) = _shares(
-                    read_predictions(args.predictions, synset.votes.choices), [synset.votes], several
-                )
+            predictions = [
+                next(_shares(read_predictions(file, synset.votes.choices), [synset.votes], several))
+                for file in args.predictions
+            ]
             found[name] = aggregate(
                 synset.votes, method, expert[name], features=share, predictions=predictions, **parameters
             )

@@ -65,6 +65,7 @@ _OTHER_FIELDS = (
     "on_clash",
     "on_remembered",
     "images_of",
+    "models",
 )
 
 

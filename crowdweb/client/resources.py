@@ -143,10 +143,14 @@ class Synset:
                 self._client.post(f"synsets/{self.id}/images/", items[start : start + _AT_ONCE])
             )
 
-    def add_predictions(self, predictions: Any) -> Json:
-        """A frame or a file with `image`, and a column of probabilities for each choice."""
+    def add_predictions(self, predictions: Any, model: str = "") -> Json:
+        """A frame or a file with `image`, and a column of probabilities for each choice.
+
+        It replaces the earlier predictions of the same `model`.
+        """
         with files.from_table(predictions, "predictions.csv") as upload:
-            return self.project._finish(self._client.post_file(f"synsets/{self.id}/predictions/", *upload))
+            started = self._client.post_file(f"synsets/{self.id}/predictions/", *upload, {"model": model})
+            return self.project._finish(started)
 
     def open_collection(self, **settings: Any) -> Json:
         """Start collecting votes, and share the answer's `url`. `settings` are such as `budget` and `confidence`."""

@@ -97,7 +97,7 @@ def agreement(collection: Collection, participants: Sequence[Participant]) -> di
 
 
 def pay_sheet(collection: Collection) -> Iterator[bytes]:
-    """A CSV with a row for each worker."""
+    """A CSV with a row for each worker who is not a model."""
     rows = [
         escape_row(
             (
@@ -117,6 +117,8 @@ def pay_sheet(collection: Collection) -> Iterator[bytes]:
                 ),
             )
         )
-        for one in collection.participants.select_related("worker").order_by("pk")
+        for one in collection.participants.filter(worker__is_model=False)
+        .select_related("worker")
+        .order_by("pk")
     ]
     return csv_chunks(_PAY_COLUMNS, [rows])

@@ -115,6 +115,9 @@ class MappingForm(forms.Form):
         help_text=f"Between commas, such as -1, skip. {_ALL_ARE_CHOICES} says that every value is a choice.",
     )
     raters = forms.CharField(label="Raters' columns", required=False, help_text="Between commas.")
+    models = forms.CharField(
+        label="Workers who are models", required=False, help_text="Between commas. ai:* is all that begin so."
+    )
     images_of = forms.CharField(label="The same images as the synset", required=False, max_length=ANSWER_SIZE)
     together = forms.BooleanField(required=False)
 
@@ -137,7 +140,7 @@ class MappingForm(forms.Form):
         self.initial["no_vote"] = ", ".join(
             value or _ALL_ARE_CHOICES for value in self.given.get("no_vote", [])
         )
-        self.initial["raters"] = ", ".join(self.given.get("raters", []))
+        self.initial |= {name: ", ".join(self.given.get(name, [])) for name in ("raters", "models")}
 
         columns = [(name, name) for name in found.get("columns", [])]
         for name, label in _COLUMNS.items() if columns else ():
@@ -257,7 +260,7 @@ class MappingForm(forms.Form):
     def other_fields(self) -> list[forms.BoundField]:
         names = [
             *("layout", "no_header", "worker_per_file", "no_vote", "question", *_COLUMNS, "truth_use"),
-            *("raters", "match_by", "rejected", "synset_per_file"),
+            *("raters", "match_by", "rejected", "synset_per_file", "models"),
             *("day_first", "timezone", "encoding", "sheet", "format", "synset", "on_merge", "images_of"),
         ]
         names = [name for name in names if name in USABLE.get(self.upload.kind, names)]
@@ -279,6 +282,10 @@ class MappingForm(forms.Form):
                 mapping[name] = values[name] if isinstance(field, Pick) else values[name] or None
         if values["raters"] == self.initial["raters"]:
             mapping["raters"] = self.given.get("raters")
+        if "models" in self.data and values["models"] != self.initial["models"]:
+            mapping["models"] = [name for name in values["models"].split(",") if name.strip()]
+        else:
+            mapping["models"] = self.given.get("models")
         if "no_vote" in self.data and not isinstance(self.fields["no_vote"], Pick):
             typed = [value.strip() for value in values["no_vote"].split(",") if value.strip()]
             if values["no_vote"] == self.initial["no_vote"]:

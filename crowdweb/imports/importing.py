@@ -33,7 +33,7 @@ from crowdweb.imports.questions import about
 from crowdweb.imports.report import LISTED, Report
 from crowdweb.synsets.features import claims as feature_claims
 from crowdweb.synsets.models import Image, Synset
-from crowdweb.votes import changes, counting, sources
+from crowdweb.votes import changes, counting, model_workers, sources
 from crowdweb.votes.models import Cause
 
 log = logging.getLogger(__name__)
@@ -140,6 +140,9 @@ def _import(context: JobContext, source: Import) -> None:
                 user=source.created_by,
                 cause=Cause.LABELS if relabelled else Cause.IMPORT,
             )
+            for upload in (file.upload for file in found if "models" in file.upload.mapping):
+                models = model_workers.named(source.vote_source, upload.mapping["models"], upload.name)
+                jobs += model_workers.mark(source.project, models, True, user=source.created_by)
             context.finish_after(
                 jobs + links.save(source.created_by), "Choosing the key images", **result_of(source)
             )

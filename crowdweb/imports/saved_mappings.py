@@ -14,7 +14,16 @@ from crowdweb.imports.opening import Opened
 from crowdweb.synsets.models import Synset
 
 #: These say what one file's cells mean, so another file with the same header never gets them.
-OWN_MEANING = {"answers", "no_vote", "rejected", "match_by", "worker_per_file", "synset_per_file", "encoding"}
+OWN_MEANING = {
+    "answers",
+    "no_vote",
+    "rejected",
+    "models",
+    "match_by",
+    "worker_per_file",
+    "synset_per_file",
+    "encoding",
+}
 
 
 def signature(file: Opened) -> str:

@@ -19,7 +19,7 @@ from crowdweb.releases import frozen
 from crowdweb.releases.models import Part, Release
 from crowdweb.releases.sheets import LiveSheet, in_turn
 from crowdweb.runs.labels import SOURCES, FinalLabels
-from crowdweb.synsets.models import Arrays, Choice, Synset
+from crowdweb.synsets.models import Arrays, Choice, Synset, Worker
 from crowdweb.synsets.models.arrays import Table
 from crowdweb.votes.models import VoteSource
 
@@ -155,12 +155,14 @@ class Totals:
                 for name, created in collections.values_list("name", "created")
             ),
         ]
+        models = Worker.objects.filter(project=project, is_model=True)
         strays = [ids for _, ids in self.unlabelled]
         alone = len(np.setdiff1d(np.concatenate(strays), np.concatenate(self.images))) if strays else 0
         return {
             "project": project.name,
             "description": project.description,
             "counts": {**self.counts, "workers": len(self.workers), "in_unlabelled_synsets": alone},
+            "models": sorted(key for pk, key in models.values_list("pk", "key") if pk in self.workers),
             "unlabelled_synsets": [{"name": name, "images": len(ids)} for name, ids in self.unlabelled],
             **alpha_summary(self.alphas),
             "methods": [json.loads(recipe) | {"synsets": n} for recipe, n in self.methods.most_common()],

@@ -20,6 +20,9 @@ def paragraph(release: Release, audit: reports.Report | None) -> str:
         f"{card['project']} (release {release}) has {counted(release.label_count, 'label')} in "
         f"{counted(release.synset_count, 'synset')}, from {counted(counts['votes'], 'vote')} by {crowd['workers']}."
     ]
+    if models := card.get("models"):
+        are = "is a model" if len(models) == 1 else "are models"
+        sentences.append(f"{len(models):,} of them {are}, which the figure of agreement leaves out.")
     if crowd["alpha"] is None:
         sentences.append("Krippendorff's alpha is undefined, as no two votes could disagree.")
     else:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from django.db import transaction
 
 from aggregation.agreement import agreement
 from aggregation.votes import UNLABELLED, Ints, Votes
-from crowdweb.synsets.models import Arrays, Snapshot, Synset
+from crowdweb.synsets.models import Arrays, Snapshot, Synset, Worker
 from crowdweb.synsets.models.arrays import index_of, table
 
 
@@ -44,6 +45,9 @@ def store(
     content = hashlib.sha256(json.dumps(choices, sort_keys=True).encode())
     for column in (image_ids, worker_ids, *(rows[name] for name in ("image", "worker", "choice", "time"))):
         content.update(column.tobytes())
+    models = Worker.objects.filter(project=synset.project_id, is_model=True).values_list("pk", flat=True)
+    is_model = np.isin(worker_ids, list(models))
+    content.update(worker_ids[is_model].tobytes())
     if synset.snapshot and synset.snapshot.digest == content.hexdigest():
         return synset.snapshot
 
@@ -65,7 +69,10 @@ def store(
     if not voted.all():
         arrays["unvoted"] = np.flatnonzero(~voted).astype(np.int32)
     cast, won = counts.sum(axis=0), np.bincount(majority[voted], minlength=len(choices))
-    agreed = agreement(counts)
+    people = votes.take(np.flatnonzero(~is_model[votes.worker])) if is_model.any() else votes
+    agreed = agreement(people.counts)
+    if len(votes) and not len(people):
+        agreed = replace(agreed, reason="only models have voted")
     with transaction.atomic(savepoint=False):
         snapshot = Snapshot.objects.create(
             synset=synset,
@@ -77,6 +84,7 @@ def store(
             image_count=len(votes.images),
             unvoted_count=int(np.count_nonzero(~voted)),
             worker_count=len(votes.workers),
+            model_count=int(is_model.sum()),
             vote_count=len(votes),
             contested_count=int(np.count_nonzero(best < totals)),
             timed=votes.time is not None,

@@ -118,6 +118,23 @@ def test_predictions_count_as_far_as_they_are_right():
     assert np.array_equal(wrong.label, wrong.votes_label)
 
 
+def test_several_models_add_up_and_a_useless_one_costs_nothing():
+    votes, truth = skilled(3, 900, 2)
+    rng = np.random.default_rng(0)
+    first, second, noise = (
+        by_key(
+            votes, np.eye(3)[np.where(rng.random(900) < right, truth, rng.integers(3, size=900))] * 0.7 + 0.1
+        )
+        for right in (0.75, 0.75, 0)
+    )
+    one, two, three = (
+        np.mean(aggregate(votes, predictions=models).label == truth)
+        for models in (first, [first, second], [first, second, noise])
+    )
+    assert two > one + 0.02
+    assert three >= two - 0.005
+
+
 def test_the_papers_methods_say_that_they_ignore_features():
     votes, truth = skilled(2, 50, 3)
     result = aggregate(votes, "sens-spec", features=by_key(votes, features_of(truth)) | {"new": np.ones(16)})

@@ -27,6 +27,7 @@ def seen(synset, part="features"):
         getattr(evidence.load(synset, synset.current), part),
         synset.current.arrays.read("image_keys"),
     )
+    (rows,) = rows or [None] if part == "predictions" else [rows]
     return {} if rows is None else dict(zip(keys[rows.images], rows.values.round(4).tolist(), strict=True))
 
 
@@ -44,7 +45,7 @@ def uploads_kept(project):
 def test_a_project_with_no_features_costs_one_query(project, django_assert_num_queries):
     synset = numbered(project)
     with django_assert_num_queries(1):
-        assert evidence.load(synset, synset.current) == (None, None, {})
+        assert evidence.load(synset, synset.current) == (None, [], {})
         coverage.note(synset, {})
 
 

@@ -17,6 +17,8 @@ ROUTES = [
     Route("worker-previews", "expert", of_worker, "post"),
     Route("worker-preview", "viewer", of_preview),
     Route("worker-exclude", "expert", of_worker, "post"),
+    Route("worker-mark", "expert", of_worker, "post"),
+    Route("api:worker", "expert", of_worker, "patch", lambda w: {"model": True}),
     Route("worker-restore", "expert", of_worker, "post"),
     Route("api:workers", "viewer", of_synset),
     Route("api:exclusions", "viewer", of_synset),

@@ -18,7 +18,7 @@ from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Role
 from crowdweb.collecting import guessing, leasing, planning, throttling
 from crowdweb.collecting.models import Participant, Task, WorkerToken
-from crowdweb.synsets.models import Synset
+from crowdweb.synsets.models import Synset, Worker
 from crowdweb.votes.models import Vote
 from tests import factories
 from tests.collecting import Collection, ok, photo_synset
@@ -255,6 +255,17 @@ def test_checks_are_unmarked_and_stop_one_who_guesses_but_not_one_who_tries(clie
     assert rows["honest"]["checks"] == rows["honest"]["checks_passed"] == sum(n < 30 for n in honest.seen) > 0
     assert set(range(30, 80)) <= set(honest.seen)
     assert Synset.objects.get(pk=checked.pk).current.vote_count == len(honest.seen) + len(contrary.seen)
+
+
+def test_a_model_gets_no_checks_and_no_pay(client, checked):
+    collection = Collection(client, checked, max_votes=2, confidence=0.9999)
+    model, person = collection.join("model"), collection.join("person")
+    Worker.objects.filter(key="model").update(is_model=True)
+    collection.run([model, person])
+    rows = collection.participants()
+    assert rows["model"]["checks"] == 0 < min(rows["model"]["votes"], rows["person"]["checks"])
+    sheet = client.get(reverse("api:participants", args=[collection.id]), {"format": "csv"}).getvalue()
+    assert [line.split(b",")[0] for line in sheet.splitlines()[1:]] == [b"person"]
 
 
 def test_a_check_on_an_image_with_its_most_votes_is_scored_but_is_no_vote(client, project, checked):

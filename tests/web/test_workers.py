@@ -161,7 +161,7 @@ def test_the_record_in_other_synsets(api, viewer, project, synset):
     dog = factories.import_rows(project, rows, name="dog")
     factories.import_rows(project, [("a", "A", "yes")], name="fox")
     url = reverse("api:worker-synsets", args=[synset.pk, Worker.objects.get(key="W003").pk])
-    (found,) = api(viewer).get(url).json()["results"]
+    (found,) = api(viewer).get(url, {"namesakes": True}).json()["results"]
     assert (found["synset"], found["record"]["votes"], found["record"]["agreement"]) == (dog.pk, 5, 1)
 
 

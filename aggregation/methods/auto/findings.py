@@ -92,7 +92,7 @@ def _of_pictures(inputs: Inputs, combined: Combined, label: Ints, votes_label: I
 
 
 def _on_pictures(inputs: Inputs, found: dict[str, Any]) -> str:
-    what = " and ".join(name for name in ("features", "predictions") if getattr(inputs, name) is not None)
+    what = " and ".join(name for name in ("features", "predictions") if getattr(inputs, name))
     unvoted = f"{_count(found['unvoted'], 'image')} with no vote"
     if not found["used"]:
         return f"The {what} could not be shown to foretell the labels, so they overrule no vote."

@@ -178,9 +178,11 @@ class _Images:
 
         if features := self.inputs.features:
             add(features.images, self.ridge.predict(truth[features.images]), FEATURES_TILT)
-        if model := self.inputs.predictions:
+        # Models are seldom independent, so until labels show more they share one tilt.
+        tilt = PREDICTIONS_TILT[0] / max(1, len(self.inputs.predictions)), PREDICTIONS_TILT[1]
+        for model in self.inputs.predictions:
             # A probability of 0 must not have an infinite score.
-            add(model.images, np.log((model.values + 0.01 / len(prevalence)) / prevalence), PREDICTIONS_TILT)
+            add(model.images, np.log((model.values + 0.01 / len(prevalence)) / prevalence), tilt)
         return scores
 
     def proven(self, gain: float, sampled: list[Scores], truth: Floats, evidence: Floats) -> bool:

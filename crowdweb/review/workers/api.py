@@ -19,7 +19,7 @@ from crowdweb.review.workers.other_synsets import OtherSynsets
 from crowdweb.review.workers.roster import DEFAULT_ORDER, FILTERS, ORDERS, Roster, run_of
 from crowdweb.runs.api import window
 from crowdweb.synsets.models import Synset, Worker
-from crowdweb.votes import exclusions
+from crowdweb.votes import changes, exclusions, model_workers
 from crowdweb.votes.models import Exclusion
 
 
@@ -51,6 +51,7 @@ class WorkerRowSerializer(WorkerRatesSerializer):
     id = serializers.IntegerField()
     worker = serializers.CharField(help_text="The worker's key.")
     excluded = serializers.BooleanField()
+    model = serializers.BooleanField()
 
 
 class WorkerPointSerializer(serializers.Serializer):
@@ -82,6 +83,7 @@ class WorkerSerializer(serializers.Serializer):
     id = serializers.IntegerField()
     worker = serializers.CharField()
     excluded = serializers.BooleanField()
+    model = serializers.BooleanField()
     record = WorkerPortraitSerializer(allow_null=True, help_text="Null if the run did not see them.")
 
 
@@ -109,6 +111,10 @@ class ExclusionSerializer(serializers.Serializer):
 
 class NewExclusion(serializers.Serializer):
     reason = serializers.CharField(default="", allow_blank=True, max_length=exclusions.MAX_REASON)
+
+
+class WorkerChange(serializers.Serializer):
+    model = serializers.BooleanField(help_text="Agreement figures, checks and pay leave models out.")
 
 
 class RunQuery(serializers.Serializer):
@@ -168,9 +174,16 @@ class WorkerDetail(APIView):
             "curve": found.curve,
             "answers": found.errors,
         }
-        return Response(
-            {"id": worker.pk, "worker": worker.key, "excluded": bool(exclusion), "record": record}
-        )
+        marks = {"excluded": bool(exclusion), "model": worker.is_model}
+        return Response({"id": worker.pk, "worker": worker.key, **marks, "record": record})
+
+    @extend_schema(request=WorkerChange, responses={202: Accepted})
+    def patch(self, request: Request, pk: int, worker_pk: int) -> Response:
+        """Mark the worker as a model, or as a person, in the whole project. The job counts this synset anew."""
+        synset, worker, _ = _member(request, pk, worker_pk, Role.EXPERT)
+        is_model = valid(WorkerChange, request.data)["model"]
+        model_workers.mark(synset.project, [worker.pk], is_model, user=user_of(request))
+        return _accepted(changes.recount(synset, user=user_of(request)))
 
 
 class Differences(APIView):

@@ -13,7 +13,7 @@ from aggregation.votes import Bools, Floats, Ints
 from crowdweb.review.workers import flags
 from crowdweb.runs.labels import final_run
 from crowdweb.runs.models import Run
-from crowdweb.synsets.models import Synset
+from crowdweb.synsets.models import Synset, Worker
 from crowdweb.synsets.models.arrays import Table
 
 SORTS = ("worker", "weight", "votes", "agreement", "expert_agreement", "sensitivity", "specificity", "pace")
@@ -74,6 +74,11 @@ class Roster:
     def rates(self) -> Table:
         return self.run.results.read("profile_rates", self.choice * self.size, (self.choice + 1) * self.size)
 
+    @cached_property
+    def model_ids(self) -> set[int]:
+        models = Worker.objects.filter(project__synsets=self.run.synset_id, is_model=True)
+        return set(models.values_list("pk", flat=True))
+
     @property
     def choice_name(self) -> str:
         return self.choices[self.choice]
@@ -108,7 +113,7 @@ class Roster:
 
     def records(self, rows: Ints, excluded: set[int]) -> list[dict[str, Any]]:
         return [
-            {"id": pk, "worker": key, "excluded": pk in excluded}
+            {"id": pk, "worker": key, "excluded": pk in excluded, "model": pk in self.model_ids}
             | record(plain(self.profiles[row]), self.run)
             | plain(self.rates[row])
             for row, (pk, key) in zip(rows, self.identify(rows), strict=True)

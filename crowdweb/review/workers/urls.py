@@ -10,6 +10,7 @@ pages = [
     path(f"{WORKER}/previews/", views.start_preview, name="worker-previews"),
     path(f"{WORKER}/previews/<int:job_pk>/", views.preview, name="worker-preview"),
     path(f"{WORKER}/exclude/", views.change, {"exclude": True}, name="worker-exclude"),
+    path(f"{WORKER}/mark/", views.mark, name="worker-mark"),
     path(f"{WORKER}/restore/", views.change, {"exclude": False}, name="worker-restore"),
 ]
 routes = [

@@ -19,7 +19,7 @@ from crowdweb.review.workers.other_synsets import OtherSynsets
 from crowdweb.review.workers.roster import DEFAULT_ORDER, FILTERS, ORDERS, Roster, run_of
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset, Worker
-from crowdweb.votes import exclusions
+from crowdweb.votes import exclusions, model_workers
 
 _COLUMNS = {
     "worker": "Worker",
@@ -48,7 +48,7 @@ def workers(request: HttpRequest, pk: int) -> HttpResponseBase:
     asked = whole_number(request, "run")
     run = run_of(synset, asked)
     excluded = list(synset.exclusions.select_related("worker", "created_by").order_by("-pk"))
-    context = {"synset": synset, "run": run, "exclusions": excluded}
+    context: dict[str, Any] = {"synset": synset, "run": run, "exclusions": excluded}
     if run is None or (run.stale and not asked):
         coming = synset.runs.pending().select_related("job").order_by("pk").first()
         context["pending"] = coming and coming.job
@@ -91,7 +91,7 @@ def worker(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse:
     worker, exclusion = detail.member(synset, worker_pk)
     worker_detail = detail.of_worker(synset, worker, exclusion, whole_number(request, "run"))
     others = OtherSynsets(synset, worker, namesakes="namesakes" in request.GET)
-    context = {
+    context: dict[str, Any] = {
         "synset": synset,
         "worker": worker,
         "exclusion": exclusion,
@@ -136,7 +136,7 @@ def preview(request: HttpRequest, pk: int, worker_pk: int, job_pk: int) -> HttpR
     images = synset.images_by_id([example["id"] for example in examples])
     worker_detail = None if exclusion else detail.of_worker(synset, worker, None, None)
     titles = [flag["title"] for flag in worker_detail.record["flags"]] if worker_detail else []
-    context = {
+    context: dict[str, Any] = {
         "synset": synset,
         "worker": worker,
         "job": job,
@@ -157,6 +157,15 @@ def change(request: HttpRequest, pk: int, worker_pk: int, exclude: bool) -> Http
     job = exclusions.start(synset, worker, exclude, **form.cleaned_data, user=user_of(request))
     Job.objects.filter(pk=job.pk).update(next_url=reverse("workers", args=[pk], query={"changed": worker.pk}))
     return redirect(job)
+
+
+@require_POST
+def mark(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+    worker, _ = detail.member(synset, worker_pk)
+    is_model = request.POST.get("model") == "true"
+    model_workers.mark(synset.project, [worker.pk], is_model, user=user_of(request))
+    return redirect("worker", pk, worker_pk)
 
 
 def _one_of(request: HttpRequest, name: str, allowed: Any) -> str:

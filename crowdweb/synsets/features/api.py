@@ -25,7 +25,9 @@ class VectorSetSerializer(serializers.ModelSerializer):
         help_text="An uploaded file's `features` or `predictions`, or embedded `pictures`."
     )
     name = serializers.CharField(help_text="The file's, or the model's.")
-    model = serializers.CharField(help_text="What made a file's features, where that was said.")
+    model = serializers.CharField(
+        help_text="What made a file's features or predictions, where that was said."
+    )
     width = serializers.IntegerField(help_text="How many numbers an image has.")
 
     class Meta:
@@ -66,6 +68,12 @@ class PredictionsUploadSerializer(serializers.Serializer):
     file = serializers.FileField(
         allow_empty_file=True,
         help_text="A table with `image`, and a column of probabilities for each choice.",
+    )
+    model = serializers.CharField(
+        default="",
+        allow_blank=True,
+        max_length=ANSWER_SIZE,
+        help_text="Its name, to keep several models' predictions.",
     )
 
 
@@ -135,8 +143,16 @@ class Predictions(APIView):
 
     @extend_schema(request=PredictionsUploadSerializer, responses={202: Accepted})
     def post(self, request: Request, pk: int) -> Response:
-        """Store a model's predictions in place of any earlier ones. It should not have seen these votes."""
+        """Store a model's predictions in place of that `model`'s earlier ones. It should not have seen these votes."""
         synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
-        file = _given(request, PredictionsUploadSerializer)["file"]
-        user = user_of(request)
-        return _accepted(uploading.start(synset.project, file, Kind.PREDICTIONS, user=user, synset=synset))
+        given, user = _given(request, PredictionsUploadSerializer), user_of(request)
+        return _accepted(
+            uploading.start(
+                synset.project,
+                given["file"],
+                Kind.PREDICTIONS,
+                user=user,
+                synset=synset,
+                model=given["model"],
+            )
+        )

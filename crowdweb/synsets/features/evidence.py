@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ _CHUNK = 10_000
 
 class Evidence(NamedTuple):
     features: Rows | None
-    predictions: Rows | None
+    predictions: list[Rows]
     #: For "features" and "predictions", where there are any: the "names" of their files or model, whether they
     #: were "embedded" here, how many "images" have them, and a "digest" that changes when they do.
     record: dict[str, Any]
@@ -31,7 +32,7 @@ def load(synset: Synset, snapshot: Snapshot, sets: Sequence[VectorSet] | None = 
     features, predictions = find(SynsetImages(synset, snapshot), sets)
     return Evidence(
         features.read() if features else None,
-        _by_choice(predictions, snapshot) if predictions else None,
+        [rows for model in predictions if (rows := _by_choice(model, snapshot))],
         record_of(features, predictions),
     )
 
@@ -70,29 +71,28 @@ class Found:
         return Rows(self.images[present], values[present]) if present.any() else None
 
 
-def find(images: SynsetImages, sets: Sequence[VectorSet]) -> tuple[Found | None, Found | None]:
-    """The features and the predictions, without reading their numbers.
+def find(images: SynsetImages, sets: Sequence[VectorSet]) -> tuple[Found | None, list[Found]]:
+    """The features and each model's predictions, without reading their numbers.
 
     A file that named a synset goes before the others, and newer before older. Older files of the same model fill in
     the images that the first one lacks.
     """
     usable = [one for one in sets if one.is_for(images.synset) and images.snapshot.image_count]
     usable.sort(key=lambda one: (one.synset_id is not None, one.created, one.pk), reverse=True)
-    predictions = [one for one in usable if one.kind == Kind.PREDICTIONS][:1]
-    return _first(images, [one for one in usable if one.kind != Kind.PREDICTIONS]), _first(
-        images, predictions
-    )
+    newest = {one.model: one for one in reversed(usable) if one.kind == Kind.PREDICTIONS}
+    predictions = [found for model in sorted(newest) if (found := _first(images, [newest[model]]))]
+    return _first(images, [one for one in usable if one.kind != Kind.PREDICTIONS]), predictions
 
 
-def record_of(features: Found | None, predictions: Found | None) -> dict[str, Any]:
+def record_of(features: Found | None, predictions: list[Found]) -> dict[str, Any]:
     return {
         name: {
-            "names": [one.name for one in found.sets],
-            "embedded": found.sets[0].kind == Kind.PICTURES,
-            "images": len(found.images),
-            "digest": found.digest,
+            "names": [one.name for part in found for one in part.sets],
+            "embedded": found[0].sets[0].kind == Kind.PICTURES,
+            "images": len(reduce(np.union1d, (part.images for part in found))),
+            "digest": "".join(part.digest for part in found),
         }
-        for name, found in (("features", features), ("predictions", predictions))
+        for name, found in (("features", [features] if features else []), ("predictions", predictions))
         if found
     }
 

@@ -239,8 +239,8 @@ def _write_rows(context: JobContext, new: VectorSet, vectors: Vectors) -> None:
 
 
 def _replaces(new: VectorSet, vectors: Vectors, old: VectorSet) -> bool:
-    """A synset has one file of predictions. One of features stays while it holds a key that the new one lacks,
-    is another model's, or serves other images."""
+    """A synset has one file of each model's predictions. One of features stays while it holds a key that the
+    new one lacks, is another model's, or serves other images."""
     if (old.kind, old.synset_id, old.model) != (new.kind, new.synset_id, new.model):
         return False
     return new.kind == Kind.PREDICTIONS or (

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from aggregation import InputError
 from aggregation.pixels import weights
+from aggregation.readers.contract import ANSWER_SIZE
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core import files, once
@@ -135,8 +136,16 @@ def _upload(request: HttpRequest, project: Project) -> HttpResponse:
         synset=synset,
         on_clash=OnClash.ASK,
         add_images=add_images,
+        model=_model(request),
     )
     return _back(request, project.pk)
+
+
+def _model(request: HttpRequest) -> str:
+    try:
+        return forms.CharField(required=False, max_length=ANSWER_SIZE).clean(request.POST.get("model"))
+    except forms.ValidationError as error:
+        raise InputError(f"The model's name: {error.messages[0]}") from None
 
 
 def _chosen(request: HttpRequest, project: Project) -> Synset | None:

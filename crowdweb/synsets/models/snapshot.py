@@ -36,6 +36,8 @@ class Snapshot(models.Model):
     contested_count = models.PositiveIntegerField()
     #: Images that have no vote yet.
     unvoted_count = models.PositiveIntegerField(default=0)
+    #: Of the workers. `agreement` and `alpha` leave them out.
+    model_count = models.PositiveIntegerField(default=0, db_default=0)
     timed = models.BooleanField()
     agreement = models.FloatField()
     alpha = models.FloatField(null=True)

@@ -46,6 +46,12 @@ class Command(ImportCommand):
             help="Where another synset has pictures for the same keys: they are the same images, they are kept "
             "apart, or refuse (the default).",
         )
+        parser.add_argument(
+            "--models",
+            metavar="WORKER",
+            action="append",
+            help="A worker who is a model, or ai:* for several.",
+        )
         parser.add_argument("--images-of", metavar="SYNSET", help="The votes are about this synset's images.")
         add_mapping_arguments(parser)
 
