@@ -122,8 +122,8 @@ class Crowd:
         # Labels that nearly all overrule were picked for that, so each one that confirms vouches for only a few.
         overrules, weight = self.truth[labels.images].argmax(axis=1) != labels.choices, np.ones(len(reviewed))
         for part in (reviewed, ~reviewed):
-            most = FREE_LABELS * (1 + np.count_nonzero(part & ~overrules))
-            weight[part & overrules] = min(1, most / max(1, np.count_nonzero(part & overrules)))
+            most = FREE_LABELS * (1 + int((part & ~overrules).sum()))
+            weight[part & overrules] = min(1, most / max(1, int((part & overrules).sum())))
         if (
             isinstance(self.plain, Mixture)
             and _sides_with_opposition(self.plain, labels)
