@@ -74,6 +74,6 @@ def _unlike(candidates: Ints, earlier: Ints, features: Rows, count: int) -> Ints
     return candidates[np.argsort(passed_over, kind="stable")[:count]]
 
 
-def settled(changed: int, images: int) -> bool:
-    """Whether labelling has stopped changing labels, when a round changed so many of the other images."""
-    return changed <= SETTLED * images
+def settled(own: int, others: int, images: int) -> bool:
+    """Whether labelling has stopped changing labels, when a round changed so many of its own and of other images."""
+    return not own and others <= SETTLED * images

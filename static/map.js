@@ -131,7 +131,7 @@
   function open(atImages) {
     const url = new URL(location);
     url.searchParams.set("region", box.join(","));
-    url.searchParams.delete("page");
+    for (const name of ["from", "run", "labelled"]) url.searchParams.delete(name);
     url.hash = atImages ? "images" : "";
     location.assign(url);
   }

@@ -99,6 +99,14 @@ import { Picker } from "./picker.js";
     status.dataset.tone = tone;
   }
 
+  /** Put the image's final label in the place of the tile's own, if an expert has changed it. */
+  function showLabel(tile, { mark, value, label }) {
+    const overruled = (mark === "labelled" || "byExpert" in tile.dataset) && value !== tile.dataset.label;
+    tile.querySelector(".overruled strong").textContent = label.length > 40 ? `${label.slice(0, 39)}…` : label || "No label";
+    tile.querySelector(".overruled").hidden = !overruled;
+    tile.querySelector(".given").hidden = overruled;
+  }
+
   function show(tile, { mark, value, text }) {
     tile.dataset.mark = mark;
     tile.querySelector(".standing .badge").textContent = text;
@@ -115,7 +123,10 @@ import { Picker } from "./picker.js";
     if (!reply || !response.ok) {
       throw new Error(reply?.message ?? "The server could not be reached, or you were signed out. Try again.");
     }
-    for (const tile of tiles) if (tile.dataset.image in reply.images) show(tile, reply.images[tile.dataset.image]);
+    for (const tile of tiles.filter(({ dataset }) => dataset.image in reply.images)) {
+      show(tile, reply.images[tile.dataset.image]);
+      showLabel(tile, reply.images[tile.dataset.image]);
+    }
     document.getElementById("disputes")?.replaceChildren(reply.disputes.toLocaleString("en"));
     say(reply.message, reply.disputed ? "warn" : "");
     return reply;

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from aggregation.votes import Ints
 from crowdweb.review.workers.roster import run_of
 from crowdweb.runs.labels import FinalLabels, Labels
 from crowdweb.runs.models import Run
@@ -11,6 +12,16 @@ from crowdweb.synsets import bulk
 def order(final: FinalLabels, pk: int | None) -> Run | None:
     """The run whose order is walked. A later page names it, or a run that ends meanwhile would shift the pages."""
     return final.run if pk is None else run_of(final.synset, pk)
+
+
+def positions(run: Run | None, image_ids: Ints) -> Ints:
+    """Each image's place in the run's order, which no label moves. Those that it gave no label follow, by id."""
+    if run is None:
+        return image_ids
+    doubtful, rows = run.results.read("doubtful"), run.seen.image_rows(image_ids)
+    places = np.full(run.seen.image_count + 1, -1)  # The last is for the row -1.
+    places[doubtful] = np.arange(len(doubtful))
+    return np.where(places[rows] >= 0, places[rows], len(doubtful) + image_ids)
 
 
 def doubtful(final: FinalLabels, run: Run | None, start: int, count: int) -> tuple[Labels, int | None]:

@@ -57,6 +57,13 @@ class JudgeForm(forms.Form):
     keeps = forms.BooleanField(required=False)
 
 
+class RegionForm(forms.Form):
+    answer = forms.CharField()
+    #: What the reviewer confirmed: so many images, of this layout of the map.
+    count = forms.IntegerField()
+    layout = forms.CharField()
+
+
 class UndoForm(forms.Form):
     action = forms.UUIDField()
 

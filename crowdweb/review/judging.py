@@ -28,6 +28,8 @@ class Standing:
     text: str = ""
     #: Each expert's word that still stands.
     words: list[ExpertLabel] = field(default_factory=list)
+    #: The name of the choice that they agree on.
+    label: str = ""
 
     @property
     def disputed(self) -> bool:
@@ -96,7 +98,9 @@ def standings(synset: Synset, image_ids: Sequence[int]) -> dict[int, Standing]:
         if verdict.mark == Mark.DISPUTED:
             text = "Disputed: " + ", ".join(f"{author(word)} says {word}" for word in words)
         value = experts.Answer(verdict.mark, verdict.choice_id).value
-        found[verdict.image_id] = Standing(verdict.mark, value, text, words)
+        found[verdict.image_id] = Standing(
+            verdict.mark, value, text, words, str(verdict) if verdict.choice_id else ""
+        )
     return found
 
 
@@ -111,7 +115,7 @@ def judge(
 ) -> uuid.UUID | None:
     """Save a reviewer's answers as one action, and return its id. None if they had said all that before.
 
-    With `keeps` the answers only confirm a run's labels, and so leave alone what an expert has decided.
+    With `keeps` the answers leave alone what an expert has decided: they confirm a run's labels, or fill a region.
     """
     synset.lock()
     if keeps:

@@ -37,6 +37,10 @@ class Tile:
     standing: judging.Standing
     cell: Cell | None = None
 
+    @property
+    def overruled(self) -> bool:
+        return bool(self.standing.label) and self.standing.value != self.value
+
 
 def tiles(synset: Synset, snapshot: Snapshot, labels: Labels, cells: Sequence[Cell] = ()) -> list[Tile]:
     """Tiles for labels over `snapshot`'s choices, set against their `cells` or else against the majority."""

@@ -32,7 +32,7 @@ def test_32_keystrokes_finish_without_a_page_load(page, synset):
     expect(page.get_by_text("No run has seen them")).to_be_visible()
     assert not loads
     page.get_by_role("button", name="Run with your labels").dblclick()
-    expect(page.locator("h1")).to_contain_text("The two runs differ")
+    expect(page.locator("h1")).to_contain_text("labels changed")
     assert synset.runs.filter(method="auto").count() == 3
     check_page(page, "round-outcome")
 

@@ -71,6 +71,20 @@ def test_a_region_is_selected_by_mouse_keyboard_or_list_and_reviewed(pets, exper
     expect(page.locator("canvas")).to_have_attribute("data-drawn", str(len(listed)))
 
 
+def test_a_whole_region_is_labelled_after_a_question_and_undone(pets, expert, visit):
+    page = visit(expert, reverse("map", args=[pets.pk]) + "?region=0,0,1000,1000")
+    asked = []
+    page.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.accept()))
+    page.get_by_label("Label for the whole region").select_option(label="dog")
+    page.get_by_role("button", name="Label all 60").click()
+    expect(page.get_by_text("You labelled 60 images")).to_be_visible()
+    assert "all 60 images" in asked[0] and {row["label"] for row in finals(pets).values()} == {"dog"}
+    check_page(page, "map-labelled")
+    page.get_by_role("button", name="Undo all 60").click()
+    expect(page.get_by_text("Undid 60 labels")).to_be_visible()
+    assert "expert" not in {row["source"] for row in finals(pets).values()}
+
+
 def test_near_duplicates_are_settled_from_the_keyboard(pets, expert, visit):
     say(pets, expert, {"02": "dog"})
     page = visit(expert, reverse("duplicates", args=[pets.pk]))

@@ -53,6 +53,7 @@ def test_overruling_in_the_gallery_and_on_an_images_page(visit, synset, expert):
     expect(tiles.nth(3)).to_contain_text("Expert: yes")
     press(page, "ArrowLeft", "ArrowLeft", "n", "y", "u")
     expect(page.get_by_role("status")).to_have_text("Undid 1 label.")
+    assert tiles.locator(".says:visible strong").all_inner_texts()[:4] == ["no", "no", "no", "yes"]
     assert [said(synset, tiles.nth(i)) for i in range(4)] == [None, "no", None, "yes"]
     assert page.evaluate("window.sameLoad")
     check_page(page, "review-gallery")
@@ -229,3 +230,16 @@ def test_starting_comparing_and_choosing_runs(visit, taught, expert):
     assert final_run(taught).method == "majority"
     page.get_by_text("Other methods and parameters").click()
     check_page(page, "review-runs")
+
+
+def test_the_history_is_searched_and_what_changed_is_shown(visit, taught, expert):
+    page = visit(expert, reverse("history", args=[taught.pk]))
+    name = taught.key_images.first().image.key
+    check_page(page, "review-history-all")
+    page.get_by_role("searchbox").fill(name)
+    press(page, "Enter")
+    expect(page).to_have_url(re.compile(f"search={name}"))
+    expect(page.locator("tbody tr")).to_have_count(1)
+    page.goto(reverse("round-outcome", args=[taught.pk]))
+    expect(page.get_by_label("Before", exact=True)).to_contain_text("with 32 more expert labels")
+    check_page(page, "review-what-changed")

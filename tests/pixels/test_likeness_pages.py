@@ -4,11 +4,13 @@ from django.urls import reverse
 
 from crowdweb.review.likeness import mapping
 from crowdweb.review.likeness.models import Likeness
+from crowdweb.runs.labels import final_run
 from crowdweb.synsets.features import uploading
 from crowdweb.synsets.features.models import VectorSet
 from crowdweb.synsets.models import Image, Synset
-from tests.factories import drain, import_rows
+from tests.factories import drain, import_rows, run
 from tests.pixels.storing import pets, upload_features
+from tests.web.test_review_lists import turn
 from tests.web.test_runs import finals, say
 
 
@@ -83,7 +85,7 @@ def test_the_regions_share_out_the_images_and_their_sentences_are_true(mapped, v
     "text", ["", "1,2", "9,9,1,1", "a,b,c,d", "0,0,99999,9", "²,0,1,1", "999,999,1000,1000"]
 )
 def test_a_mangled_address_still_gives_a_map(mapped, viewer, web, text):
-    query = dict.fromkeys(("region", "view", "label", "show", "page"), text)
+    query = dict.fromkeys(("region", "view", "label", "show", "from", "labelled"), text)
     assert web(viewer).get(reverse("map", args=[mapped.pk]), query).status_code == 200
 
 
@@ -136,3 +138,70 @@ def test_the_queues_claim_nothing_about_images_that_were_not_compared(mapped, vi
     assert "Nothing left to check" not in page("duplicates")
     assert "among the 60 images compared" in page("duplicates")
     assert all("2 images were not compared" in page(name) for name in ("duplicates", "outliers"))
+
+
+WHOLE = "0,0,1000,1000"
+
+
+@pytest.mark.parametrize("between", ["nothing", "a run"])
+@pytest.mark.parametrize("only", [False, True])
+def test_labelling_a_page_of_a_region_skips_none_of_the_rest(mapped, expert, web, only, between):
+    client, labels = web(expert), finals(mapped)
+    query = {"region": WHOLE} | ({"label": mapped.current.choices[0]["id"]} if only else {})
+    page, seen = client.get(reverse("map", args=[mapped.pk]), query), []
+    while page:
+        seen += keys(page)
+        say(mapped, expert, dict.fromkeys(keys(page), "dog"))
+        if between == "a run":
+            run(mapped, "auto")
+        page = turn(client, page)
+    assert len(seen) > 24 and len(seen) == len(set(seen))
+    now = finals(mapped)
+    assert {key for key in labels if labels[key]["label"] == now[key]["label"] == "cat" or not only} <= set(
+        seen
+    )
+
+
+@pytest.mark.parametrize("name", ["map", "queue"])
+def test_pages_start_again_when_the_run_that_ordered_them_is_gone(mapped, viewer, web, name):
+    client = web(viewer)
+    first = client.get(reverse(name, args=[mapped.pk]))
+    earlier = final_run(mapped)
+    run(mapped, "auto")
+    earlier.delete()
+    again = turn(client, first)
+    assert "this is the start again" in again.text and keys(again) == keys(first)
+
+
+def test_a_whole_region_is_labelled_and_undone_as_one(mapped, expert, admin, web):
+    say(mapped, admin, {"02": "cat"})
+    client, before = web(expert), finals(mapped)
+    page = client.get(reverse("map", args=[mapped.pk]), {"region": WHOLE})
+    assert "Give this label to all 60 images" in page.text
+    url = reverse("map-label", args=[mapped.pk], query={"region": WHOLE})
+    sent = {"answer": mapped.current.choices[1]["id"], "count": 60, "layout": page.context["layout"]}
+
+    for outdated in ({"count": 59}, {"layout": "0"}):
+        assert "Nothing was labelled" in client.post(url, sent | outdated, follow=True).text
+    assert finals(mapped) == before
+
+    done = client.post(url, sent, follow=True)
+    assert "You labelled 59 images <q>dog</q>" in done.text
+    assert {key for key, row in finals(mapped).items() if row["label"] != "dog"} == {"02"}
+    assert "judged every image of this region already" in client.post(url, sent, follow=True).text
+    client.post(reverse("undo", args=[mapped.pk]), {"action": done.context["labelled"]["label"].action})
+    assert [row["label"] for row in finals(mapped).values()] == [row["label"] for row in before.values()]
+
+
+def test_near_duplicates_are_named_and_none_is_skipped_when_an_earlier_one_leaves(mapped, admin, web, api):
+    assert 'title="03"' in web(admin).get(reverse("duplicates", args=[mapped.pk]), {"show": "all"}).text
+    client = api(admin)
+    first = client.get(f"/api/v1/synsets/{mapped.pk}/duplicates/?limit=2").json()
+    assert [row["image"] for row in first["results"]] == ["01", "03"]
+    kept = Likeness.objects.get()
+    client.delete(f"/api/v1/synsets/{mapped.pk}/images/?image=01")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(mapping, "_map", lambda *args: None)  # The next page is asked for before the new map.
+        drain()
+    assert Likeness.objects.get() == kept
+    assert [row["image"] for row in client.get(first["next"]).json()["results"]] == ["05", "02"]

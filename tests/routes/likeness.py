@@ -20,6 +20,9 @@ ROUTES = [
     Route("map", "viewer", of_synset),
     Route("map", "viewer", of_mapped),
     Route("map-dots", "viewer", of_mapped),
+    Route(
+        "map-label", "expert", of_mapped, "post", lambda w: {"answer": "ambiguous", "count": 1, "layout": "0"}
+    ),
     Route("api:similar", "viewer", of_mapped, query=lambda w: {"image": w.image.key}),
     Route("api:duplicates", "viewer", of_mapped),
     Route("api:outliers", "viewer", of_synset),

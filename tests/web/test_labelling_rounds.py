@@ -5,11 +5,13 @@ import re
 import pytest
 from django.urls import reverse
 
+from aggregation import teaching
 from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys, rounds
 from crowdweb.experts.models import Source
 from crowdweb.runs import starting
 from tests import factories
+from tests.web.test_runs import finals
 
 
 @pytest.fixture
@@ -111,6 +113,11 @@ def test_see_what_changed_shows_the_rounds_own_figure(web, expert, synset, finis
     comparison = page.context["comparison"]
     assert (comparison.first.expert_count, comparison.second.expert_count) == (0, 32)
     assert comparison.table.differing_count - comparison.by_expert == now.changed
+    assert comparison.by_expert == now.corrected
+    assert f"{now.changed + now.corrected} of 120 labels changed" in page.text
+    assert (
+        ">Before</th>" in page.text and ">After</th>" in page.text and not re.search(r"\brun \d", page.text)
+    )
 
 
 def test_a_stale_definition_form_names_the_conflict(web, expert, synset):
@@ -119,3 +126,19 @@ def test_a_stale_definition_form_names_the_conflict(web, expert, synset):
     page = client.post(url, {"was": "", "definition": "mine"})
     synset.refresh_from_db()
     assert synset.definition == "a colleague's" and "Not saved" in page.text and 'value="mine"' in page.text
+
+
+@pytest.mark.parametrize("corrections", [0, 7])
+def test_a_round_that_corrects_labels_has_not_stopped_changing_them(
+    synset, say, finish, card, monkeypatch, corrections
+):
+    monkeypatch.setattr(teaching, "SETTLED", 1)  # However many other labels change.
+    finish()
+    rounds.add(synset)
+    labels = finals(synset)
+    for number, key in enumerate(keys.listed(synset).filter(mark=None)):
+        says_yes = (labels[key.image.key]["label"] == "yes") != (number < corrections)
+        say([key.image_id], "yes" if says_yes else "no")
+    factories.drain()
+    assert f"The last round corrected {corrections or 'none'} of its 16 labels" in card()
+    assert ("has stopped changing labels" in card()) == (not corrections)

@@ -38,7 +38,7 @@ def undo(client, synset, action):
 
 
 def image_page(synset, key):
-    return reverse("image", args=[synset.pk, Image.objects.get(key=key).pk])
+    return reverse("image", args=[synset.pk, Image.objects.get(image_set=synset.image_set_id, key=key).pk])
 
 
 def test_an_image_shows_each_vote_with_the_runs_weight(synset, crowd, viewer, api, web):

@@ -71,6 +71,9 @@ class ExpertLabelSerializer(serializers.ModelSerializer):
 class StandingSerializer(serializers.Serializer):
     round = serializers.IntegerField()
     open = serializers.IntegerField(help_text="Key images that wait for a label.")
+    corrected = serializers.IntegerField(
+        allow_null=True, help_text="The last round's own labels that it changed."
+    )
     changed = serializers.IntegerField(allow_null=True, help_text="Other labels that the last round changed.")
     other_labels = serializers.IntegerField(
         help_text="Expert labels outside the round that came meanwhile, and have a part in `changed`."

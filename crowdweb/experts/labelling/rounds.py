@@ -40,6 +40,9 @@ class Standing:
     other_labels: int = 0
     #: Whether a further round changed so few that more labelling is not worth it.
     settled: bool = False
+    #: How many labels the round has, and how many of them `before` had given another choice.
+    given: int = 0
+    corrected: int | None = None
 
 
 def standing(synset: Synset) -> Standing:
@@ -56,8 +59,11 @@ def standing(synset: Synset) -> Standing:
     if before and before.snapshot_id == run.snapshot_id:
         changed, differing = _changes(before, run)
         others = differing - int(np.count_nonzero(run.seen.image_rows(list(given)) >= 0))
-        settled = number > 1 and teaching.settled(changed, run.seen.image_count)
-        return Standing(number, 0, more, run, before, None, changed, others, settled)
+        earlier, wanted = _on_images(synset, before, "label", given), _choices(synset, given)
+        own = earlier != wanted
+        corrected = int(np.count_nonzero(own & (earlier != UNLABELLED)))
+        settled = number > 1 and teaching.settled(int(own.sum()), changed, run.seen.image_count)
+        return Standing(number, 0, more, run, before, None, changed, others, settled, len(given), corrected)
     if number == 1:  # The run itself has set its labels against those that it would give with no expert.
         others = max(run.expert_count - len(given), 0)
         return Standing(number, 0, more, run, None, None, run.findings.get("changed_by_expert"), others)
@@ -108,21 +114,28 @@ def _default_runs(synset: Synset) -> QuerySet[Run]:
 def _runs_around(synset: Synset, given: dict[int, int]) -> tuple[Run | None, Run | None]:
     """`Standing.before` and `Standing.run`, for a round's labels as image id → choice id."""
     runs = _default_runs(synset)
-    ids, index = list(runs.values_list("pk", flat=True)), synset.current.choice_index
-    wanted = np.array([index.get(choice, UNLABELLED) for choice in given.values()])
+    ids, wanted = list(runs.values_list("pk", flat=True)), _choices(synset, given)
 
     def seen_by(pk: int) -> Ints:
-        """The expert label that a run saw on each of the round's images, among today's choices."""
-        run = runs.get(pk=pk)
-        rows = run.seen.image_rows(list(given))
-        today = np.array([*(index.get(choice["id"], UNLABELLED) for choice in run.seen.choices), UNLABELLED])
-        return np.where(rows >= 0, today[run.results.take("images", rows.clip(min=0))["expert"]], UNLABELLED)
+        return _on_images(synset, runs.get(pk=pk), "expert", given)
 
     if not ids or (seen_by(ids[-1]) != wanted).any():
         return None, None
     first = bisect_left(ids, True, hi=len(ids) - 1, key=lambda pk: bool((seen_by(pk) == wanted).all()))
     begun = bisect_left(ids, True, hi=first, key=lambda pk: bool((seen_by(pk) != UNLABELLED).any()))
     return runs.get(pk=ids[begun - 1]) if begun else None, runs.get(pk=ids[first])
+
+
+def _choices(synset: Synset, given: dict[int, int]) -> Ints:
+    index = synset.current.choice_index
+    return np.array([index.get(choice, UNLABELLED) for choice in given.values()])
+
+
+def _on_images(synset: Synset, run: Run, column: str, given: dict[int, int]) -> Ints:
+    """The run's "label", or the "expert" label that it saw, on each of a round's images, among today's choices."""
+    rows, index = run.seen.image_rows(list(given)), synset.current.choice_index
+    today = np.array([*(index.get(choice["id"], UNLABELLED) for choice in run.seen.choices), UNLABELLED])
+    return np.where(rows >= 0, today[run.results.take("images", rows.clip(min=0))[column]], UNLABELLED)
 
 
 def _changes(before: Run, after: Run) -> tuple[int, int]:

@@ -11,6 +11,7 @@ from rest_framework.views import APIView
 from crowdweb.accounts.projects.access import fetch
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import ImageKey, PageQuery, page, paged, valid
+from crowdweb.core.paging import Positions, from_position
 from crowdweb.review.likeness.finding import Finder
 from crowdweb.runs.api import LabelSerializer
 from crowdweb.synsets import images
@@ -34,11 +35,9 @@ def _synset(request: Request, pk: int) -> Synset:
     return fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
 
 
-def _window(request: Request, size: int) -> tuple[slice, int | None]:
+def _window(request: Request, positions: Positions) -> tuple[slice, int | None]:
     query = valid(PageQuery, request.query_params)
-    start = query.get("cursor", 0)
-    stop = start + query["limit"]
-    return slice(start, stop), stop if stop < size else None
+    return from_position(positions, query.get("cursor", 0), query["limit"])
 
 
 class Similar(APIView):
@@ -61,12 +60,11 @@ class Duplicates(APIView):
     def get(self, request: Request, pk: int) -> Response:
         """The final labels of the images that have near-duplicates, by group. It needs features."""
         finder = Finder.of(_synset(request, pk))
-        members = [
-            (row, group) for group in (finder.groups() if finder else []) for row in np.sort(group.rows)
-        ]
-        part, cursor = _window(request, len(members))
-        records = finder.final.take([row for row, _ in members[part]]).records() if finder else []
-        extras = ({"group": group.number, "open": group.open} for _, group in members[part])
+        groups = finder.groups() if finder else []
+        members = [(*member, group) for group in groups for member in zip(*group.in_order(), strict=True)]
+        part, cursor = _window(request, [position for _, position, _ in members])
+        records = finder.final.take([row for row, *_ in members[part]]).records() if finder else []
+        extras = ({"group": group.number, "open": group.open} for *_, group in members[part])
         return page(request, [record | extra for record, extra in zip(records, extras, strict=True)], cursor)
 
 
@@ -75,6 +73,6 @@ class Outliers(APIView):
     def get(self, request: Request, pk: int) -> Response:
         """The final labels of the images that are unlike all others, the most unlike first. It needs features."""
         finder = Finder.of(_synset(request, pk))
-        rows = finder.outliers() if finder else np.empty(0)
-        part, cursor = _window(request, len(rows))
+        rows, positions = finder.outliers() if finder else np.empty((2, 0), dtype=np.int64)
+        part, cursor = _window(request, positions)
         return page(request, finder.final.take(rows[part]).records() if finder else [], cursor)

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from aggregation.votes import UNLABELLED, Bools, Ints
+from crowdweb.review import doubts
 from crowdweb.review.likeness.finding import MOST_DOUBT, NO_LABEL, Finder
 from crowdweb.review.likeness.models import SCALE
+from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Image
 
 #: So many labels get a colour. The next two colours are for the other labels and for none.
@@ -122,8 +124,11 @@ class Atlas:
         found = (box.left <= self.x) & (self.x < box.right) & (box.top <= self.y) & (self.y < box.bottom)
         return found if colour is None else found & (self.colour == colour)
 
-    def most_doubtful(self, chosen: Bools) -> Ints:
-        return self.rows[chosen][np.argsort(-self._urgency[chosen], kind="stable")]
+    def most_doubtful(self, chosen: Bools, run: Run | None) -> tuple[Ints, Ints]:
+        """Rows in the order of the run's review queue, and their positions for paging."""
+        positions = doubts.positions(run, self.places["id"][chosen])
+        order = np.argsort(positions)
+        return self.rows[chosen][order], positions[order]
 
     def summary(self, name: str, box: Box, chosen: Bools) -> Region:
         label, doubt = self.label[chosen], self.doubt[chosen]

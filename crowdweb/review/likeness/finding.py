@@ -21,8 +21,15 @@ class Group:
     number: int
     #: One image of each label first, so that the difference shows even where only a few are shown.
     rows: Ints
+    #: Of each row among all near-duplicates, for paging.
+    positions: Ints
     #: Whether the labels differ, and an expert has yet to look at one of them.
     open: bool
+
+    def in_order(self) -> tuple[Ints, Ints]:
+        """The rows and their positions, in an order that no label changes."""
+        order = np.argsort(self.positions)
+        return self.rows[order], self.positions[order]
 
 
 class Finder:
@@ -52,14 +59,16 @@ class Finder:
         rows = self.synset.current.image_rows(nearest["ids"].ravel())
         return rows[rows >= 0], nearest["copy"].ravel()[rows >= 0]
 
-    def outliers(self) -> Ints:
+    def outliers(self) -> tuple[Ints, Ints]:
+        """Their rows, and their positions for paging."""
         rows = self.synset.current.image_rows(self.arrays.read("outliers"))
-        return rows[rows >= 0]
+        return rows[rows >= 0], np.flatnonzero(rows >= 0)
 
     def groups(self) -> list[Group]:
         members = self.arrays.read("duplicates")
         rows = self.synset.current.image_rows(members["id"])
-        numbers, rows = members["group"][rows >= 0], rows[rows >= 0]
+        positions = np.flatnonzero(rows >= 0)
+        numbers, rows = members["group"][positions], rows[positions]
         if not len(rows):
             return []
         labels = self.labels[rows]
@@ -73,9 +82,9 @@ class Finder:
             np.bincount(numbers, labelled & ~labels["judged"]) > 0
         )
         distinct, starts = np.unique(numbers, return_index=True)
-        parts = np.split(rows[np.lexsort((labels["judged"], ~is_first, numbers))], starts[1:])
+        parts = np.split(np.lexsort((labels["judged"], ~is_first, numbers)), starts[1:])
         return [
-            Group(number, part, bool(is_open[number]))
+            Group(number, rows[part], positions[part], bool(is_open[number]))
             for number, part in zip(distinct.tolist(), parts, strict=True)
             if len(part) > 1
         ]

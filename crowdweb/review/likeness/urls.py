@@ -8,6 +8,7 @@ pages = [
     path("synsets/<int:pk>/review/outliers/", views.outliers, name="outliers"),
     path("synsets/<int:pk>/map/", views.map_page, name="map"),
     path("synsets/<int:pk>/map/dots/", views.dots, name="map-dots"),
+    path("synsets/<int:pk>/map/label/", views.label_region, name="map-label"),
 ]
 routes = [
     path("synsets/<int:pk>/similar/", api.Similar.as_view(), name="similar"),

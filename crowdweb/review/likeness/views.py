@@ -1,20 +1,25 @@
 from typing import Any
 
 import numpy as np
+from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.utils.cache import get_conditional_response
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_POST, require_safe
 
-from crowdweb.accounts.projects.access import fetch
+from aggregation import InputError
+from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.jobs.models import PENDING
 from crowdweb.core.paging import Pager, whole_number
-from crowdweb.review import tiles
-from crowdweb.review.likeness.atlas import COLOURS, PICTURES, SURE, Atlas, Box
+from crowdweb.experts import experts
+from crowdweb.review import doubts, forms, judging, tiles
+from crowdweb.review.likeness.atlas import COLOURS, PICTURES, SURE, Atlas, Box, Entry
 from crowdweb.review.likeness.finding import Finder
+from crowdweb.review.views.images import restart_if_pruned
 from crowdweb.synsets.features import coverage
 from crowdweb.synsets.features.models import Coverage
 from crowdweb.synsets.models import Synset
@@ -22,6 +27,8 @@ from crowdweb.synsets.models import Synset
 _TILES, _GROUPS, _OF_A_GROUP = 24, 12, 6
 #: A view of no more images than this opens with their pictures, and a larger one with dots.
 _FEW = 300
+#: So many labels are saved in one request.
+_MOST_AT_ONCE = 20_000
 
 
 def _synset(request: HttpRequest, pk: int) -> Synset:
@@ -76,22 +83,22 @@ def duplicates(request: HttpRequest, pk: int) -> HttpResponse:
     waiting = [group for group in groups if group.open]
     context = _queue_context(finder) | {"group_count": len(groups), "open_count": len(waiting)}
     if one := next((group for group in groups if group.number == whole_number(request, "group")), None):
-        pager = Pager.of(request, len(one.rows))
-        # By key, so that labelling does not move images between pages.
-        shown = [(one, _tiles(finder, np.sort(one.rows)[pager.start : pager.stop]))]
+        rows, positions = one.in_order()
+        pager = Pager.by_position(request, positions)
+        shown = [(one, _tiles(finder, rows[pager.start : pager.stop]))]
         return render(
             request, "likeness/duplicates.html", context | {"groups": shown, "pager": pager, "one": True}
         )
-    # Groups leave the queue as they are judged, so a page starts at a group and not at a count.
-    everything, start = request.GET.get("show") == "all", whole_number(request, "from") or 0
-    later = [group for group in (groups if everything else waiting) if group.number >= start]
-    parts = [(group, group.rows[:_OF_A_GROUP]) for group in later[:_GROUPS]]
+    everything = request.GET.get("show") == "all"
+    listed = groups if everything else waiting
+    pager = Pager.by_position(request, [group.number for group in listed], _GROUPS)
+    parts = [(group, group.rows[:_OF_A_GROUP]) for group in listed[pager.start : pager.stop]]
     rows = np.concatenate([np.empty(0, dtype=np.int64), *(part for _, part in parts)])
     by_row = _tiles_by_row(finder, rows)
     context |= {
         "groups": [(group, [by_row[row] for row in part.tolist() if row in by_row]) for group, part in parts],
         "everything": everything,
-        "onward": later[_GROUPS].number if len(later) > _GROUPS else None,
+        "pager": pager,
     }
     return render(request, "likeness/duplicates.html", context)
 
@@ -109,8 +116,8 @@ def outliers(request: HttpRequest, pk: int) -> HttpResponse:
     synset = _synset(request, pk)
     if (finder := Finder.of(synset)) is None:
         return _unmapped(request, synset)
-    rows = finder.outliers()
-    pager = Pager.of(request, len(rows), _TILES)
+    rows, positions = finder.outliers()
+    pager = Pager.by_position(request, positions, _TILES)
     context = {"pager": pager, "tiles": _tiles(finder, rows[pager.start : pager.stop])}
     return render(request, "likeness/outliers.html", _queue_context(finder) | context)
 
@@ -122,14 +129,20 @@ def map_page(request: HttpRequest, pk: int) -> HttpResponse:
     synset = _synset(request, pk)
     if (finder := Finder.of(synset)) is None:
         return _unmapped(request, synset)
+    if restart := restart_if_pruned(request, synset):
+        return restart
     atlas, region = Atlas(finder), Box.parse(request.GET.get("region", ""))
     view = (Box.parse(request.GET.get("view", "")) or Box()).square()
-    legend, wanted = atlas.legend(), whole_number(request, "label")
-    only = next((entry for entry in legend if entry.choice and entry.choice == wanted), None)
+    legend = atlas.legend()
+    only = _only(request, legend)
     colour = only.colour if only else None
     in_view = atlas.inside(view, colour)
     chosen = atlas.inside(region, colour) if region else in_view
-    pager = Pager.of(request, int(np.count_nonzero(chosen)), _TILES)
+    # The run 0 stands for pages that were begun before there was one.
+    pinned = whole_number(request, "run")
+    run = None if pinned == 0 else doubts.order(finder.final, pinned)
+    rows, positions = atlas.most_doubtful(chosen, run)
+    pager = Pager.by_position(request, positions, _TILES, run=run.pk if run else 0)
     pins = atlas.pins(view, colour)
     show = request.GET.get("show") or ("pictures" if np.count_nonzero(in_view) <= _FEW else "dots")
     context = {
@@ -150,9 +163,56 @@ def map_page(request: HttpRequest, pk: int) -> HttpResponse:
         "summary": atlas.summary("", region or view, chosen),
         "sure": SURE,
         "pager": pager,
-        "tiles": _tiles(finder, atlas.most_doubtful(chosen)[pager.start : pager.stop]),
+        "tiles": _tiles(finder, rows[pager.start : pager.stop]),
+        "ordered_by": run,
+        "layout": _layout(finder, only),
+        "most_at_once": _MOST_AT_ONCE,
+        "labelled": _labelled(request, synset),
     }
     return render(request, "likeness/map.html", tiles.controls(synset) | context)
+
+
+def _only(request: HttpRequest, legend: list[Entry]) -> Entry | None:
+    wanted = whole_number(request, "label")
+    return next((entry for entry in legend if entry.choice and entry.choice == wanted), None)
+
+
+def _layout(finder: Finder, only: Entry | None) -> str:
+    """What decides which images a region holds: their places, and the run's labels if only one is shown."""
+    run = finder.final.run
+    return f"{finder.arrays.pk}-{only.choice}-{run and run.pk}" if only else str(finder.arrays.pk)
+
+
+def _labelled(request: HttpRequest, synset: Synset) -> dict[str, Any] | None:
+    """What `label_region` has just saved, while the user can undo it."""
+    if not (form := forms.UndoForm({"action": request.GET.get("labelled")})).is_valid():
+        return None
+    labels = judging.history(synset).filter(user=user_of(request), undone=None, **form.cleaned_data)
+    return {"label": label, "count": labels.count()} if (label := labels.first()) else None
+
+
+@require_POST
+def label_region(request: HttpRequest, pk: int) -> HttpResponse:
+    """One label, as one action, for each image of the region in the query that no expert has judged."""
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+    sent, query = forms.cleaned(forms.RegionForm(request.POST)), request.GET.copy()
+    answer, ids = experts.answer_by_value(synset, sent["answer"]), None
+    if (finder := Finder.of(synset)) and (region := Box.parse(request.GET.get("region", ""))):
+        atlas = Atlas(finder)
+        only = _only(request, atlas.legend())
+        if sent["layout"] == _layout(finder, only):
+            ids = atlas.places["id"][atlas.inside(region, only.colour if only else None)].tolist()
+    if ids is None or len(ids) > sent["count"]:
+        messages.warning(
+            request, "Nothing was labelled, as the region's images have changed. Look at it again."
+        )
+    elif len(ids) > _MOST_AT_ONCE:
+        raise InputError(f"At most {_MOST_AT_ONCE:,} images are labelled at once. Select a smaller region.")
+    elif action := judging.judge(synset, user_of(request), [(i, answer) for i in ids], "", False, keeps=True):
+        query["labelled"] = str(action)
+    else:
+        messages.info(request, "An expert has judged every image of this region already.")
+    return redirect(reverse("map", args=[pk], query=query, fragment="images"))
 
 
 @require_safe

@@ -9,7 +9,7 @@ from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
-from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.http import url_has_allowed_host_and_scheme, urlencode
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
@@ -20,7 +20,7 @@ from crowdweb.core.paging import Pager, whole_number
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.experts import experts
 from crowdweb.releases import measured
-from crowdweb.review import doubts, explaining, forms, judging, reasons, tiles
+from crowdweb.review import doubts, explaining, forms, judging, past, reasons, tiles
 from crowdweb.review.views.runs import in_method_order
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets.models import Image, Synset
@@ -39,6 +39,7 @@ def image(request: HttpRequest, pk: int, image_id: int) -> HttpResponse:
     ballots = explaining.ballots(synset, image, run)
     if not explaining.belongs(synset, image, ballots):
         raise Http404(experts.NO_SUCH_IMAGE)
+    said = judging.history(synset).filter(image=image)
     runs = {*done.latest_of_each(), *filter(None, (run, final.run))}
     why, pager = reasons.explain(run, image, ballots), Pager.of(request, len(ballots), _VOTES)
     context = tiles.controls(synset) | {
@@ -56,7 +57,7 @@ def image(request: HttpRequest, pk: int, image_id: int) -> HttpResponse:
         "has_accuracy": any(ballot.accuracy is not None for ballot in ballots),
         "has_times": any(ballot.time for ballot in ballots),
         "pager": pager,
-        "history": judging.annotated(synset, judging.history(synset).filter(image=image)),
+        "history": past.with_earlier(synset, judging.annotated(synset, said)),
     }
     return render(request, "review/image.html", context)
 
@@ -66,6 +67,8 @@ def image(request: HttpRequest, pk: int, image_id: int) -> HttpResponse:
 def queue(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
     final = FinalLabels(synset)
+    if restart := restart_if_pruned(request, synset):
+        return restart
     run = doubts.order(final, whole_number(request, "run"))
     labels, onward = doubts.doubtful(final, run, whole_number(request, "from") or 0, _QUEUE)
     shown = tiles.tiles(synset, synset.current, labels)
@@ -85,8 +88,9 @@ def queue(request: HttpRequest, pk: int) -> HttpResponse:
 @require_safe
 def disputes(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-    pager = Pager.of(request, judging.disputes(synset).count(), _QUEUE)
-    rows = synset.current.image_rows([v.image_id for v in judging.disputes(synset)[pager.start : pager.stop]])
+    ids = list(judging.disputes(synset).values_list("image", flat=True))
+    pager = Pager.by_position(request, ids, _QUEUE)
+    rows = synset.current.image_rows(ids[pager.start : pager.stop])
     shown = tiles.tiles(synset, synset.current, FinalLabels(synset).take(rows[rows >= 0]))
     context = {"synset": synset, "tiles": shown, "pager": pager}
     return render(request, "review/disputes.html", tiles.controls(synset) | context)
@@ -96,10 +100,22 @@ def disputes(request: HttpRequest, pk: int) -> HttpResponse:
 @require_safe
 def history(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-    pager = Pager.of(request, synset.expert_labels.count(), _HISTORY)
-    labels = judging.annotated(synset, judging.history(synset)[pager.start : pager.stop])
-    context = {"synset": synset, "history": labels, "pager": pager}
-    return render(request, "review/history.html", tiles.controls(synset) | context)
+    search = request.GET.get("search", "").replace("\0", "").strip()
+    found = past.search(judging.history(synset), search)
+    pager = Pager.of(request, found.count(), _HISTORY)
+    labels = past.with_earlier(synset, judging.annotated(synset, found[pager.start : pager.stop]))
+    context = {"synset": synset, "history": labels, "pager": pager, "search": search}
+    return render(request, "review/history.html", context)
+
+
+def restart_if_pruned(request: HttpRequest, synset: Synset) -> HttpResponse | None:
+    """A position means nothing once the run that ordered the pages is gone. Starting again skips no image."""
+    pinned = whole_number(request, "run")
+    if not pinned or synset.runs.done().filter(pk=pinned).exists():
+        return None
+    messages.info(request, "A newer run has put the images in another order, so this is the start again.")
+    query = {name: value for name, value in request.GET.items() if name not in ("run", "from")}
+    return redirect(f"{request.path}?{urlencode(query)}".removesuffix("?"))
 
 
 def _refusals_as_json(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
@@ -154,6 +170,12 @@ def _reply(
         back = request.POST.get("next", "")
         local = back.startswith("/") and back.isprintable() and url_has_allowed_host_and_scheme(back, None)
         return redirect(back if local else reverse("queue", args=[synset.pk]))
-    images = {pk: {"mark": s.mark, "value": s.value, "text": s.text} for pk, s in standings.items()}
+    rows = synset.current.image_rows(ids)
+    final = FinalLabels(synset).take(rows[rows >= 0])
+    names = dict(zip(final.ids.tolist(), final.columns()["label"], strict=True))
+    images = {
+        pk: {"mark": s.mark, "value": s.value, "text": s.text, "label": names.get(pk, "")}
+        for pk, s in standings.items()
+    }
     reply = {"message": message, "action": action, "disputed": disputed, "images": images}
     return JsonResponse(reply | {"disputes": judging.disputes(synset).count()})

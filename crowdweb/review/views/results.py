@@ -16,7 +16,7 @@ from crowdweb.core.consistency import consistent_read
 from crowdweb.core.paging import Pager, whole_number
 from crowdweb.experts.labelling import keys
 from crowdweb.releases import measured
-from crowdweb.review import findings, reasons, thresholds, tiles
+from crowdweb.review import findings, past, reasons, thresholds, tiles
 from crowdweb.review.comparing import Comparison
 from crowdweb.review.crosstab import Crosstab, Selection
 from crowdweb.review.views.runs import in_method_order
@@ -122,18 +122,24 @@ def compare(request: HttpRequest, pk: int) -> HttpResponse:
             | _methods(second)
             | {
                 "comparison": comparison,
-                "run_names": [
-                    run.method if first.method != second.method else f"run {run.pk}"
-                    for run in (first, second)
-                ],
+                "same_method": first.method == second.method,
+                "in_order": first.method == second.method and first.pk < second.pk,
+                "run_names": _names(first, second),
                 "run": second,
                 "table": comparison.table,
                 "pager": pager,
                 "tiles": tiles.tiles(synset, second.seen, labels, cells),
-                "offered": sorted({first, second, *newest}, key=lambda run: -run.pk),
+                "offered": past.with_news(synset, sorted({first, second, *newest}, key=lambda run: -run.pk)),
             }
         )
     return render(request, "review/compare.html", context)
+
+
+def _names(first: Run, second: Run) -> tuple[str, str]:
+    """What the table's rows and columns stand for, each to be followed by a label."""
+    if first.method != second.method:
+        return f"{first.method} says", f"{second.method} says"
+    return ("Before", "after") if first.pk < second.pk else ("After", "before")
 
 
 @never_cache

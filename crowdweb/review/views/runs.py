@@ -3,6 +3,7 @@
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.template.defaultfilters import date
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
@@ -12,7 +13,7 @@ from crowdweb.accounts.projects.models import Role
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.paging import Pager
 from crowdweb.imports import truth
-from crowdweb.review import forms, tiles
+from crowdweb.review import forms, past, tiles
 from crowdweb.runs import outcomes, starting
 from crowdweb.runs.labels import final_run
 from crowdweb.runs.models import Run
@@ -42,12 +43,14 @@ def runs(request: HttpRequest, pk: int) -> HttpResponse:
     rows = [(run, _summary(run), _accuracy(run)) for run in in_method_order(latest)]
     older = every.exclude(pk__in=[run.pk for run in latest]).order_by("-pk")
     pager = Pager.of(request, older.count(), _OLDER)
+    shown = list(older[pager.start : pager.stop])
+    past.with_news(synset, latest + shown)
     context = {
         "synset": synset,
         "final": final,
         "latest": rows,
         "scored": any(accuracy is not None for *_, accuracy in rows),
-        "older": [(run, _summary(run), None) for run in older[pager.start : pager.stop]],
+        "older": [(run, _summary(run), None) for run in shown],
         "pager": pager,
         "default": methods.get(methods.DEFAULT),
         "forms": run_forms.values(),
@@ -68,7 +71,9 @@ def choose(request: HttpRequest, pk: int) -> HttpResponse:
     chosen = forms.cleaned(forms.ChooseForm(request.POST))["run"]
     run = fetch(request, Run.objects.whole(), chosen, Role.EXPERT) if chosen else None
     starting.choose(synset, run)
-    giver = f"Run {run.pk}, {run}," if run else f"The latest run of {methods.DEFAULT}"
+    giver = f"The latest run of {methods.DEFAULT}"
+    if run:
+        giver = f"The run of {run} from {date(run.created, 'j M, H:i')} UTC"
     messages.success(request, f"{giver} now gives the final labels.")
     return redirect("runs", pk)
 

@@ -1,5 +1,6 @@
 """The pages that show, add and remove a synset's images."""
 
+from functools import partial
 from typing import Any
 
 from django.contrib import messages
@@ -39,7 +40,15 @@ def images(request: HttpRequest, pk: int) -> HttpResponse:
 def _gallery(request: HttpRequest, synset: Synset) -> dict[str, Any]:
     unvoted, search = request.GET.get("show") == "unvoted", request.GET.get("search", "").strip()
     rows = browsing.rows(synset.current, unvoted, search)
-    pager = Pager.of(request, len(rows))
+
+    def row_of(cursor: int) -> int:
+        try:
+            return browsing.row_of(synset, synset.current, cursor)
+        except InputError:  # The image was deleted.
+            return 0
+
+    cursor_of = partial(browsing.cursor_of, synset.current)
+    pager = Pager.by_position(request, rows, position_of=row_of, cursor_of=cursor_of)
     final = FinalLabels(synset)
     return {
         "tiles": tiles.tiles(synset, synset.current, final.take(rows[pager.start : pager.stop])),

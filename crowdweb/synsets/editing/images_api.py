@@ -15,6 +15,7 @@ from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import Accepted, ImageKey, PageQuery, page, paged, refuse_unknown, valid
 from crowdweb.core.files import check_request
+from crowdweb.core.paging import from_position
 from crowdweb.imports import adding
 from crowdweb.synsets.api import PictureFile, PictureUrl
 from crowdweb.synsets.editing import browsing, removing
@@ -76,16 +77,16 @@ class Images(APIView):
         synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
         query = valid(ImagesQuery, request.query_params)
         rows = browsing.rows(synset.current, query["unvoted"])
-        start = query.get("cursor", 0)
-        stop = start + query["limit"]
-        found = synset.current.arrays.take("images", rows[start:stop])
+        first = browsing.row_of(synset, synset.current, query["cursor"]) if query.get("cursor") else 0
+        shown, onward = from_position(rows, first, query["limit"])
+        found = synset.current.arrays.take("images", rows[shown])
         images = synset.images_by_id(found["id"].tolist())
         listed = [
             {"image": images[image], "votes": votes, "unvoted": not votes}
             for image, votes in zip(found["id"].tolist(), found["counts"].sum(axis=1).tolist(), strict=True)
         ]
         results: Any = SynsetImageSerializer(listed, many=True, context={"request": request}).data
-        return page(request, results, stop if stop < len(rows) else None)
+        return page(request, results, None if onward is None else browsing.cursor_of(synset.current, onward))
 
     @extend_schema(
         request={"application/json": AddressSerializer(many=True), "multipart/form-data": PicturesSerializer},
