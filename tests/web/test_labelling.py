@@ -163,8 +163,9 @@ def test_further_rounds_say_what_they_changed(client, synset, crowd):
     factories.drain()
     after = synset.runs.final_first().first().results.read("images")
     changed = sum(a["label"] != b["label"] and a["expert"] < 0 for a, b in zip(after, before, strict=True))
-    expected = {"round": 2, "open": 0, "changed": changed, "other_labels": 0, "settled": changed == 0}
-    assert client.get(url).json() == expected
+    corrected = sum(b["label"] != a["expert"] != b["expert"] for a, b in zip(after, before, strict=True))
+    expected = {"round": 2, "open": 0, "corrected": corrected, "changed": changed, "other_labels": 0}
+    assert client.get(url).json() == expected | {"settled": corrected == changed == 0}
 
 
 @pytest.mark.parametrize(
