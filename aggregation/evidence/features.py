@@ -60,6 +60,13 @@ def read_features(source: Any, name: str | None = None, *, limits: Limits | None
     return Vectors(name, texts, values)
 
 
+def is_features(path: Path) -> bool:
+    """Whether a file is an .npz, by the name of its first member."""
+    with path.open("rb") as stream:
+        head = stream.read(512)
+    return head.startswith(b"PK\3\4") and head[30:][: int.from_bytes(head[26:28], "little")].endswith(b".npy")
+
+
 def write_features(file: IO[bytes], features: Mapping[str, NDArray[Any]], model: str = "") -> None:
     keys, rows = np.array(list(features), dtype=str), np.array(list(features.values()))
     np.savez(file, image=keys, features=rows, model=model)

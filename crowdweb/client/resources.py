@@ -64,12 +64,21 @@ class Project:
         with files.from_table(votes, "votes.csv") as upload:
             return self._finish(self.client.post_file(f"projects/{self.id}/imports/", *upload, fields))
 
-    def add_features(self, features: str | PathLike[str] | Mapping[Any, Any], *, synset: str = "") -> Json:
-        """An `.npz` file or a mapping of key to vector, for the whole project or for one synset."""
+    def add_features(
+        self,
+        features: str | PathLike[str] | Mapping[Any, Any],
+        *,
+        synset: str = "",
+        model: str = "",
+        share: bool = False,
+    ) -> Json:
+        """An `.npz` file or a mapping of key to vector, for the synset that its keys fit or that is named.
+
+        `model` says what made them, if the file does not. With `share`, they are for every synset that they fit.
+        """
+        fields = {"synset": synset, "model": model, "on_clash": "share" if share else "refuse"}
         with files.from_features(features) as upload:
-            return self._finish(
-                self.client.post_file(f"projects/{self.id}/features/", *upload, {"synset": synset})
-            )
+            return self._finish(self.client.post_file(f"projects/{self.id}/features/", *upload, fields))
 
     def embed(self) -> Json:
         """Have the server make features of the stored pictures, and of every later one."""
@@ -130,10 +139,14 @@ class Synset:
         """Its choices, and how many images, workers and votes it has."""
         return self._client.get(f"synsets/{self.id}/")
 
-    def add_pictures(self, pictures: str | PathLike[str]) -> Json:
-        """A folder, a ZIP or one picture. One that matches no image of the synset becomes a new one."""
+    def add_pictures(self, pictures: str | PathLike[str], *, replace: bool = False) -> Json:
+        """A folder, a ZIP or one picture. One that matches no image of the synset becomes a new one.
+
+        Only with `replace` does an image that has a picture get another.
+        """
+        fields = {"on_clash": "share" if replace else "refuse"}
         with files.from_path(pictures) as upload:
-            return self.project._finish(self._client.post_file(f"synsets/{self.id}/images/", *upload))
+            return self.project._finish(self._client.post_file(f"synsets/{self.id}/images/", *upload, fields))
 
     def add_addresses(self, addresses: Mapping[Any, str]) -> None:
         """Images whose pictures are on the web, as key → address."""

@@ -16,7 +16,7 @@ from crowdweb.imports.models import Import, Kind, State, Upload
 
 
 def receive(project: Project, files: Sequence[UploadedFile], kind: str, *, user: User) -> Import:
-    """Pictures alone need no preview, so they start at once unless they raise a question."""
+    """Pictures and features alone need no preview, so they start at once unless they raise a question."""
     loose = [file for file in files if file.file and archives.is_picture(file.name or "", file.file)]
     with ExitStack() as stack:
         sent: list[File] = list(files)
@@ -29,7 +29,7 @@ def receive(project: Project, files: Sequence[UploadedFile], kind: str, *, user:
         if len(loose) > 1:
             source.uploads.filter(name=sent[-1].name).update(kind=Kind.PICTURES)
         preview.refresh(source, first=True, on_page=True)
-        if source.kind == Kind.PICTURES and preview.is_clear(source):
+        if source.kind in (Kind.PICTURES, Kind.FEATURES) and preview.is_clear(source):
             uploads.queue(source, user=user, asks=True)
     return source
 

@@ -82,7 +82,12 @@ def _shown(columns: Any) -> str:
 
 class UploadForm(forms.Form):
     kind = forms.ChoiceField(
-        label="What they hold", choices=Kind, initial=Kind.VOTES, required=False, widget=forms.RadioSelect
+        label="What they hold",
+        # Features are known by their content.
+        choices=[choice for choice in Kind.choices if choice[0] != Kind.FEATURES],
+        initial=Kind.VOTES,
+        required=False,
+        widget=forms.RadioSelect,
     )
 
 
@@ -232,6 +237,12 @@ class MappingForm(forms.Form):
 
     def answer_rows(self) -> list[tuple[str, int | None, forms.BoundField, forms.BoundField]]:
         return [(text, n, self[f"{stem}-name"], self[f"{stem}-ignore"]) for text, n, stem in self.answers]
+
+    @property
+    def has_unnamed_choices(self) -> bool:
+        """Whether the answers are a few bare numbers, which no sentence and no key could use."""
+        is_few = 1 < len(self.answers) <= 10
+        return is_few and all(text.lstrip("-").isdecimal() for text, _, _ in self.answers)
 
     def main_fields(self) -> list[forms.BoundField]:
         found = self.found

@@ -16,6 +16,7 @@ from crowdweb.core.jobs.runner import JobContext
 from crowdweb.imports import (
     cleanup,
     definitions,
+    features,
     labels,
     opening,
     picturing,
@@ -39,7 +40,7 @@ from crowdweb.votes.models import Cause
 log = logging.getLogger(__name__)
 #: A synset, and whether the labels train → image id → answer.
 Answers: TypeAlias = dict[tuple[Synset, bool], dict[int, int]]
-_COUNTS = ("votes", "pictures", "labels", "definitions")
+_COUNTS = ("votes", "pictures", "labels", "definitions", "features")
 
 
 def run(context: JobContext) -> None:
@@ -90,7 +91,8 @@ def _import(context: JobContext, source: Import) -> None:
         links = picturing.prepare(
             context, source, found, staged, destinations.homes, report, share * bool(staged.counts)
         )
-        features = feature_claims.waiting_for(
+        features.check(source, found, staged.counts, report)
+        waiting = feature_claims.waiting_for(
             source.project, [(one.synset, one.snapshot) for one in staged.counts]
         )
         described = definitions.waiting_for(source)
@@ -128,12 +130,13 @@ def _import(context: JobContext, source: Import) -> None:
                 report.parts["definitions"] = {"read": len(rows), "synsets": len(matches)}
                 definitions.keep(source, rows)
                 definitions.apply(source, matches)
+            features.hand_over(source, found, staged.counts, context.job.arguments.get("asks", False))
             source.state, source.needs_cleanup, source.report = State.DONE, False, report.to_dict()
             source.save()
             for upload in (file.upload for file in found):
                 upload.found = {"files": upload.found.get("files", [])}
-                upload.save(update_fields=["kind", "signature", "mapping", "found"])
-            feature_claims.save(features)
+                upload.save(update_fields=["kind", "file", "signature", "mapping", "found"])
+            feature_claims.save(waiting)
             jobs = changes.announce(
                 source.project,
                 [synset.pk for synset in (*changed, *relabelled)],

@@ -16,6 +16,7 @@ class Kind(models.TextChoices):
     LABELS = "labels", "Expert labels, which methods learn from"
     TRUTH = "truth", "True labels, only to score the runs"
     DEFINITIONS = "definitions", "Synsets' names and definitions"
+    FEATURES = "features", "Features of the images, as an .npz"
 
 
 class State(models.TextChoices):
@@ -44,7 +45,8 @@ class Import(models.Model):
     source = models.OneToOneField(VoteSource, models.RESTRICT, null=True, related_name="+")
     #: `wnid`, `name` and `definition`, kept for synsets that come later.
     definitions = models.OneToOneField(Arrays, models.SET_NULL, null=True, related_name="+")
-    #: For undoing: `declared`, the ids of choices, and `described`, synset id → field → [before, after].
+    #: For undoing: `declared`, the ids of choices; `described`, synset id → field → [before, after];
+    #: and `features`, the ids of the files of features that it brought.
     changes = models.JSONField(default=dict)
     #: It may have written rows or files that are not, or no longer, visible.
     needs_cleanup = models.BooleanField(default=False)

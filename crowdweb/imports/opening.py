@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from aggregation import InputError, readers
+from aggregation.evidence.features import is_features
 from aggregation.pixels import archives
 from aggregation.readers.reading import together
 from aggregation.readers.side_tables import LABEL_FIELDS
@@ -19,6 +20,7 @@ USABLE: dict[str, set[str]] = {
     Kind.TRUTH: LABEL_FIELDS,
     Kind.PICTURES: {"synset"},
     Kind.DEFINITIONS: set(),
+    Kind.FEATURES: {"synset"},
 }
 
 
@@ -35,7 +37,7 @@ class Opened:
 
 @contextmanager
 def opened(source: Import) -> Iterator[list[Opened]]:
-    """A file that was sent as votes and holds only pictures has its `kind` changed, though not saved."""
+    """A file that was sent as votes and holds only pictures, or features, has its `kind` changed, though not saved."""
     with ExitStack() as stack:
         found = []
         for upload in source.uploads.all():
@@ -43,8 +45,10 @@ def opened(source: Import) -> Iterator[list[Opened]]:
                 path = stack.enter_context(files.local(upload.file.name, upload.name))
                 found.append(file := Opened(upload, path, archives.Contents()))
                 # What is stated is never dropped silently. The readers of votes and labels check their own fields.
-                if upload.kind in (Kind.PICTURES, Kind.DEFINITIONS):
+                if upload.kind in (Kind.PICTURES, Kind.DEFINITIONS, Kind.FEATURES):
                     readers.Mapping.from_dict(upload.mapping).check_only(upload.name, *USABLE[upload.kind])
+                if upload.kind == Kind.VOTES and is_features(path):
+                    upload.kind = Kind.FEATURES
                 if upload.kind in (Kind.VOTES, Kind.PICTURES):
                     file.contents = stack.enter_context(archives.opened(path, upload.name))
                     if upload.kind == Kind.PICTURES or not _holds_votes(file):

@@ -131,6 +131,7 @@ def _look(source: Import, found: Sequence[Opened]) -> dict[str, Any]:
         with about(file.upload):
             file.upload.found |= (own := _labels(file, whole.get("synsets", []) if voting else None))
         whole = own | whole | {"true_labels": own["true_labels"] + whole.get("true_labels", 0)}
+    whole["features"] = len(of_kind(found, Kind.FEATURES))
     rows = []
     for file in of_kind(found, Kind.DEFINITIONS):
         with about(file.upload):

@@ -7,7 +7,7 @@ from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import PENDING, Job
 from crowdweb.core.jobs.runner import JobContext
-from crowdweb.imports import cleanup, definitions, linking, truth
+from crowdweb.imports import cleanup, definitions, features, linking, truth
 from crowdweb.imports.models import Import, State
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Choice, Synset
@@ -76,6 +76,7 @@ def _undo(context: JobContext, source: Import) -> list[Job]:
         Choice.objects.filter(pk__in=bulk.among(undeclared)).update(declared=False)
         jobs = links.save(user)
         definitions.take_back(source)
+        features.take_back(source, user)
         # Counted again, since the labels may be all that kept an image or a choice.
         jobs += changes.recount_many(project, [s.pk for s in relabelled], user=user, cause=Cause.LABELS)
         return jobs + changes.announce(project, [s.pk for s in changed], user=user, cause=Cause.IMPORT)

@@ -115,8 +115,9 @@ def test_the_upload_page_asks_when_keys_clash(visit, project, admin):
     page.get_by_role("button", name="Upload").click()
     expect(page.get_by_text("Which synset are these pictures for?")).to_be_visible()
     check_page(page, "clash")
-    page.get_by_label("dog", exact=True).check()
+    page.get_by_label("For 'dog'").check()
     page.get_by_role("button", name="Continue").click()
     page.get_by_role("button", name="Import").click()
     expect(page.get_by_text("Images that got one")).to_be_visible()
-    assert (cat.pictures.count(), dog.own_images.get().picture.path) == (0, "1.png")
+    assert not cat.image_set.images.exclude(picture=None).exists()
+    assert dog.image_set.images.get().picture.path == "1.png"

@@ -28,9 +28,11 @@ def pictures(*paths, seed=0):
     return zipped({path: picture(seed + number) for number, path in enumerate(paths)})
 
 
-def add(client, synset, data, name="photos.zip"):
+def add(client, synset, data, name="photos.zip", **fields):
     return finish(
-        client.post(f"/api/v1/synsets/{synset.pk}/images/", {"file": file(data, name)}, format="multipart")
+        client.post(
+            f"/api/v1/synsets/{synset.pk}/images/", {"file": file(data, name), **fields}, format="multipart"
+        )
     )
 
 

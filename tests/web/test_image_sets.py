@@ -448,3 +448,21 @@ def test_workers_of_unrelated_files_are_one_person_only_when_asked(project, cats
     route = f"/api/v1/synsets/{cats.pk}/workers/{project.workers.get(key='a').pk}/synsets/"
     for query, expected in (("", ["birds"]), ("?namesakes=true", ["cars", "birds"])):
         assert [row["name"] for row in api(viewer).get(route + query).json()["results"]] == expected
+
+
+def test_features_on_the_upload_page_go_with_their_votes_and_are_undone_with_them(send, project, cats):
+    files = {"cars.csv": votes("cars"), "cars.zip": photos("cars"), "vectors.npz": features("cars")}
+    submit(send(files), "import")
+    cars = project.synsets.get(name="cars")
+    assert (seeds_in(cats), seeds_in(cars)) == ({}, dict.fromkeys(KEYS, SEEDS["cars"]))
+    undo(project.imports.latest("pk"))
+    assert not project.vector_sets.exists()
+    send({"vectors.npz": features("cats")})
+    assert seeds_in(cats) == dict.fromkeys(KEYS, SEEDS["cats"])
+
+
+def test_features_of_other_images_refuse_the_import_that_they_came_with(project, api, admin):
+    sent = [file(votes("cats"), "cats.csv"), file(features("cars", ["77"]), "cars.npz")]
+    api(admin).post(f"/api/v1/projects/{project.pk}/imports/", {"file": sent}, format="multipart")
+    drain()
+    assert "No key matches" in refused(project.imports.get()) and not project.synsets.exists()

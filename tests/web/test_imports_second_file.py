@@ -200,3 +200,16 @@ def test_the_jobs_pages_name_no_flag(client, admin, project):
     for url in (reverse("jobs", args=[project.pk]), source.job.get_absolute_url()):
         page = client.get(url).text
         assert "which is not a time" in page and "--time" not in page
+
+
+def test_choices_that_are_bare_numbers_are_offered_names(send, project):
+    assert "What do the numbers mean?" not in send({"a.csv": to_csv(CATS)}).text
+    page = send({"cat.csv": to_csv([(image, worker, int(label == "Y")) for image, worker, label in CATS])})
+    assert "What do the numbers mean?" in page.text
+    names = {
+        name.name: ("no", "yes")[int(answer)] for answer, _, name, _ in page.context["form"].answer_rows()
+    }
+    submit(page, "import", **names)
+    assert counted(project) == {
+        (image, worker): {"Y": "yes", "N": "no"}[label] for image, worker, label in CATS
+    }

@@ -130,7 +130,7 @@ def test_undoing_an_upload_takes_back_its_images_and_its_replacements(client, pr
     synset = create(client, project)
     add(client, synset, pictures("1.png"))
     files = stored_files()
-    second = add(client, synset, pictures("1.png", "2.png", seed=3))
+    second = add(client, synset, pictures("1.png", "2.png", seed=3), on_clash="share")
     assert shown(client, synset) == {"1.png": picture(3), "2.png": picture(4)}
     finish(client.post(f"/api/v1/imports/{second.result['import']}/undo/"))
     assert shown(client, synset) == {"1.png": picture(0)} and stored_files() == files
@@ -171,13 +171,16 @@ def test_a_project_counts_each_image_once(client, web, admin, project):
         return web(admin).get(project.get_absolute_url()).context["totals"]["images"]
 
     for name in ("cat", "dog"):
-        import_rows(project, [(key, "w", "yes") for key in ("a", "b", name)], name)
+        import_rows(project, [(f"https://localhost/{key}", "w", "yes") for key in ("a", "b", name)], name)
     assert count() == 4
     for name in ("one", "two"):
         add(client, create(client, project, name), pictures("1.png", "2.png"))
     assert count() == 6
-    add(client, Synset.objects.get(name="two"), pictures("1.png", seed=9))
+    add(client, Synset.objects.get(name="two"), pictures("1.png", seed=9), on_clash="share")
     assert count() == 7
+    for name in ("x", "y"):
+        import_rows(project, [("a", "w", "yes")], name)
+    assert count() == 9
 
 
 def test_the_page_takes_a_folder_as_one_file(web, admin, client, project):
@@ -300,7 +303,7 @@ def test_a_deleted_picture_gives_way_to_the_one_before(client, project):
     synset = import_rows(project, [("1", "w", "yes")])
     add(client, synset, pictures("1.png", "2.png"))
     release(client, project)
-    add(client, synset, pictures("1.png", seed=7))
+    add(client, synset, pictures("1.png", seed=7), on_clash="share")
     for key, expected in (("1", picture(0)), ("1", None), ("2.png", None)):
         finish(client.delete(listed(client, synset)[key]["url"]))
         assert shown(client, synset)["1"] == expected

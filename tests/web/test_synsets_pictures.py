@@ -29,7 +29,7 @@ def test_no_route_shows_another_synsets_picture(world, crowd, api, web):  # noqa
         if (
             route.method == "get"
             and route.needs in ("viewer", "expert", "admin")
-            and "import" not in route.name
+            and not re.search("import|project-|release", route.name)  # These are about all synsets.
         ):
             with transaction.atomic():
                 address = f"{reverse(route.name, args=route.args(world))}?{urlencode(route.query(world))}"

@@ -124,6 +124,7 @@ def _summary(source: Import) -> str:
         "votes": "Read {read:,} votes: {new:,} new, {updated:,} updated, {known:,} already known.",
         "pictures": "Read {read:,} pictures: {new:,} new, {replaced:,} replaced, {known:,} already known. "
         "{images:,} images got one.",
+        "features": "Read {rows:,} rows of features, which a server stores.",
         "labels": "Read {read:,} labels: {new:,} new, {known:,} already known.",
         "definitions": "Read {read:,} names or definitions, for {synsets:,} of the project's synsets.",
     }

@@ -6,6 +6,7 @@ _KINDS = [
     ("labels", "Expert labels, which methods learn from"),
     ("truth", "True labels, only to score the runs"),
     ("definitions", "Synsets' names and definitions"),
+    ("features", "Features of the images, as an .npz"),
 ]
 
 
@@ -17,6 +18,9 @@ class Migration(migrations.Migration):
     dependencies = [("imports", "0006_content_index"), ("synsets", "0005_image_sets")]
 
     operations = [
+        migrations.AlterField(
+            "import", "kind", models.CharField(choices=_KINDS, default="votes", max_length=20)
+        ),
         migrations.CreateModel(
             "Upload",
             [

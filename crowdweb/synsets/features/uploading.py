@@ -1,5 +1,6 @@
 """Uploaded files of features and predictions: taking them in, storing them, and removing them."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -62,7 +63,7 @@ def start(
     )
     try:
         default_storage.save(stored, file)
-        return _queue(new, synset, on_clash, user, add_images)
+        return queue(new, synset, on_clash, user, add_images)
     except BaseException:
         with suppress(OSError, DatabaseError):  # Else a later job deletes it.
             default_storage.delete(stored)
@@ -76,7 +77,7 @@ def answer(waiting: VectorSet, synset: Synset | None, *, user: User | None) -> J
     waiting = VectorSet.objects.select_for_update(no_key=True).get(pk=waiting.pk)
     if not waiting.clash:
         raise InputError(f"{waiting.name} is no longer waiting for an answer.")
-    return _queue(waiting, synset, OnClash.SHARE, user)
+    return queue(waiting, synset, OnClash.SHARE, user)
 
 
 @transaction.atomic
@@ -89,7 +90,7 @@ def remove(vector_set: VectorSet, *, user: User | None) -> Job:
 
 
 @transaction.atomic
-def _queue(
+def queue(
     new: VectorSet, synset: Synset | None, on_clash: str, user: User | None, add_images: bool = False
 ) -> Job:
     job = queueing.enqueue(
@@ -130,7 +131,12 @@ def store(context: JobContext) -> None:
 def _store(context: JobContext, new: VectorSet, add_images: bool) -> dict[str, Any]:
     context.progress(0.02, f"Reading {new.name}")
     vectors = _read(new)
-    _check_keys(new, vectors, add_images)
+    visible = new.project.synsets.visible().filter(
+        **{"image_set": new.synset.image_set_id} if new.synset else {}
+    )
+    check_keys(
+        vectors, (SynsetImages(one, one.current) for one in visible.order_by("pk").iterator(100)), add_images
+    )
     _write_rows(context, new, vectors)
     others = evidence.active_sets(new.project_id)
     new.model = new.model or vectors.model
@@ -205,12 +211,10 @@ def _read(new: VectorSet) -> Vectors:
         return read_predictions(path, new.synset.snapshot.choice_names, new.name)
 
 
-def _check_keys(new: VectorSet, vectors: Vectors, add_images: bool) -> None:
+def check_keys(vectors: Vectors, synsets: Iterable[SynsetImages], add_images: bool = False) -> None:
     """Refuse a file of other images before any of it is stored."""
     examples: list[str] = []
-    synsets = new.project.synsets.visible().filter(**{"pk": new.synset_id} if new.synset_id else {})
-    for synset in synsets.order_by("pk").iterator(100):
-        images = SynsetImages(synset, synset.current)
+    for images in synsets:
         if vectors.may_match([*images.keys, *images.locations.values()]):
             return
         examples = examples or images.keys[:3]
@@ -218,7 +222,7 @@ def _check_keys(new: VectorSet, vectors: Vectors, add_images: bool) -> None:
         raise vectors.no_match(examples)
     if not add_images:
         raise InputError(
-            f"{new.name}: No key matches an image, as there are none yet. Add votes or images first."
+            f"{vectors.name}: No key matches an image, as there are none yet. Add votes or images first."
         )
 
 
