@@ -71,11 +71,11 @@ def _keys(names: list[str]) -> list[str]:
     """Y and N for a yes and a no, else digits."""
     if len(names) > KEYED_CHOICES:
         return [""] * len(names)
-    if len(names) == 2 and (is_pair(*names) or is_pair(*names[::-1])):
-        return ["n", "y"] if is_pair(*names) else ["y", "n"]
     # Choices that are digits answer to themselves; "3" on the key 4 would be a trap.
     if all(name.isascii() and name.isdigit() for name in names):
         return names
+    if len(names) == 2 and (is_pair(*names) or is_pair(*names[::-1])):
+        return ["n", "y"] if is_pair(*names) else ["y", "n"]
     width = len(str(len(names)))
     return [{"yes": "y", "no": "n"}.get(name, str(i + 1).zfill(width)) for i, name in enumerate(names)]
 

@@ -104,3 +104,38 @@ def test_readings_stand_side_by_side_and_a_namesake_asks(visit, project, admin):
     check_page(page, "preview-apart")
     page.get_by_role("button", name="Import").click()
     expect(page.get_by_role("link", name="matrix (2)")).to_be_visible()
+
+
+def test_several_files_have_one_preview_whose_questions_show_pictures(visit, project, admin):
+    def send(files):
+        page = visit(admin, f"/projects/{project.pk}/upload/")
+        chosen = [{"name": name, "mimeType": "text/plain", "buffer": data} for name, data in files.items()]
+        page.get_by_label("Files").set_input_files(chosen)
+        page.get_by_role("button", name="Upload").click()
+        return page
+
+    def photos(seed):
+        return zipped({f"{key}.png": picture(seed + key, size=(64, 64)) for key in range(6)})
+
+    votes = to_csv([(key, worker, key % 2) for key in range(6) for worker in "ab"]).encode()
+    truth = to_csv([(key, key % 2) for key in range(6)], ("image", "label")).encode()
+    page = send({"cats.csv": votes, "cats.zip": photos(0), "gold.csv": truth})
+    check_page(page, "preview-whose-labels")
+    page.get_by_label("True labels").first.check()
+    page.get_by_role("button", name="Continue").click()
+    page.get_by_role("textbox", name="Count 0 as").fill("tabby")
+    expect(page.get_by_text("6 pictures for cats")).to_be_visible()
+    check_page(page, "preview-files")
+    page.get_by_role("button", name="Import").dblclick()
+    expect(page.get_by_role("heading", name="True labels")).to_be_visible()
+    assert project.imports.count() == 1 and set(counted(project, "cats").values()) == {"tabby", "1"}
+
+    page = send({"cars.zip": photos(10)})
+    expect(page.get_by_text("It has other pictures for 6 images of 'cats'")).to_be_visible()
+    assert page.locator(".strip img").count() == 8
+    check_page(page, "preview-other-pictures")
+    page.get_by_label("Different images").first.check()
+    page.get_by_role("button", name="Continue").click()
+    page.reload()
+    page.get_by_role("button", name="Import").click()
+    expect(page.get_by_text("They wait for votes that name them")).to_be_visible()

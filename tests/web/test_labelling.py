@@ -171,7 +171,8 @@ def test_further_rounds_say_what_they_changed(client, synset, crowd):
 @pytest.mark.parametrize(
     ("choices", "expected"),
     [
-        (["0", "1"], {"1": "y", "0": "n"}),
+        (["0", "1"], {"1": "1", "0": "0"}),
+        (["false", "true"], {"true": "y", "false": "n"}),
         (["Yes", "No", "Unsure"], {"Yes": "y", "No": "n", "Unsure": "2"}),
         (["0", "1", "2"], {"0": "0", "1": "1", "2": "2"}),
         (["cat", "dog"], {"cat": "1", "dog": "2"}),
