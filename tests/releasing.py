@@ -11,6 +11,7 @@ from django.test.utils import CaptureQueriesContext
 
 from crowdweb.experts import experts
 from crowdweb.experts.models import Source
+from crowdweb.imports.models import Upload
 from crowdweb.releases import freezing
 from crowdweb.synsets.models import Picture
 from tests import factories
@@ -44,7 +45,12 @@ def give_picture(project, key, colour="teal", extension="png"):
         name: ContentFile(content.getvalue(), name=f"picture.{extension}") for name in ("file", "thumbnail")
     }
     picture = Picture.objects.create(project=project, path=key, width=8, height=8, **files)
-    images_of(project).filter(key=key).update(picture=picture)
+    images = images_of(project).filter(key=key)
+    images.update(picture=picture)
+    for image in images:
+        picture.held.create(
+            upload=Upload.objects.filter(source__project=project).first(), image_set=image.image_set
+        )
     return picture
 
 

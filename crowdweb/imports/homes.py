@@ -128,7 +128,7 @@ class Homes:
             self.project.synsets.visible().filter(image_set=own or 0).exclude(pk__in=[s.pk for s in synsets])
         )
         is_shared = own is not None and sharing.exists()
-        are_addresses = all(WEB_ADDRESS.match(image.key) for image in home.first)
+        are_addresses = not synsets and all(WEB_ADDRESS.match(image.key) for image in home.first)
         brought = assigning.assign(self._own_pictures, home.first)
         lacking = [image for image in home.first if image.id not in brought]
         home.claim = self.stock.claim(None if is_shared else own, lacking, [], len(home.first))

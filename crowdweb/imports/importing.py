@@ -3,43 +3,36 @@
 import logging
 import tempfile
 from collections.abc import Sequence
-from typing import TypeAlias
 
 from django.db import InterfaceError, OperationalError
 
-from aggregation import InputError
 from aggregation.readers import NeedsChoice
-from aggregation.readers.contract import quoted
-from aggregation.readers.side_tables import Label
 from crowdweb.core.jobs.models import PENDING
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.imports import (
     cleanup,
     definitions,
     features,
-    labels,
     opening,
     picturing,
     preview,
     saved_mappings,
-    truth,
     uploads,
     votes,
 )
 from crowdweb.imports.destinations import Destinations
-from crowdweb.imports.models import Import, Kind, State, Upload
+from crowdweb.imports.label_tables import LabelTables
+from crowdweb.imports.models import Import, Kind, State
 from crowdweb.imports.opening import Opened, of_kind
 from crowdweb.imports.pictures import ADDS_TO, MADE_FOR
 from crowdweb.imports.questions import about
-from crowdweb.imports.report import LISTED, Report
+from crowdweb.imports.report import Report
 from crowdweb.synsets.features import claims as feature_claims
-from crowdweb.synsets.models import Image, Synset
+from crowdweb.synsets.models import Synset
 from crowdweb.votes import changes, counting, model_workers, sources
 from crowdweb.votes.models import Cause
 
 log = logging.getLogger(__name__)
-#: A synset, and whether the labels train → image id → answer.
-Answers: TypeAlias = dict[tuple[Synset, bool], dict[int, int]]
 _COUNTS = ("votes", "pictures", "labels", "definitions", "features")
 
 
@@ -96,12 +89,7 @@ def _import(context: JobContext, source: Import) -> None:
             source.project, [(one.synset, one.snapshot) for one in staged.counts]
         )
         described = definitions.waiting_for(source)
-        tables = {}
-        for file in of_kind(found, Kind.LABELS, Kind.TRUTH):
-            with about(file.upload):
-                tables[file.upload] = labels.read(file.upload, file.path)
-        # Labels that come with their votes find their images only once those show.
-        answers = {} if staged.counts else _resolve(tables, [], report)
+        tables = LabelTables(found, staged, report)
         rows = [
             row
             for file in of_kind(found, Kind.DEFINITIONS)
@@ -112,30 +100,24 @@ def _import(context: JobContext, source: Import) -> None:
         with counting.publishing(context, staged.counts) as changed:
             sources.go_live(source.vote_source, staged.confirmed)
             staged.save(source)
+            features.hand_over(source, found, staged.counts, context.job.arguments.get("asks", False))
+            for upload in (file.upload for file in found):
+                upload.found = {"files": upload.found.get("files", [])}
+                upload.save(update_fields=["kind", "file", "signature", "mapping", "found"])
+            # Done from here on, so that its labels may use the names that its votes' files gave.
+            Import.objects.filter(pk=source.pk).update(state=State.DONE)
             for home in destinations.homes.chosen:
                 home.end()
             for table, matches in described:
                 definitions.apply(table, matches)
-            synsets = {count.synset.pk: count.synset for count in staged.counts}
-            if staged.counts and tables:
-                answers = _resolve(tables, [synset.key for synset in synsets.values()], report)
-                report.save_skipped(context.atomic, source)
-            for pk, given in staged.truth.items():
-                answers[synsets[pk], pk in staged.trains] = given | answers.get(
-                    (synsets[pk], pk in staged.trains), {}
-                )
-            relabelled = _record_truth(source, answers, report) if answers else []
+            relabelled = tables.record(source)
             if rows:
                 matches = definitions.match(rows, source.project.synsets.visible())
                 report.parts["definitions"] = {"read": len(rows), "synsets": len(matches)}
                 definitions.keep(source, rows)
                 definitions.apply(source, matches)
-            features.hand_over(source, found, staged.counts, context.job.arguments.get("asks", False))
             source.state, source.needs_cleanup, source.report = State.DONE, False, report.to_dict()
             source.save()
-            for upload in (file.upload for file in found):
-                upload.found = {"files": upload.found.get("files", [])}
-                upload.save(update_fields=["kind", "file", "signature", "mapping", "found"])
             feature_claims.save(waiting)
             jobs = changes.announce(
                 source.project,
@@ -175,38 +157,3 @@ def _votes(
                 report.notes += [note] if note else []
     report.notes += destinations.inherit_renames(found)
     return votes.stage(context, source, found, destinations, report, share)
-
-
-def _resolve(tables: dict[Upload, list[Label]], beside: list[str], report: Report) -> Answers:
-    answers: Answers = {}
-    for upload, rows in tables.items():
-        with about(upload):
-            for synset, given in labels.resolve(upload, rows, report.skip, beside).items():
-                earlier = answers.setdefault((synset, upload.kind == Kind.LABELS), {})
-                if other := [pk for pk in given if earlier.setdefault(pk, given[pk]) != given[pk]]:
-                    key = quoted(Image.objects.get(pk=other[0]).key)
-                    raise InputError(
-                        f"{upload.name}: Another of these files gives the image {key} another label."
-                    )
-    if synsets := [] if beside else list(dict.fromkeys(synset for synset, _ in answers)):
-        report.parts["synsets"] = [{"id": synset.pk, "name": synset.name} for synset in synsets[:LISTED]]
-        report.parts["synset_count"] = len(synsets)
-    return answers
-
-
-def _record_truth(source: Import, answers: Answers, report: Report) -> list[Synset]:
-    """Gives the synsets whose expert labels changed."""
-    revisions = {id(synset): (synset, synset.label_revision) for synset, _ in answers}
-    new = sum(truth.record(source, synset, found, trains) for (synset, trains), found in answers.items())
-    read, trains = sum(map(len, answers.values())), any(trains for _, trains in answers)
-    report.parts["labels"] = {"read": read, "new": new, "known": read - new, "trains": trains}
-    for (synset, _), found in answers.items():
-        offered = synset.snapshot.choice_index if synset.snapshot else {}
-        if strange := {answer for answer in found.values() if answer > 0 and answer not in offered}:
-            names = ", ".join(
-                sorted(synset.choices.filter(pk__in=strange).values_list("name", flat=True))[:10]
-            )
-            report.notes.append(
-                f"These true labels are not choices of {synset.name}, and go unused: {names}."
-            )
-    return [synset for synset, revision in revisions.values() if synset.label_revision != revision]

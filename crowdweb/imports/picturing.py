@@ -40,7 +40,7 @@ def prepare(
         Links(source.project, joining=source),
         [file for file in found if file.contents.pictures],
     )
-    if not (bringing or source.project.pictures.exists()):
+    if not (bringing or (staged.counts and source.project.pictures.exists())):
         return links
     before = targets_of(source.project)
     arriving = linking.targets_after(source.project, staged.counts)

@@ -60,11 +60,12 @@ def targets_of(project: Project) -> dict[int, Target]:
 
 
 def by_set(synsets: dict[Synset, Ints]) -> dict[int, Target]:
-    parts: dict[int, dict[str, Ints]] = defaultdict(dict)
-    for synset, ids in synsets.items():
-        parts[synset.image_set_id][synset.name] = ids
+    sets: dict[int, list[Synset]] = defaultdict(list)
+    for synset in synsets:
+        sets[synset.image_set_id].append(synset)
     return {
-        pk: Target(pk, list(own), np.unique(np.concatenate(list(own.values())))) for pk, own in parts.items()
+        pk: Target(pk, [one.name for one in own], np.unique(np.concatenate([synsets[one] for one in own])))
+        for pk, own in sets.items()
     }
 
 
@@ -220,7 +221,7 @@ class Placer:
             options,
             heading="Which synset are these pictures for?",
             advice=advice + ("." if is_told else ", and apart has them wait for other votes."),
-            tiles=_tiles(entry for fit in fits for _, entry in fit.pairs),
+            tiles=_tiles(dict.fromkeys(entry for fit in fits for _, entry in fit.pairs)),
         )
 
     def _ask_if_replaced(self, upload: Upload, fit: _Fit, can_wait: bool) -> NeedsChoice:

@@ -136,6 +136,7 @@ def test_several_files_have_one_preview_whose_questions_show_pictures(visit, pro
     check_page(page, "preview-other-pictures")
     page.get_by_label("Different images").first.check()
     page.get_by_role("button", name="Continue").click()
+    expect(page.get_by_role("button", name="Import")).to_be_visible()
     page.reload()
     page.get_by_role("button", name="Import").click()
     expect(page.get_by_text("They wait for votes that name them")).to_be_visible()

@@ -32,9 +32,9 @@ def small_parts(settings, model, monkeypatch):
     monkeypatch.setattr(encoder.load(model), "batch_size", 4)
 
 
-def add_pictures(project, keys, seed=0, run=True):
+def add_pictures(project, keys, seed=0, run=True, **mapping):
     files = {f"images/{key}.png": tiny.picture(seed + int(key)) for key in keys}
-    source = uploads.start(project, ContentFile(tiny.zipped(files), name="photos.zip"), {}, user=None)
+    source = uploads.start(project, ContentFile(tiny.zipped(files), name="photos.zip"), mapping, user=None)
     drain() if run else runner.execute(source.job_id)
     return source
 
@@ -65,12 +65,12 @@ def test_it_follows_uploads_and_their_undoing_until_it_is_turned_off(project, ca
     embedding.turn_on(project, user=None)
     drain()
     first, run = seen(cat), final_run(cat)
-    source = add_pictures(project, ["1"], seed=100)
+    source = add_pictures(project, ["1"], seed=100, on_clash="share")
     assert len(embedded) == 21 and seen(cat)["1"] != first["1"] and final_run(cat).pk > run.pk
     finished(api(admin).post(f"/api/v1/imports/{source.pk}/undo/"))
     assert seen(cat) == first and final_run(cat).evidence == run.evidence
     finished(api(admin).delete(f"/api/v1/features/{VectorSet.objects.get().pk}/"))
-    add_pictures(project, ["2"], seed=100)
+    add_pictures(project, ["2"], seed=100, on_clash="share")
     assert len(embedded) == 21 and seen(cat) == {} == final_run(cat).evidence
 
 
@@ -182,7 +182,7 @@ def test_without_the_extra_one_job_fails_and_says_what_to_install(
     monkeypatch.setitem(sys.modules, "torch", None)
     job = finished(api(admin).post(f"/api/v1/projects/{project.pk}/features/"))
     assert job.status == "failed" and "pip install '.[pixels]'" in job.error
-    add_pictures(project, ["1"], seed=100)
+    add_pictures(project, ["1"], seed=100, on_clash="share")
     assert Job.objects.filter(kind="embed").count() == 1
     assert upload_features(project, {"1": [1]}).status == "done"
 

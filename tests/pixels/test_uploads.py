@@ -99,11 +99,10 @@ def test_features_and_expert_labels_label_a_synset_with_no_vote(project, admin, 
             ["40 of its 40 keys were added as images with no vote."],
         )
     else:
-        numbered(project)
-        upload_features(project, features)
         pets = new_synset(client, project)
         listed = [{"image": key} for key in features]
         finished(client.post(f"/api/v1/synsets/{pets.pk}/images/", listed, format="json"))
+        upload_features(project, features)
     assert len(client.get(f"/api/v1/synsets/{pets.pk}/similar/?image=7").json()["results"]) == 12
     truth = {key: ("cat", "dog")[n % 2] for n, key in enumerate(features)}
     given = [{"image": key, "label": truth[key]} for key in list(truth)[:12]]
@@ -139,12 +138,12 @@ def test_a_file_serves_later_images_and_then_stales_nothing_more(project):
     assert final_run(cat) == latest
 
 
-def test_newer_files_go_first_and_older_ones_of_the_same_width_fill_in(project):
+def test_newer_files_go_first_and_older_ones_of_the_same_model_fill_in(project):
     cat = numbered(project)
-    upload_features(project, {"1": [1], "2": [2]}, "a.npz")
-    upload_features(project, {"2": [20], "3": [30]}, "b.npz")
+    upload_features(project, {"1": [1], "2": [2]}, "a.npz", model="m")
+    upload_features(project, {"2": [20], "3": [30]}, "b.npz", model="m")
     assert seen(cat) == {"1": [1], "2": [20], "3": [30]}
-    upload_features(project, {"1": [1, 1], "2": [2, 2]}, "c.npz")
+    upload_features(project, {"1": [1, 1], "2": [2, 2]}, "c.npz", model="m")
     assert seen(cat) == {"1": [1, 1], "2": [2, 2]}
     assert sorted(VectorSet.objects.values_list("name", flat=True)) == ["b.npz", "c.npz"]
     assert Row.objects.count() == 4
@@ -158,17 +157,17 @@ def test_keys_match_by_address_and_never_take_another_synsets_row(project):
     assert (seen(Synset.objects.get(name="birds")), seen(cats)) == ({"5": [1]}, {"cats/1.jpg": [2]})
 
 
-def test_the_api_shares_clashing_keys_with_a_note_or_refuses_or_keeps_them_with_a_synset(project, admin, api):
+def test_the_api_refuses_clashing_keys_or_shares_them_or_keeps_them_with_a_synset(project, admin, api):
     def post(value, **fields):
         data = {"file": npz({"1": [value]})} | fields
         return finished(api(admin).post(f"/api/v1/projects/{project.pk}/features/", data, format="multipart"))
 
     cat, dog = numbered(project), numbered(project, "dog")
-    assert "in several synsets: cat, dog" in post(1, on_clash="refuse").error
+    assert "in several synsets: cat, dog" in post(1).error
     assert not VectorSet.objects.exists()
     assert post(2, synset="cat").result["notes"] == []
     assert (seen(cat), seen(dog)) == ({"1": [2]}, {})
-    assert "in several synsets" in post(3).result["notes"][0]
+    assert post(3, on_clash="share").result["synsets"] == 2
     assert (seen(cat), seen(dog)) == ({"1": [2]}, {"1": [3]})
     post(4, synset=dog.pk)
     assert seen(dog) == {"1": [4]}

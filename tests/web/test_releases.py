@@ -184,7 +184,7 @@ def test_the_card_tells_where_the_labels_came_from(project, synset, api, web, ex
     card = json.loads(client.get(reverse("api:release-card", args=[release.pk])).getvalue())
     assert card == json.loads(unzip(fetch(client, project, "zip"))["card.json"])
     assert card["description"] == "The votes are simulated."
-    assert [source["sha256"] for source in card["sources"]] == [project.imports.get().sha256]
+    assert [source["sha256"] for source in card["sources"]] == [project.imports.get().uploads.get().sha256]
     assert [(used["method"], used["parameters"]["max_iter"]) for used in card["methods"]] == [
         ("sens-spec", 7)
     ]

@@ -76,11 +76,11 @@ class Matches:
             len(sets) > 3
         )
         rows = contested or [row for pk in slight for row in self.rows[pk]]
-        keys = f"{counted(len(rows), 'key')}, such as {quoted(Row.objects.get(pk=rows[0]).key)},"
+        keys = f"{counted(len(rows), 'key')}, such as {quoted(Row.objects.get(pk=rows[0]).key)}"
         return {
-            "sentence": f"Its {keys} fit images of several synsets, which may be different ones: {names}."
+            "sentence": f"For {keys}, there are images in several synsets: {names}. They may be different ones."
             if sets[1:]
-            else f"Of its {self.file.row_count:,} keys, only {keys} fit the images of {names}.",
+            else f"Of its {self.file.row_count:,} keys, the images of {names} have only {keys}.",
             "synsets": [synsets[pk].pk for pk in sets[:20]],
             "images": [list(self.rows[pk].values())[:_SHOWN] for pk in sets[:20]],
         }
