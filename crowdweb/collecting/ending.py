@@ -7,7 +7,7 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from crowdweb.collecting.models import LEASE, Collection, Ending, State
-from crowdweb.votes import changes
+from crowdweb.runs.refreshing import plans
 
 #: A worker who holds tasks and was heard from this recently may still raise doubt about a settled image.
 _AT_WORK = timedelta(seconds=15)
@@ -38,11 +38,10 @@ def _spent(collection: Collection) -> bool:
 
 
 def _nothing_wanted(collection: Collection) -> bool:
-    unfinished = Q(planned=None) | Q(wanted__gt=0) | Q(caught_up=False) | ~Q(revision=F("synset__revision"))
+    # In this order: a worker who has let go of their tasks has stored their answers.
     return not (
-        collection.parts.filter(unfinished).exists()
-        or collection.participants.filter(lease_ends__gt=timezone.now() + LEASE - _AT_WORK).exists()
-        or any(changes.uncounted(part.synset) for part in collection.parts.select_related("synset"))
+        collection.participants.filter(lease_ends__gt=timezone.now() + LEASE - _AT_WORK).exists()
+        or collection.parts.filter(plans.OUTDATED | Q(wanted__gt=0)).exists()
     )
 
 

@@ -11,9 +11,9 @@ from crowdweb.collecting.models import Participant, WorkerToken
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Job
 from crowdweb.core.jobs.runner import JobContext
+from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Snapshot, Worker, key_digest
-from crowdweb.votes import changes
 
 KIND = "erase-workers"
 

@@ -23,6 +23,7 @@ from crowdweb.collecting.standing import with_picture
 from crowdweb.core.jobs.models import Job
 from crowdweb.experts import experts
 from crowdweb.experts.models import Mark, Source
+from crowdweb.runs.refreshing import plans
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import sources
 
@@ -138,7 +139,7 @@ def _plan_anew(collection: Collection) -> None:
     if unplanned:
         planning.plan(unplanned[0])
     if len(unplanned) > 1:
-        planning.queue(collection)
+        plans.queue(collection)
     collection.refresh_from_db()
     ending.end_if_finished(collection)
 

@@ -116,11 +116,8 @@ class CollectionSynset(models.Model):
 
     #: None while a plan is owed for the present settings.
     planned = models.DateTimeField(null=True)
-    #: Only a new run leads to a new plan before this, which bounds the time that planning takes.
-    rested = models.DateTimeField(null=True)
-    # What the plan rests on.
+    # What the plan rests on. `runs/refreshing/plans.py` tells from these when the next is due.
     revision = models.PositiveIntegerField(default=0)
-    label_revision = models.PositiveIntegerField(default=0)
     run_number = models.BigIntegerField(default=0)
     #: Whether that run had weighed every vote.
     caught_up = models.BooleanField(default=False)

@@ -1,13 +1,11 @@
 """After each run: which images to offer next, in the order of `aggregation.next_votes`."""
 
-import time
 from collections import Counter
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
 from django.db import transaction
-from django.db.models import Count, Exists, F, OuterRef, Q, Sum, Value
+from django.db.models import Count, Sum, Value
 from django.utils import timezone
 
 from aggregation import asking
@@ -19,56 +17,37 @@ from crowdweb.collecting.models import (
     Candidate,
     Collection,
     CollectionSynset,
-    Ending,
     Purpose,
     State,
     Stop,
-    Task,
 )
 from crowdweb.collecting.standing import ImageStates, with_picture
-from crowdweb.core.jobs import queueing
-from crowdweb.core.jobs.models import PENDING, Job, Queue, Status
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.experts.models import Mark
-from crowdweb.runs import starting
 from crowdweb.runs.models import BY_DEFAULT, Run
+from crowdweb.runs.refreshing import plans
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
 
-KIND = "plan-collection"
-#: A plan offers about this many tasks. `tend` plans again if they run low before the next run.
+#: A plan offers about this many tasks. The next one follows within seconds of their answers.
 OFFERED = 3000
 MOST_CHECKS = 200
 #: An image is set aside once this many workers have passed on it.
 MOST_SKIPS = 3
-#: After a plan, a part rests for this many times as long as it took, and at least the seconds below.
-_REST, _LEAST_REST = 10, 3
-_RETRY = timedelta(minutes=1)
 _COLUMNS = ("part_id", "image_id", "purpose", "expected_id", "place", "room", "voted")
 
 
 def plan(part: CollectionSynset) -> None:
-    began = time.monotonic()
     collection = Collection.objects.get(pk=part.collection_id)
     synset = Synset.objects.visible().filter(pk=part.synset_id).first()
-    limits = _limits(collection)
     runs = Run.objects.done().filter(BY_DEFAULT, synset=part.synset_id)
     latest_run = runs.order_by("-pk").values_list("pk", flat=True).first() or 0
     if synset is None:
-        hidden = Synset.objects.values("revision", "label_revision", run_number=Value(latest_run)).get(
-            pk=part.synset_id
-        )
+        hidden = Synset.objects.values("revision", run_number=Value(latest_run)).get(pk=part.synset_id)
         figures: dict[str, Any] = dict.fromkeys(
             ("images", "settled", "wanted", "at_max_votes", "set_aside", "no_picture"), 0
         )
-        _store(
-            part,
-            collection,
-            limits,
-            [],
-            {**figures, **hidden, "expected_errors": 0, "caught_up": True},
-            began,
-        )
+        _store(part, collection, [], {**figures, **hidden, "expected_errors": 0, "caught_up": True})
         return
 
     standing = ImageStates.of(synset)
@@ -86,7 +65,6 @@ def plan(part: CollectionSynset) -> None:
     rows, also_full = _offer(part, collection, standing, ranked[wanted[ranked]])
     figures = {
         "revision": synset.revision,
-        "label_revision": synset.label_revision,
         "run_number": latest_run,
         "caught_up": standing.caught_up,
         "images": len(standing.ids),
@@ -98,7 +76,7 @@ def plan(part: CollectionSynset) -> None:
         "expected_errors": float((1 - standing.probability).sum()),
     }
     rows += _checks(part, collection, synset, {row[1] for row in rows})
-    _store(part, collection, limits, rows, figures, began)
+    _store(part, collection, rows, figures)
 
 
 def _limits(collection: Collection) -> tuple[Any, ...]:
@@ -166,22 +144,13 @@ def _checks(part: CollectionSynset, collection: Collection, synset: Synset, take
     ]
 
 
-def _store(
-    part: CollectionSynset,
-    collection: Collection,
-    limits: tuple[Any, ...],
-    rows: list[Any],
-    figures: dict[str, Any],
-    began: float,
-) -> None:
-    rested = timezone.now() + timedelta(seconds=max(_REST * (time.monotonic() - began), _LEAST_REST))
+def _store(part: CollectionSynset, collection: Collection, rows: list[Any], figures: dict[str, Any]) -> None:
+    limits = _limits(collection)
     with transaction.atomic():
         collection.lock()
         # Whoever changed the limits, or planned from newer labels, has the last word.
         current = CollectionSynset.objects.filter(pk=part.pk, revision__lte=figures["revision"])
-        if _limits(collection) != limits or not current.update(
-            planned=timezone.now(), rested=rested, **figures
-        ):
+        if _limits(collection) != limits or not current.update(planned=timezone.now(), **figures):
             return
         part.candidates.all().delete()
         bulk.insert(Candidate, _COLUMNS, [] if collection.withdrawn else rows)
@@ -204,71 +173,21 @@ def _take_reading(collection: Collection) -> None:
         collection.readings.create(votes=votes, error=totals["errors"] / totals["images"])
 
 
-def due() -> Q:
-    """Of parts: those that need a new plan now."""
-    newer_run = Run.objects.done().filter(
-        BY_DEFAULT, synset=OuterRef("synset"), pk__gt=OuterRef("run_number")
-    )
-    skip = Task.objects.filter(part=OuterRef("pk"), state__in=SKIPS, answered__gt=OuterRef("planned"))
-    unchanged = Q(revision=F("synset__revision"), label_revision=F("synset__label_revision"), caught_up=True)
-    uncounted = Q(synset__tally__counted__lt=F("synset__tally__changes"))
-    changed = ~unchanged | uncounted | Exists(skip)
-    return Q(planned=None) | Exists(newer_run) | (changed & Q(rested__lt=timezone.now()))
-
-
 def plan_due(context: JobContext) -> None:
-    parts = list(
-        CollectionSynset.objects.filter(due(), collection=context.job.arguments["collection"]).order_by("pk")
-    )
+    own = CollectionSynset.objects.filter(collection=context.job.arguments["collection"])
+    parts = list(own.filter(plans.due(rested=context.job.not_before is not None)).order_by("pk"))
     for number, part in enumerate(parts):
         context.progress(number / len(parts), f"{number:,} of {len(parts):,} synsets")
         plan(part)
 
 
-def queue(collection: Collection) -> None:
-    """Have a job plan the parts that are due, unless one is waiting to."""
-    waiting = Job.objects.filter(project=collection.project_id, kind=KIND, status=Status.QUEUED)
-    if not waiting.filter(arguments__collection=collection.pk).exists():
-        queueing.enqueue(
-            KIND,
-            collection.project,
-            f"Choose what to ask next in {collection}",
-            {"collection": collection.pk},
-            user=None,
-            queue=Queue.INTERACTIVE,
-            lock=f"plan:{collection.pk}",
-        )
-
-
-def after_run(synset: Synset) -> None:
-    for collection in Collection.objects.filter(parts__synset=synset).exclude(ending=Ending.WITHDRAWN):
-        queue(collection)
-
-
 def tend() -> None:
-    """A chore, for what no run sets off: leases run out, experts label, candidates run low, a process dies."""
+    """A chore, for what nothing else sets off: leases run out, and a collection may end or need a plan."""
     collections = Collection.objects.filter(state=State.OPEN, project__deleted=None)
-    parts = CollectionSynset.objects.filter(collection=OuterRef("pk"))
-    jobs = Job.objects.filter(project=OuterRef("project"), status__in=PENDING)
     for collection in collections.filter(participants__lease_ends__lt=timezone.now()).distinct():
         with transaction.atomic():
             collection.lock()
             claims.release_abandoned(collection)
-    for collection in collections.exclude(Exists(parts.filter(wanted__gt=0))):
+    for collection in collections.exclude(parts__wanted__gt=0):
         ending.end_if_finished(collection)
-    for collection in collections.filter(Exists(parts.filter(due()))):
-        if not Job.objects.filter(status__in=PENDING, lock=f"plan:{collection.pk}").exists():
-            queue(collection)
-    idle = collections.exclude(Exists(jobs.exclude(kind=KIND)))
-    for part in CollectionSynset.objects.filter(collection__in=idle, caught_up=False).exclude(planned=None)[
-        :20
-    ]:
-        _run_if_forgotten(part.synset)
-
-
-def _run_if_forgotten(synset: Synset) -> None:
-    """The run that a collection waits for may have been cancelled, or have failed."""
-    runs = synset.runs.filter(BY_DEFAULT)
-    weighed = runs.done().filter(snapshot=synset.snapshot_id).exists()
-    if synset.snapshot_id and not weighed and not runs.filter(created__gt=timezone.now() - _RETRY).exists():
-        starting.start(synset, user=None)
+    plans.resume()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from django.db.models import F, Q, Sum
+from django.db.models import F, Sum
 from django.utils import timezone
 
 from crowdweb.collecting import leasing
@@ -15,8 +15,6 @@ from crowdweb.runs.labels import final_run
 
 #: What a collection's cost is set against: this many votes on every image.
 FIXED = 3
-#: Of parts: those whose figures have yet to take in some votes.
-BEHIND = Q(planned=None) | Q(caught_up=False) | Q(synset__tally__counted__lt=F("synset__tally__changes"))
 _FIGURES = ("images", "settled", "wanted", "at_max_votes", "set_aside", "no_picture")
 _PAY_COLUMNS = (
     *("worker", "study_id", "session_id", "votes", "answers", "skipped", "seconds"),

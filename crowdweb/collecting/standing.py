@@ -9,9 +9,9 @@ from aggregation.votes import Bools, Floats, Ints
 from crowdweb.experts.models import Mark
 from crowdweb.runs.labels import SOURCES, FinalLabels
 from crowdweb.runs.models import BY_DEFAULT, Run
+from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Image, Synset
-from crowdweb.votes import changes
 
 _CHUNK = 20_000
 
@@ -61,7 +61,7 @@ class ImageStates:
         unclear = synset.verdicts.filter(mark__in=(Mark.AMBIGUOUS, Mark.UNSEEN)).values_list(
             "image", flat=True
         )
-        fresh = run.snapshot_id == snapshot.pk if run else not snapshot.vote_count
+        fresh = run.seen.digest == snapshot.digest if run else not snapshot.vote_count
         # In this order: a count that ends in between leaves nothing uncounted, but moves the snapshot.
         fresh = fresh and not changes.uncounted(synset)
         fresh = fresh and Synset.objects.filter(pk=synset.pk, snapshot=snapshot).exists()

@@ -1,7 +1,6 @@
 from crowdweb.collecting import erasing, planning
 from crowdweb.core.jobs.runner import handler
-from crowdweb.runs.tasks import after_run
+from crowdweb.runs.refreshing import plans
 
-handler(planning.KIND)(planning.plan_due)
+handler(plans.KIND)(planning.plan_due)
 handler(erasing.KIND)(erasing.rewrite_snapshots)
-after_run.append(planning.after_run)

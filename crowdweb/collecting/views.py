@@ -27,6 +27,7 @@ from crowdweb.collecting.worker_api import PROLIFIC
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.jobs.models import PENDING
 from crowdweb.core.paging import Pager
+from crowdweb.runs.refreshing import plans
 from crowdweb.synsets.models import Synset
 
 page_with_form = require_http_methods(["GET", "HEAD", "POST"])
@@ -138,7 +139,7 @@ def live(request: HttpRequest, pk: int) -> HttpResponse:
         "parts": collection.parts.select_related("synset").order_by("pk")[:100],
         "has_checks": collection.parts.filter(candidates__purpose=Purpose.CHECK).exists(),
         "job": jobs.filter(next_url=collection.get_absolute_url()).first(),
-        "weighing": not collection.withdrawn and collection.parts.filter(progress.BEHIND).exists(),
+        "weighing": not collection.withdrawn and collection.parts.filter(plans.LACKS_VOTES).exists(),
         "finishing": any(one.about_to_finish for one in participants),
         "others": collection.project.collections.exclude(pk=pk).order_by("-pk")[:10],
     }

@@ -7,6 +7,7 @@ import numpy as np
 
 from aggregation.votes import UNLABELLED, Ints
 from crowdweb.experts.models import ExpertLabel, Mark, Source, Verdict
+from crowdweb.runs.refreshing import revisions
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
 
@@ -48,9 +49,7 @@ def refresh(synset: Synset, image_ids: Iterable[int]) -> None:
     stored.delete()
     columns = ("synset_id", "image_id", "mark", "choice_id", "trains")
     bulk.insert(Verdict, columns, ((synset.pk, *verdict) for verdict in after))
-    synset.label_revision += 1
-    synset.revision += any(trains for *_, trains in before ^ after)
-    synset.save(update_fields=["revision", "label_revision"])
+    revisions.advance([synset])
 
 
 def _verdict(words: list[ExpertLabel], resolved: dict[int, int]) -> tuple[str, int | None, bool] | None:

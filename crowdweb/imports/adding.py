@@ -14,9 +14,10 @@ from crowdweb.core.jobs.models import Job
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.imports import linking, pictures, preview, uploads
 from crowdweb.imports.models import Import, Kind, State
+from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Image, Synset
-from crowdweb.votes import changes, sources
+from crowdweb.votes import sources
 from crowdweb.votes.staging import same_file
 
 KIND = "add-addresses"

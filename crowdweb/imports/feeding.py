@@ -20,10 +20,11 @@ from crowdweb.imports import definitions, importing, linking, saved_mappings, vo
 from crowdweb.imports.homes import Homes
 from crowdweb.imports.models import Import, State, Upload
 from crowdweb.imports.report import LISTED, Report
+from crowdweb.runs.refreshing import changes
+from crowdweb.runs.refreshing.models import Backlog, Cause
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Image, Synset
-from crowdweb.votes import changes, counting, ledger, removal, repeats, sources
-from crowdweb.votes.models import Cause, Tally
+from crowdweb.votes import counting, ledger, removal, repeats, sources
 from crowdweb.votes.staging import Staging, gathered
 
 KIND, LINK = "feed", "link-pictures"
@@ -153,7 +154,7 @@ def complete_reports(jobs: list[Job]) -> None:
         Import.objects.filter(job__in=bulk.among(job.pk for job in jobs)).only("report").order_by("pk")
     )
     ids = bulk.among({listed["id"] for source in fed for listed in source.report["synsets"]})
-    left_out = dict(Tally.objects.filter(pk__in=ids).values_list("pk", "left_out"))
+    left_out = dict(Backlog.objects.filter(pk__in=ids).values_list("pk", "left_out"))
     summaries = {
         synset.pk: votes.summary(synset, synset.snapshot, left_out.get(synset.pk, {}))
         for synset in Synset.objects.filter(pk__in=ids).select_related("snapshot")

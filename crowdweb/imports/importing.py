@@ -27,10 +27,11 @@ from crowdweb.imports.opening import Opened, of_kind
 from crowdweb.imports.pictures import ADDS_TO, MADE_FOR
 from crowdweb.imports.questions import about
 from crowdweb.imports.report import Report
+from crowdweb.runs.refreshing import changes
+from crowdweb.runs.refreshing.models import Cause
 from crowdweb.synsets.features import claims as feature_claims
 from crowdweb.synsets.models import Synset
-from crowdweb.votes import changes, counting, model_workers, sources
-from crowdweb.votes.models import Cause
+from crowdweb.votes import counting, model_workers, sources
 
 log = logging.getLogger(__name__)
 _COUNTS = ("votes", "pictures", "labels", "definitions", "features")

@@ -56,7 +56,7 @@ class LabelTables:
 def _record(
     source: Import, answers: dict[tuple[Synset, bool], dict[int, int]], report: Report
 ) -> list[Synset]:
-    revisions = {id(synset): (synset, synset.label_revision) for synset, _ in answers}
+    revisions = {id(synset): (synset, synset.revision) for synset, _ in answers}
     new = sum(truth.record(source, synset, found, trains) for (synset, trains), found in answers.items())
     read, trains = sum(map(len, answers.values())), any(trains for _, trains in answers)
     report.parts["labels"] = {"read": read, "new": new, "known": read - new, "trains": trains}
@@ -69,4 +69,4 @@ def _record(
             report.notes.append(
                 f"These true labels are not choices of {synset.name}, and go unused: {names}."
             )
-    return [synset for synset, revision in revisions.values() if synset.label_revision != revision]
+    return [synset for synset, revision in revisions.values() if synset.revision != revision]

@@ -17,10 +17,10 @@ from crowdweb.imports.assigning import Candidate
 from crowdweb.imports.claims import Offers, Stock
 from crowdweb.imports.models import HeldPicture, Import, State
 from crowdweb.imports.placement import Target, by_set, targets_of
+from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.features import embedding
 from crowdweb.synsets.models import AddedImage, Image, Snapshot
-from crowdweb.votes import changes
 from crowdweb.votes.counting import Count
 
 NONE = np.empty(0, dtype=np.int64)

@@ -9,10 +9,11 @@ from crowdweb.core.jobs.models import PENDING, Job
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.imports import cleanup, definitions, features, linking, truth
 from crowdweb.imports.models import Import, State
+from crowdweb.runs.refreshing import changes
+from crowdweb.runs.refreshing.models import Cause
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Choice, Synset
-from crowdweb.votes import changes, counting, sources
-from crowdweb.votes.models import Cause
+from crowdweb.votes import counting, sources
 
 
 def pending(source: Import) -> Job | None:

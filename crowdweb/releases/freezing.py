@@ -22,8 +22,8 @@ from crowdweb.releases.sheets import (
     synsets_of,
     with_pictures,
 )
-from crowdweb.runs import updating
 from crowdweb.runs.labels import final_labels
+from crowdweb.runs.refreshing import on_demand
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Picture
 from crowdweb.synsets.models.arrays import Table
@@ -81,7 +81,7 @@ def _freeze(context: JobContext, release: Release) -> None:
     if context.job.arguments.get("allow_stale"):
         finals = final_labels(synsets)
     else:
-        finals = updating.fresh_labels(context, synsets)
+        finals = on_demand.fresh_labels(context, synsets)
     expected, done = synsets.count(), 0
     for group in with_pictures(LiveSheet(final.synset, final) for final in finals):
         context.progress(min(done / expected, 1), f"Synset {done + 1:,} of {expected:,}")

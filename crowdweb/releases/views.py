@@ -2,7 +2,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlencode
 
-from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models import Count, Exists, F, OuterRef, QuerySet, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -21,7 +21,7 @@ from crowdweb.releases.models import KINDS, Comparison, Release
 from crowdweb.releases.paragraph import paragraph
 from crowdweb.releases.sheets import synsets_of
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_labels
-from crowdweb.runs.models import Run
+from crowdweb.runs.refreshing import revisions
 from crowdweb.synsets.models import Synset
 
 _SOURCES_SHOWN = _AUDITS_SHOWN = 10
@@ -205,12 +205,9 @@ def _links(request: HttpRequest, path: str, which: Mapping[str, object]) -> dict
 
 def _today(project: Project) -> dict[str, int]:
     """What a release made now would hold."""
-    seen = Subquery(Run.objects.filter(synset=OuterRef("pk")).final_first().values("revision")[:1])
     synsets = synsets_of(project).filter(snapshot__image_count__gt=0)
-    stale = (Q(seen=None) | Q(seen__lt=F("revision"))) & Q(snapshot__vote_count__gt=0)
-    today = synsets.annotate(seen=seen).aggregate(
-        synsets=Count("pk"), labels=Sum("snapshot__image_count", default=0), stale=Count("pk", filter=stale)
-    )
+    today = synsets.aggregate(synsets=Count("pk"), labels=Sum("snapshot__image_count", default=0))
+    today["stale"] = revisions.with_stale(synsets).filter(stale=True).count()
     for final in final_labels(synsets.filter(snapshot__unvoted_count__gt=0)):
         today["labels"] -= final.snapshot.image_count - final.size
         today["synsets"] -= not final.size

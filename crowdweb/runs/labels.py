@@ -15,10 +15,10 @@ from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 from crowdweb.experts.models import Mark, Verdict
 from crowdweb.runs import outcomes
 from crowdweb.runs.models import Run
+from crowdweb.runs.refreshing.models import Backlog
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Snapshot, Synset
 from crowdweb.synsets.models.arrays import Table
-from crowdweb.votes.models import Tally
 
 SOURCES = ("majority", "run", "expert")
 #: Labels are read so many images at a time, or fewer where that would be more probabilities than this.
@@ -205,14 +205,14 @@ class FinalLabels(MajorityLabels):
 
     @property
     def version(self) -> str:
-        return f"{super().version}-{self.run and self.run.pk}-{self.synset.revision}-{self.synset.label_revision}"
+        return f"{super().version}-{self.run and self.run.pk}-{self.synset.revision}"
 
     def chunks(self, *, unlabelled: bool = False) -> Iterator[Labels]:
         # Read once, so that a long download shows one moment.
         if self._all_verdicts is None:
             self._all_verdicts = self._verdicts(_verdict_rows(self.synset.verdicts.all()))
             # What live votes led to is pruned within a minute, which a slow download would not survive.
-            if Tally.objects.filter(synset=self.synset).exclude(interim=[]).exists():
+            if Backlog.objects.filter(synset=self.synset).exclude(interim=[]).exists():
                 _prefetch_arrays([self])
         return super().chunks(unlabelled=unlabelled)
 

@@ -1,7 +1,7 @@
 from typing import Self
 
 from django.db import models
-from django.db.models.functions import Coalesce
+from django.db.models.functions import Coalesce, Greatest
 from django.urls import reverse
 
 from aggregation import methods
@@ -30,8 +30,11 @@ class RunQuerySet(models.QuerySet["Run"]):
         return runs.filter(result=0, error="", job__status__in=PENDING)
 
     def latest_of_each(self) -> Self:
-        """Of one synset's runs, each method's newest."""
-        return self.filter(pk__in=self.values("method").annotate(newest=models.Max("pk")).values("newest"))
+        """Of one synset's runs, each method's newest; but a fresh one goes before a newer one that is stale."""
+        fresh = models.Max("pk", filter=models.Q(revision=models.F("synset__revision")))
+        not_begun = models.Max("pk", filter=models.Q(revision=None), default=0)
+        newest = Greatest(Coalesce(fresh, models.Max("pk")), not_begun)
+        return self.filter(pk__in=self.values("method").annotate(newest=newest).values("newest"))
 
     def final_first(self) -> Self:
         """A synset's final labels come from the first of its runs in this order."""
@@ -76,7 +79,10 @@ class Run(models.Model):
 
     # What it saw, set when it starts.
     snapshot = models.ForeignKey(Snapshot, models.RESTRICT, null=True, related_name="runs")
+    #: The synset's latest revision with these inputs: see `refreshing/revisions.py`.
     revision = models.PositiveIntegerField(null=True)
+    #: Of the expert labels. Empty once it can never be fresh again.
+    expert_digest = models.CharField(max_length=64, blank=True)
 
     # What it found, set when it ends.
     arrays = models.OneToOneField(Arrays, models.RESTRICT, null=True, related_name="+")

@@ -1,7 +1,6 @@
 """Asking for runs, and choosing the one that gives the final labels."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 
 from django.db import transaction
@@ -14,8 +13,8 @@ from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Queue, Status
 from crowdweb.runs.labels import final_run
 from crowdweb.runs.models import BY_DEFAULT, Run
+from crowdweb.runs.refreshing import changes, rests
 from crowdweb.synsets.models import Snapshot, Synset
-from crowdweb.votes import changes
 
 KIND = "run"
 #: A shared job has up to this many runs and votes. Another project's turn comes after one job at most.
@@ -31,30 +30,30 @@ def start(
     user: User | None,
     queue: Queue = Queue.INTERACTIVE,
     choose: bool = False,
-    interim_from: datetime | None = None,
+    interim: bool = False,
 ) -> Run:
     """Queue a run, or return the pending one that will give the same result.
 
-    With `choose`, it gives the final labels once it is done. With `interim_from`, it is one that only live
-    votes call for, and starts no sooner.
+    With `choose`, it gives the final labels once it is done. With `interim`, it is one that only live
+    votes call for, and starts after a rest.
     """
     synset.lock()
     values = methods.get(method).clean(parameters or {}, len(synset.current.choices))
     # A run reads its input when it starts, so one that still waits will see every change so far.
     pending = synset.runs.pending().filter(method=method, job__cancelled=False)
-    if not interim_from and changes.uncounted(synset):
+    if not interim and changes.uncounted(synset):
         pending = pending.filter(job__status=Status.QUEUED)  # One that has begun may be past its counting.
     for run in pending.filter(Q(revision=None) | Q(revision=synset.revision)).select_related("job"):
         if run.parameters == values and (run.job.arguments.get("choose") or not choose):
-            if run.interim and not interim_from:
+            if run.interim and not interim:
                 run.interim = False
                 run.save(update_fields=["interim"])
             if queue == Queue.INTERACTIVE:
                 _hurry(run, user)
             return run
 
-    run = Run(synset=synset, method=method, parameters=values, interim=interim_from is not None)
-    _give_job([run], user, queue, choose, interim_from)
+    run = Run(synset=synset, method=method, parameters=values, interim=interim)
+    _give_job([run], user, queue, choose, interim)
     return run
 
 
@@ -96,9 +95,10 @@ def _give_job(
     user: User | None,
     queue: Queue,
     choose: bool = False,
-    interim_from: datetime | None = None,
+    interim: bool = False,
 ) -> None:
     synset, alone = runs[0].synset, len(runs) == 1
+    lock = f"interim:{synset.pk}" if interim else ""
     job = queueing.enqueue(
         KIND,
         synset.project,
@@ -106,8 +106,8 @@ def _give_job(
         {"choose": choose, "shared": not alone},
         user=user,
         queue=queue,
-        lock=f"interim:{synset.pk}" if interim_from else "",
-        not_before=interim_from,
+        lock=lock,
+        not_before=rests.until(lock) if interim else None,
         next_url=synset.project.get_absolute_url(),
     )
     for run in runs:

@@ -113,7 +113,7 @@ def save(run: Run, arrays: dict[str, Table]) -> None:
     """In a transaction. The synset is locked only once the arrays are written, or labelling would wait for them."""
     run.arrays = Arrays.store(run.synset.project_id, arrays)
     run.synset.lock()
-    if run.interim:
-        run.refresh_from_db(fields=["interim"])  # A user may have asked for it meanwhile.
+    # Meanwhile a user may have asked for it, and `revisions.advance` may have carried it along.
+    run.refresh_from_db(fields=["interim", "revision", "expert_digest"])
     run.save()
     coverage.note(run.synset, run.evidence)

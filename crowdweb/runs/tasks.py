@@ -1,24 +1,14 @@
 """The job that runs a method, on one synset or on several small ones."""
 
-import time
-from collections.abc import Callable
-from datetime import timedelta
-
 from django.db import InterfaceError, OperationalError
-from django.utils import timezone
 
 from aggregation import InputError
-from crowdweb.core.jobs.models import Job, Status
 from crowdweb.core.jobs.runner import JobContext, explain, handler
 from crowdweb.experts import verdicts
 from crowdweb.runs import computing, starting, storing
 from crowdweb.runs.models import Run
-from crowdweb.synsets.models import Synset
-from crowdweb.votes import changes, counting
-from crowdweb.votes.models import Tally
-
-#: Called in the transaction that stores a run.
-after_run: list[Callable[[Synset], None]] = []
+from crowdweb.runs.refreshing import plans, rests, revisions
+from crowdweb.votes import counting
 
 
 @handler(starting.KIND)
@@ -43,15 +33,16 @@ def aggregate(context: JobContext) -> None:
 
 
 def carry_out(context: JobContext, run: Run, alone: bool) -> None:
-    synset, began = run.synset, time.monotonic()
+    synset = run.synset
     if not run.interim:  # Live votes have their own, spaced count.
         counting.catch_up(context, synset)
     with context.atomic():
         synset.lock()
         if synset.snapshot is None:
             raise InputError("The synset no longer has any votes.")
-        run.snapshot, run.revision = synset.snapshot, synset.revision
-        if not context.job.runs.filter(pk=run.pk).update(snapshot=run.snapshot, revision=run.revision):
+        run.snapshot, digest = synset.snapshot, revisions.expert_digests([synset.pk])[synset.pk]
+        own = context.job.runs.filter(pk=run.pk)
+        if not own.update(snapshot=run.snapshot, revision=synset.revision, expert_digest=digest):
             return  # Someone waits for it, so it has moved to a job of its own.
         expert = verdicts.training_labels(synset)
 
@@ -62,17 +53,7 @@ def carry_out(context: JobContext, run: Run, alone: bool) -> None:
         storing.save(run, arrays)
         if context.job.arguments.get("choose"):
             starting.choose(synset, run)
-        for action in after_run:
-            action(synset)
-        if run.interim:
-            _rest(synset, time.monotonic() - began)
+        plans.after_run(synset)
         if alone:
             context.finish(run=run.pk)
-
-
-def _rest(synset: Synset, seconds: float) -> None:
-    """Space the runs that live votes start, so that they take a bounded share of the time."""
-    until = timezone.now() + timedelta(seconds=changes.REST * seconds)
-    Tally.objects.filter(synset=synset).update(run_rested=until)
-    waiting = synset.runs.filter(interim=True, revision=None).values("job")
-    Job.objects.filter(pk__in=waiting, status=Status.QUEUED).update(not_before=until)
+            rests.put_off_next(context.job)

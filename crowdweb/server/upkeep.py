@@ -10,9 +10,9 @@ from django.db import InterfaceError, OperationalError, connection
 from crowdweb.collecting import planning
 from crowdweb.core.jobs.sweep import sweep
 from crowdweb.imports import cleanup
+from crowdweb.runs.refreshing import changes
 from crowdweb.server import pruning
 from crowdweb.synsets.features import embedding
-from crowdweb.votes import changes
 
 log = logging.getLogger(__name__)
 #: Each with the seconds between its turns.

@@ -12,9 +12,10 @@ from aggregation.readers.contract import ANSWER_SIZE, Limits, quoted
 from crowdweb.accounts.models import User
 from crowdweb.core.jobs.models import Job
 from crowdweb.core.jobs.runner import JobContext
+from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Choice, Synset
-from crowdweb.votes import changes, ledger
+from crowdweb.votes import ledger
 
 KIND = "choices"
 DEFINITION_SIZE, EDITS_AT_ONCE = 2000, 20_000

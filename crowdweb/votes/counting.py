@@ -1,6 +1,6 @@
 """From all of a synset's votes to a snapshot of those that count.
 
-A count takes no lock. Its rules note where the synset's tally stood when it began, which tells at the end what it
+A count takes no lock. Its rules note where the synset's backlog stood when it began, which tells at the end what it
 may have missed, and whether another count has overtaken it.
 """
 
@@ -21,11 +21,13 @@ from aggregation.votes import Ints
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.experts import verdicts
 from crowdweb.experts.models import ExpertLabel
+from crowdweb.runs.refreshing import changes, revisions
+from crowdweb.runs.refreshing.models import Backlog
 from crowdweb.synsets import bulk, images, snapshots
 from crowdweb.synsets.models import Choice, Image, Snapshot, Synset, Worker
 from crowdweb.synsets.models.arrays import Table
-from crowdweb.votes import changes, ledger, leftovers
-from crowdweb.votes.models import Tally, Vote, VoteSource
+from crowdweb.votes import ledger, leftovers
+from crowdweb.votes.models import Vote, VoteSource
 
 #: How often an overtaken count is redone before it is redone under the locks, which holds up live votes.
 _TRIES = 3
@@ -49,7 +51,7 @@ class Rules:
     choices: list[Choice]
     excluded: set[int]
     assumed: Assumed
-    #: Where the synset and its tally stood.
+    #: Where the synset and its backlog stood.
     snapshot_id: int | None
     changes: int
     generation: int
@@ -57,9 +59,9 @@ class Rules:
 
     @classmethod
     def of(cls, synset: Synset, assumed: Assumed | None = None) -> "Rules":
-        """Also brings `synset.snapshot` up to date, as of the same moment as the tally."""
+        """Also brings `synset.snapshot` up to date, as of the same moment as the backlog."""
         assumed = assumed or Assumed()
-        row = Synset.objects.values_list("snapshot", "declared", "tally__changes", "tally__generation")
+        row = Synset.objects.values_list("snapshot", "declared", "backlog__changes", "backlog__generation")
         synset.snapshot_id, synset.declared, seen, generation = row.get(pk=synset.pk)
         choices = list(synset.choices.order_by("pk"))
         for choice in choices:
@@ -140,34 +142,34 @@ def publishing(
 
 
 def _lock(counts: Sequence[Count]) -> list[Count]:
-    """Hold the synsets and their tallies until the transaction ends. Gives the counts that are overtaken."""
-    now = {tally.pk: tally.generation for tally in changes.lock_synsets(made.synset for made in counts)}
+    """Hold the synsets and their backlogs until the transaction ends. Gives the counts that are overtaken."""
+    now = {backlog.pk: backlog.generation for backlog in changes.lock_synsets(made.synset for made in counts)}
     return [made for made in counts if made.rules.generation != now[made.synset.pk]]
 
 
 def _publish(counts: Sequence[Count]) -> list[Synset]:
     """With no query for each synset, since an import of thousands holds SQLite's write lock meanwhile."""
     news = {made.synset.pk: made for made in counts if made.is_news}
-    tallies = Tally.objects.filter(pk__in=bulk.among(made.synset.pk for made in counts))
-    tallies.update(generation=F("generation") + 1)
-    bulk.update(Tally, "counted", {made.synset.pk: made.rules.changes for made in counts})
-    bulk.update(Tally, "seconds", {made.synset.pk: made.seconds for made in counts})
-    before = dict(tallies.values_list("pk", "left_out"))
+    backlogs = Backlog.objects.filter(pk__in=bulk.among(made.synset.pk for made in counts))
+    backlogs.update(generation=F("generation") + 1)
+    bulk.update(Backlog, "counted", {made.synset.pk: made.rules.changes for made in counts})
+    bulk.update(Backlog, "seconds", {made.synset.pk: made.seconds for made in counts})
+    before = dict(backlogs.values_list("pk", "left_out"))
     for made in counts:
         if made.left_out != before[made.synset.pk]:
-            Tally.objects.filter(pk=made.synset.pk).update(left_out=made.left_out)
+            Backlog.objects.filter(pk=made.synset.pk).update(left_out=made.left_out)
     if not news:
         return []
 
-    Tally.objects.filter(pk__in=bulk.among(news)).update(redraw=True)
-    Synset.objects.filter(pk__in=bulk.among(news)).update(revision=F("revision") + 1)
+    Backlog.objects.filter(pk__in=bulk.among(news)).update(redraw=True)
     bulk.update(Synset, "snapshot_id", {pk: made.snapshot and made.snapshot.pk for pk, made in news.items()})
+    revisions.advance([made.synset for made in news.values()])
     labels = ExpertLabel.objects.filter(synset__in=bulk.among(news))
     labelled = set(labels.values_list("synset", flat=True).distinct())
     for pk, made in news.items():
         synset, new = made.synset, made.snapshot
         old = synset.snapshot if pk in labelled else None
-        synset.snapshot, synset.revision = new, synset.revision + 1
+        synset.snapshot = new
         if pk in labelled and new and (old is None or old.choice_index != new.choice_index):
             verdicts.refresh(synset, synset.expert_labels.values_list("image", flat=True))
     return [made.synset for made in news.values()]

@@ -7,9 +7,9 @@ from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Job, Queue
 from crowdweb.core.jobs.runner import JobContext
+from crowdweb.runs.refreshing import changes
+from crowdweb.runs.refreshing.models import Cause
 from crowdweb.synsets.models import Synset, Worker
-from crowdweb.votes import changes
-from crowdweb.votes.models import Cause
 
 KIND = "exclusion"
 MAX_REASON = 1000

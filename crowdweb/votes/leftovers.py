@@ -11,10 +11,11 @@ from django.db.models import Exists, ManyToOneRel, Max, Model, OuterRef, QuerySe
 
 from aggregation.votes import Ints
 from crowdweb.core.jobs.runner import JobContext
+from crowdweb.runs.refreshing.models import Backlog
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Choice, Image, ImageSet, Snapshot, Synset, Worker
 from crowdweb.votes import ledger, sources
-from crowdweb.votes.models import Tally, Vote, VoteSource
+from crowdweb.votes.models import Vote, VoteSource
 
 M = TypeVar("M", bound=Model)
 #: Django looks for what refers to each row, in queries of a few hundred ids.
@@ -58,7 +59,7 @@ def _remove_keys(context: JobContext, source: VoteSource) -> None:
     used = ledger.columns(Vote.objects.filter(synset__in=source.project.synsets.values("pk")), _USES)
     candidates: list[tuple[QuerySet, tuple[type[Model], ...]]] = [
         (Choice.objects.filter(declared=False), ()),
-        (Synset.objects.filter(snapshot=None, declared=False), (Choice, Snapshot, Tally)),
+        (Synset.objects.filter(snapshot=None, declared=False), (Choice, Snapshot, Backlog)),
         (Image.objects.all(), ()),
         (Worker.objects.all(), ()),
     ]

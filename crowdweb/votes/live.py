@@ -6,9 +6,11 @@ from typing import NamedTuple
 from django.db import transaction
 
 from aggregation.versions import Status
+from crowdweb.runs.refreshing import changes
+from crowdweb.runs.refreshing.models import Cause
 from crowdweb.synsets.models import Synset
-from crowdweb.votes import changes, sources
-from crowdweb.votes.models import Cause, Vote, VoteSource
+from crowdweb.votes import sources
+from crowdweb.votes.models import Vote, VoteSource
 
 
 class NewVote(NamedTuple):

@@ -10,9 +10,9 @@ from aggregation.readers.contract import quoted
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs.models import Job
+from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Worker
-from crowdweb.votes import changes
 from crowdweb.votes.models import Vote, VoteSource
 
 

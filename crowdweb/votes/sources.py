@@ -10,10 +10,12 @@ from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import PENDING, Job
 from crowdweb.core.jobs.runner import JobContext
+from crowdweb.runs.refreshing import changes
+from crowdweb.runs.refreshing.models import Cause
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays
-from crowdweb.votes import changes, ledger
-from crowdweb.votes.models import Cause, Vote, VoteSource
+from crowdweb.votes import ledger
+from crowdweb.votes.models import Vote, VoteSource
 
 WITHDRAW = "withdraw"
 

@@ -107,6 +107,17 @@ def test_it_opens_whole_and_works_on(release, form, tmp_path, request):
             )
             assert api.get("releases/1/card/")["synsets"][0]["audits"][0]["verdict"] == "better"
 
+        # A mark that trains nothing leaves each stored run as fresh or as stale as it was.
+        for synset in api.all("synsets/"):
+            runs, labels = f"synsets/{synset['id']}/runs/", f"synsets/{synset['id']}/labels/"
+            before = {run["id"]: run["stale"] for run in api.all(runs)}
+            for row in [row for row in api.all(labels) if row["source"] != "expert"][-1:]:
+                api.post(
+                    f"synsets/{synset['id']}/expert-labels/", [{"image": row["image"], "label": "ambiguous"}]
+                )
+                assert api.get(f"synsets/{synset['id']}/")["revision"] > synset["revision"]
+            assert before.items() <= {run["id"]: run["stale"] for run in api.all(runs)}.items()
+
         cat = api.all("synsets/")[0]
         grown = api.load(cat["project"], "image,worker,label\nnew,late,yes\n", synset="cat")[0]
         assert (grown["votes"], grown["images"]) == (cat["votes"] + 1, cat["images"] + 1)

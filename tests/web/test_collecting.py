@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
+from django.db.models import F
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 from django.utils import timezone
@@ -19,6 +20,7 @@ from crowdweb.collecting import estimating, planning, simulation
 from crowdweb.collecting.models import Candidate, Participant, Purpose
 from crowdweb.collecting.models import Collection as CollectionRow
 from crowdweb.core.jobs.models import Job
+from crowdweb.runs.refreshing import plans
 from crowdweb.synsets.models import Block, Image, Synset
 from crowdweb.votes.models import Vote
 from tests import factories
@@ -230,7 +232,7 @@ def test_the_chore_recovers_a_lost_plan_and_a_cancelled_run(client, photos):
     worker.work(), worker.work()
     for _ in range(3):
         for job in Job.objects.filter(status="queued"):
-            if job.kind in ("run", planning.KIND):
+            if job.kind in ("run", plans.KIND):
                 client.post(f"/api/v1/jobs/{job.pk}/cancel/")
             else:
                 factories.runner.execute(job.pk)
@@ -238,7 +240,7 @@ def test_the_chore_recovers_a_lost_plan_and_a_cancelled_run(client, photos):
 
     photos.runs.update(created=timezone.now() - timedelta(minutes=2))
     for _ in range(2):
-        photos.collection_parts.update(rested=timezone.now())
+        photos.collection_parts.update(planned=F("planned") - timedelta(seconds=3))
         planning.tend()
         factories.drain()
     assert collection["state"] == "done"

@@ -116,7 +116,7 @@ def test_an_image_that_workers_pass_on_costs_nothing_and_is_set_aside(client, pr
         worker = collection.join()
         ok(worker.send({"task": min(worker.tasks()), "skip": skip}))
         assert worker.next()["done"]
-    collection.synset.collection_parts.update(rested=timezone.now())
+    collection.synset.collection_parts.update(planned=timezone.now() - timedelta(seconds=3))
     Participant.objects.update(lease_ends=None)
     planning.tend()
     factories.drain()

@@ -105,7 +105,7 @@ def test_what_a_killed_import_left_goes(staging, synset):
     cleanup.tidy()
     factories.drain()
     assert Vote.objects.count() == synset.current.vote_count
-    assert not Import.objects.get(pk=staging.pk).upload
+    assert not staging.uploads.get().file
 
 
 def test_a_running_group_keeps_its_parts(project):

@@ -13,10 +13,9 @@ from crowdweb.core.jobs.models import Job, Queue, Status
 from crowdweb.imports import feeding, uploads
 from crowdweb.runs import computing, starting
 from crowdweb.runs.models import Run
-from crowdweb.runs.refreshing import interim
+from crowdweb.runs.refreshing import changes, interim
+from crowdweb.runs.refreshing.models import Backlog
 from crowdweb.synsets.models import Arrays, Snapshot
-from crowdweb.votes import changes
-from crowdweb.votes.models import Tally
 from tests.factories import drain, import_rows, run, to_csv
 from tests.web.importing import file
 
@@ -76,7 +75,7 @@ def test_projects_take_turns(project):
 
 def test_live_votes_wait_for_a_lull_that_grows_with_the_cost_of_a_count(project):
     import_rows(project, ROWS)
-    Tally.objects.update(seconds=100)
+    Backlog.objects.update(seconds=100)
     job = feed(project, "b").job.parts.get()
     assert (job.not_before - job.created).total_seconds() == pytest.approx(50, abs=5)
     assert not runner.execute_next(Queue.INTERACTIVE)
@@ -95,14 +94,31 @@ def test_counts_and_runs_of_live_votes_rest_in_between(project):
     import_rows(project, ROWS)
     feed(project, "b")
     drain()
-    tally, later = Tally.objects.get(), timezone.now() + timedelta(hours=1)
-    assert tally.rested and tally.run_rested
-    Tally.objects.update(rested=later, run_rested=later)
+    later = timezone.now() + timedelta(hours=1)
+    assert Job.objects.filter(not_before__isnull=False).update(started=later, finished=later) == 2
+    Backlog.objects.update(seconds=0)
     for worker in "cd":
         count = feed(project, worker).job.parts.get()
         assert count.not_before == later or worker == "d"
         runner.execute(count.pk)
     assert Job.objects.get(status=Status.QUEUED).not_before == later
+
+
+def test_a_run_that_was_queued_during_the_last_one_rests_three_times_as_long(project, monkeypatch):
+    import_rows(project, ROWS)
+    runner.execute(feed(project, "b").job.parts.get().pk)
+    first, compute = Job.objects.get(status=Status.QUEUED), computing.compute
+
+    def for_a_minute(run, expert):
+        runner.execute(feed(project, "c").job.parts.get().pk)
+        Job.objects.filter(pk=first.pk).update(started=F("started") - timedelta(minutes=1))
+        return compute(run, expert)
+
+    monkeypatch.setattr(computing, "compute", for_a_minute)
+    runner.execute(first.pk)
+    first.refresh_from_db()
+    second = Job.objects.get(status=Status.QUEUED)
+    assert second.not_before - first.finished == 3 * (first.finished - first.started) > timedelta(minutes=3)
 
 
 def test_a_steady_feed_keeps_only_what_is_needed(project, monkeypatch):

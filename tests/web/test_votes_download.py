@@ -3,8 +3,9 @@ from django.urls import reverse
 
 from crowdweb.accounts.projects.models import Project
 from crowdweb.runs.labels import FinalLabels
+from crowdweb.runs.refreshing import changes
 from crowdweb.synsets.models import Worker
-from crowdweb.votes import changes, exclusions
+from crowdweb.votes import exclusions
 from tests.factories import drain, import_rows, to_csv
 from tests.web.importing import counted, done, upload
 

@@ -10,8 +10,9 @@ from crowdweb.core.jobs.models import Job, Status
 from crowdweb.imports import undoing, uploads
 from crowdweb.imports.models import Import
 from crowdweb.runs import starting
+from crowdweb.runs.refreshing import changes
 from crowdweb.synsets.models import Synset, Worker
-from crowdweb.votes import changes, counting, live, sources
+from crowdweb.votes import counting, live, sources
 from crowdweb.votes.models import Vote
 from tests.factories import drain, images_of, import_rows, to_csv
 from tests.web.importing import counted, done, file, finished, picture, undo, upload

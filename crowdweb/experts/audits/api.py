@@ -165,4 +165,4 @@ class Marks(APIView):
         marks: list[Any] = valid(AuditMark, request.data, many=True, max_length=4 * sampling.MAX_SIZE)
         answers = judging.resolve(audit, [(mark["image"], mark["label"]) for mark in marks])
         judging.judge(audit, user_of(request), answers)
-        return Response(reports.summary(audit))
+        return Response(reports.summary(Audit.objects.whole().get(pk=pk)))

@@ -237,9 +237,7 @@ def _version(project: Project) -> str:
     """Changes whenever a final label of the project does."""
     final_run = Subquery(Run.objects.filter(synset=OuterRef("pk")).final_first().values("pk")[:1])
     synsets = Synset.objects.visible().filter(project=project).annotate(run=final_run).order_by("pk")
-    return repr(
-        list(synsets.values_list("pk", "name", "snapshot__digest", "revision", "label_revision", "run"))
-    )
+    return repr(list(synsets.values_list("pk", "name", "snapshot__digest", "revision", "run")))
 
 
 def _download(

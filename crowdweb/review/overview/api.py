@@ -12,7 +12,8 @@ from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.api import ProjectDetail
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core.api import Accepted, PageQuery, page, paged, valid
-from crowdweb.review.overview import listing, refreshing
+from crowdweb.review.overview import listing
+from crowdweb.runs.refreshing import on_demand
 from crowdweb.synsets.api import SynsetDetail, SynsetSerializer
 from crowdweb.synsets.editing import creating, deleting, removing
 from crowdweb.synsets.models import Synset
@@ -51,7 +52,7 @@ class RunStale(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Run every stale synset again. The job ends when all its runs have."""
         project = fetch(request, Project.objects.all(), pk, Role.EXPERT)
-        return Response({"job": refreshing.start(project, user_of(request)).pk}, status=202)
+        return Response({"job": on_demand.start(project, user_of(request)).pk}, status=202)
 
 
 class Confirmation(serializers.Serializer):

@@ -9,6 +9,7 @@ from crowdweb.accounts.projects.models import Project
 from crowdweb.experts.labelling import keys
 from crowdweb.experts.labelling.models import KeyImage
 from crowdweb.runs.models import BY_DEFAULT, Run
+from crowdweb.runs.refreshing import revisions
 from crowdweb.synsets.models import Synset
 
 STATES = {"to-label": "To label", "running": "Running", "stale": "Stale", "ready": "Ready"}
@@ -35,15 +36,12 @@ def with_state(synsets: QuerySet[Synset]) -> QuerySet[Any]:
     runs = Run.objects.filter(synset=OuterRef("pk"))
     overturned = runs.done().filter(BY_DEFAULT).order_by("-pk").values("disagreement_count")[:1]
     return (
-        synsets.annotate(
+        revisions.with_stale(synsets)
+        .annotate(
             open_keys=Coalesce(Subquery(open_keys.annotate(count=Count("pk")).values("count")), 0),
             running=Exists(runs.pending()),
-            final_revision=Coalesce(Subquery(runs.final_first().values("revision")[:1]), -1),
         )
         .annotate(
-            # With no vote and no run, there is nothing that a run would bring up to date.
-            stale=~Q(final_revision=F("revision"))
-            & Q(Exists(runs.final_first()) | Q(snapshot__vote_count__gt=0)),
             # Where it matters whom one trusts, the expert's labels matter. This predicts what they change better
             # than the votes' dissent or the run's own doubt does. A labelled synset has had its minute.
             gain=Coalesce(Case(When(open_keys__gt=0, then=Subquery(overturned))), 0),

@@ -17,9 +17,10 @@ from crowdweb.core.paging import Pager
 from crowdweb.experts.labelling import rounds
 from crowdweb.experts.models import Mark
 from crowdweb.imports import adding
-from crowdweb.review.overview import counts, listing, refreshing
+from crowdweb.review.overview import counts, listing
 from crowdweb.runs import outcomes, starting
 from crowdweb.runs.labels import FinalLabels
+from crowdweb.runs.refreshing import on_demand
 from crowdweb.synsets.editing import deleting
 from crowdweb.synsets.models import Image, Synset
 
@@ -68,7 +69,7 @@ def project(request: HttpRequest, pk: int) -> HttpResponse:
         "totals": listing.totals(project) | {"images": counts.project_images(project)},
         "filters": {"order": "gain"} | filters,
         "states": _STATES,
-        "job": refreshing.in_progress(project) or jobs.order_by("pk").first(),
+        "job": on_demand.in_progress(project) or jobs.order_by("pk").first(),
     }
     return render(request, "overview/project.html", context)
 
@@ -84,9 +85,7 @@ def next_synset(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def run_stale(request: HttpRequest, pk: int) -> HttpResponse:
-    return redirect(
-        refreshing.start(fetch(request, Project.objects.all(), pk, Role.EXPERT), user_of(request))
-    )
+    return redirect(on_demand.start(fetch(request, Project.objects.all(), pk, Role.EXPERT), user_of(request)))
 
 
 @require_POST

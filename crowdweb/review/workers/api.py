@@ -18,8 +18,9 @@ from crowdweb.review.workers import detail, export, flags, previews
 from crowdweb.review.workers.other_synsets import OtherSynsets
 from crowdweb.review.workers.roster import DEFAULT_ORDER, FILTERS, ORDERS, Roster, run_of
 from crowdweb.runs.api import window
+from crowdweb.runs.refreshing import changes
 from crowdweb.synsets.models import Synset, Worker
-from crowdweb.votes import changes, exclusions, model_workers
+from crowdweb.votes import exclusions, model_workers
 from crowdweb.votes.models import Exclusion
 
 

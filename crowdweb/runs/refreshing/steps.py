@@ -1,64 +1,63 @@
 """The job that brings synsets up to date: count what is uncounted, draw key images, queue the runs."""
 
 from collections.abc import Iterable
-from datetime import timedelta
 
 from django.db.models import F
-from django.utils import timezone
 
 from crowdweb.core.jobs.models import Queue
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.experts.labelling import keys
 from crowdweb.runs import starting
 from crowdweb.runs.models import BY_DEFAULT, Run
-from crowdweb.runs.refreshing import interim
+from crowdweb.runs.refreshing import changes, interim, rests
+from crowdweb.runs.refreshing.models import Backlog, Cause
 from crowdweb.synsets import bulk
 from crowdweb.synsets.features import evidence
 from crowdweb.synsets.features.matching import SynsetImages
 from crowdweb.synsets.models import Synset
-from crowdweb.votes import changes, counting
-from crowdweb.votes.models import Cause, Tally
+from crowdweb.votes import counting
 
 
 def refresh(context: JobContext) -> None:
     found = Synset.objects.filter(pk__in=bulk.among(context.job.arguments["synsets"])).order_by("pk")
     causes, uncounted = _take_causes(context, found.values_list("pk", flat=True))
-    synsets, runs = list(found.select_related("project", "snapshot__arrays")), []
+    synsets, runs, seconds = list(found.select_related("project", "snapshot__arrays")), [], 0.0
     for start in range(0, len(synsets), starting.SHARED_RUNS):
         group = synsets[start : start + starting.SHARED_RUNS]
         context.progress(start / len(synsets), f"Counting {group[0].name}")
         for synset in group:
             if synset.pk in uncounted:
-                _count(context, synset, causes[synset.pk])
+                seconds += _count(context, synset, causes[synset.pk])
         runs += _follow_up(context, group, causes)
     with context.atomic():
         context.finish(**{"run": runs[0].pk if runs else None} if len(synsets) == 1 else {})
+        rests.put_off_next(context.job, seconds)
 
 
 def _take_causes(context: JobContext, synset_ids: Iterable[int]) -> tuple[dict[int, int], set[int]]:
-    """Move each synset's cause from its tally to the job, where another attempt finds it again.
+    """Move each synset's cause from its backlog to the job, where another attempt finds it again.
 
     Gives the causes, and the synsets that need a count.
     """
     earlier = dict(context.job.arguments.get("causes", []))
     with context.atomic():
         # Whoever found this job still queued, and so relies on it, has committed once these locks are free.
-        tallies = changes.lock(synset_ids)
-        causes = {tally.pk: max(tally.cause, earlier.get(tally.pk, Cause.NONE)) for tally in tallies}
+        backlogs = changes.lock(synset_ids)
+        causes = {backlog.pk: max(backlog.cause, earlier.get(backlog.pk, Cause.NONE)) for backlog in backlogs}
         context.row.update(arguments=context.job.arguments | {"causes": list(causes.items())})
         # The least cause stays until the work is done, so that the sweep resumes it should this job fail.
-        Tally.objects.filter(pk__in=list(causes)).update(cause=Cause.LIVE_VOTES)
-    return causes, {tally.pk for tally in tallies if tally.counted < tally.changes}
+        Backlog.objects.filter(pk__in=list(causes)).update(cause=Cause.LIVE_VOTES)
+    return causes, {backlog.pk for backlog in backlogs if backlog.counted < backlog.changes}
 
 
-def _count(context: JobContext, synset: Synset, cause: int) -> None:
+def _count(context: JobContext, synset: Synset, cause: int) -> float:
+    """Gives the seconds that it took."""
     before = synset.snapshot_id
     count = counting.catch_up(context, synset)
     if count and cause == Cause.LIVE_VOTES:
         with context.atomic():
             interim.prune(synset, synset.snapshot_id if synset.snapshot_id != before else None)
-            rest = timedelta(seconds=changes.REST * count.seconds)
-            Tally.objects.filter(synset=synset).update(rested=timezone.now() + rest)
+    return count.seconds if count else 0
 
 
 def _follow_up(context: JobContext, synsets: list[Synset], causes: dict[int, int]) -> list[Run]:
@@ -67,37 +66,36 @@ def _follow_up(context: JobContext, synsets: list[Synset], causes: dict[int, int
     }
     with context.turn():
         to_run = []
-        for synset, tally in zip(synsets, changes.lock_synsets(synsets), strict=True):
-            tally.cause = max(causes[synset.pk], tally.cause)
+        for synset, backlog in zip(synsets, changes.lock_synsets(synsets), strict=True):
+            backlog.cause = max(causes[synset.pk], backlog.cause)
             if synset.snapshot is None:
                 continue
-            if tally.redraw:
+            if backlog.redraw:
                 keys.draw(synset, proposed.get(synset.snapshot_id) or keys.propose(synset, synset.snapshot))
-            if tally.cause >= Cause.LABELS:
+            if backlog.cause >= Cause.LABELS:
                 keys.keep_whole(synset)
-            if tally.redraw or tally.cause == Cause.LABELS:
-                to_run.append((synset, tally))
-        tallies = Tally.objects.filter(synset__in=synsets)
-        tallies.update(redraw=False)
-        tallies.filter(counted=F("changes")).update(cause=Cause.NONE)
+            if backlog.redraw or backlog.cause == Cause.LABELS:
+                to_run.append((synset, backlog))
+        backlogs = Backlog.objects.filter(synset__in=synsets)
+        backlogs.update(redraw=False)
+        backlogs.filter(counted=F("changes")).update(cause=Cause.NONE)
         return _start_runs(context, to_run)
 
 
-def _start_runs(context: JobContext, changed: list[tuple[Synset, Tally]]) -> list[Run]:
+def _start_runs(context: JobContext, changed: list[tuple[Synset, Backlog]]) -> list[Run]:
     user, runs, in_bulk = context.job.created_by, [], []
     done = Run.objects.done().filter(synset__in=[synset for synset, _ in changed])
     current = set(done.filter(BY_DEFAULT, revision=F("synset__revision")).values_list("synset", flat=True))
-    for synset, tally in changed:
+    for synset, backlog in changed:
         if not (synset.current.vote_count or _has_more_to_go_by(synset)):
             continue
-        if tally.cause == Cause.EXCLUSION:
+        if backlog.cause == Cause.EXCLUSION:
             runs.append(starting.refresh(synset, user=user))
         elif synset.pk in current:
             continue
-        elif tally.cause == Cause.LIVE_VOTES:
-            start = tally.run_rested or timezone.now()
-            runs.append(starting.start(synset, user=user, queue=Queue.BULK, interim_from=start))
-        elif tally.cause == Cause.EDIT and context.job.queue == Queue.INTERACTIVE:
+        elif backlog.cause == Cause.LIVE_VOTES:
+            runs.append(starting.start(synset, user=user, queue=Queue.BULK, interim=True))
+        elif backlog.cause == Cause.EDIT and context.job.queue == Queue.INTERACTIVE:
             runs.append(starting.start(synset, user=user))
         else:
             in_bulk.append(synset)

@@ -24,11 +24,12 @@ from crowdweb.core.templatetags.pages import counted
 from crowdweb.experts import verdicts
 from crowdweb.imports import linking
 from crowdweb.imports.models import HeldPicture
+from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.editing import deleting
 from crowdweb.synsets.features.models import Kind
 from crowdweb.synsets.models import Arrays, Block, Image, ImageSet, Synset, key_digest
-from crowdweb.votes import changes, removal, sources
+from crowdweb.votes import removal, sources
 
 SYNSET, IMAGES, PICTURES = "delete-synset", "remove-images", "delete-pictures"
 

@@ -5,7 +5,6 @@ from datetime import timedelta
 from typing import Any, TypeAlias
 
 from django.core.files.storage import default_storage
-from django.db.models import F
 from django.utils import timezone
 
 from crowdweb.accounts.models import User
@@ -13,13 +12,13 @@ from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import PENDING, Job, Status
 from crowdweb.core.jobs.runner import JobContext
+from crowdweb.runs.refreshing import changes, revisions
+from crowdweb.runs.refreshing.models import Cause
 from crowdweb.synsets import bulk
 from crowdweb.synsets.features import evidence
 from crowdweb.synsets.features.matching import SynsetImages
 from crowdweb.synsets.features.models import Coverage, Kind, VectorSet
 from crowdweb.synsets.models import Synset
-from crowdweb.votes import changes
-from crowdweb.votes.models import Cause
 
 EMBED, PUBLISH = "embed", "publish-features"
 #: The `likeness` app's job, which is queued by its name.
@@ -98,9 +97,9 @@ def publish(context: JobContext, records: Mapping[int, Record]) -> int:
     changed = Synset.objects.filter(
         pk__in=bulk.among(pk for pk in records if records[pk] != known.get(pk, {}))
     )
-    ids = list(changed.select_for_update(no_key=True).order_by("pk").values_list("pk", flat=True))
-    if ids:
-        changed.update(revision=F("revision") + 1)
+    synsets = list(changed.select_for_update(no_key=True).only("revision").order_by("pk"))
+    if ids := [synset.pk for synset in synsets]:
+        revisions.advance_for_good(synsets)
         Coverage.objects.bulk_create(
             [Coverage(synset_id=pk, record=records[pk], published=records[pk]) for pk in ids],
             update_conflicts=True,

@@ -3,11 +3,12 @@
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Job
 from crowdweb.core.jobs.runner import JobContext
+from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import images
 from crowdweb.synsets.features.matching import SynsetImages
 from crowdweb.synsets.features.models import VectorSet
 from crowdweb.synsets.models import Image, Synset
-from crowdweb.votes import changes, sources
+from crowdweb.votes import sources
 
 #: The `imports` app's job, which gives added images the pictures that wait for them. It is queued by its name.
 _LINK = "add-addresses"

@@ -31,10 +31,8 @@ class Synset(Keyed):
     declared = models.BooleanField(default=False, db_default=False)
     #: The votes that count now. Moving this pointer is what makes an import visible.
     snapshot = models.OneToOneField(Snapshot, models.SET_NULL, null=True, related_name="current_of")
-    #: Raised by every change to what a run sees, which makes older runs stale.
+    #: Raised by every change to its snapshot, verdicts or features: see `runs/refreshing/revisions.py`.
     revision = models.PositiveIntegerField(default=0)
-    #: Raised by every change to an expert's verdict, also those that train nothing.
-    label_revision = models.PositiveIntegerField(default=0)
 
     objects = SynsetQuerySet.as_manager()
 
@@ -51,7 +49,6 @@ class Synset(Keyed):
             "wnid": lambda key: key if _WNID.fullmatch(key) else "",
             "definition": lambda key: "",
             "revision": lambda key: 0,
-            "label_revision": lambda key: 0,
         }
 
     @property
@@ -66,10 +63,8 @@ class Synset(Keyed):
 
     def lock(self) -> None:
         """Hold the row until the transaction ends, and see its latest state."""
-        fields = ("snapshot_id", "revision", "label_revision")
-        row: Any = Synset.objects.select_for_update(no_key=True).values(*fields).get(pk=self.pk)
-        for name in fields:
-            setattr(self, name, row[name])
+        row = Synset.objects.select_for_update(no_key=True).values_list("snapshot", "revision")
+        self.snapshot_id, self.revision = row.get(pk=self.pk)
 
 
 class Choice(Digested):

@@ -1,22 +1,57 @@
-"""Final labels for a job that needs them up to date, and so counts and runs what is behind by itself."""
+"""Running what is stale because someone asks: a whole project's synsets, or those that a job needs."""
 
 from collections.abc import Iterator
 
-from django.db.models import F, QuerySet
+from django.db import transaction
+from django.db.models import QuerySet
+from django.db.models.functions import Lower
 
 from aggregation import InputError, methods
+from crowdweb.accounts.models import User
+from crowdweb.accounts.projects.models import Project
+from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.models import GROUP, Job, Status
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.runs import starting, tasks
 from crowdweb.runs.labels import FinalLabels, final_labels
+from crowdweb.runs.refreshing import changes, revisions
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import counting
+
+KIND = "run-stale"
+
+
+@transaction.atomic
+def start(project: Project, user: User) -> Job:
+    """Thousands of runs take too long to queue in a request, so the group's first part queues the rest."""
+    Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+    if running := in_progress(project):
+        return running
+    first = queueing.enqueue(KIND, project, "Find the stale synsets", {}, user=user)
+    return queueing.group(
+        project, "Run all stale synsets", [first], user=user, next_url=project.get_absolute_url()
+    )
+
+
+def in_progress(project: Project) -> Job | None:
+    return project.jobs.filter(kind=GROUP, status=Status.RUNNING, parts__kind=KIND).first()
+
+
+def queue_stale(context: JobContext) -> None:
+    group, user = context.job.groups.get(), context.job.created_by
+    synsets = context.job.project.synsets.filter(snapshot__isnull=False).select_related("snapshot")
+    stale = list(revisions.with_stale(synsets).filter(stale=True).order_by(Lower("name"), "pk"))
+    for first in range(0, len(stale), starting.SHARED_RUNS):
+        with context.turn():
+            runs = starting.refresh_many(stale[first : first + starting.SHARED_RUNS], user=user)
+            queueing.add_parts(group, [run.job for run in runs])
 
 
 def fresh_labels(context: JobContext, synsets: QuerySet[Synset]) -> Iterator[FinalLabels]:
     """`final_labels`, of which none is stale. Each holds all that its synset had been given when this began."""
     with context.atomic():
         context.job.runs.filter(arrays=None).delete()  # Of an earlier attempt.
-    for synset in context.job.project.synsets.filter(tally__counted__lt=F("tally__changes")).order_by("pk"):
+    for synset in context.job.project.synsets.filter(pk__in=changes.UNCOUNTED).order_by("pk"):
         counting.catch_up(context, synset)
     for final in final_labels(synsets):
         behind = final.run.revision != final.synset.revision if final.run else final.snapshot.vote_count > 0

@@ -1,4 +1,4 @@
-"""Saying that a synset has changed. The job that follows is `refreshing`'s, and is queued by its name."""
+"""Saying that a synset has changed. The job that follows is in `steps`."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -12,16 +12,18 @@ from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import PENDING, Job, Queue, Status
+from crowdweb.runs.refreshing import rests
+from crowdweb.runs.refreshing.models import Backlog, Cause
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
-from crowdweb.votes.models import Cause, Tally
 
 REFRESH = "refresh"
-#: After a count or a run for live votes, the synset rests from that work for this many times as long as it took.
-REST = 3
-#: Live votes are counted once none has come for the first of these, or the oldest has waited the second. In seconds
-#: and, where that is longer, in counts.
-_LULL, _LONGEST = (0.25, 0.5), (1.0, 8.0)
+#: The ids of the synsets whose snapshot lacks a change that has been acknowledged.
+UNCOUNTED = Backlog.objects.filter(counted__lt=F("changes")).values("pk")
+#: Live votes are counted after a pause of this many seconds or, where that is longer, this many counts' time.
+_LULL = (0.25, 0.5)
+#: With no such pause, they are counted once the oldest has waited this long, in the same units.
+_LONGEST = (1.0, 8.0)
 #: A refresh of more synsets than the first is bulk work. None has more than the second.
 _FEW, _MOST = 20, 100
 _RETRY_FAILED = timedelta(minutes=10)
@@ -46,33 +48,32 @@ def announce(project: Project, synset_ids: Iterable[int], *, user: User | None, 
 
 
 def uncounted(synset: Synset) -> bool:
-    """Whether the snapshot lacks any change that has been acknowledged."""
-    return Tally.objects.filter(synset=synset, counted__lt=F("changes")).exists()
+    return UNCOUNTED.filter(synset=synset).exists()
 
 
 def overtake(synset: Synset) -> None:
     """Inside a transaction, have any count that is under way redone."""
     lock([synset.pk])
-    Tally.objects.filter(synset=synset).update(generation=F("generation") + 1)
+    Backlog.objects.filter(synset=synset).update(generation=F("generation") + 1)
 
 
-def lock(synset_ids: Iterable[int]) -> list[Tally]:
-    """The synsets' tallies, held until the transaction ends. Always in order of id, or two could deadlock."""
+def lock(synset_ids: Iterable[int]) -> list[Backlog]:
+    """The synsets' backlogs, held until the transaction ends. Always in order of id, or two could deadlock."""
     ids = set(synset_ids)
-    rows = Tally.objects.filter(synset__in=bulk.among(ids)).select_for_update(no_key=True).order_by("pk")
-    if len(tallies := list(rows)) == len(ids):
-        return tallies
-    missing = sorted(ids - {tally.pk for tally in tallies})
-    Tally.objects.bulk_create([Tally(synset_id=pk) for pk in missing], ignore_conflicts=True)
+    rows = Backlog.objects.filter(synset__in=bulk.among(ids)).select_for_update(no_key=True).order_by("pk")
+    if len(backlogs := list(rows)) == len(ids):
+        return backlogs
+    missing = sorted(ids - {backlog.pk for backlog in backlogs})
+    Backlog.objects.bulk_create([Backlog(synset_id=pk) for pk in missing], ignore_conflicts=True)
     return list(rows.all())
 
 
-def lock_synsets(synsets: Iterable[Synset]) -> list[Tally]:
+def lock_synsets(synsets: Iterable[Synset]) -> list[Backlog]:
     """`Synset.lock` for many at once, then `lock`."""
     by_id = {synset.pk: synset for synset in synsets}
     rows = Synset.objects.filter(pk__in=bulk.among(by_id)).select_for_update(no_key=True).order_by("pk")
-    for pk, *state in rows.values_list("pk", "snapshot", "revision", "label_revision"):
-        by_id[pk].snapshot_id, by_id[pk].revision, by_id[pk].label_revision = state
+    for pk, snapshot, revision in rows.values_list("pk", "snapshot", "revision"):
+        by_id[pk].snapshot_id, by_id[pk].revision = snapshot, revision
     return lock(by_id)
 
 
@@ -80,7 +81,7 @@ def resume() -> None:
     """For the sweep: queue a refresh again where one was cancelled or failed."""
     failed = Q(job__status=Status.FAILED, job__cancelled=False)
     behind = (
-        Tally.objects.filter(cause__gt=Cause.NONE)
+        Backlog.objects.filter(cause__gt=Cause.NONE)
         .exclude(job__status__in=PENDING)
         .exclude(failed, job__finished__gt=timezone.now() - _RETRY_FAILED)
     )
@@ -90,25 +91,24 @@ def resume() -> None:
 
 
 def _queue(
-    project: Project, tallies: list[Tally], user: User | None, cause: Cause, changes: int
+    project: Project, backlogs: list[Backlog], user: User | None, cause: Cause, changes: int
 ) -> list[Job]:
-    # A job that is still queued will see this change: it begins by waiting for the tally's lock.
-    asked = {tally.job_id for tally in tallies if tally.job_id}
+    # A job that is still queued will see this change: it begins by waiting for the backlog's lock.
+    asked = {backlog.job_id for backlog in backlogs if backlog.job_id}
     jobs = Job.objects.filter(status=Status.QUEUED, cancelled=False).defer("arguments").in_bulk(asked)
     if cause > Cause.LIVE_VOTES:
         for job in jobs.values():
-            if job.not_before or len(tallies) <= _FEW:
+            if job.not_before or len(backlogs) <= _FEW:
                 queueing.hurry(job)
     else:
         for job in jobs.values():
             if job.not_before:
-                queueing.put_off(
-                    job, _due([tally for tally in tallies if tally.job_id == job.pk], job.created)
-                )
-    if shared := [tally for tally in tallies if tally.job_id in jobs]:
+                cost = sum(backlog.seconds for backlog in backlogs if backlog.job_id == job.pk)
+                queueing.put_off(job, _burst_end(job.created, cost))
+    if shared := [backlog for backlog in backlogs if backlog.job_id in jobs]:
         _rows(shared).update(changes=F("changes") + changes, cause=Greatest("cause", cause))
 
-    rest = [tally for tally in tallies if tally.job_id not in jobs]
+    rest = [backlog for backlog in backlogs if backlog.job_id not in jobs]
     for start in range(0, len(rest), _MOST):
         these = rest[start : start + _MOST]
         job = _enqueue(project, these, user, cause, Queue.BULK if len(rest) > _FEW else Queue.INTERACTIVE)
@@ -117,27 +117,27 @@ def _queue(
     return list(jobs.values())
 
 
-def _enqueue(project: Project, tallies: list[Tally], user: User | None, cause: Cause, queue: Queue) -> Job:
-    only = Synset.objects.only("name").get(pk=tallies[0].pk) if len(tallies) == 1 else None
+def _enqueue(project: Project, backlogs: list[Backlog], user: User | None, cause: Cause, queue: Queue) -> Job:
+    only = Synset.objects.only("name").get(pk=backlogs[0].pk) if len(backlogs) == 1 else None
+    paced, cost = cause == Cause.LIVE_VOTES, sum(backlog.seconds for backlog in backlogs)
+    line = f"refresh:{backlogs[0].pk}" if only or paced else ""
     return queueing.enqueue(
         REFRESH,
         project,
-        f"Count the votes of {only.name if only else f'{len(tallies)} synsets'}",
-        {"synsets": [tally.pk for tally in tallies]},
+        f"Count the votes of {only.name if only else f'{len(backlogs)} synsets'}",
+        {"synsets": [backlog.pk for backlog in backlogs]},
         user=user,
         queue=queue,
-        lock=f"refresh:{only.pk}" if only else "",
-        not_before=_due(tallies, timezone.now()) if cause == Cause.LIVE_VOTES else None,
+        lock=line,
+        not_before=max(_burst_end(timezone.now(), cost), rests.until(line, cost)) if paced else None,
         next_url=(only or project).get_absolute_url(),
     )
 
 
-def _due(tallies: list[Tally], since: datetime) -> datetime:
-    cost = sum(tally.seconds for tally in tallies)
+def _burst_end(since: datetime, cost: float) -> datetime:
     lull, longest = (timedelta(seconds=max(least, counts * cost)) for least, counts in (_LULL, _LONGEST))
-    gathered = min(timezone.now() + lull, since + longest)
-    return max([gathered, *(tally.rested for tally in tallies if tally.rested)])
+    return min(timezone.now() + lull, since + longest)
 
 
-def _rows(tallies: list[Tally]) -> QuerySet[Tally]:
-    return Tally.objects.filter(pk__in=bulk.among(tally.pk for tally in tallies))
+def _rows(backlogs: list[Backlog]) -> QuerySet[Backlog]:
+    return Backlog.objects.filter(pk__in=bulk.among(backlog.pk for backlog in backlogs))
