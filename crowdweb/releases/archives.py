@@ -9,14 +9,15 @@ import itertools
 import pickle
 import re
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 from tempfile import TemporaryFile
 from typing import IO, Any, TypeAlias
 
 from crowdweb.core.downloads import plain_name
+from crowdweb.core.files import read_picture
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Picture
+from crowdweb.synsets.models import Image, Picture
 
 #: A path, with a picture's bytes or a text's chunks.
 File: TypeAlias = tuple[str, bytes | Iterable[bytes]]
@@ -85,10 +86,13 @@ def as_zip(files: Iterable[File]) -> Iterator[bytes]:
         yield from rewound(ending)
 
 
-def stored_files(picture_ids: Iterable[int | None]) -> dict[int | None, str]:
-    """For `read_picture`, by id."""
-    ids = [pk for pk in picture_ids if pk]
-    return dict(Picture.objects.filter(pk__in=bulk.among(ids)).values_list("pk", "file")) if ids else {}
+def pictures(placed: Sequence[tuple[int, str, Image]], count: int) -> Iterator[tuple[str, bytes] | None]:
+    """For each (number of `count`, folder, image): its picture's path and bytes, or None if none is stored."""
+    ids = [image.picture_id for *_, image in placed if image.picture_id]
+    stored = dict(Picture.objects.filter(pk__in=bulk.among(ids)).values_list("pk", "file")) if ids else {}
+    for number, folder, image in placed:
+        found = read_picture(stored.get(image.picture_id or 0))
+        yield found and (f"{folder}/{file_name(number, count, image.key)}{found[1]}", found[0])
 
 
 def file_name(number: int, count: int, key: str) -> str:

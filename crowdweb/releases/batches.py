@@ -9,8 +9,8 @@ from django.db.models import QuerySet
 from aggregation import asking
 from aggregation.votes import Bools, Floats
 from crowdweb.core.downloads import csv_chunks, escape_row
-from crowdweb.releases.sheets import LiveSheet, final_sheets, with_pictures
-from crowdweb.runs.labels import SOURCES, Labels
+from crowdweb.releases.reading import with_pictures
+from crowdweb.runs.labels import SOURCES, FinalLabels, Labels, final_labels
 from crowdweb.synsets.models import Image, Synset
 
 CONFIDENCE, MIN_VOTES = 0.9, 2
@@ -29,14 +29,14 @@ class Batch:
     def count(self) -> int:
         return sum(
             int(self._wanted(labels).sum())
-            for sheet in final_sheets(self.synsets)
-            for labels in sheet.labels.chunks(unlabelled=True)
+            for final in final_labels(self.synsets)
+            for labels in final.chunks(unlabelled=True)
         )
 
     def as_csv(self, picture_url: Callable[[int], str]) -> Iterator[bytes]:
         """Synset by synset, the images most worth a vote first. `picture_url` gives a stored picture's address."""
-        sheets = (sheet for group in with_pictures(final_sheets(self.synsets)) for sheet in group)
-        return csv_chunks(_HEADER, (rows for sheet in sheets for rows in self._rows(sheet, picture_url)))
+        finals = (final for group in with_pictures(final_labels(self.synsets)) for final in group)
+        return csv_chunks(_HEADER, (rows for final in finals for rows in self._rows(final, picture_url)))
 
     def _wanted(self, labels: Labels) -> Bools:
         doubtful = labels.tie | (labels.probability.round(6) < self.confidence)
@@ -44,15 +44,17 @@ class Batch:
         # More votes can't change an expert's label, nor settle what an expert can't tell or see.
         return unsure & ~((labels.source == SOURCES.index("expert")) | labels.ambiguous | labels.unseen)
 
-    def _rows(self, sheet: LiveSheet, picture_url: Callable[[int], str]) -> Iterator[Iterable[list[object]]]:
+    def _rows(
+        self, final: FinalLabels, picture_url: Callable[[int], str]
+    ) -> Iterator[Iterable[list[object]]]:
         priorities: list[Floats] = [np.empty(0)]
         found, start = {}, 0
-        for labels in sheet.labels.chunks(unlabelled=True):
+        for labels in final.chunks(unlabelled=True):
             votes, probability = labels.votes, labels.probability
             priorities.append(asking.priority(np.nan_to_num(probability, nan=1), votes, labels.labelled))
             if rows := np.flatnonzero(self._wanted(labels)).tolist():
                 places, certainty = (
-                    sheet.places_of(labels),
+                    final.places_of(labels),
                     np.where(labels.labelled, probability.round(6), 0),
                 )
                 for i in rows:
@@ -61,7 +63,7 @@ class Batch:
 
         def row(key: str, location: str, picture: int | None, *so_far: float) -> list[object]:
             url = Image(key=key, location=location).remote_url or (picture_url(picture) if picture else "")
-            return escape_row((key, url, sheet.key, sheet.name, sheet.synset.definition, *so_far))
+            return escape_row((key, url, final.key, final.name, final.synset.definition, *so_far))
 
         ordered = [found[i] for i in asking.order(np.concatenate(priorities)).tolist() if i in found]
         for start in range(0, len(ordered), _ROWS_AT_ONCE):

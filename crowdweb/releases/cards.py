@@ -17,7 +17,7 @@ from crowdweb.experts.audits.models import Audit
 from crowdweb.imports.models import State, Upload
 from crowdweb.releases import frozen
 from crowdweb.releases.models import Part, Release
-from crowdweb.releases.sheets import LiveSheet, in_turn
+from crowdweb.releases.reading import in_turn
 from crowdweb.runs.labels import SOURCES, FinalLabels
 from crowdweb.synsets.models import Arrays, Choice, Synset, Worker
 from crowdweb.synsets.models.arrays import Table
@@ -100,36 +100,35 @@ class Totals:
         self.images: list[Ints] = []
         self.unlabelled: list[tuple[str, Ints]] = []
 
-    def note_unlabelled(self, sheets: Iterable[LiveSheet]) -> None:
-        for sheet in sheets:
-            if len(ids := frozen.pack_unlabelled(sheet.labels)["image"]):
-                self.unlabelled.append((sheet.name, ids))
+    def note_unlabelled(self, finals: Iterable[FinalLabels]) -> None:
+        for final in finals:
+            if len(ids := frozen.pack_unlabelled(final)["image"]):
+                self.unlabelled.append((final.name, ids))
 
     def describe(
-        self, sheets: Sequence[LiveSheet], parts: Sequence[Part], arrays: Sequence[dict[str, Any]]
+        self, finals: Sequence[FinalLabels], parts: Sequence[Part], arrays: Sequence[dict[str, Any]]
     ) -> None:
         """Give a group of parts their cards, in a few queries for them all."""
-        synsets = Synset.objects.filter(pk__in=[sheet.synset.pk for sheet in sheets])
+        synsets = Synset.objects.filter(pk__in=[final.synset.pk for final in finals])
         excluded = dict(synsets.values_list("pk").annotate(Count("exclusions")))
         defined = Choice.objects.filter(synset__in=synsets).exclude(definition="")
         definitions = dict(defined.values_list("pk", "definition"))
         audits = defaultdict(list)
         for report in reports.summaries(list(Audit.objects.whole().filter(synset__in=synsets))):
             audits[report["synset"]].append(report)
-        Arrays.prefetch([sheet.labels.snapshot.arrays for sheet in sheets], ["workers"])
+        Arrays.prefetch([final.snapshot.arrays for final in finals], ["workers"])
 
-        for sheet, part, stored in zip(sheets, parts, arrays, strict=True):
+        for final, part, stored in zip(finals, parts, arrays, strict=True):
             self.images += [stored[name]["image"].copy() for name in ("labels", "unlabelled")]
-            assert isinstance(sheet.labels, FinalLabels)
-            snapshot, card = sheet.labels.snapshot, of_synset(sheet.labels, stored["labels"])
+            snapshot, card = final.snapshot, of_synset(final, stored["labels"])
             for choice, count in zip(snapshot.choices, card["labels"], strict=True):
                 count["definition"] = definitions.get(choice["id"], "")
             # All of them, so that none is cherry-picked. The most telling comes first.
             own = [
-                audit | {"of_released_run": audit["run"] == card["run"]} for audit in audits[sheet.synset.pk]
+                audit | {"of_released_run": audit["run"] == card["run"]} for audit in audits[final.synset.pk]
             ]
             own.sort(key=itemgetter("complete", "of_released_run", "id"), reverse=True)
-            part.card = card | {"excluded_workers": excluded.get(sheet.synset.pk, 0), "audits": own}
+            part.card = card | {"excluded_workers": excluded.get(final.synset.pk, 0), "audits": own}
             self.workers.update(snapshot.arrays.read("workers")["id"].tolist())
             self._add(part)
 

@@ -12,8 +12,8 @@ from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.releases.deleting import discard
+from crowdweb.releases.frozen import FrozenLabels
 from crowdweb.releases.models import KINDS, Comparison, Difference, Part, Release
-from crowdweb.releases.sheets import FrozenSheet
 from crowdweb.synsets.models import Arrays, Image
 from crowdweb.synsets.models.arrays import Table, table
 
@@ -99,10 +99,10 @@ def _side(part: Part | None, rows: Ints) -> dict[int, tuple[Image, str]]:
     """The image and label at each place that has a row in this part."""
     if part is None:
         return {}
-    sheet, places = FrozenSheet(part), np.flatnonzero(rows >= 0)
-    labels = sheet.take(rows[places])
+    label_set, places = FrozenLabels(part), np.flatnonzero(rows >= 0)
+    labels = label_set.take(rows[places])
     names = [labels.choices[i] for i in labels.label]
-    return dict(zip(places.tolist(), zip(sheet.images(labels), names, strict=True), strict=True))
+    return dict(zip(places.tolist(), zip(label_set.images(labels), names, strict=True), strict=True))
 
 
 def _differ(before: Part | None, after: Part | None) -> tuple[Table, dict[str, int]]:

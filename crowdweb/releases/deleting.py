@@ -15,7 +15,7 @@ from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import PENDING, Job
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.releases.models import Comparison, Difference, Kept, Part, Release, ReleaseAudit
-from crowdweb.releases.sheets import grouped, in_turn, parts_in_turn
+from crowdweb.releases.reading import grouped, in_turn, parts_in_turn
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Picture
 from crowdweb.votes.leftovers import unreferenced

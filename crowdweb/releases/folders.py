@@ -13,9 +13,8 @@ from tempfile import TemporaryFile
 from typing import IO
 
 from crowdweb.core.downloads import cells, csv_lines
-from crowdweb.core.files import read_picture
 from crowdweb.releases import archives, selection, tables
-from crowdweb.releases.sheets import Sheet
+from crowdweb.runs.labels import LabelSet
 
 _REASONS = list(selection.REASONS)
 _README = """\
@@ -31,7 +30,7 @@ left_out.csv lists those that are not fit to train on, such as copies and ties, 
 
 
 def files(
-    sheets: Iterable[Sheet], layout: tables.Layout, extras: Mapping[str, Iterable[bytes]]
+    label_sets: Iterable[LabelSet], layout: tables.Layout, extras: Mapping[str, Iterable[bytes]]
 ) -> Iterator[archives.File]:
     """`extras` are further files, by name."""
     with ExitStack() as stack:
@@ -41,13 +40,13 @@ def files(
             for name in ("labels.csv", "files.csv", "missing.csv", "left_out.csv")
         }
         texts = {"README.txt": [_README.format(root="SYNSET/" if layout.named else "").encode()], **extras}
-        yield from _pictures(sheets, layout, lists, {name.casefold() for name in (*lists, *texts)})
+        yield from _pictures(label_sets, layout, lists, {name.casefold() for name in (*lists, *texts)})
         yield from texts.items()
         yield from ((name, archives.rewound(file)) for name, file in lists.items())
 
 
 def _pictures(
-    sheets: Iterable[Sheet], layout: tables.Layout, lists: Mapping[str, IO[bytes]], taken: set[str]
+    label_sets: Iterable[LabelSet], layout: tables.Layout, lists: Mapping[str, IO[bytes]], taken: set[str]
 ) -> Iterator[tuple[str, bytes]]:
     """Each stored picture's path and content. Every image is also written to `lists`."""
     named = layout.named
@@ -56,26 +55,35 @@ def _pictures(
     lists["files.csv"].write(lead + b"image,label,file\r\n")
     lists["missing.csv"].write(lead + b"image,label,url\r\n")
     lists["left_out.csv"].write(lead + b"image,label,reason\r\n")
-    for sheet in sheets:
-        root = f"{archives.folder_name(sheet.name, 'synset', taken)}/train" if named else "train"
-        numbers, reasons = itertools.count(1), selection.reasons_of(sheet) if sheet.size else ()
+    for label_set in label_sets:
+        root = f"{archives.folder_name(label_set.name, 'synset', taken)}/train" if named else "train"
+        numbers, reasons = itertools.count(1), selection.reasons_of(label_set) if label_set.size else ()
         siblings: set[str] = set()
         folders: list[str] = []
-        for labels in sheet.chunks():
-            lists["labels.csv"].write(tables.csv_rows(sheet, labels, layout))
+        for labels in label_set.chunks():
+            lists["labels.csv"].write(tables.csv_rows(label_set, labels, layout))
             folders = folders or [
                 archives.folder_name(choice, "label", siblings) for choice in labels.choices
             ]
-            images = sheet.images(labels)
-            stored = archives.stored_files(image.picture_id for image in images)
-            for image, label, number in zip(images, labels.label.tolist(), numbers, strict=False):
-                row = [sheet.name] * named + [image.key, labels.choices[label]]
-                if (reason := reasons[number - 1]) != selection.IN:
-                    lists["left_out.csv"].write(csv_lines([",".join(cells([*row, _REASONS[reason]]))]))
-                elif found := read_picture(stored.get(image.picture_id)):
-                    name = archives.file_name(number, sheet.size, image.key)
-                    path = f"{root}/{folders[label]}/{name}{found[1]}"
-                    lists["files.csv"].write(csv_lines([",".join(cells([*row, path]))]))
-                    yield path, found[0]
+            placed, rows = [], []
+            for image, label, number in zip(
+                label_set.images(labels), labels.label.tolist(), numbers, strict=False
+            ):
+                row = [label_set.name] * named + [image.key, labels.choices[label]]
+                if (reason := reasons[number - 1]) == selection.IN:
+                    placed.append((number, f"{root}/{folders[label]}", image))
+                    rows.append(row)
                 else:
-                    lists["missing.csv"].write(csv_lines([",".join(cells([*row, image.remote_url]))]))
+                    lists["left_out.csv"].write(_line(*row, _REASONS[reason]))
+            for row, (*_, image), file in zip(
+                rows, placed, archives.pictures(placed, label_set.size), strict=True
+            ):
+                if file:
+                    lists["files.csv"].write(_line(*row, file[0]))
+                    yield file
+                else:
+                    lists["missing.csv"].write(_line(*row, image.remote_url))
+
+
+def _line(*row: str) -> bytes:
+    return csv_lines([",".join(cells(row))])

@@ -17,12 +17,8 @@ from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.releases import cards, deleting, frozen, tables
 from crowdweb.releases.models import Kept, Part, Release
-from crowdweb.releases.sheets import (
-    LiveSheet,
-    synsets_of,
-    with_pictures,
-)
-from crowdweb.runs.labels import final_labels
+from crowdweb.releases.reading import synsets_of, with_pictures
+from crowdweb.runs.labels import FinalLabels, final_labels
 from crowdweb.runs.refreshing import on_demand
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Picture
@@ -83,14 +79,14 @@ def _freeze(context: JobContext, release: Release) -> None:
     else:
         finals = on_demand.fresh_labels(context, synsets)
     expected, done = synsets.count(), 0
-    for group in with_pictures(LiveSheet(final.synset, final) for final in finals):
+    for group in with_pictures(finals):
         context.progress(min(done / expected, 1), f"Synset {done + 1:,} of {expected:,}")
         done += len(group)
-        totals.note_unlabelled(sheet for sheet in group if not sheet.size)
-        if sheets := [sheet for sheet in group if sheet.size]:
-            copies = [_copy(release, sheet, checksums) for sheet in sheets]
+        totals.note_unlabelled(final for final in group if not final.size)
+        if labelled := [final for final in group if final.size]:
+            copies = [_copy(release, final, checksums) for final in labelled]
             parts = [part for part, _ in copies]
-            totals.describe(sheets, parts, [arrays for _, arrays in copies])
+            totals.describe(labelled, parts, [arrays for _, arrays in copies])
             _save(context, release, parts, [arrays for _, arrays in copies])
     if not totals.counts:
         raise InputError(_NOTHING)
@@ -111,34 +107,34 @@ class _Checksums:
         self.csv, self.jsonl = hashlib.sha256(tables.csv_header(_LAYOUT)), hashlib.sha256()
 
 
-def _copy(release: Release, sheet: LiveSheet, checksums: _Checksums) -> tuple[Part, dict[str, Any]]:
+def _copy(release: Release, final: FinalLabels, checksums: _Checksums) -> tuple[Part, dict[str, Any]]:
     """An unsaved part with no card, and its arrays."""
     rows: list[Table] = []
     cells: list[Table] = []
     keys: list[str] = []
     locations: list[str] = []
     digest = hashlib.sha256()
-    for labels in sheet.chunks():
-        places = sheet.places_of(labels)
+    for labels in final.chunks():
+        places = final.places_of(labels)
         packed = frozen.pack(labels, [picture or 0 for _, picture in places], sum(map(len, cells)))
         rows.append(packed[0])
         cells.append(packed[1])
         keys += labels.keys
         locations += [location for location, _ in places]
         digest.update(json.dumps([labels.keys, [labels.choices[i] for i in labels.label.tolist()]]).encode())
-        checksums.csv.update(tables.csv_rows(sheet, labels, _LAYOUT))
-        checksums.jsonl.update(tables.jsonl_rows(sheet, labels, _LAYOUT))
+        checksums.csv.update(tables.csv_rows(final, labels, _LAYOUT))
+        checksums.jsonl.update(tables.jsonl_rows(final, labels, _LAYOUT))
     part = Part(
         release=release,
-        synset=sheet.synset,
-        key=sheet.key,
-        name=sheet.name,
-        choices=sheet.labels.snapshot.choice_names,
+        synset=final.synset,
+        key=final.key,
+        name=final.name,
+        choices=final.choices,
         size=len(keys),
         digest=digest.hexdigest(),
     )
     arrays = {"labels": np.concatenate(rows), "cells": np.concatenate(cells)}
-    arrays["unlabelled"] = frozen.pack_unlabelled(sheet.labels)
+    arrays["unlabelled"] = frozen.pack_unlabelled(final)
     return part, arrays | {"image_keys": keys, "locations": locations}
 
 

@@ -18,8 +18,8 @@ from numpy.typing import ArrayLike
 
 from aggregation.votes import Floats, Ints
 from crowdweb.releases.models import Part
-from crowdweb.runs.labels import Labels, MajorityLabels
-from crowdweb.synsets.models import key_digest
+from crowdweb.runs.labels import Labels, LabelSet
+from crowdweb.synsets.models import Image, key_digest
 from crowdweb.synsets.models.arrays import Table, table
 
 _PLAIN = ("majority", "label", "source", "tie", "ambiguous", "disputed", "stale")
@@ -47,39 +47,67 @@ def pack(labels: Labels, pictures: Sequence[int], cells_before: int) -> tuple[Ta
     return rows, table(choice=choice.astype(np.int16), votes=votes, probability=probabilities[row, choice])
 
 
-def unpack(part: Part, rows: ArrayLike) -> Labels:
-    """The `ids` of the labels are rows, as the images themselves may be gone."""
-    found = part.arrays.take("labels", rows)
-    if "cells" in part.arrays.layout:
-        sizes = found["cell_count"].astype(np.int64)
-        row = np.repeat(np.arange(len(found)), sizes)
-        cells = part.arrays.take(
-            "cells", (found["first_cell"] - np.cumsum(sizes) + sizes)[row] + np.arange(len(row))
-        )
-        probabilities = np.repeat(found["rest"][:, None], len(part.choices), axis=1)
-        probabilities[row, cells["choice"]] = cells["probability"]
-        counts = np.zeros(probabilities.shape, dtype=np.int32)
-        counts[row, cells["choice"]] = cells["votes"]
-        unseen = found["unseen"]
-    else:
-        counts, probabilities, unseen = found["counts"], found["probabilities"], np.zeros(len(found), bool)
-    return Labels(
-        choices=part.choices,
-        ids=np.asarray(rows),
-        keys=part.arrays.take("image_keys", rows).tolist(),
-        counts=counts,
-        probabilities=probabilities,
-        unseen=unseen,
-        **{name: found[name] for name in _PLAIN},
-    )
-
-
-def pack_unlabelled(labels: MajorityLabels) -> Table:
+def pack_unlabelled(labels: LabelSet) -> Table:
     pieces = [np.empty(0, _UNLABELLED)]
     for some in labels.chunks(unlabelled=True) if len(labels.unlabelled) else ():
         rows = table(image=some.ids, unseen=some.unseen, ambiguous=some.ambiguous, disputed=some.disputed)
         pieces.append(rows[~some.labelled])
     return np.concatenate(pieces)
+
+
+class FrozenLabels(LabelSet):
+    """A synset in a release. The `ids` of its labels are rows, as the images themselves may be gone."""
+
+    def __init__(self, part: Part) -> None:
+        super().__init__(part.name, part.key, part.choices, part.size)
+        self.part, self.arrays = part, part.arrays
+
+    @property
+    def version(self) -> str:
+        return f"part-{self.part.pk}-{self.part.digest}"
+
+    def take(self, rows: ArrayLike) -> Labels:
+        found = self.arrays.take("labels", rows)
+        if "cells" in self.arrays.layout:
+            sizes = found["cell_count"].astype(np.int64)
+            row = np.repeat(np.arange(len(found)), sizes)
+            cells = self.arrays.take(
+                "cells", (found["first_cell"] - np.cumsum(sizes) + sizes)[row] + np.arange(len(row))
+            )
+            probabilities = np.repeat(found["rest"][:, None], len(self.choices), axis=1)
+            probabilities[row, cells["choice"]] = cells["probability"]
+            counts = np.zeros(probabilities.shape, dtype=np.int32)
+            counts[row, cells["choice"]] = cells["votes"]
+            unseen = found["unseen"]
+        else:
+            counts, probabilities, unseen = (
+                found["counts"],
+                found["probabilities"],
+                np.zeros(len(found), bool),
+            )
+        return Labels(
+            choices=self.choices,
+            ids=np.asarray(rows),
+            keys=self.arrays.take("image_keys", rows).tolist(),
+            counts=counts,
+            probabilities=probabilities,
+            unseen=unseen,
+            **{name: found[name] for name in _PLAIN},
+        )
+
+    def images(self, labels: Labels) -> list[Image]:
+        return self.images_at(labels.ids)
+
+    def images_at(self, rows: ArrayLike) -> list[Image]:
+        pictures = self.arrays.take("labels", rows)["picture"].tolist()
+        keys, locations = (self.arrays.take(name, rows) for name in ("image_keys", "locations"))
+        return [
+            Image(key=key, location=location, picture_id=picture or None)
+            for key, location, picture in zip(keys, locations, pictures, strict=True)
+        ]
+
+    def image_ids(self, labels: Labels) -> Ints:
+        return image_ids(self.part, labels.ids)
 
 
 def unlabelled(part: Part) -> Table:

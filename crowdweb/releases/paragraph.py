@@ -11,7 +11,7 @@ from crowdweb.core.templatetags.pages import counted, percent
 from crowdweb.releases import cards
 from crowdweb.releases.auditing import reports
 from crowdweb.releases.models import Release
-from crowdweb.releases.sheets import parts_in_turn
+from crowdweb.releases.reading import parts_in_turn
 
 
 def paragraph(release: Release, audit: reports.Report | None) -> str:

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from aggregation.votes import Bools, Ints
-from crowdweb.releases.sheets import Sheet
 from crowdweb.runs import outcomes
-from crowdweb.runs.labels import SOURCES, Labels
+from crowdweb.runs.labels import SOURCES, Labels, LabelSet
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Picture
 from crowdweb.synsets.models.arrays import Table, table
@@ -68,21 +67,21 @@ def marked(rules: Rules, **marks: Bools) -> Ints:
 
 
 def answers_of(
-    sheet: Sheet, rules: Rules, place: int = 0, yes: int | None = None, unseen: Collection[str] = ()
+    label_set: LabelSet, rules: Rules, place: int = 0, yes: int | None = None, unseen: Collection[str] = ()
 ) -> Table:
     """What a synset says of each of its images. With `yes`, the synset itself is the class `place`.
 
-    `unseen` has the keys of images that experts could not see, beside those that the sheet marks.
+    `unseen` has the keys of images that experts could not see, beside those that its labels mark.
     """
-    return np.concatenate(list(_answers(sheet, rules, place, yes, unseen)))
+    return np.concatenate(list(_answers(label_set, rules, place, yes, unseen)))
 
 
 def _answers(
-    sheet: Sheet, rules: Rules, place: int, yes: int | None, unseen: Collection[str]
+    label_set: LabelSet, rules: Rules, place: int, yes: int | None, unseen: Collection[str]
 ) -> Iterator[Table]:
     start = 0
-    for labels in sheet.chunks():
-        images, ids, size = sheet.images(labels), sheet.image_ids(labels), len(labels.ids)
+    for labels in label_set.chunks():
+        images, ids, size = label_set.images(labels), label_set.image_ids(labels), len(labels.ids)
         wanted = [image.picture_id for image in images if image.picture_id]
         digests = (
             dict(Picture.objects.filter(pk__in=bulk.among(wanted)).values_list("pk", "sha256"))
@@ -104,7 +103,7 @@ def _answers(
             # Images are one picture if they have the same bytes or address, never because of a key alone.
             identity=np.where(list(map(bool, shown)), content, ids),
             content=content,
-            name=[name_digest(sheet.key, key) for key in labels.keys],
+            name=[name_digest(label_set.key, key) for key in labels.keys],
             picture=np.array([i.picture_id if i.picture_id in digests else 0 for i in images], np.int64),
             accepted=says_yes & ~guess & ~tied,
             probability=np.where(says_yes, probability, 1 - probability).round(6),
@@ -171,9 +170,9 @@ def merge(answers: Table, rules: Rules) -> tuple[Table, Table]:
     return pictures, answers
 
 
-def reasons_of(sheet: Sheet) -> Ints:
+def reasons_of(label_set: LabelSet) -> Ints:
     """For each of one synset's labels, under the default rules."""
-    pictures, answers = merge(answers_of(sheet, Rules()), Rules())
+    pictures, answers = merge(answers_of(label_set, Rules()), Rules())
     reasons = np.empty(len(answers), dtype=np.int8)
     reasons[answers["row"]] = np.repeat(
         pictures["reason"].clip(max=reason("duplicate")), pictures["answer_count"]

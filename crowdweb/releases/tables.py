@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crowdweb.core.downloads import cells, csv_lines
-from crowdweb.releases.sheets import Sheet
 from crowdweb.runs import outcomes
-from crowdweb.runs.labels import SOURCES, Labels
+from crowdweb.runs.labels import SOURCES, Labels, LabelSet
 
 FLAGS = ("tie", "ambiguous", "disputed", "stale")
 _COLUMNS = ("image", "label", "probability", "source", "majority", "votes", *FLAGS)
@@ -37,7 +36,7 @@ def csv_header(layout: Layout) -> bytes:
     return ",".join(names + ["unvoted", "vote_tied"] * layout.vote_flags).encode() + b"\r\n"
 
 
-def csv_rows(sheet: Sheet, labels: Labels, layout: Layout) -> bytes:
+def csv_rows(label_set: LabelSet, labels: Labels, layout: Layout) -> bytes:
     choices = [*cells(labels.choices), ""]  # With no vote, the majority is -1.
     flags = sum(getattr(labels, flag).astype(np.int8) << i for i, flag in enumerate(FLAGS))
     columns = [
@@ -50,24 +49,24 @@ def csv_rows(sheet: Sheet, labels: Labels, layout: Layout) -> bytes:
         _pick(_FLAG_CELLS, flags),
     ]
     if layout.named:
-        name, key = cells([sheet.name, sheet.key])
+        name, key = cells([label_set.name, label_set.key])
         columns = [[name] * len(labels.ids), *columns, [key] * len(labels.ids)]
     if layout.vote_flags:
         columns.append(_pick([",".join(pair) for pair in _VOTE_FLAGS], _vote_flags(labels)))
     return csv_lines(*columns)
 
 
-def records(sheet: Sheet, labels: Labels) -> list[dict[str, Any]]:
+def records(label_set: LabelSet, labels: Labels) -> list[dict[str, Any]]:
     """For a page of a project's labels."""
-    return [{"synset": sheet.name, **record, "synset_key": sheet.key} for record in labels.records()]
+    return [{"synset": label_set.name, **record, "synset_key": label_set.key} for record in labels.records()]
 
 
-def jsonl_rows(sheet: Sheet, labels: Labels, layout: Layout) -> bytes:
+def jsonl_rows(label_set: LabelSet, labels: Labels, layout: Layout) -> bytes:
     """What a page of JSON gives, a line each. Text that repeats is encoded once."""
     choices = [*map(_encode, labels.choices), '""']
     flags = [_pick([f'"{flag}":false', f'"{flag}":true'], getattr(labels, flag)) for flag in FLAGS]
-    start = f'{{"synset":{_encode(sheet.name)},' if layout.named else "{"
-    synset_key = f',"synset_key":{_encode(sheet.key)}' if layout.named else ""
+    start = f'{{"synset":{_encode(label_set.name)},' if layout.named else "{"
+    synset_key = f',"synset_key":{_encode(label_set.key)}' if layout.named else ""
     added = (f',"unvoted":{unvoted},"vote_tied":{tied}' for unvoted, tied in _VOTE_FLAGS)
     ends = [synset_key + text * layout.vote_flags + "}\n" for text in added]
     rows = zip(
@@ -89,17 +88,17 @@ def jsonl_rows(sheet: Sheet, labels: Labels, layout: Layout) -> bytes:
     ).encode()
 
 
-def as_csv(sheets: Iterable[Sheet], layout: Layout) -> Iterator[bytes]:
+def as_csv(label_sets: Iterable[LabelSet], layout: Layout) -> Iterator[bytes]:
     yield csv_header(layout)
-    for sheet in sheets:
-        for labels in sheet.chunks():
-            yield csv_rows(sheet, labels, layout)
+    for label_set in label_sets:
+        for labels in label_set.chunks():
+            yield csv_rows(label_set, labels, layout)
 
 
-def as_jsonl(sheets: Iterable[Sheet], layout: Layout) -> Iterator[bytes]:
-    for sheet in sheets:
-        for labels in sheet.chunks():
-            yield jsonl_rows(sheet, labels, layout)
+def as_jsonl(label_sets: Iterable[LabelSet], layout: Layout) -> Iterator[bytes]:
+    for label_set in label_sets:
+        for labels in label_set.chunks():
+            yield jsonl_rows(label_set, labels, layout)
 
 
 def _vote_flags(labels: Labels) -> Any:

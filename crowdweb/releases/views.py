@@ -19,7 +19,7 @@ from crowdweb.releases.finding import finished_run, part_of, release_named
 from crowdweb.releases.forms import BatchForm, ReleaseAuditForm, ReleaseForm
 from crowdweb.releases.models import KINDS, Comparison, Release
 from crowdweb.releases.paragraph import paragraph
-from crowdweb.releases.sheets import synsets_of
+from crowdweb.releases.reading import synsets_of
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_labels
 from crowdweb.runs.refreshing import revisions
 from crowdweb.synsets.models import Synset

@@ -1,6 +1,6 @@
-"""Reading labels, any rows at a time: one run's, or a synset's final ones."""
+"""A synset's labels, read any rows at a time: one run's, the final ones, or a release's (`releases/frozen.py`)."""
 
-import hashlib
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +17,8 @@ from crowdweb.runs import outcomes
 from crowdweb.runs.models import Run
 from crowdweb.runs.refreshing.models import Backlog
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Arrays, Snapshot, Synset
+from crowdweb.synsets.editing import browsing
+from crowdweb.synsets.models import Arrays, Image, Snapshot, Synset
 from crowdweb.synsets.models.arrays import Table
 
 SOURCES = ("majority", "run", "expert")
@@ -25,6 +26,8 @@ SOURCES = ("majority", "run", "expert")
 _CHUNK, _CHUNK_CELLS = 8192, 2**20
 #: Small synsets are read so many at a time.
 _SYNSETS = 100
+#: An image's location and picture.
+Place = tuple[str, int | None]
 _MARKS = (Mark.AMBIGUOUS, Mark.DISPUTED, Mark.UNSEEN)
 _VERDICT = np.dtype([("image", "i8"), ("choice", "i2"), *((mark.value, "?") for mark in _MARKS)])
 
@@ -106,45 +109,89 @@ class Labels:
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-class MajorityLabels:
-    """A snapshot's labels by majority vote. Rows are the snapshot's."""
+class LabelSet(ABC):
+    """One synset's labels, live or frozen, with a row for each image in key order. Pages and downloads read it."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot = snapshot
+    def __init__(self, name: str, key: str, choices: Sequence[str], row_count: int) -> None:
+        #: The synset's name, and the key that its exports gave it. Only the key is unique.
+        self.name, self.key = name, key
+        self.choices, self.row_count = choices, row_count
 
     @property
+    @abstractmethod
     def version(self) -> str:
         """Changes whenever a label or flag does."""
-        return f"{self.snapshot.pk}-{self.snapshot.digest}"
 
-    def etag(self, variant: str) -> str:
-        digest = hashlib.sha256(f"{self.version} {variant}".encode()).hexdigest()
-        return f'"{digest[:32]}"'
+    @abstractmethod
+    def take(self, rows: ArrayLike) -> Labels:
+        """Any rows, with or without a label."""
+
+    @abstractmethod
+    def images(self, labels: Labels) -> list[Image]:
+        """The images of some of these labels, for their pictures."""
+
+    def image_ids(self, labels: Labels) -> Ints:
+        """Numbers that are equal where two synsets have the same image."""
+        return labels.ids
 
     @cached_property
     def unlabelled(self) -> Ints:
-        """The rows of the images that have no label, ascending."""
+        """The rows that have no label, ascending."""
+        return np.empty(0, dtype=np.int64)
+
+    @property
+    def size(self) -> int:
+        """How many rows have a label."""
+        return self.row_count - len(self.unlabelled)
+
+    def chunks(self, *, unlabelled: bool = False) -> Iterator[Labels]:
+        """The rows that have a label, or with `unlabelled` all, a few at a time."""
+        rows = np.arange(self.row_count)
+        return map(self.take, self._pieces(rows if unlabelled else np.delete(rows, self.unlabelled)))
+
+    def page(self, cursor: int | None, limit: int) -> tuple[Labels, int | None]:
+        """Some rows that have a label, and the cursor of those that follow."""
+        start = self._row_of(cursor) if cursor else 0
+        rows: Ints = np.arange(start, min(start + limit + 1 + len(self.unlabelled), self.row_count))
+        rows = np.setdiff1d(rows, self.unlabelled, assume_unique=True)[: limit + 1]
+        return self.take(rows[:limit]), self._cursor_of(int(rows[-1])) if len(rows) > limit else None
+
+    def _row_of(self, cursor: int) -> int:
+        return cursor
+
+    def _cursor_of(self, row: int) -> int:
+        return row
+
+    def _pieces(self, rows: Ints) -> Iterator[Ints]:
+        step = chunk_size(len(self.choices))
+        return (rows[start : start + step] for start in range(0, len(rows), step))
+
+
+class LiveLabels(LabelSet):
+    """Over a snapshot's rows. They are the majority's, until a subclass puts others in their place."""
+
+    def __init__(self, synset: Synset, snapshot: Snapshot) -> None:
+        super().__init__(synset.name, synset.key, snapshot.choice_names, snapshot.image_count)
+        self.synset, self.snapshot = synset, snapshot
+        #: Of all images, where they were read ahead with those of other small synsets.
+        self.places: dict[int, Place] | None = None
+
+    @property
+    def version(self) -> str:
+        return f"{self.snapshot.pk}-{self.snapshot.digest}"
+
+    @cached_property
+    def unlabelled(self) -> Ints:
         if not self.snapshot.unvoted_count:
             return np.empty(0, dtype=np.int64)
         pieces = self._pieces(self.snapshot.arrays.read("unvoted"))
         return np.concatenate([rows[~self.take(rows).labelled] for rows in pieces])
 
-    @property
-    def size(self) -> int:
-        """How many images have a label."""
-        return self.snapshot.image_count - len(self.unlabelled)
-
-    def labelled_rows(self, start: int, count: int) -> Ints:
-        """The first `count` rows from `start` on whose images have a label."""
-        rows = np.arange(start, min(start + count + len(self.unlabelled), self.snapshot.image_count))
-        return np.setdiff1d(rows, self.unlabelled, assume_unique=True)[:count]
-
     def take(self, rows: ArrayLike) -> Labels:
-        """Any rows, with or without a label."""
         images = self.snapshot.arrays.take("images", rows)
         totals = images["counts"].sum(axis=1, keepdims=True)
         return Labels(
-            choices=self.snapshot.choice_names,
+            choices=self.choices,
             ids=images["id"],
             keys=self.snapshot.arrays.take("image_keys", rows).tolist(),
             counts=images["counts"],
@@ -159,23 +206,27 @@ class MajorityLabels:
             stale=np.zeros(len(images), dtype=bool),
         )
 
-    def chunks(self, *, unlabelled: bool = False) -> Iterator[Labels]:
-        """The images that have a label, or with `unlabelled` all, in key order and a few at a time."""
-        rows: Ints = np.arange(self.snapshot.image_count)
-        if not unlabelled and len(self.unlabelled):
-            rows = np.delete(rows, self.unlabelled)
-        return map(self.take, self._pieces(rows))
+    def images(self, labels: Labels) -> list[Image]:
+        found = zip(labels.ids.tolist(), labels.keys, self.places_of(labels), strict=True)
+        return [Image(pk=pk, key=key, location=at, picture_id=picture) for pk, key, (at, picture) in found]
 
-    def _pieces(self, rows: Ints) -> Iterator[Ints]:
-        step = chunk_size(len(self.snapshot.choices))
-        return (rows[start : start + step] for start in range(0, len(rows), step))
+    def places_of(self, labels: Labels) -> list[Place]:
+        ids = labels.ids.tolist()
+        places = self.places or read_places(ids)
+        return [places[pk] for pk in ids]
+
+    def _row_of(self, cursor: int) -> int:
+        return browsing.row_of(self.synset, self.snapshot, cursor)
+
+    def _cursor_of(self, row: int) -> int:
+        return browsing.cursor_of(self.snapshot, row)
 
 
-class RunLabels(MajorityLabels):
+class RunLabels(LiveLabels):
     """A finished run's labels, exactly as it gave them."""
 
     def __init__(self, run: Run) -> None:
-        super().__init__(run.seen)
+        super().__init__(run.synset, run.seen)
         self.run = run
 
     @property
@@ -191,12 +242,11 @@ class RunLabels(MajorityLabels):
         return labels
 
 
-class FinalLabels(MajorityLabels):
+class FinalLabels(LiveLabels):
     """The expert's label where there is one, else the chosen run's, else the majority's."""
 
     def __init__(self, synset: Synset) -> None:
-        super().__init__(synset.current)
-        self.synset = synset
+        super().__init__(synset, synset.current)
         self._all_verdicts: Table | None = None
 
     @cached_property
@@ -266,6 +316,12 @@ class FinalLabels(MajorityLabels):
 
 def chunk_size(choices: int) -> int:
     return min(_CHUNK, _CHUNK_CELLS // max(choices, 1))
+
+
+def read_places(ids: Iterable[int]) -> dict[int, Place]:
+    places: dict[int, Place] = dict.fromkeys(ids, ("", None))
+    rows = Image.objects.filter(pk__in=bulk.among(places)).values_list("pk", "location", "picture")
+    return places | {pk: (location, picture) for pk, location, picture in rows}
 
 
 def final_labels(synsets: QuerySet[Synset]) -> Iterator[FinalLabels]:

@@ -3,7 +3,7 @@
 import hashlib
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
 from django.db.models import OuterRef, QuerySet, Subquery
@@ -24,20 +24,11 @@ from crowdweb.core.api import Id, PageQuery, page, paged, refuse_unknown, valid
 from crowdweb.core.downloads import download
 from crowdweb.releases import archives, batches, cards, folders, tables
 from crowdweb.releases.finding import finished_run, part_of, release_named
+from crowdweb.releases.frozen import FrozenLabels
 from crowdweb.releases.models import Part, Release
-from crowdweb.releases.sheets import (
-    FrozenSheet,
-    LiveSheet,
-    Sheet,
-    final_sheet,
-    final_sheets,
-    frozen_sheets,
-    parts_in_turn,
-    synsets_of,
-    with_pictures,
-)
+from crowdweb.releases.reading import parts_in_turn, synsets_of, with_pictures
 from crowdweb.runs.api import LabelSerializer
-from crowdweb.runs.labels import RunLabels
+from crowdweb.runs.labels import FinalLabels, LabelSet, RunLabels, final_labels
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset
 
@@ -115,21 +106,23 @@ class SynsetLabels(APIView):
         synsets = Synset.objects.all() if "release" in request.query_params else Synset.objects.visible()
         synset = fetch(request, synsets, pk, Role.VIEWER)
         query = valid(SynsetLabelsQuery, request.query_params)
-        sheet = _sheet(synset, query)
+        label_set = _label_set(synset, query)
         if query["format"] != "json":
             extras, layout = {}, tables.Layout(named=False)
-            if isinstance(sheet, FrozenSheet):
-                layout = tables.Layout(False, sheet.part.release.vote_flags)
-                extras["card.json"] = cards.as_json(sheet.part.release, Part.objects.filter(pk=sheet.part.pk))
+            if isinstance(label_set, FrozenLabels):
+                layout = tables.Layout(False, label_set.part.release.vote_flags)
+                extras["card.json"] = cards.as_json(
+                    label_set.part.release, Part.objects.filter(pk=label_set.part.pk)
+                )
             ending = query.get("release") or (f"run-{query['run']}" if "run" in query else "labels")
-            name = f"{sheet.name[:60]} {ending}"
-            return _download(request, [sheet], query["format"], name, sheet.version, layout, extras)
+            name = f"{label_set.name[:60]} {ending}"
+            return _download(request, [label_set], query["format"], name, label_set.version, layout, extras)
 
         def answer() -> Response:
-            labels, cursor = sheet.page(query.get("cursor"), query["limit"])
+            labels, cursor = label_set.page(query.get("cursor"), query["limit"])
             return page(request, labels.records(), cursor)
 
-        return _unless_unchanged(request, sheet.version, answer)
+        return _unless_unchanged(request, label_set.version, answer)
 
 
 class ProjectLabels(APIView):
@@ -142,30 +135,27 @@ class ProjectLabels(APIView):
         if query["format"] == "json":
             return self._page(request, project, release, query)
         if release is None:
-            sheets: Iterable[Sheet] = final_sheets(synsets_of(project))
+            finals = final_labels(synsets_of(project))
             if query["format"] == "zip":
-                sheets = (
-                    sheet for group in with_pictures(final_sheets(synsets_of(project))) for sheet in group
-                )
+                finals = chain.from_iterable(with_pictures(finals))
             name, layout = f"{project.name[:60]} labels", tables.Layout(named=True)
-            return _download(request, sheets, query["format"], name, _version(project), layout, {})
+            return _download(request, finals, query["format"], name, _version(project), layout, {})
         name, layout = f"{release.card['project'][:60]} {release}", tables.Layout(True, release.vote_flags)
         extras = {"card.json": cards.as_json(release, release.parts)}
-        return _download(
-            request, frozen_sheets(release), query["format"], name, release.jsonl_sha256, layout, extras
-        )
+        frozen = map(FrozenLabels, parts_in_turn(release.parts.defer("card")))
+        return _download(request, frozen, query["format"], name, release.jsonl_sha256, layout, extras)
 
     def _page(
         self, request: Request, project: Project, release: Release | None, query: Any
     ) -> HttpResponseBase:
         first, within = nested_cursor(query)
         pieces, room, cursor = [], query["limit"], None
-        for pk, sheet in _sheets_from(project, release, first, room):
+        for pk, label_set in _label_sets_from(project, release, first, room):
             if not room:
                 cursor = f"{pk}-0"
                 break
-            labels, further = sheet.page(within if pk == first else None, room)
-            pieces.append((sheet, labels))
+            labels, further = label_set.page(within if pk == first else None, room)
+            pieces.append((label_set, labels))
             room -= len(labels.ids)
             if further is not None:
                 cursor = f"{pk}-{further}"
@@ -174,7 +164,7 @@ class ProjectLabels(APIView):
         def answer() -> Response:
             return page(request, [row for piece in pieces for row in tables.records(*piece)], cursor)
 
-        version = repr([cursor, *((sheet.version, sheet.name) for sheet, _ in pieces)])
+        version = repr([cursor, *((label_set.version, label_set.name) for label_set, _ in pieces)])
         return _unless_unchanged(request, version, answer)
 
 
@@ -200,10 +190,10 @@ def nested_cursor(query: Any) -> tuple[int, int]:
     return int(pk), int(within)
 
 
-def _sheets_from(
+def _label_sets_from(
     project: Project, release: Release | None, first: int, limit: int
-) -> Iterator[tuple[int, Sheet]]:
-    """The sheets that have labels, by id from `first` on. About a page's worth are read at a time."""
+) -> Iterator[tuple[int, LabelSet]]:
+    """The synsets that have labels, by id from `first` on. About a page's worth are read at a time."""
     rows: QuerySet[Any] = release.parts.defer("card") if release else synsets_of(project)
     sizes = rows.order_by("pk").values_list("pk", "size" if release else "snapshot__image_count")
     while found := list(sizes.filter(pk__gte=first)[: limit + 2]):
@@ -212,9 +202,11 @@ def _sheets_from(
         last = found[:enough][-1][0]
         some, first = rows.filter(pk__range=(first, last)), last + 1
         if release:
-            yield from ((part.pk, FrozenSheet(part)) for part in parts_in_turn(some))
+            yield from ((part.pk, FrozenLabels(part)) for part in parts_in_turn(some))
         else:
-            yield from ((sheet.synset.pk, sheet) for sheet in final_sheets(some) if sheet.size)
+            yield from (
+                (label_set.synset.pk, label_set) for label_set in final_labels(some) if label_set.size
+            )
 
 
 def _batch(request: Request, synsets: QuerySet[Synset], name: str) -> HttpResponseBase:
@@ -223,14 +215,14 @@ def _batch(request: Request, synsets: QuerySet[Synset], name: str) -> HttpRespon
     return download(rows, f"{name[:60]} needs votes", "csv")
 
 
-def _sheet(synset: Synset, query: Any) -> Sheet:
+def _label_set(synset: Synset, query: Any) -> LabelSet:
     if "release" in query:
         if "run" in query:
             raise InputError("Ask for a run or for a release, not for both.")
-        return FrozenSheet(part_of(release_named(synset.project, query["release"]), synset))
+        return FrozenLabels(part_of(release_named(synset.project, query["release"]), synset))
     if "run" in query:
-        return LiveSheet(synset, RunLabels(finished_run(synset, query["run"])))
-    return final_sheet(synset)
+        return RunLabels(finished_run(synset, query["run"]))
+    return FinalLabels(synset)
 
 
 def _version(project: Project) -> str:
@@ -242,7 +234,7 @@ def _version(project: Project) -> str:
 
 def _download(
     request: Request,
-    sheets: Iterable[Sheet],
+    label_sets: Iterable[LabelSet],
     extension: str,
     name: str,
     version: str,
@@ -250,9 +242,9 @@ def _download(
     extras: dict[str, Any],
 ) -> HttpResponseBase:
     if extension == "zip":  # It has no ETag: pictures come and go without changing the labels' version.
-        return download(archives.as_zip(folders.files(sheets, layout, extras)), name, extension)
+        return download(archives.as_zip(folders.files(label_sets, layout, extras)), name, extension)
     write = tables.as_csv if extension == "csv" else tables.as_jsonl
-    return _unless_unchanged(request, version, lambda: download(write(sheets, layout), name, extension))
+    return _unless_unchanged(request, version, lambda: download(write(label_sets, layout), name, extension))
 
 
 def _unless_unchanged(request: Request, version: str, answer: Callable[[], Any]) -> HttpResponseBase:

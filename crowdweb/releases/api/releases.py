@@ -21,7 +21,7 @@ from crowdweb.releases.api.labels import NestedPageQuery, nested_cursor
 from crowdweb.releases.auditing import reports
 from crowdweb.releases.models import KINDS, Comparison, Release
 from crowdweb.releases.paragraph import paragraph
-from crowdweb.releases.sheets import in_turn
+from crowdweb.releases.reading import in_turn
 
 
 class ReleaseSerializer(serializers.ModelSerializer):

@@ -7,8 +7,9 @@ from aggregation import error_rate
 from crowdweb.accounts.models import User
 from crowdweb.experts.models import Mark
 from crowdweb.releases import frozen
+from crowdweb.releases.frozen import FrozenLabels
 from crowdweb.releases.models import Drawn, Release, ReleaseAudit
-from crowdweb.releases.sheets import FrozenSheet, parts_in_turn
+from crowdweb.releases.reading import parts_in_turn
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays
 from crowdweb.synsets.models.arrays import Table, table
@@ -82,7 +83,7 @@ def _describe(audit: ReleaseAudit, places: dict[int, Table]) -> list[Drawn]:
     for part in parts_in_turn(parts, ["labels", "image_keys", "locations"]):
         rows = [one.row for one in by_part[part.pk]]
         labels = part.arrays.take("labels", rows)["label"].tolist()
-        images = FrozenSheet(part).images_at(rows)
+        images = FrozenLabels(part).images_at(rows)
         for one, label, image in zip(by_part[part.pk], labels, images, strict=True):
             one.label, one.key = label, image.key
             one.location, one.picture_id = image.location, image.picture_id

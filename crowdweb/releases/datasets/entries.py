@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crowdweb.releases.datasets.models import Dataset
+from crowdweb.releases.frozen import FrozenLabels
 from crowdweb.releases.models import Part
-from crowdweb.releases.sheets import FrozenSheet
 from crowdweb.runs.labels import SOURCES
 from crowdweb.synsets.models import Image
 from crowdweb.synsets.models.arrays import Table
@@ -82,8 +82,8 @@ def read(dataset: Dataset, name: str, start: int = 0, stop: int | None = None) -
 
 
 def _of_part(dataset: Dataset, part: Part, rows: Table) -> Iterator[Entry]:
-    sheet = FrozenSheet(part)
-    labels, images = sheet.take(rows["row"]), sheet.images_at(rows["row"])
+    label_set = FrozenLabels(part)
+    labels, images = label_set.take(rows["row"]), label_set.images_at(rows["row"])
     spans = [range(first, first + count) for first, count in rows[["first_answer", "answer_count"]].tolist()]
     answers = _answers(dataset, [i for span in spans for i in span])
     for i, (label, split, votes) in enumerate(

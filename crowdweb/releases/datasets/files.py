@@ -19,7 +19,6 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 from crowdweb.core.downloads import csv_chunks
-from crowdweb.core.files import read_picture
 from crowdweb.releases import archives
 from crowdweb.releases.datasets import card, croissant, entries, typed
 from crowdweb.releases.datasets.models import Dataset
@@ -69,14 +68,13 @@ def _pictures(
     filled: dict[str, set[str]] = defaultdict(set)
     numbered = enumerate(entries.read(dataset, "pictures"), start=1)
     while chunk := list(islice(numbered, _CHUNK)):
-        stored = archives.stored_files(entry.image.picture_id for _, entry in chunk)
-        for number, entry in chunk:
+        placed = [(number, folders[entry.label], entry.image) for number, entry in chunk]
+        for (_, entry), file in zip(chunk, archives.pictures(placed, size), strict=True):
             split, record = splits[entry.split], entry.metadata(dataset.classes)
-            if found := read_picture(stored.get(entry.image.picture_id)):
-                name = f"{folders[entry.label]}/{archives.file_name(number, size, entry.image.key)}{found[1]}"
-                lists[split].write(json.dumps({"file_name": name, **record}).encode() + b"\n")
+            if file:
+                lists[split].write(json.dumps({"file_name": file[0], **record}).encode() + b"\n")
                 filled[split].add(folders[entry.label])
-                yield f"{split}/{name}", found[0]
+                yield f"{split}/{file[0]}", file[1]
             else:
                 record |= {"split": split, "url": entry.image.remote_url}
                 lists["missing"].write(json.dumps(record).encode() + b"\n")

@@ -9,8 +9,8 @@ from aggregation.votes import Ints
 from crowdweb.releases.datasets import splitting
 from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.datasets.selecting import Selected
+from crowdweb.releases.reading import in_turn, synsets_of
 from crowdweb.releases.selection import name_digest
-from crowdweb.releases.sheets import in_turn, synsets_of
 from crowdweb.synsets import bulk
 from crowdweb.synsets.features import duplicates
 

@@ -11,9 +11,10 @@ from crowdweb.experts.models import Mark, Verdict
 from crowdweb.releases import frozen, selection
 from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.datasets.recipes import yes_of
+from crowdweb.releases.frozen import FrozenLabels
 from crowdweb.releases.models import Drawn
+from crowdweb.releases.reading import parts_in_turn
 from crowdweb.releases.selection import IN, MARKS, reason
-from crowdweb.releases.sheets import FrozenSheet, parts_in_turn
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models.arrays import Table, table
 
@@ -39,10 +40,10 @@ def select(dataset: Dataset, progress: Progress) -> Selected:
         ("labels", "cells", "image_keys", "locations", "unlabelled"),
     ):
         progress(len(pieces) / len(places), f"Reading {part.name}")
-        sheet, unlabelled = FrozenSheet(part), frozen.unlabelled(part)
+        label_set, unlabelled = FrozenLabels(part), frozen.unlabelled(part)
         if part.pk in places:
             yes = yes_of(part.choices) if dataset.by_synset else None
-            pieces.append(selection.answers_of(sheet, rules, places[part.pk], yes, unseen[part.pk]))
+            pieces.append(selection.answers_of(label_set, rules, places[part.pk], yes, unseen[part.pk]))
             ids = unlabelled["image"]
             reasons = selection.marked(rules, **{name: unlabelled[name] for name in MARKS})
         else:

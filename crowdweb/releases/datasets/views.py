@@ -16,7 +16,7 @@ from crowdweb.releases.datasets import building, card, entries
 from crowdweb.releases.datasets.forms import DatasetForm
 from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.models import Part, Release
-from crowdweb.releases.sheets import parts_in_turn
+from crowdweb.releases.reading import parts_in_turn
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Image, Synset

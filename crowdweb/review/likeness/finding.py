@@ -45,7 +45,7 @@ class Finder:
     @property
     def version(self) -> str:
         """Changes whenever a place or a label does."""
-        return self.final.etag(f"likeness {self.arrays.pk} {self.synset.current.created}").strip('"')
+        return f"{self.final.version}-{self.arrays.pk}-{self.synset.current.created.timestamp()}"
 
     def uncompared(self) -> int:
         """How many of today's images had no features when the others were compared."""
