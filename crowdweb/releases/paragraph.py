@@ -12,6 +12,7 @@ from crowdweb.releases import cards
 from crowdweb.releases.auditing import reports
 from crowdweb.releases.models import Release
 from crowdweb.releases.reading import parts_in_turn
+from crowdweb.runs.models import Run
 
 
 def paragraph(release: Release, audit: reports.Report | None) -> str:
@@ -37,6 +38,11 @@ def paragraph(release: Release, audit: reports.Report | None) -> str:
     }.items():
         if counts.get(f"with_{kind}") and (synsets := _using(release, kind)):
             sentences.append(f"The method was also given {words}, in {counted(synsets, 'synset')}.")
+    if release.stale_count:
+        stale = counted(release.stale_count, "synset")
+        sentences.append(
+            f"In {stale}, the votes, features or expert labels changed after the method had run."
+        )
     if unvoted := counts.get("unvoted"):
         sentences.append(f"{counted(unvoted, 'label')} rest{'s' * (unvoted == 1)} on no vote.")
     if audit is None:
@@ -59,9 +65,10 @@ def _using(release: Release, kind: str) -> int:
 def _methods(used: list[dict[str, Any]]) -> str:
     synsets: Counter[str] = Counter()
     for recipe in used:
-        synsets[f"the method “{recipe['method']}” of Crowdweb {recipe['library_version']}"] += recipe[
-            "synsets"
-        ]
+        method = recipe["method"]
+        changed = str(Run(method=method, parameters=recipe["parameters"])).removeprefix(method)
+        name = f"the method “{method}”{changed} of Crowdweb {recipe['library_version']}"
+        synsets[name] += recipe["synsets"]
     if len(synsets) == 1:
         return next(iter(synsets))
     return " and ".join(f"{name} in {counted(count, 'synset')}" for name, count in synsets.items())

@@ -1,11 +1,13 @@
 """A release is brought up to date before it is frozen, and can be deleted."""
 
+import numpy as np
 import pytest
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.urls import reverse
 
 from aggregation import InputError
+from aggregation.agreement import agreement
 from crowdweb.core.jobs import runner
 from crowdweb.imports import undoing, uploads
 from crowdweb.releases import comparing, freezing
@@ -89,6 +91,35 @@ def test_the_paragraph_credits_features_only_to_a_method_that_reads_them(project
     starting.choose(synset, factories.run(synset, method))
     paragraph = released(api(expert), project, name="v1")["paragraph"]
     assert f"the method “{method}”" in paragraph and ("also given features" in paragraph) == said
+
+
+@pytest.mark.parametrize(
+    ("method", "parameters", "named"),
+    [("auto", {}, ""), ("majority", {}, ""), ("sens-spec", {"threshold": 0.8}, " (threshold 0.8)")],
+)
+@pytest.mark.parametrize("stale", [False, True])
+def test_each_sentence_of_the_paragraph_is_true_of_its_run(
+    project, synset, crowd, api, admin, expert, method, parameters, named, stale
+):
+    api(admin).post(f"/api/v1/synsets/{synset.pk}/images/", [{"image": "no vote"}], format="json")
+    factories.drain()
+    overrule(synset, expert, {"img001": "yes", "no vote": "no"})
+    run = factories.run(synset, method, **parameters)
+    starting.choose(synset, run)
+    if stale:
+        overrule(synset, expert, {"img002": "yes"})
+    votes = crowd.votes
+    counts = np.zeros((len(votes.images), 2), dtype=int)
+    np.add.at(counts, (votes.image, votes.choice), 1)
+    assert released(api(expert), project, name="v1", allow_stale=True)["paragraph"].split(". ") == [
+        f"{project} (release v1) has 121 labels in 1 synset, from {counts.sum():,} votes by 12 workers",
+        f"The votes' agreement is Krippendorff's alpha = {agreement(counts).alpha:.2f}",
+        f"Votes were aggregated with the method “{method}”{named} of Crowdweb {run.library_version}, "
+        f"and an expert gave {2 + stale} labels",
+        *["In 1 synset, the votes, features or expert labels changed after the method had run"] * stale,
+        "1 label rests on no vote",
+        "The error rate has not been measured.",
+    ]
 
 
 def test_deleting_a_release_takes_what_only_it_kept(project, api, web, admin):

@@ -91,7 +91,7 @@ def test_an_image_that_loses_its_votes_has_a_label_only_from_the_expert(project,
             True,
         ]
         assert records(final, unlabelled=True)["b"]["label"] == ""
-        assert final.labelled_rows(1, 2).tolist() == [2, 3]
+        assert final.page(final.page(None, 1)[1], 2)[0].keys == ["c", "d"]
     assert run.label_counts == [4, 0] and run.pairs == [[0, 0, 3]] and "b" not in records(RunLabels(run))
 
 
