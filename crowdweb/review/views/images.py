@@ -114,7 +114,7 @@ def restart_if_pruned(request: HttpRequest, synset: Synset) -> HttpResponse | No
     if not pinned or synset.runs.done().filter(pk=pinned).exists():
         return None
     messages.info(request, "A newer run has put the images in another order, so this is the start again.")
-    query = {name: value for name, value in request.GET.items() if name not in ("run", "from")}
+    query = {name: str(value) for name, value in request.GET.items() if name not in ("run", "from")}
     return redirect(f"{request.path}?{urlencode(query)}".removesuffix("?"))
 
 
