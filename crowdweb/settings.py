@@ -211,20 +211,27 @@ REST_FRAMEWORK = {
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "crowdweb.core.api.FirstRenderer",
     "DEFAULT_METADATA_CLASS": None,
-    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_SCHEMA_CLASS": "crowdweb.core.schema.AutoSchema",
     "EXCEPTION_HANDLER": "crowdweb.core.errors.api_exception_handler",
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Crowdweb",
-    "DESCRIPTION": "Send `Authorization: Bearer TOKEN`. Slow work answers 202 with a job to poll.",
+    "DESCRIPTION": (
+        "**Your token** is `tokenAuth`. Make one under [Password and tokens](/account/), and send it as "
+        "`Authorization: Bearer TOKEN`. *Try it out* needs none, since your browser is signed in "
+        "(`cookieAuth`). `workerToken` is for a crowd's workers, and opens only `collect/`.\n\n"
+        "Slow work answers 202 with a job to poll."
+    ),
     "VERSION": "1",
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "COMPONENT_SPLIT_REQUEST": True,
     "SERVE_INCLUDE_SCHEMA": False,
+    # Text, since it names a function of reference.js.
+    "SWAGGER_UI_SETTINGS": "{deepLinking: true, filter: true, plugins: [searchRoutes]}",
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "/static/icon.svg",
-    "POSTPROCESSING_HOOKS": ["crowdweb.core.api.add_refusals"],
+    "POSTPROCESSING_HOOKS": ["crowdweb.core.schema.add_refusals", "crowdweb.core.schema.explain_tokens"],
 }
 
 LOGGING = {

@@ -37,6 +37,21 @@ addEventListener("click", ({ target }) => {
   for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);
 });
 
+// A .term has its meaning in its title, which neither a finger nor a keyboard would ever bring up.
+let explained = null;
+function explain(term) {
+  const note = document.getElementById("term");
+  explained = term;
+  note.togglePopover(Boolean(term));
+  if (!term) return;
+  note.textContent = term.title;
+  const { left, bottom } = term.getBoundingClientRect();
+  note.style.top = `${scrollY + bottom + 6}px`;
+  note.style.left = `${Math.max(8, Math.min(left, document.body.clientWidth - note.offsetWidth - 8))}px`;
+}
+addEventListener("click", ({ target }) => target.id !== "term" && explain(target.matches(".term") && target !== explained ? target : null));
+addEventListener("keydown", ({ key }) => (key === "Escape" || key === "Tab") && explain(null));
+
 // data-edits swaps its paragraph for the form after it; Cancel or Escape swaps back.
 function edit(form, editing) {
   form.hidden = !editing;

@@ -155,7 +155,7 @@ class WorkerBearerScheme(OpenApiAuthenticationExtension):
     name = "workerToken"
 
     def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
-        return {"type": "http", "scheme": "bearer", "description": "From `collect/LINK/join/`."}
+        return {"type": "http", "scheme": "bearer", "description": "A worker's, from `collect/LINK/join/`."}
 
 
 class WorkerView(DoorView):

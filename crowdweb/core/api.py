@@ -116,27 +116,3 @@ def paged(serializer: type[serializers.Serializer]) -> serializers.Serializer:
     """The schema of a list's answer."""
     fields = {"next": serializers.CharField(allow_null=True), "results": serializer(many=True)}
     return inline_serializer(f"{serializer.__name__.removesuffix('Serializer')}Page", fields)
-
-
-def add_refusals(result: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
-    """Schema hook: any route may refuse, always in the same shape, and does so for unknown fields."""
-    for name, schema in result["components"]["schemas"].items():
-        if name.endswith("Request"):
-            schema["additionalProperties"] = False
-    result["components"]["schemas"]["Refusal"] = {
-        "type": "object",
-        "properties": {"detail": {"type": "string"}},
-        "required": ["detail"],
-    }
-    content = {"application/json": {"schema": {"$ref": "#/components/schemas/Refusal"}}}
-    reasons = {
-        "400": "The request cannot be used; `detail` says why.",
-        "401": "The token is missing or wrong.",
-        "403": "Your role does not allow this.",
-        "404": "It does not exist, or not in a project of yours.",
-    }
-    for operations in result["paths"].values():
-        for operation in operations.values():
-            for status, reason in reasons.items():
-                operation["responses"].setdefault(status, {"description": reason, "content": content})
-    return result

@@ -130,6 +130,7 @@ class Preview(APIView):
 class ImportDetail(APIView):
     @extend_schema(responses=ImportSerializer)
     def get(self, request: Request, pk: int) -> Response:
+        """An import, with its report of what was read."""
         sources = Import.objects.exclude(state=State.DRAFT)
         return Response(ImportSerializer(fetch(request, sources, pk, Role.VIEWER)).data)
 

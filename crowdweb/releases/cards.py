@@ -14,6 +14,7 @@ from aggregation.votes import Ints
 from crowdweb.accounts.projects.models import Project
 from crowdweb.experts.audits import reports
 from crowdweb.experts.audits.models import Audit
+from crowdweb.experts.models import Verdict
 from crowdweb.imports.models import State, Upload
 from crowdweb.releases import frozen
 from crowdweb.releases.models import Part, Release
@@ -30,6 +31,7 @@ _COUNTS = (
     "ambiguous",
     "disputed",
     "unvoted",
+    "from_audits",
     *(f"by_{source}" for source in SOURCES),
 )
 
@@ -111,6 +113,8 @@ class Totals:
         """Give a group of parts their cards, in a few queries for them all."""
         synsets = Synset.objects.filter(pk__in=[final.synset.pk for final in finals])
         excluded = dict(synsets.values_list("pk").annotate(Count("exclusions")))
+        marks = Verdict.objects.filter(synset__in=synsets, trains=False).exclude(choice=None)
+        from_audits = dict(marks.values_list("synset").annotate(Count("pk")))
         defined = Choice.objects.filter(synset__in=synsets).exclude(definition="")
         definitions = dict(defined.values_list("pk", "definition"))
         audits = defaultdict(list)
@@ -128,6 +132,8 @@ class Totals:
                 audit | {"of_released_run": audit["run"] == card["run"]} for audit in audits[final.synset.pk]
             ]
             own.sort(key=itemgetter("complete", "of_released_run", "id"), reverse=True)
+            # Those of `by_expert` that only an audit's judges gave.
+            card["from_audits"] = from_audits.get(final.synset.pk, 0)
             part.card = card | {"excluded_workers": excluded.get(final.synset.pk, 0), "audits": own}
             self.workers.update(snapshot.arrays.read("workers")["id"].tolist())
             self._add(part)

@@ -30,8 +30,7 @@ def paragraph(release: Release, audit: reports.Report | None) -> str:
         low, high = crowd["alpha_range"]
         spread = f" (median over synsets; range {low:.2f} to {high:.2f})" if release.synset_count > 1 else ""
         sentences.append(f"The votes' agreement is Krippendorff's alpha = {crowd['alpha']:.2f}{spread}.")
-    experts = counted(counts["by_expert"], "label") if counts["by_expert"] else "no label"
-    sentences.append(f"Votes were aggregated with {_methods(card['methods'])}, and an expert gave {experts}.")
+    sentences.append(f"Votes were aggregated with {_methods(card['methods'])}, and {_experts(counts)}.")
     for kind, words in {
         "features": "features of the pictures",
         "predictions": "a model's predictions",
@@ -60,6 +59,16 @@ def _using(release: Release, kind: str) -> int:
     """A run records the features that its synset had, also if its method ignores them."""
     able = [name for name, method in METHODS.items() if method.uses_features]
     return release.parts.filter(card__method__in=able, card__evidence__has_key=kind).count()
+
+
+def _experts(counts: dict[str, int]) -> str:
+    if not counts["by_expert"]:
+        return "an expert gave no label"
+    if "from_audits" not in counts:  # Cards up to 1.1.0 don't tell the two apart.
+        return f"an expert gave {counted(counts['by_expert'], 'label')}, counting any given in an audit"
+    own, marks = counts["by_expert"] - counts["from_audits"], counts["from_audits"]
+    gave = f"an expert gave {counted(own, 'label') if own else 'no label'}"
+    return f"{gave}, besides {marks:,} given in earlier audits" if marks else gave
 
 
 def _methods(used: list[dict[str, Any]]) -> str:

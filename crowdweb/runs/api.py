@@ -180,6 +180,7 @@ class Runs(APIView):
 class RunDetail(APIView):
     @extend_schema(responses=RunSerializer)
     def get(self, request: Request, pk: int) -> Response:
+        """A run, with its state and its counts."""
         return Response(RunSerializer(fetch(request, Run.objects.whole(), pk, Role.VIEWER)).data)
 
 

@@ -89,6 +89,7 @@ class Synsets(APIView):
 class SynsetDetail(APIView):
     @extend_schema(responses=SynsetSerializer)
     def get(self, request: Request, pk: int) -> Response:
+        """One synset."""
         return Response(SynsetSerializer(fetch(request, Synset.objects.visible(), pk, Role.VIEWER)).data)
 
     @extend_schema(request=SynsetSerializer, responses=SynsetSerializer)

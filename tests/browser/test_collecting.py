@@ -46,7 +46,7 @@ def test_from_a_zip_to_labels_with_several_workers_at_once(visit, admin, project
     page.locator("#files").set_input_files(tmp_path / "photos.zip")
     press(page, "Create the synset")
     expect(page.get_by_text("14 images").first).to_be_visible()
-    page.get_by_role("navigation", name="Synset").get_by_role("link", name="Collect").click()
+    page.get_by_role("navigation", name="Synset").get_by_role("link", name="Votes").click()
 
     page.get_by_label("Instructions").fill("Say yes if it is <b>red</b>.")
     for number in (0, 1):

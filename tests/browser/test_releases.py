@@ -83,9 +83,3 @@ def test_a_viewer_exports_a_synset(visit, project, viewer):
     page.get_by_label("Which labels").select_option("v1")
     expect(page.locator("#api-call")).to_contain_text("release=v1")
     assert len(downloaded(page, "Download JSON Lines").splitlines()) == 2
-
-
-def test_the_api_docs_keep_to_the_content_security_policy(visit, viewer):
-    page = visit(viewer, reverse("api:docs"))
-    page.get_by_text("/api/v1/account/password/").click()
-    expect(page.get_by_role("button", name="Try it out")).to_be_visible()

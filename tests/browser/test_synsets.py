@@ -15,7 +15,7 @@ def test_from_a_folder_of_photos_to_a_synset(visit, project, admin, tmp_path):
     (folder / "notes.txt").write_text("about them")
     page = visit(admin, project.get_absolute_url())
     check_page(page, "project-empty")
-    page.get_by_role("link", name="Start from photos").click()
+    page.get_by_role("link", name="Start from pictures").click()
     check_page(page, "new-synset")
     page.locator("#folder").set_input_files(folder)
     expect(page.locator("#chosen")).to_have_text("121 pictures, 0.1 MB · 1 other file left out")
@@ -66,7 +66,7 @@ def test_from_a_folder_of_photos_to_a_synset(visit, project, admin, tmp_path):
     check_page(page, "synset-settings")
     page.get_by_label("To confirm").fill("pets")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("link", name="Start from photos")).to_be_visible()
+    expect(page.get_by_role("link", name="Start from pictures")).to_be_visible()
 
 
 def test_photos_chosen_before_the_script_arrives_are_kept(visit, project, admin):

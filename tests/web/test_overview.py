@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 
 import pytest
@@ -155,3 +156,94 @@ def test_agreement_shows_the_most_evenly_split_images_first(web, viewer, project
     tiles = web(viewer).get(f"/synsets/{synset.pk}/agreement/").context["tiles"]
     assert [image.key for image, _ in tiles] == ["torn by many", "torn", "close", "lopsided"]
     assert tiles[-1][1] == [("y", 3), ("n", 1)]
+
+
+def step(client, owner):
+    """The heading of the next step, and its one button."""
+    page = client.get(owner.get_absolute_url()).text
+    (card,) = re.findall(r'aria-label="What to do next">(.*?)</section>', page, re.DOTALL)
+    assert len(re.findall('class="button|<button class', card)) == 1
+    found = re.search(r'<h2>(.*?)</h2>.*class="(?:button )?primary"[^>]*>(.*?) ?<', card, re.DOTALL)
+    return found.groups()
+
+
+def test_each_overview_has_one_next_step_from_empty_to_released(api, web, admin, viewer, project):
+    client, reader = web(admin), web(viewer)
+    empty = client.get(project.get_absolute_url()).text
+    assert "Upload votes" in empty and "Start from pictures" in empty
+    assert "Upload votes" not in reader.get(project.get_absolute_url()).text
+
+    synset = create(api(admin), project, choices=["no", "yes"])
+    assert step(client, project) == (f"{synset} has no images yet", "Open it")
+    assert step(client, synset) == ("Add the images", "Add images")
+    upload = f'href="/projects/{project.pk}/upload/">Upload<'
+    assert upload in client.get(project.get_absolute_url()).text
+    assert upload not in reader.get(project.get_absolute_url()).text
+
+    add(api(admin), synset, pictures("a.png", "b.png"))
+    assert step(client, project) == (f"{synset} has no votes yet", "Open it")
+    assert step(client, synset) == ("2 images wait for votes", "Collect votes")
+    assert step(reader, synset) == ("2 images wait for votes", "See the images")
+    api(admin).post(f"/api/v1/synsets/{synset.pk}/collections/", {})
+    factories.drain()
+    assert step(client, synset) == ("2 images wait for votes", "Share the link")
+
+    rows = [(f"{name}.png", f"w{w}", "no" if w == 0 else "yes") for name in "ab" for w in range(3)]
+    factories.import_rows(project, rows, synset.name)
+    assert step(client, project) == ("1 synset waits for an expert", "Label the next synset")
+    assert step(client, synset) == ("Label 2 key images", "Start labelling")
+    assert step(reader, project) == ("Take the labels as they stand", "Export the labels")
+
+    synset.refresh_from_db()
+    label(synset, admin)
+    factories.drain()
+    assert step(client, project) == ("No key image waits", "Release the labels")
+    assert step(client, synset) == ("auto overturns 0 majorities", "Measure the error rate")
+
+    api(admin).post(f"/api/v1/synsets/{synset.pk}/expert-labels/", [{"image": "a.png", "label": "no"}])
+    assert step(client, project) == ("The labels of 1 synset are out of date", "Run 1 stale synset")
+    assert step(client, synset) == ("The labels are out of date", "Run it again")
+
+
+def test_a_dispute_comes_before_a_new_run(api, web, admin, expert, three):
+    synset = three[1]
+    label(synset, expert)
+    factories.drain()
+    api(admin).post(f"/api/v1/synsets/{synset.pk}/expert-labels/", [{"image": "torn0", "label": "no"}])
+    assert step(web(expert), synset) == ("Settle 1 dispute", "See the dispute")
+
+
+def test_an_audit_leads_on_to_the_training_set_and_its_marks_are_counted_apart(
+    api, web, expert, project, synset, crowd
+):
+    client, truth = api(expert), factories.truth_of(crowd)
+    taught = [{"image": key.image.key, "label": truth[key.image.key]} for key in synset.key_images.all()]
+    client.post(f"/api/v1/synsets/{synset.pk}/expert-labels/", taught)
+    factories.drain()
+    assert step(web(expert), synset)[1] == "See the disagreements"
+
+    def freeze(name):
+        client.post(f"/api/v1/projects/{project.pk}/releases/", {"name": name})
+        factories.drain()
+        return f"/api/v1/releases/{project.releases.get(name=name).pk}/"
+
+    audit = client.post(f"{freeze('v1')}audits/", {"sample_size": 40}).json()["id"]
+    factories.drain()
+    sample = client.get(f"/api/v1/release-audits/{audit}/sample/").json()["results"]
+    known = {row["image"] for row in taught}
+    marks = [
+        {
+            "synset": "cat",
+            "image": row["image"],
+            "label": truth[row["image"]] if row["image"] in known else "yes",
+        }
+        for row in sample
+    ]
+    assert client.post(f"/api/v1/release-audits/{audit}/marks/", marks).status_code == 200
+    assert step(web(expert), synset) == ("The error rate is measured", "Make a training set")
+
+    assert web(expert).get(synset.get_absolute_url()).context["verdicts"]["labelled"] == len(taught)
+    release = client.get(freeze("v2")).json()
+    corrected = release["card"]["counts"]["by_expert"] - len(taught)
+    assert corrected > 0
+    assert f"an expert gave 32 labels, besides {corrected} given in earlier audits." in release["paragraph"]

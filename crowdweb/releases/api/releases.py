@@ -133,6 +133,7 @@ class Releases(APIView):
 class ReleaseDetail(APIView):
     @extend_schema(responses=WholeReleaseSerializer)
     def get(self, request: Request, pk: int) -> Response:
+        """A release, with its checksums and a paragraph for a paper."""
         return Response(
             WholeReleaseSerializer(fetch(request, Release.objects.visible(), pk, Role.VIEWER)).data
         )

@@ -124,12 +124,12 @@ class Datasets(APIView):
 class DatasetDetail(APIView):
     @extend_schema(responses=DatasetSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        """What is in it, and what was left out."""
+        """What is in a training set, and what was left out."""
         return Response(DatasetSerializer(fetch(request, Dataset.objects.whole(), pk, Role.VIEWER)).data)
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, pk: int) -> Response:
-        """Its pictures keep their splits in later training sets."""
+        """Delete a training set. Its pictures keep their splits in later training sets."""
         building.delete(fetch(request, Dataset.objects.whole(), pk, Role.ADMIN))
         return Response(status=204)
 

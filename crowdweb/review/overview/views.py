@@ -11,12 +11,14 @@ from aggregation import InputError
 from crowdweb.accounts.projects import creating
 from crowdweb.accounts.projects.access import fetch, projects_of, user_of
 from crowdweb.accounts.projects.models import Project, Role
+from crowdweb.collecting.models import State
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.jobs.models import PENDING
 from crowdweb.core.paging import Pager
 from crowdweb.experts.labelling import rounds
-from crowdweb.experts.models import Mark
+from crowdweb.experts.models import Mark, Source
 from crowdweb.imports import adding
+from crowdweb.releases import measured
 from crowdweb.review.overview import counts, listing
 from crowdweb.runs import outcomes, starting
 from crowdweb.runs.labels import FinalLabels
@@ -67,6 +69,8 @@ def project(request: HttpRequest, pk: int) -> HttpResponse:
         "synsets": synsets.defer("snapshot__choices")[pager.start : pager.stop],
         "pager": pager,
         "totals": listing.totals(project) | {"images": counts.project_images(project)},
+        "unvoted": project.synsets.filter(snapshot__vote_count=0).order_by("pk").first(),
+        "release": project.releases.visible().defer("card").order_by("frozen").last(),
         "filters": {"order": "gain"} | filters,
         "states": _STATES,
         "job": on_demand.in_progress(project) or jobs.order_by("pk").first(),
@@ -114,9 +118,12 @@ def synset(request: HttpRequest, pk: int) -> HttpResponse:
         "broken": upload.report.get("skipped", {}).get("broken picture", 0) if upload else 0,
         "standing": rounds.standing(synset),
         "verdicts": synset.verdicts.aggregate(
-            labelled=Count("pk", filter=Q(mark=Mark.LABELLED)),
+            labelled=Count("pk", filter=Q(trains=True)),
             disputed=Count("pk", filter=Q(mark=Mark.DISPUTED)),
         ),
+        "reviewed": synset.expert_labels.filter(source=Source.REVIEW).exists(),
+        "measured": final.run and measured.wrong_labels(final.run),
+        "collecting": synset.collection_parts.filter(collection__state=State.OPEN).exists(),
         "latest": runs.last(),
         "pending": runs.pending().first(),
     }

@@ -24,6 +24,9 @@ class Command(serve.Command):
                 deleting.start(project, unfinished, user=user)
             project = creating.create(unfinished, user, demo.DESCRIPTION)
             demo.fill(project, user)
+            for release in project.releases.all():  # Its card has the name that the project had so far.
+                release.card["project"] = demo.NAME
+                release.save(update_fields=["card"])
             Project.objects.filter(pk=project.pk).update(name=demo.NAME)
 
     def how_to_sign_in(self) -> str:
