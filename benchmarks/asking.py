@@ -41,8 +41,8 @@ class Opinion(NamedTuple):
     priority: Floats
 
 
-def ours(crowd: Crowd) -> Opinion:
-    result = crowd.run(crowd.nobody, crowd.features)
+def ours(crowd: Crowd, expert: Ints | None = None) -> Opinion:
+    result = crowd.run(crowd.nobody if expert is None else expert, crowd.features)
     return Opinion(result.label, result.probability, asking.priority(result.probability, crowd.votes.sizes))
 
 

@@ -48,7 +48,11 @@ class Crowd:
         votes = self.votes
         order = np.lexsort((np.random.default_rng(seed).random(len(votes)), votes.image))
         rank = np.arange(len(votes)) - np.searchsorted(votes.image, votes.image)
-        rows = order[rank < np.broadcast_to(wanted, len(votes.images))[votes.image]]
+        return self.keeping(order[rank < np.broadcast_to(wanted, len(votes.images))[votes.image]])
+
+    def keeping(self, rows: Ints) -> "Crowd":
+        """The crowd with only these votes."""
+        votes = self.votes
         image, worker, choice = votes.image[rows], votes.worker[rows], votes.choice[rows]
         time = None if votes.time is None else votes.time[rows]
         kept = build(
@@ -59,6 +63,27 @@ class Crowd:
             {"task": next(keys)[image], "worker": next(keys)[worker], "label": next(keys)[choice]}
         )
         return replace(self, votes=kept, frame=frame)
+
+    def with_copies(self, seed: int, count: int = 5, noise: float = 0.1) -> "Crowd":
+        """The worst of the ten busiest workers under more names, with a share of those votes made random."""
+        votes, rng, size = self.votes, np.random.default_rng(seed), len(self.votes.workers)
+        truth = self.truth[votes.image]
+        right, judged = (
+            np.bincount(votes.worker[rows], minlength=size) for rows in (truth == votes.choice, truth >= 0)
+        )
+        busiest = np.argsort(-np.bincount(votes.worker), kind="stable")[:10]
+        own = np.flatnonzero(
+            votes.worker == min(busiest[judged[busiest] > 0], key=lambda w: right[w] / judged[w])
+        )
+        rows = np.concatenate([np.arange(len(votes)), np.tile(own, count)])
+        worker = np.concatenate([votes.worker, np.repeat(size + np.arange(count), len(own))])
+        spoiled = (worker >= size) & (rng.random(len(rows)) < noise)
+        choice = np.where(spoiled, rng.integers(len(votes.choices), size=len(rows)), votes.choice[rows])
+        workers, time = [*votes.workers, *(f"copy {n}" for n in range(count))], votes.take(rows).time
+        return replace(
+            self,
+            votes=build(votes.images, workers, votes.choices, votes.image[rows], worker, choice, time=time),
+        )
 
     @property
     def nobody(self) -> Ints:
@@ -128,4 +153,6 @@ def find(folder: Path, needs: str = "expert.csv") -> list[Crowd]:
 
 
 def _read(path: Path) -> pd.DataFrame:
-    return pd.read_csv(path, dtype=str, keep_default_na=False).rename(columns={"item": "task"})
+    return pd.read_csv(path, dtype=str, keep_default_na=False).rename(
+        columns={"item": "task", "image": "task"}
+    )

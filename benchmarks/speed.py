@@ -8,14 +8,17 @@ minute. Each size of the scaling table runs in a process of its own, whose peak 
 
 import argparse
 import multiprocessing
+import os
 import resource
 import statistics
+import subprocess
 import sys
 import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -102,6 +105,23 @@ def side_by_side(votes: int, peer_runs: int, with_defaults: bool) -> None:
     compare("`auto`, with look-alikes, times and an expert", ours(frame, "auto", expert=expert), model, spent)
 
 
+def auto_seconds(votes: int) -> list[float]:
+    """On plain votes, and then with look-alikes, times and an expert."""
+    frame, expert = crowd(votes, kinds=True, times=True)
+    return [ours(crowd(votes)[0], "auto"), ours(frame, "auto", expert=expert)]
+
+
+def beside(votes: int, folder: Path) -> None:
+    """`auto` beside that of the package `aggregation` in `folder`."""
+    script = f"from benchmarks.speed import auto_seconds; print(*auto_seconds({votes}))"
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    theirs = subprocess.check_output([sys.executable, "-c", script], cwd=folder, env=environment).split()
+    head(f"`auto` on {votes:,} votes", "Votes", "Seconds", f"Seconds in {folder.name}", "Times as fast")
+    names = "Plain", "With look-alikes, times and an expert"
+    for name, now, then in zip(names, auto_seconds(votes), map(float, theirs), strict=True):
+        row(name, f"{now:.2f}", f"{then:.2f}", f"{then / now:.2f}")
+
+
 def alone(method: str, votes: int) -> tuple[float, float]:
     """Seconds, and the process's peak memory in GB."""
     frame, expert = crowd(votes, times=method == "tag")
@@ -135,10 +155,14 @@ def main() -> None:
     parser.add_argument(
         "--only", choices=["scaling", "peer", "rounds"], help=f"a table, or just the row of {ROUNDS} rounds"
     )
+    parser.add_argument("--beside", type=Path, help="only compare auto with the release in this folder")
     args = parser.parse_args()
     votes = args.votes
     if votes < 1000:
         parser.error("--votes must be 1000 or more")
+    if args.beside:
+        beside(votes, args.beside)
+        return
     warnings.filterwarnings("ignore", module="crowdkit")
     # A new process starts with its parent's peak memory, so scaling goes before crowd-kit raises that.
     if args.only in (None, "scaling"):

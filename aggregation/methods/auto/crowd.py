@@ -21,8 +21,9 @@ EFFORT = 2_500_000
 PLAIN_ROUNDS, ROUNDS = 150, 9
 #: Kinds are tested on so many folds, of at least so many images and about at most so many votes.
 FOLDS, FEWEST_IMAGES, TESTED_VOTES = 5, 20, 200_000
-#: Kinds must predict unseen images better by so many standard errors. A loss of twice as many ends the test.
-SIGNIFICANCE = 2.0
+#: Kinds must predict unseen images better by so many standard errors. The test ends early once the gain in
+#: log-likelihood a vote is below the second by twice as many.
+SIGNIFICANCE, SLIGHT_GAIN = 2.0, 0.0005
 #: Kinds that fail that test are still offered to the expert's labels, at these log-odds against the plain model.
 UNPROVEN = -2.0
 #: The chance that a key image's label is beyond any model.
@@ -41,8 +42,10 @@ class Crowd:
         self.checked = priors.checked(votes)
         self.labels: priors.Labels | None = None
         per_choice = min(KINDS, MOST_KINDS // len(votes.choices))
+        # Single precision is faster, and only a small synset has exact ties to keep.
+        precision = np.float32 if len(votes) > TESTED_VOTES else np.float64
         self.plain: drift.Plain = (
-            Mixture(cells, cells.shares[:, None].copy(), priors.ANSWERS)
+            Mixture(cells, cells.shares[:, None].astype(precision), priors.ANSWERS)
             if per_choice > 1
             else ManyChoices(cells)
         )
@@ -100,7 +103,8 @@ class Crowd:
         def start(cells: Cells, opening: Floats) -> Mixture:
             return Mixture(cells, mixture.deal(cells, opening, len(shrinkage), per_choice), shrinkage)
 
-        sample = np.random.default_rng(1).random(len(opening)) < TESTED_VOTES / len(votes)
+        size = max(FEWEST_IMAGES, len(opening) * TESTED_VOTES // len(votes))
+        sample = np.random.default_rng(1).permutation(len(opening)) < size
         cells = (
             self.cells
             if sample.all()
@@ -152,11 +156,10 @@ class Crowd:
         if self.kinds and self.names.size:
             names = self.weights[1:, None, None] * self.names
             truth += self.kinds.member.reshape(len(truth), -1) @ names.reshape(-1, truth.shape[1])
-            truth = normalised(truth)
-        truth = self._hedged(truth, slice(None))
+        truth = self._hedged(normalised(truth), slice(None))
         # Votes that the plain model leaves exactly even stay a tie. Kinds start from noise, which must not settle it.
         even = np.count_nonzero(plain >= plain.max(axis=1, keepdims=True) - TIE, axis=1) > 1
-        truth[even] = plain[even]
+        truth[even] = normalised(plain[even].astype(float))
         return truth
 
     def _hedged(self, truth: Floats, images: Ints | slice) -> Floats:
@@ -216,7 +219,8 @@ def _cross_validate(
             else np.empty(0)
         )
         gains -= plain.likelihood(tested)[np.arange(len(tested)), fold[tested]]
-        if gains.sum() < -2 * SIGNIFICANCE * np.sqrt(gains @ gains) and not finish:
+        at_best = gains.sum() + 2 * SIGNIFICANCE * np.sqrt(gains @ gains)
+        if at_best < SLIGHT_GAIN * sizes[tested].sum() and not finish:
             break
     if len(tested) < FEWEST_IMAGES:
         return 0, 0
