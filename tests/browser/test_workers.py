@@ -1,10 +1,12 @@
 import re
 
+import numpy as np
 from django.urls import reverse
 from playwright.sync_api import expect
 
 from tests import factories
 from tests.browser.checks import check_page
+from tests.library.crowds import NAMES, answers, copies
 
 
 def test_find_a_lazy_worker_exclude_them_and_restore_them(visit, expert, synset, crowd):
@@ -38,3 +40,21 @@ def test_find_a_lazy_worker_exclude_them_and_restore_them(visit, expert, synset,
     page.get_by_role("button", name="Restore and run again").click()
     expect(page.get_by_text("12 workers, as")).to_be_visible()
     expect(page.locator("#excluded")).to_have_count(0)
+
+
+def test_echoes_are_named_and_one_is_marked_as_a_model(visit, expert, project):
+    rng = np.random.default_rng(0)
+    table = answers(rng, rng.integers(2, size=200), 6, np.array([0.9, 0.9, 0.9, 0.9, 0.5, 0.7]))
+    table, names = np.c_[table, copies(rng, table[:, 5], 2)], [*"abcde", "net-1", "net-2", "net-3"]
+    rows = [(f"i{image}", names[worker], NAMES[said]) for (image, worker), said in np.ndenumerate(table)]
+    page = visit(expert, reverse("workers", args=[factories.import_rows(project, rows).pk]))
+    check_page(page, "workers-echoes")
+    page.get_by_role("link", name="Echoes").click()
+    expect(page.locator("#table tbody tr")).to_have_count(3)
+    page.locator("#table").get_by_role("link", name="net-2").click()
+    expect(page.get_by_text("net-1, net-2, net-3.")).to_be_visible()
+    page.get_by_role("button", name="Mark as a model").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Worker net-2 model")
+    check_page(page, "worker-model")
+    page.get_by_role("button", name="Mark as a person").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Worker net-2")
