@@ -14,7 +14,7 @@ def test_find_a_lazy_worker_exclude_them_and_restore_them(visit, expert, synset,
     factories.import_rows(synset.project, [("a", lazy, "no"), ("b", "other", "yes")], name="dog")
     page = visit(expert, reverse("workers", args=[synset.pk]))
     check_page(page, "workers")
-    page.get_by_role("link", name="Votes", exact=True).click()
+    page.locator("#table").get_by_role("link", name="Votes", exact=True).click()
     expect(page.get_by_role("columnheader", name="Votes")).to_have_attribute("aria-sort", "ascending")
     page.get_by_role("link", name="Always says no").click()
     expect(page.locator("#table tbody tr")).to_have_count(1)
@@ -22,6 +22,7 @@ def test_find_a_lazy_worker_exclude_them_and_restore_them(visit, expert, synset,
     page.locator("#sensitivity a", has_text=lazy).click()
     expect(page.get_by_role("heading", level=1)).to_have_text(f"Worker {lazy}")
     expect(page.locator("#over-time polyline")).to_be_attached()
+    page.get_by_role("link", name="unrelated synsets").click()
     expect(page.locator("#other-synsets tbody th")).to_have_text(["dog"])
     check_page(page, "worker")
 

@@ -63,6 +63,7 @@ def _describe(result: Fit, inputs: Inputs, cells: Cells, crowd: Crowd) -> None:
     truth = result.probabilities if voted.all() else result.probabilities[voted]
     weights, result.workers, result.confusions = sens_spec.record(cells, truth)
     result.weights = weights[cells.cast.indices] / echoes.voices(cells.votes, crowd.source)
+    result.workers["weight"] /= np.bincount(crowd.source)[crowd.source]
     if crowd.drift and cells is crowd.cells:
         result.weights += crowd.drift.of_votes
     result.iterations, result.converged = crowd.plain.rounds, crowd.plain.converged
