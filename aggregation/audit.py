@@ -22,9 +22,21 @@ import numpy as np
 from scipy.special import gammaln
 
 from aggregation.errors import InputError
+from aggregation.votes import Ints
 
 #: The chance left on each side of a 95% interval.
 TAIL = 0.025
+#: Whether (majority vote, the method) accept the images of each cell.
+CELLS = ((False, False), (False, True), (True, False), (True, True))
+DISAGREEING = {1, 2}
+#: The cell of labels that say nothing of either, such as those of images with no vote.
+APART = len(CELLS)
+
+
+def cells_of(majority: Ints, label: Ints, positive: int | None) -> Ints:
+    """Each image's cell. With no choice that counts as `positive`, each image's own label does."""
+    accepted = label if positive is None else positive
+    return np.where(majority < 0, APART, 2 * (majority == accepted) + (label == accepted)).astype(np.int8)
 
 
 class Marks(NamedTuple):

@@ -1,26 +1,30 @@
 """The share of labels that are wrong, from blind judgements on a stratified random sample.
 
-Labels are sorted by their doubt and cut into strata that each give an equal part of the sample, so the doubtful
-strata are small and sampled densely. Weighting each stratum by its size keeps the estimate unbiased whether or not
-the doubts are honest: they only decide how narrow the interval is.
+Labels fall into the cells of majority vote × method, so that the same sample can compare the two (see `audit.py`).
+Large cells are cut into strata by doubt, of which the doubtful ones are small and sampled densely. Weighting each
+stratum by its size keeps the estimate unbiased whether or not the doubts are honest: they only decide how narrow the
+interval is.
 
 >>> found = share([Stratum(9000, 100, 1), Stratum(1000, 100, 32)])
 >>> round(found.value, 3), round(found.low, 3), round(found.high, 3)
 (0.041, 0.024, 0.074)
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv
 
-from aggregation.audit import TAIL, Estimate
+from aggregation.audit import DISAGREEING, TAIL, Estimate
 from aggregation.votes import Bools, Floats, Ints
 
 #: Fewer judgements than this say too little about a class's precision or recall to print it.
 ENOUGH = 10
-_STRATA, _LEAST_PER_STRATUM = 4, 12
+#: A cell is cut into up to so many strata, each with at least so many judgements.
+_STRATA, _LEAST_PER_STRATUM = 4, 35
+#: The least part of a sample that goes to where the method and the majority differ, however rarely they do.
+_FOR_COMPARING = 0.2
 #: How much of each label's risk is taken to be the same for all, since a method can be confidently wrong.
 _DISTRUST = 0.5
 #: Each bound imagines one more judgement, this much of which goes its way. At 1 a single stratum gets
@@ -39,26 +43,55 @@ class Draw(NamedTuple):
     #: A stratum's labels in random order. The first `planned` are its sample, and the rest stand in for them.
     order: Ints
     planned: int
+    #: The cell that they are in. None if the sample is too small to reach every cell, and so ignores them.
+    cell: int | None
 
 
-def draw(doubt: Floats, sample_size: int, rng: np.random.Generator) -> list[Draw]:
-    """Plan an audit of labels that are each wrong with the chance `doubt`, by their own account."""
-    count = min(sample_size, len(doubt))
-    # Shuffled first, so that labels of equal doubt are not cut into strata by synset or key.
-    order = rng.permutation(len(doubt))
-    if count == len(doubt):
-        return [Draw(order, count)]
-    order = order[np.argsort(doubt[order], kind="stable")]
+def draw(doubt: Floats, cell: Ints, size: int, rng: np.random.Generator, *, each: bool = False) -> list[Draw]:
+    """Plan an audit of labels that are each wrong with the chance `doubt`, by their own account.
+
+    `size` is the whole sample's or, with `each`, every cell's.
+    """
     # Neyman's allocation: sample in proportion to the standard deviation, about the root of the risk.
-    rate = np.sqrt(_DISTRUST + (1 - _DISTRUST) * doubt[order] / max(float(doubt.mean()), 1e-9))
-    ends = (
-        np.linspace(0, count, min(_STRATA, max(1, count // _LEAST_PER_STRATUM)) + 1).round().astype(int)[1:]
-    )
-    cuts = np.searchsorted(np.cumsum(rate) * count / rate.sum(), ends[:-1] - 1e-6) + 1
+    rate = np.sqrt(_DISTRUST + (1 - _DISTRUST) * doubt / max(float(doubt.mean()), 1e-9))
+    cells = {number: np.flatnonzero(cell == number) for number in np.unique(cell).tolist()}
+    if each:
+        planned = {number: min(size, len(rows)) for number, rows in cells.items()}
+    elif size < len(cells):
+        return [Draw(rng.permutation(len(doubt)), size, None)]
+    else:
+        planned = _allocate(cells, rate, min(size, len(doubt)))
+    return [
+        Draw(rng.permutation(rows), count, number)
+        for number in cells
+        # Shuffled first, so that labels of equal doubt are not cut into strata by synset or key.
+        for rows, count in _cut(rng.permutation(cells[number]), rate, planned[number])
+    ]
+
+
+def _allocate(cells: Mapping[int, Ints], rate: Floats, size: int) -> dict[int, int]:
+    """How many to judge in each cell: its least, and then one at a time where the sample is thinnest."""
+    differing = cells.keys() & DISAGREEING
+    least = dict.fromkeys(differing, max(1, int(_FOR_COMPARING * size / max(len(differing), 1))))
+    planned = {number: min(len(rows), least.get(number, 1)) for number, rows in cells.items()}
+    weight = {number: rate[rows].sum() for number, rows in cells.items()}
+    for _ in range(size - sum(planned.values())):
+        unfilled = (number for number, rows in cells.items() if planned[number] < len(rows))
+        planned[max(unfilled, key=lambda number: weight[number] / (planned[number] + 0.5))] += 1
+    return planned
+
+
+def _cut(rows: Ints, rate: Floats, count: int) -> list[tuple[Ints, int]]:
+    """A cell's strata, which each give an equal part of its sample."""
+    strata = min(_STRATA, count // _LEAST_PER_STRATUM)
+    if strata < 2 or count == len(rows) or rate[rows].max() < 1.2 * rate[rows].min():
+        return [(rows, count)]
+    rows = rows[np.argsort(rate[rows], kind="stable")]
+    ends = np.linspace(0, count, strata + 1).round().astype(int)[1:]
+    cuts = np.searchsorted(np.cumsum(rate[rows]) * count / rate[rows].sum(), ends[:-1] - 1e-6) + 1
     # No stratum may hold fewer labels than its part of the sample.
-    cuts = np.minimum(cuts, len(doubt) - count + ends[:-1])
-    planned = np.diff(ends, prepend=0).tolist()
-    return [Draw(rng.permutation(rows), n) for rows, n in zip(np.split(order, cuts), planned, strict=True)]
+    cuts = np.minimum(cuts, len(rows) - count + ends[:-1])
+    return list(zip(np.split(rows, cuts), np.diff(ends, prepend=0).tolist(), strict=True))
 
 
 def share(strata: Sequence[Stratum]) -> Estimate:
@@ -66,7 +99,7 @@ def share(strata: Sequence[Stratum]) -> Estimate:
     size, judged, found = np.array(strata, dtype=float).reshape(-1, 3).T
     if not judged.size or not judged.all():
         return Estimate(None, 0.0, 1.0)
-    value = float(size @ (found / judged) / size.sum())
+    value = float((size * found / judged).sum() / size.sum())
     low, high = 1 - _most(size, judged, judged - found), _most(size, judged, found)
     return Estimate(value, min(round(low, 12), value), max(high, value))
 

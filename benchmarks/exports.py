@@ -54,7 +54,7 @@ def load(name: str, votes: Path) -> Any:
 def project(votes: Path) -> None:
     from django.db import connection
 
-    from crowdweb.releases.auditing import sampling
+    from crowdweb.experts.audits import sampling
     from tests.releasing import freeze
 
     loaded, web = load(votes.name, votes), client()

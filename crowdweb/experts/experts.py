@@ -164,7 +164,7 @@ def record(
                 )
             )
     ExpertLabel.objects.bulk_create(labels, batch_size=1000)
-    verdicts.refresh(synset, (label.image_id for label in labels))
+    verdicts.refresh(synset, (label.image_id or 0 for label in labels))
     return action
 
 

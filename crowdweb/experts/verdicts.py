@@ -16,7 +16,7 @@ def histories(synset: Synset, image_ids: Iterable[int]) -> dict[int, list[Expert
     """Each image's labels that are not undone, oldest first."""
     found = defaultdict(list)
     for label in synset.expert_labels.filter(image__in=bulk.among(image_ids), undone=None).order_by("pk"):
-        found[label.image_id].append(label)
+        found[label.image_id or 0].append(label)
     return found
 
 

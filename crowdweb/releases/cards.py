@@ -12,7 +12,7 @@ from django.db.models import Count
 from aggregation import __version__
 from aggregation.votes import Ints
 from crowdweb.accounts.projects.models import Project
-from crowdweb.experts.audits import reports
+from crowdweb.experts.audits import comparing, reports
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.models import Verdict
 from crowdweb.imports.models import State, Upload
@@ -52,6 +52,7 @@ def of_synset(final: FinalLabels, rows: Table) -> dict[str, Any]:
         "votes": snapshot.vote_count,
         "workers": snapshot.worker_count,
         "alpha": snapshot.alpha,
+        "choice_ids": [choice["id"] for choice in snapshot.choices],
         "labels": [
             {"label": name, "images": count}
             for name, count in zip(snapshot.choice_names, per_choice, strict=True)
@@ -75,7 +76,7 @@ def alpha_summary(alphas: Iterable[float | None]) -> dict[str, Any]:
 def shown_audit(part: Part) -> dict[str, Any] | None:
     """The most telling audit of the run that was released, with the right figures if its own are `superseded`."""
     audit = next((audit for audit in part.card["audits"] if audit["of_released_run"]), None)
-    right = audit and reports.superseded(audit)
+    right = audit and comparing.superseded(audit)
     return audit | right | {"superseded": audit["sentence"]} if audit and right else audit
 
 
@@ -86,7 +87,7 @@ def superseded_audits(release: Release) -> list[dict[str, Any]]:
         | {"frozen_verdict": audit["verdict"], "frozen_sentence": audit["sentence"], **right}
         for part in in_turn(release.parts.filter(card__audits__0__has_key="id"))
         for audit in part.card["audits"]
-        if (right := reports.superseded(audit))
+        if (right := comparing.superseded(audit))
     ]
 
 
@@ -118,8 +119,8 @@ class Totals:
         defined = Choice.objects.filter(synset__in=synsets).exclude(definition="")
         definitions = dict(defined.values_list("pk", "definition"))
         audits = defaultdict(list)
-        for report in reports.summaries(list(Audit.objects.whole().filter(synset__in=synsets))):
-            audits[report["synset"]].append(report)
+        for report in reports.of(Audit.objects.whole().filter(synset__in=synsets)):
+            audits[report.audit.synset_id].append(report.summary())
         Arrays.prefetch([final.snapshot.arrays for final in finals], ["workers"])
 
         for final, part, stored in zip(finals, parts, arrays, strict=True):

@@ -14,7 +14,7 @@ from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import PENDING, Job
 from crowdweb.core.jobs.runner import JobContext
-from crowdweb.releases.models import Comparison, Difference, Kept, Part, Release, ReleaseAudit
+from crowdweb.releases.models import Comparison, Difference, Kept, Part, Release
 from crowdweb.releases.reading import grouped, in_turn, parts_in_turn
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Picture
@@ -62,7 +62,7 @@ def clear_hidden(context: JobContext) -> None:
         context.delete_all(comparisons)
         discard(context, release.datasets.exclude(arrays=None))
         context.delete_all(release.datasets.all())
-        discard(context, ReleaseAudit.objects.filter(release=release))
+        discard(context, release.audits.all())
         discard(context, release.parts.all())
         _let_go_of_pictures(context, release)
 

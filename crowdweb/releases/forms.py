@@ -1,19 +1,11 @@
 from django import forms
 
-from crowdweb.releases.auditing import sampling
-
 
 class BatchForm(forms.Form):
     confidence = forms.TypedChoiceField(
         label="Less sure than", coerce=float, choices=[(s, f"{s:.0%}") for s in (0.7, 0.8, 0.9, 0.95, 0.99)]
     )
     min_votes = forms.IntegerField(label="Or fewer votes than", min_value=1, max_value=1000)
-
-
-class ReleaseAuditForm(forms.Form):
-    sample_size = forms.IntegerField(
-        label="Images to judge", initial=sampling.DEFAULT_SIZE, min_value=1, max_value=sampling.MAX_SIZE
-    )
 
 
 class ReleaseForm(forms.Form):

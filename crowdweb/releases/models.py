@@ -3,11 +3,10 @@ from typing import Self
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
-from django.utils import timezone
 
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs.models import Job
-from crowdweb.synsets.models import Arrays, Image, Picture, Synset
+from crowdweb.synsets.models import Arrays, Picture, Synset
 
 #: How an image can differ between two releases, in the order in which pages show them.
 KINDS = ("changed", "added", "removed")
@@ -69,89 +68,6 @@ class Part(models.Model):
 
     def __str__(self) -> str:
         return self.name
-
-
-class ReleaseAuditQuerySet(models.QuerySet["ReleaseAudit"]):
-    def whole(self) -> Self:
-        """With all that a page or route reads."""
-        return (
-            self.exclude(release__frozen=None)
-            .select_related("release__project", "arrays")
-            .defer("release__card")
-        )
-
-
-class ReleaseAudit(models.Model):
-    """A measurement of a release's error rate. It stands beside the release, and changes nothing of it."""
-
-    release = models.ForeignKey(Release, models.CASCADE, related_name="audits")
-    sample_size = models.PositiveIntegerField()
-    #: For each stratum: {"size": its labels, "planned": how many of them to judge}.
-    strata = models.JSONField()
-    #: Under each stratum's number, the start of its random order: part (an id), row.
-    arrays = models.OneToOneField(Arrays, models.RESTRICT, related_name="+")
-    #: How many wrong labels the release's own probabilities expect.
-    doubt = models.FloatField()
-    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
-    created = models.DateTimeField(auto_now_add=True)
-
-    objects = ReleaseAuditQuerySet.as_manager()
-
-    def __str__(self) -> str:
-        return f"Audit of the release {self.release}"
-
-    def get_absolute_url(self) -> str:
-        return reverse("release-audit", args=[self.pk])
-
-    @property
-    def project(self) -> Project:
-        return self.release.project
-
-
-class Drawn(models.Model):
-    """A label in an audit's sample. The order of the ids is shuffled across strata."""
-
-    audit = models.ForeignKey(ReleaseAudit, models.CASCADE, related_name="sample", db_index=False)
-    part = models.ForeignKey(Part, models.CASCADE, related_name="+")
-    row = models.PositiveIntegerField()
-    stratum = models.PositiveSmallIntegerField()
-    # Copied from the part's arrays.
-    label = models.PositiveSmallIntegerField()
-    key = models.TextField()
-    location = models.TextField(blank=True)
-    picture = models.ForeignKey(Picture, models.SET_NULL, null=True, related_name="+")
-    #: What its judgements add up to: a choice's place, `ambiguous` or `unseen`. Empty while it has none.
-    finding = models.CharField(max_length=10, blank=True)
-    #: A stand-in that was judged, and is not needed after all. It stays out, as the sample's size is fixed.
-    spare = models.BooleanField(default=False)
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["audit", "part", "row"], name="drawn_once")]
-
-    def __str__(self) -> str:
-        return self.key
-
-    @property
-    def image(self) -> Image:
-        """As it was released. It is not saved, as the image itself may be gone."""
-        return Image(key=self.key, location=self.location, picture_id=self.picture_id)
-
-
-class ReleaseJudgement(models.Model):
-    """One expert's latest word on a drawn label's image."""
-
-    drawn = models.ForeignKey(Drawn, models.CASCADE, related_name="judgements", db_index=False)
-    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
-    #: As in `Drawn.finding`.
-    answer = models.CharField(max_length=10)
-    #: When it was given. An answer that waited on its way gives way to a newer one.
-    given = models.DateTimeField(default=timezone.now)
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["drawn", "user"], name="one_release_judgement")]
-
-    def __str__(self) -> str:
-        return self.answer
 
 
 class Kept(models.Model):

@@ -8,8 +8,8 @@ from django.core.cache import cache
 from aggregation.agreement import agreement
 from aggregation.methods import METHODS
 from crowdweb.core.templatetags.pages import counted, percent
+from crowdweb.experts.audits import reports
 from crowdweb.releases import cards
-from crowdweb.releases.auditing import reports
 from crowdweb.releases.models import Release
 from crowdweb.releases.reading import parts_in_turn
 from crowdweb.runs.models import Run

@@ -1,8 +1,7 @@
 from django.urls import path
 
 from crowdweb.releases import views
-from crowdweb.releases.api import audits, labels, releases
-from crowdweb.releases.auditing import views as auditing
+from crowdweb.releases.api import labels, releases
 
 pages = [
     path("synsets/<int:pk>/export/", views.export, name="export"),
@@ -12,10 +11,6 @@ pages = [
     path("releases/<int:pk>/delete/", views.delete, name="release-delete"),
     path("releases/<int:pk>/compare/", views.compare, name="release-compare"),
     path("release-comparisons/<int:pk>/", views.comparison, name="release-comparison"),
-    path("releases/<int:pk>/audit/", auditing.start, name="release-audit-start"),
-    path("release-audits/<int:pk>/", auditing.report, name="release-audit"),
-    path("release-audits/<int:pk>/judge/", auditing.judge, name="release-audit-judge"),
-    path("release-audits/<int:pk>/delete/", auditing.delete, name="release-audit-delete"),
 ]
 routes = [
     path("synsets/<int:pk>/labels/", labels.SynsetLabels.as_view(), name="labels"),
@@ -28,8 +23,4 @@ routes = [
     path("releases/<int:pk>/comparisons/", releases.Comparisons.as_view(), name="release-comparisons"),
     path("release-comparisons/<int:pk>/", releases.ComparisonDetail.as_view(), name="release-comparison"),
     path("release-comparisons/<int:pk>/changes/", releases.Changes.as_view(), name="release-changes"),
-    path("releases/<int:pk>/audits/", audits.Audits.as_view(), name="release-audits"),
-    path("release-audits/<int:pk>/", audits.AuditDetail.as_view(), name="release-audit"),
-    path("release-audits/<int:pk>/sample/", audits.Sample.as_view(), name="release-audit-sample"),
-    path("release-audits/<int:pk>/marks/", audits.Marks.as_view(), name="release-audit-marks"),
 ]

@@ -13,10 +13,11 @@ from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.paging import Pager, whole_number
+from crowdweb.experts.audits import reports, sampling
+from crowdweb.experts.audits.forms import SizeForm
 from crowdweb.releases import batches, cards, comparing, deleting, freezing
-from crowdweb.releases.auditing import reports, sampling
 from crowdweb.releases.finding import finished_run, part_of, release_named
-from crowdweb.releases.forms import BatchForm, ReleaseAuditForm, ReleaseForm
+from crowdweb.releases.forms import BatchForm, ReleaseForm
 from crowdweb.releases.models import KINDS, Comparison, Release
 from crowdweb.releases.paragraph import paragraph
 from crowdweb.releases.reading import synsets_of
@@ -127,10 +128,8 @@ def release(request: HttpRequest, pk: int) -> HttpResponse:
         "parts": [(part, cards.shown_audit(part)) for part in shown],
         "measured": measured,
         "paragraph": paragraph(release, measured),
-        "audits": [reports.Report(audit) for audit in release.audits.order_by("-pk")[:_AUDITS_SHOWN]],
-        "audit_form": ReleaseAuditForm(
-            initial={"sample_size": min(sampling.DEFAULT_SIZE, release.label_count)}
-        ),
+        "audits": reports.of(release.audits.whole().order_by("-pk")[:_AUDITS_SHOWN]),
+        "audit_form": SizeForm(initial={"sample_size": min(sampling.DEFAULT_SIZE, release.label_count)}),
         "superseded": cards.superseded_audits(release),
         "pager": pager,
         "search": search,

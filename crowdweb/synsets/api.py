@@ -17,9 +17,9 @@ from crowdweb.synsets.models import Image, Synset
 class PictureUrl(serializers.CharField):
     """The address of the picture of a row's image."""
 
-    def __init__(self) -> None:
+    def __init__(self, source: str = "image") -> None:
         super().__init__(
-            source="image", read_only=True, allow_null=True, help_text="Of the picture, if there is one."
+            source=source, read_only=True, allow_null=True, help_text="Of the picture, if there is one."
         )
 
     def to_representation(self, image: Image) -> str | None:  # type: ignore[override]

@@ -1,7 +1,7 @@
 from django.urls import reverse
 from playwright.sync_api import expect
 
-from crowdweb.experts.audits.models import Sample
+from crowdweb.experts.models import Drawn
 from tests.browser.checks import check_page
 from tests.web.test_audits import crossed
 
@@ -10,7 +10,7 @@ def test_a_whole_audit_by_keyboard(visit, project, expert):
     run = crossed(project, expert, {"nn": 30, "ny": 12, "yn": 14, "yy": 12})
     page = visit(expert, f"{reverse('audits', args=[run.synset_id])}?run={run.pk}")
     check_page(page, "audits")
-    page.get_by_label("Images per cell").fill("6")
+    page.get_by_label("Images to judge").fill("24")
     page.keyboard.press("Enter")
     expect(page.locator("#count")).to_have_text("0 of 24")
     check_page(page, "audit-judge")
@@ -26,20 +26,21 @@ def test_a_whole_audit_by_keyboard(visit, project, expert):
     judge(14)
     page.keyboard.press("r")
     expect(page.locator("#verdict")).to_contain_text("14 of 24 images judged")
-    expect(page.locator("#verdict")).to_contain_text("no verdict until")
+    expect(page.locator("#verdict")).to_contain_text("no error rate to quote until")
     check_page(page, "audit-midway")
 
     page.keyboard.press("j")
     expect(page.locator("#count")).to_have_text("15 of 25")
     judge(10)
-    expect(page.get_by_role("link", name="See the verdict")).to_be_focused()
+    expect(page.get_by_role("link", name="See the error rate")).to_be_focused()
     page.keyboard.press("Enter")
-    expect(page.locator("#verdict")).to_contain_text(
+    expect(page.locator("#verdict")).to_contain_text("0.0% of the run's labels are wrong")
+    expect(page.locator("#comparison")).to_contain_text(
         "supervised beats majority vote: it labels about 26 more"
     )
     expect(page.locator("#recognised strong")).to_have_text(["22", "24"])
     check_page(page, "audit-report")
-    assert Sample.objects.filter(finding="unseen").count() == 1
+    assert Drawn.objects.filter(finding="unseen").count() == 1
 
     page.get_by_role("link", name="All audits").click()
     expect(page.get_by_role("article")).to_contain_text("beats majority vote")

@@ -7,12 +7,28 @@ from aggregation.audit import Estimate, fewest_in_pool
 from aggregation.error_rate import Stratum, class_share, draw, share
 
 
-@given(st.lists(st.sampled_from([0, 1e-6, 0.01, 0.5, 1]), min_size=1, max_size=150), st.integers(1, 160))
-def test_every_label_is_in_one_stratum_that_can_give_its_part(doubts, size):
-    strata = draw(np.array(doubts, dtype=float), size, np.random.default_rng(0))
-    assert sorted(np.concatenate([order for order, _ in strata])) == list(range(len(doubts)))
-    assert all(0 < planned <= len(order) for order, planned in strata)
-    assert sum(planned for _, planned in strata) == min(size, len(doubts))
+@given(
+    st.lists(
+        st.tuples(st.sampled_from([0, 1e-6, 0.01, 0.5, 1]), st.sampled_from([0] * 9 + [1, 2, 3, 4])),
+        min_size=1,
+    ),
+    st.integers(1, 12),
+    st.integers(1, 160),
+)
+def test_every_label_is_in_one_stratum_that_can_give_its_part(labels, copies, size):
+    doubt, cell = np.array(labels * copies).T
+    strata = draw(doubt, cell.astype(int), size, np.random.default_rng(0))
+    assert sorted(np.concatenate([s.order for s in strata])) == list(range(len(doubt)))
+    assert all(0 < s.planned <= len(s.order) for s in strata)
+    assert all(s.cell is None or (cell[s.order] == s.cell).all() for s in strata)
+    assert sum(s.planned for s in strata) == min(size, len(doubt))
+
+
+def test_rare_disagreements_get_enough_of_the_sample_to_compare():
+    rng, cell = np.random.default_rng(0), np.repeat([0, 1, 2, 3], [9000, 50, 12, 900])
+    strata = draw(rng.beta(0.15, 2, len(cell)), cell, 200, rng)
+    assert [s.planned for s in strata if s.cell in (1, 2)] == [20, 12]
+    assert sum(s.cell == 0 for s in strata) == 4
 
 
 def test_strata_count_by_their_size_and_a_census_is_exact():
@@ -33,14 +49,19 @@ def test_strata_count_by_their_size_and_a_census_is_exact():
     ],
     ids=["honest doubts", "overconfident", "doubts that say nothing", "wrong only where sure"],
 )
-def test_intervals_cover_the_truth_whatever_the_doubts_are_worth(risk, narrower):
+@pytest.mark.parametrize(("comparing", "price"), [(False, 1), (True, 1.05)], ids=["one cell", "four cells"])
+def test_intervals_cover_the_truth_whatever_the_doubts_are_worth(risk, narrower, comparing, price):
     rng, labels, size = np.random.default_rng(0), 5000, 200
     doubt = rng.beta(0.15, 2, labels)
     wrong = rng.random(labels) < risk(doubt)
-    strata = draw(doubt, size, rng)
+    cell = rng.choice([0, 3], labels) ^ (rng.random(labels) < doubt)
+    strata = draw(doubt, cell * comparing, size, rng)
     found = [
         share(
-            [Stratum(len(order), n, wrong[rng.choice(order, n, replace=False)].sum()) for order, n in strata]
+            [
+                Stratum(len(order), n, wrong[rng.choice(order, n, replace=False)].sum())
+                for order, n, _ in strata
+            ]
         )
         for _ in range(500)
     ]
@@ -50,7 +71,7 @@ def test_intervals_cover_the_truth_whatever_the_doubts_are_worth(risk, narrower)
     exact = [
         labels - fewest_in_pool(labels, size, size - k) - fewest_in_pool(labels, size, k) for k in simple
     ]
-    assert np.mean([e.high - e.low for e in found]) < narrower * np.mean(exact) / labels
+    assert np.mean([e.high - e.low for e in found]) < price * narrower * np.mean(exact) / labels
 
 
 def test_a_class_is_weighted_and_needs_enough_judgements():

@@ -9,7 +9,7 @@ def of_audit(world):
 
 
 def sampled(world):
-    return world.audit.samples.earliest("pk").image
+    return world.audit.sample.earliest("pk")
 
 
 ROUTES = [
@@ -25,6 +25,10 @@ ROUTES = [
     Route("api:audit", "admin", of_audit, "delete"),
     Route("api:audit-sample", "viewer", of_audit),
     Route(
-        "api:audit-marks", "expert", of_audit, "post", lambda w: [{"image": sampled(w).key, "label": "no"}]
+        "api:audit-marks",
+        "expert",
+        of_audit,
+        "post",
+        lambda w: [{"image": sampled(w).image.key, "label": "no"}],
     ),
 ]

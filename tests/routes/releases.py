@@ -1,5 +1,5 @@
+from crowdweb.experts.audits import sampling
 from crowdweb.releases import comparing
-from crowdweb.releases.auditing import sampling
 from tests import factories
 from tests.releasing import freeze
 from tests.routes.table import Route, of_project, of_synset
@@ -47,10 +47,10 @@ ROUTES = [
     Route("release-compare", "viewer", of_release, "post", older),
     Route("release-comparison", "viewer", of_comparison),
     Route("release-audit-start", "expert", of_release, "post", lambda w: {"sample_size": 5}),
-    Route("release-audit", "viewer", of_audit),
-    Route("release-audit-judge", "expert", of_audit),
-    Route("release-audit-judge", "expert", of_audit, "post", lambda w: {"image": w.drawn.pk, "answer": "0"}),
-    Route("release-audit-delete", "admin", of_audit, "post"),
+    Route("audit", "viewer", of_audit),
+    Route("audit-judge", "expert", of_audit),
+    Route("audit-judge", "expert", of_audit, "post", lambda w: {"image": w.drawn.pk, "answer": "0"}),
+    Route("audit-delete", "admin", of_audit, "post"),
     Route("api:release-audits", "viewer", of_release),
     Route("api:release-audits", "expert", of_release, "post"),
     Route("api:release-audit", "viewer", of_audit),

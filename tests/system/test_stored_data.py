@@ -71,6 +71,16 @@ def within(old, new):
     return pytest.approx(new) if isinstance(new, float) else new
 
 
+def judge_again(api, audit):
+    """A stored mark is replaced and not disputed, and a stand-in comes from the stored order."""
+    before, sample = api.get(audit), api.all(f"{audit}sample/")
+    image = {name: sample[0][name] for name in ("synset", "image") if name in sample[0]}
+    during = api.post(f"{audit}marks/", [image | {"label": "unseen"}])
+    assert (during["id"], during["judged"], during["planned"]) == (1, before["judged"] - 1, before["planned"])
+    label = {"positive": "yes", "negative": "no"}.get(sample[0]["finding"], sample[0]["finding"])
+    assert api.post(f"{audit}marks/", [image | {"label": label}]) == before
+
+
 @pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda path: path.name)
 @pytest.mark.parametrize("form", ["directory", "backup", "backup on PostgreSQL"])
 def test_it_opens_whole_and_works_on(release, form, tmp_path, request):
@@ -86,6 +96,8 @@ def test_it_opens_whole_and_works_on(release, form, tmp_path, request):
         api = Api(site.url, recorded["token"])
         for path, expected in corrected(release, with_pairs(recorded["answers"])).items():
             assert within(expected, answer(api, path)) == expected, path
+        for audit in {"audits/1/", "release-audits/1/"} & recorded["answers"].keys():
+            judge_again(api, audit)
         for frozen in api.all("projects/1/releases/"):
             csv = answer(api, f"projects/1/labels/?release={frozen['name']}&format=csv")
             assert hashlib.sha256(csv.encode()).hexdigest() == frozen["checksum"]

@@ -10,14 +10,14 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from crowdweb.experts import experts, verdicts
-from crowdweb.experts.audits import judges, judging, reports, sampling
+from crowdweb.experts.audits import judges, judging, reports, sampling, views
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.labelling import keys
-from crowdweb.experts.models import Source
+from crowdweb.experts.models import ExpertLabel, Source
 from crowdweb.runs import starting
 from crowdweb.runs.labels import RunLabels
-from crowdweb.synsets.models import Synset, Worker
-from crowdweb.votes import counting, exclusions
+from crowdweb.synsets.models import Arrays, Synset, Worker
+from crowdweb.votes import choices, exclusions
 from tests import factories
 from tests.support import SHARED, needs_shared
 from tests.web.test_workers import HOSTILE, final_labels
@@ -88,7 +88,8 @@ def test_the_papers_caterpillar_cells(api, web, expert, project):
     pk = start(client, crossed(project, expert, {cell: row[0] for cell, row in CATERPILLAR.items()}))
     # The paper's cells have no known images; here four are, to teach the method.
     cells = [cell | {"known": [0, 0, 0]} for cell in Audit.objects.get().cells]
-    Audit.objects.update(cells=cells)
+    strata = [{"size": cell["images"], "planned": 100, "cell": n} for n, cell in enumerate(cells)]
+    Audit.objects.update(cells=cells, strata=strata)
     left = {cell: ["yes"] * p + ["ambiguous"] * a + ["no"] * n for cell, (_, p, a, n) in CATERPILLAR.items()}
     report = mark(client, pk, {image: left[image[:2]].pop() for image in open_images(client, pk)})
 
@@ -157,7 +158,7 @@ def test_the_sample_is_random_shuffled_and_leaves_out_what_the_run_saw(api, expe
     assert not {"yy0", "yy1", "nn0", "nn1"} & {*first, *second}
     assert set(first) != set(second)
     assert sum(a[:2] != b[:2] for a, b in pairwise(first)) > 8
-    assert [cell["known"] for cell in reports.summary(Audit.objects.first())["cells"]] == [2, 0, 0, 2]
+    assert [cell["known"] for cell in reports.of(Audit.objects.all())[0].summary()["cells"]] == [2, 0, 0, 2]
 
 
 def test_nothing_tells_of_an_unjudged_image(api, web, expert, admin, run):
@@ -181,7 +182,7 @@ def test_intervals_narrow_and_the_verdict_waits_for_the_last_image(api, expert, 
         widths.append(report["majority"]["typical"]["high"] - report["majority"]["typical"]["low"])
         assert report["verdict"] == ("better" if batch == images[-1:] else None)
     assert widths[0] > widths[1] >= widths[2] > 0
-    assert json.loads(json.dumps(reports.summary(Audit.objects.get()))) == report
+    assert json.loads(json.dumps(reports.of(Audit.objects.all())[0].summary())) == report
 
 
 @pytest.mark.parametrize(
@@ -249,7 +250,7 @@ def test_the_cells_do_not_give_away_the_last_image(api, web, expert, run):
     report = mark(api(expert), pk, as_the_method_says(open_images(api(expert), pk)[1:]))
     assert report["judged"] == 11
     assert {cell[name] for cell in report["cells"] for name in ("judged", "positive", "negative")} == {None}
-    assert web(expert).get(reverse("audit", args=[pk])).text.count("? of 3") == 4
+    assert "cells" not in web(expert).get(reverse("audit", args=[pk])).text
 
 
 def test_experts_who_disagree_make_an_image_ambiguous(api, expert, admin, run):
@@ -312,7 +313,6 @@ def breeds(project):
 
 def test_one_choice_against_the_rest(api, expert, breeds):
     client = api(expert)
-    assert "Name the choice" in client.post(reverse("api:audits", args=[breeds.synset_id])).json()["detail"]
     pk = start(client, breeds, choice="Collie")
     labels = {row["image"]: row["label"] for row in next(RunLabels(breeds).chunks()).records()}
     report = mark(client, pk, labels | {"akita0": "collie", "collie0": HOSTILE})
@@ -325,13 +325,72 @@ def test_one_choice_against_the_rest(api, expert, breeds):
     assert "the very same images" in report["sentence"]
 
 
-def test_a_choice_that_was_merged_since_cannot_be_judged(api, expert, breeds):
+def test_with_no_choice_each_side_is_judged_on_its_own_labels(api, web, expert, project):
+    rows = [(f"{name}{i}", "good", name) for name in ("akita", "collie", "pug") for i in range(8)]
+    rows += [(f"akita{i}", worker, "pug") for i in range(6) for worker in ("bad1", "bad2")]
+    synset, client = factories.import_rows(project, rows), api(expert)
+    keys.label(synset, expert, experts.resolve(synset, [("akita0", "akita"), ("akita1", "akita")]))
+    run = factories.run(synset, "supervised")
+    labels = {row["image"]: row["label"] for row in next(RunLabels(run).chunks()).records()}
+    assert all(label == image[:-1] for image, label in labels.items())
+    pk = start(client, run)
+    # Of the four that it overturns, two are right, one is the majority's, and one is neither's.
+    truth = labels | {"akita2": "pug", "akita3": "collie", "pug0": "collie"}
+    report = mark(client, pk, {image: truth[image] for image in open_images(client, pk)})
+    assert (report["choice"], report["gain"]["value"], report["error_rate"]["value"]) == (None, 1, 3 / 22)
+    assert [report[side]["false_positives"]["value"] for side in ("method", "majority")] == [3 / 22, 4 / 22]
+    assert report["known"] == {"images": 2, "majority_wrong": 2}
+    assert {row["image"]: row["finding"] for row in sample(client, pk)}["akita3"] == "collie"
+    assert "Definitely wrong" in web(expert).get(reverse("audit", args=[pk])).text
+
+
+def test_one_sample_gives_the_error_rate_too(api, web, expert, run):
+    client = api(expert)
+    address = web(expert).post(reverse("audits", args=[run.synset_id]), {"run": run.pk, "sample_size": 92})
+    pk = Audit.objects.get().pk
+    assert address.url == reverse("audit-judge", args=[pk])
+    report = mark(client, pk, as_the_method_says(open_images(client, pk)) | {"nn7": "yes", "ny3": "no"})
+    assert (report["error_rate"]["value"], report["gain"]["value"]) == (2 / 92, 48)
+    page = web(expert).get(reverse("audit", args=[pk])).text
+    assert "2.2% of the run&#x27;s labels are wrong" in page and "beats majority vote" in page
+    assert 'title="nn7"' in page
+    assert ExpertLabel.objects.filter(source=Source.AUDIT).count() == 92
+
+
+def change_choices(synset, **changes):
+    by_name = {choice.name: choice.pk for choice in synset.choices.all()}
+    edits = [{"id": by_name[name], "name": name} | change for name, change in changes.items()]
+    choices.edit(Synset.objects.get(pk=synset.pk), edits, user=None)
+    factories.drain()
+
+
+def test_marks_follow_renamed_merged_and_ignored_choices(api, web, expert, breeds):
     client, synset = api(expert), breeds.synset
-    collie, other = start(client, breeds, choice="collie"), start(client, breeds, choice=HOSTILE)
-    synset.choices.filter(name="collie").update(merged_into=synset.choices.get(name="akita"))
-    counting.recount(synset, counting.Rules.of(synset)).publish()
-    assert "merged or ignored" in mark(client, collie, {"collie0": "akita"}, 400)["detail"]
-    assert mark(client, other, {"collie0": "akita"})["cells"][0]["negative"] == 1
+    pk, akita = start(client, breeds, choice="collie"), synset.choices.get(name="akita").pk
+    change_choices(synset, collie={"name": "sheepdog"})
+    report = mark(client, pk, {"akita0": "sheepdog"})
+    assert (report["choice"], report["cells"][0]["positive"]) == ("sheepdog", 1)
+    assert synset.verdicts.get(image__key="akita0").choice.name == "sheepdog"
+
+    change_choices(synset, sheepdog={"merged_into": akita})
+    cell = mark(client, pk, {"collie0": "collie", "collie1": "akita"})["cells"][3]
+    assert (cell["positive"], cell["negative"]) == (1, 1)
+    assert synset.verdicts.get(image__key="collie0").choice_id == akita
+
+    change_choices(synset, akita={"ignored": True})
+    drawn = Audit.objects.get().sample.get(image__key="akita1")
+    reply = web(expert).post(reverse("audit-judge", args=[pk]), {"image": drawn.pk, "answer": akita})
+    assert reply.json()["notice"] == views.UNCORRECTED and "akita1" not in open_images(client, pk)
+
+
+def test_a_deleted_audit_leaves_its_corrections_and_nothing_else(api, admin, run):
+    client, arrays = api(admin), Arrays.objects.count()
+    keys.label(run.synset, admin, experts.resolve(run.synset, [("nn8", "no")]), Source.REVIEW)
+    pk = start(client, run)
+    mark(client, pk, {"nn7": "yes", "nn8": "unseen"})
+    assert client.delete(reverse("api:audit", args=[pk])).status_code == 204
+    assert [label.image.key for label in ExpertLabel.objects.filter(source=Source.AUDIT)] == ["nn7"]
+    assert Arrays.objects.count() == arrays
 
 
 def test_bad_requests_store_nothing(api, web, expert, run):
@@ -367,8 +426,7 @@ def test_hostile_text_stays_text(api, web, expert, breeds):
 def test_queries_do_not_grow_with_the_data(web, expert, run):
     def queries(size):
         audit, counts = sampling.start(run, sample_size=size, user=expert), []
-        unsure = experts.Answer("ambiguous")
-        judging.judge(audit, expert, [(row.image_id, unsure) for row in audit.samples.all()[:size]])
+        judging.judge(audit, expert, {row.pk: "ambiguous" for row in audit.sample.all()})
         client = web(expert)
         for name, arg in (("audits", run.synset_id), ("audit", audit.pk), ("audit-judge", audit.pk)):
             with CaptureQueriesContext(connection) as captured:
@@ -376,6 +434,6 @@ def test_queries_do_not_grow_with_the_data(web, expert, run):
             counts.append(len(captured))
         return counts
 
-    few = queries(1)
+    few = queries(4)
     factories.run(run.synset, "tag")
     assert queries(30) == few

@@ -2,9 +2,9 @@ import pytest
 from django.urls import reverse
 from django.utils.html import escape
 
-from crowdweb.experts.audits import judges
-from crowdweb.releases import measured
-from crowdweb.releases.models import ReleaseAudit
+from crowdweb.experts.audits import judges, measured
+from crowdweb.experts.audits.models import Audit
+from crowdweb.runs import starting
 from crowdweb.synsets.models import Arrays
 from tests import factories
 from tests.releasing import agreed, freeze, overrule, queries, walk
@@ -75,7 +75,7 @@ def test_it_measures_the_labels_as_released_and_changes_nothing_of_the_release(
     ):
         assert words in paragraph
     assert escape(paragraph) in web(expert).get(release.get_absolute_url()).text
-    page = web(expert).get(reverse("release-audit", args=[pk])).text
+    page = web(expert).get(reverse("audit", args=[pk])).text
     assert "5 wrong labels in the sample" in page and "too small for 3 other classes" in page
     today = walk(client, reverse("api:project-labels", args=[project.pk]))
     assert all(row["label"] == TRUTH[row["synset"]][row["image"]] for row in today)
@@ -87,7 +87,7 @@ def test_a_sample_is_blind_and_has_no_rate_to_quote_before_its_end(api, web, exp
     rows = walk(client, reverse("api:release-audit-sample", args=[pk]) + "?limit=7")
     assert len({(row["synset"], row["image"]) for row in rows}) == 30
     assert all(set(filter(row.get, row)) == {"synset", "synset_key", "image"} for row in rows)
-    items = web(expert).get(reverse("release-audit-judge", args=[pk])).context["screen"]["items"]
+    items = web(expert).get(reverse("audit-judge", args=[pk])).context["screen"]["items"]
     assert not any(item["answer"] or item["others"] for item in items)
     drawn = waiting(client, pk)
     assert drawn != waiting(client, start(client, release, 30))
@@ -115,13 +115,13 @@ def test_an_unseen_image_is_replaced_and_counted(api, web, expert, release):
     while left := waiting(client, pk):
         report = mark(client, pk, dict.fromkeys(left, "unseen"))
     assert (report["unseen"], report["error_rate"]["value"]) == (50, None)
-    assert "none of the sampled images" in web(expert).get(reverse("release-audit", args=[pk])).text
+    assert "none of the sampled images" in web(expert).get(reverse("audit", args=[pk])).text
     assert "has not been measured" in web(expert).get(release.get_absolute_url()).text
 
 
 def test_judges_start_apart_and_are_told_when_they_differ(web, api, expert, admin, release):
     pk = start(api(expert), release, 20)
-    address = reverse("release-audit-judge", args=[pk])
+    address = reverse("audit-judge", args=[pk])
     first, second = (web(user).get(address).context["screen"]["items"][0]["id"] for user in (expert, admin))
     assert first != second
 
@@ -131,7 +131,7 @@ def test_judges_start_apart_and_are_told_when_they_differ(web, api, expert, admi
 
     assert answer(expert, "0") == ("", "0", "")
     assert answer(admin, "1") == (judges.DIFFERENCE, "1", judges.DIFFERS)
-    assert "Judges differ on 1 image" in web(expert).get(reverse("release-audit", args=[pk])).text
+    assert "Judges differ on 1 image" in web(expert).get(reverse("audit", args=[pk])).text
     assert answer(admin, "0") == ("", "0", "")
     assert answer(admin, "1", given="1000")[1] == "0"  # It had waited in a closed tab.
     assert web(admin).post(address, {"image": first, "answer": "7"}).status_code == 400
@@ -143,7 +143,46 @@ def test_it_outlives_the_synsets_and_leaves_nothing_when_deleted(api, admin, pro
     project.synsets.update(snapshot=None)
     assert mark(client, pk, truly(waiting(client, pk)))["error_rate"]["value"] == 0.1
     assert client.delete(reverse("api:release-audit", args=[pk])).status_code == 204
-    assert (ReleaseAudit.objects.count(), Arrays.objects.count()) == (0, arrays)
+    assert (Audit.objects.count(), Arrays.objects.count()) == (0, arrays)
+
+
+def test_its_marks_survive_the_deletion_of_a_synset(api, expert, admin, project, release):
+    client, cat = api(admin), project.synsets.get(key="cat")
+    pk = start(client, release, 50)
+    mark(api(expert), pk, {("cat", "01"): "no"})
+    before = mark(client, pk, truly(waiting(client, pk)) | {("cat", "01"): "yes"})
+    assert client.delete(f"/api/v1/synsets/{cat.pk}/?confirm=cat").status_code == 202
+    factories.drain()
+    assert not project.synsets.filter(pk=cat.pk).exists() and before["disputed"] == 1
+    assert client.get(reverse("api:release-audit", args=[pk])).json() == before
+
+
+@pytest.mark.parametrize("names_only", [False, True])
+def test_marks_follow_choices_that_were_renamed_or_merged(api, expert, project, release, names_only):
+    client, dog = api(expert), project.synsets.get(key="dog")
+    for part in release.parts.all() if names_only else ():
+        del part.card["choice_ids"]
+        part.save()
+    akita = dog.choices.get(name="akita").pk
+    test_audits.change_choices(dog, collie={"name": "sheepdog"}, pug={"merged_into": akita})
+    pk = start(client, release, 50)
+    mark(client, pk, {("dog", "03"): "collie", ("dog", "06"): "sheepdog", ("dog", "01"): "pug"})
+    corrected = dict(dog.verdicts.values_list("image__key", "choice__name"))
+    assert corrected == {"03": "sheepdog", "06": "sheepdog", "01": "akita"}
+
+
+def test_the_same_sample_compares_it_with_majority_vote(api, web, expert, project):
+    run, client = test_audits.crossed(project, expert, {"nn": 40, "ny": 20, "yn": 30, "yy": 6}), api(expert)
+    starting.choose(run.synset, run)
+    pk = start(client, freeze(project), 96)
+    said = {(synset, image): "yes" if image[1] == "y" else "no" for synset, image in waiting(client, pk)}
+    assert mark(client, pk, {("cat", "ny3"): "yes"})["comparison"] is None
+    report = mark(client, pk, said | {("cat", "ny3"): "no"})
+    found = report["comparison"]
+    assert (report["error_rate"]["value"], found["gain"]["value"], found["verdict"]) == (1 / 96, 48, "better")
+    assert (found["method"]["recognised"], found["method"]["false_positives"]["value"]) == (24, 1 / 24)
+    assert "The release beats majority vote" in web(expert).get(reverse("audit", args=[pk])).text
+    assert client.get(reverse("api:audit", args=[pk])).status_code == 404
 
 
 def test_bad_marks_store_nothing(api, expert, project, release):
@@ -177,7 +216,7 @@ def test_hostile_text_stays_text_and_queries_do_not_grow(api, web, expert, proje
         mark(api(expert), pk, dict.fromkeys(waiting(api(expert), pk), "no"))
         pages = [
             release.get_absolute_url(),
-            *(reverse(n, args=[pk]) for n in ("release-audit", "release-audit-judge")),
+            *(reverse(n, args=[pk]) for n in ("audit", "audit-judge")),
         ]
         assert not any("<script>alert" in web(expert).get(page).text for page in pages)
         counts.append([queries(web(expert), page) for page in pages])

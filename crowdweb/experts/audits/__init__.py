@@ -1,1 +1,1 @@
-"""Blind random samples that measure how good a run is."""
+"""The audit: blind judgements on one random sample give the error rate, and the comparison with majority vote."""

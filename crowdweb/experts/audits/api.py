@@ -1,19 +1,23 @@
-"""Routes for starting, judging and reading audits."""
+"""Routes for starting, judging and reading audits. A synset's and a release's differ only in their fields."""
 
 from typing import Any
 
-from drf_spectacular.utils import extend_schema
+from django.db.models import Q
+from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aggregation import InputError
+from aggregation.error_rate import ENOUGH
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
-from crowdweb.core.api import Id, ImageKey, PageQuery, page, paged, valid
-from crowdweb.experts.audits import judging, reports, sampling
-from crowdweb.experts.audits.models import Audit, Finding, Sample
+from crowdweb.core.api import Id, ImageKey, PageQuery, page_of_rows, paged, valid
+from crowdweb.experts.audits import judges, judging, questions, reports, sampling
+from crowdweb.experts.audits.models import Audit
+from crowdweb.experts.models import Drawn
+from crowdweb.releases.models import Release
 from crowdweb.runs.labels import final_run
 from crowdweb.synsets.api import PictureUrl
 from crowdweb.synsets.models import Synset
@@ -35,7 +39,9 @@ class AuditLineSerializer(serializers.Serializer):
         allow_null=True, help_text="The share of those that are definitely positive."
     )
     false_positives = EstimateSerializer(allow_null=True, help_text="The share that are definitely negative.")
-    missed = EstimateSerializer(help_text="The number of positive images that it calls negative.")
+    missed = EstimateSerializer(
+        allow_null=True, help_text="Positive images that it calls negative. Null with no `choice`."
+    )
 
 
 class AuditCellSerializer(serializers.Serializer):
@@ -58,49 +64,118 @@ class KnownSerializer(serializers.Serializer):
     majority_wrong = serializers.IntegerField(help_text="Those on which the expert overruled the majority.")
 
 
-class AuditSerializer(serializers.Serializer):
-    """Describes `reports.summary`."""
+class ClassSerializer(serializers.Serializer):
+    synset = serializers.CharField(allow_null=True, help_text="Null for all synsets that have this choice.")
+    synset_key = serializers.CharField(allow_null=True)
+    label = serializers.CharField()  # type: ignore[assignment]
+    labelled = serializers.IntegerField(help_text="Judged images that have this label.")
+    judged = serializers.IntegerField(help_text="Those that the judges gave it.")
+    precision = EstimateSerializer(allow_null=True, help_text=f"Null while `labelled` is under {ENOUGH}.")
+    recall = EstimateSerializer(allow_null=True, help_text=f"Null while `judged` is under {ENOUGH}.")
 
-    id = serializers.IntegerField()
-    synset = serializers.IntegerField()
-    run = serializers.IntegerField()
-    choice = serializers.CharField(help_text="The choice that counts as positive.")
-    sample_size = serializers.IntegerField()
-    created = serializers.DateTimeField()
-    stale = serializers.BooleanField(help_text="Votes or expert labels have changed since the run.")
-    planned = serializers.IntegerField()
-    judged = serializers.IntegerField()
-    disputed = serializers.IntegerField(help_text="Images on which judges differ. They count as ambiguous.")
+
+class AgainstMajoritySerializer(serializers.Serializer):
+    choice = serializers.CharField(
+        allow_null=True, help_text="The choice that counts as positive. Null if each image's own label does."
+    )
     complete = serializers.BooleanField()
     method = AuditLineSerializer()
     majority = AuditLineSerializer()
     cells = AuditCellSerializer(many=True)
-    known = KnownSerializer(help_text="The images whose expert label the run saw. They are in no figure.")
+    known = KnownSerializer(
+        help_text="The images whose expert label the run saw. They count for neither side."
+    )
     gain = EstimateSerializer(help_text="How many more images the method labels rightly than majority vote.")
     verdict = serializers.ChoiceField(["better", "worse", "can't tell"], allow_null=True)
     sentence = serializers.CharField()
 
 
+class ReportSerializer(serializers.Serializer):
+    """Describes `Report.summary`."""
+
+    id = serializers.IntegerField()
+    sample_size = serializers.IntegerField(help_text="As it was asked for.")
+    created = serializers.DateTimeField()
+    labels = serializers.IntegerField(help_text="How many the sample is drawn from.")
+    planned = serializers.IntegerField()
+    judged = serializers.IntegerField()
+    unseen = serializers.IntegerField(help_text="Images that could not be seen. Others stand in for them.")
+    disputed = serializers.IntegerField(help_text="Images on which judges differ. They count as ambiguous.")
+    complete = serializers.BooleanField()
+    error_rate = EstimateSerializer(help_text="The share of `labels` that are wrong. Quote it once complete.")
+    ambiguous = EstimateSerializer(help_text="The share that are ambiguous, and so neither right nor wrong.")
+    classes = ClassSerializer(many=True, help_text="The sampled synsets' choices. Empty until complete.")
+
+    def to_representation(self, instance: Audit) -> dict[str, Any]:
+        return reports.of([instance])[0].summary()
+
+
+class AuditSerializer(ReportSerializer, AgainstMajoritySerializer):
+    synset = serializers.IntegerField()
+    run = serializers.IntegerField()
+    stale = serializers.BooleanField(help_text="Votes or expert labels have changed since the run.")
+
+
+class ReleaseAuditSerializer(ReportSerializer):
+    release = serializers.IntegerField()
+    sentence = serializers.CharField()
+    comparison = AgainstMajoritySerializer(
+        allow_null=True, help_text="Null until complete, and for a sample that was not drawn by cell."
+    )
+
+
 class NewAudit(serializers.Serializer):
     run = Id(required=False, help_text="By default, the run that gives the final labels.")
-    choice = serializers.CharField(default="", allow_blank=True, help_text="Needed unless there is a yes.")
+    choice = serializers.CharField(
+        default="", allow_blank=True, help_text="To compare on. By default the yes, or else every choice."
+    )
     sample_size = serializers.IntegerField(
-        default=sampling.DEFAULT_SIZE, min_value=1, max_value=sampling.MAX_SIZE, help_text="For each cell."
+        default=100, min_value=1, max_value=500, help_text="For each cell."
+    )
+
+
+class NewReleaseAudit(serializers.Serializer):
+    sample_size = serializers.IntegerField(
+        default=sampling.DEFAULT_SIZE, min_value=1, max_value=sampling.MAX_SIZE, help_text="In all."
     )
 
 
 class SampleSerializer(serializers.Serializer):
-    image = serializers.CharField(source="image.key")
-    url = PictureUrl()
-    finding = serializers.SerializerMethodField(help_text=f"{', '.join(Finding.values)}; null until judged.")
+    image = serializers.CharField(source="shown.key")
+    url = PictureUrl("shown")
+    finding = serializers.SerializerMethodField(
+        help_text="`positive` or `negative` for the audit's `choice`, and with none the choice itself; "
+        "`ambiguous` or `unseen`; null until judged."
+    )
 
-    def get_finding(self, sample: Sample) -> str | None:
-        return sample.finding or None
+    def get_finding(self, drawn: Drawn) -> str | None:
+        assert drawn.audit
+        if not drawn.positive:
+            return questions.Question(drawn.audit).name_of(drawn.finding) or None
+        marks = [mark.answer for mark in drawn.marks.all()]
+        return judges.agreed(judges.on_choice(marks, drawn.positive)) or None
+
+
+class DrawnSerializer(SampleSerializer):
+    synset = serializers.CharField(source="part.name", help_text="Its name in the release.")
+    synset_key = serializers.CharField(source="part.key")
+    finding = serializers.SerializerMethodField(
+        help_text="A choice, `ambiguous` or `unseen`; null until judged."
+    )
+
+    def get_finding(self, drawn: Drawn) -> str | None:
+        assert drawn.audit
+        return questions.Question(drawn.audit, drawn.part).name_of(drawn.finding) or None
 
 
 class AuditMark(serializers.Serializer):
     image = ImageKey()
     label = serializers.CharField(help_text="A choice, `ambiguous`, `unseen` or `cleared`.")  # type: ignore[assignment]
+
+
+class ReleaseAuditMark(AuditMark):
+    synset = serializers.CharField(help_text="Its name as the sample gives it, or its key or id.")
+    synset_key = serializers.CharField(required=False, help_text="Needed only where synsets share a name.")
 
 
 class Audits(APIView):
@@ -109,60 +184,95 @@ class Audits(APIView):
     )
     def get(self, request: Request, pk: int) -> Response:
         """The synset's audits with their reports, newest first."""
-        audits = Audit.objects.whole().filter(
-            synset=fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-        )
-        query = valid(PageQuery, request.query_params)
-        if "cursor" in query:
-            audits = audits.filter(pk__lt=query["cursor"])
-        found = list(audits.order_by("-pk")[: query["limit"] + 1])
-        shown = found[: query["limit"]]
-        return page(request, reports.summaries(shown), shown[-1].pk if len(found) > len(shown) else None)
+        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+        return page_of_rows(request, Audit.objects.whole().filter(synset=synset), AuditSerializer, True)
 
     @extend_schema(request=NewAudit, responses={201: AuditSerializer})
     def post(self, request: Request, pk: int) -> Response:
-        """Draw a sample from each cell of majority × method."""
+        """Draw a sample of a run's labels from each cell of majority × method, and from those with no vote."""
         synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
         asked = valid(NewAudit, request.data)
         run = synset.runs.filter(pk=asked["run"]).first() if "run" in asked else final_run(synset)
         if run is None:
             raise InputError("The synset has no such run." if "run" in asked else "No run has finished yet.")
-        audit = sampling.start(run, asked["choice"], asked["sample_size"], user=user_of(request))
-        return Response(reports.summary(audit), status=201)
+        audit = sampling.start(
+            run, asked["sample_size"], asked["choice"], each_cell=True, user=user_of(request)
+        )
+        return Response(AuditSerializer(audit).data, status=201)
 
 
-class AuditDetail(APIView):
+class ReleaseAudits(APIView):
+    @extend_schema(
+        operation_id="releases_audits_list", parameters=[PageQuery], responses=paged(ReleaseAuditSerializer)
+    )
+    def get(self, request: Request, pk: int) -> Response:
+        """The release's audits with their reports, newest first."""
+        release = fetch(request, Release.objects.visible(), pk, Role.VIEWER)
+        return page_of_rows(
+            request, Audit.objects.whole().filter(release=release), ReleaseAuditSerializer, True
+        )
+
+    @extend_schema(request=NewReleaseAudit, responses={201: ReleaseAuditSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """Draw a random sample of all the release's labels, the doubtful and the contested ones more densely."""
+        release = fetch(request, Release.objects.visible(), pk, Role.EXPERT)
+        audit = sampling.start(release, **valid(NewReleaseAudit, request.data), user=user_of(request))
+        return Response(ReleaseAuditSerializer(audit).data, status=201)
+
+
+class OfAudit(APIView):
+    of_release = False
+
+    def audit(self, request: Request, pk: int, role: Role) -> Audit:
+        audits = Audit.objects.whole().filter(release__isnull=not self.of_release)
+        if self.of_release:
+            own = audits.filter(Q(former_id=pk) | Q(former_id=None, pk=pk))
+            pk = own.values_list("pk", flat=True).first() or 0
+        return fetch(request, audits, pk, role)
+
+
+class AuditDetail(OfAudit):
     @extend_schema(responses=AuditSerializer)
     def get(self, request: Request, pk: int) -> Response:
         """The report as it stands."""
-        return Response(reports.summary(fetch(request, Audit.objects.whole(), pk, Role.VIEWER)))
+        return Response(ReportSerializer(self.audit(request, pk, Role.VIEWER)).data)
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, pk: int) -> Response:
         """Delete the audit. The final labels keep its corrections."""
-        fetch(request, Audit.objects.whole(), pk, Role.ADMIN).delete()
+        sampling.delete(self.audit(request, pk, Role.ADMIN))
         return Response(status=204)
 
 
-class Samples(APIView):
+class Sample(OfAudit):
     @extend_schema(parameters=[PageQuery], responses=paged(SampleSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """The images to judge, shuffled, with nothing of their cell, label or votes. Stand-ins come last."""
-        audit = fetch(request, Audit.objects.whole(), pk, Role.VIEWER)
-        query = valid(PageQuery, request.query_params)
-        samples = audit.samples.select_related("image").filter(pk__gt=query.get("cursor", 0))
-        found = list(samples.order_by("pk")[: query["limit"] + 1])
-        shown = found[: query["limit"]]
-        results: Any = SampleSerializer(shown, many=True, context={"request": request}).data
-        return page(request, results, shown[-1].pk if len(found) > len(shown) else None)
+        sample = self.audit(request, pk, Role.VIEWER).sample.select_related("image")
+        serializer = DrawnSerializer if self.of_release else SampleSerializer
+        return page_of_rows(request, sample.prefetch_related("part", "marks"), serializer)
 
 
-class Marks(APIView):
+class Marks(OfAudit):
     @extend_schema(request=AuditMark(many=True), responses=AuditSerializer)
     def post(self, request: Request, pk: int) -> Response:
         """Judge sampled images: all of them or, if one is refused, none. Gives the report."""
-        audit = fetch(request, Audit.objects.whole(), pk, Role.EXPERT)
-        marks: list[Any] = valid(AuditMark, request.data, many=True, max_length=4 * sampling.MAX_SIZE)
-        answers = judging.resolve(audit, [(mark["image"], mark["label"]) for mark in marks])
-        judging.judge(audit, user_of(request), answers)
-        return Response(reports.summary(Audit.objects.whole().get(pk=pk)))
+        audit, mark = self.audit(request, pk, Role.EXPERT), ReleaseAuditMark if self.of_release else AuditMark
+        marks = valid(mark, request.data, many=True, max_length=2 * sampling.MAX_SIZE)
+        judging.judge(audit, user_of(request), judging.resolve(audit, marks))
+        return Response(ReportSerializer(self.audit(request, pk, Role.EXPERT)).data)
+
+
+@extend_schema_view(get=extend_schema(responses=ReleaseAuditSerializer))
+class ReleaseAuditDetail(AuditDetail):
+    of_release = True
+
+
+@extend_schema_view(get=extend_schema(responses=paged(DrawnSerializer)))
+class ReleaseSample(Sample):
+    of_release = True
+
+
+@extend_schema_view(post=extend_schema(request=ReleaseAuditMark(many=True), responses=ReleaseAuditSerializer))
+class ReleaseMarks(Marks):
+    of_release = True

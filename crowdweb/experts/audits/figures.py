@@ -19,11 +19,16 @@ _MEASURES = (
     ),
     ("missed", "True images missed", "Images that clearly belong, yet it rejects. Lower is better."),
 )
+#: Where no choice counts as yes.
+_OF_ANY_CHOICE = (
+    ("typical", "Definitely right", "Of its labels, the share that the judges gave too. Higher is better."),
+    ("false_positives", "Definitely wrong", "The share that they gave another choice. Lower is better."),
+)
 
 
 def measures(report: dict[str, Any]) -> list[dict[str, Any]]:
     lines = report["method"], report["majority"]
-    return [_measure(lines, *measure) for measure in _MEASURES]
+    return [_measure(lines, *measure) for measure in (_MEASURES if report["choice"] else _OF_ANY_CHOICE)]
 
 
 def _measure(lines: tuple[dict[str, Any], ...], key: str, title: str, meaning: str) -> dict[str, Any]:
@@ -46,7 +51,7 @@ def _measure(lines: tuple[dict[str, Any], ...], key: str, title: str, meaning: s
             row["at"] = {name: f"{100 * x / top:.2f}%" for name, x in estimate.items() if x is not None}
         rows.append(row)
     ticks = [(f"{25 * i}%", text(top * i / 4, 0)) for i in range(5)]
-    axis = "Share of the images recognised" if is_share else "Images"
+    axis = "Share of its images" if is_share else "Images"
     return {"key": key, "title": title, "meaning": meaning, "rows": rows, "ticks": ticks, "axis": axis}
 
 

@@ -12,19 +12,23 @@ class RunField(forms.ModelChoiceField):
         return f"{run}, {run.created:%d %b %H:%M}{' (stale)' if run.stale else ''}"
 
 
-class AuditForm(forms.Form):
-    run = RunField(Run.objects.none(), empty_label=None, label="Run to audit")
-    choice = forms.ChoiceField(
-        label="Choice to audit",
-        widget=forms.Select({"data-picks": True}),
-        help_text="It counts as yes, and all others as no.",
-    )
+class SizeForm(forms.Form):
     sample_size = forms.IntegerField(
-        label="Images per cell",
+        label="Images to judge",
         initial=sampling.DEFAULT_SIZE,
         min_value=1,
         max_value=sampling.MAX_SIZE,
-        help_text="There are four cells. More images give narrower intervals. It can't be changed later.",
+        help_text="More images give narrower intervals. It can't be changed later.",
+    )
+
+
+class AuditForm(SizeForm):
+    run = RunField(Run.objects.none(), empty_label=None, label="Run to audit")
+    choice = forms.ChoiceField(
+        label="Compare with majority vote on",
+        required=False,
+        widget=forms.Select({"data-picks": True}),
+        help_text="One choice counts as yes, and all others as no. The error rate is of all labels either way.",
     )
 
     def __init__(self, synset: Synset, *args: Any, **kwargs: Any) -> None:
@@ -33,6 +37,6 @@ class AuditForm(forms.Form):
         fields["run"].queryset = synset.runs.done().defer("findings", "pairs").order_by("-pk")
         names = synset.current.choice_names
         if sampling.usual_choice(names) is None:
-            fields["choice"].choices = [(name, name) for name in names]
+            fields["choice"].choices = [("", "Every choice"), *((name, name) for name in names)]
         else:
             del fields["choice"]

@@ -38,6 +38,11 @@ def agreed(answers: Collection[str]) -> str:
     return Mark.AMBIGUOUS.value if len(said) > 1 else next(iter(said), "")
 
 
+def on_choice(answers: Collection[str], choice: str) -> list[str]:
+    """The answers as they bear on one choice. Judges who name two others agree that it is not that one."""
+    return [("positive" if a == choice else "negative") if a.isdigit() else a for a in answers]
+
+
 def remark(answers: Collection[str], own: bool) -> str:
     """What the screen says of the others' answers, to an expert who has given their `own` or has not."""
     if own:

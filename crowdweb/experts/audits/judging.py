@@ -1,7 +1,10 @@
-"""Recording an expert's answers on an audit's sample."""
+"""Recording experts' marks on an audit's sample. A mark is the value of an `Offer`, or one of `MARKS`."""
 
-from collections.abc import Sequence
+import uuid
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from datetime import datetime
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
@@ -9,70 +12,153 @@ from django.utils import timezone
 from aggregation import InputError
 from aggregation.choices import fold
 from crowdweb.accounts.models import User
-from crowdweb.experts import experts, verdicts
-from crowdweb.experts.audits import judges, sampling
-from crowdweb.experts.audits.models import Audit, Finding, Judgement, Sample
+from crowdweb.experts import verdicts
+from crowdweb.experts.audits import judges, questions, sampling
+from crowdweb.experts.audits.models import Audit
+from crowdweb.experts.audits.questions import MARKS, Question
 from crowdweb.experts.experts import Answer
 from crowdweb.experts.labelling import keys
-from crowdweb.experts.models import Mark, Source
+from crowdweb.experts.models import Drawn, ExpertLabel, Mark, Source
 from crowdweb.synsets import bulk, images
-from crowdweb.synsets.models import Synset
+from crowdweb.synsets.models import Image, Synset
 
 
-def resolve(audit: Audit, labels: Sequence[tuple[str, str]]) -> list[tuple[int, Answer]]:
-    """(image key, label) pairs as (image id, answer). A sampled image may have lost its votes since."""
-    answers = experts.answers_by_name(audit.synset)
-    ids = images.ids_by_key(audit.synset, [key for key, _ in labels])
-    drawn = set(audit.samples.values_list("image", flat=True))
-    resolved: dict[int, Answer] = {}
-    for number, (key, label) in enumerate(labels, start=1):
-        if ids.get(key) not in drawn:
-            raise InputError(f"Item {number}: the image {key!r} is not in this audit's sample.")
-        if fold(label) not in answers:
-            raise InputError(
-                f"Item {number}: {label!r} is not a label here. Use one of: {', '.join(answers)}."
-            )
-        if resolved.setdefault(ids[key], answers[fold(label)]) != answers[fold(label)]:
-            raise InputError(f"Item {number}: the image {key!r} was already given another label.")
-    return list(resolved.items())
+def resolve(audit: Audit, marks: Sequence[Mapping[str, Any]]) -> dict[int, str]:
+    """The API's marks as the drawn image's id → mark."""
+    asked = questions.of(audit)
+    drawn = {(one.part_id, one.shown.key): one.pk for one in audit.sample.select_related("image")}
+    candidates = {
+        named: _named(asked, *named) for named in {(m.get("synset"), m.get("synset_key")) for m in marks}
+    }
+    unknown = defaultdict(set)
+    for mark in marks:
+        for parts in candidates[mark.get("synset"), mark.get("synset_key")]:
+            for part in (part for part in parts if (part, mark["image"]) not in drawn):
+                unknown[part].add(mark["image"])
+    for part, names in unknown.items():
+        drawn |= {
+            (part, n): drawn[part, k] for n, k in _own_keys(asked[part], names).items() if (part, k) in drawn
+        }
+
+    resolved: dict[int, str] = {}
+    for number, mark in enumerate(marks, start=1):
+        image, synset, label = mark["image"], mark.get("synset"), mark["label"]
+        holding = (
+            [p for p in parts if (p, image) in drawn] for parts in candidates[synset, mark.get("synset_key")]
+        )
+        found, of = next(filter(None, holding), []), f" of {synset!r}" if synset else ""
+        if not found:
+            raise InputError(f"Item {number}: the image {image!r}{of} is not in this audit's sample.")
+        if len(found) > 1:
+            raise InputError(f"Item {number}: several synsets are named {synset!r}. Send `synset_key` too.")
+        question = asked[found[0]]
+        if (value := question.values.get(fold(label))) is None:
+            offered = [offer.name for offer in question.offers.values()]
+            listed = ", ".join([*offered[:20], *["…"] * (len(offered) > 20), *MARKS])
+            raise InputError(f"Item {number}: {label!r} is not a label{of or ' here'}. Use one of: {listed}.")
+        if resolved.setdefault(drawn[found[0], image], value) != value:
+            raise InputError(f"Item {number}: the image {image!r} was already given another label.")
+    return resolved
+
+
+def _named(asked: Mapping[int | None, Question], name: str | None, key: str | None) -> list[list[int | None]]:
+    """The parts that a mark may mean: by their name, else by their key, else by their synset's id."""
+    parts = [q.part for q in asked.values() if q.part and key in (None, q.part.key)]
+    if name is None:
+        return [[None]]
+    return [[p.pk for p in parts if str(getattr(p, field)) == name] for field in ("name", "key", "synset_id")]
+
+
+def _own_keys(question: Question, names: set[str]) -> dict[str, str]:
+    """For marks that name an image as its votes do."""
+    ids = images.ids_by_key(question.synset, names) if question.synset else {}
+    own = dict(Image.objects.filter(pk__in=bulk.among(ids.values())).values_list("pk", "key"))
+    return {name: own[pk] for name, pk in ids.items()}
 
 
 @transaction.atomic
-def judge(
-    audit: Audit, user: User, answers: Sequence[tuple[int, Answer]], given: datetime | None = None
-) -> None:
-    """Save (image id, answer) pairs. They also correct the final labels, but no run learns from them."""
-    synset = audit.synset
-    synset.lock()
+def judge(audit: Audit, user: User, values: Mapping[int, str], given: datetime | None = None) -> int:
+    """Save the drawn image's id → mark. They also correct today's final labels, but no run learns from them.
+
+    Returns how many could not, because their synset now ignores their choice.
+    """
+    if not Audit.objects.select_for_update(no_key=True).filter(pk=audit.pk).exists():
+        raise InputError("The audit has been deleted.")
     if given:
-        newer = Judgement.objects.filter(sample__audit=audit, user=user, given__gt=given)
-        replaced = set(newer.values_list("sample__image", flat=True))
-        answers = [pair for pair in answers if pair[0] not in replaced]
-    ids = [image for image, _ in answers]
-    samples = {sample.image_id: sample for sample in audit.samples.filter(image__in=bulk.among(ids))}
-    unsettled = set()
-    for image, answer in answers:
-        if image not in samples:
-            if answer == experts.CLEARED:
-                continue  # A stand-in that was taken back before its own undo arrived.
-            raise InputError("That image is not in this audit's sample. Load the page again.")
-        sample = samples[image]
-        before = sample.finding
-        _record(sample, user, answer, None if answer == experts.CLEARED else _finding(audit, answer), given)
-        if (before == Finding.UNSEEN) != (sample.finding == Finding.UNSEEN) or sample.spare:
-            unsettled.add(sample.cell)
-    for cell in sorted(unsettled):
-        sampling.keep_whole(audit, cell)
-    correct_labels(synset, user, [pair for pair in answers if pair[0] in samples], audit.created, given)
+        newer = ExpertLabel.objects.filter(drawn__audit=audit, user=user, created__gt=given)
+        replaced = set(newer.values_list("drawn", flat=True))
+        values = {pk: value for pk, value in values.items() if pk not in replaced}
+    drawn, asked = list(audit.sample.filter(pk__in=bulk.among(values))), questions.of(audit)
+    # A stand-in may have been taken back before its own undo arrived.
+    if any(values[pk] != Mark.CLEARED for pk in values.keys() - {one.pk for one in drawn}):
+        raise InputError("That image is not in this audit's sample. Load the page again.")
+    if any(values[one.pk] not in (*MARKS, *asked[one.part_id].offers) for one in drawn):
+        raise InputError("That is not one of the synset's choices. Load the page again.")
+
+    marks = ExpertLabel.objects.filter(drawn__in=bulk.among(one.pk for one in drawn))
+    marks.filter(user=user, synset=None).delete()
+    marks.filter(user=user).update(drawn=None)
+    by_part = defaultdict(list)
+    for one in drawn:
+        by_part[one.part_id].append((one, values[one.pk]))
+    # In the order of their synsets' ids, so that two requests never wait for each other's locks.
+    for part in sorted(by_part, key=lambda part: getattr(asked[part].synset, "pk", 0)):
+        _record(asked[part], user, by_part[part], given)
+
+    said = defaultdict(list)
+    for pk, answer in marks.values_list("drawn", "answer"):
+        said[pk].append(answer)
+    findings = {one.pk: judges.agreed(said[one.pk]) for one in drawn}
+    bulk.update(Drawn, "finding", findings)
+    for stratum in {o.stratum for o in drawn if o.spare or Mark.UNSEEN in (o.finding, findings[o.pk])}:
+        sampling.keep_whole(audit, stratum)
+    chosen = [(asked[one.part_id], values[one.pk]) for one in drawn if values[one.pk] not in MARKS]
+    return sum(bool(question.synset) and not question.offers[value].today for question, value in chosen)
 
 
-def correct_labels(
-    synset: Synset, user: User, answers: Sequence[tuple[int, Answer]], since: datetime, given: datetime | None
+def _record(
+    question: Question, user: User, marks: Sequence[tuple[Drawn, str]], given: datetime | None
 ) -> None:
-    """Carry the marks of an audit that began at `since` into the final labels. The caller holds the lock.
+    """One row for each mark. It is the synset's too where it corrects a label there."""
+    synset, offers, corrections = question.synset, question.offers, {}
+    if synset:
+        ids = Image.ids_in(synset.image_set_id, (one.key for one, _ in marks if not one.image_id))
+        image_of = {one.pk: one.image_id or ids.get(one.key, 0) for one, _ in marks}
+        answers = [
+            (
+                image_of[one.pk],
+                Answer(value) if value in MARKS else Answer(Mark.LABELLED, offers[value].today),
+            )
+            for one, value in marks
+            if image_of[one.pk] and (value in MARKS or offers[value].today)
+        ]
+        action = _correct_labels(synset, user, answers, question.audit.created, given)
+        rows = {label.image_id: label for label in synset.expert_labels.filter(action=action)}
+        corrections = {pk: rows[image] for pk, image in image_of.items() if image in rows}
+    others = []
+    for one, value in marks:
+        if value != Mark.CLEARED:
+            label = corrections.get(one.pk) or ExpertLabel(
+                user=user,
+                source=Source.AUDIT,
+                mark=value if value in MARKS else Mark.LABELLED,
+                action=uuid.uuid4(),
+                created=given or timezone.now(),
+            )
+            label.drawn, label.answer = one, value if value in MARKS else offers[value].counts_as
+            others += [] if label.pk else [label]
+    ExpertLabel.objects.bulk_update(corrections.values(), ["drawn", "answer"], batch_size=200)
+    ExpertLabel.objects.bulk_create(others, batch_size=500)
+
+
+def _correct_labels(
+    synset: Synset, user: User, answers: Sequence[tuple[int, Answer]], since: datetime, given: datetime | None
+) -> uuid.UUID:
+    """Carry the marks of an audit that began at `since` into the final labels, as one action.
 
     Clearing a mark, or not seeing the picture, must not cost a label that the expert gave elsewhere.
     """
+    synset.lock()
     withdrawn = {image for image, answer in answers if answer.mark in (Mark.CLEARED, Mark.UNSEEN)}
     if withdrawn:
         own = synset.expert_labels.filter(user=user, source=Source.AUDIT, created__gte=since)
@@ -85,30 +171,4 @@ def correct_labels(
     )
     passed_over = withdrawn - unmarked
     said = [pair for pair, row in zip(answers, rows, strict=True) if row >= 0 and pair[0] not in passed_over]
-    keys.label(synset, user, said, source=Source.AUDIT, given=given)
-
-
-def _record(
-    sample: Sample, user: User, answer: Answer, finding: Finding | None, given: datetime | None
-) -> None:
-    sample.judgements.filter(user=user).delete()
-    if finding:
-        sample.judgements.create(
-            user=user, answer=answer.value, finding=finding, given=given or timezone.now()
-        )
-    sample.finding = judges.agreed(set(sample.judgements.values_list("finding", flat=True)))
-    sample.save(update_fields=["finding"])
-
-
-def _finding(audit: Audit, answer: Answer) -> Finding:
-    """Answers come in today's choices, which may have been merged or ignored since the run."""
-    if answer.mark != Mark.LABELLED:
-        return Finding(answer.mark)
-    then, today = audit.run.seen.choice_index, audit.synset.current.choice_index
-    positive = {today.get(pk) for pk, place in then.items() if place == audit.choice} - {None}
-    if not positive or any(today.get(pk) in positive for pk, place in then.items() if place != audit.choice):
-        raise InputError(
-            f"The choice {audit.choice_name!r} was merged or ignored after this run. Undo that to go on, "
-            "or audit a newer run."
-        )
-    return Finding.POSITIVE if today.get(answer.choice_id or 0) in positive else Finding.NEGATIVE
+    return keys.label(synset, user, said, source=Source.AUDIT, given=given)[0]

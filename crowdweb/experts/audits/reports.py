@@ -1,143 +1,193 @@
-"""An audit's report as plain data. It holds counts only, and names no image."""
+"""What an audit has found."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
-from django.db.models import Count, Q
+import numpy as np
+from django.utils.text import capfirst
 
-from aggregation import audit as statistics
-from crowdweb.core.templatetags.pages import counted
-from crowdweb.experts.audits.models import CELLS, Audit, Finding, Sample
-
-Tally = Counter[tuple[int, str]]
-
-
-def summary(audit: Audit) -> dict[str, Any]:
-    """The report, as the API gives it."""
-    return summaries([audit])[0]
-
-
-def summaries(audits: Sequence[Audit]) -> list[dict[str, Any]]:
-    """Many reports for two queries, if the audits come from `Audit.objects.whole()`."""
-    tallies: dict[int, Tally] = defaultdict(Counter)
-    samples = Sample.objects.filter(audit__in=audits, spare=False)
-    for audit, cell, finding, count in samples.values_list("audit", "cell", "finding").annotate(Count("pk")):
-        tallies[audit][cell, finding] = count
-    definite = Q(judgements__finding__in=[Finding.POSITIVE, Finding.NEGATIVE])
-    differing = samples.filter(definite, finding=Finding.AMBIGUOUS).values_list("audit")
-    disputed = dict(differing.annotate(Count("pk", distinct=True)))
-    return [_report(audit, tallies[audit.pk]) | {"disputed": disputed.get(audit.pk, 0)} for audit in audits]
+from aggregation import error_rate
+from aggregation.audit import Estimate
+from aggregation.votes import Floats
+from crowdweb.core.templatetags.pages import counted, percent
+from crowdweb.experts.audits import comparing, judges, questions
+from crowdweb.experts.audits.comparing import Row
+from crowdweb.experts.audits.models import Audit
+from crowdweb.experts.models import Drawn, ExpertLabel, Mark
+from crowdweb.releases.models import Release
 
 
-def superseded(frozen: dict[str, Any]) -> dict[str, Any] | None:
-    """The right figures for a finished report that 1.0.0 froze, if they differ.
+@dataclass
+class Report:
+    audit: Audit
+    rows: list[Row]
 
-    It credited the method with the expert's labels that the run had seen, and had no field `known`.
-    """
-    if "known" in frozen or not frozen["complete"] or not any(row["known"] for row in frozen["cells"]):
-        return None
-    return _figures(frozen["method"]["name"], frozen["cells"])
+    @cached_property
+    def judged(self) -> list[Row]:
+        return [row for row in self.rows if row.finding not in ("", Mark.UNSEEN)]
 
+    @cached_property
+    def unseen(self) -> int:
+        return sum(row.finding == Mark.UNSEEN for row in self.rows)
 
-def _report(audit: Audit, tally: Tally) -> dict[str, Any]:
-    rows: list[dict[str, Any]] = []
-    overturned = 0
-    for number, (says, stored) in enumerate(zip(CELLS, audit.cells, strict=True)):
-        marks = {name: tally[number, name] for name in statistics.Marks._fields}
-        judged, known = sum(marks.values()), statistics.Marks(*stored["known"])
-        overturned += known.negative if says[0] else known.positive
-        rows.append(
-            {"majority": says[0], "method": says[1], "images": stored["images"], "known": sum(known)}
-            | {"planned": judged + tally[number, ""], "judged": judged}
-            | {"unseen": tally[number, Finding.UNSEEN], **marks}
-        )
-    return {
-        "id": audit.pk,
-        "synset": audit.synset_id,
-        "run": audit.run_id,
-        "choice": audit.choice_name,
-        "sample_size": audit.sample_size,
-        "created": audit.created.isoformat(),
-        "stale": audit.run.revision != audit.synset.revision,
-        "planned": sum(row["planned"] for row in rows),
-        "judged": sum(row["judged"] for row in rows),
-        "cells": _blind(rows),
-        "known": {"images": sum(row["known"] for row in rows), "majority_wrong": overturned},
-        **_figures(str(audit.run), rows),
-    }
+    @property
+    def planned(self) -> int:
+        return len(self.rows) - self.unseen
 
+    @property
+    def complete(self) -> bool:
+        return len(self.judged) == self.planned
 
-def _figures(name: str, rows: list[dict[str, Any]]) -> dict[str, Any]:
-    """All that judges the method, from a report's cells."""
-    cells = [
-        statistics.Cell(
-            row["images"] - row["known"],
-            statistics.Marks(*(row[mark] for mark in statistics.Marks._fields)),
-            [side for side in ("majority", "method") if row[side]],
-            planned=row["planned"],
-        )
-        for row in rows
-    ]
-    comparison = statistics.compare(cells, "method")
-    differing = [row for row in rows if row["majority"] != row["method"]]
-    known = sum(row["known"] for row in differing)
+    @property
+    def labels(self) -> int:
+        """How many the sample was drawn from."""
+        return sum(stratum["size"] for stratum in self.audit.strata)
 
-    def line(title: str, side: str) -> dict[str, Any]:
-        rates = statistics.rates(cells, side)
-        counts = {
-            "recognised": rates.recognised.value,
-            "known": sum(row["known"] for row in rows if row[side]),
+    @property
+    def disputed(self) -> int:
+        return sum(len(judges.opinions(row.answers)) > 1 for row in self.rows)
+
+    @property
+    def stale(self) -> bool:
+        run, synset = self.audit.run, self.audit.synset
+        return bool(run and synset and run.revision != synset.revision)
+
+    @cached_property
+    def error_rate(self) -> Estimate:
+        return self._share(lambda row: row.wrong)
+
+    @cached_property
+    def ambiguous(self) -> Estimate:
+        return self._share(lambda row: row.finding == Mark.AMBIGUOUS)
+
+    @property
+    def sentence(self) -> str:
+        rate, judgements = self.error_rate, counted(len(self.judged), "blind judgement")
+        if not self.complete:
+            return "There is no error rate to quote until the whole sample is judged."
+        if rate.value is None:
+            return "The error rate is not known: none of the sampled images could be seen."
+        labels = "labels" if self.audit.release else "the run's labels"
+        wrong = f"{percent(rate.value, 1)} of {labels} are wrong"
+        if len(self.judged) == self.labels:
+            return f"{wrong}, from {judgements}: every label was judged."
+        return f"{wrong} ({interval(rate)}), from {judgements}."
+
+    @cached_property
+    def comparison(self) -> dict[str, Any] | None:
+        """Against majority vote, if the sample was drawn by cell."""
+        audit, choice = self.audit, None
+        if not audit.cells:
+            return None
+        if audit.choice is not None:
+            choice = list(questions.Question(audit).names.values())[audit.choice] if audit.run else "yes"
+        table = comparing.table(audit, str(audit.run or "the release"), self.rows, self.complete)
+        return table | {"choice": choice} | ({} if audit.run else {"sentence": capfirst(table["sentence"])})
+
+    def weights(self, rows: Sequence[Row]) -> Floats:
+        """How many labels each of these judged ones stands for."""
+        sizes, judged = [stratum["size"] for stratum in self.audit.strata], self._judged_by_stratum
+        return np.array([sizes[row.stratum] / judged[row.stratum] for row in rows])
+
+    @cached_property
+    def asked(self) -> dict[int | None, questions.Question]:
+        return questions.of(self.audit)
+
+    @cached_property
+    def classes(self) -> list[dict[str, Any]]:
+        """Each choice of each sampled synset. Before them come the choices that several share, over them all.
+
+        Empty until the end, as a class's counts would tell a judge how the image just judged is labelled.
+        """
+        if not self.complete:
+            return []
+        asked = self.asked
+        own = [(pk, name) for pk, question in asked.items() for name in question.names.values()]
+        shared = [(0, name) for name, synsets in Counter(name for _, name in own).items() if synsets > 1]
+        given, true = defaultdict(list), defaultdict(list)
+        for row in self.judged:
+            for scope in (0, row.part) if row.finding.isdigit() else ():
+                given[scope, asked[row.part].name_of(row.label)].append(row)
+                true[scope, asked[row.part].name_of(row.finding)].append(row)
+        return [
+            {
+                "synset": asked[pk].title if pk in asked else None,
+                "synset_key": getattr(asked[pk].part or self.audit.synset, "key", None)
+                if pk in asked
+                else None,
+                "label": name,
+                "labelled": len(given[pk, name]),
+                "judged": len(true[pk, name]),
+                "precision": self._right_among(given[pk, name]),
+                "recall": self._right_among(true[pk, name]),
+            }
+            for pk, name in [*shared, *own]
+        ]
+
+    def summary(self) -> dict[str, Any]:
+        """As the API gives it. A synset's routes lead with the comparison, and a release's with the error rate."""
+        audit = self.audit
+        common = {
+            "id": audit.former_id or audit.pk,
+            "sample_size": audit.sample_size,
+            "created": audit.created.isoformat(),
+            "labels": self.labels,
+            "planned": self.planned,
+            "judged": len(self.judged),
+            "unseen": self.unseen,
+            "disputed": self.disputed,
+            "complete": self.complete,
+            "error_rate": asdict(self.error_rate),
+            "ambiguous": asdict(self.ambiguous),
+            "classes": self.classes,
         }
-        return {"name": title} | asdict(rates) | counts
+        if audit.release_id:
+            comparison = self.comparison if self.complete else None
+            return common | {"release": audit.release_id, "sentence": self.sentence, "comparison": comparison}
+        own = {"synset": audit.synset_id, "run": audit.run_id, "stale": self.stale}
+        return common | own | (self.comparison or {})
 
-    return {
-        "complete": comparison.complete,
-        "method": line(name, "method"),
-        "majority": line("majority vote", "majority"),
-        "gain": asdict(comparison.gain),
-        "verdict": comparison.verdict if comparison.complete else None,
-        "sentence": _sentence(name, comparison, sum(row["images"] for row in differing) - known, known),
-    }
+    @cached_property
+    def _judged_by_stratum(self) -> Counter[int]:
+        return Counter(row.stratum for row in self.judged)
 
-
-def _blind(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Without the counts that would give away the cell of an image not yet judged."""
-    unfinished = sum(row["judged"] < row["planned"] for row in rows)
-    # Stand-ins come last on the screen, and the images left must be in a cell that is not finished.
-    hidden = {0: (), 1: ("unseen", "judged", *statistics.Marks._fields)}.get(unfinished, ("unseen",))
-    return [row | dict.fromkeys(hidden) for row in rows]
-
-
-def _sentence(name: str, comparison: statistics.Comparison, differing: int, known: int) -> str:
-    """The method and the majority differ on `differing` images that count, and on `known` ones that don't."""
-    if not comparison.complete:
-        return (
-            "There is no verdict until the whole sample is judged: stopping early would find false winners."
+    def _share(self, counts: Callable[[Row], bool]) -> Estimate:
+        """A stratum of which nothing could be seen is left out: the figure is of the labels that can be checked."""
+        found = Counter(row.stratum for row in self.judged if counts(row))
+        present = {row.stratum for row in self.rows if row.finding != Mark.UNSEEN}
+        return error_rate.share(
+            [
+                error_rate.Stratum(self.audit.strata[n]["size"], self._judged_by_stratum[n], found[n])
+                for n in sorted(present)
+            ]
         )
-    if differing:
-        apart = f" That leaves out {counted(known, 'image')} where they differ and the run saw the expert's label."
-        return _verdict(name, comparison) + (apart if known else "")
-    if known:
-        return f"{name} and majority vote differ only where the run saw the expert's label, so neither beats the other."
-    return f"{name} and majority vote recognise the very same images, so neither beats the other."
+
+    def _right_among(self, rows: Sequence[Row]) -> dict[str, Any] | None:
+        found = error_rate.class_share(self.weights(rows), np.array([not row.wrong for row in rows]))
+        return asdict(found) if found else None
 
 
-def _verdict(name: str, comparison: statistics.Comparison) -> str:
-    gain = comparison.gain
-    if gain.value is None:
-        return f"The audit can't tell whether {name} beats majority vote: too many images could not be seen."
-    exact = gain.low == gain.high
-    if exact and not gain.low:
-        return f"{name} and majority vote label equally many images rightly, so neither beats the other."
-    if comparison.verdict == "can't tell":
-        return (
-            f"The audit can't tell whether {name} beats majority vote: it labels between "
-            f"{abs(gain.low):,.0f} fewer and {gain.high:,.0f} more images rightly (95% interval)."
-        )
-    verb, side = ("beats", "more") if comparison.verdict == "better" else ("is worse than", "fewer")
-    size, (low, high) = round(abs(gain.value)), sorted((abs(gain.low), abs(gain.high)))
-    amount = f"{'' if exact else 'about '}{size:,} {side} image{'' if size == 1 else 's'}"
-    interval = "" if exact else f" (95% interval: {low:,.0f} to {high:,.0f})"
-    return f"{name} {verb} majority vote: it labels {amount} rightly{interval}."
+def of(audits: Iterable[Audit]) -> list[Report]:
+    """Many reports for two queries, if the audits come from `Audit.objects.whole()`."""
+    reports = {audit.pk: Report(audit, []) for audit in audits}
+    sample, answers = Drawn.objects.filter(audit__in=list(reports), spare=False), defaultdict(list)
+    for pk, answer in ExpertLabel.objects.filter(drawn__audit__in=list(reports)).values_list(
+        "drawn", "answer"
+    ):
+        answers[pk].append(answer)
+    for pk, audit, *fields, finding in sample.values_list("pk", "audit", *Row._fields[:-1]):
+        # The marks go with an image that is deleted for good, and what they added up to stays.
+        reports[audit].rows.append(Row._make([*fields, finding, answers[pk] or [finding]]))
+    return list(reports.values())
+
+
+def interval(share: Estimate) -> str:
+    return f"95% interval {100 * share.low:.1f} to {100 * share.high:.1f}"
+
+
+def quoted(release: Release) -> Report | None:
+    """The audit whose error rate stands for the release."""
+    return next(iter(of(Audit.objects.whole().filter(release=release).finished()[:1])), None)

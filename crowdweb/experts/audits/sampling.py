@@ -1,98 +1,174 @@
 """Drawing an audit's sample, and keeping it at its size when images can't be seen."""
 
-import secrets
+from collections import defaultdict
+from collections.abc import Mapping
 
 import numpy as np
 from django.db import transaction
 
-from aggregation import InputError
+from aggregation import InputError, error_rate
+from aggregation.audit import APART, CELLS, cells_of
 from aggregation.choices import fold, is_pair
-from aggregation.votes import UNLABELLED, Ints
+from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 from crowdweb.accounts.models import User
-from crowdweb.experts.audits.models import CELLS, Audit, Finding, Sample
+from crowdweb.experts.audits.models import Audit
+from crowdweb.experts.audits.questions import Question
+from crowdweb.experts.models import Drawn, Mark
+from crowdweb.releases import frozen
+from crowdweb.releases.frozen import FrozenLabels
+from crowdweb.releases.models import Release
+from crowdweb.releases.reading import parts_in_turn
+from crowdweb.runs.labels import SOURCES
 from crowdweb.runs.models import Run
+from crowdweb.synsets import bulk
+from crowdweb.synsets.models import Arrays
+from crowdweb.synsets.models.arrays import Table, table
 
-DEFAULT_SIZE, MAX_SIZE = 100, 500
+DEFAULT_SIZE, MAX_SIZE = 200, 5000
+#: Stand-ins are set aside for this many times the sample, which is enough if one picture in 50 can be seen.
+_RESERVE = 50
 
 
 def usual_choice(names: list[str]) -> int | None:
-    """The yes of a yes and a no. Any other choices leave it to the expert which one to audit."""
+    """The yes of a yes and a no."""
     if len(names) == 2 and (is_pair(*names) or is_pair(*names[::-1])):
         return int(is_pair(*names))
     return None
 
 
-def start(run: Run, choice: str = "", sample_size: int = DEFAULT_SIZE, *, user: User | None) -> Audit:
-    if run.arrays_id is None:
-        raise InputError("Only a finished run can be audited.")
-    audit = Audit(
-        synset_id=run.synset_id,
-        run=run,
-        choice=_place_of(choice, run.seen.choice_names),
-        sample_size=sample_size,
-        seed=secrets.randbits(53),
-        created_by=user,
-    )
-    ids, cell, expert = _images(audit)
-    audit.cells, drawn = [], []
-    for number in range(len(CELLS)):
-        known = expert[(cell == number) & (expert != UNLABELLED)]
-        positive = int(np.count_nonzero(known == audit.choice))
-        size = int(np.count_nonzero(cell == number))
-        audit.cells.append({"images": size, "known": [positive, 0, len(known) - positive]})
-        drawn += [
-            (image, number) for image in _order(audit, number, ids, cell, expert)[:sample_size].tolist()
-        ]
-    if not drawn:
+def start(
+    audited: Run | Release,
+    sample_size: int = DEFAULT_SIZE,
+    choice: str = "",
+    *,
+    each_cell: bool = False,
+    user: User | None,
+) -> Audit:
+    """A run is audited on the labels that it gave, and a release on all of its own, the expert's included."""
+    audit = Audit(sample_size=sample_size, created_by=user)
+    if isinstance(audited, Run):
+        audit.project_id, audit.synset, audit.run = audited.synset.project_id, audited.synset, audited
+        labels = _of_run(audit, audited, choice)
+        pool = labels[~labels["known"]]
+    else:
+        audit.project_id, audit.release = audited.project_id, audited
+        pool = labels = _of_release(audit, audited)
+    if not len(pool):
         raise InputError(
-            "The run saw an expert's label on every image with votes, so there is nothing left to audit. "
+            "The run saw an expert's label on every image that it labelled, so there is nothing left to audit. "
             "To measure the labels themselves, make a release and audit that."
         )
+    rng, cell = np.random.default_rng(), np.where(pool["known"], APART, pool["cell"])
+    strata = error_rate.draw(pool["doubt"], cell, sample_size, rng, each=each_cell)
+    audit.strata = [{"size": len(s.order), "planned": s.planned, "cell": s.cell} for s in strata]
+    audit.cells = [] if strata[0].cell is None else _count_cells(labels)
+    audit.doubt = float(pool["doubt"].sum())
+    kept = [pool[s.order[: s.planned * _RESERVE]] for s in strata]
+    orders = [table(part=rows["part"], row=rows["row"]) for rows in kept]
+    first = _describe(audit, {number: orders[number][: s.planned] for number, s in enumerate(strata)})
     with transaction.atomic():
+        audit.arrays = Arrays.store(audit.project_id, {str(n): order for n, order in enumerate(orders)})
         audit.save()
-        Sample.objects.bulk_create(
-            Sample(audit=audit, image_id=image, cell=number)
-            for image, number in np.random.default_rng(audit.seed).permutation(drawn).tolist()
-        )
+        Drawn.objects.bulk_create([first[i] for i in rng.permutation(len(first))], batch_size=500)
     return audit
 
 
-def keep_whole(audit: Audit, number: int) -> None:
-    """Make a cell's sample the first images of its random order that can be seen. The caller holds the lock."""
-    drawn = audit.samples.filter(cell=number)
-    seen = list(drawn.exclude(finding=Finding.UNSEEN).order_by("pk").values_list("pk", flat=True))
-    spare = drawn.filter(pk__in=seen[audit.sample_size :])
+@transaction.atomic
+def delete(audit: Audit) -> None:
+    audit.delete()
+    audit.arrays.delete()
+
+
+def keep_whole(audit: Audit, stratum: int) -> None:
+    """Make a stratum's sample the first labels of its order that can be seen. The caller holds the lock."""
+    drawn, planned = audit.sample.filter(stratum=stratum), audit.strata[stratum]["planned"]
+    seen = list(drawn.exclude(finding=Mark.UNSEEN).order_by("pk").values_list("pk", flat=True))
+    spare = drawn.filter(pk__in=bulk.among(seen[planned:]))
     spare.filter(finding="").delete()
-    drawn.update(spare=False)
+    drawn.filter(spare=True).update(spare=False)
     spare.update(spare=True)
-    if len(seen) < audit.sample_size:
-        order = _order(audit, number, *_images(audit))
-        unused = order[~np.isin(order, list(drawn.values_list("image", flat=True)))]
-        Sample.objects.bulk_create(
-            Sample(audit=audit, image_id=image, cell=number)
-            for image in unused[: audit.sample_size - len(seen)].tolist()
-        )
+    if len(seen) < planned:
+        used = {(part or 0, row) for part, row in drawn.values_list("part", "row")}
+        order = audit.arrays.read(str(stratum), 0, len(used) + planned - len(seen))
+        unused = order[[place not in used for place in order.tolist()]]
+        Drawn.objects.bulk_create(_describe(audit, {stratum: unused[: planned - len(seen)]}), batch_size=500)
 
 
-def _place_of(choice: str, names: list[str]) -> int:
+def _of_run(audit: Audit, run: Run, choice: str) -> Table:
+    if run.arrays_id is None:
+        raise InputError("Only a finished run can be audited.")
+    names = list(Question(audit).names.values())
     if len(names) < 2:
         raise InputError("Every vote is the same, so no method can differ from majority vote.")
-    if choice:
-        if fold(choice) not in map(fold, names):
-            raise InputError(f"{choice!r} is not a choice of this run. Use one of: {', '.join(names)}.")
-        return list(map(fold, names)).index(fold(choice))
-    if (usual := usual_choice(names)) is None:
-        raise InputError(f"Name the choice to audit against the rest: {', '.join(names)}.")
-    return usual
+    places = {fold(name): i for known in (run.seen.choice_names, names) for i, name in enumerate(known)}
+    if choice and fold(choice) not in places:
+        raise InputError(f"{choice!r} is not a choice of this run. Use one of: {', '.join(names)}.")
+    audit.choice = places[fold(choice)] if choice else usual_choice(names)
+    found, majority = run.results.read("images"), run.seen.arrays.read("images")["majority"]
+    known, sure = found["expert"] != UNLABELLED, found["probabilities"][np.arange(len(found)), found["label"]]
+    label = np.where(known, found["expert"], found["label"])
+    labels = _labels(0, majority, label, sure, known, audit.choice)
+    if audit.choice is not None:  # A known image is counted where the run put it.
+        labels["cell"] = cells_of(majority, found["label"], audit.choice)
+    return labels[label != UNLABELLED]
 
 
-def _images(audit: Audit) -> tuple[Ints, Ints, Ints]:
-    """Each image's id, its cell, and the expert label that the run saw. One with no vote is in no cell."""
-    images, found = audit.run.seen.arrays.read("images"), audit.run.results.read("images")
-    cell = 2 * (images["majority"] == audit.choice) + (found["label"] == audit.choice)
-    return images["id"], np.where(images["majority"] < 0, -1, cell), found["expert"]
+def _of_release(audit: Audit, release: Release) -> Table:
+    """Its synsets make one table of yes against no if all have a yes. Otherwise each label is its image's yes."""
+    choices = release.parts.values_list("choices", flat=True)
+    audit.choice = 1 if all(usual_choice(c) is not None for c in choices) else None
+    pieces = []
+    for part in parts_in_turn(release.parts.defer("card"), ["labels"]):
+        rows = part.arrays.read("labels")
+        known, sure = rows["source"] == SOURCES.index("expert"), frozen.label_probability(rows)
+        positive = None if audit.choice is None else usual_choice(part.choices)
+        pieces.append(_labels(part.pk, rows["majority"], rows["label"], sure, known, positive))
+    return np.concatenate(pieces)
 
 
-def _order(audit: Audit, number: int, ids: Ints, cell: Ints, expert: Ints) -> Ints:
-    pool = ids[(cell == number) & (expert == UNLABELLED)]
-    return np.random.default_rng([audit.seed, number + 1]).permutation(pool)
+def _labels(
+    part: int, majority: Ints, label: Ints, sure: Floats, known: Bools, positive: int | None
+) -> Table:
+    return table(
+        part=np.full(len(label), part),
+        row=np.arange(len(label), dtype=np.int32),
+        cell=cells_of(majority, label, positive),
+        # An expert's label has no probability. It is sampled like the surest of the others.
+        doubt=np.nan_to_num(1 - sure).clip(0, 1).astype(np.float32),
+        known=known,
+        accepted=label == (label if positive is None else positive),
+    )
+
+
+def _count_cells(labels: Table) -> list[dict[str, object]]:
+    cells: list[dict[str, object]] = []
+    for number in range(len(CELLS)):
+        inside = labels["cell"] == number
+        accepted = labels["accepted"][inside & labels["known"]]
+        cells.append({"images": int(inside.sum()), "known": [int(accepted.sum()), 0, int((~accepted).sum())]})
+    return cells
+
+
+def _describe(audit: Audit, places: Mapping[int, Table]) -> list[Drawn]:
+    """Unsaved rows for some (part, row) of each stratum, with all that judging and the report need."""
+    by_part = defaultdict(list)
+    for stratum, found in places.items():
+        for part_id, row in found.tolist():
+            by_part[part_id].append(Drawn(audit=audit, stratum=stratum, part_id=part_id or None, row=row))
+    if audit.run:
+        rows, values = [one.row for one in by_part[0]], [*Question(audit).names, ""]
+        images, labels = audit.run.seen.arrays.take("images", rows), audit.run.results.take("labels", rows)
+        for one, image, label in zip(by_part[0], images, labels, strict=True):
+            one.image_id, one.label, one.majority = int(image["id"]), values[label], values[image["majority"]]
+            one.positive = "" if audit.choice is None else values[audit.choice]
+        return by_part[0]
+    assert audit.release
+    parts = audit.release.parts.filter(pk__in=bulk.among(by_part)).defer("card")
+    for part in parts_in_turn(parts, ["labels", "image_keys", "locations"]):
+        rows = [one.row for one in by_part[part.pk]]
+        described = zip(part.arrays.take("labels", rows), FrozenLabels(part).images_at(rows), strict=True)
+        for one, (found, shown) in zip(by_part[part.pk], described, strict=True):
+            one.label, one.majority = str(found["label"]), str(found["majority"])
+            one.positive = "" if audit.choice is None else str(usual_choice(part.choices))
+            one.key, one.location, one.picture_id = shown.key, shown.location, shown.picture_id
+    return [one for drawn in by_part.values() for one in drawn]

@@ -1,4 +1,5 @@
 from collections import defaultdict
+from typing import Any
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -7,16 +8,21 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from aggregation import InputError
+from aggregation import InputError, error_rate
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.paging import Pager, whole_number
-from crowdweb.experts.audits import figures, judges, judging, reports, sampling
-from crowdweb.experts.audits.forms import AuditForm
-from crowdweb.experts.audits.models import Audit, Judgement
+from crowdweb.experts import experts
+from crowdweb.experts.audits import figures, judges, judging, questions, reports, sampling
+from crowdweb.experts.audits.forms import AuditForm, SizeForm
+from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.labelling import keys, screen
+from crowdweb.experts.models import ExpertLabel
+from crowdweb.releases.models import Release
 from crowdweb.synsets.models import Synset
+
+UNCORRECTED = "That choice no longer counts in the synset. The audit has your mark, and today's label stays."
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -25,10 +31,12 @@ def audits(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT if posted else Role.VIEWER)
     asked = whole_number(request, "run")
     run = asked or synset.runs.final_first().values_list("pk", flat=True).first()
-    form = AuditForm(synset, request.POST if posted else None, initial={"run": run})
+    initial = {"run": run, "sample_size": min(sampling.DEFAULT_SIZE, synset.current.image_count)}
+    form = AuditForm(synset, request.POST if posted else None, initial=initial)
     if form.is_valid():
         try:
-            return redirect("audit-judge", sampling.start(**form.cleaned_data, user=user_of(request)).pk)
+            audit = sampling.start(form.cleaned_data.pop("run"), **form.cleaned_data, user=user_of(request))
+            return redirect("audit-judge", audit.pk)
         except InputError as error:
             form.add_error(None, str(error))
     found = Audit.objects.whole().filter(synset=synset).order_by("-pk")
@@ -37,7 +45,7 @@ def audits(request: HttpRequest, pk: int) -> HttpResponse:
         "synset": synset,
         "form": form,
         "has_runs": synset.runs.done().exists(),
-        "reports": reports.summaries(list(found[pager.start : pager.stop])),
+        "reports": reports.of(found[pager.start : pager.stop]),
         "pager": pager,
         "open_keys": keys.open_count(synset),
         "starting": bool(posted or asked or not pager.total),
@@ -45,57 +53,111 @@ def audits(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "audits/audits.html", context, status=400 if posted else 200)
 
 
+@require_POST
+def start_of_release(request: HttpRequest, pk: int) -> HttpResponse:
+    release, form = fetch(request, Release.objects.visible(), pk, Role.EXPERT), SizeForm(request.POST)
+    if not form.is_valid():
+        raise InputError(f"The sample's size is a whole number from 1 to {sampling.MAX_SIZE:,}.")
+    return redirect("audit-judge", sampling.start(release, **form.cleaned_data, user=user_of(request)).pk)
+
+
 @require_safe
 @never_cache
 def report(request: HttpRequest, pk: int) -> HttpResponse:
     audit = fetch(request, Audit.objects.whole(), pk, Role.VIEWER)
-    summary = reports.summary(audit)
-    context = {
-        "synset": audit.synset,
-        "audit": audit,
-        "report": summary,
-        "measures": figures.measures(summary),
-        "open_keys": keys.open_count(audit.synset),
-        "final": audit.synset.runs.final_first().only("method", "parameters", "synset").first(),
-    }
+    (found,) = reports.of([audit])
+    context = _around(audit) | {"report": found}
+    if found.complete:
+        context |= _findings(request, found)
+    if found.complete and audit.synset:
+        context["open_keys"] = keys.open_count(audit.synset)
+        context["final"] = audit.synset.runs.final_first().only("method", "parameters", "synset").first()
     return render(request, "audits/report.html", context)
 
 
 @never_cache  # Or Back would show marks as they were.
 @require_http_methods(["GET", "HEAD", "POST"])
 def judge(request: HttpRequest, pk: int) -> HttpResponse:
-    audit = fetch(request, Audit.objects.whole(), pk, Role.EXPERT)
-    user = user_of(request)
+    audit, user = fetch(request, Audit.objects.whole(), pk, Role.EXPERT), user_of(request)
     if request.method == "POST":
-        image, answer = screen.answer_from(request, audit.synset)
-        judging.judge(audit, user, [(image, answer)], screen.given_at(request))
-        items = _items(audit, user)
-        differs = any(item.image.pk == image and item.others == judges.DIFFERS for item in items)
-        return screen.reply(items, notice=judges.DIFFERENCE if differs else "")
-    context = screen.context(audit.synset, _items(audit, user), reverse("audit-judge", args=[pk]))
-    return render(request, "audits/judge.html", context | {"audit": audit})
+        drawn, value = screen.item_from(request), request.POST.get("answer", "")
+        uncorrected = judging.judge(audit, user, {drawn: value}, screen.given_at(request))
+        asked, items = _screen(audit, user)
+        differs = any(item.id == drawn and item.others == judges.DIFFERS for item in items)
+        notice = judges.DIFFERENCE if differs else UNCORRECTED if uncorrected else ""
+        return screen.reply(items, asked if audit.release else None, notice)
+    asked, items = _screen(audit, user)
+    context = screen.mixed_context(asked, items, reverse("audit-judge", args=[pk])) | _around(audit)
+    return render(
+        request, "audits/judge.html", context | {"options": asked[0].options if audit.synset else []}
+    )
 
 
 @require_POST
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     audit = fetch(request, Audit.objects.whole(), pk, Role.ADMIN)
-    audit.delete()
+    sampling.delete(audit)
     messages.success(request, "The audit is deleted. The final labels keep its corrections.")
-    return redirect("audits", audit.synset_id)
+    return redirect(audit.release) if audit.release else redirect("audits", audit.synset_id)
 
 
-def _items(audit: Audit, user: User) -> list[screen.Item]:
-    """Only what this audit's judges said: a label from a review or another audit would unblind them."""
-    own, findings = {}, defaultdict(list)
-    for judgement in Judgement.objects.filter(sample__audit=audit):
-        findings[judgement.sample_id].append(judgement.finding)
-        if judgement.user_id == user.pk:
-            own[judgement.sample_id] = judgement.answer
-    samples = list(audit.samples.select_related("image").order_by("pk"))
-    first_drawn = sum(min(cell["images"] - sum(cell["known"]), audit.sample_size) for cell in audit.cells)
-    return [
+def _around(audit: Audit) -> dict[str, Any]:
+    """An audit's pages stand under its synset's tabs, or else its project's."""
+    base = "synsets/base.html" if audit.synset else "projects/base.html"
+    return {"audit": audit, "base": base, "project": audit.project, "synset": audit.synset}
+
+
+def _findings(request: HttpRequest, report: reports.Report) -> dict[str, Any]:
+    """All that would tell a judge of the labels, and so waits for the end."""
+    audit, asked = report.audit, report.asked
+    sample = audit.sample.filter(spare=False).select_related("image").order_by("pk")
+    wrong = [one for one in sample if one.finding.isdigit() and one.finding != one.label]
+    pager = Pager.of(request, len(wrong))
+    classes = [row for row in report.classes if row["precision"] or row["recall"]]
+    choices = audit.release.parts.values_list("choices", flat=True) if audit.release else [asked[None].names]
+    weights = report.weights(report.judged)
+    return {
+        "wrong": [
+            (one.shown, of.title, of.name_of(one.label), of.name_of(one.finding))
+            for one in wrong[pager.start : pager.stop]
+            for of in [asked[one.part_id]]
+        ],
+        "pager": pager,
+        "classes": classes,
+        "unmeasured": sum(map(len, choices)) - sum(row["synset"] is not None for row in classes),
+        "weighted": len(weights) and weights.max() > 1.2 * weights.min(),
+        "enough": error_rate.ENOUGH,
+        "comparison": report.comparison,
+        "measures": report.comparison and figures.measures(report.comparison),
+    }
+
+
+def _screen(audit: Audit, user: User) -> tuple[list[screen.Question], list[screen.Item]]:
+    """Of labels, only what this audit's judges said: one from a review or another audit would unblind them."""
+    sample, asked = list(audit.sample.select_related("image").order_by("pk")), questions.of(audit)
+    said: dict[int, dict[int, str]] = defaultdict(dict)
+    marks = ExpertLabel.objects.filter(drawn__audit=audit)
+    for drawn, judge, answer in marks.values_list("drawn", "user", "answer"):
+        said[drawn][judge] = answer
+    # In the order of the sample, so that a stand-in's synset moves no other's place.
+    places = {pk: place for place, pk in enumerate(dict.fromkeys(one.part_id for one in sample))}
+    first_drawn = sum(stratum["planned"] for stratum in audit.strata)
+    items = [
         screen.Item(
-            sample.image, own.get(sample.pk, ""), judges.remark(findings[sample.pk], sample.pk in own)
+            one.shown,
+            said[one.pk].get(user.pk, ""),
+            judges.remark(said[one.pk].values(), own=user.pk in said[one.pk]),
+            id=one.pk,
+            question=places[one.part_id],
         )
-        for sample in judges.in_own_order(samples, first_drawn, audit.synset.project_id, user)
+        for one in judges.in_own_order(sample, first_drawn, audit.project_id, user)
     ]
+    return [_on_screen(asked[part]) for part in places], items
+
+
+def _on_screen(question: questions.Question) -> screen.Question:
+    choices = [offer._asdict() | {"id": value} for value, offer in question.offers.items()]
+    definition = (
+        question.part.card["definition"] if question.part else getattr(question.synset, "definition", "")
+    )
+    return screen.Question(question.title, definition, experts.options_of(choices))

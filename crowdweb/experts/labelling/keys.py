@@ -14,8 +14,7 @@ from aggregation import contentious, methods
 from aggregation.votes import Bools, Ints
 from crowdweb.accounts.models import User
 from crowdweb.experts import experts
-from crowdweb.experts.labelling.models import KeyImage
-from crowdweb.experts.models import Mark, Source, Verdict
+from crowdweb.experts.models import Drawn, Mark, Source, Verdict
 from crowdweb.runs import starting
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Snapshot, Synset
@@ -75,15 +74,15 @@ def draw(synset: Synset, proposed: Sequence[int]) -> None:
         lost = [key.round for key in listed(synset).filter(image__in=gone.tolist(), mark=None)]
         synset.key_images.filter(image__in=gone.tolist()).delete()
         spare = (image for image in proposed if image not in stored)
-        KeyImage.objects.bulk_create(
-            KeyImage(synset=synset, image_id=image, round=number)
+        Drawn.objects.bulk_create(
+            Drawn(synset=synset, image_id=image, round=number)
             for number, image in zip(lost, spare, strict=False)
         )
     else:
         synset.key_images.all().delete()
         synset.rounds.all().delete()
     if not synset.key_images.exists():
-        KeyImage.objects.bulk_create(KeyImage(synset=synset, image_id=image) for image in proposed)
+        Drawn.objects.bulk_create(Drawn(synset=synset, image_id=image) for image in proposed)
 
 
 def label(

@@ -12,7 +12,7 @@ from aggregation import InputError, methods, teaching
 from aggregation.votes import UNLABELLED, Ints
 from crowdweb.accounts.models import User
 from crowdweb.experts.labelling import keys
-from crowdweb.experts.labelling.models import KeyImage
+from crowdweb.experts.models import Drawn
 from crowdweb.runs import starting
 from crowdweb.runs.labels import RunLabels
 from crowdweb.runs.models import BY_DEFAULT, Run
@@ -88,8 +88,8 @@ def add(synset: Synset, user: User | None = None) -> None:
         # Two people at once draw the same round, which is then there already.
         if synset.key_images.filter(round__gt=now.round).exists():
             return
-        KeyImage.objects.bulk_create(
-            (KeyImage(synset=synset, image_id=image, round=now.round + 1) for image in drawn),
+        Drawn.objects.bulk_create(
+            (Drawn(synset=synset, image_id=image, round=now.round + 1) for image in drawn),
             ignore_conflicts=True,
         )
         # What has changed since the latest run must not be credited to the round.

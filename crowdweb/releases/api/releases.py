@@ -15,10 +15,10 @@ from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core.api import Accepted, Id, PageQuery, page, page_of_rows, paged, valid
 from crowdweb.core.downloads import download
+from crowdweb.experts.audits import reports
 from crowdweb.experts.audits.api import AuditLineSerializer, EstimateSerializer
 from crowdweb.releases import cards, comparing, deleting, freezing
 from crowdweb.releases.api.labels import NestedPageQuery, nested_cursor
-from crowdweb.releases.auditing import reports
 from crowdweb.releases.models import KINDS, Comparison, Release
 from crowdweb.releases.paragraph import paragraph
 from crowdweb.releases.reading import in_turn

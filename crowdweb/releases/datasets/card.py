@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from crowdweb.core.templatetags.pages import counted
-from crowdweb.releases.auditing import reports
+from crowdweb.experts.audits import reports
 from crowdweb.releases.datasets.entries import MANY_CLASSES
 from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.paragraph import paragraph

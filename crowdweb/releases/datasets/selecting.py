@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from aggregation.votes import Ints
-from crowdweb.experts.models import Mark, Verdict
+from crowdweb.experts.models import Drawn, Mark, Verdict
 from crowdweb.releases import frozen, selection
 from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.datasets.recipes import yes_of
 from crowdweb.releases.frozen import FrozenLabels
-from crowdweb.releases.models import Drawn
 from crowdweb.releases.reading import parts_in_turn
 from crowdweb.releases.selection import IN, MARKS, reason
 from crowdweb.synsets import bulk

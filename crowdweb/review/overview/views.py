@@ -15,10 +15,10 @@ from crowdweb.collecting.models import State
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.jobs.models import PENDING
 from crowdweb.core.paging import Pager
+from crowdweb.experts.audits import measured
 from crowdweb.experts.labelling import rounds
 from crowdweb.experts.models import Mark, Source
 from crowdweb.imports import adding
-from crowdweb.releases import measured
 from crowdweb.review.overview import counts, listing
 from crowdweb.runs import outcomes, starting
 from crowdweb.runs.labels import FinalLabels

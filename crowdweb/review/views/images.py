@@ -19,7 +19,7 @@ from crowdweb.accounts.projects.models import Role
 from crowdweb.core.paging import Pager, whole_number
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.experts import experts
-from crowdweb.releases import measured
+from crowdweb.experts.audits import measured
 from crowdweb.review import doubts, explaining, forms, judging, past, reasons, tiles
 from crowdweb.review.views.runs import in_method_order
 from crowdweb.runs.labels import FinalLabels

@@ -14,8 +14,8 @@ from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.paging import Pager, whole_number
+from crowdweb.experts.audits import measured
 from crowdweb.experts.labelling import keys
-from crowdweb.releases import measured
 from crowdweb.review import findings, past, reasons, thresholds, tiles
 from crowdweb.review.comparing import Comparison
 from crowdweb.review.crosstab import Crosstab, Selection

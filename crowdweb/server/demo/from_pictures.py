@@ -16,9 +16,9 @@ from crowdweb.collecting import managing, simulation
 from crowdweb.core.jobs import runner
 from crowdweb.core.jobs.models import PENDING
 from crowdweb.core.jobs.sweep import sweep
+from crowdweb.experts.audits import judging, sampling
 from crowdweb.imports import adding
 from crowdweb.releases import freezing
-from crowdweb.releases.auditing import judging, sampling
 from crowdweb.releases.datasets import building, recipes
 from crowdweb.releases.models import Release
 from crowdweb.server.demo import outlines, subjects

@@ -100,6 +100,8 @@ def delete_synset(context: JobContext) -> None:
         arguments["image_set"] = synset.image_set_id
         if heir := synset.image_set.synsets.exclude(pk=synset.pk).order_by("pk").first():
             synset.vector_sets.filter(kind=Kind.FEATURES).update(synset=heir)
+        # A release outlives its synsets, and so do its audits' marks.
+        synset.expert_labels.filter(drawn__part__isnull=False).update(synset=None, image=None, choice=None)
         tables = list(deleting.tables_of(Synset))
         # Rows do not take their arrays with them. The job notes those first, for another attempt to find.
         arguments["arrays"] = sorted({*arguments.get("arrays", []), *_arrays_of(synset, tables)})

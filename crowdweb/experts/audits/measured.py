@@ -1,18 +1,15 @@
 """How many of a run's labels are wrong, where an audit has measured it. A method's own guess is often far too low."""
 
-from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 import numpy as np
-from django.db.models import Exists, OuterRef
 
 from aggregation import error_rate
 from aggregation.audit import Estimate
 from crowdweb.core.templatetags.pages import counted, percent
-from crowdweb.experts.audits import judges
-from crowdweb.experts.audits.models import Audit, Finding, Judgement, Sample
-from crowdweb.releases.auditing import reports
-from crowdweb.releases.models import Part, ReleaseAudit
+from crowdweb.experts.audits import reports
+from crowdweb.experts.audits.models import Audit
+from crowdweb.releases.models import Part
 from crowdweb.runs.models import Run
 
 #: With fewer of a release's judgements than this in a synset, the whole release's rate says more about it.
@@ -41,46 +38,25 @@ def wrong_labels(run: Run) -> Measured | None:
 
 
 def _from_audit(run: Run) -> Measured | None:
-    waiting = Sample.objects.filter(audit=OuterRef("pk"), finding="")
-    audits = Audit.objects.whole().filter(
-        ~Exists(waiting), synset=run.synset_id, run__method=run.method, run__lte=run.pk
-    )
-    audit = audits.order_by("-run", "-sample_size", "-pk").first()
+    audits = Audit.objects.whole().filter(synset=run.synset_id, run__method=run.method, run__lte=run.pk)
+    audit = audits.finished().order_by("-run", "-judged", "-pk").first()
     if audit is None:
         return None
-    seen, said = audit.run.seen, defaultdict(list)
-    judgements = Judgement.objects.filter(sample__audit=audit, sample__spare=False).exclude(
-        finding=Finding.UNSEEN
-    )
-    for image, cell, answer in judgements.values_list("sample__image", "sample__cell", "answer"):
-        said[image, cell].append(answer)
-    if not said:
-        return None
-    # An answer names a choice, so with many choices it tells of more than the audited one.
-    labels = audit.run.results.take("labels", seen.image_rows([image for image, _ in said])).tolist()
-    places, judged, wrong = seen.choice_index, Counter[int](), Counter[int]()
-    for ((_, cell), answers), label in zip(said.items(), labels, strict=True):
-        answer = judges.agreed(answers)
-        judged[cell] += 1
-        wrong[cell] += answer.isdigit() and places.get(int(answer)) != label
-    pools = [cell["images"] - sum(cell["known"]) for cell in audit.cells]
-    strata = [error_rate.Stratum(pools[cell], judged[cell], wrong[cell]) for cell in judged]
-    size, own = sum(stratum.size for stratum in strata), audit.run_id == run.pk
-    source = "An audit" if own else "An audit of an earlier run"
-    return _measured(
-        error_rate.share(strata), size, wrong.total(), len(said), audit.get_absolute_url(), source, own
-    )
+    (report,), own = reports.of([audit]), audit.run_id == run.pk
+    source, wrong = "An audit" if own else "An audit of an earlier run", sum(row.wrong for row in report.rows)
+    url = audit.get_absolute_url()
+    return _measured(report.error_rate, report.labels, wrong, len(report.judged), url, source, own)
 
 
 def _from_release(run: Run) -> Measured | None:
     parts = Part.objects.filter(synset=run.synset_id, card__method=run.method)
-    audits = reports.finished(ReleaseAudit.objects.filter(release__in=parts.values("release")))
+    audits = Audit.objects.whole().filter(release__in=parts.values("release")).finished()
     audit = audits.filter(release__in=parts.filter(card__run=run.pk).values("release")).first()
     own = audit is not None
-    audit = audit or audits.order_by("-release__frozen", "-sample_size", "-pk").first()
-    if audit is None:
+    audit = audit or audits.order_by("-release__frozen", "-judged", "-pk").first()
+    if audit is None or audit.release is None:
         return None
-    report, part = reports.Report(audit), parts.get(release=audit.release_id)
+    (report,), part = reports.of([audit]), parts.get(release=audit.release)
     rate, release, url = report.error_rate, audit.release, audit.get_absolute_url()
     rows = [row for row in report.judged if row.part == part.pk]
     wrong = np.array([row.wrong for row in rows], dtype=bool)
