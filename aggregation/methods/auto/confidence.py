@@ -16,7 +16,7 @@ from aggregation.methods.weighted import sums
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints, Votes
 
 #: Shared mistakes for each dissenting vote: on the image, and in the whole crowd.
-OWN_DISSENT, USUAL_DISSENT = 0.9, 0.5
+OWN_DISSENT, USUAL_DISSENT = 0.8, 0.6
 #: Half of that holds once kinds foretell unseen votes better by so much log-likelihood a vote.
 DEPENDENT_GAIN = 0.0015
 #: Where they foretell no better, the share that holds is the share of votes that dissent, up to this.
