@@ -121,7 +121,7 @@ def compare(
     )
     for crowd, figures in zip(sets, rows.tolist(), strict=True):
         row(crowd.name, *figures)
-    row("**Mean**", *rows.mean(axis=0).tolist())
+    row("**Mean**", *rows.mean(axis=0)[:-1].tolist(), "")
     print(f"\nOf all settled images, {asked[:, step, 2].sum() / asked[:, step, 1].sum():.3f} are right.")
     lines = {
         "Crowdweb": (steps, asked[:, :, 0].mean(axis=0)),
