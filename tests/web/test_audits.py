@@ -357,6 +357,12 @@ def test_one_sample_gives_the_error_rate_too(api, web, expert, run):
     assert ExpertLabel.objects.filter(source=Source.AUDIT).count() == 92
 
 
+def test_the_smallest_sample_still_reaches_every_cell(api, web, expert, run):
+    web(expert).post(reverse("audits", args=[run.synset_id]), {"run": run.pk, "sample_size": 1})
+    report = api(expert).get(reverse("api:audit", args=[Audit.objects.get().pk])).json()
+    assert [cell["planned"] for cell in report["cells"]] == [1, 1, 1, 1]
+
+
 def change_choices(synset, **changes):
     by_name = {choice.name: choice.pk for choice in synset.choices.all()}
     edits = [{"id": by_name[name], "name": name} | change for name, change in changes.items()]

@@ -12,6 +12,7 @@ from crowdweb.experts.audits import judges
 from crowdweb.experts.audits.models import Audit
 
 _SIDES = ("majority", "method")
+_SEEN = "the run saw the expert's label"
 
 
 class Row(NamedTuple):
@@ -65,7 +66,8 @@ def table(audit: Audit, name: str, sample: Sequence[Row], complete: bool) -> dic
             | {"planned": sum(marks.values()) + tally[""], "judged": sum(marks.values())}
             | {"unseen": tally["unseen"], **marks}
         )
-    figures = _figures(name, rows, {side: cells(side) for side in (*_SIDES, "gain")}, complete)
+    told = _SEEN if audit.run_id else "the label is an expert's"
+    figures = _figures(name, rows, {side: cells(side) for side in (*_SIDES, "gain")}, complete, told)
     for side in _SIDES if audit.choice is None else ():
         figures[side] |= {"missed": None, "known": sum(row["known"] for row in rows)}
     known_images = {"images": sum(row["known"] for row in rows), "majority_wrong": overturned}
@@ -96,7 +98,7 @@ def _cell(size: int, accepting: Sequence[str], tally: Counter[str]) -> Cell:
 
 
 def _figures(
-    name: str, rows: list[dict[str, Any]], cells: dict[str, list[Cell]], complete: bool
+    name: str, rows: list[dict[str, Any]], cells: dict[str, list[Cell]], complete: bool, told: str = _SEEN
 ) -> dict[str, Any]:
     """All that judges the method."""
     comparison = replace(statistics.compare(cells["gain"], "method"), complete=complete)
@@ -117,7 +119,7 @@ def _figures(
         "majority": line("majority vote", "majority"),
         "gain": asdict(comparison.gain),
         "verdict": comparison.verdict if complete else None,
-        "sentence": _sentence(name, comparison, sum(row["images"] for row in differing) - known, known),
+        "sentence": _sentence(name, comparison, sum(row["images"] for row in differing) - known, known, told),
     }
 
 
@@ -129,17 +131,17 @@ def _blind(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [row | dict.fromkeys(hidden) for row in rows]
 
 
-def _sentence(name: str, comparison: statistics.Comparison, differing: int, known: int) -> str:
+def _sentence(name: str, comparison: statistics.Comparison, differing: int, known: int, told: str) -> str:
     """The method and the majority differ on `differing` images that count, and on `known` ones that don't."""
     if not comparison.complete:
         return (
             "There is no verdict until the whole sample is judged: stopping early would find false winners."
         )
     if differing:
-        apart = f" That leaves out {counted(known, 'image')} where they differ and the run saw the expert's label."
+        apart = f" That leaves out {counted(known, 'image')} where they differ and {told}."
         return _verdict(name, comparison) + (apart if known else "")
     if known:
-        return f"{name} and majority vote differ only where the run saw the expert's label, so neither beats the other."
+        return f"{name} and majority vote differ only where {told}, so neither beats the other."
     return f"{name} and majority vote recognise the very same images, so neither beats the other."
 
 

@@ -50,6 +50,8 @@ def start(
         audit.project_id, audit.synset, audit.run = audited.synset.project_id, audited.synset, audited
         labels = _of_run(audit, audited, choice)
         pool = labels[~labels["known"]]
+        # Its report always has the comparison, which takes an image from every cell.
+        sample_size = sample_size if each_cell else max(sample_size, len(np.unique(pool["cell"])))
     else:
         audit.project_id, audit.release = audited.project_id, audited
         pool = labels = _of_release(audit, audited)
