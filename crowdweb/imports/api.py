@@ -177,6 +177,11 @@ class VotesQuery(serializers.Serializer):
         required=False,
         help_text="For a new synset whose keys have pictures in another: whether they are the same images.",
     )
+    images_of = serializers.CharField(
+        required=False,
+        max_length=ANSWER_SIZE,
+        help_text="For a new synset: the one whose images it is about.",
+    )
 
 
 class Votes(ProjectVotes):
@@ -198,5 +203,6 @@ class Votes(ProjectVotes):
         writer.writeheader()
         writer.writerows(dict(zip(vote, escape_row(vote.values()), strict=True)) for vote in votes)
         mapping = {"synset_column" if name == "synset" else name: name for name in columns}
-        mapping |= {"format": "table", "encoding": "utf-8", "on_clash": query.get("on_clash")}
+        mapping |= {"format": "table", "encoding": "utf-8"}
+        mapping |= {name: query.get(name) for name in ("on_clash", "images_of")}
         return _started(feeding.add(project, text.getvalue().encode(), mapping, user=user_of(request)))

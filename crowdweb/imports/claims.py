@@ -128,11 +128,12 @@ class Stock:
         self, image_set: int | None, new: Iterable[Candidate], old: Iterable[Candidate], size: int
     ) -> Claim:
         """For the `new` images of a set, which has `size` with them. With no set, it is a new one."""
-        claim = Claim()
+        claim, new = Claim(), list(new)
         found = self._matches(image for image in new if not image.picture) if self.sizes else {}
         if not found:
             return claim
         # An upload that fits the set's older images, and gave them nothing, was kept apart from them.
+        old = list(old)
         apart = {pk for pk in self._matches(old) if (pk, image_set) not in self.feeds}
         showing = _showing(
             {file.picture for own in found.values() for _, files in own for file in files}, image_set
@@ -171,10 +172,14 @@ class Stock:
                 claim.unsure[upload].append(image._replace(picture=files[0].picture))
         for upload, shared in used.items():
             for image, file, pk in shared:
-                if image.id not in claim.taken and (upload, image_set) not in self.feeds:
+                if (upload, image_set) in self.feeds:  # Its keys are known to be this upload's.
+                    if (upload, file.picture) in self.offered:
+                        claim.taken.setdefault(image.id, [(upload, file)])
+                elif image.id not in claim.taken:
                     claim.if_shared[image.id] = [(upload, file)]
                     claim.used[pk].append(image._replace(picture=file.picture))
-        return claim
+        # A new set most of whose images have their pictures is no other's, though a few are missing.
+        return Claim(claim.taken) if not old and 2 * (len(new) - len(claim.taken)) < size else claim
 
     def _matches(self, images: Iterable[Candidate]) -> dict[int, list[tuple[Candidate, list[File]]]]:
         """By upload, each image with its picture, or with all that it could be."""

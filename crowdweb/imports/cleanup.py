@@ -13,7 +13,7 @@ from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import PENDING, Job, Status
 from crowdweb.core.jobs.runner import JobContext
-from crowdweb.imports import uploads
+from crowdweb.imports import homes, uploads
 from crowdweb.imports.models import HeldPicture, Import, State, Upload
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Picture
@@ -63,6 +63,7 @@ def _remove(context: JobContext, source: Import) -> None:
         HeldPicture.objects.filter(upload__source=source).delete()
         if source.state != State.UNDONE:
             source.synsets.clear()
+            homes.move_back(source)
     leftovers.remove(context, source.vote_source)
     with context.atomic(cleaning_up=True):
         Import.objects.filter(pk=source.pk).update(needs_cleanup=False)

@@ -170,9 +170,12 @@ class Destinations:
         for twin in saved_mappings.earlier(upload, State.UNDONE).filter(sha256=upload.sha256):
             for file in twin.found.get("files", [])[number : number + 1]:
                 # After an undo, only to the synset of its own name: the name that it was given may be the mistake.
-                is_back = twin.source.state == State.DONE or (
-                    file["synset"] == name and not self._named(name)
-                )
+                # Where its synset was deleted, another may have the name by now.
+                is_free = not self._named(file["synset"])
+                if twin.source.state == State.DONE:
+                    is_back = is_free or twin.source.synsets.filter(key=file["synset"]).exists()
+                else:
+                    is_back = is_free and file["synset"] == name
                 if file["question"] == question and file["synset"] and is_back:
                     return Destination(file["synset"])
         for other in self._files:

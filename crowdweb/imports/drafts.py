@@ -39,7 +39,7 @@ def correct(upload: Upload, kind: str, mapping: dict[str, Any], together: bool) 
     """Save what was said of a draft's file. Gives whether that changed anything.
 
     The other files with its header are read in the same way, and those of its synset take its name and its
-    renamed answers too.
+    renamed answers too. Files that were given to that synset follow it to its new name.
     With `together`, they all go to its synset.
     """
     source = upload.source
@@ -50,21 +50,21 @@ def correct(upload: Upload, kind: str, mapping: dict[str, Any], together: bool) 
         name: after.get(name) for name in before.keys() | after.keys() if before.get(name) != after.get(name)
     }
     synset, is_changed = upload.found.get("synset"), False
+    chosen = mapping.get("synset") or (synset if together else None)
+    goal = {"synset": chosen} if chosen else {}
     for other in source.uploads.all():
-        wanted = other.kind, other.mapping
+        new_kind, new = other.kind, other.mapping
         if other == upload:
-            wanted = kind, mapping
-        elif not upload.is_like(other):
-            continue
-        else:
-            joins = together or (synset and other.found.get("synset") == synset)
-            new = other.mapping | {
-                name: value for name, value in changed.items() if joins or name != "answers"
-            }
-            wanted = (kind, {name: value for name, value in new.items() if value is not None})
-        if together or (synset and other.found.get("synset") == synset and mapping.get("synset")):
-            wanted = wanted[0], wanted[1] | {"synset": mapping.get("synset") or synset}
-        if wanted != (other.kind, other.mapping):
-            Upload.objects.filter(pk=other.pk).update(kind=wanted[0], mapping=wanted[1])
+            new_kind, new = kind, mapping | goal
+        elif other.kind != Kind.VOTES:
+            new = new | goal if synset and new.get("synset") == synset else new
+        elif upload.is_like(other) and kind == upload.kind:  # What a table holds is said of each.
+            if together or (synset and other.found.get("synset") == synset):
+                new = new | changed | goal
+            else:
+                new = new | {name: value for name, value in changed.items() if name != "answers"}
+            new = {name: value for name, value in new.items() if value is not None}
+        if (new_kind, new) != (other.kind, other.mapping):
+            Upload.objects.filter(pk=other.pk).update(kind=new_kind, mapping=new)
             is_changed = True
     return is_changed

@@ -81,7 +81,7 @@ def _store(upload: Upload, batches: list[readers.Batch], report: Report) -> None
     source.source = own = project.sources.create()
     staging = Staging(own, nullcontext)
     home = Homes(project).choose(upload, NAME, NAME, batches[0])
-    home.begin(staging)
+    home.begin(staging, source)
     for batch in batches:
         staging.add(batch, NAME)
     votes.check_addresses(upload, staging)

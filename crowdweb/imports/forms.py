@@ -11,6 +11,7 @@ from aggregation.readers.contract import ANSWER_SIZE
 from aggregation.readers.mapping import FORMATS
 from crowdweb.imports.models import Kind, Upload
 from crowdweb.imports.opening import USABLE
+from crowdweb.imports.pictures import ADDS_TO
 from crowdweb.synsets.models import key_digest
 
 _COLUMNS = {
@@ -254,6 +255,8 @@ class MappingForm(forms.Form):
             other = (
                 "kind" if field == "worker" else "synset" if field.startswith("on_") or self.options else ""
             )
+            if ADDS_TO in self.upload.source.changes:
+                return []
             if other == "synset":
                 self.fields[other].label = (
                     "Name the synset" if is_votes else "Or name the synset that it is for"

@@ -17,7 +17,7 @@ from crowdweb.accounts.projects.models import Project
 from crowdweb.imports import assigning
 from crowdweb.imports.assigning import Candidate
 from crowdweb.imports.claims import Claim, Stock
-from crowdweb.imports.models import Upload
+from crowdweb.imports.models import Import, Upload
 from crowdweb.imports.opening import Opened
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Synset
@@ -27,6 +27,8 @@ from crowdweb.votes.staging import Staging, same_file
 
 #: A file's home is chosen by so many of its first images and synsets.
 _IMAGES, _SYNSETS = 5000, 200
+#: In `Import.changes`: synset id → the image set that it had.
+_MOVED = "moved"
 
 
 @dataclass(eq=False)
@@ -47,14 +49,14 @@ class Home:
     #: If its synsets have no images yet, what the first ones get of the stored pictures.
     claim: Claim | None = None
 
-    def begin(self, staging: Staging) -> None:
+    def begin(self, staging: Staging, source: Import) -> None:
         """Inside a transaction, before a file's votes are staged."""
         staging.next_file(self.image_set)
-        self.image_set = staging.image_set() if self.moving else self.image_set
         if self.moving:
-            Synset.objects.filter(pk__in=[synset.pk for synset in self.moving]).update(
-                image_set=self.image_set
-            )
+            self.image_set = staging.image_set()
+            _move(self.moving, self.image_set)
+            source.changes.setdefault(_MOVED, {}).update({str(s.pk): s.image_set_id for s in self.moving})
+            Import.objects.filter(pk=source.pk).update(changes=source.changes)
 
     def end(self) -> None:
         """Inside the transaction that shows the votes. What experts said of the other set's images no longer holds."""
@@ -136,7 +138,9 @@ class Homes:
             return None if is_shared else own
         if on_clash == "share" and home.claim.used:
             return home.claim.shared_set(home.files[0])
-        if (on_clash == "share" or are_addresses) and (same := self._with_most_keys(home.first)):
+        # Where the votes bring pictures, or some wait for them, "share" is said of those.
+        means_keys = on_clash == "share" and not (brought or home.claim.unsure)
+        if (means_keys or are_addresses) and (same := self._with_most_keys(home.first)):
             return same
         if on_clash != "share":
             home.claim.check(home.files[0])
@@ -152,6 +156,35 @@ class Homes:
             if image.location and given[image.key] and not same_file(image.location, given[image.key]):
                 differ[image.image_set_id] = True
         return next((pk for pk, _ in common.most_common() if not differ[pk]), None)
+
+
+def move_back(source: Import) -> None:
+    """Inside a transaction, for an import that failed: its synsets get the sets that they gave up."""
+    before = source.changes.get(_MOVED, {})
+    sets = set(
+        source.project.image_sets.filter(pk__in=bulk.among(before.values())).values_list("pk", flat=True)
+    )
+    for synset in Synset.objects.filter(pk__in=bulk.among(map(int, before))):
+        if (image_set := before[str(synset.pk)]) in sets and not _has_images(synset):
+            _move([synset], image_set)
+
+
+def leave(source: Import) -> None:
+    """Inside the transaction that undoes it: synsets that only it had made about other synsets' images part from those.
+
+    Where an expert has labelled such images they stay, so that the labels can return with the votes.
+    """
+    own: dict[int, list[Synset]] = defaultdict(list)
+    shared = source.project.synsets.visible().exclude(imports=source).values("image_set")
+    for synset in source.synsets.filter(image_set__in=shared).select_related("snapshot"):
+        own[synset.image_set_id].append(synset)
+    for synsets in own.values():
+        if not any(_has_images(one) or one.expert_labels.filter(undone=None).exists() for one in synsets):
+            _move(synsets, source.project.image_sets.create().pk)
+
+
+def _move(synsets: Sequence[Synset], image_set: int) -> None:
+    Synset.objects.filter(pk__in=bulk.among(synset.pk for synset in synsets)).update(image_set=image_set)
 
 
 def _has_images(synset: Synset) -> bool:

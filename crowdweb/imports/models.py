@@ -46,7 +46,7 @@ class Import(models.Model):
     #: `wnid`, `name` and `definition`, kept for synsets that come later.
     definitions = models.OneToOneField(Arrays, models.SET_NULL, null=True, related_name="+")
     #: For undoing: `declared`, the ids of choices; `described`, synset id → field → [before, after];
-    #: and `features`, the ids of the files of features that it brought.
+    #: `features`, the ids of the files of features that it brought; and `moved`, as `homes` has it.
     changes = models.JSONField(default=dict)
     #: It may have written rows or files that are not, or no longer, visible.
     needs_cleanup = models.BooleanField(default=False)

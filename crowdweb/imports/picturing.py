@@ -61,10 +61,10 @@ def prepare(
             placements[file.upload] = placer.place(
                 file.upload, file.contents.pictures, own, ADDS_TO in source.changes
             )
-    claimed = {}
+    claimed, addressed = {}, np.fromiter(staged.locations, np.int64)
     for pk, target in arriving.items():
         old = before[pk].ids if pk in before else NONE
-        new = np.union1d(np.setdiff1d(target.ids, old), np.intersect1d(target.ids, list(staged.locations)))
+        new = np.union1d(np.setdiff1d(target.ids, old), old[np.isin(old, addressed)])
         # An address names a file, and so goes before a picture that only the key has matched.
         lacking = (
             image._replace(picture=None) if image.id in staged.locations else image
@@ -102,10 +102,8 @@ def prepare(
     links.released = Q(picture__in=bulk.among(superseded), image_set=None) & ~Q(upload__source=source)
     loose = dict.fromkeys(staged.locations)
     fed = {pk for placement in placements.values() for pk in placement.paths if pk}
-    files = {
-        pk: links.relink(targets[pk], claimed.get(pk), loose | replaced)
-        for pk in sorted(fed | arriving.keys())
-    }
+    told = loose | replaced
+    files = {pk: links.relink(targets[pk], claimed.get(pk), told) for pk in sorted(fed | arriving.keys())}
     _check_addressed(links, loose.keys() - replaced.keys(), homes)
     is_adding = named is not None and ADDS_TO in source.changes
     added = (

@@ -21,7 +21,7 @@ from crowdweb.accounts.projects.models import Project
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.imports import assigning, claims, questions
 from crowdweb.imports.assigning import Candidate
-from crowdweb.imports.models import Upload
+from crowdweb.imports.models import Kind, Upload
 from crowdweb.imports.questions import Tile, ask_with, listed, option, tile_of
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Picture, Synset
@@ -136,14 +136,14 @@ class Placer:
         )
         near = {target: assigning.near(target.images(), files) for target in targets}
         matches = assigning.assign(files, (image for own in near.values() for image in own))
-        fits = []
+        fits, beside = [], _at_home(entries, targets) if len(targets) > 1 else {}
         for target, own in near.items():
             fit, doubts = (
                 _Fit(target),
                 [image for image in own if image.id in matches and matches[image.id].doubt],
             )
-            if doubts and len(targets) > 1:
-                matches |= assigning.assign(_at_home(files, target, targets), doubts)
+            if doubts and target in beside:
+                matches |= assigning.assign(assigning.by_group(beside[target]), doubts)
             for image in (image for image in own if image.id in matches):
                 if number := matches[image.id].picture:
                     fit.pairs.append((image, entries[number - 1]))
@@ -182,8 +182,9 @@ class Placer:
         taken = set().union(*(fit.paths for fit in clear))
         slight = [fit for fit in fits if fit not in clear and not fit.paths <= taken]
         # An address names one picture, whichever set has it.
-        claimed = {(entry.path, image.address or fit.target) for fit in clear for image, entry in _new(fit)}
-        contested = [path for path, sets in Counter(path for path, _ in claimed).items() if sets > 1]
+        claimed = {(entry.path, image.address or fit.target) for fit in clear for image, entry in fit.pairs}
+        takers = Counter(path for path, _ in claimed)
+        contested = any(takers[entry.path] > 1 for fit in clear for _, entry in _new(fit))
         if (slight and not is_told) or (contested and len(clear) > 1):
             raise self._ask_for_synset(upload, entries, [*clear, *slight], is_told)
         return [*clear, *slight]
@@ -205,19 +206,23 @@ class Placer:
                 synset=name,
             )
             for name, fit in zip(names[:20], fits, strict=False)
-            if not (is_told and upload.name in fit.target.files)
+            # A synset that is named for a ZIP takes its votes too.
+            if upload.kind == Kind.PICTURES
         ]
-        if fits[1:]:
+        if fits[1:] or not options:
             options.append(option("For all of these", "They are about the same images.", on_clash="share"))
+        if fits[1:]:
             problem = f"These pictures fit keys of {listed(names)}, which may be different images."
         else:
             problem = f"Only {len(fits[0].paths):,} of {counted(len(entries), 'picture')} fit keys of {listed(names)}."
+        if is_told and upload.kind == Kind.VOTES:
+            problem += " If so, give each file of votes a folder of its own, with its pictures."
         options += [option("For other images", _WAIT, on_clash="apart")] * (not is_told)
-        advice = 'Or set --on-clash ("on_clash"): share gives them to all of these'
+        advice = 'With --on-clash ("on_clash"), share gives them to all of these'
         return ask_with(
             upload.name,
             problem,
-            "synset",
+            "synset" if upload.kind == Kind.PICTURES else "on_clash",
             options,
             heading="Which synset are these pictures for?",
             advice=advice + ("." if is_told else ", and apart has them wait for other votes."),
@@ -288,22 +293,19 @@ def _new(fit: _Fit) -> list[tuple[Candidate, Entry]]:
     return [pair for pair in fit.pairs if not pair[0].picture] + fit.changes
 
 
-def _at_home(files: assigning.Files, target: Target, among: Sequence[Target]) -> assigning.Files:
-    """The files in a folder that is named after this target alone: its synset, its votes' file or their folder."""
-
-    def words(one: Target) -> set[str]:
-        paths = list(map(PurePosixPath, one.files))
-        return set(
-            map(fold, [*one.names, *(path.stem for path in paths), *(path.parent.name for path in paths)])
-        )
-
-    own = words(target).difference(*(words(other) for other in among if other is not target))
-    return assigning.by_group(
-        file
-        for group in files.values()
-        for file in group.values()
-        if own & set(map(fold, Name.of(file.path).folders))
-    )
+def _at_home(entries: Sequence[Entry], targets: Sequence[Target]) -> dict[Target, list[File]]:
+    """The files in a folder that is named after one target alone: its synset, its votes' file or their folder."""
+    named: dict[str, set[Target]] = defaultdict(set)
+    for target in targets:
+        paths = list(map(PurePosixPath, target.files))
+        for word in (*target.names, *(path.stem for path in paths), *(path.parent.name for path in paths)):
+            named[fold(word)].add(target)
+    found = defaultdict(list)
+    for number, entry in enumerate(entries, 1):
+        for owners in (named[fold(folder)] for folder in Name.of(entry.path).folders):
+            for target in owners if len(owners) == 1 else ():
+                found[target].append(File(number, entry.path, entry.path))
+    return found
 
 
 def _sha256(entry: Entry) -> str:

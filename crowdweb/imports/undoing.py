@@ -7,7 +7,7 @@ from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import PENDING, Job
 from crowdweb.core.jobs.runner import JobContext
-from crowdweb.imports import cleanup, definitions, features, linking, truth
+from crowdweb.imports import cleanup, definitions, features, homes, linking, truth
 from crowdweb.imports.models import Import, State
 from crowdweb.runs.refreshing import changes
 from crowdweb.runs.refreshing.models import Cause
@@ -76,6 +76,7 @@ def _undo(context: JobContext, source: Import) -> list[Job]:
         sources.mark_withdrawn(source.vote_source)
         Choice.objects.filter(pk__in=bulk.among(undeclared)).update(declared=False)
         jobs = links.save(user)
+        homes.leave(source)
         definitions.take_back(source)
         features.take_back(source, user)
         # Counted again, since the labels may be all that kept an image or a choice.

@@ -131,7 +131,7 @@ def _read(
                     goal, home = destinations.settle(upload, number, reading, batch)
                     known[goal.name] |= goal.known
                     with context.atomic():
-                        home.begin(staging)
+                        home.begin(staging, source)
                 if reading.numbers_work:
                     own = rename_workers(batch, known[goal.name], aliases)
                     work |= (

@@ -10,6 +10,7 @@ from django.core.management import call_command
 from django.urls import reverse
 
 from crowdweb.core.jobs.models import Job
+from crowdweb.synsets.editing import removing
 from crowdweb.synsets.features import evidence
 from crowdweb.synsets.models import Synset
 from tests.factories import drain, import_rows, to_csv
@@ -466,3 +467,128 @@ def test_features_of_other_images_refuse_the_import_that_they_came_with(project,
     api(admin).post(f"/api/v1/projects/{project.pk}/imports/", {"file": sent}, format="multipart")
     drain()
     assert "No key matches" in refused(project.imports.get()) and not project.synsets.exists()
+
+
+MORE = [str(number) for number in range(1, 13)]
+
+
+def whole(name, keys=KEYS, pictured=KEYS):
+    return zipped(
+        {f"{name}.csv": votes(name, keys)} | {f"{k}.png": p for k, p in own(name, pictured).items()}
+    )
+
+
+def test_a_longer_zip_of_one_synset_does_not_fill_another_that_was_kept_apart(project, cats, seen):
+    done(upload(project, votes("cars"), "cars.csv", on_clash="apart"))
+    assert "'cats' and 'cars'" in refused(upload(project, photos("cats", MORE), "cats.zip"))
+    assert seen() == {"cats": own("cats"), "cars": NONE}
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_a_missing_picture_raises_no_question_about_another_synsets(project, cats, seen, together):
+    if together:
+        done(upload(project, whole("cars", pictured=KEYS[1:]), "cars.zip"))
+    else:
+        done(upload(project, photos("cars", KEYS[1:]), "cars.zip", synset="cars"))
+        done(upload(project, votes("cars"), "cars.csv"))
+    assert seen() == {"cats": own("cats"), "cars": own("cars") | {"1": None}}
+
+
+def test_two_questions_in_one_zip_share_its_pictures_and_no_other_synsets(send, project, cats, seen):
+    files = {f"{name}.csv": votes(name) for name in ("cars", "birds")}
+    page = send({"all.zip": zipped(files | {f"{key}.png": data for key, data in own("cars").items()})})
+    assert [card["words"] for card in page.context["form"].options] == ["For all of these"]
+    submit(pick(page, "For all"), "import")
+    assert seen() == {"cats": own("cats"), "cars": own("cars"), "birds": own("cars")}
+
+
+def test_taking_waiting_pictures_joins_no_other_synset(send, project, seen):
+    done(upload(project, votes("cats"), "cats.csv"))
+    for name in ("birds", "cars"):
+        done(upload(project, photos(name), f"{name}.zip", on_clash="apart"))
+    submit(pick(send({"cars.csv": votes("cars")}), "Those of 'cars.zip'"), "import")
+    assert seen() == {"cats": NONE, "cars": own("cars")}
+    assert project.image_sets.count() == 2
+
+
+def test_the_second_batches_of_two_synsets_both_get_the_pictures_that_are_for_both(project, seen):
+    for name in ("cats", "cars"):
+        done(upload(project, votes(name), f"{name}.csv"))
+    done(upload(project, photos("cats", MORE), "all.zip", on_clash="share"))
+    for name in ("cats", "cars"):
+        done(upload(project, votes(name, MORE[6:]), "more.csv", synset=name))
+    assert seen() == {"cats": own("cats", MORE), "cars": own("cats", MORE)}
+
+
+def test_undoing_votes_takes_back_that_they_are_about_the_same_images(project, cats, seen):
+    undo(done(upload(project, votes("cars"), "cars.csv", on_clash="share")))
+    done(upload(project, photos("cars"), "cars.zip", synset="cars"))
+    done(upload(project, votes("cars"), "cars.csv"))
+    assert seen() == {"cats": own("cats"), "cars": own("cars")}
+
+
+def test_a_failed_import_leaves_a_synset_with_the_pictures_that_wait_for_it(project, cats, seen, api, admin):
+    done(upload(project, photos("cars"), "cars.zip", synset="cars"))
+    before = holdings(project)
+    sent = [file(votes("cars"), "cars.csv"), file(features("cars", ["77"]), "cars.npz")]
+    fields = {"file": sent, "mapping": '{"images_of": "cats"}'}
+    api(admin).post(f"/api/v1/projects/{project.pk}/imports/", fields, format="multipart")
+    drain()
+    assert "No key matches" in refused(project.imports.latest("pk")) and holdings(project) == before
+    done(upload(project, votes("cars"), "cars.csv"))
+    assert seen()["cars"] == own("cars")
+
+
+def delete(synset):
+    removing.start_synset(synset, synset.name, user=None)
+    drain()
+
+
+def test_pictures_that_came_with_a_deleted_synsets_votes_go_with_it(project, seen):
+    done(upload(project, whole("cats", pictured=MORE), "cats.zip"))
+    delete(project.synsets.get())
+    assert not project.pictures.exists()
+    done(upload(project, votes("cars"), "cars.csv"))
+    assert seen() == {"cars": NONE}
+
+
+def test_the_same_bytes_do_not_go_to_the_synset_that_has_a_deleted_ones_name(project):
+    done(upload(project, votes("cats"), "votes.csv"))
+    delete(project.synsets.get())
+    done(upload(project, votes("cars", MORE[6:]), "votes.csv"))
+    assert "on_merge" in refused(upload(project, votes("cats"), "votes.csv"))
+
+
+def test_a_feed_can_name_the_synset_whose_images_it_is_about(project, cats, seen, api, admin):
+    done(upload(project, whole("cars"), "cars.zip"))
+    vote = [{"image": "1", "worker": "w", "label": "red"}]
+    synsets.finish(api(admin).post(f"/api/v1/projects/{project.pk}/votes/?synset=red&images_of=cars", vote))
+    assert seen()["red"] == own("cars", ["1"])
+
+
+def test_expert_and_true_labels_of_one_upload_are_each_asked_about(send, project):
+    tables = {
+        name: to_csv([(key, "cats-0") for key in keys], ("image", "label"))
+        for name, keys in (("expert.csv", KEYS[:2]), ("truth.csv", KEYS))
+    }
+    page = send({"cats.csv": votes("cats")} | tables)
+    submit(pick(pick(page, "Expert labels"), "True labels"), "import")
+    synset = project.synsets.get()
+    assert (synset.verdicts.count(), synset.truths.filter(action=None).count()) == (2, 1)
+
+
+def test_pictures_follow_their_votes_to_a_name_that_is_typed_later(send, project, seen):
+    page = send(
+        {"a.csv": votes("cats"), "b.csv": votes("cars"), "1.zip": photos("cats"), "2.zip": photos("cars")}
+    )
+    page = pick(pick(page, "For 'a'"), "For 'b'")
+    submit(page, "import", synset="cats")
+    assert seen() == {"cats": own("cats"), "b": own("cars")}
+
+
+def test_features_of_another_width_replace_no_file(project, cats, post):
+    wide = io.BytesIO()
+    np.savez(wide, image=KEYS, features=np.eye(6))
+    for data in (features("cats"), wide.getvalue()):
+        assert post("features", data, "features.npz").status == "done"
+    assert project.vector_sets.filter(active=True).count() == 2

@@ -23,7 +23,7 @@ from crowdweb.core.jobs.runner import JobContext
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.experts import verdicts
 from crowdweb.imports import linking
-from crowdweb.imports.models import HeldPicture
+from crowdweb.imports.models import HeldPicture, Upload
 from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.editing import deleting
@@ -115,11 +115,21 @@ def delete_synset(context: JobContext) -> None:
     context.delete_all(Arrays.objects.filter(pk__in=bulk.among(arguments.get("arrays", []))), 500)
     context.delete_all(context.job.project.collections.filter(parts=None), 1)
     if image_set := ImageSet.objects.filter(pk=arguments.get("image_set"), synsets=None).first():
-        _discard(context, image_set.held.all())
+        _discard(context, _held_for(image_set))
         deleting.delete_rows(context, image_set.images.all())
         context.delete_all(ImageSet.objects.filter(pk=image_set.pk, synsets=None))
     with context.atomic(cleaning_up=True):
         _finish(context, [])
+
+
+def _held_for(image_set: ImageSet) -> QuerySet[HeldPicture]:
+    """Pictures that were uploaded alone wait for votes again. Those that came with the votes do not."""
+    came = Upload.objects.filter(held__image_set=image_set, source__kind="votes")
+    elsewhere = HeldPicture.objects.filter(upload=OuterRef("upload"), image_set__isnull=False)
+    alone = ~Exists(elsewhere.exclude(image_set=image_set))
+    shown = Exists(elsewhere.filter(picture=OuterRef("picture"), image_set=image_set))
+    offers = Q(alone | shown, image_set=None, upload__in=came.values("pk"))
+    return HeldPicture.objects.filter(Q(image_set=image_set) | offers)
 
 
 def _hide(context: JobContext, synset: Synset) -> None:

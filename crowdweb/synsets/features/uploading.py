@@ -248,7 +248,8 @@ def _replaces(new: VectorSet, vectors: Vectors, old: VectorSet) -> bool:
     if (old.kind, old.synset_id, old.model) != (new.kind, new.synset_id, new.model):
         return False
     return new.kind == Kind.PREDICTIONS or (
-        old.image_set_ids <= new.image_set_ids
+        (bool(new.model) or old.width == new.width)
+        and old.image_set_ids <= new.image_set_ids
         and old.row_count <= len(vectors)
         and set(old.rows.values_list("key", flat=True)) <= set(vectors.keys)
     )
