@@ -15,7 +15,9 @@ from crowdweb.synsets.models import Synset
 
 KIND = "plan-collection"
 #: Of a collection's synsets: those whose plan has yet to take in some votes.
-LACKS_VOTES = Q(planned=None) | Q(caught_up=False) | Exists(changes.UNCOUNTED.filter(pk=OuterRef("synset")))
+LACKS_VOTES = (
+    Q(planned=None) | Q(caught_up=False) | Q(Exists(changes.UNCOUNTED.filter(pk=OuterRef("synset"))))
+)
 #: Those, and the ones whose plan rests on an earlier revision.
 OUTDATED = LACKS_VOTES | ~Q(revision=F("synset__revision"))
 #: Only a new run or new settings replace a plan that is younger than this.
@@ -26,9 +28,9 @@ _RETRY_RUN = timedelta(minutes=1)
 def due(rested: bool) -> Q:
     """Of a collection's synsets: those to plan now."""
     runs = Run.objects.done().filter(BY_DEFAULT, synset=OuterRef("synset"))
-    urgent = Q(planned=None) | Exists(runs.filter(pk__gt=OuterRef("run_number")))
+    urgent = Q(planned=None) | Q(Exists(runs.filter(pk__gt=OuterRef("run_number"))))
     skip = Task.objects.filter(part=OuterRef("pk"), state__in=SKIPS, answered__gt=OuterRef("planned"))
-    changed = (OUTDATED | Exists(skip)) & Q(planned__lt=timezone.now() - _LEAST_AGE)
+    changed = (OUTDATED | Q(Exists(skip))) & Q(planned__lt=timezone.now() - _LEAST_AGE)
     return urgent | changed if rested else urgent
 
 
