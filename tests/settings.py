@@ -13,6 +13,7 @@ from crowdweb.settings import *  # noqa: E402, F403
 from crowdweb.settings import DATABASES, HOME  # noqa: E402
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+FEATURES_MODEL = str(HOME / "no-model")  # So that no test downloads one.
 WHITENOISE_AUTOREFRESH = True  # Spares each test client a scan of the static files.
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     # A file, not memory, so that the live server's threads meet the same locks as in use.

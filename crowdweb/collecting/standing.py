@@ -6,7 +6,7 @@ import numpy as np
 from django.db.models import Q
 
 from aggregation.votes import Bools, Floats, Ints
-from crowdweb.experts.models import Mark
+from crowdweb.experts.models import UNDECIDED
 from crowdweb.runs.labels import SOURCES, FinalLabels
 from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.runs.refreshing import changes
@@ -29,7 +29,7 @@ class ImageStates:
     #: Of the label. 1 for an expert's, and a blind guess for an image with none.
     probability: Floats
     labelled: Bools
-    #: Whether a run or an expert gave the label. A bare majority settles nothing.
+    #: Whether a run or an expert gave the label. A bare majority or a first guess settles nothing.
     judged: Bools
     #: An expert found it ambiguous, or could not see it.
     undecidable: Bools
@@ -49,18 +49,17 @@ class ImageStates:
         for labels in final.chunks(unlabelled=True):
             rows = slice(start, start := start + len(labels.ids))
             ids[rows], votes[rows], labelled[rows] = labels.ids, labels.counts.sum(axis=1), labels.labelled
-            judged[rows] = labels.labelled & (labels.source != SOURCES.index("majority"))
+            modelled = labels.labelled & (labels.source != SOURCES.index("majority"))
+            judged[rows] = modelled & (labels.source != SOURCES.index("guess"))
             by_majority = (labels.counts.max(axis=1, initial=0) + 1) / (votes[rows] + choices)
-            probability[rows] = np.where(judged[rows], np.nan_to_num(labels.probability, nan=1), by_majority)
+            probability[rows] = np.where(modelled, np.nan_to_num(labels.probability, nan=1), by_majority)
 
         run, weighed = final.run, votes
         if run and run.snapshot_id != snapshot.pk:
             seen = run.seen.arrays.read("images")
             then = np.diff(seen["first_vote"], append=run.seen.vote_count)
             weighed = np.append(then, 0)[run.seen.image_rows(ids)]
-        unclear = synset.verdicts.filter(mark__in=(Mark.AMBIGUOUS, Mark.UNSEEN)).values_list(
-            "image", flat=True
-        )
+        unclear = synset.verdicts.filter(mark__in=UNDECIDED).values_list("image", flat=True)
         fresh = run.seen.digest == snapshot.digest if run else not snapshot.vote_count
         # In this order: a count that ends in between leaves nothing uncounted, but moves the snapshot.
         fresh = fresh and not changes.uncounted(synset)

@@ -16,6 +16,10 @@ TERMS = {
         "One use of a method on a synset's votes. It weighs each worker by how far they can be trusted, "
         "and gives each image a label and a probability."
     ),
+    "first guess": (
+        "A label that a model of pictures and text gave from the choices' names alone, before anybody has voted "
+        "or labelled. Training sets leave it out."
+    ),
     "stale": "Votes, expert labels or features have changed since the run that gave the labels.",
     "cell": "One box of a table that sets two labellings side by side: the images with that pair of labels.",
     "agreement": "The share of votes that side with their image's majority.",

@@ -46,7 +46,7 @@ CLEARED = Answer(Mark.CLEARED)
 #: Up to this many choices each get a button and a key.
 KEYED_CHOICES = 12
 NO_SUCH_IMAGE = "That image is not in this synset."
-_MARKS = {mark.value: Answer(mark) for mark in (Mark.AMBIGUOUS, Mark.UNSEEN, Mark.CLEARED)}
+_MARKS = {mark.value: Answer(mark) for mark in (Mark.AMBIGUOUS, Mark.UNSEEN, Mark.NO_CHOICE, Mark.CLEARED)}
 _NAMED_IN_ERRORS = 20
 
 

@@ -23,10 +23,15 @@ class Mark(models.TextChoices):
     LABELLED = "labelled"
     AMBIGUOUS = "ambiguous"
     UNSEEN = "unseen", "can't be seen"
+    NO_CHOICE = "no-choice", "fits no choice"
     #: Only in an expert label: its author takes back what they said.
     CLEARED = "cleared"
     #: Only in a verdict: experts disagree.
     DISPUTED = "disputed"
+
+
+#: An expert looked at the image, and gave it none of the choices.
+UNDECIDED = (Mark.AMBIGUOUS, Mark.UNSEEN, Mark.NO_CHOICE)
 
 
 class Drawn(models.Model):

@@ -60,7 +60,8 @@ def _verdict(words: list[ExpertLabel], resolved: dict[int, int]) -> tuple[str, i
     if len(opinions) != 1:
         return (Mark.DISPUTED.value, None, False) if opinions else None
     ((mark, choice),) = opinions
-    return mark, choice, choice is not None and any(word.source != Source.AUDIT for word in words)
+    teaches = choice is not None or mark == Mark.NO_CHOICE
+    return mark, choice, teaches and any(word.source != Source.AUDIT for word in words)
 
 
 def training_labels(synset: Synset) -> Ints:

@@ -16,7 +16,7 @@ from crowdweb.synsets.models import Arrays, Synset
 from crowdweb.synsets.models.arrays import Table, table
 
 #: How answers that are no choice are stored.
-MARKS: dict[str, int] = {Mark.AMBIGUOUS: -1, Mark.UNSEEN: -2, Mark.CLEARED: -3}
+MARKS: dict[str, int] = {Mark.AMBIGUOUS: -1, Mark.UNSEEN: -2, Mark.CLEARED: -3, Mark.NO_CHOICE: -4}
 _ANSWERS = {code: experts.Answer(mark) for mark, code in MARKS.items()}
 
 

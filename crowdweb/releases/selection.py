@@ -23,11 +23,11 @@ FLAGS = (*MARKS, "tied")
 #: Why an image is left out. One with several reasons counts under the first.
 REASONS = {
     "unseen": "An expert could not see it",
-    "ambiguous": "An expert found it ambiguous",
+    "ambiguous": "An expert found it ambiguous, or that no choice fits",
     "disputed": "Experts dispute its label",
     "unlabelled": "It has no label",
     "tied": "Its votes are tied",
-    "guess": "No person labelled it, and the model is not sure enough",
+    "guess": "No person labelled it, and the model is not sure enough or has only a first guess",
     "no_class": "No synset accepts it",
     "conflict": "Several synsets accept it, or copies of it are labelled differently",
     "improbable": "Its label is less probable than asked for",
@@ -95,6 +95,7 @@ def _answers(
         by_model = labels.unvoted & (labels.source != SOURCES.index("expert"))
         says_yes = np.ones(size, dtype=bool) if yes is None else labels.label == yes
         guess = by_model & (probability < rules.min_model_probability)
+        guess |= labels.source == SOURCES.index("guess")
         tied = _tied(labels, probability) & ("tied" not in rules.keep)
         yield table(
             part=np.full(size, place, dtype=np.int32),

@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from aggregation import methods
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.experts import verdicts
-from crowdweb.experts.models import ExpertLabel, Mark
+from crowdweb.experts.models import UNDECIDED, ExpertLabel
 from crowdweb.review import judging
 from crowdweb.runs import outcomes
 from crowdweb.runs.labels import RunLabels
@@ -30,7 +30,7 @@ def search(labels: QuerySet[ExpertLabel], text: str) -> QuerySet[ExpertLabel]:
     """Those with `text` in the image's name, the label, the expert's name or the note."""
     if not text:
         return labels
-    marks = [mark for mark in (Mark.AMBIGUOUS, Mark.UNSEEN) if text.casefold() in mark.label.casefold()]
+    marks = [mark for mark in UNDECIDED if text.casefold() in mark.label.casefold()]
     fields = ("image__key", "choice__name", "user__username", "note")
     return labels.filter(
         Q(*((f"{name}__icontains", text) for name in fields), mark__in=marks, _connector=Q.OR)

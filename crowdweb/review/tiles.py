@@ -11,7 +11,7 @@ from crowdweb.experts import experts
 from crowdweb.review import judging
 from crowdweb.review.crosstab import Cell
 from crowdweb.runs import outcomes
-from crowdweb.runs.labels import Labels
+from crowdweb.runs.labels import SOURCES, Labels
 from crowdweb.synsets.models import Image, Snapshot, Synset
 
 #: With more choices than this, a type-ahead takes the place of a button for each.
@@ -35,6 +35,7 @@ class Tile:
     votes: str
     tied_vote: bool
     standing: judging.Standing
+    first_guess: bool
     cell: Cell | None = None
 
     @property
@@ -65,6 +66,7 @@ def tiles(synset: Synset, snapshot: Snapshot, labels: Labels, cells: Sequence[Ce
                 votes=tally(labels.choices, labels.counts[i]),
                 tied_vote=majority[i] == outcomes.TIED,
                 standing=standings[pk],
+                first_guess=labels.source[i] == SOURCES.index("guess"),
                 cell=cells[i] if cells else None,
             )
         )

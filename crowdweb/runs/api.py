@@ -31,7 +31,9 @@ class LabelSerializer(serializers.Serializer):
     label = serializers.CharField()  # type: ignore[assignment]
     probability = serializers.FloatField(allow_null=True, help_text="Of `label`. An expert's label has none.")
     probabilities = serializers.DictField(child=serializers.FloatField(), allow_null=True)
-    source = serializers.ChoiceField(SOURCES)  # type: ignore[assignment]
+    source = serializers.ChoiceField(  # type: ignore[assignment]
+        SOURCES, help_text="A `guess` rests on the choices' names alone, and stays out of training sets."
+    )
     majority = serializers.CharField(help_text="Empty if the image has no vote.")
     votes = serializers.IntegerField()
     tie = serializers.BooleanField()

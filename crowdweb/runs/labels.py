@@ -21,14 +21,15 @@ from crowdweb.synsets.editing import browsing
 from crowdweb.synsets.models import Arrays, Image, Snapshot, Synset
 from crowdweb.synsets.models.arrays import Table
 
-SOURCES = ("majority", "run", "expert")
+#: A guess is a run's label from the choices' names, before anybody has voted or labelled.
+SOURCES = ("majority", "run", "expert", "guess")
 #: Labels are read so many images at a time, or fewer where that would be more probabilities than this.
 _CHUNK, _CHUNK_CELLS = 8192, 2**20
 #: Small synsets are read so many at a time.
 _SYNSETS = 100
 #: An image's location and picture.
 Place = tuple[str, int | None]
-_MARKS = (Mark.AMBIGUOUS, Mark.DISPUTED, Mark.UNSEEN)
+_MARKS = (Mark.AMBIGUOUS, Mark.DISPUTED, Mark.UNSEEN, Mark.NO_CHOICE)
 _VERDICT = np.dtype([("image", "i8"), ("choice", "i2"), *((mark.value, "?") for mark in _MARKS)])
 
 
@@ -49,6 +50,7 @@ class Labels:
     #: Indices into `SOURCES`.
     source: Ints
     tie: Bools
+    #: An expert found it ambiguous, or that no choice fits.
     ambiguous: Bools
     disputed: Bools
     #: An expert could not see the image.
@@ -237,7 +239,7 @@ class RunLabels(LiveLabels):
         labels, found = super().take(rows), self.run.results.take("images", rows)
         labels.label, labels.probabilities = found["label"], found["probabilities"]
         labels.probabilities[~labels.labelled], labels.tie = np.nan, found["tie"] & labels.labelled
-        labels.source[:] = SOURCES.index("run")
+        labels.source[:] = _source_of(self.run)
         labels.stale[:] = self.run.stale
         return labels
 
@@ -277,7 +279,10 @@ class FinalLabels(LiveLabels):
         if len(verdicts):
             nearest = verdicts[np.searchsorted(verdicts["image"], labels.ids).clip(max=len(verdicts) - 1)]
             judged = nearest["image"] == labels.ids
-            labels.ambiguous, labels.disputed, labels.unseen = (judged & nearest[m.value] for m in _MARKS)
+            ambiguous, labels.disputed, labels.unseen, misfit = (judged & nearest[m.value] for m in _MARKS)
+            labels.ambiguous = ambiguous | misfit
+            misfit &= labels.unvoted
+            labels.label[misfit], labels.probabilities[misfit] = UNLABELLED, np.nan
             own = judged & (nearest["choice"] >= 0)
             labels.label[own], labels.probabilities[own] = nearest["choice"][own], np.nan
             labels.source[own], labels.tie[own], labels.stale[own] = SOURCES.index("expert"), False, False
@@ -303,7 +308,7 @@ class FinalLabels(LiveLabels):
         if (today < 0).any():
             probabilities /= probabilities.sum(axis=1, keepdims=True).clip(min=1e-300)
         labels.label[covered], labels.probabilities[covered] = today[found["label"]], probabilities
-        labels.source[covered], labels.tie[covered] = SOURCES.index("run"), found["tie"]
+        labels.source[covered], labels.tie[covered] = _source_of(run), found["tie"]
         labels.stale[:] = run.revision != self.synset.revision
 
     def _verdicts(self, rows: Iterable[tuple[Any, ...]]) -> Table:
@@ -312,6 +317,10 @@ class FinalLabels(LiveLabels):
             [(i, index.get(c or 0, -1), *(mark == one for one in _MARKS)) for _, i, c, mark in rows],
             dtype=_VERDICT,
         )
+
+
+def _source_of(run: Run) -> int:
+    return SOURCES.index("guess" if run.first_guesses else "run")
 
 
 def chunk_size(choices: int) -> int:

@@ -145,6 +145,11 @@ class Run(models.Model):
         return self.revision is not None and self.revision != self.synset.revision
 
     @property
+    def first_guesses(self) -> bool:
+        """Whether its labels rest on the choices' names, with nothing that a person has said."""
+        return bool(self.findings.get("first_guesses"))
+
+    @property
     def uses_expert(self) -> bool:
         return self.method not in methods.offered() or methods.get(self.method).uses_expert
 

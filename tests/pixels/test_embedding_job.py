@@ -129,7 +129,7 @@ def test_what_a_cancelled_job_has_embedded_makes_the_run_stale(project, cat):
     job = embedding.turn_on(project, user=None)
     runner.execute(*waiting_parts())
     queueing.cancel(job)
-    job.parts.add(embedding._part(project, 0, None))  # One that was being queued just then.
+    job.parts.add(embedding._part(project, "", None))  # One that was being queued just then.
     drain()
     embedding.publish_stopped()
     embedding.publish_stopped()
@@ -173,6 +173,31 @@ def test_another_model_embeds_anew_and_the_latest_request_decides(project, cat, 
     embedding.turn_on(project, user=None)
     drain()
     assert seen(cat).keys() == first.keys() and seen(cat)["1"] != first["1"]
+
+
+def test_a_project_keeps_its_model_until_it_is_asked(project, cat, admin, web, settings, model, monkeypatch):
+    loaded, network = [], encoder.load(model)
+    monkeypatch.setattr(encoder, "load", lambda name: loaded.append(name) or network)
+    settings.FEATURES_MODEL = "first/model"
+    embedding.turn_on(project, user=None)
+    drain()
+    settings.FEATURES_MODEL = "second/model-b"
+    add_pictures(project, ["1"], seed=100, on_clash="share")
+    client, address = web(admin), f"/projects/{project.pk}/features/"
+    client.post(f"{address}embed/")
+    drain()
+    assert set(loaded) == {"first/model"} and "Embed anew with model-b" in client.get(address).text
+    client.post(f"{address}embed/", {"anew": ""})
+    drain()
+    assert loaded[-1] == "second/model-b" and "Embed anew" not in client.get(address).text
+
+
+def test_a_folder_that_the_operator_no_longer_names_is_not_replaced_unasked(project, cat, settings):
+    embedding.turn_on(project, user=None)
+    drain()
+    settings.FEATURES_MODEL = "second/model"
+    add_pictures(project, ["1"], seed=100, on_clash="share")
+    assert "Embed them anew" in Job.objects.filter(kind="embed").latest("pk").error and len(seen(cat)) == 19
 
 
 def test_without_the_extra_one_job_fails_and_says_what_to_install(

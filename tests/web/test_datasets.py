@@ -213,7 +213,7 @@ def test_doubtful_images_are_left_out_and_an_experts_labels_are_held_out(project
     pk = auditing.start(client, release, 100)
     sentence = auditing.mark(client, pk, dict.fromkeys(auditing.waiting(client, pk), "b"))["sentence"]
     card = unzip(client.get(reverse("api:dataset-download", args=[dataset["id"]])))["README.md"].decode()
-    assert sentence in card and "| An expert found it ambiguous | 1 |" in card
+    assert sentence in card and "| An expert found it ambiguous, or that no choice fits | 1 |" in card
 
 
 def test_many_classes_have_their_probabilities_as_a_list(project, api, expert):

@@ -12,7 +12,7 @@ from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import ImageKey, PageQuery, page_of_rows, paged, valid
 from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys, rounds
-from crowdweb.experts.models import ExpertLabel, Mark, Source
+from crowdweb.experts.models import UNDECIDED, ExpertLabel, Mark, Source
 from crowdweb.synsets import images
 from crowdweb.synsets.api import PictureUrl
 from crowdweb.synsets.models import Synset
@@ -37,7 +37,8 @@ class KeyImageSerializer(serializers.Serializer):
 class NewLabel(serializers.Serializer):
     image = ImageKey(help_text="The image's key.")
     label = serializers.CharField(  # type: ignore[assignment]
-        help_text='A choice; or "ambiguous", "unseen" (can\'t be seen), or "cleared" to take yours back.'
+        help_text="A choice; or `ambiguous`, `unseen` (can't be seen), `no-choice` (fits none), "
+        "or `cleared` to take yours back."
     )
     note = serializers.CharField(default="", allow_blank=True, max_length=2000)
     settles = serializers.BooleanField(
@@ -86,7 +87,7 @@ class KeyImages(APIView):
     def get(self, request: Request, pk: int) -> Response:
         """The key images of all rounds. An ambiguous or unseen one leaves the list, and another joins it."""
         synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-        replaced = synset.verdicts.filter(mark__in=keys.REPLACED).values("image")
+        replaced = synset.verdicts.filter(mark__in=UNDECIDED).values("image")
         listed = keys.listed(synset).exclude(image__in=replaced).select_related("image")
         return page_of_rows(request, listed, KeyImageSerializer)
 

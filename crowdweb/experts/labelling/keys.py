@@ -14,14 +14,13 @@ from aggregation import contentious, methods
 from aggregation.votes import Bools, Ints
 from crowdweb.accounts.models import User
 from crowdweb.experts import experts
-from crowdweb.experts.models import Drawn, Mark, Source, Verdict
+from crowdweb.experts.models import UNDECIDED, Drawn, Mark, Source, Verdict
 from crowdweb.runs import starting
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Snapshot, Synset
 
 #: Run when a round is finished, so that the reviewer can set the default beside the papers' methods.
 METHODS_AFTER_ROUND = (methods.DEFAULT, "majority", "sens-spec", "supervised", "tag")
-REPLACED = (Mark.AMBIGUOUS, Mark.UNSEEN)
 
 Answers: TypeAlias = Sequence[tuple[int, experts.Answer]]
 
@@ -135,13 +134,13 @@ def keep_whole(synset: Synset) -> None:
     stand_ins = {key.replaces_id: key for key in keys if key.replaces_id}
     for key in keys:
         stand_in = stand_ins.get(key.pk)
-        if key.mark in REPLACED and stand_in is None:
+        if key.mark in UNDECIDED and stand_in is None:
             images = synset.current.arrays.read("images")
             (row,) = synset.current.image_rows([key.image_id])
             found = contentious.replacement(images["counts"], row, taken(synset, images["id"]))
             for image in filled(synset, [] if found is None else [int(images["id"][found])], 1):
                 synset.key_images.create(image_id=image, round=key.round, replaces=key)
-        elif key.mark not in REPLACED and stand_in and stand_in.mark is None:
+        elif key.mark not in UNDECIDED and stand_in and stand_in.mark is None:
             stand_in.delete()
 
 

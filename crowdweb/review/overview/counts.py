@@ -57,9 +57,7 @@ def _final_counts(final: FinalLabels) -> list[int]:
     """Most labels are the run's. `final` is asked only for the rest, since it reads every choice's probability."""
     snapshot = final.snapshot
     label = _of_run(final.run, snapshot) if final.run else np.full(snapshot.image_count, UNLABELLED)
-    judged = snapshot.image_rows(
-        list(final.synset.verdicts.exclude(choice=None).values_list("image", flat=True))
-    )
+    judged = snapshot.image_rows(list(final.synset.verdicts.values_list("image", flat=True)))
     rest = np.flatnonzero(label == UNLABELLED)
     if snapshot.unvoted_count:
         unvoted = snapshot.arrays.read("unvoted")

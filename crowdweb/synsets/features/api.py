@@ -113,6 +113,7 @@ class Features(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Store a file of features. With no file, embed the stored pictures, and every later one too.
 
+        Asking to embed also moves a project that has an earlier model to the server's present one.
         A bad file fails the job, and nothing of it is kept. Synsets whose features change are run again.
         """
         project, user = fetch(request, Project.objects.all(), pk, Role.ADMIN), user_of(request)

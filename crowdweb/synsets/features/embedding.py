@@ -1,7 +1,8 @@
 """Embedding a project's pictures.
 
 The work is a group of short jobs. Each part takes the next few pictures, and queues the part after it before it
-begins. So idle Celery workers join in, and yet only one part ever waits ahead of other work.
+begins. So idle Celery workers join in, and yet only one part ever waits ahead of other work. Pictures go in the
+order of their digests, which is a random one, so that those embedded so far are a fair sample to begin labelling.
 """
 
 from functools import partial
@@ -22,6 +23,7 @@ from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import PENDING, Job, Status
 from crowdweb.core.jobs.runner import JobContext
+from crowdweb.runs import starting
 from crowdweb.synsets.features import coverage
 from crowdweb.synsets.features.coverage import EMBED
 from crowdweb.synsets.features.models import EMBEDDING_DTYPE, Embedding, Kind, VectorSet
@@ -31,16 +33,33 @@ from crowdweb.synsets.models import Image, Picture
 BATCHES = 16
 #: The most unreadable pictures that a job's result lists.
 _LISTED = 1000
+#: Synsets with no votes, the newest few, are run once this many pictures are embedded, and whenever that doubles.
+_FIRST_LOOK, _EARLY_SYNSETS = 32, 3
 
 
 @transaction.atomic
-def turn_on(project: Project, *, user: User | None) -> Job:
-    """Embed the pictures, and from then on every new one. Those that could not be read are tried again."""
+def turn_on(project: Project, *, user: User | None, keep_model: bool = False) -> Job:
+    """Embed the pictures, and from then on every new one. Those that could not be read are tried again.
+
+    The model is the one that the operator names today, unless the project has another and is to `keep_model`.
+    """
     pictures, _ = _locked(project.pk).update_or_create(
         project=project, kind=Kind.PICTURES, defaults={"created": timezone.now(), "created_by": user}
     )
     project.embeddings.exclude(fault="").delete()
-    return _queue(pictures, user)
+    return _queue(pictures, user, anew=not keep_model)
+
+
+@transaction.atomic
+def expect_pictures(project: Project, *, user: User | None) -> None:
+    """Turn embedding on ahead of an upload, with no job that the upload would have to wait behind."""
+    pictures, _ = _locked(project.pk).get_or_create(
+        project=project, kind=Kind.PICTURES, defaults={"created_by": user}
+    )
+    if not pictures.active:
+        _locked(project.pk).update(active=True)
+        if shown(project).exists():
+            _queue(pictures, user)
 
 
 @transaction.atomic
@@ -98,13 +117,14 @@ def _locked(project_id: int) -> QuerySet[VectorSet]:
     return VectorSet.objects.select_for_update(no_key=True).filter(project=project_id, kind=Kind.PICTURES)
 
 
-def _queue(pictures: VectorSet, user: User | None) -> Job:
+def _queue(pictures: VectorSet, user: User | None, anew: bool = False) -> Job:
     """A group that is still embedding will do, as its last part looks for new pictures under the same lock."""
     if pictures.job and not pictures.job.cancelled and _is_embedding(pictures.job):
         return pictures.job
     project = pictures.project
     page = reverse("features", args=[project.pk])
-    job = queueing.group(project, "Embed the pictures", [_part(project, 0, user)], user=user, next_url=page)
+    first = _part(project, "", user, anew)
+    job = queueing.group(project, "Embed the pictures", [first], user=user, next_url=page)
     Job.objects.filter(pk=job.pk).update(arguments={"own_progress": True}, step="")
     pictures.job = job
     pictures.save(update_fields=["job"])
@@ -115,20 +135,23 @@ def _is_embedding(group: Job) -> bool:
     return group.parts.filter(kind=EMBED, status__in=PENDING).exists()
 
 
-def _part(project: Project, after: int, user: User | None) -> Job:
-    """For the next pictures whose id is above `after`."""
-    return queueing.enqueue(EMBED, project, "Embed some pictures", {"after": after}, user=user)
+def _part(project: Project, after: str, user: User | None, anew: bool = False) -> Job:
+    """For the next pictures whose digest is above `after`. With `anew`, it moves the project to today's model."""
+    return queueing.enqueue(EMBED, project, "Embed some pictures", {"after": after, "anew": anew}, user=user)
 
 
 def run_part(context: JobContext) -> None:
     project, group = context.job.project, context.job.groups.get()
     if group.cancelled:  # While this part was being queued.
         raise InputError(queueing.CANCELLED)
-    model = weights.identity(settings.FEATURES_MODEL)
+    kept = project.vector_sets.get(kind=Kind.PICTURES).name
+    model = (
+        kept if kept and not context.job.arguments.get("anew") else weights.identity(settings.FEATURES_MODEL)
+    )
     if not context.job.arguments["after"]:
         _report(group, step="Loading the model")
     # Before anything is turned on or queued: a model that cannot be loaded must fail one job, not a thousand.
-    network = encoder.load(settings.FEATURES_MODEL)
+    network = encoder.load(source_of(model))
     files = _take(context, group, model, network)
     elsewhere = Embedding.objects.filter(sha256__in=list(files), model=model, fault="")
     made = [
@@ -145,23 +168,35 @@ def run_part(context: JobContext) -> None:
     _finish(context, group, model)
 
 
+def source_of(identity: str) -> str:
+    """What to load for the embeddings that are kept under this name, which the operator chose at some time."""
+    if identity == weights.identity(settings.FEATURES_MODEL):
+        return settings.FEATURES_MODEL
+    if "/" in identity:  # A name on the hub. A folder's identity has none.
+        return identity.partition("@")[0]
+    raise InputError(
+        f"This project's pictures were embedded with {identity}, a folder that the server no longer names. "
+        "Embed them anew, with the server's model."
+    )
+
+
 def _take(context: JobContext, group: Job, model: str, network: encoder.Encoder) -> dict[str, str]:
     """This part's share, as content → stored file. A second attempt has the same share, less what is done."""
     project, arguments, size = context.job.project, context.job.arguments, BATCHES * network.batch_size
-    left = missing(project, model).filter(pk__gt=arguments["after"]).order_by("pk")
+    left = missing(project, model).filter(sha256__gt=arguments["after"]).order_by("sha256")
     if "until" not in arguments:
-        ids = list(left.values_list("pk", flat=True)[: size + 1])
+        digests = list(left.values_list("sha256", flat=True)[: size + 1])
         total = None if arguments["after"] else left.values("sha256").distinct().count()
-        arguments["until"] = max(ids[:size], default=0)
+        arguments["until"] = max(digests[:size], default="")
         with context.atomic():
             if not _locked(project.pk).filter(job=group).update(active=True, name=model, width=network.width):
                 raise InputError(queueing.CANCELLED)
             if total is not None:
                 _report(group, arguments={"own_progress": True, "done": 0, "total": total})
             context.row.update(arguments=arguments)
-            if len(ids) > size:
+            if len(digests) > size:
                 group.parts.add(_part(project, arguments["until"], context.job.created_by))
-    return dict(left.filter(pk__lte=arguments["until"]).values_list("sha256", "file"))
+    return dict(left.filter(sha256__lte=arguments["until"]).values_list("sha256", "file"))
 
 
 def _read(name: str) -> bytes:
@@ -189,7 +224,20 @@ def _save(context: JobContext, group: Job, made: list[Embedding]) -> None:
         done = counts["done"] = counts["done"] + len(made)
         total = max(done, counts["total"])
         _report(group, arguments=counts, progress=0.99 * done / total, step=f"Picture {done:,} of {total:,}")
+    if _FIRST_LOOK <= done < total and done.bit_length() > (done - len(made)).bit_length():
+        _run_early(context)
     made.clear()
+
+
+def _run_early(context: JobContext) -> None:
+    """Somebody with no crowd is waiting to see their pictures sorted."""
+    unvoted = context.job.project.synsets.visible().filter(
+        snapshot__vote_count=0, snapshot__image_count__gt=0
+    )
+    for synset in unvoted.order_by("-pk")[:_EARLY_SYNSETS]:
+        if synset.current.solo:
+            with context.atomic():
+                starting.start(synset, user=None, interim=True)
 
 
 def _finish(context: JobContext, group: Job, model: str) -> None:
@@ -200,7 +248,7 @@ def _finish(context: JobContext, group: Job, model: str) -> None:
         if _is_embedding(group):
             return
         if missing(project, model).exists() and not group.parts.exclude(error="").exists():
-            group.parts.add(_part(project, 0, user))
+            group.parts.add(_part(project, "", user))
             return
         skipped = unreadable(project, model)
         result = {"model": model, "pictures": shown(project).count(), "unreadable": skipped.count()}

@@ -86,11 +86,13 @@ def _clashing(clash: dict[str, Any], names: dict[int, str]) -> list[tuple[int, s
 def _pictures(project: Project, sets: Any) -> dict[str, Any]:
     pictures = sets.filter(kind=Kind.PICTURES).first()
     shown = embedding.shown(project).count()
+    # A folder's place on the server is no business of the project's members.
+    model = _short(settings.FEATURES_MODEL)
     context = {
         "pictures": pictures,
         "picture_count": shown,
-        # A folder's place on the server is no business of the project's members.
-        "model": settings.FEATURES_MODEL.rstrip("/").rpartition("/")[2],
+        "model": model,
+        "own_model": _short(pictures.name) if pictures and pictures.name else model,
         "installed": weights.is_installed(),
     }
     if pictures and pictures.job and not pictures.job.cancelled:
@@ -103,10 +105,14 @@ def _pictures(project: Project, sets: Any) -> dict[str, Any]:
     return context
 
 
+def _short(model: str) -> str:
+    return model.rstrip("/").rpartition("/")[2].partition("@")[0]
+
+
 @require_POST
 def embed(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
-    embedding.turn_on(project, user=user_of(request))
+    embedding.turn_on(project, user=user_of(request), keep_model="anew" not in request.POST)
     return _back(request, project.pk)
 
 

@@ -36,6 +36,9 @@ class Picture(models.Model):
     width = models.PositiveIntegerField()
     height = models.PositiveIntegerField()
 
+    class Meta:
+        indexes = [models.Index(fields=["project", "sha256"], name="pictures_by_content")]
+
     def __str__(self) -> str:
         return self.path
 

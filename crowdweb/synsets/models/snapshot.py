@@ -48,6 +48,11 @@ class Snapshot(models.Model):
         return f"{self.vote_count:,} votes"
 
     @property
+    def solo(self) -> bool:
+        """Whether there are images to sort into choices, and no crowd: only experts and the model label them."""
+        return not self.vote_count and self.image_count > 0 and len(self.choices) > 1
+
+    @property
     def choice_names(self) -> list[str]:
         return [choice["name"] for choice in self.choices]
 
