@@ -122,25 +122,38 @@ def _starts_as_picture(file: Path) -> bool:
 
 @contextmanager
 def opened(path: Path, name: str) -> Iterator[Contents]:
-    size = path.stat().st_size
     with ExitStack() as stack:
         stream = stack.enter_context(path.open("rb"))
         if is_picture(name, stream):
             yield Contents([Entry.of(path, name)])
         elif stream.read(4) in _ZIP:
-            limits = Limits.from_environment()
-            walk = _Walk(
-                name, stack, limits.growth, limits.growth * max(size, _SMALL), ZipOpener(limits.zip_files)
-            )
-            try:
+            with _walking(path, name, stack) as walk:
                 walk.add(stream, "", 1)
-            except (InputError, OSError):
-                raise
-            except DAMAGE as error:
-                raise InputError(f"{name}: The ZIP file is damaged or cut short ({error}).") from error
             yield walk.found
         else:
             yield Contents(others=1)
+
+
+@contextmanager
+def in_zip(path: Path, name: str) -> Iterator[list[Entry]]:
+    """All that a ZIP holds, pictures or not. A folder's path ends with a slash."""
+    with ExitStack() as stack:
+        with _walking(path, name, stack) as walk:
+            archive = stack.enter_context(walk.zips.open(path, name))
+            entries = walk.checked(archive, archive.infolist())
+        yield entries
+
+
+@contextmanager
+def _walking(path: Path, name: str, stack: ExitStack) -> Iterator["_Walk"]:
+    limits = Limits.from_environment()
+    budget = limits.growth * max(path.stat().st_size, _SMALL)
+    try:
+        yield _Walk(name, stack, limits.growth, budget, ZipOpener(limits.zip_files))
+    except (InputError, OSError):
+        raise
+    except DAMAGE as error:
+        raise InputError(f"{name}: The ZIP file is damaged or cut short ({error}).") from error
 
 
 @dataclass
@@ -161,23 +174,30 @@ class _Walk:
         entries = [
             e for e in archive.infolist() if e.filename[-1:] not in "/\\" and not is_litter(e.filename)
         ]
-        for entry in entries:
-            self._check(entry)
-        for entry, name in zip(entries, _decoded([_spelled(entry) for entry in entries]), strict=True):
-            path = folder + name.replace("\\", "/")
-            head = b""
+        for entry in self.checked(archive, entries, folder):
+            path, head = entry.path, b""
             if not EXTENSION.search(path):
-                with archive.open(entry) as content:
+                with entry.open() as content:
                     head = content.read(decoding.HEAD)
             if EXTENSION.search(path) or decoding.looks_like_picture(head):
-                self.found.pictures.append(Entry(path, entry.file_size, partial(archive.open, entry)))
+                self.found.pictures.append(entry)
             elif head.startswith(_ZIP) and depth < _DEPTH:
                 inner = self.stack.enter_context(tempfile.SpooledTemporaryFile(2**16))  # noqa: SIM115
-                with archive.open(entry) as content:
+                with entry.open() as content:
                     shutil.copyfileobj(content, inner)
                 self.add(inner, f"{path.removesuffix('.zip')}/", depth + 1)
             else:
                 self.found.others += 1
+
+    def checked(
+        self, archive: zipfile.ZipFile, entries: list[zipfile.ZipInfo], folder: str = ""
+    ) -> list[Entry]:
+        for entry in entries:
+            self._check(entry)
+        return [
+            Entry(folder + name.replace("\\", "/"), entry.file_size, partial(archive.open, entry))
+            for entry, name in zip(entries, _decoded([_spelled(entry) for entry in entries]), strict=True)
+        ]
 
     def _check(self, entry: zipfile.ZipInfo) -> None:
         if entry.flag_bits & 1:

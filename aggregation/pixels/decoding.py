@@ -64,15 +64,15 @@ class Opened:
     def __init__(self, picture: Image.Image, data: bytes, exif: bytes) -> None:
         self._picture, self._data, self._has_exif = picture, data, bool(exif)
         self.format = picture.format or ""
-        self._turn = _turn(exif or picture.info.get("exif", b""))
+        self.turn = _turn(exif or picture.info.get("exif", b""))
         self._is_deep_colour = colours.is_deep(picture)
         #: When upright.
-        self.size = picture.size[::-1] if self._turn in _SIDEWAYS else picture.size
+        self.size = picture.size[::-1] if self.turn in _SIDEWAYS else picture.size
 
     def upright(self, size: tuple[int, int] | None = None) -> Image.Image:
         """In sRGB over white, with no metadata, at its own size or else at `size`."""
         size = size or self.size
-        width, height = size[::-1] if self._turn in _SIDEWAYS else size
+        width, height = size[::-1] if self.turn in _SIDEWAYS else size
         # Shrinking by whole factors is much faster, and leaves no trace if a proper step follows.
         least = (-(-width * 5 // 4), -(-height * 5 // 4))
         self._picture.draft(None, least)
@@ -83,7 +83,7 @@ class Opened:
         if flat.size != (width, height):
             flat = flat.resize((width, height), Image.Resampling.BICUBIC)
         flat.info = {}
-        return flat if self._turn is None else flat.transpose(self._turn)
+        return flat if self.turn is None else flat.transpose(self.turn)
 
     def plain_extension(self) -> str | None:
         """The file's extension, if a browser and `Image.open(file).convert("RGB")` both give `upright` of it."""
@@ -91,7 +91,7 @@ class Opened:
         is_plain = (
             self.format in _EXTENSIONS
             and picture.mode in ("RGB", "RGBA", "L", "LA", "P", "1")
-            and self._turn is None
+            and self.turn is None
             and (self.format == "MPO" or not getattr(picture, "is_animated", False))
             and colours.to_srgb(picture) is None
             and ("srgb" in info or abs(info.get("gamma", 1 / 2.2) - 1 / 2.2) < 0.01)

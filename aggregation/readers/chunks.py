@@ -14,6 +14,16 @@ _ROWS = 2000
 _CHARACTERS = 1024**2
 #: The quote that Crowdweb's CSV puts before text that a spreadsheet would run. Platforms copy it into results.
 _ESCAPE = re.compile(r"^'(?='*(\s*[=+\-@＝＋－＠]|[\t\n]))")
+FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+
+
+def escape(text: str) -> str:
+    """Text that a spreadsheet would run gets a leading quote. A number such as -1 stays as it is.
+
+    The readers take that quote off again, so text that looks escaped already gets one more.
+    """
+    return f"'{text}" if FORMULA.match(text.lstrip("'")) and not _NUMBER.fullmatch(text) else text
 
 
 class Chunk:

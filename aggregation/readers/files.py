@@ -71,7 +71,7 @@ def _sheet(source: Source, mapping: Mapping, notes: list[str]) -> Table:
         found = Table.from_rows(
             source.name, lambda: gather(book.rows(sheet)), lambda: book.progress, notes, mapping.no_header
         )
-        found.unused = {"encoding"}
+        found.unused, found.sheet = {"encoding"}, sheet
         return found
 
     if wanted:

@@ -42,6 +42,8 @@ class Table:
         self.header_row = header_row
         #: "" for a file that is not text.
         self.encoding = ""
+        #: Of a workbook.
+        self.sheet = ""
         #: Whether it is a JSON object of objects, with the outer keys in the first column.
         self.is_map = False
         #: The mapping's fields that say how to open a file, and that this kind of file has no use for.

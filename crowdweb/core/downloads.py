@@ -11,9 +11,9 @@ from typing import Any
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
-_ANY_FORMULA = re.compile("\0(?:" + _FORMULA.pattern + ")")
-_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+from aggregation.readers.chunks import FORMULA, escape
+
+_ANY_FORMULA = re.compile("\0(?:" + FORMULA.pattern + ")")
 _KINDS = {
     "csv": "text/csv; charset=utf-8",
     "json": "application/json",
@@ -21,14 +21,6 @@ _KINDS = {
     "zip": "application/zip",
 }
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
-
-
-def escape(text: str) -> str:
-    """Text that a spreadsheet would run gets a leading quote. A number such as -1 stays as it is.
-
-    The readers take that quote off again, so text that looks escaped already gets one more.
-    """
-    return f"'{text}" if _FORMULA.match(text.lstrip("'")) and not _NUMBER.fullmatch(text) else text
 
 
 def escape_all(texts: Sequence[str]) -> Sequence[str]:

@@ -1,0 +1,43 @@
+"""Labelled data sets: read as they lie, and written again with other labels.
+
+`files` lists a folder or a ZIP. Each of `coco`, `yolo`, `tables` and `folders` finds its `Item`s there, and knows
+the `Edits` that give some of them another label. `crops` makes a box a picture, and `rewrite` the new data set.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from aggregation.datasets import coco, files, folders, tables, yolo
+from aggregation.datasets.contract import Dataset, Item
+from aggregation.errors import InputError
+from aggregation.readers import Limits, Mapping
+from aggregation.readers.mapping import AUTOMATIC
+
+__all__ = ["FIELDS", "Dataset", "Item", "opened"]
+
+#: The mapping's fields that say how to read a data set's table.
+FIELDS = ("image", "label", "sheet", "encoding")
+
+
+@contextmanager
+def opened(
+    path: str | os.PathLike[str], name: str | None = None, mapping: Mapping = AUTOMATIC
+) -> Iterator[Dataset]:
+    """`path` is a folder, a ZIP, or the file of labels beside the pictures. `name` is what the user calls it.
+
+    A file with a `name` is an upload, which has nothing beside it.
+    """
+    with files.opened(Path(path), name) as found:
+        stated = [field for field in FIELDS if getattr(mapping, field)]
+        dataset = None if stated else coco.read(found) or yolo.read(found)
+        dataset = dataset or tables.read(found, mapping) or folders.read(found)
+        if not dataset.items:
+            raise InputError(f"{found.name}: No image has a label. {dataset.reasons()}")
+        if len(dataset.classes) > (limit := Limits.from_environment().choices):
+            raise InputError(
+                f"{found.name}: Its {len(dataset.classes):,} classes are past the limit of {limit:,}, "
+                "CROWDWEB_MAX_CHOICES."
+            )
+        yield dataset
