@@ -66,6 +66,10 @@ class Chunk:
             self._columns[index] = cells
         return self._columns[index]
 
+    @property
+    def columns_read(self) -> set[int]:
+        return set(self._columns)
+
     def row(self, index: int) -> Row:
         return self._cells[self._bounds[index] : self._bounds[index + 1]]
 

@@ -60,7 +60,7 @@ def read_labels(
     """The rows that have a label, each image once. Two different labels for one image are an error."""
     labels: dict[tuple[str, str], Label] = {}
     is_gap = gap_test(mapping, BLANKS)
-    for source in _sources(path, name, limits):
+    for source in sources_in(path, name, limits):
         table = open_table(source, mapping)
         mapping.check_only(table.name, *LABEL_FIELDS - table.unused)
         label = table.find("label", "expert", "expert_label")
@@ -96,7 +96,7 @@ def read_definitions(
 ) -> list[Definition]:
     """One row for each synset. A ZIP of words.txt and gloss.txt gives names and definitions together."""
     found: dict[str, Definition] = {}
-    for source in _sources(path, name, limits):
+    for source in sources_in(path, name, limits):
         for row in _wordnet(source) or _definitions(open_table(source, AUTOMATIC)):
             old = found.get(row.wnid or row.name, row)
             found[row.wnid or row.name] = Definition(
@@ -105,7 +105,7 @@ def read_definitions(
     return list(found.values())
 
 
-def _sources(path: Path, name: str | None, limits: Limits) -> Iterator[Source]:
+def sources_in(path: Path, name: str | None, limits: Limits) -> Iterator[Source]:
     sources = unpack(path, name, limits, [])
     if (source := next(sources, None)) is None:
         raise InputError(f"{name or os.fspath(path)}: The ZIP file holds no table.")

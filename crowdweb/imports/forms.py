@@ -56,7 +56,7 @@ _SETTINGS: dict[str, tuple[str, dict[Any, str]]] = {
 _ALL_ARE_CHOICES = '""'
 _ASKING = {
     "question": "Which question should be imported?",
-    "synset": "Which synset are these labels for?",
+    "synset": "Which synset is it for?",
     "sheet": "Which sheet holds the votes?",
     "day_first": "How are the dates written?",
     "label": "Which column holds the answer?",

@@ -13,6 +13,7 @@ from crowdweb.imports import (
     cleanup,
     definitions,
     features,
+    metadata,
     opening,
     picturing,
     preview,
@@ -34,7 +35,7 @@ from crowdweb.synsets.models import Synset
 from crowdweb.votes import counting, model_workers, sources
 
 log = logging.getLogger(__name__)
-_COUNTS = ("votes", "pictures", "labels", "definitions", "features")
+_COUNTS = ("votes", "pictures", "labels", "definitions", "features", "metadata")
 
 
 def run(context: JobContext) -> None:
@@ -86,6 +87,7 @@ def _import(context: JobContext, source: Import) -> None:
             context, source, found, staged, destinations.homes, report, share * bool(staged.counts)
         )
         features.check(source, found, staged.counts, report)
+        metadata.stage_tables(context, source, found, [one.synset for one in staged.counts], report)
         waiting = feature_claims.waiting_for(
             source.project, [(one.synset, one.snapshot) for one in staged.counts]
         )

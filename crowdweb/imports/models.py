@@ -16,6 +16,7 @@ class Kind(models.TextChoices):
     LABELS = "labels", "Expert labels, which methods learn from"
     TRUTH = "truth", "True labels, only to score the runs"
     DEFINITIONS = "definitions", "Synsets' names and definitions"
+    METADATA = "metadata", "Metadata of the images, such as patient or split"
     FEATURES = "features", "Features of the images, as an .npz"
 
 

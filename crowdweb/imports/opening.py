@@ -8,6 +8,7 @@ from pathlib import Path
 from aggregation import InputError, readers
 from aggregation.evidence.features import is_features
 from aggregation.pixels import archives
+from aggregation.readers.metadata import METADATA_FIELDS
 from aggregation.readers.reading import together
 from aggregation.readers.side_tables import LABEL_FIELDS
 from crowdweb.core import files
@@ -20,6 +21,7 @@ USABLE: dict[str, set[str]] = {
     Kind.TRUTH: LABEL_FIELDS,
     Kind.PICTURES: {"synset"},
     Kind.DEFINITIONS: set(),
+    Kind.METADATA: METADATA_FIELDS,
     Kind.FEATURES: {"synset"},
 }
 

@@ -13,7 +13,15 @@ from aggregation.choices import fold
 from aggregation.readers.collect import collect
 from aggregation.readers.contract import ask, quoted, without_advice
 from aggregation.votes import build
-from crowdweb.imports import definitions, labels, opening, preview_pictures, questions, saved_mappings
+from crowdweb.imports import (
+    definitions,
+    labels,
+    metadata,
+    opening,
+    preview_pictures,
+    questions,
+    saved_mappings,
+)
 from crowdweb.imports.destinations import Destination, Destinations
 from crowdweb.imports.models import Import, Kind, State, Upload
 from crowdweb.imports.opening import Opened, of_kind
@@ -131,6 +139,8 @@ def _look(source: Import, found: Sequence[Opened]) -> dict[str, Any]:
         with about(file.upload):
             file.upload.found |= (own := _labels(file, whole.get("synsets", []) if voting else None))
         whole = own | whole | {"true_labels": own["true_labels"] + whole.get("true_labels", 0)}
+    for file in of_kind(found, Kind.METADATA):
+        whole = metadata.look(file) | whole
     whole["features"] = len(of_kind(found, Kind.FEATURES))
     rows = []
     for file in of_kind(found, Kind.DEFINITIONS):

@@ -10,7 +10,7 @@ from aggregation.readers.contract import quoted
 from aggregation.votes import Ints
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.core.templatetags.pages import counted
-from crowdweb.imports import opening, saved_mappings
+from crowdweb.imports import metadata, opening, saved_mappings
 from crowdweb.imports.destinations import Destination, Destinations
 from crowdweb.imports.models import Import, Kind, Upload
 from crowdweb.imports.questions import about, ask_with, option, tile
@@ -150,6 +150,7 @@ def _read(
                 )
             check_addresses(upload, staging)
         known[goal.name] |= work
+        metadata.stage_beside_votes(context, source, reading, staging, goal.name, report)
         if reading.choices:
             with context.atomic():
                 for synset in (staging.synset(name or goal.name) for name in names):

@@ -36,6 +36,7 @@ REASONS = {
     "no_training": "No person labelled it, and there is no split to train on",
     "rare_class": "Its class is too small to be in every split",
     "split_clash": "It or a near-duplicate is already bound to another split",
+    "held_out": "No person labelled it, and its group or its given split is held out",
 }
 #: The `reason` of a picture that is in. Any other is a place in `REASONS`.
 IN = len(REASONS)

@@ -32,6 +32,7 @@ def note(source: VoteSource, model: type[Model], ids: Iterable[int]) -> None:
 def remove(context: JobContext, source: VoteSource) -> None:
     """Of a source that is not live. Works for a cancelled job too."""
     context.delete_all(Vote.objects.filter(source=source))
+    context.delete_all(Arrays.objects.filter(pk__in=source.metadata.values("arrays")), 10)
     if source.made.exists():
         snapshots = unreferenced(Snapshot.objects.filter(pk__in=bulk.among(_made(source, Snapshot))))
         context.delete_all(Arrays.objects.filter(pk__in=snapshots.values("arrays")), 10)

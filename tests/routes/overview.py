@@ -52,6 +52,7 @@ ROUTES = [
     Route("api:new-synset", "admin", of_project, "post", lambda w: {"name": "dog", "choices": ["no", "yes"]}),
     Route("api:synset", "admin", of_synset, "delete", query=synset_confirmation),
     Route("api:images", "viewer", of_synset),
+    Route("api:metadata", "viewer", of_synset),
     Route("api:images", "admin", of_synset, "post", a_picture, multipart=True),
     Route("api:images", "admin", of_synset, "post", lambda w: [{"image": "1", "url": "https://localhost/1"}]),
     Route("api:images", "admin", of_synset, "delete", query=lambda w: {"image": w.image.key}),

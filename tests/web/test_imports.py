@@ -385,7 +385,7 @@ def test_other_tables_have_a_preview_and_a_report_too(project, send):
     for name in ("cat", "dog"):
         done(upload(project, CATS, synset=name))
     page = send(file("image,label\n1,no\n9,no\n", "labels.csv"), kind="labels")
-    assert "Which synset are these labels for?" in page.text
+    assert "Which synset is it for?" in page.text
     page = submit(page, synset='"dog"')
     assert "Image without votes" in page.text
     assert "Methods learn from them" in page.client.get(submit(page, "import").request["PATH_INFO"]).text

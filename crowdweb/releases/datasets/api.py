@@ -1,5 +1,6 @@
 """Making and downloading training sets."""
 
+from functools import partial
 from typing import Any
 
 from django.http import HttpResponseBase
@@ -23,12 +24,21 @@ from crowdweb.releases.models import Release
 from crowdweb.releases.selection import FLAGS
 from crowdweb.synsets.api import PictureUrl
 
+Column = partial(serializers.CharField, required=False, allow_blank=True, allow_null=True, max_length=1000)
+
 
 class NewDataset(serializers.Serializer):
     splits = serializers.DictField(
         child=Share(),
         required=False,
-        help_text="The shares of `train`, `validation` and `test`. By default train 0.8 and test 0.2.",
+        help_text="The shares of `train`, `validation` and `test`. By default, images that came in splits "
+        "keep them, and others get train 0.8 and test 0.2.",
+    )
+    group_by = Column(
+        help_text="A column of metadata, such as a patient. Each value's pictures stay in one split."
+    )
+    split_by = Column(
+        help_text="A column of metadata that gives each picture's split, in place of `splits`. Empty for new splits."
     )
     seed = serializers.IntegerField(default=0, min_value=0, max_value=recipes.MAX_SEED)
     min_probability = Share(
@@ -67,6 +77,7 @@ class DatasetSerializer(serializers.ModelSerializer):
     done = serializers.BooleanField()
     splits = serializers.SerializerMethodField()
     classes = serializers.ListField(child=serializers.CharField())
+    columns = serializers.ListField(child=serializers.CharField(), help_text="Of its pictures' metadata.")
     keep = serializers.ListField(child=serializers.CharField())
     conflicts = serializers.CharField()
     rare_classes = serializers.CharField()
@@ -80,7 +91,7 @@ class DatasetSerializer(serializers.ModelSerializer):
     class Meta:
         model = Dataset
         fields = [
-            *("id", "release", "job", "created", "done", "splits", "seed"),
+            *("id", "release", "job", "created", "done", "splits", "seed", "group_by", "split_by", "columns"),
             *(
                 "min_probability",
                 "min_model_probability",

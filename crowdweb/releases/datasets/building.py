@@ -14,7 +14,9 @@ from aggregation.votes import Ints
 from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
 from crowdweb.releases.datasets import grouping, refusals, selecting, splitting
+from crowdweb.releases.datasets.columns import PictureColumns
 from crowdweb.releases.datasets.models import Dataset, RareClasses, SplitHistory
+from crowdweb.releases.datasets.recipes import SPLIT_NAMES
 from crowdweb.releases.datasets.splitting import NONE
 from crowdweb.releases.selection import IN, REASONS, reason
 from crowdweb.synsets.models import Arrays
@@ -62,27 +64,38 @@ def build(
         raise refusals.nothing_left(
             np.append(pictures["reason"].repeat(pictures["images"]), selected.unanswered)
         )
-    groups = np.full(len(pictures), NONE)
-    groups[kept] = grouping.groups(
+    columns = PictureColumns(dataset, selected, kept)
+    given = columns.given_splits() if dataset.split_by else None
+    named = grouping.linked(len(kept), *columns.groups()) if dataset.group_by else np.arange(len(kept))
+    twins, groups = np.full((2, len(pictures)), NONE)
+    twins[kept] = grouping.groups(
         dataset, selected, kept, lambda share: progress(0.25 + 0.65 * share, "Finding near-duplicates")
     )
-    recipe = hashlib.sha256(
-        json.dumps([dataset.seed, sorted(map(list, dataset.splits))]).encode()
-    ).hexdigest()
+    groups[kept] = splitting.join(twins[kept], named) if dataset.group_by else twins[kept]
+
+    def save(split: Ints, reasons: Ints) -> None:
+        dataset.arrays = Arrays.store(dataset.project.pk, _arrays(dataset, selected, split, kept, columns))
+        dataset.counts = count(dataset, selected, split, reasons, twins)
+        dataset.counts["groups"] = len(np.unique(named[split[kept] != NONE])) if dataset.group_by else 0
+        dataset.save()
+
+    if given is not None:
+        split, reasons = _keep_given(dataset, pictures, kept, given)
+        if dataset.group_by:
+            placed = split[kept] != NONE
+            values = columns.of_pictures(dataset.group_by)[placed]
+            refusals.check_groups(dataset, split[kept][placed], named[placed], values)
+        with atomic():
+            return save(split, reasons)
+    asked = [dataset.seed, sorted(map(list, dataset.splits)), *filter(None, [dataset.group_by])]
+    recipe = hashlib.sha256(json.dumps(asked).encode()).hexdigest()
     while True:
         progress(0.9, "Splitting")
         history, _ = SplitHistory.objects.select_related("arrays").get_or_create(
             project=dataset.project, recipe=recipe
         )
-        placed = history.arrays.read("placed") if history.arrays else _NOTHING_PLACED
-        split, reasons, placed = _place(dataset, pictures, groups, placed)
-        rows = table(**{name: pictures[name] for name in _STORED}, split=split)
-        order = np.lexsort((rows["row"], rows["part"]))
-        arrays = {
-            "pictures": rows[order[split[order] != NONE]],
-            "conflicts": rows[order[pictures["conflict"][order]]],
-            "answers": table(**{name: selected.answers[name] for name in selecting.STORED_ANSWER}),
-        }
+        before = history.arrays.read("placed") if history.arrays else _NOTHING_PLACED
+        split, reasons, after = _place(dataset, pictures, groups, before)
         with atomic():
             # Otherwise another training set has placed pictures meanwhile, and this one must follow it.
             unchanged = SplitHistory.objects.select_for_update().filter(
@@ -90,15 +103,44 @@ def build(
             )
             if unchanged.exists():
                 # The arrays that it replaces are left for pruning, as another job may be reading them.
-                unchanged.update(arrays=Arrays.store(history.project_id, {"placed": placed}))
-                dataset.arrays = Arrays.store(history.project_id, arrays)
-                dataset.counts = count(dataset, selected, split, reasons, groups)
-                dataset.save()
-                return
+                unchanged.update(arrays=Arrays.store(history.project_id, {"placed": after}))
+                return save(split, reasons)
+
+
+def _arrays(
+    dataset: Dataset, selected: selecting.Selected, split: Ints, kept: Ints, columns: PictureColumns
+) -> dict[str, Any]:
+    """As `Dataset` describes them. Notes its `columns`."""
+    pictures = selected.pictures
+    rows = table(**{name: pictures[name] for name in _STORED}, split=split)
+    order = np.lexsort((rows["row"], rows["part"]))
+    placed = order[split[order] != NONE]
+    values = {name: columns.of_pictures(name)[np.searchsorted(kept, placed)] for name in columns.exported}
+    dataset.columns = [name for name, texts in values.items() if any(texts) and name != dataset.split_by]
+    return {
+        "pictures": rows[placed],
+        "conflicts": rows[order[pictures["conflict"][order]]],
+        "answers": table(**{name: selected.answers[name] for name in selecting.STORED_ANSWER}),
+        **{f"column_{i}": values[name].tolist() for i, name in enumerate(dataset.columns)},
+    }
+
+
+def _keep_given(dataset: Dataset, pictures: Table, kept: Ints, given: Ints) -> tuple[Ints, Ints]:
+    """Each picture's split, and the reason for each that has none. Sets the training set's `splits`."""
+    split, reasons = np.full(len(pictures), NONE, dtype=np.int8), pictures["reason"].copy()
+    guessed = pictures["by_model"][kept] & (given != SPLIT_NAMES.index("train"))
+    reasons[kept[guessed]] = reason("held_out")
+    if guessed.all():
+        raise refusals.nothing_left(reasons)
+    used, split[kept[~guessed]], sizes = np.unique(given[~guessed], return_inverse=True, return_counts=True)
+    dataset.splits = [
+        [SPLIT_NAMES[i], round(float(n / sizes.sum()), 6)] for i, n in zip(used, sizes, strict=True)
+    ]
+    return split, reasons
 
 
 def count(
-    dataset: Dataset, selected: selecting.Selected, split: Ints, reasons: Ints, groups: Ints
+    dataset: Dataset, selected: selecting.Selected, split: Ints, reasons: Ints, twins: Ints
 ) -> dict[str, Any]:
     """`stored` is classes × splits. `listed` are those that are in, but have no stored picture.
 
@@ -108,6 +150,7 @@ def count(
     stored, listed = _sizes(dataset, pictures, split)
     left = np.where(placed, reason("duplicate"), reasons).repeat(pictures["images"] - placed)
     left_out = np.bincount(np.append(left, selected.unanswered), minlength=len(REASONS))
+    spread = np.unique(twins[placed] * len(dataset.splits) + split[placed]) // len(dataset.splits)
     return {
         "images": int(pictures["images"].sum()) + len(selected.unanswered),
         "pictures": int(stored.sum()),
@@ -115,7 +158,8 @@ def count(
         "splits": stored.sum(axis=0).tolist(),
         "stored": stored.tolist(),
         "unvoted": int(pictures["by_model"][placed].sum()),
-        "duplicates": int((np.bincount(groups[placed])[groups[placed]] > 1).sum()),
+        "duplicates": int((np.bincount(twins[placed])[twins[placed]] > 1).sum()),
+        "parted_duplicates": int(np.isin(twins[placed], np.flatnonzero(np.bincount(spread) > 1)).sum()),
         "conflicts": int(pictures["conflict"].sum()),
         "left_out": dict(zip(REASONS, left_out.tolist(), strict=True)),
     }
@@ -132,8 +176,11 @@ def _sizes(dataset: Dataset, pictures: Table, split: Ints) -> tuple[Ints, Ints]:
 def _place(dataset: Dataset, pictures: Table, groups: Ints, before: Table) -> tuple[Ints, Ints, Table]:
     """Each picture's split, the reason for each that has none, and the history with them added."""
     reasons = pictures["reason"].copy()
+    # One guessed label must not pull a whole group into training. It waits to see where its group goes.
+    labelled = groups[(reasons == IN) & ~pictures["by_model"]]
+    waiting = (reasons == IN) & pictures["by_model"] & np.isin(groups, labelled) & bool(dataset.group_by)
     while True:
-        kept, split = reasons == IN, np.full(len(pictures), NONE, dtype=np.int8)
+        kept, split = (reasons == IN) & ~waiting, np.full(len(pictures), NONE, dtype=np.int8)
         split[kept], placed = _split(dataset, pictures[kept], groups[kept], before)
         stored, listed = _sizes(dataset, pictures, split)
         # A class with no stored picture has no folder in any split.
@@ -144,9 +191,14 @@ def _place(dataset: Dataset, pictures: Table, groups: Ints, before: Table) -> tu
         if dataset.rare_classes == RareClasses.REFUSE or IN not in reasons:
             raise refusals.rare_classes(dataset, stored + listed, rare)
     reasons[kept & (split == NONE)] = reason("split_clash")
+    reasons[waiting] = reason("held_out")
+    trained = waiting & np.isin(groups, groups[split == dataset.training_split])
+    trained &= np.isin(pictures["class"], pictures["class"][split != NONE])
+    split[trained], reasons[trained] = dataset.training_split, IN
     if IN not in reasons:
         raise refusals.nothing_left(reasons)
-    refusals.check_shares(dataset, split[(split != NONE) & ~pictures["by_model"]])
+    by_people = (split != NONE) & ~pictures["by_model"]
+    refusals.check_shares(dataset, split[by_people], groups[by_people])
     return split, reasons, placed
 
 

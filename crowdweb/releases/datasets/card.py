@@ -42,6 +42,28 @@ def quality(dataset: Dataset) -> str:
     return paragraph(dataset.release, audit) + (scope if audit else "")
 
 
+def how_split(dataset: Dataset) -> str:
+    counts = dataset.counts
+    pictures, sizes = counted(counts["pictures"], "picture"), dataset.splits
+    shares = ", ".join(f"{name} {share:.0%}" for name, share in sizes)
+    if dataset.split_by:
+        text = (
+            f"{pictures}, in the splits that they came with, by the column “{dataset.split_by}” ({shares})."
+        )
+        text += " Of exact copies, one is kept, and held out if any was."
+        if parted := counts["parted_duplicates"]:
+            text += f" {parted:,} have a near-duplicate in another split, which can flatter a model."
+    else:
+        text = (
+            f"{pictures}, split by class ({shares}) with the seed {dataset.seed}. "
+            f"Near-duplicates ({counts['duplicates']:,} here) stay in one split."
+        )
+    if dataset.group_by:
+        text += f" They are grouped by “{dataset.group_by}”: each of its {counts['groups']:,} values is in one split"
+        text += "." if dataset.split_by else ", so the shares are met as nearly as whole groups allow."
+    return text
+
+
 def listed(synsets: list[tuple[str, int]]) -> str:
     """From `Dataset.unused_synsets`."""
     more = len(synsets) - _SYNSETS_NAMED
@@ -53,7 +75,6 @@ def markdown(dataset: Dataset, folders: list[str], metadata: str) -> str:
     """`metadata` is the name of the file that each split has beside its pictures."""
     unused = dataset.unused_synsets
     release, counts, train = dataset.release, dataset.counts, dataset.split_names[dataset.training_split]
-    shares = ", ".join(f"{name} {share:.0%}" for name, share in dataset.splits)
     probabilities = (
         "Every class's probability."
         if len(dataset.classes) <= MANY_CLASSES
@@ -74,8 +95,7 @@ def markdown(dataset: Dataset, folders: list[str], metadata: str) -> str:
         _text(quality(dataset)),
         f"The SHA-256 of the release's CSV is `{release.csv_sha256}`.",
         "## Classes and splits",
-        f"{counted(counts['pictures'], 'picture')}, split by class ({shares}) with the seed {dataset.seed}. "
-        f"Near-duplicates ({counts['duplicates']:,} here) stay in one split.",
+        _text(how_split(dataset)),
         counts["unvoted"]
         and f"Beyond those shares, {train} has {counted(counts['unvoted'], 'picture')} whose labels rest on no vote.",
         _table(["Class", "Folder", *dataset.split_names], rows),
@@ -96,6 +116,8 @@ def markdown(dataset: Dataset, folders: list[str], metadata: str) -> str:
         and f"A label had to have a probability of at least {dataset.min_probability:g}.",
         "## Loading",
         _LOADING.format(train=train, metadata=metadata, probabilities=probabilities),
+        dataset.columns
+        and f"The images' own metadata is there too, as text: {_text(', '.join(dataset.fields))}.",
     ]
     return "\n\n".join(str(block) for block in blocks if block) + "\n"
 
@@ -110,6 +132,7 @@ def _config(dataset: Dataset) -> dict[str, Any]:
     features = columns(
         {"image": "image", "key": "string", "label": label}
         | {"probability": "float64", "votes": "int64", "source": "string"}
+        | dict.fromkeys(dataset.fields, "string")
     )
     features.append({"name": "labels", "list": "string"})
     if len(dataset.classes) <= MANY_CLASSES:

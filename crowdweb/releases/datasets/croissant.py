@@ -57,7 +57,9 @@ def describe(dataset: Dataset, digests: dict[str, str]) -> dict[str, Any]:
         "@type": "sc:Dataset",
         "conformsTo": "http://mlcommons.org/croissant/1.0",
         "name": plain_name(card.title(dataset)) or "training-set",
-        "description": " ".join(filter(None, [release.card["description"], card.quality(dataset)])),
+        "description": " ".join(
+            filter(None, [release.card["description"], card.quality(dataset), card.how_split(dataset)])
+        ),
         "datePublished": release.frozen.date().isoformat(),
         "version": f"{release.pk}.0.0",
         "citeAs": f"{card.title(dataset)}, labels with SHA-256 {release.csv_sha256}",

@@ -1,8 +1,8 @@
 """Reading a built training set, a picture at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +43,8 @@ class Entry:
     rest: float
     votes: int
     source: str
+    #: Its metadata, by `Dataset.fields`.
+    values: dict[str, str] = field(default_factory=dict)
 
     @property
     def labels(self) -> list[int]:
@@ -60,6 +62,7 @@ class Entry:
             "probability": self.probabilities[self.label],
             "votes": self.votes,
             "source": self.source,
+            **self.values,
         }
         if len(classes) <= MANY_CLASSES:
             every = {name: self.probabilities.get(i, self.rest) for i, name in enumerate(classes)}
@@ -77,8 +80,14 @@ def read(dataset: Dataset, name: str, start: int = 0, stop: int | None = None) -
         parts = (
             Part.objects.select_related("arrays").defer("card").in_bulk([dataset.parts[i] for i in places])
         )
-        for place in places:
-            yield from _of_part(dataset, parts[dataset.parts[place]], rows[rows["part"] == place])
+        fields = dataset.fields if name == "pictures" else []
+        texts = {
+            to: dataset.plan.read(f"column_{i}", first, first + len(rows)) for i, to in enumerate(fields)
+        }
+        found = (_of_part(dataset, parts[dataset.parts[i]], rows[rows["part"] == i]) for i in places)
+        for row, entry in enumerate(chain.from_iterable(found)):
+            entry.values = {to: own[row] for to, own in texts.items()}
+            yield entry
 
 
 def _of_part(dataset: Dataset, part: Part, rows: Table) -> Iterator[Entry]:

@@ -40,7 +40,7 @@ def files(dataset: Dataset) -> Iterator[archives.File]:
         with ExitStack() as stack:
             opened = {name: stack.enter_context(path.open("wb")) for name, path in lists.items()}
             yield from _pictures(dataset, folders, opened)
-        yield "missing.csv", _missing(lists["missing"])
+        yield "missing.csv", _missing(lists["missing"], [*_MISSING, *dataset.fields])
         # Loaders refuse a split that has no picture.
         lists = {name: path for name, path in lists.items() if path.stat().st_size}
         splits = [name for name in lists if name != "missing"]
@@ -85,11 +85,11 @@ def _pictures(
     )
 
 
-def _missing(path: Path) -> Iterator[bytes]:
-    yield _csv_line(_MISSING)
+def _missing(path: Path, columns: list[str]) -> Iterator[bytes]:
+    yield _csv_line(columns)
     with path.open("rb") as file:
         for record in map(json.loads, file):
-            yield _csv_line(record[column] for column in _MISSING)
+            yield _csv_line(record[column] for column in columns)
 
 
 def _conflicts(dataset: Dataset) -> Iterator[bytes]:

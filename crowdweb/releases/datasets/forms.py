@@ -3,7 +3,7 @@ from typing import Any
 from django import forms
 
 from aggregation import InputError
-from crowdweb.releases.datasets import recipes
+from crowdweb.releases.datasets import columns, recipes
 from crowdweb.releases.datasets.models import Conflicts, Dataset, RareClasses
 from crowdweb.releases.models import Release
 from crowdweb.releases.selection import FLAGS
@@ -17,6 +17,8 @@ class DatasetForm(forms.Form):
     synsets = forms.MultipleChoiceField(
         required=False, widget=forms.CheckboxSelectMultiple, label="Yes/no synsets that are classes"
     )
+    split_by = forms.ChoiceField(label="Splits", required=False)
+    group_by = forms.ChoiceField(label="Keep in one split all pictures of the same", required=False)
     validation = forms.IntegerField(label="Validation, %", initial=0, min_value=0, max_value=99)
     test = forms.IntegerField(label="Test, %", initial=20, min_value=0, max_value=99)
     seed = forms.IntegerField(initial=0, min_value=0, max_value=recipes.MAX_SEED)
@@ -49,16 +51,27 @@ class DatasetForm(forms.Form):
         fields["synsets"].choices, fields["synsets"].initial = yes_no, [pk for pk, _ in yes_no]
         if not 2 < len(yes_no) <= _LISTED:
             del fields["synsets"]
+        names, given = columns.offered(release)
+        self.initial.setdefault("split_by", given)
+        fields["split_by"].choices = [("", "Make new ones"), *((n, f"As given in “{n[:60]}”") for n in names)]
+        fields["group_by"].choices = [("", "Nothing"), *((name, name[:60]) for name in names)]
+        if not names:
+            del fields["split_by"], fields["group_by"]
 
     @staticmethod
     def split_of(dataset: Dataset) -> dict[str, Any]:
+        if dataset.split_by:
+            return {}
         shares = {name: round(100 * dict(dataset.splits).get(name, 0)) for name in ("validation", "test")}
-        return shares | {"seed": dataset.seed}
+        return shares | {"seed": dataset.seed, "group_by": dataset.group_by}
 
     @classmethod
     def values_of(cls, dataset: Dataset) -> dict[str, Any]:
         """What would ask for this training set again."""
-        values = {name: getattr(dataset, name) for name in ("conflicts", "rare_classes", "keep")}
+        values = {
+            name: getattr(dataset, name)
+            for name in ("conflicts", "rare_classes", "keep", "split_by", "group_by")
+        }
         values |= {"synsets": dataset.parts} if dataset.by_synset else {"classes": dataset.parts[0]}
         if dataset.min_probability == dataset.min_model_probability:
             values["min_probability"] = dataset.min_probability
@@ -77,16 +90,19 @@ class DatasetForm(forms.Form):
             )
         if picked and set(picked) == self.usual:
             picked = None
+        shares = {"train": train / 100, "validation": data["validation"] / 100, "test": data["test"] / 100}
         try:
             self.dataset = recipes.describe(
                 self.release,
-                {"train": train / 100, "validation": data["validation"] / 100, "test": data["test"] / 100},
+                None if data.get("split_by") else shares,
                 data["seed"],
                 data["min_probability"],
                 picked and [self.keys[pk] for pk in picked],
                 data["conflicts"] or Conflicts.OMIT,
                 data["keep"],
                 data["rare_classes"] or RareClasses.REFUSE,
+                data.get("group_by"),
+                data.get("split_by"),
             )
         except InputError as error:
             raise forms.ValidationError(str(error)) from None

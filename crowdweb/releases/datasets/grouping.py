@@ -1,4 +1,4 @@
-"""Which of a training set's pictures are near-duplicates, and so have to share a split."""
+"""Which of a training set's pictures are near-duplicates or of one group, and so have to share a split."""
 
 from collections.abc import Callable
 
@@ -34,5 +34,10 @@ def _by_uploaded_features(dataset: Dataset, selected: Selected) -> Ints:
     names, size = selected.answers["name"], len(selected.pictures)
     found = np.flatnonzero(np.isin(names, list(numbers)))
     pictures = np.searchsorted(selected.pictures["first_answer"], found, side="right") - 1
-    _, first, place = np.unique([numbers[name] for name in names[found].tolist()], True, True)
+    return linked(size, pictures, np.array([numbers[name] for name in names[found].tolist()]))
+
+
+def linked(size: int, pictures: Ints, numbers: Ints) -> Ints:
+    """A group for each of `size` pictures, from pairs of a picture and a number that it shares with others."""
+    _, first, place = np.unique(numbers, True, True)
     return oddities.groups(size, pictures, pictures[first[place]])

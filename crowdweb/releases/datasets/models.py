@@ -1,3 +1,4 @@
+import re
 from itertools import compress
 from typing import Any, Self
 
@@ -11,6 +12,10 @@ from crowdweb.releases.models import Release
 from crowdweb.releases.selection import REASONS, Rules
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays
+
+_TAKEN = re.compile(
+    r"image|key|labels?|probabilit(y|ies)|other_probability|votes|source|split|url|(.*_)?file_names?"
+)
 
 
 class Conflicts(models.TextChoices):
@@ -37,12 +42,17 @@ class Dataset(models.Model):
     - `conflicts`: the same for those whose labels conflict, with -1 as the split of one that is left out
     - `answers`: part, row, `class`, whether it `accepted` the picture, and the `probability` of that class.
       1.1.0 wrote them only where classes are synsets, and with no `class`.
+    - `column_0` and so on: the text of each of `columns`, for each of `pictures`
     """
 
     release = models.ForeignKey(Release, models.CASCADE, related_name="datasets")
     #: [name, share] for each split, in the order asked for.
     splits = models.JSONField()
     seed = models.BigIntegerField()
+    #: The column of metadata whose values each stay in one split.
+    group_by = models.TextField(blank=True, default="", db_default="")
+    #: The column that gives each picture's split. Until it is built, None asks for given splits if there are any.
+    split_by = models.TextField(null=True, blank=True, default="", db_default="")  # noqa: DJ001
     min_probability = models.FloatField()
     #: For labels that no person gave.
     min_model_probability = models.FloatField(default=0, db_default=0)
@@ -61,6 +71,8 @@ class Dataset(models.Model):
 
     # Set together, once it is built.
     arrays = models.OneToOneField(Arrays, models.RESTRICT, null=True, related_name="+")
+    #: The columns of metadata that it has.
+    columns = models.JSONField(default=list)
     #: See `building.count`.
     counts = models.JSONField(default=dict)
 
@@ -101,6 +113,24 @@ class Dataset(models.Model):
     @property
     def split_names(self) -> list[str]:
         return [name for name, _ in self.splits]
+
+    @property
+    def fields(self) -> list[str]:
+        """What its files call its `columns`. A name that they or a loader have a use for gets another."""
+        fields: list[str] = []
+        for name in self.columns:
+            while _TAKEN.fullmatch(name) or name in fields:
+                name += "_"
+            fields.append(name)
+        return fields
+
+    @property
+    def how_split(self) -> str:
+        """In a few words, for lists."""
+        if self.split_by:
+            return f"splits as given in {self.split_by}"
+        shares = ", ".join(f"{name} {share:.0%}" for name, share in self.splits)
+        return f"{shares}, seed {self.seed}" + f", grouped by {self.group_by}" * bool(self.group_by)
 
     @property
     def training_split(self) -> int:

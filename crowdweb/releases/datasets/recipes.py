@@ -26,15 +26,24 @@ def yes_of(choices: list[str]) -> int | None:
 
 def describe(
     release: Release,
-    splits: Mapping[str, float] = SPLITS,
+    splits: Mapping[str, float] | None = None,
     seed: int = 0,
     min_probability: float | None = None,
     synsets: Sequence[str] | None = None,
     conflicts: str = Conflicts.OMIT,
     keep: Collection[str] = (),
     rare_classes: str = RareClasses.REFUSE,
+    group_by: str | None = None,
+    split_by: str | None = None,
 ) -> Dataset:
-    """An unsaved training set. With no `min_probability`, only the labels that no person gave have one."""
+    """An unsaved training set. With no `min_probability`, only the labels that no person gave have one.
+
+    Where nothing is said of how to split, images that came in splits keep them.
+    """
+    if split_by and splits is not None:
+        raise InputError(
+            "Give splits or split_by, not both: the one makes new splits, and the other keeps them."
+        )
     if not 0 <= (min_probability or 0) <= 1:
         raise InputError("The least probability must be from 0 to 1.")
     if not 0 <= seed <= MAX_SEED:
@@ -44,7 +53,9 @@ def describe(
     by_synset = [part.name if names[part.name] == 1 else f"{part.name} ({part.key})" for part in parts]
     return Dataset(
         release=release,
-        splits=_splits(splits),
+        splits=_splits(SPLITS if splits is None else splits),
+        group_by=group_by or "",
+        split_by=split_by if splits is None and not group_by else split_by or "",
         seed=seed,
         min_probability=min_probability or 0,
         min_model_probability=SURE if min_probability is None else min_probability,

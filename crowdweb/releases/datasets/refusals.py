@@ -7,6 +7,7 @@ from aggregation.readers.contract import quoted
 from aggregation.votes import Bools, Ints
 from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.selection import REASONS
+from crowdweb.synsets.models.arrays import Table
 
 _CLASSES_NAMED = 10
 #: A held-out split may miss its size by a part of that size, at most a part of the whole, and a few pictures more.
@@ -19,6 +20,23 @@ def nothing_left(reasons: Ints) -> InputError:
     return InputError(f"Every picture would be left out: {listed}.")
 
 
+def _together(dataset: Dataset) -> str:
+    return "near-duplicates" + f" and the pictures of one {dataset.group_by}" * bool(dataset.group_by)
+
+
+def check_groups(dataset: Dataset, split: Ints, groups: Ints, values: Table) -> None:
+    """Given splits may part a group. `values` has each picture's `group_by`."""
+    lowest = np.full(groups.max() + 1, split.max())
+    np.minimum.at(lowest, groups, split)
+    if len(parted := np.flatnonzero(split != lowest[groups])):
+        first = parted[0]
+        names = " and ".join(dataset.split_names[i] for i in (lowest[groups[first]], split[first]))
+        raise InputError(
+            f"In the given splits, the {dataset.group_by} {quoted(values[first])} is in {names}. "
+            "Make new splits (leave split_by out), or correct the metadata."
+        )
+
+
 def rare_classes(dataset: Dataset, sizes: Ints, rare: Bools) -> InputError:
     """`sizes` is classes × splits."""
     names = []
@@ -29,17 +47,20 @@ def rare_classes(dataset: Dataset, sizes: Ints, rare: Bools) -> InputError:
     return InputError(
         f"Some splits would have no picture of the class{'es' * (len(names) > 1)} {', '.join(names)}{more}, so "
         "loaders would number the classes differently in each. Only pictures that people labelled can be held "
-        "out, near-duplicates stay together, and a picture keeps the split that it had with this seed. Label more "
-        "pictures, use fewer splits or another seed, or leave out such classes "
+        f"out, {_together(dataset)} stay together, and a picture keeps the split that it had with this seed. "
+        "Label more pictures, use fewer splits or another seed, or leave out such classes "
         "(rare_classes=omit, or --rare-classes omit)."
     )
 
 
-def check_shares(dataset: Dataset, split: Ints) -> None:
-    """`split` is that of each picture that people labelled."""
+def check_shares(dataset: Dataset, split: Ints, groups: Ints) -> None:
+    """`split` and `groups` are those of each picture that people labelled."""
     sizes = np.bincount(split, minlength=len(dataset.splits))
     shares = np.array([share for _, share in dataset.splits])
     slack = np.minimum(_OF_ITSELF * shares, _OF_ALL) * len(split) + _PICTURES
+    if dataset.group_by and len(split):
+        # Whole groups can only come so near. One that would swamp a split is no excuse.
+        slack = np.maximum(slack, np.minimum(np.bincount(groups).max(), shares * len(split)))
     missed = np.abs(sizes - shares * len(split)) > slack
     if np.delete(missed, dataset.training_split).any():
         nearest = ", ".join(
@@ -47,6 +68,6 @@ def check_shares(dataset: Dataset, split: Ints) -> None:
         )
         raise InputError(
             f"The pictures can't be split as asked: the nearest is {nearest}. Every class has to be in every "
-            "split, near-duplicates stay together, and a picture keeps the split that it had with this seed. "
+            f"split, {_together(dataset)} stay together, and a picture keeps the split that it had with this seed. "
             "Ask for those shares, or use another seed."
         )

@@ -60,7 +60,8 @@ def split(
     sizes = np.bincount(group[free], minlength=len(of_group))
     group_lot = np.full(len(of_group), np.iinfo(np.int64).max)
     np.minimum.at(group_lot, group[free], lot[free])
-    free = free[np.lexsort((group[free], group_lot[group[free]], -sizes[group[free]]))]
+    # Sizes within a factor of two count as one, so that the seed decides among them.
+    free = free[np.lexsort((group[free], group_lot[group[free]], -np.frexp(sizes[group[free]])[1]))]
     several, single = free[sizes[group[free]] > 1], free[sizes[group[free]] == 1]
     # Groups first, the largest while there is most room: each goes where it fits, and most is still wanted.
     wanted = np.maximum(room, 1)

@@ -5,6 +5,7 @@ mlcroissant reads the key 0000 as 0, and Hugging Face reads a column of dates as
 
 import json
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,17 @@ _BATCH_BYTES = 10 << 20
 
 
 def has_times(dataset: Dataset, lists: list[Path]) -> bool:
-    """Whether Hugging Face could take the labels or the keys in these JSON Lines for times."""
+    """Whether Hugging Face could take the labels, keys or metadata in these JSON Lines for times."""
+    texts = ["key", *dataset.fields]
     for path in lists:
         with path.open("rb") as file:
-            times = (_TIME.fullmatch(json.loads(line)["key"]) for line in file)
-            if all(times) if path.stat().st_size <= _BATCH_BYTES else any(times):
-                return True
+            times = Counter(
+                name for record in map(json.loads, file) for name in texts if _TIME.fullmatch(record[name])
+            )
+            file.seek(0)
+            needed = sum(1 for _ in file) if path.stat().st_size <= _BATCH_BYTES else 1
+        if times["key"] >= needed or times.keys() - {"key"}:
+            return True
     return any(map(_TIME.fullmatch, dataset.classes))
 
 
@@ -33,6 +39,7 @@ def as_parquet(dataset: Dataset, lines: Path, listed: bool) -> Path:
     schema: dict[str, Any] = dict.fromkeys(("split", "url") if listed else ("file_name",), pl.String)
     schema |= {"key": pl.String, "label": pl.String, "labels": pl.List(pl.String)}
     schema |= {"probability": pl.Float64, "votes": pl.Int64, "source": pl.String}
+    schema |= dict.fromkeys(dataset.fields, pl.String)
     if len(dataset.classes) <= MANY_CLASSES:
         schema["probabilities"] = pl.Struct(dict.fromkeys(dataset.classes, pl.Float64))
     else:

@@ -97,6 +97,7 @@ def dataset(request: HttpRequest, pk: int) -> HttpResponse:
         pager = Pager.of(request, dataset.counts["conflicts"], 24)
         context |= {
             "quality": card.quality(dataset),
+            "how_split": card.how_split(dataset),
             "classes": dataset.table[:_CLASSES_SHOWN],
             "filled": sum(map(any, dataset.counts["stored"])),
             "more_classes": len(dataset.classes[_CLASSES_SHOWN:]),

@@ -23,6 +23,7 @@ routes = [
     path("projects/<int:pk>/synsets/", api.NewSynset.as_view(), name="new-synset"),
     path("synsets/<int:pk>/", api.DeletableSynset.as_view(), name="synset"),
     path("synsets/<int:pk>/images/", images_api.Images.as_view(), name="images"),
+    path("synsets/<int:pk>/metadata/", images_api.Metadata.as_view(), name="metadata"),
     path("pictures/<int:pk>/", images_api.DeletablePicture.as_view(), name="picture"),
     path("projects/<int:pk>/", api.DeletableProject.as_view(), name="project"),
     path("projects/<int:pk>/overview/", api.Overview.as_view(), name="overview"),

@@ -23,6 +23,7 @@ from crowdweb.experts.audits import measured
 from crowdweb.review import doubts, explaining, forms, judging, past, reasons, tiles
 from crowdweb.review.views.runs import in_method_order
 from crowdweb.runs.labels import FinalLabels
+from crowdweb.synsets import metadata
 from crowdweb.synsets.models import Image, Synset
 
 _QUEUE, _VOTES, _HISTORY = 24, 100, 50
@@ -45,6 +46,7 @@ def image(request: HttpRequest, pk: int, image_id: int) -> HttpResponse:
     context = tiles.controls(synset) | {
         "synset": synset,
         "image": image,
+        "metadata": metadata.of_image(image).items(),
         "final": final.run,
         "label": explaining.final_label(final, image),
         "standing": judging.standings(synset, [image.pk])[image.pk],

@@ -23,6 +23,7 @@ from crowdweb.imports import adding
 from crowdweb.imports.models import Import
 from crowdweb.review import tiles
 from crowdweb.runs.labels import FinalLabels
+from crowdweb.synsets import metadata
 from crowdweb.synsets.editing import browsing, removing
 from crowdweb.synsets.editing.forms import AddressesForm, one_upload
 from crowdweb.synsets.models import Synset
@@ -40,6 +41,9 @@ def images(request: HttpRequest, pk: int) -> HttpResponse:
 def _gallery(request: HttpRequest, synset: Synset) -> dict[str, Any]:
     unvoted, search = request.GET.get("show") == "unvoted", request.GET.get("search", "").strip()
     rows = browsing.rows(synset.current, unvoted, search)
+    column, value = (request.GET.get(name, "").strip() for name in ("column", "value"))
+    if column:
+        rows = metadata.rows_with(synset, rows, column, value)
 
     def row_of(cursor: int) -> int:
         try:
@@ -55,6 +59,10 @@ def _gallery(request: HttpRequest, synset: Synset) -> dict[str, Any]:
         "pager": pager,
         "unvoted": unvoted,
         "search": search,
+        "columns": list(dict.fromkeys(filter(None, [*metadata.names_in(synset), column]))),
+        "column": column,
+        "value": value,
+        "matching": len(rows),
         "synset": synset,
     }
 

@@ -1,7 +1,10 @@
 """The routes that list, add and remove a synset's images, and delete a picture."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from django.http import HttpResponseBase
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.parsers import JSONParser, MultiPartParser
@@ -14,9 +17,12 @@ from aggregation.readers.contract import quoted
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import Accepted, ImageKey, PageQuery, page, paged, refuse_unknown, valid
+from crowdweb.core.downloads import csv_chunks, download, escape_row
 from crowdweb.core.files import check_request
 from crowdweb.core.paging import from_position
 from crowdweb.imports import adding
+from crowdweb.runs.labels import FinalLabels
+from crowdweb.synsets import metadata
 from crowdweb.synsets.api import PictureFile, PictureUrl
 from crowdweb.synsets.editing import browsing, removing
 from crowdweb.synsets.editing.forms import one_upload
@@ -24,7 +30,14 @@ from crowdweb.synsets.models import Image, Picture, Synset
 from crowdweb.synsets.models.images import WEB_ADDRESS
 
 
-class ImagesQuery(PageQuery):
+class MetadataFilter(serializers.Serializer):
+    column = serializers.CharField(
+        required=False, help_text="Only images that have `value` in this metadata."
+    )
+    value = serializers.CharField(default="", allow_blank=True, help_text="Empty for those that have none.")
+
+
+class ImagesQuery(MetadataFilter, PageQuery):
     unvoted = serializers.BooleanField(default=False, help_text="Only those with no vote.")
 
 
@@ -33,6 +46,9 @@ class SynsetImageSerializer(serializers.Serializer):
     url = PictureUrl()
     votes = serializers.IntegerField()
     unvoted = serializers.BooleanField()
+    metadata = serializers.DictField(
+        child=serializers.CharField(), help_text="Left out if there is none.", required=False
+    )
 
 
 class AddressSerializer(serializers.Serializer):
@@ -76,7 +92,7 @@ class Images(APIView):
         """The synset's images in key order, with or without votes."""
         synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
         query = valid(ImagesQuery, request.query_params)
-        rows = browsing.rows(synset.current, query["unvoted"])
+        rows = _filtered(synset, browsing.rows(synset.current, query["unvoted"]), query)
         first = browsing.row_of(synset, synset.current, query["cursor"]) if query.get("cursor") else 0
         shown, onward = from_position(rows, first, query["limit"])
         found = synset.current.arrays.take("images", rows[shown])
@@ -85,6 +101,12 @@ class Images(APIView):
             {"image": images[image], "votes": votes, "unvoted": not votes}
             for image, votes in zip(found["id"].tolist(), found["counts"].sum(axis=1).tolist(), strict=True)
         ]
+        for name, texts in (
+            metadata.Stored(synset.image_set_id).with_folders([one["image"] for one in listed]).items()
+        ):
+            for one, text in zip(listed, texts, strict=True):
+                if text:
+                    one.setdefault("metadata", {})[name] = text
         results: Any = SynsetImageSerializer(listed, many=True, context={"request": request}).data
         return page(request, results, None if onward is None else browsing.cursor_of(synset.current, onward))
 
@@ -119,6 +141,31 @@ class Images(APIView):
                 raise InputError(f"The image {quoted(key)} is not in this synset.")
         job = removing.start_images(synset, list(ids.values()), user=user_of(request))
         return Response({"job": job.pk}, status=202)
+
+
+class Metadata(APIView):
+    @extend_schema(parameters=[MetadataFilter], responses={(200, "text/csv"): OpenApiTypes.STR})
+    def get(self, request: Request, pk: int) -> HttpResponseBase:
+        """A row for each image: its key, its final label and its metadata."""
+        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+        rows = _filtered(
+            synset, range(synset.current.image_count), valid(MetadataFilter, request.query_params)
+        )
+        names, final = metadata.names_in(synset), FinalLabels(synset)
+
+        def chunks() -> Iterator[Iterable[list[Any]]]:
+            for some, found in metadata.in_chunks(synset, rows, names):
+                labels = final.take(some).columns()
+                yield map(
+                    escape_row, zip(labels["image"], labels["label"], *map(found.get, names), strict=True)
+                )
+
+        header = ["image", "final_label" if "label" in names else "label", *names]
+        return download(csv_chunks(header, chunks()), f"{synset.name[:60]} metadata", "csv")
+
+
+def _filtered(synset: Synset, rows: Sequence[int], query: dict[str, Any]) -> Sequence[int]:
+    return metadata.rows_with(synset, rows, query["column"], query["value"]) if "column" in query else rows
 
 
 def _addresses(request: Request) -> dict[str, str]:

@@ -29,6 +29,8 @@ class Synset(Keyed):
     definition = models.TextField(blank=True)
     #: A person made it, so it shows even with no vote and no image.
     declared = models.BooleanField(default=False, db_default=False)
+    #: Its choices are a scale, such as grades or stars, in their order.
+    ordered = models.BooleanField(default=False, db_default=False)
     #: The votes that count now. Moving this pointer is what makes an import visible.
     snapshot = models.OneToOneField(Snapshot, models.SET_NULL, null=True, related_name="current_of")
     #: Raised by every change to its snapshot, verdicts or features: see `runs/refreshing/revisions.py`.
@@ -79,6 +81,8 @@ class Choice(Digested):
     position = models.PositiveIntegerField(null=True)
     merged_into = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
     ignored = models.BooleanField(default=False)
+    #: It is ignored because it was split into other choices, and its images are asked about again.
+    split = models.BooleanField(default=False, db_default=False)
     #: Offered even with no votes: a layout declared it, or an admin added it.
     declared = models.BooleanField(default=False)
 

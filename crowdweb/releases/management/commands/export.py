@@ -25,9 +25,10 @@ class Command(BaseCommand):
         parser.add_argument("--out", required=True, metavar="DIR", type=Path, help="A new or empty folder.")
         parser.add_argument(
             "--splits",
-            default="train=0.8,test=0.2",
-            help="Of train, validation and test. Default: %(default)s.",
+            help="Of train, validation and test. Default: the splits that the images came in, else train=0.8,test=0.2.",
         )
+        parser.add_argument("--group-by", metavar="COLUMN", help="Keep each value's pictures in one split.")
+        parser.add_argument("--split-by", metavar="COLUMN", help="Keep the splits that this metadata gives.")
         parser.add_argument("--seed", type=int, default=0, help="Keep it, and pictures keep their splits.")
         parser.add_argument(
             "--min-probability",
@@ -65,11 +66,13 @@ class Command(BaseCommand):
             call_command("migrate", verbosity=0, interactive=False)
             dataset = recipes.describe(
                 _release(options["project"], options["release"]),
-                _splits(options["splits"]),
+                _splits(options["splits"]) if options["splits"] is not None else None,
                 *(
                     options[name]
                     for name in ("seed", "min_probability", "synset", "conflicts", "keep", "rare_classes")
                 ),
+                group_by=options["group_by"],
+                split_by=options["split_by"],
             )
             out.mkdir(parents=True, exist_ok=True)
             _build(dataset)
