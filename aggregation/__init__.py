@@ -13,6 +13,7 @@ from aggregation.errors import InputError
 from aggregation.pixels import embed
 from aggregation.readers import read_votes
 from aggregation.result import Result
+from aggregation.tags.aggregate import aggregate_tags
 from aggregation.votes import Votes
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "Votes",
     "__version__",
     "aggregate",
+    "aggregate_tags",
     "embed",
     "key_images",
     "next_votes",

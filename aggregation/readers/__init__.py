@@ -6,6 +6,7 @@ A file passes through `containers` (gzip, ZIP), `files` (CSV, JSON or xlsx to a 
 """
 
 import os
+from dataclasses import replace
 from typing import Any
 
 from aggregation.errors import InputError
@@ -16,6 +17,7 @@ from aggregation.readers.mapping import Mapping
 from aggregation.readers.reading import Reading, open_votes
 from aggregation.readers.side_tables import read_definitions, read_labels
 from aggregation.readers.summary import candidate_readings, inspect, summarise
+from aggregation.tags.answers import Answers
 from aggregation.votes import Votes
 
 __all__ = [
@@ -32,6 +34,7 @@ __all__ = [
     "inspect",
     "open_votes",
     "pick_synset",
+    "read_answers",
     "read_definitions",
     "read_labels",
     "read_synsets",
@@ -55,7 +58,20 @@ def read_votes(
     given = mapping.to_dict() if isinstance(mapping, Mapping) else mapping or {}
     if question and isinstance(given, dict):
         given = given | {"question": question}
-    wanted, limits = Mapping.from_dict(given), Limits.from_environment()
+    if (wanted := Mapping.from_dict(given)).tags:
+        raise InputError("Tags are several questions at once. Label them with aggregate_tags.")
+    return _read(source, synset, wanted).votes
+
+
+def read_answers(source: Any, *, mapping: dict[str, Any] | None = None) -> Answers:
+    """As `read_votes`, for one question of tags."""
+    answers = _read(source, None, replace(Mapping.from_dict(mapping or {}), tags=True)).answers
+    assert answers
+    return answers
+
+
+def _read(source: Any, synset: str | None, wanted: Mapping) -> Synset:
+    limits = Limits.from_environment()
     if is_frame(source):
         return read_frame(source, synset, wanted, limits)
     paths = source if isinstance(source, list | tuple) else [source]
@@ -63,4 +79,4 @@ def read_votes(
         raise InputError(
             f"Votes come from a path, a list of paths or a data frame, not from {type(source).__name__}."
         )
-    return pick_synset(read_synsets(paths, wanted, limits=limits), synset).votes
+    return pick_synset(read_synsets(paths, wanted, limits=limits), synset)

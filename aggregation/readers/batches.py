@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from aggregation.choices import fold
-from aggregation.readers import keys
+from aggregation.readers import keys, tags
 from aggregation.readers.cells import BLANKS, GAP_WORDS, TAINTS, gap_test, status_of, whole_number
 from aggregation.readers.chunks import Chunk, is_blank
 from aggregation.readers.contract import ANSWER_SIZE, Batch, Limits, OnSkip, Skip, quoted
@@ -16,6 +16,7 @@ from aggregation.readers.durations import durations
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.plan import SEVERAL, SKIP, UNASKED, Getter, Plan, column, constant, optional
 from aggregation.readers.times import Clock, has_dates
+from aggregation.tags import spelling
 from aggregation.versions import Status
 from aggregation.votes import Ints
 
@@ -72,6 +73,8 @@ class Extractor:
 
     def label(self, answer: str) -> str:
         """The choice for an answer, or SKIP and the reason."""
+        if self.plan.mapping.tags and answer:
+            return answer
         if self.is_gap(answer):
             return SKIP + "no answer"
         if answer.startswith(SKIP):
@@ -86,6 +89,8 @@ class Extractor:
 
     def _true_label(self, cell: str) -> str:
         """Most images have no truth, so there a word for a gap is one, unless it is stated to be a choice."""
+        if self.plan.mapping.tags:
+            return SKIP if cell in BLANKS | GAP_WORDS else tags.of_cell(cell, self.plan.mapping)
         is_choice = fold(cell) in self.renames or fold(cell) in map(fold, self.plan.choices)
         return (
             SKIP
@@ -104,7 +109,9 @@ class Extractor:
             self.doubts.rows(chunk)
             for place in (n for n, said in enumerate(answer if SEVERAL in labels else ()) if said == SEVERAL):
                 if image[place] and not self._is_rejected(chunk, place // width):
-                    self.doubts.several_ticks(chunk.numbers[place // width])
+                    self.doubts.several_ticks(
+                        chunk.numbers[place // width], answer.count(SEVERAL) > len(answer) / 10
+                    )
                     break
 
         places = np.arange(len(answer))
@@ -173,7 +180,10 @@ class Extractor:
             time=time,
             seconds=seconds,
         )
-        self._check_choices(batch, set(labels.values()), lambda i: chunk.numbers[rows[i]])
+        if self.plan.mapping.tags:
+            self._check_tags(batch, lambda i: chunk.numbers[rows[i]])
+        else:
+            self._check_choices(batch.synset, batch.label, lambda i: chunk.numbers[rows[i]])
         batch.pictures = {key: address for address, key in addresses.items()}
         if any(slot.picture for slot in slots):
             pictures = dict(zip(image, by_slot([slot.picture for slot in slots]), strict=True))
@@ -239,17 +249,33 @@ class Extractor:
             return np.full(len(texts), codes[texts[0]], np.int64)
         return np.fromiter(map(codes.__getitem__, texts), np.int64, len(texts))
 
-    def _check_choices(self, batch: Batch, labels: set[str], row_of: Callable[[int], int]) -> None:
+    def _check_tags(self, batch: Batch, row_of: Callable[[int], int]) -> None:
+        """Each tag is checked as a choice is, at the first answer that has it."""
+        lists: dict[tuple[str, str], int] = {}
+        for index, (synset, label) in enumerate(zip(batch.synset, batch.label, strict=True)):
+            for text in label.split(spelling.SHOWN):
+                lists.setdefault((synset, text), index)
+        first: dict[tuple[str, str], int] = {}
+        for (synset, text), index in lists.items():
+            for tag in spelling.ticked_in(text):
+                first.setdefault((synset, tag), index)
+        if places := list(first.values()):
+            self._check_choices(
+                [synset for synset, _ in first], [tag for _, tag in first], lambda i: row_of(places[i])
+            )
+
+    def _check_choices(self, synsets: list[str], said: list[str], row_of: Callable[[int], int]) -> None:
+        labels = set(said)
         for label in labels:
             if len(label) > ANSWER_SIZE:
                 raise self.table.error(
-                    row_of(batch.label.index(label)),
+                    row_of(said.index(label)),
                     f"The answer {quoted(label)} is longer than the limit of {ANSWER_SIZE:,} characters.",
                 )
-        if self.synset and batch.synset.count(batch.synset[0]) < len(batch):
-            pairs = set(zip(batch.synset, batch.label, strict=True))
+        if self.synset and synsets.count(synsets[0]) < len(said):
+            pairs = set(zip(synsets, said, strict=True))
         else:
-            pairs = {(batch.synset[0], label) for label in labels}
+            pairs = {(synsets[0], label) for label in labels}
         folded = {label: fold(label) for label in labels}
         new = {
             (synset, folded[label]) for synset, label in pairs if folded[label] not in self.choices[synset]
@@ -262,7 +288,7 @@ class Extractor:
         added = Counter(synset for synset, _ in new)
         if any(len(self.choices[synset]) + n > self.limits.choices for synset, n in added.items()):
             # In file order, so that the message names the row that went past the limit.
-            for index, (synset, label) in enumerate(zip(batch.synset, batch.label, strict=True)):
+            for index, (synset, label) in enumerate(zip(synsets, said, strict=True)):
                 self.choices[synset].add(folded[label])
                 if len(self.choices[synset]) > self.limits.choices:
                     raise self.table.error(row_of(index), too_many_choices(synset, label, self.limits))

@@ -1,4 +1,4 @@
-"""What a cell's text means: a gap, a whole number or a status."""
+"""What a cell's text means: a gap, a whole number, a tick or a status."""
 
 import re
 import unicodedata
@@ -21,6 +21,13 @@ TAINTS |= dict.fromkeys(("true", "t", "yes", "1"), Status.REJECTED)
 BLANKS = frozenset(("", "{}", "[]", "NaN", "#N/A"))
 #: What R, pandas and databases write in a gap. In a column of answers, a worker may have meant it.
 GAP_WORDS = frozenset(("NA", "nan", "NULL", "null", "<NA>", "-"))
+#: As spreadsheets in several languages save them again.
+TRUE = {"true", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"}
+FALSE = {"false", "falsch", "faux", "falso", "onwaar"}
+TICKED = TRUE | {"on", "1", "1.0"}
+#: What people put in a column of boxes.
+TICKS = TICKED | {"yes", "y", "x", "✓", "checked"}
+NO_TICKS = FALSE | {"0", "0.0", "no", "n", "off", "unchecked"}
 _WHOLE = re.compile(r"([-−(]?)([0-9]+)(?:\.0+|,00?)?([-)]?)")
 _MINUS = {"": "", "-": "-", "−": "-", "()": "-"}
 _SCIENTIFIC = re.compile(r"-?[0-9](\.[0-9]+)?[Ee][+-]0[0-9]")
@@ -36,6 +43,12 @@ def whole_number(text: str) -> str | None:
         return str(int(float(text)))
     match = _WHOLE.fullmatch(unicodedata.normalize("NFKC", text[:100]))
     return _MINUS[sign] + match[2] if match and (sign := match[1] + match[3]) in _MINUS else None
+
+
+def tick_of(cell: str) -> bool | None:
+    """Whether a cell ticks its box. None for one that is empty, or says something else."""
+    word = whole_number(cell) or fold(cell)
+    return word in TICKS if word in TICKS or word in NO_TICKS else None
 
 
 def gap_test(mapping: Mapping, usual: frozenset[str]) -> Callable[[str], bool]:

@@ -17,6 +17,8 @@ from aggregation.readers.batches import too_many_choices
 from aggregation.readers.contract import DEFAULT_LIMITS, Batch, Limits, NeedsChoice, OnSkip, Skip, quoted
 from aggregation.readers.mapping import AUTOMATIC, Mapping
 from aggregation.readers.reading import Path, Reading, open_votes
+from aggregation.tags import spelling
+from aggregation.tags.answers import ANSWERED, Answers
 from aggregation.votes import Ints, Votes, build
 
 _EXAMPLES = 12
@@ -27,6 +29,8 @@ class Synset:
     votes: Votes
     #: Image key → its label in the file's truth column.
     truth: dict[str, str]
+    #: For a question of tags. Its `votes` then say only who answered on which image.
+    answers: Answers | None = None
 
 
 @dataclass
@@ -45,6 +49,10 @@ class Contents:
     first_votes: list[dict[str, Any]] = field(default_factory=list)
     first_skips: list[Skip] = field(default_factory=list)
     answers: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def has_tags(self) -> bool:
+        return any(reading.mapping.tags for reading in self.readings)
 
     @property
     def formats(self) -> list[str]:
@@ -109,7 +117,11 @@ def collect(
         raise InputError(f"{names}: There are no votes." + (f" Skipped: {reasons}." if reasons else ""))
     given = np.bincount(np.concatenate(store.parts.pop("answer"))).tolist()
     contents.answers = +Counter(dict(zip(store.codes["answer"], given, strict=False)))
-    contents.synsets = store.synsets(contents.skipped, limits)
+    contents.synsets = store.synsets(contents.skipped, limits, contents.has_tags)
+    if contents.has_tags:
+        contents.answers = Counter()
+        for answers in filter(None, (synset.answers for synset in contents.synsets.values())):
+            contents.answers.update(dict(zip(answers.tags, answers.tick_counts.tolist(), strict=True)))
     return contents
 
 
@@ -136,8 +148,8 @@ def _example(reading: Reading, batch: Batch, index: int) -> dict[str, Any]:
         "image": image,
         "picture": batch.pictures.get(image, image),
         "worker": batch.worker[index],
-        "answer": batch.answer[index],
-        "label": batch.label[index],
+        "answer": batch.answer[index].partition(spelling.SHOWN)[0],
+        "label": batch.label[index].partition(spelling.SHOWN)[0],
         "time": None if np.isnan(time) else f"{np.datetime64(int(time), 's')}Z",
         "status": versions.Status(batch.status[index]).name.lower(),
     }
@@ -177,7 +189,7 @@ class _Store:
         for (synset, image), label in batch.truth.items():
             self.truth[synset or reading.default_synset][image] = label
 
-    def synsets(self, skipped: Counter[str], limits: Limits) -> dict[str, Synset]:
+    def synsets(self, skipped: Counter[str], limits: Limits, has_tags: bool) -> dict[str, Synset]:
         columns = {name: np.concatenate(self.parts.pop(name)) for name in list(self.parts)}
         images, workers, labels = (list(self.codes[name]) for name in ("image", "worker", "label"))
         order = np.argsort(columns["synset"], kind="stable")
@@ -192,16 +204,23 @@ class _Store:
             rejected = len(rows) - len(counting)
             kept = 0
             if counting.size:
-                choices, choice = coded_choices(labels, columns["label"][counting], self.declared[code])
+                said = columns["label"][counting]
+                choices, choice = (
+                    ((ANSWERED,), 0 * said) if has_tags else coded_choices(labels, said, self.declared[code])
+                )
                 if len(choices) > limits.choices:
                     raise InputError(too_many_choices(name, choices[-1], limits))
                 image_keys, image = _own(images, columns["image"][counting])
                 worker_keys, worker = _own(workers, columns["worker"][counting])
                 extras = {c: columns[c][counting] for c in ("time", "slot", "seconds")}
                 votes = build(image_keys, worker_keys, choices, image, worker, choice, **extras)
-                spelling = {fold(c): c for c in choices}
-                truth = {key: spelling.get(fold(label), label) for key, label in self.truth[name].items()}
-                synsets[name], kept = Synset(replace(votes, origin=Origin(name)), truth), len(votes)
+                spelled = {fold(c): c for c in choices}
+                truth = {key: spelled.get(fold(label), label) for key, label in self.truth[name].items()}
+                votes = replace(votes, origin=Origin(name))
+                answers = Answers.parse(votes, labels, said[votes.position]) if has_tags else None
+                if answers and not answers.tags:
+                    raise InputError(f"{name}: No answer ticks any tag.")
+                synsets[name], kept = Synset(votes, truth, answers), len(votes)
             skipped += Counter(rejected=rejected, repeat=read - rejected - kept)
         return synsets
 

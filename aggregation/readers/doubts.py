@@ -61,19 +61,27 @@ class Doubts:
             problem = f"{one} and {other} may be one picture, or two with the same name."
             raise self._ask(problem, "match_by", ["name", "key"])
 
-    def several_ticks(self, row: int) -> None:
+    def several_ticks(self, row: int, are_many: bool) -> None:
         options = self.plan.options
         # Yes and no at once is no answer in any reading.
-        if self.given.question or (len(options) == 2 and (is_pair(*options) or is_pair(*options[::-1]))):
+        if len(options) == 2 and (is_pair(*options) or is_pair(*options[::-1])):
             return
         name = self.plan.mapping.question or self.plan.mapping.label or "answer"
-        raise self._ask(
-            f"Answers to {name} tick several labels at once. Read one label as yes or no, or "
-            "name the question itself to skip those answers.",
-            "question",
-            [*(f"{name}={option}" for option in options), name],
-            row,
-        )
+        # Among several questions, naming one says nothing of its ticks.
+        if self.given.tags is None and (
+            not self.given.question or (len(self.plan.questions) > 1 and len(options) > 2 and are_many)
+        ):
+            problem = (
+                f"Answers to {name} tick several labels at once. Read as tags, every one of them counts."
+            )
+            advice = (
+                'Choose with --tags ("tags" in a mapping). Or else read one label as yes or no with '
+                f"--question {name}={options[0] if options else 'LABEL'}, or go on with --no-tags."
+            )
+            raise NeedsChoice(f"{self.plan.table.name}, row {row}: {problem} {advice}", "tags", [True, False])
+        note = "Answers that tick several labels were skipped. Read as tags, they would count."
+        if self.given.tags is None and note not in self.plan.table.notes:
+            self.plan.table.notes.append(note)
 
     def statuses(self, cells: list[str], row_of: Callable[[int], int]) -> None:
         """A status that all votes have cannot tell some from others."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from aggregation.choices import fold
+from aggregation.readers import tags
 from aggregation.readers.contract import ask
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import CONCEPT, ROLE_OF, is_picture, key
@@ -144,6 +145,9 @@ def one_vote_a_row(
     mapping: Mapping,
 ) -> Plan:
     """The plan of a platform whose rows are single votes. `mapping` has its columns resolved."""
+    options = question.options(table)
+    if mapping.tags:
+        question = tags.as_tags(table, question, mapping)
     slot = Slot(
         joined([column(index) for index in item]),
         question.answers(0, mapping),
@@ -153,7 +157,7 @@ def one_vote_a_row(
     worker = "the file is one worker's" if mapping.worker_per_file else f"the worker in “{mapping.worker}”"
     layout = f"{platform}: the image is in “{names_of(table, item)}”, {worker} and the answer in “{question.name}”."
     mapping = replace(mapping, image=image_field(table, item))
-    return Plan(table, layout, [slot], mapping, questions, question.choices, options=question.options(table))
+    return Plan(table, layout, [slot], mapping, questions, question.choices, options=options)
 
 
 def picture_column(table: Table, item: Sequence[int], inputs: Sequence[int]) -> int | None:

@@ -53,6 +53,8 @@ class Mapping:
     image: str | tuple[str, ...] | None = None
     worker: str | None = None
     label: str | None = None
+    #: Whether an answer is any number of labels, each of which is a yes/no question.
+    tags: bool | None = None
     #: In a table with a row for each image, the columns that hold one worker's answers each.
     raters: tuple[str, ...] | None = None
     #: "key" takes images' keys as they are written, and "name" drops their folders and a tool's prefix.
@@ -131,7 +133,7 @@ AUTOMATIC = Mapping()
 
 
 def _clean(name: str, value: object) -> Any:
-    if name in ("day_first", "no_header", "worker_per_file", "synset_per_file"):
+    if name in ("day_first", "no_header", "worker_per_file", "synset_per_file", "tags"):
         if not isinstance(value, bool):
             raise InputError(f"The mapping's {name} must be true or false.")
         return value

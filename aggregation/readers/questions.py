@@ -7,15 +7,16 @@ from itertools import compress
 
 from aggregation.choices import fold
 from aggregation.errors import InputError
-from aggregation.readers.cells import BLANKS, whole_number
+from aggregation.readers.cells import BLANKS, TICKED, tick_of, whole_number
 from aggregation.readers.chunks import Chunk
 from aggregation.readers.contract import ask, quoted
 from aggregation.readers.json_text import parse_cell
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import key
-from aggregation.readers.plan import NO_YES, SEVERAL, SKIP, Getter, translated
+from aggregation.readers.plan import NO_YES, SEVERAL, SKIP, Getter, joined, translated
 from aggregation.readers.records import as_cell
 from aggregation.readers.table import Table
+from aggregation.tags import spelling
 
 NOT_A_CLASS = SKIP + "not a class answer"
 FREE_TEXT = "holds free text"
@@ -23,10 +24,6 @@ REMARKS = re.compile(
     r"comment|feedback|remark|^notes?$|suggestion|explanation|explain|justification|^reasons?$|^submit"
     r"|imageproperties|^(hit|worker|assignment)id$|useragent|browser|elapsed|timespent|^(start|end)?time$|duration"
 )
-#: As spreadsheets in several languages save them again.
-TRUE = {"true", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"}
-FALSE = {"false", "falsch", "faux", "falso", "onwaar"}
-TICKED = TRUE | {"on", "1", "1.0"}
 #: No option's name holds it, so it can stand between the ticked ones.
 BETWEEN = "\x1f"
 _FEEDBACK = re.compile("(comment|feedback|suggestion)s?$")
@@ -52,6 +49,8 @@ class Question:
     offered: bool = True
     #: Families of inputs that could be its images as well as `inputs`, with that of `inputs` first.
     rivals: list[str] = field(default_factory=list)
+    #: For an answer with a column for each option: slot number → option → its cells.
+    boxes: dict[int, dict[str, Getter]] = field(default_factory=dict)
 
     def ticks(self, cell: str) -> list[str] | None:
         """The answers in a cell, or None for a drawing or another structure."""
@@ -69,11 +68,15 @@ class Question:
             if not isinstance(value, list) or any(isinstance(tick, list | dict) for tick in value):
                 return None
             ticks = map(as_cell, value)
+        elif self.separator == "|":
+            ticks = map(str, spelling.split(cell))
         else:
             ticks = map(str, cell.split(self.separator) if self.separator else [cell])
         return list(dict.fromkeys(filter(None, map(str.strip, ticks))))
 
     def answers(self, number: int, mapping: Mapping) -> Getter:
+        if mapping.tags:  # `tags.as_tags` has made them whole.
+            return self.parts[number]
         mapped = {fold(answer) for answer in mapping.answers or ()}
 
         def one(cell: str) -> str:
@@ -102,7 +105,27 @@ class Question:
             return NO_YES[fold(option) in map(fold, self.ticks(cell) or ())]
 
         parts = {number: translated(get, ticked) for number, get in self.parts.items()}
-        return replace(self, name=f"{self.name}={option}", parts=parts, choices=NO_YES, separator="")
+        return replace(
+            self, name=f"{self.name}={option}", parts=parts, choices=NO_YES, separator="", boxes={}
+        )
+
+
+def list_mark(cells: Sequence[str], mapping: Mapping) -> str:
+    """What separates ticks in a table of anyone's making. A mark does only if it parts answers in their own right."""
+    different = set(cells)
+    parts = [[part.strip() for part in cell.split("|")] for cell in different]
+    leading = {ticks[0] for ticks in parts if len(ticks) > 1}
+    later = {tick for ticks in parts for tick in ticks[1:]}
+    if different & (leading | later) or leading & later:
+        return "|"
+    # A comma may be part of one choice's name, so all that it does is raise the question.
+    for mark in ";," if mapping.tags is None and not mapping.question else "":
+        lists = (set(map(str.strip, cell.split(mark))) for cell in different if mark in cell)
+        if any(
+            len(ticks) > 1 and ticks <= different and not all(map(str.isdecimal, ticks)) for ticks in lists
+        ):
+            return mark
+    return ""
 
 
 def bare(name: str) -> str:
@@ -113,6 +136,11 @@ def choose(
     table: Table, questions: Sequence[Question], mapping: Mapping, offered: Sequence[str] = ()
 ) -> tuple[Question, list[str]]:
     """The question to read, and the names of all that could be, unless the format has `offered` its own."""
+    checkboxes = _checkboxes(table, questions)
+    if mapping.tags and checkboxes:
+        group = _grouped(checkboxes)
+        others = (replace(q, offered=q.offered and q not in checkboxes) for q in questions)
+        questions, offered = [group, *(q for q in others if q.name != group.name)], ()
     faults = {question.name: fault(table, question) for question in questions}
     fit = [question for question in questions if question.offered and not faults[question.name]]
     # Hidden fields and consent boxes: one value, where another question shows that there was room for more.
@@ -127,13 +155,51 @@ def choose(
         raise InputError(f"{table.name}: It has no class answers: {causes or 'no column holds answers'}.")
     likely = varied or [q for q in fit if not _is_feedback(table, q)] or fit
     if len(likely) > 1:
-        raise ask(table.name, "It has several questions.", "question", names)
+        problem = "It has several questions."
+        if checkboxes and mapping.tags is None:
+            problem += " Its checkboxes can be read together, as tags (--tags)."
+        raise ask(table.name, problem, "question", names)
     (question,) = likely
     if others := [name for name in names if name != question.name]:
         table.notes.append(
             f"Not read, because they hold comments or always one answer: {', '.join(others[:10])}."
         )
     return question, names
+
+
+def _checkboxes(table: Table, questions: Sequence[Question]) -> list[Question]:
+    """The questions that are each one box about the same images, if there are several."""
+    found = [
+        question
+        for question in questions
+        if not (question.boxes or question.kind == "grid")
+        and ((said := set(question.sample(table))) or question.choices == NO_YES)
+        and all(tick_of(cell) is not None for cell in said)
+    ]
+    found = [question for question in found if question.parts.keys() == found[0].parts.keys()]
+    return found if len(found) > 1 else []
+
+
+def _grouped(checkboxes: list[Question]) -> Question:
+    """One question, whose tags are named by what differs between the boxes' names."""
+    names = [re.sub(r"\.(on|labels?)$", "", bare(question.name)) for question in checkboxes]
+    stems = (names[0][: mark.end()] for mark in re.finditer("[_.:=]", names[0]))
+    stem = max((stem for stem in stems if all(name.startswith(stem) for name in names)), default="")
+    tags = [name.removeprefix(stem).strip() or name for name in names]
+    first = checkboxes[0]
+    boxes = {n: {tag: q.parts[n] for tag, q in zip(tags, checkboxes, strict=True)} for n in first.parts}
+    # Only detection reads the parts, and looks there for what was said and how it varies.
+    parts = {number: joined(list(own.values())) for number, own in boxes.items()}
+    return replace(
+        first,
+        name="/".join(tags)[:200],
+        parts=parts,
+        aliases=[],
+        choices=tuple(tags),
+        kind="",
+        offered=True,
+        boxes=boxes,
+    )
 
 
 def _is_feedback(table: Table, question: Question) -> bool:

@@ -9,11 +9,10 @@ import numpy as np
 
 from aggregation.choices import fold, ordered
 from aggregation.errors import InputError
-from aggregation.readers.collect import Contents, read_synsets
+from aggregation.readers.collect import Contents, Synset, read_synsets
 from aggregation.readers.contract import DEFAULT_LIMITS, Limits, NeedsChoice
 from aggregation.readers.mapping import AUTOMATIC, Mapping
 from aggregation.readers.reading import Path
-from aggregation.votes import Votes
 
 
 def inspect(
@@ -31,7 +30,7 @@ def inspect(
 def summarise(contents: Contents) -> dict[str, Any]:
     """Images are counted per synset, and workers once. The keys of a single file's reading are the first's."""
     synsets = [
-        {"name": name, **_counts(synset.votes), "truth": len(synset.truth)}
+        {"name": name, **_counts(synset), "truth": len(synset.truth)}
         for name, synset in contents.synsets.items()
     ]
     labels: Counter[str] = Counter()
@@ -87,11 +86,13 @@ def candidate_readings(
             yield candidate, error
 
 
-def _counts(votes: Votes) -> dict[str, Any]:
-    per_choice = np.bincount(votes.choice, minlength=len(votes.choices)).tolist()
+def _counts(synset: Synset) -> dict[str, Any]:
+    """Of tags, an answer is one vote, and each tag's count is its ticks."""
+    votes, answers = synset.votes, synset.answers
+    per_choice = answers.tick_counts if answers else np.bincount(votes.choice, minlength=len(votes.choices))
     return {
         "votes": len(votes),
         "images": len(votes.images),
         "workers": len(votes.workers),
-        "labels": dict(zip(votes.choices, per_choice, strict=True)),
+        "labels": dict(zip(answers.tags if answers else votes.choices, per_choice.tolist(), strict=True)),
     }

@@ -1,14 +1,14 @@
 """`crowdweb aggregate`: a label for every image."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
 from aggregation import InputError, Result, methods, tables
-from crowdweb.cli import labelling, options
+from crowdweb.cli import labelling, options, tags
 
 HEADER = ("synset", "image", "label", "probability", "majority", "votes", "tie")
 
@@ -37,9 +37,13 @@ def run(args: argparse.Namespace) -> None:
     parameters = _parameters(args)
     # Before the files are read, which can take a while.
     methods.get(args.method).clean(parameters, choices=2)
-    results = labelling.results(args, args.method, parameters)
+    results: Iterable[tuple[str, Result]]
+    if options.mapping_from(args).tags:
+        results = tags.results(args, args.method, parameters)
+    else:
+        results = labelling.results(args, args.method, parameters).items()
     header = HEADER + ("unvoted",) * bool(args.features or args.photos or args.predictions)
-    options.write_csv(args.out, header, chain.from_iterable(_rows(*item, header) for item in results.items()))
+    options.write_csv(args.out, header, chain.from_iterable(_rows(*item, header) for item in results))
 
 
 def _parameters(args: argparse.Namespace) -> dict[str, Any]:

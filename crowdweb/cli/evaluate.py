@@ -58,6 +58,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     chosen = [methods.get(name).name for name in dict.fromkeys(args.method or methods.METHODS)]
     contents = options.read_for_labels(args)
+    if contents.has_tags:
+        raise InputError("evaluate takes no --tags. Score one tag at a time, with --question NAME=TAG.")
     expert, truth = expert_labels(args, contents), _truth(args, contents)
     rows: list[Row] = []
     for name, synset in contents.synsets.items():

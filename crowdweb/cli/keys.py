@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterator
 
 from aggregation import InputError, Votes, contentious
-from crowdweb.cli import options
+from crowdweb.cli import options, tags
 
 HEADER = ("synset", "image", "majority", "votes", "contention")
 
@@ -20,6 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.count < 1:
         raise InputError(f"--count must be 1 or more, not {args.count}.")
+    if options.mapping_from(args).tags:
+        options.write_csv(args.out, HEADER, tags.key_rows(args))
+        return
     synsets = options.read_for_labels(args).synsets
     rows = (row for name, synset in synsets.items() for row in _rows(name, synset.votes, args.count))
     options.write_csv(args.out, HEADER, rows)

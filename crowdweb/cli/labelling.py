@@ -33,7 +33,7 @@ def results(args: argparse.Namespace, method: str, parameters: dict[str, Any]) -
     """Each synset's result. Their notes are printed."""
     contents = options.read_for_labels(args)
     several = len(contents.synsets) > 1
-    features = _features(args, method)
+    features = features_of(args, method)
     described = features is not None or args.predictions
     expert = expert_labels(args, contents, unvoted=bool(described) and not several)
     shares = _shares(features, [synset.votes for synset in contents.synsets.values()])
@@ -57,7 +57,7 @@ def results(args: argparse.Namespace, method: str, parameters: dict[str, Any]) -
     return found
 
 
-def _features(args: argparse.Namespace, method: str) -> Vectors | None:
+def features_of(args: argparse.Namespace, method: str) -> Vectors | None:
     if args.photos:
         if not methods.get(method).uses_features:
             raise InputError(

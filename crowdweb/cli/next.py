@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 from aggregation import InputError, asking, methods
-from crowdweb.cli import labelling, options
+from crowdweb.cli import labelling, options, tags
 
 HEADER = ("synset", "image", "label", "probability", "votes", "priority")
 
@@ -22,6 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.count is not None and args.count < 1:
         raise InputError(f"--count must be 1 or more, not {args.count}.")
+    if options.mapping_from(args).tags:
+        options.write_csv(args.out, HEADER, tags.next_rows(args))
+        return
     rows, priorities = [], []
     for name, result in labelling.results(args, methods.DEFAULT, {}).items():
         votes, probability = result.votes, result.probability

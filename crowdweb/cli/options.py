@@ -58,6 +58,7 @@ _LISTS = {
 }
 _OTHER_FIELDS = (
     "day_first",
+    "tags",
     "no_header",
     "worker_per_file",
     "synset_per_file",
@@ -75,6 +76,11 @@ def add_mapping_arguments(parser: argparse.ArgumentParser) -> None:
         group.add_argument("--" + name.replace("_", "-"), metavar=metavar, help=text)
     for name, (metavar, text) in _LISTS.items():
         group.add_argument("--" + name.replace("_", "-"), metavar=metavar, action="append", help=text)
+    group.add_argument(
+        "--tags",
+        action=argparse.BooleanOptionalAction,
+        help="an answer such as cat|dog is several labels, and an empty one is none",
+    )
     group.add_argument("--no-header", action="store_const", const=True, help="the first row holds votes too")
     group.add_argument(
         "--worker-per-file",
@@ -166,7 +172,7 @@ def read_for_labels(args: argparse.Namespace) -> Contents:
             + ", ".join(f"{reason} ({n:,})" for reason, n in sorted(contents.skipped.items()))
             + "."
         )
-    if args.only or not contents.synsets:
+    if (args.only and not contents.has_tags) or not contents.synsets:
         contents.synsets = {args.only: pick_synset(contents, args.only)}
     return contents
 

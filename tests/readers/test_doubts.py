@@ -90,13 +90,13 @@ ASKED = {
     ),
     "a few double ticks": (
         HEADER + "".join(f"{n},1,cat\n{n},2,dog\n" for n in range(10)) + "x,1,cat|dog\n",
-        "question",
-        [(21, 11, 2), (21, 11, 2), (20, 10, 2)],
+        "tags",
+        [(21, 11, 2), (20, 10, 2)],
     ),
     "double ticks in a wide table": (
         'image,ann,bob\na,cat,"[""cat"", ""dog""]"\nb,dog,dog\nc,cat,\n',
-        "question",
-        [(5, 3, 2), (5, 3, 2), (4, 3, 2)],
+        "tags",
+        [(6, 3, 2), (4, 3, 2)],
     ),
     "answers that look alike": (
         HEADER + "a,1,big cat\na,2,big_cat\nb,1,dog\nb,2,dog.\n",

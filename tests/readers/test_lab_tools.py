@@ -180,7 +180,7 @@ def test_labelbox_rows_of_one_name_are_asked_about(file):
 def test_two_species_in_one_survey_are_no_change_of_mind(file):
     votes = [("a", "not-logged-in-ab12", "cat"), ("a", "not-logged-in-ab12", "dog"), ("b", "ann", "dog")]
     path = file(as_csv(extracts("survey_extractor", lambda said: {"data.choice": said}, votes)))
-    assert asked(path).candidates == ["T0=cat", "T0=dog", "T0"]
+    assert asked(path).field == "tags"
     found = read(path, question="T0=cat")
     assert {(image, label) for image, _, label in found} == {("a", "yes"), ("b", "no")}
     assert "ab12" not in repr(found)

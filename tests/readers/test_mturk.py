@@ -127,7 +127,8 @@ def test_answers_that_tick_several_labels_are_a_question(batch):
     path = batch(*({"Input.image": "a.jpg", "Answer.pets": pets} for pets in ("cat|dog", "cat")))
     with pytest.raises(NeedsChoice, match="several labels") as caught:
         inspect(path)
-    assert caught.value.candidates == ["Answer.pets=cat", "Answer.pets=dog", "Answer.pets"]
+    assert (caught.value.field, caught.value.candidates) == ("tags", [True, False])
+    assert inspect(path, Mapping(tags=False))["skipped"] == {"several answers": 1}
     assert read(path, question="pets=dog") == {("a.jpg", "w0", "yes"), ("a.jpg", "w1", "no")}
     assert inspect(path, Mapping(question="pets"))["skipped"] == {"several answers": 1}
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from aggregation.errors import InputError
-from aggregation.readers import items
+from aggregation.readers import items, tags
 from aggregation.readers.cells import BLANKS, status_of
 from aggregation.readers.contract import ask, quoted
 from aggregation.readers.formats.mturk_fields import (
@@ -88,12 +88,14 @@ def plan(table: Table, mapping: Mapping) -> Plan:
         questions = _without_inputs(table, questions, hit)
     elif family or by_hit or not mapping.image:
         questions = with_slots(table, questions, inputs, family)
-    question, names = choose(table, with_buttons(table, questions), mapping)
+    question, names = choose(table, questions if mapping.tags else with_buttons(table, questions), mapping)
     if question.rivals and not mapping.image:
         raise ask(table.name, "Several numbered inputs could be the images.", "image", question.rivals)
     if question.kind == "bare checkbox":
         question = as_yes_or_no(question)
-    resolved = replace(resolved, question=question.name)
+    resolved, options = replace(resolved, question=question.name), question.options(table)
+    if mapping.tags:
+        question = tags.as_tags(table, question, mapping)
 
     if question.inputs and not by_hit:
         slots, layout, resolved = _slots(table, question, inputs, resolved)
@@ -109,7 +111,7 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     titles = [] if title is None else table.values(title)
     layout = f"Mechanical Turk batch results: {layout}."
     result = Plan(table, layout, slots, resolved, names, question.choices, min(titles, default=""))
-    return replace(result, options=question.options(table))
+    return replace(result, options=options)
 
 
 def _check_not_shifted(table: Table) -> None:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from functools import partial
 from itertools import compress
 
-from aggregation.readers.cells import BLANKS
+from aggregation.readers.cells import BLANKS, FALSE, TICKED, TRUE
 from aggregation.readers.chunks import Chunk
 from aggregation.readers.formats.mturk_grid import as_grid
 from aggregation.readers.items import picture_rank
 from aggregation.readers.names import key, numbered, slot_number
 from aggregation.readers.plan import NO_YES, column, translated
-from aggregation.readers.questions import BETWEEN, FALSE, TICKED, TRUE, Question, first_filled, ticked_in
+from aggregation.readers.questions import BETWEEN, Question, first_filled, ticked_in
 from aggregation.readers.table import Table
 
 _BOX_VALUES = TICKED | {"yes", "y", "x", "checked", "selected"}
@@ -60,7 +60,8 @@ def fields(table: Table, answers: dict[int, str]) -> list[Question]:
             found.append(Question(table.columns[index], {0: answer}, [base], NO_YES, kind="checkbox"))
         else:
             question = Question(f"Answer.{base}", {0: ticked_in(options)}, [base], tuple(options), BETWEEN)
-            found.append(replace(question, kind="radio"))
+            cells = {option: column(index) for option, index in options.items()}
+            found.append(replace(question, kind="radio", boxes={0: cells}))
     return sorted(found, key=lambda question: question.name.casefold())
 
 
@@ -145,6 +146,7 @@ def with_slots(
         if host:
             host.parts |= extra.parts
             host.inputs |= extra.inputs
+            host.boxes = host.boxes | extra.boxes if host.boxes and extra.boxes else {}
         else:
             questions.append(extra)
         taken |= {field.name for field, _ in named.values()}
@@ -176,6 +178,9 @@ def _with_controls(table: Table, questions: list[Question], inputs: dict[int, st
                 for number, index in question.inputs.items():
                     slot = slot_number(table.columns[index])
                     host.parts[slot], host.inputs[slot] = question.parts[number], index
+                    host.boxes = (
+                        host.boxes | {slot: question.boxes[number]} if host.boxes and question.boxes else {}
+                    )
                 break
         else:
             hosts.append(question)
@@ -252,7 +257,8 @@ def merged(name: str, members: dict[int, Question], images: dict[int, int]) -> Q
     ]
     separator = BETWEEN if "radio" in kinds else "|"
     inputs = {number: images[number] for number in numbers if number in images}
-    question = Question(f"Answer.{name}", parts, aliases, choices, separator, inputs)
+    boxes = {n: members[n].boxes[0] for n in numbers} if all(field.boxes for field in fields) else {}
+    question = Question(f"Answer.{name}", parts, aliases, choices, separator, inputs, boxes=boxes)
     return as_yes_or_no(question) if "bare checkbox" in kinds and images else question
 
 

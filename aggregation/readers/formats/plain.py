@@ -7,9 +7,11 @@ from functools import partial
 
 from aggregation.choices import fold
 from aggregation.errors import InputError
-from aggregation.readers.cells import whole_number
+from aggregation.readers import tags
+from aggregation.readers.cells import GAP_WORDS, NO_TICKS, TICKS, whole_number
 from aggregation.readers.chunks import Chunk
 from aggregation.readers.contract import NeedsChoice, NotVotes, ask, ask_for_workers
+from aggregation.readers.formats import tag_rows
 from aggregation.readers.formats.nested import unnested
 from aggregation.readers.items import distinct, one_vote_a_row, picture_rank
 from aggregation.readers.mapping import Mapping
@@ -17,13 +19,12 @@ from aggregation.readers.names import CONCEPT, ROLE_OF, ROLES, is_picture, key
 from aggregation.readers.plan import Getter, Plan, column, resolve, skipping
 from aggregation.readers.questions import (
     BETWEEN,
-    FALSE,
     FREE_TEXT,
     REMARKS,
-    TICKED,
     Question,
     choose,
     fault,
+    list_mark,
     ticked_in,
 )
 from aggregation.readers.sense import mostly
@@ -33,12 +34,10 @@ from aggregation.readers.times import Clock
 
 #: The header of the server's own download of votes.
 _OWN = ["synset", "image", "worker", "label", "status", "time", "seconds", "assignment", "picture"]
-_TICKS = TICKED | {"yes", "y", "x", "✓", "checked"}
 #: What a log of trials shows between the pictures.
 _NO_TRIAL = re.compile(
     r"(?is)\+|<\w+[ >](?!.*src).*|(fixation|instructions?|welcome|blank|feedback|break|end)[^.]*"
 )
-_NO_TICKS = FALSE | {"0", "0.0", "no", "n", "off", "unchecked"}
 
 
 def claims(table: Table) -> bool:
@@ -46,7 +45,7 @@ def claims(table: Table) -> bool:
 
 
 def plan(table: Table, mapping: Mapping) -> Plan:
-    if table.columns[:9] == _OWN and not (mapping.question or mapping.image or mapping.label):
+    if table.columns[:9] == _OWN and not (mapping.question or mapping.image or mapping.label or mapping.tags):
         return _downloaded(table, mapping)
     table, is_picked = unnested(table, mapping)
     if is_picked:
@@ -62,6 +61,12 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     worker = _worker(table, mapping)
     question, questions = _question(table, mapping, worker, "#" * is_doccano)
     image = _image(table, mapping, {*worker, *question.inputs.values()})
+    if (
+        mapping.tags
+        and not question.boxes
+        and (whole := tag_rows.gathered(table, question, [*image, *worker], mapping))
+    ):
+        return plan(*whole)
     used = {*image, *worker, *question.inputs.values()}
     if not (mapping.question or mapping.label or question.choices):
         _check_not_the_truth(table, image, question, used)
@@ -91,6 +96,8 @@ def plan(table: Table, mapping: Mapping) -> Plan:
         slots = None
     result = one_vote_a_row(table, "A table with one vote a row", image, question, questions, resolved)
     (slot,) = result.slots
+    if mapping.tags and (shown := table.find("shown", "offered")) is not None and not question.boxes:
+        slot.answer = tags.limited(table, slot.answer, column(shown), mapping)
     if mostly(is_picture, slot.image(table.sample)):
         slot.answer = _without_interludes(slot.answer, slot.image)
     return replace(result, slot_column=slots, is_homemade=True)
@@ -174,21 +181,17 @@ def _question(
     table: Table, mapping: Mapping, worker: list[int], separator: str
 ) -> tuple[Question, list[str]]:
     def question(index: int) -> Question:
-        # A bar separates ticks only if what it separates are answers in their own right.
-        parts = [value.split("|") for value in set(table.values(index))]
-        alone = {ticks[0] for ticks in parts if len(ticks) == 1}
-        leading = {ticks[0] for ticks in parts if len(ticks) > 1}
-        later = {tick for ticks in parts for tick in ticks[1:]}
-        ticked = bool(alone & (leading | later) or leading & later)
-        return Question(
-            table.columns[index], {0: column(index)}, separator=separator or "|" * ticked, inputs={0: index}
-        )
+        mark = separator or list_mark(table.values(index), mapping) or "|" * (index in plural)
+        return Question(table.columns[index], {0: column(index)}, separator=mark, inputs={0: index})
 
-    found = table.playing("label")
+    plural = [
+        i for i, name in enumerate(table.keys) if name in ("labels", "tags", "tag")[: 2 + bool(mapping.tags)]
+    ]
+    found = table.playing("label") or plural
     found = [i for i in found if table.values(i)] or found
     found = [i for n, i in enumerate(found) if all(table.sample[i] != table.sample[j] for j in found[:n])]
     names = [table.columns[i] for i in found]
-    boxes = [] if found or mapping.label else _boxes(table, worker)
+    boxes = [] if found or mapping.label else _boxes(table, worker, bool(mapping.tags))
     if wanted := mapping.question or mapping.label:
         index = table.lookup(wanted)
         if mapping.label and "=" not in wanted and index != table.named(mapping.label, "label"):
@@ -207,18 +210,24 @@ def _question(
         raise ask(table.name, "Several columns could be the answer.", "question", names)
     only = question(found[0])
     # A column named as the answer is one, however long its choices' names are.
-    return (only, names) if fault(table, only) == FREE_TEXT else choose(table, [only], mapping)
+    return (
+        (only, names) if mapping.tags or fault(table, only) == FREE_TEXT else choose(table, [only], mapping)
+    )
 
 
-def _boxes(table: Table, worker: list[int]) -> list[Question]:
-    """The question that has a column for each choice, if most rows tick one or more."""
+def _boxes(table: Table, worker: list[int], as_tags: bool) -> list[Question]:
+    """The question that has a column for each choice, if most rows tick one or more, or if it is of tags."""
 
     def is_box(name: str, cells: list[str]) -> bool:
-        marks = _TICKS | _NO_TICKS | {fold(name)}
+        marks = TICKS | NO_TICKS | {fold(name)} | (set(map(fold, GAP_WORDS)) if as_tags else set())
         fitting = sum(n for cell, n in Counter(cells).items() if (whole_number(cell) or fold(cell)) in marks)
-        return fitting > 0.8 * len(cells) and not (key(name) in ROLE_OF or REMARKS.search(key(name)))
+        # A tag may never be ticked, and may be called "object" or "document".
+        fits = fitting > 0.8 * len(cells) or (as_tags and not cells)
+        is_own = key(name) not in ROLE_OF or (as_tags and fitting and ROLE_OF[key(name)] == "image")
+        return bool(fits and is_own and not REMARKS.search(key(name)))
 
-    named = {name: i for i, name in enumerate(table.columns) if i not in worker and table.keys[i]}
+    taken = [*worker, *table.playing("image")[:1]]
+    named = {name: i for i, name in enumerate(table.columns) if i not in taken and table.keys[i]}
     columns = {name: i for name, i in named.items() if is_box(name, table.values(i))}
     # Where some are named like label_cat and label_dog, the others are not of this question.
     stems = [
@@ -228,11 +237,12 @@ def _boxes(table: Table, worker: list[int]) -> list[Question]:
         (stem for stem, count in Counter(stems).most_common(1) if count > max(1, len(columns) / 2)), ""
     )
     options = {name.removeprefix(stem).rstrip("]"): i for name, i in columns.items() if name.startswith(stem)}
-    ticked = ticked_in(options, _TICKS | set(map(fold, columns)))
-    if len(options) < 2 or sum(map(bool, ticked(table.sample))) <= len(table.sample) / 2:
+    ticked = ticked_in(options, TICKS | set(map(fold, columns)))
+    if len(options) < 2 or not (as_tags or sum(map(bool, ticked(table.sample))) > len(table.sample) / 2):
         return []
     name = "/".join(options)[:200]
-    return [Question(name, {0: ticked}, [stem], tuple(options), BETWEEN, dict(enumerate(options.values())))]
+    question = Question(name, {0: ticked}, [stem], tuple(options), BETWEEN, dict(enumerate(options.values())))
+    return [replace(question, boxes={0: {option: column(index) for option, index in options.items()}})]
 
 
 def _image(table: Table, mapping: Mapping, used: set[int]) -> list[int]:

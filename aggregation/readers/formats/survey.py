@@ -44,7 +44,9 @@ def plan(table: Table, mapping: Mapping) -> Plan:
             else _OWN.fullmatch(key(title))
         ):
             continue
-        if "collectorid" in table.keys:
+        if "collectorid" in table.keys and mapping.tags and set(table.sample[i][1:]) <= {"", words}:
+            asked[name] = title  # A column for each box, which holds its own name where it is ticked.
+        elif "collectorid" in table.keys:
             asked[name] = name if key(words) in ("", "response") else f"{title} [{words}]"
         elif marks and "choiceId" in marks[i]:  # A column for each choice.
             asked[name] = "{} [{}]".format(words.rpartition(" - ")[0], name.rpartition("_")[0])

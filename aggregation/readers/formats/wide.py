@@ -11,7 +11,7 @@ from aggregation.errors import InputError
 from aggregation.readers import items
 from aggregation.readers.cells import gap_test, whole_number
 from aggregation.readers.contract import NotVotes, ask, quoted
-from aggregation.readers.formats import wide_columns
+from aggregation.readers.formats import wide_columns, wide_tags
 from aggregation.readers.formats.wide_columns import GAPS, ID, SUMMARY, Questions, likely_questions
 from aggregation.readers.mapping import LAYOUTS, Mapping
 from aggregation.readers.names import (
@@ -36,7 +36,7 @@ from aggregation.readers.plan import (
     resolve,
     translated,
 )
-from aggregation.readers.questions import BETWEEN, Question
+from aggregation.readers.questions import BETWEEN, Question, list_mark
 from aggregation.readers.sense import mostly
 from aggregation.readers.table import ROW_NUMBER, Table
 
@@ -129,11 +129,15 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     wanted, option = mapping.question or "", ""
     if key(wanted) not in map(key, asked):
         wanted, _, option = wanted.partition("=")
-    question = _choose(table, asked, wanted)
-    names, resolved = asked[question], replace(resolved, question=mapping.question or question or None)
-    questions = [name or _UNNAMED for name in asked] if len(asked) > 1 else []
+    names, boxes = wide_tags.boxes(table, asked, turned) if mapping.tags else ({}, {})
+    if boxes:
+        questions, taken = [], [*taken, *(index for own in asked.values() for index in own)]
+    else:
+        question = _choose(table, asked, wanted)
+        names, resolved = asked[question], replace(resolved, question=mapping.question or question or None)
+        questions = [name or _UNNAMED for name in asked] if len(asked) > 1 else []
     voting = list(names)
-    if not (mapping.format or mapping.layout or mapping.raters) and _are_counts(table, voting):
+    if not (mapping.format or mapping.layout or mapping.raters or boxes) and _are_counts(table, voting):
         problem = (
             "The rows have about the same sum, so the columns seem to be counts for each class, not votes."
         )
@@ -144,10 +148,16 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     used = {*taken, *voting, *(worker for worker, _ in pairs)}
     if unread := [name for i, name in enumerate(table.columns) if i not in used and table.values(i)]:
         table.notes.append(f"These columns were not read as votes: {', '.join(unread[:20])}.")
-    cells = Question("", {index: column(index) for index in voting}, separator=BETWEEN)
+    cells = Question("", {index: column(index) for index in voting}, boxes=boxes)
+    cells.separator = list_mark(cells.sample(table), mapping) or BETWEEN
     options = [label for label in cells.options(table) if label == "-" or label not in GAPS]
     is_gap = gap_test(mapping, GAPS - {"-"} if "+" in options else GAPS)
-    cells.parts = {i: translated(column(i), lambda cell: UNASKED if is_gap(cell) else cell) for i in voting}
+    if mapping.tags:
+        cells = wide_tags.answers(table, cells, mapping, is_gap)
+    else:
+        cells.parts = {
+            i: translated(column(i), lambda cell: UNASKED if is_gap(cell) else cell) for i in voting
+        }
     if option and table.is_small and fold(option) not in map(fold, options):
         raise ask(
             table.name, f"No answer is {quoted(option)}.", "question", [f"{wanted}={o}" for o in options]
@@ -187,7 +197,11 @@ def _questions(table: Table, taken: list[int], mapping: Mapping, turned: bool) -
         return every
     if turned:
         voting = list(every[""]) if table.is_map else wide_columns.voting(table, taken)
-        found = wide_columns.paired_names(table, voting) or _form_questions(table, voting)
+        found = (
+            wide_columns.tag_columns(table, voting, mapping)
+            or wide_columns.paired_names(table, voting)
+            or _form_questions(table, voting)
+        )
         found = found if len(found) > 1 or mapping.question else {"": found.popitem()[1]}
     else:
         found = wide_columns.raters(table, taken, mapping)
@@ -337,7 +351,8 @@ def _choose(table: Table, questions: Questions, wanted: str) -> str:
             )
     if len(likely) != 1:
         names = [name or _UNNAMED for name in questions]
-        raise ask(table.name, "Each worker has columns for several questions.", "question", names)
+        problem = "Each worker has columns for several questions." + wide_columns.or_tags(table, questions)
+        raise ask(table.name, problem, "question", names)
     return likely[0]
 
 

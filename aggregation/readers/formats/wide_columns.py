@@ -2,9 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
+from itertools import pairwise
+
+import numpy as np
 
 from aggregation.choices import PAIRS, fold
-from aggregation.readers.cells import BLANKS, GAP_WORDS, whole_number
+from aggregation.readers.cells import BLANKS, GAP_WORDS, tick_of, whole_number
 from aggregation.readers.contract import ask
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import ROLE_OF, key
@@ -91,7 +94,9 @@ def raters(table: Table, taken: list[int], mapping: Mapping) -> Questions:
     """For a table with a row for each image. Its only question may have no name."""
     if mapping.raters:
         columns = _stated(table, taken, mapping.raters)
-        return (mapping.question and _grid(table, columns, mapping)) or {"": _named(table, columns)}
+        return ((mapping.question or mapping.tags) and _grid(table, columns, mapping)) or {
+            "": _named(table, columns)
+        }
     if found := numbered_raters(table, taken):
         if "" in found:
             others = [i for i in voting(table, taken) if not any(i in own for own in found.values())]
@@ -221,6 +226,35 @@ def _is_numbered(questions: Questions) -> bool:
     return any(re.search(r"\d", name) for name in questions)
 
 
+def are_boxes(table: Table, questions: Questions) -> bool:
+    """Whether there are several questions, and all are ticked or not."""
+    said = {value for own in questions.values() for index in own for value in _said(table, index)}
+    return len(questions) > 1 and all(tick_of(value) is not None for value in said)
+
+
+def or_tags(table: Table, questions: Questions) -> str:
+    return " They can be read together, as tags (--tags)." * are_boxes(table, questions)
+
+
+def tag_columns(table: Table, columns: list[int], mapping: Mapping) -> Questions:
+    """The tags, where each worker has a box for each. Workers agree on a tag more than one worker's tags do."""
+    readings = _pairings(table, columns) if mapping.tags else []
+    if not (readings and are_boxes(table, readings[0])):
+        return {}
+    if _is_numbered(readings[1]) and not _is_numbered(readings[0]):
+        return readings[0]
+    ticks = {index: np.array([bool(tick_of(cell)) for cell in table.sample[index]]) for index in columns}
+
+    def agreement(found: Questions) -> float:
+        pairs = [(ticks[one], ticks[other]) for own in found.values() for one, other in pairwise(own)]
+        return sum((one & other).sum() for one, other in pairs) / (
+            1 + sum((one | other).sum() for one, other in pairs)
+        )
+
+    worse, better = sorted(readings, key=agreement)
+    return better if agreement(better) > agreement(worse) + 0.1 else {}
+
+
 def _grid(table: Table, columns: list[int], mapping: Mapping) -> Questions:
     """The questions, where each worker has a column for each."""
     if not (readings := _pairings(table, columns)):
@@ -228,12 +262,13 @@ def _grid(table: Table, columns: list[int], mapping: Mapping) -> Questions:
     if mapping.question:
         wanted = key(mapping.question.partition("=")[0])
         return next((found for found in readings if wanted in map(key, found)), readings[0])
-    if found := paired_names(table, columns):
+    if found := tag_columns(table, columns, mapping) or paired_names(table, columns):
         return found
     examples = ", ".join([table.columns[index] for own in readings[0].values() for index in own][:4])
     question = ask(
         table.name,
-        f"Columns such as {examples} seem to be several workers' answers to several questions.",
+        f"Columns such as {examples} seem to be several workers' answers to several questions."
+        + (" Name any one of the tags." if mapping.tags else or_tags(table, readings[0])),
         "question",
         [name for found in readings if _is_numbered(found) == _is_numbered(readings[0]) for name in found],
     )

@@ -7,19 +7,18 @@ from typing import Any
 
 from aggregation.origin import Origin
 from aggregation.readers.cells import BLANKS
-from aggregation.readers.collect import collect, pick_synset
+from aggregation.readers.collect import Synset, collect, pick_synset
 from aggregation.readers.contract import Limits, OnSkip, Skip
 from aggregation.readers.frames import fast
 from aggregation.readers.frames.table import Frame, is_frame
 from aggregation.readers.mapping import AUTOMATIC, Mapping
 from aggregation.readers.reading import Reading, together
 from aggregation.readers.typed_cells import as_text
-from aggregation.votes import Votes
 
 __all__ = ["as_text", "is_frame", "read_frame"]
 
 
-def read_frame(source: Any, synset: str | None, mapping: Mapping, limits: Limits) -> Votes:
+def read_frame(source: Any, synset: str | None, mapping: Mapping, limits: Limits) -> Synset:
     frame, synset = Frame(source), None if synset is None else as_text(synset)
     table = frame.table()
 
@@ -40,11 +39,12 @@ def read_frame(source: Any, synset: str | None, mapping: Mapping, limits: Limits
     if mapping == AUTOMATIC and first.format == "table" and first.extractor.table is table:
         with suppress(fast.NotPlain):
             votes = fast.read(frame, first.extractor, synset)
-    votes = votes or pick_synset(collect(readings, limits), synset).votes
+    found = Synset(votes, {}) if votes else pick_synset(collect(readings, limits), synset)
     integers = frozenset(
         role
         for role in ("image", "worker", "label")
         if frame.holds_integers(table, getattr(first.mapping, role))
     )
     named = min(first.called, default="") if synset is None else synset
-    return replace(votes, origin=Origin(votes.origin.synset or named, frame.library, integers))
+    votes = replace(found.votes, origin=Origin(found.votes.origin.synset or named, frame.library, integers))
+    return Synset(votes, found.truth, found.answers and replace(found.answers, votes=votes))

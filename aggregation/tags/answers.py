@@ -1,0 +1,98 @@
+"""One question's answers as arrays. A tag that was not ticked takes no room."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+
+import numpy as np
+from scipy import sparse
+
+from aggregation.choices import fold, ordered
+from aggregation.tags import spelling
+from aggregation.votes import Bools, Ints, Votes
+
+NO_YES = ("no", "yes")
+#: The only choice of `Answers.votes`.
+ANSWERED = "answered"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Answers:
+    #: Who answered on which image, as a vote each.
+    votes: Votes
+    tags: tuple[str, ...]
+    #: Answers × tags.
+    ticks: sparse.csc_array
+    #: A form is a set of tags that were shown together. These are forms × tags, and each answer's form.
+    forms: Bools
+    form: Ints
+
+    @classmethod
+    def parse(cls, votes: Votes, texts: Sequence[str], said: Ints, declared: Iterable[str] = ()) -> "Answers":
+        """`said` is each vote's place in `texts`. The `declared` tags keep their spelling, and exist with no tick."""
+        used, said, times = np.unique(said, return_inverse=True, return_counts=True)
+        texts = [texts[place] for place in used.tolist()]
+        ticked = list(map(spelling.ticked_in, texts))
+        form_of: dict[str, int] = {}
+        form = [form_of.setdefault(text.partition(spelling.SHOWN)[2], len(form_of)) for text in texts]
+        shown = [spelling.split(text) if text else [] for text in form_of]
+
+        spellings = Counter(dict.fromkeys((tag for tags in shown for tag in tags), 0))
+        for tags, count in zip(ticked, times.tolist(), strict=True):
+            for tag in tags:
+                spellings[tag] += count
+        names: dict[str, str] = {}
+        for tag in [*declared, *sorted(spellings, key=lambda tag: (-spellings[tag], tag))]:
+            names.setdefault(fold(tag), tag)
+        order = {fold(tag): place for place, tag in enumerate(ordered(names.values()))}
+        place = {tag: order[fold(tag)] for tag in spellings}
+
+        def matrix(rows: list[list[str]]) -> sparse.csr_array:
+            columns = np.fromiter((place[tag] for tags in rows for tag in tags), np.int32)
+            starts = np.cumsum([0, *map(len, rows)])
+            return sparse.csr_array((np.ones(len(columns), bool), columns, starts), (len(rows), len(order)))
+
+        forms = matrix(shown).toarray()
+        forms[~forms.any(axis=1)] = True
+        tags = tuple(names[folded] for folded in order)
+        return cls(votes, tags, matrix(ticked)[said].tocsc(), forms, np.array(form, np.int32)[said])
+
+    def __repr__(self) -> str:
+        return f"<Answers: {len(self.votes):,} on {len(self.votes.images):,} images, {len(self.tags):,} tags>"
+
+    @cached_property
+    def tick_counts(self) -> Ints:
+        """How many answers tick each tag."""
+        return np.diff(self.ticks.indptr)
+
+    def votes_on(self, tag: int) -> Votes:
+        """A tag's yes/no votes, over all the images."""
+        choice = np.zeros(len(self.votes), np.int16)
+        choice[self.ticks.indices[self.ticks.indptr[tag] : self.ticks.indptr[tag + 1]]] = 1
+        origin = self.votes.origin._replace(
+            synset=self.tags[tag], integers=self.votes.origin.integers - {"label"}
+        )
+        votes = replace(self.votes, choices=NO_YES, choice=choice, origin=origin)
+        if self.forms[:, tag].all():
+            return votes
+        votes, asked = votes.take(np.flatnonzero(self.forms[self.form, tag])), self.asked(tag)
+        place = np.cumsum(asked, dtype=np.int32) - 1
+        return replace(votes, workers=list(compress(votes.workers, asked)), worker=place[votes.worker])
+
+    def most_split(self, count: int) -> Ints:
+        """The images for an expert to label first. The tags take turns, each with the image that splits it the most."""
+        ranked, shuffled = [], np.random.default_rng(0).permutation(len(self.votes.images))
+        for tag in np.argsort(-self.tick_counts, kind="stable"):
+            no, yes = self.votes_on(tag).counts[shuffled].T
+            split = np.flatnonzero(no * yes)
+            best = split[np.argsort(-(no * yes)[split] / (no + yes)[split], kind="stable")[:count]]
+            ranked.append(np.pad(shuffled[best], (0, count - len(best)), constant_values=-1))
+        images = np.concatenate([np.transpose(ranked).ravel(), shuffled[self.votes.voted[shuffled]][:count]])
+        images = images[np.sort(np.unique(images, return_index=True)[1])]
+        return images[images >= 0][:count].astype(np.int64)
+
+    def asked(self, tag: int) -> Bools:
+        """Whether each worker was ever shown a tag."""
+        return np.bincount(self.votes.worker, self.forms[self.form, tag], len(self.votes.workers)) > 0

@@ -1,0 +1,92 @@
+"""What `aggregate_tags` returns: each tag's `Result`, and each image's tags."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from aggregation import methods
+from aggregation.confusions import Confusions, Workers
+from aggregation.inputs import Rows
+from aggregation.result import Result, decide
+from aggregation.tags import model
+from aggregation.tags.answers import Answers
+from aggregation.votes import UNLABELLED, Bools, Floats, Ints
+
+
+class TagResults(Mapping[str, Result]):
+    """Tag → its yes/no result. Each is made when it is asked for, since together they are large."""
+
+    def __init__(
+        self,
+        answers: Answers,
+        expert: Ints,
+        features: Sequence[Rows] = (),
+        names: Rows | None = None,
+        parameters: dict[str, Any] | None = None,
+    ) -> None:
+        self.parameters = methods.get(methods.DEFAULT).clean(parameters or {}, 2)
+        self.answers, self.known = answers, expert != UNLABELLED
+        self.fit = model.fit(answers, expert, features, names)
+        self.notes: list[str] = []
+        informed = (self.fit.votes > 0) | self.known
+        #: Images × tags. Features label only a tag that somebody has voted on or labelled.
+        self.labelled: Bools = informed | (self.fit.described[:, None] & informed.any(axis=0))
+        self._places = {tag: place for place, tag in enumerate(answers.tags)}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.answers.tags)
+
+    def __len__(self) -> int:
+        return len(self.answers.tags)
+
+    def __repr__(self) -> str:
+        return f"<TagResults: {len(self):,} tags on {np.count_nonzero(self.labelled.any(axis=1)):,} images>"
+
+    def __getitem__(self, name: str) -> Result:
+        tag = self._places[name]
+        votes, fit, asked = self.answers.votes_on(tag), self.fit, self.answers.asked(tag)
+        yes = fit.truth[:, tag].astype(np.float64)
+        probabilities = np.column_stack([1 - yes, yes])
+        label, tie = decide(probabilities, votes.counts, self.parameters["threshold"])
+        known, unlabelled = self.known[:, tag], ~self.labelled[:, tag]
+        label[known], label[unlabelled], tie[known | unlabelled] = yes[known], UNLABELLED, False
+
+        rates, seen, ticked = (a[:, asked, tag].astype(np.float64) for a in (fit.rates, fit.seen, fit.ticked))
+        weights = np.log([(1 - rates[0]) / (1 - rates[1]), rates[1] / rates[0]])
+        share = yes[votes.voted].mean() if len(votes) else 0
+        columns = {
+            "weight": weights.mean(axis=0),
+            "accuracy": share * rates[1] + (1 - share) * (1 - rates[0]),
+            "sensitivity": rates[1],
+            "specificity": 1 - rates[0],
+        }
+        counts = np.stack([(seen - ticked).clip(0), ticked], axis=2).transpose(1, 0, 2)
+        worker, truth, vote = np.indices(counts.shape).reshape(3, -1)
+        return Result(
+            votes=votes,
+            method=methods.DEFAULT,
+            parameters=self.parameters,
+            label=label,
+            probabilities=probabilities,
+            tie=tie,
+            weights=weights[votes.choice, votes.worker],
+            workers=Workers(columns, Confusions(worker, truth, vote, counts.ravel()), 2),
+            iterations=model.ROUNDS,
+            converged=True,
+            expected_gain=np.minimum(yes, 1 - yes),
+        )
+
+    @cached_property
+    def labels(self) -> dict[str, list[str]]:
+        """Image key → its tags, for the images that have a label on any."""
+        yes = np.column_stack([result.label == 1 for result in self.values()])
+        tags, images = np.array(self.answers.tags, dtype=object), self.answers.votes.images
+        return {images[i]: tags[yes[i]].tolist() for i in np.flatnonzero(self.labelled.any(axis=1)).tolist()}
+
+    @cached_property
+    def probability(self) -> Floats:
+        """For each image, the probability of the label of its least sure tag. A tag with no label is a coin flip."""
+        truth = self.fit.truth
+        return np.where(self.labelled, np.maximum(truth, 1 - truth), 0.5).min(axis=1, initial=1).astype(float)

@@ -1,0 +1,57 @@
+import pytest
+
+from tests.readers.commands import crowdweb
+
+VOTES = """image,worker,labels
+a,ann,cat|dog
+a,bob,cat|dog
+a,cy,cat|dog
+b,ann,
+b,bob,
+b,cy,
+c,ann,dog
+c,bob,dog|cat
+c,cy,dog
+"""
+
+
+@pytest.fixture
+def votes(tmp_path):
+    (tmp_path / "pets.csv").write_text(VOTES)
+    return tmp_path / "pets.csv"
+
+
+def ticked(ran):
+    return {(row["image"], row["synset"]) for row in ran.rows if row["label"] == "yes"}
+
+
+@pytest.mark.parametrize("method", ["auto", "majority", "sens-spec"])
+def test_each_tag_is_a_synset_of_yes_and_no(votes, method):
+    ran = crowdweb("aggregate", votes, "--tags", "--method", method)
+    assert ran.out.startswith("synset,image,label,probability,majority,votes,tie\n")
+    assert [(row["synset"], row["image"], row["votes"]) for row in ran.rows] == [
+        (tag, image, "3") for tag in ("cat", "dog") for image in "abc"
+    ]
+    assert ticked(ran) == {("a", "cat"), ("a", "dog"), ("c", "dog")}
+
+
+@pytest.mark.parametrize(
+    "labels", ["image,labels\na,\nb,cat\n", "synset,image,label\ncat,a,no\ndog,a,no\ncat,b,yes\n"]
+)
+def test_an_expert_gives_all_of_an_images_tags_or_one(votes, tmp_path, labels):
+    (tmp_path / "expert.csv").write_text(labels)
+    assert ticked(
+        crowdweb("aggregate", votes, "--tags", "--expert", tmp_path / "expert.csv", "--only", "cat")
+    ) - {("c", "cat")} == {("b", "cat")}
+
+
+def test_keys_and_next_name_an_image_once(votes):
+    assert [(r["image"], r["majority"]) for r in crowdweb("keys", votes, "--tags", "--count", 1).rows] == [
+        ("c", "dog")
+    ]
+    rows = crowdweb("next", votes, "--tags").rows
+    assert (rows[0]["image"], rows[0]["label"], len(rows)) == ("c", "dog", 3)
+
+
+def test_without_the_flag_it_is_offered(votes):
+    assert "Choose with --tags" in crowdweb("aggregate", votes).refusal
