@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from aggregation import contentious
+from aggregation import contentious, teaching
 from aggregation.errors import InputError
 from aggregation.readers import read_votes
 from aggregation.result import Result
@@ -20,14 +20,29 @@ def next_votes(result: Result, count: int | None = None) -> list[Any]:
     return _keys(result.votes, first)
 
 
-def key_images(votes: Votes | Any, count: int = contentious.COUNT) -> list[Any]:
-    """The keys of the images that an expert should label first: the most contentious of each majority label.
+def key_images(votes: Result | Votes | Any, count: int = contentious.COUNT) -> list[Any]:
+    """The keys of the images that an expert should label next.
 
-    `votes` comes from `read_votes`, or is anything that `read_votes` takes.
+    Of votes, or anything that `read_votes` takes, they are the most contentious of each majority label. Of a result
+    they are those that teach the most, and never one that the expert has judged. A result needs no votes.
     """
     _check(count)
+    if isinstance(votes, Result):
+        return _keys(votes.votes, key_rows(votes, count))
     votes = votes if isinstance(votes, Votes) else read_votes(votes)
     return _keys(votes, contentious.choose(votes.counts, min(count, len(votes.images))))
+
+
+def key_rows(result: Result, count: int) -> Ints:
+    """`key_images` of a result, as indices."""
+    counts, lesson = result.votes.counts, result.expected_gain
+    judged = np.zeros(len(counts), dtype=bool) if result.judged is None else result.judged
+    if not len(result.votes) and lesson is None:
+        shuffled = order(np.zeros(len(counts)))
+        return shuffled[~judged[shuffled]][:count]
+    if not judged.any() and result.votes.voted.all():
+        lesson = None
+    return teaching.next_round(counts, result.probabilities, judged, min(count, len(counts)), lesson=lesson)
 
 
 def _check(count: object) -> None:

@@ -21,21 +21,23 @@ def aggregate(
     expert: Mapping[Any, Any] | None = None,
     *,
     features: Any = None,
+    choices: Any = None,
     predictions: Any = None,
     images: Iterable[Any] | None = None,
     **parameters: Any,
 ) -> Result:
     """Label every image that has a vote, and with `auto` those for which features or predictions are evidence.
 
-    `votes` comes from `read_votes`, or is anything that `read_votes` takes; with expert labels it may be None.
-    `expert` maps image keys to labels; "ambiguous" is no label and trains nothing. `features` is an .npz file
-    or maps keys to vectors. `predictions` is a table of probabilities, or maps keys to them; a list holds several
-    models'. `images` names
-    images that have none of these yet, for `next_votes`. `parameters` are the method's own.
+    `votes` comes from `read_votes`, or is anything that `read_votes` takes; with `choices` or expert labels it may
+    be None. `expert` maps image keys to labels; "ambiguous" is no label and trains nothing. `features` is an .npz
+    file or maps keys to vectors. `predictions` is a table of probabilities, or maps keys to them. Either may be a
+    list, of several models'. `choices` lists the choices' names, or maps each label to its name; features from a
+    model of pictures and text are scored against those. `images` names images that have none of these yet, for
+    `next_votes`. `parameters` are the method's own.
     Raises `InputError` for an unknown method, parameter or label, and for features that cannot be used.
     """
-    methods.get(method)
-    inputs, notes = gather(votes, expert, features, predictions, images)
+    reads_names = methods.get(method).uses_features
+    inputs, notes = gather(votes, expert, features, predictions, images, choices, reads_names)
     result = run_method(inputs, method, parameters)
     result.notes.extend(notes)
     return result
@@ -56,6 +58,12 @@ def run_method(inputs: Inputs, method: str, parameters: dict[str, Any]) -> Resul
     unlabelled = ~(known | (votes.voted if fit.labelled is None else fit.labelled))
     unlabelled |= unvoted.withhold(inputs, fit, label, tie)
     label[unlabelled], tie[unlabelled] = UNLABELLED, False
+    if inputs.names and not len(votes) and not known.any() and (guesses := np.count_nonzero(~unlabelled)):
+        fit.findings["first_guesses"] = int(guesses)
+        fit.notes.append(
+            f"These {guesses:,} labels are first guesses from the choices' names. Label some key images before "
+            "you train on them."
+        )
     return Result(
         votes=votes,
         method=method,
@@ -71,6 +79,7 @@ def run_method(inputs: Inputs, method: str, parameters: dict[str, Any]) -> Resul
         findings=fit.findings,
         expected_gain=fit.expected_gain,
         votes_label=fit.votes_label,
+        judged=(expert != UNLABELLED) | (False if inputs.ambiguous is None else inputs.ambiguous),
     )
 
 

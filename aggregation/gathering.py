@@ -9,9 +9,11 @@ import numpy as np
 
 from aggregation.choices import fold, is_pair, ordered
 from aggregation.errors import InputError
-from aggregation.evidence import Vectors, read_features, read_predictions
+from aggregation.evidence import Vectors, names, read_features, read_predictions
+from aggregation.evidence.choice_names import ChoiceName, read_choices
 from aggregation.inputs import Inputs, Rows
 from aggregation.matching import match_keys
+from aggregation.pixels import text
 from aggregation.readers import read_votes
 from aggregation.readers.frames import as_text
 from aggregation.votes import UNLABELLED, Ints, Votes, build
@@ -21,27 +23,70 @@ NOT_LABELS = ("", "ambiguous", "unseen")
 
 
 def gather(
-    votes: Any, expert: Any = None, features: Any = None, predictions: Any = None, images: Any = None
+    votes: Any,
+    expert: Any = None,
+    features: Any = None,
+    predictions: Any = None,
+    images: Any = None,
+    choices: Any = None,
+    reads_names: bool = True,
 ) -> tuple[Inputs, list[str]]:
     """The arguments of `aggregate` as one object, and notes on what was left out."""
-    labels = _expert_labels(expert)
-    votes = _with_opposite(_votes(votes, labels), labels).with_images(_keys(images))
+    labels, named = _expert_labels(expert), [] if choices is None else read_choices(choices)
+    votes = _with_opposite(_votes(votes, labels, named), labels).with_images(_keys(images))
     notes: list[str] = []
     given: list[tuple[Vectors, dict[str, int]]] = []
-    if features is not None:
-        votes = _join("features", read_features(features), votes, labels, given, notes)
-    models = (
-        predictions if isinstance(predictions, list | tuple) else [predictions] * (predictions is not None)
-    )
-    for model in models:
+    for model in _listed(features):
+        votes = _join("features", read_features(model), votes, labels, given, notes)
+    models = [vectors for vectors, _ in given]
+    for model in _listed(predictions):
         votes = _join("predictions", read_predictions(model, votes.choices), votes, labels, given, notes)
+    if not votes.images:
+        raise InputError("There are no images to label. Give votes, or the images' features.")
     coded, strangers = code_labels(votes, labels)
     if strangers:
         notes.append(
             f"Expert labels for images with no votes were not used: {len(strangers)}, such as {strangers[0]!r}."
         )
     rows = [_rows(votes, *found) for found in given]
-    return Inputs(votes, coded, None if features is None else rows.pop(0), rows), notes
+    inputs = Inputs(votes, coded, rows[: len(models)], rows[len(models) :])
+    if ambiguous := {key for key, label in labels.items() if fold(label) == "ambiguous"}:
+        inputs = replace(inputs, ambiguous=np.array([key in ambiguous for key in votes.images]))
+    if reads_names and models:
+        inputs = replace(inputs, names=_names(inputs, models, named, notes))
+    return inputs, notes
+
+
+def _listed(models: Any) -> list[Any]:
+    return list(models) if isinstance(models, list | tuple) else [models] * (models is not None)
+
+
+def _names(inputs: Inputs, models: list[Vectors], named: list[ChoiceName], notes: list[str]) -> Rows | None:
+    """The names' scores, from the first model of pictures and text. Votes and labels can do without them."""
+    by_label = {fold(choice.label): choice for choice in named}
+    choices = [by_label.get(fold(label), ChoiceName(label, label)) for label in inputs.votes.choices]
+    _, words, definitions = zip(*choices, strict=True)
+    if not names.meaningful(words, definitions):
+        if named:
+            notes.append(
+                "The choices' names say nothing of a picture, so only votes and labels teach the model."
+            )
+        return None
+    for vectors, rows in zip(models, inputs.features, strict=True):
+        try:
+            if vectors.model and text.reads_text(vectors.model):
+                return Rows(rows.images, names.scores(rows.values, vectors.model, words, definitions))
+        except InputError as error:
+            if not len(inputs.votes) and (inputs.expert == UNLABELLED).all():
+                raise InputError(f"{vectors.name}: {error}") from None
+            notes.append(f"{vectors.name}: The choices' names were not used. {error}")
+            return None
+    if named:
+        notes.append(
+            "The choices' names were not used, as no features name a known model of pictures and text. "
+            "Those of `crowdweb embed` do."
+        )
+    return None
 
 
 def code_labels(votes: Votes, labels: Mapping[str, str]) -> tuple[Ints, list[str]]:
@@ -72,11 +117,22 @@ def _expert_labels(expert: Any) -> dict[str, str]:
     return {} if expert is None else {as_text(key): as_text(label) for key, label in expert.items()}
 
 
-def _votes(votes: Any, labels: Mapping[str, str]) -> Votes:
-    if votes is None and labels:
-        choices = {fold(label): label for label in labels.values() if fold(label) not in NOT_LABELS}
-        return build(list(labels), [], ordered(list(choices.values())), [], [], [], keep_images=True)
-    return votes if isinstance(votes, Votes) else read_votes(votes)
+def _votes(votes: Any, labels: Mapping[str, str], named: list[ChoiceName]) -> Votes:
+    given = [choice.label for choice in named]
+    if votes is None:
+        said = {fold(label): label for label in labels.values() if fold(label) not in NOT_LABELS}
+        if not given and not labels:
+            raise InputError("With no votes, name the choices, or give some expert labels.")
+        return build(list(labels), [], given or ordered(said.values()), [], [], [], keep_images=True)
+    votes = votes if isinstance(votes, Votes) else read_votes(votes)
+    voted = set(map(fold, votes.choices))
+    new = [label for label in given if fold(label) not in voted]
+    if new and len(new) == len(given):
+        raise InputError(
+            f"No vote is for one of the choices {', '.join(given[:10])}. The votes say "
+            f"{', '.join(votes.choices[:10])}: give each of those labels its name."
+        )
+    return replace(votes, choices=(*votes.choices, *new)) if new else votes
 
 
 def _keys(images: Any) -> list[str]:
@@ -122,7 +178,7 @@ def _join(
         if not rows:
             raise InputError(problem)
         notes.append(problem)
-    if not rows:
+    if not rows and votes.images:
         raise vectors.no_match(votes.images)
     if missing := sum(key not in rows for key in votes.images):
         notes.append(f"{vectors.name}: {missing:,} of {len(votes.images):,} images have no {name}.")

@@ -23,12 +23,16 @@ class Inputs:
     votes: Votes
     #: For each image, the index of the expert's choice, or `UNLABELLED`.
     expert: Ints
-    #: Any vectors that describe the images, such as embeddings of their pictures.
-    features: Rows | None = None
+    #: Any vectors that describe the images, such as embeddings of their pictures: one `Rows` for each model.
+    features: Sequence[Rows] = ()
     #: Each model's probabilities, with columns in the order of `votes.choices`.
     predictions: Sequence[Rows] = ()
     #: The images that the expert chose to label on seeing their label, and so are no fair test of the labels.
     reviewed: Bools | None = None
+    #: How well each choice's name describes each picture, as logits from `evidence.names.scores`.
+    names: Rows | None = None
+    #: The images that the expert saw and gave no label.
+    ambiguous: Bools | None = None
 
     @classmethod
     def of(cls, votes: Votes) -> "Inputs":
@@ -37,9 +41,9 @@ class Inputs:
 
     @property
     def described(self) -> Bools:
-        """Whether each image has features or predictions."""
+        """Whether each image has features, predictions or scores for the names."""
         described = np.zeros(len(self.expert), dtype=bool)
-        for rows in (self.features, *self.predictions):
+        for rows in (*self.features, *self.predictions, self.names):
             if rows is not None:
                 described[rows.images] = True
         return described

@@ -46,11 +46,18 @@ class Result:
     #: The label that each image's votes give without its features and predictions; -1 where it has no vote.
     #: None when the method used neither. Not public.
     votes_label: Ints | None = None
+    #: The images that the expert has judged, those that they called ambiguous included. Not public.
+    judged: Bools | None = None
 
     @cached_property
     def labelled(self) -> Bools:
         """Whether each image has a label: from votes, from the expert, or from features or predictions."""
         return self.label != UNLABELLED
+
+    @cached_property
+    def first_guess(self) -> Bools:
+        """Whether each label rests on the choices' names alone, since nobody has voted or labelled yet."""
+        return self.labelled & bool(self.findings.get("first_guesses"))
 
     def __repr__(self) -> str:
         return f"<Result of {self.method}: {np.count_nonzero(self.labelled):,} labels>"

@@ -33,6 +33,8 @@ def labels(result: "Result") -> Columns:
     }
     if result.votes_label is not None or not votes.voted.all():
         columns["unvoted"] = ~votes.voted[rows]
+    if result.first_guess.any():
+        columns["first_guess"] = result.first_guess[rows]
     return columns
 
 

@@ -1,11 +1,13 @@
 """After the key images: which images the expert should label next, and when to stop."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from aggregation import contentious
-from aggregation.inputs import Rows
+from aggregation.inputs import Inputs, Rows
 from aggregation.likeness.neighbours import squared_distances, standardised
-from aggregation.votes import Bools, Floats, Ints
+from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 
 COUNT = 16
 #: A round that changes at most this share of the other labels has taught nothing that matters.
@@ -14,6 +16,10 @@ SETTLED = 0.002
 _ALIKE = 0.01
 #: How many candidates, earlier key images and random images are compared for that.
 _COMPARED = 500
+#: With no votes, so many images are put in order, out of the most doubtful, so that each start of that is a round.
+_PLANNED = 128
+#: `pool` takes so many images: half the most instructive, and half at random.
+POOL = 3000
 
 
 def next_round(
@@ -23,21 +29,68 @@ def next_round(
     count: int = COUNT,
     *,
     lesson: Floats | None = None,
-    features: Rows | None = None,
+    features: Sequence[Rows] = (),
 ) -> Ints:
     """Up to `count` images outside `exclude`, from the votes per choice and a run's probabilities.
 
     The run's labels take turns, each giving the image with the greatest `lesson`. A method that gives none
     goes on by contention. With `features`, an image is passed over if it looks like one that is in the round
     or excluded, unless the round cannot be filled otherwise.
+    With no votes at all, `lesson` comes from `lessons`, and is the order itself.
     """
-    if features is None:
+    if lesson is not None and not counts.any():
+        ranked = np.argsort(-lesson, kind="stable")
+        return ranked[~exclude[ranked]][:count]
+    if not features:
         return _in_turn(counts, probabilities, exclude, count, lesson)
     # `contentious.choose` sorts what it chose by contention, so only a round's own length shows its turns.
     best = _in_turn(counts, probabilities, exclude, count, lesson)
     more = _in_turn(counts, probabilities, exclude, count + _COMPARED, lesson)
     candidates = np.concatenate([best, more[~np.isin(more, best)]])
-    return _unlike(candidates, np.flatnonzero(exclude), features, count)
+    return _unlike(candidates, np.flatnonzero(exclude), features[0], count)
+
+
+def doubt(probabilities: Floats) -> Floats:
+    """From 0, where an image's best choice is certain, to 1, where the next is as likely."""
+    second, best = np.partition(probabilities, -2, axis=1)[:, -2:].T
+    return 1 - (best - second)
+
+
+def lessons(probabilities: Floats, points: Floats, inputs: Inputs) -> Floats:
+    """What a label on each image would teach when there are no votes. `points` are the images' unit vectors.
+
+    The best is a doubtful image among many doubtful look-alikes, and it lowers their claim in turn. Doubtful images
+    cannot show whether the sure ones are right, so one in each round is random, and half of the first if there
+    are names to test.
+    """
+    known = inputs.expert != UNLABELLED
+    worth = np.where(inputs.described & ~known, doubt(probabilities) + 1e-6, 0) / 2
+    shuffled = np.random.default_rng(0).permutation(len(worth))
+    shuffled = shuffled[worth[shuffled] > 0]
+    doubtful = shuffled[np.argsort(-worth[shuffled], kind="stable")[:_COMPARED]]
+    alike, claim = (
+        (points[doubtful] @ points[doubtful].T).clip(min=0) ** 2,
+        worth[doubtful].astype(np.float32),
+    )
+    random, tested = iter(shuffled), np.count_nonzero(known & ~inputs.is_reviewed)
+    for place in range(min(_PLANNED, len(shuffled))):
+        number = tested + place + 1
+        if number % (2 if inputs.names and number <= COUNT else COUNT):
+            gain = claim * np.sqrt(alike @ claim)
+            image = doubtful[np.where(worth[doubtful] < 1, gain, -1).argmax()]
+        else:
+            image = next(image for image in random if worth[image] < 1)
+        worth[image] = 2 - place / _PLANNED
+        claim *= 1 - (points[doubtful] @ points[image]).clip(0, 1) ** 2
+    return worth
+
+
+def pool(lesson: Floats, labelled: Bools, size: int = POOL) -> Ints:
+    """The labelled images and `size` others, in order: enough to pick the next round from, however many there are."""
+    others = np.random.default_rng(0).permutation(np.flatnonzero(~labelled))
+    best = np.argsort(-lesson[others], kind="stable")[: size // 2]
+    chosen = [np.flatnonzero(labelled), others[best], np.delete(others, best)[: size - len(best)]]
+    return np.sort(np.concatenate(chosen))
 
 
 def _in_turn(counts: Ints, probabilities: Floats, exclude: Bools, count: int, lesson: Floats | None) -> Ints:

@@ -25,9 +25,9 @@ def withhold(inputs: Inputs, fit: Fit, label: Ints, tie: Bools) -> Bools:
     reason = "the features or predictions favour no choice"
     if not found.get("used"):
         by_features = modelled & ~_has(inputs.predictions, len(label))
-        if _checkable(label[judged & inputs.described]) >= ENOUGH_TO_CHECK:
+        if can_check(label[judged & inputs.described]):
             guessed, reason = modelled, "what describes them does not foretell the other images' labels"
-        elif len(np.unique(label[judged & _has([inputs.features], len(label))])) < 2 and by_features.any():
+        elif len(np.unique(label[judged & _has(inputs.features, len(label))])) < 2 and by_features.any():
             guessed |= by_features
             reason = "features need votes or expert labels for at least two choices to learn from"
         even = 1 / len(inputs.votes.choices)
@@ -40,10 +40,10 @@ def withhold(inputs: Inputs, fit: Fit, label: Ints, tie: Bools) -> Bools:
     return guessed
 
 
-def _has(parts: Sequence[Rows | None], size: int) -> Bools:
-    return np.isin(np.arange(size), np.concatenate([[], *(rows.images for rows in parts if rows)]))
+def _has(parts: Sequence[Rows], size: int) -> Bools:
+    return np.isin(np.arange(size), np.concatenate([[], *(rows.images for rows in parts)]))
 
 
-def _checkable(labels: Ints) -> int:
+def can_check(labels: Ints) -> bool:
     others = np.sort(np.bincount(labels))[:-1]
-    return int(others[others > 1].sum())
+    return bool(others[others > 1].sum() >= ENOUGH_TO_CHECK)

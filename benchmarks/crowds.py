@@ -39,7 +39,7 @@ class Crowd:
 
         rows = None
         if (folder / "features.npz").exists():
-            rows = gathering.gather(votes, features=folder / "features.npz")[0].features
+            rows = gathering.gather(votes, features=folder / "features.npz")[0].features[0]
         frame = frame[["task", "worker", "label"]]
         return cls(folder.name, frame, votes, labels("truth.csv"), labels("expert.csv"), rows and rows.values)
 
@@ -110,7 +110,7 @@ class Crowd:
         return expert
 
     def run(self, expert: Ints, features: Floats | None = None, method: str = "auto") -> Result:
-        rows = None if features is None else Rows(np.arange(len(features)), features)
+        rows = [] if features is None else [Rows(np.arange(len(features)), features)]
         return engine.run_method(Inputs(self.votes, expert, rows), method, {})
 
     def auto(self, expert: Ints, features: Floats | None = None) -> Floats:

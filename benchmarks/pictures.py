@@ -126,13 +126,13 @@ def simulated(images: int) -> tuple[Inputs, Ints]:
     features = rng.standard_normal((images, WIDTH), dtype=np.float32)
     for choice, centre in enumerate(rng.normal(0, 0.16, (CHOICES, WIDTH)).astype(np.float32)):
         features[truth == choice] += centre
-    return Inputs(votes, Inputs.of(votes).expert, Rows(np.arange(images), features)), truth
+    return Inputs(votes, Inputs.of(votes).expert, [Rows(np.arange(images), features)]), truth
 
 
 def speed(images: int = 20_000) -> None:
     inputs, truth = simulated(images)
     assert inputs.features
-    features, spent = inputs.features.values, []
+    features, spent = inputs.features[0].values, []
     head(f"{images:,} simulated images", "", "Accuracy", "Seconds, median of three", "Times as long")
     for name, labels in {
         "`auto`": lambda: engine.run_method(inputs, "auto", {}).label,

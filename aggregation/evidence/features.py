@@ -57,7 +57,7 @@ def read_features(source: Any, name: str | None = None, *, limits: Limits | None
     texts = as_keys(name, source)
     values = stacked(name, texts, list(source.values()))
     _check_width(name, values.shape[1])
-    return Vectors(name, texts, values)
+    return Vectors(name, texts, values, getattr(source, "model", ""))
 
 
 def is_features(path: Path) -> bool:

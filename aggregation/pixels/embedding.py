@@ -18,8 +18,14 @@ from aggregation.pixels.encoder import Vector
 File: TypeAlias = str | os.PathLike[str]
 
 
+class Features(dict[str, Vector]):
+    """Features by key that know their `model`, so that `aggregate` can score the choices' names against them."""
+
+    model = ""
+
+
 class Embedded(NamedTuple):
-    features: dict[str, Vector]
+    features: Features
     #: Key → why the picture could not be read.
     skipped: dict[str, str]
 
@@ -66,7 +72,10 @@ def embed_all(
                     vectors[sha] = outcome
                     kept.put(sha, outcome)
                 progress(done, len(new))
-    features = {key: vector for key, sha in contents.items() if (vector := vectors[sha]) is not None}
+    features = Features(
+        {key: vector for key, sha in contents.items() if (vector := vectors[sha]) is not None}
+    )
+    features.model = model
     skipped |= {key: faults[sha] for key, sha in contents.items() if sha in faults}
     if not features:
         key, fault = next(iter(skipped.items()))

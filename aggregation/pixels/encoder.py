@@ -25,7 +25,7 @@ Read: TypeAlias = Callable[[], bytes]
 #: What a model takes for one picture, by argument.
 Tensors: TypeAlias = Mapping[str, Any]
 
-_LOCAL = {"trust_remote_code": False, "local_files_only": True}
+LOCAL = {"trust_remote_code": False, "local_files_only": True}
 #: On a processor, larger batches only fall out of its cache.
 _CPU_BATCH, _CUDA_BATCH = 4, 64
 
@@ -38,13 +38,19 @@ def load(model: str) -> "Encoder":
 @lru_cache(maxsize=1)
 def _load(model: str, identity: str) -> "Encoder":
     folder = weights.locate(model)
-    try:
+    with refusing(f"The model {model} cannot be used on pictures"):
         return Encoder(folder)
+
+
+@contextmanager
+def refusing(problem: str) -> Iterator[None]:
+    try:
+        yield
     except (InputError, MemoryError):
         raise
     except Exception as error:  # Transformers and Torch raise many kinds, each with a useful first line.
         reason = str(error).strip().partition("\n")[0]
-        raise InputError(f"The model {model} cannot be used on pictures: {reason}") from None
+        raise InputError(f"{problem}: {reason}") from None
 
 
 class Encoder:
@@ -54,10 +60,10 @@ class Encoder:
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
         self.precision = _fastest_precision(self.device)
         self.batch_size = _CUDA_BATCH if self.device == "cuda" else _CPU_BATCH
-        with _quiet():
-            self._model, self._pools = _read_model(folder)
+        with quiet():
+            whole, self._pools = read_model(folder)
             self._processor, self.size = _read_processor(folder)
-        self._model.to(self.device)
+        self._model = getattr(whole, "vision_model", whole).to(self.device)
         self._has_class_token = any("cls_token" in name for name, _ in self._model.named_parameters())
         self.width = self._infer([self._processor(Image.new("RGB", self.size))]).shape[1]
 
@@ -110,7 +116,7 @@ class Encoder:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """Transformers' bars and its report on unused weights would come between a command's own lines."""
     from transformers.utils import logging
 
@@ -125,11 +131,11 @@ def _quiet() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def _read_model(folder: Path) -> tuple[Any, bool]:
-    """The part that sees pictures, and whether its pooler, if it has one, is trained."""
+def read_model(folder: Path) -> tuple[Any, bool]:
+    """The network, and whether its pooler, if it has one, is trained."""
     from transformers import AutoConfig, AutoModel
 
-    config = AutoConfig.from_pretrained(folder, **_LOCAL)
+    config = AutoConfig.from_pretrained(folder, **LOCAL)
     if hasattr(config, "mask_ratio"):  # A masked autoencoder would hide most of each picture, at random.
         config.mask_ratio = 0.0
     if arguments := getattr(
@@ -137,19 +143,19 @@ def _read_model(folder: Path) -> tuple[Any, bool]:
     ):  # timm saves what Transformers gives it a second time.
         arguments.pop("num_classes", None)
     model, report = AutoModel.from_pretrained(
-        folder, config=config, dtype="float32", use_safetensors=True, output_loading_info=True, **_LOCAL
+        folder, config=config, dtype="float32", use_safetensors=True, output_loading_info=True, **LOCAL
     )
     untrained = [key for key in report["missing_keys"] if not key.endswith(("mask_token", "_tracked"))]
     if lost := sorted(key for key in untrained if "pooler" not in key):
         raise ValueError(f"its weights lack {lost[0]}")
-    return getattr(model, "vision_model", model).eval(), not untrained
+    return model.eval(), not untrained
 
 
 def _read_processor(folder: Path) -> tuple[Callable[[Image.Image], Tensors], tuple[int, int]]:
     """The model's own processor, but for its crop, and the width and height that it must be given."""
     from transformers import AutoImageProcessor
 
-    processor = AutoImageProcessor.from_pretrained(folder, use_fast=False, **_LOCAL)
+    processor = AutoImageProcessor.from_pretrained(folder, use_fast=False, **LOCAL)
     if hasattr(processor, "data_config"):
         from timm.data import create_transform
 

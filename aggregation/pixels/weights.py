@@ -1,15 +1,22 @@
 """Finding a model's files: in a folder, in Hugging Face's cache, or on its hub."""
 
 import hashlib
+import json
+import os
+import re
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from aggregation.errors import InputError
 
 DEFAULT_MODEL = "facebook/dinov2-small"
-INSTALL = "Embedding pictures needs PyTorch and Transformers. In the checkout, run: pip install '.[pixels]'"
+#: Its features have always been stored under its bare name.
+_FIRST_MODEL = "facebook/dinov2-small"
+INSTALL = "A model of pictures needs PyTorch and Transformers. In the checkout, run: pip install '.[pixels]'"
 
 _PROCESSORS = ("preprocessor_config.json", "processor_config.json")
 _SETTINGS = ("config.json", *_PROCESSORS)
@@ -17,6 +24,35 @@ _SETTINGS = ("config.json", *_PROCESSORS)
 _PIXELS_VERSION = 2
 #: Other formats of weights are pickles, which can run code.
 _WEIGHTS = ("model.safetensors", "model-*.safetensors", "model.safetensors.index.json")
+_TOKENIZER = ("tokenizer*.json", "special_tokens_map.json", "vocab.json", "merges.txt", "spiece.model")
+_HUB_NAME = re.compile(r"[\w.-]+/[\w.-]+")
+
+
+def parts(model: str) -> list[str]:
+    """Models joined by "+" are run side by side, and their features follow each other in one row."""
+    return [model] if _is_folder(model) else model.split("+")
+
+
+def _is_folder(model: str) -> bool:
+    return os.path.isdir(os.path.expanduser(model))  # noqa: PTH111, PTH112 (pathlib raises for some texts)
+
+
+def configuration(model: str) -> dict[str, Any]:
+    """The model's config.json, without its weights. Empty for a name that is neither a folder's nor like the hub's."""
+    if _is_folder(model):
+        file = Path(model).expanduser() / "config.json"
+    elif model == _FIRST_MODEL or not _HUB_NAME.fullmatch(model):
+        return {}
+    elif not is_installed():
+        raise InputError(INSTALL)
+    else:
+        file = (
+            _download(model, ["config.json"], lambda folder: (folder / "config.json").is_file())
+            / "config.json"
+        )
+    with suppress(OSError, ValueError):
+        return dict(json.loads(file.read_bytes()))
+    return {}
 
 
 def is_installed() -> bool:
@@ -27,7 +63,7 @@ def identity(model: str) -> str:
     """What a model's features are kept under. A folder's content may change, so its name alone won't do."""
     folder = Path(model).expanduser()
     if not folder.is_dir():
-        return model if model == DEFAULT_MODEL else f"{model}@{_PIXELS_VERSION}"
+        return model if model == _FIRST_MODEL else f"{model}@{_PIXELS_VERSION}"
     files = sorted(file for pattern in (*_SETTINGS, *_WEIGHTS) for file in folder.glob(pattern))
     content = str(_PIXELS_VERSION) + "".join(_sha256(file, file.stat().st_mtime_ns) for file in files)
     return f"{folder.resolve().name}@{hashlib.sha256(content.encode()).hexdigest()[:12]}"
@@ -39,25 +75,31 @@ def _sha256(file: Path, modified: int) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def locate(model: str) -> Path:
-    """The folder with the model's settings and weights. The network is used only if they are not here yet."""
+def locate(model: str, text: bool = False) -> Path:
+    """The folder with the model's settings and weights, and with `text` its tokenizer.
+
+    The network is used only if they are not here yet.
+    """
     if not is_installed():
         raise InputError(INSTALL)
     folder = Path(model).expanduser()
     if not folder.is_dir():
         if model.startswith((".", "~")) or folder.is_absolute():
             raise InputError(f"The model's folder {model} does not exist.")
-        folder = _download(model)
-    if missing := _missing(folder):
+        wanted = [*_SETTINGS, *_WEIGHTS, *_TOKENIZER]
+        folder = _download(model, wanted, lambda folder: not _missing(folder, text))
+    if missing := _missing(folder, text):
         raise InputError(f"The model {model} has no {missing}. It must be a Transformers model of pictures.")
     return folder
 
 
-def _missing(folder: Path) -> str:
+def _missing(folder: Path, text: bool) -> str:
     if not any(folder.glob("model*.safetensors")):
         return "model.safetensors, and weights in other formats are never loaded"
     if not (config := folder / "config.json").is_file():
         return config.name
+    if text:
+        return "" if any(folder.glob("tokenizer*.json")) else "tokenizer.json"
     # timm keeps its processor's settings with the model's.
     has_processor = (
         any((folder / name).is_file() for name in _PROCESSORS) or b"pretrained_cfg" in config.read_bytes()
@@ -65,13 +107,12 @@ def _missing(folder: Path) -> str:
     return "" if has_processor else _PROCESSORS[0]
 
 
-def _download(model: str) -> Path:
+def _download(model: str, wanted: list[str], is_whole: Callable[[Path], bool]) -> Path:
     from huggingface_hub import snapshot_download
 
-    wanted = [*_SETTINGS, *_WEIGHTS]
     with suppress(OSError, ValueError):
         folder = Path(snapshot_download(model, allow_patterns=wanted, local_files_only=True))
-        if not _missing(folder):
+        if is_whole(folder):
             return folder
     try:
         return Path(snapshot_download(model, allow_patterns=wanted))

@@ -31,11 +31,11 @@ def aggregate_tags(
     for `aggregate`, and `mapping` as for `read_votes`. Raises `InputError` for a tag that no answer has.
     """
     answers = answers if isinstance(answers, Answers) else read_answers(answers, mapping=mapping)
-    inputs, notes = gather(answers.votes, features=features)
+    inputs, notes = gather(answers.votes, features=features, reads_names=False)
     answers = replace(answers, votes=inputs.votes)
     coded = code_expert(answers, expert or {}, notes)
-    results = TagResults(answers, coded, [inputs.features] if inputs.features else [], None, parameters)
-    if features is not None and not results.fit.described.any():
+    results = TagResults(answers, coded, inputs.features, None, parameters)
+    if inputs.features and not results.fit.described.any():
         notes.append("The features do not foretell the tags, so they were not used.")
     results.notes += notes
     return results

@@ -14,7 +14,7 @@ HEADER = ("synset", "image", "label", "probability", "majority", "votes", "tie")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_file_arguments(parser)
+    options.add_file_arguments(parser, optional=True)
     parser.add_argument(
         "--method",
         metavar="M",
@@ -37,12 +37,13 @@ def run(args: argparse.Namespace) -> None:
     parameters = _parameters(args)
     # Before the files are read, which can take a while.
     methods.get(args.method).clean(parameters, choices=2)
+    header = HEADER + ("unvoted",) * bool(args.features or args.photos or args.predictions)
     results: Iterable[tuple[str, Result]]
     if options.mapping_from(args).tags:
         results = tags.results(args, args.method, parameters)
     else:
         results = labelling.results(args, args.method, parameters).items()
-    header = HEADER + ("unvoted",) * bool(args.features or args.photos or args.predictions)
+        header += ("first_guess",) * any(result.first_guess.any() for _, result in results)
     options.write_csv(args.out, header, chain.from_iterable(_rows(*item, header) for item in results))
 
 
@@ -60,7 +61,8 @@ def _parameters(args: argparse.Namespace) -> dict[str, Any]:
 def _rows(name: str, result: Result, header: tuple[str, ...]) -> Iterator[tuple[object, ...]]:
     columns = tables.labels(result)
     columns |= {"synset": repeat(name), "unvoted": columns["votes"] == 0}
-    for flag in ("tie", "unvoted"):
+    columns.setdefault("first_guess", np.zeros(len(columns["votes"]), dtype=bool))
+    for flag in ("tie", "unvoted", "first_guess"):
         columns[flag] = np.where(columns[flag], "true", "false")
     wanted = (columns[column] for column in header)
     return zip(*(c.tolist() if isinstance(c, np.ndarray) else c for c in wanted), strict=False)

@@ -4,12 +4,13 @@ import argparse
 import os
 import sqlite3
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from tqdm import tqdm
 
 from aggregation import InputError
-from aggregation.evidence import Vectors, read_features, write_features
+from aggregation.evidence import Vectors, names, read_features, write_features
 from aggregation.pixels.decoding import MAX_PIXELS
 from aggregation.pixels.embedding import Embedded, embed_all
 from aggregation.pixels.weights import DEFAULT_MODEL, identity
@@ -45,14 +46,28 @@ def cached_features(pictures: str | os.PathLike[str]) -> Vectors:
     return read_features(_embedded(pictures, _default_model()).features, os.fspath(pictures))
 
 
+def read_for_names(file: str) -> Vectors:
+    """For `--features`. A file names a model's folder only by its content, so that is looked for in CROWDWEB_MODEL."""
+    features, model = read_features(file), _default_model()
+    _cache()
+    return replace(features, model=model) if features.model == identity(model) else features
+
+
+def _cache() -> Path:
+    """The file that keeps pictures' features, and from now on the vectors of the choices' names too."""
+    cache = Path(environment.text("XDG_CACHE_HOME", "~/.cache")).expanduser() / "crowdweb/features.sqlite3"
+    with suppress(OSError):  # SQLite then fails too.
+        cache.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    names.cache.set(cache)
+    return cache
+
+
 def _default_model() -> str:
     return environment.text("CROWDWEB_MODEL", DEFAULT_MODEL)
 
 
 def _embedded(pictures: str | os.PathLike[str], model: str) -> Embedded:
-    cache = Path(environment.text("XDG_CACHE_HOME", "~/.cache")).expanduser() / "crowdweb/features.sqlite3"
-    with suppress(OSError):  # SQLite then fails too.
-        cache.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    cache = _cache()
     try:
         embedded = _with_progress(pictures, model, cache)
     except sqlite3.Error as error:

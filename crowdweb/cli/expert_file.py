@@ -16,7 +16,7 @@ def expert_labels(
     With `unvoted`, labels of images that have no vote are kept too.
     """
     labels: dict[str, dict[str, str]] = {name: {} for name in contents.synsets}
-    if contents.readings[0].mapping.truth_use == "train":
+    if contents.readings and contents.readings[0].mapping.truth_use == "train":
         labels = {name: dict(synset.truth) for name, synset in contents.synsets.items()}
         if not any(labels.values()):
             raise InputError("There are no true labels to train on. Name their column with --truth.")

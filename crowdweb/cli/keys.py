@@ -1,19 +1,21 @@
-"""`crowdweb keys`: the images that an expert should label first."""
+"""`crowdweb keys`: the images that an expert should label next."""
 
 import argparse
 from collections.abc import Iterator
 
-from aggregation import InputError, Votes, contentious
-from crowdweb.cli import options, tags
+from aggregation import InputError, Votes, asking, contentious, methods
+from aggregation.votes import Ints
+from crowdweb.cli import labelling, options, tags
 
 HEADER = ("synset", "image", "majority", "votes", "contention")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_file_arguments(parser)
+    options.add_file_arguments(parser, optional=True)
     parser.add_argument(
         "--count", type=int, default=contentious.COUNT, help="key images per synset (default: %(default)s)"
     )
+    labelling.add_arguments(parser)
     options.add_output_arguments(parser)
 
 
@@ -23,15 +25,30 @@ def run(args: argparse.Namespace) -> None:
     if options.mapping_from(args).tags:
         options.write_csv(args.out, HEADER, tags.key_rows(args))
         return
-    synsets = options.read_for_labels(args).synsets
-    rows = (row for name, synset in synsets.items() for row in _rows(name, synset.votes, args.count))
-    options.write_csv(args.out, HEADER, rows)
+    if labelling.has_more_than_votes(args):
+        results = labelling.results(args, methods.DEFAULT, {}).items()
+        chosen = [(name, result.votes, asking.key_rows(result, args.count)) for name, result in results]
+    else:
+        chosen = [
+            (
+                name,
+                synset.votes,
+                contentious.choose(synset.votes.counts, min(args.count, len(synset.votes.images))),
+            )
+            for name, synset in options.read_for_labels(args).synsets.items()
+        ]
+    options.write_csv(args.out, HEADER, (row for synset in chosen for row in _rows(*synset)))
 
 
-def _rows(name: str, votes: Votes, count: int) -> Iterator[tuple[object, ...]]:
-    chosen = contentious.choose(votes.counts, min(count, len(votes.images)))
+def _rows(name: str, votes: Votes, chosen: Ints) -> Iterator[tuple[object, ...]]:
     counts = votes.counts[chosen]
     for image, total, contention in zip(
         chosen, counts.sum(axis=1), contentious.contention(counts), strict=True
     ):
-        yield name, votes.images[image], votes.choices[votes.majority[image]], total, contention
+        yield (
+            name,
+            votes.images[image],
+            votes.choices[votes.majority[image]] if total else "",
+            total,
+            contention,
+        )

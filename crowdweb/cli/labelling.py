@@ -1,4 +1,4 @@
-"""What `aggregate` and `next` share: their flags, and running a method on each synset of the files."""
+"""What `aggregate`, `keys` and `next` share: their flags, and running a method on each synset of the files."""
 
 import argparse
 from collections.abc import Iterator
@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 
 from aggregation import InputError, Result, Votes, aggregate, methods
-from aggregation.evidence import Vectors, read_features, read_predictions
+from aggregation.evidence import Vectors, read_predictions
+from aggregation.evidence.choice_names import read_choices
 from aggregation.matching import match_keys
+from aggregation.readers import Contents, Synset
+from aggregation.votes import build
 from crowdweb.cli import options
 from crowdweb.cli.expert_file import expert_labels
 
@@ -17,9 +20,19 @@ from crowdweb.cli.expert_file import expert_labels
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--expert", metavar="CSV", help="expert labels: image, label and optionally synset")
     group = parser.add_argument_group("looking at the pictures", "Only auto uses these.")
-    features = group.add_mutually_exclusive_group()
-    features.add_argument("--features", metavar="NPZ", help="the images' features, as from crowdweb embed")
-    features.add_argument("--photos", metavar="PICTURES", help="a folder or ZIP to embed first, with a cache")
+    group.add_argument(
+        "--choices",
+        metavar="CHOICES",
+        help="the choices' names, to score against the pictures: cat,dog or a table of label,name",
+    )
+    group.add_argument(
+        "--features",
+        metavar="NPZ",
+        action="append",
+        default=[],
+        help="the images' features, as from crowdweb embed; repeat it for several models",
+    )
+    group.add_argument("--photos", metavar="PICTURES", help="a folder or ZIP to embed first, with a cache")
     group.add_argument(
         "--predictions",
         metavar="CSV",
@@ -29,44 +42,65 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def has_more_than_votes(args: argparse.Namespace) -> bool:
+    return not args.files or any((args.expert, args.choices, args.features, args.photos, args.predictions))
+
+
 def results(args: argparse.Namespace, method: str, parameters: dict[str, Any]) -> dict[str, Result]:
     """Each synset's result. Their notes are printed."""
-    contents = options.read_for_labels(args)
-    several = len(contents.synsets) > 1
-    features = features_of(args, method)
-    described = features is not None or args.predictions
-    expert = expert_labels(args, contents, unvoted=bool(described) and not several)
-    shares = _shares(features, [synset.votes for synset in contents.synsets.values()])
+    # Before the pictures are embedded, which can take hours.
+    choices = None if args.choices is None else read_choices(args.choices)
+    contents = options.read_for_labels(args) if args.files else _without_files(args)
+    several, synsets = len(contents.synsets) > 1, [synset.votes for synset in contents.synsets.values()]
+    described = bool(args.features or args.photos or args.predictions)
+    expert = expert_labels(args, contents, unvoted=described and not several)
+    models = [_shares(features, synsets) for features in features_of(args, method)]
     found = {}
-    for (name, synset), share in zip(contents.synsets.items(), shares, strict=True):
-        place = f"{name}: " if several else ""
+    for name, synset in contents.synsets.items():
+        place, votes = f"{name}: " if several else "", synset.votes if args.files else None
+        features = [share for shares in models if (share := next(shares))]
         try:
-            predictions = [
-                next(_shares(read_predictions(file, synset.votes.choices), [synset.votes], several))
-                for file in args.predictions
-            ]
+            predictions = args.predictions
+            if several:
+                given = (read_predictions(file, synset.votes.choices) for file in predictions)
+                predictions = [next(_shares(model, [synset.votes], several)) for model in given]
             found[name] = aggregate(
-                synset.votes, method, expert[name], features=share, predictions=predictions, **parameters
+                votes,
+                method,
+                expert[name],
+                features=features,
+                choices=choices,
+                predictions=predictions,
+                **parameters,
             )
         except InputError as error:
             raise InputError(f"{place}{error}") from error
-        if features is not None and share is None:
+        if models and not features:
             options.warn(f"{place}None of its images has features.")
-        for note in found[name].notes:
+        sentences = [] if args.files else found[name].findings.get("sentences", [])
+        for note in dict.fromkeys([*found[name].notes, *sentences]):
             options.warn(place + note)
     return found
 
 
-def features_of(args: argparse.Namespace, method: str) -> Vectors | None:
-    if args.photos:
-        if not methods.get(method).uses_features:
-            raise InputError(
-                f"{method} ignores pictures, so --photos would embed them for nothing. Use auto."
-            )
-        from crowdweb.cli.embed import cached_features
+def _without_files(args: argparse.Namespace) -> Contents:
+    """One synset with no votes. Its images are those of the features."""
+    if not (args.choices or args.expert) or not (args.features or args.photos or args.predictions):
+        raise InputError(
+            "Give a FILE of votes. With none, give --photos or --features, and --choices or --expert."
+        )
+    return Contents({args.synset or "images": Synset(build([], [], [], [], [], [], keep_images=True), {})})
 
-        return cached_features(args.photos)
-    return read_features(args.features) if args.features else None
+
+def features_of(args: argparse.Namespace, method: str) -> list[Vectors]:
+    if not args.features and not args.photos:
+        return []
+    if args.photos and not methods.get(method).uses_features:
+        raise InputError(f"{method} ignores pictures, so --photos would embed them for nothing. Use auto.")
+    from crowdweb.cli import embed
+
+    found = [embed.read_for_names(file) for file in args.features]
+    return [*found, embed.cached_features(args.photos)] if args.photos else found
 
 
 def _shares(vectors: Vectors | None, synsets: list[Votes], several: bool = False) -> Iterator[Vectors | None]:

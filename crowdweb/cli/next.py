@@ -11,7 +11,7 @@ HEADER = ("synset", "image", "label", "probability", "votes", "priority")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_file_arguments(parser)
+    options.add_file_arguments(parser, optional=True)
     parser.add_argument(
         "--count", metavar="N", type=int, help="how many, over all synsets (default: every image)"
     )
@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
         votes, probability = result.votes, result.probability
         priorities.append(asking.priority(probability, votes.sizes, result.labelled))
         rows += [
-            (name, key, votes.choices[label], chance, size, worth)
+            (name, key, votes.choices[label] if label >= 0 else "", chance, size, worth)
             for key, label, chance, size, worth in zip(
                 votes.images,
                 result.label.tolist(),

@@ -121,9 +121,12 @@ def _json(text: str) -> Any:
         raise InputError(f"--mapping is not valid JSON: {error}.") from None
 
 
-def add_file_arguments(parser: argparse.ArgumentParser) -> None:
+def add_file_arguments(parser: argparse.ArgumentParser, optional: bool = False) -> None:
     parser.add_argument(
-        "files", metavar="FILE", nargs="+", help="vote files, in any format that Crowdweb reads"
+        "files",
+        metavar="FILE",
+        nargs="*" if optional else "+",
+        help="vote files, in any format that Crowdweb reads",
     )
     parser.add_argument(
         "--on-merge",

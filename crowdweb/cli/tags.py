@@ -79,7 +79,9 @@ def next_rows(args: argparse.Namespace) -> list[Row]:
 
 
 def _questions(args: argparse.Namespace) -> dict[str, Synset]:
-    if getattr(args, "predictions", None):
+    if not args.files or args.choices:
+        raise InputError("--tags takes its tags from a FILE of answers, and not from --choices.")
+    if args.predictions:
         raise InputError(
             "--predictions does not go with --tags. Give the model's tags as one more worker's answers."
         )

@@ -21,7 +21,9 @@ def compute(run: Run, expert: Ints, sets: Sequence[VectorSet] | None = None) -> 
     A job of many runs passes the project's `evidence.active_sets`, read after the synsets' revisions.
     """
     features, predictions, record = evidence.load(run.synset, run.seen, sets)
-    inputs = Inputs(run.seen.load(), expert, features, predictions, _reviewed(run, expert))
+    inputs = Inputs(
+        run.seen.load(), expert, [features] if features else [], predictions, _reviewed(run, expert)
+    )
     result = engine.run_method(inputs, run.method, run.parameters)
     run.evidence = record
     return storing.summarise(run, result, expert)

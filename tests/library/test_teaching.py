@@ -47,7 +47,9 @@ def test_a_round_passes_over_look_alikes_of_its_own_and_of_earlier_images():
 
     def drawn(count, features, exclude=judged):
         rows = Rows(described, features[described])
-        return teaching.next_round(counts, counts / 5, exclude, count, lesson=lesson, features=rows).tolist()
+        return teaching.next_round(
+            counts, counts / 5, exclude, count, lesson=lesson, features=[rows]
+        ).tolist()
 
     assert drawn(3, values) == [0, 3, 5]
     assert drawn(3, np.ones((200, 4))) == [0, 1, 2]

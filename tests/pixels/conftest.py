@@ -9,6 +9,11 @@ def model(tmp_path_factory):
     return str(tiny.save_model(tmp_path_factory.mktemp("tiny")))
 
 
+@pytest.fixture(scope="session")
+def text_model(tmp_path_factory):
+    return str(tiny.save_text_model(tmp_path_factory.mktemp("tiny-text")))
+
+
 @pytest.fixture
 def embedded(monkeypatch):
     """An entry for every picture that a model has been through."""

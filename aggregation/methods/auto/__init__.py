@@ -2,16 +2,17 @@
 
 `mixture` is the model of the votes, with its `priors`, and `many_choices` its plain form on candidate choices.
 `naming` gives kinds their choices, `drift` follows workers through time, and `crowd` averages the restarts.
-`pictures` makes features and predictions a prior, and `confidence` allows for evidence that is misled together.
+`guesses` reads the choices' names, and `lone_expert` corrects those guesses by the expert's labels, with no vote.
+`pictures` makes all that a prior for the votes, and `confidence` allows for evidence that is misled together.
 `groups` and `findings` say what was found. docs/methods.md has the equations.
 """
 
 import numpy as np
 
-from aggregation import echoes
+from aggregation import echoes, teaching, unvoted
 from aggregation.inputs import Inputs
 from aggregation.methods import sens_spec
-from aggregation.methods.auto import confidence, findings, pictures
+from aggregation.methods.auto import confidence, findings, lone_expert, pictures
 from aggregation.methods.auto.crowd import Crowd
 from aggregation.methods.base import Fit, Method
 from aggregation.methods.cells import Cells
@@ -21,6 +22,8 @@ from aggregation.votes import UNLABELLED, Floats
 
 def fit(inputs: Inputs) -> Fit:
     votes, described, voted = inputs.votes, inputs.described, inputs.voted_only()
+    if described.any() and not len(votes) and not inputs.predictions:
+        return _without_votes(inputs)
     crowd = Crowd(voted) if len(votes) else None
     truth = _over_all_images(inputs, crowd.truth if crowd else np.empty((0, len(votes.choices))))
     result = Fit(truth, np.empty(0), {"weight": np.empty(0)}, labelled=votes.voted | described)
@@ -35,7 +38,9 @@ def fit(inputs: Inputs) -> Fit:
     if described.any():
         label = decide(inputs.with_expert(truth), votes.counts)[0]
         result.votes_label = np.where(votes.voted, label, UNLABELLED)
-        combined = pictures.combine(inputs, truth, relearn, bool(crowd and crowd.has_kinds and crowd.changed))
+        by_names = lone_expert.learn(inputs).truth if inputs.names else None
+        redefined = bool(crowd and crowd.has_kinds and crowd.changed)
+        combined = pictures.combine(inputs, truth, by_names, relearn, redefined)
         truth = combined.truth
     result.probabilities = inputs.with_expert(truth)
     cells = None
@@ -45,6 +50,27 @@ def fit(inputs: Inputs) -> Fit:
     findings.add(result, inputs, cells, crowd, combined)
     second_opinion = described * (combined.strength if combined else 0.0)
     result.probabilities = confidence.calibrate(inputs, truth, result, crowd, second_opinion)
+    if combined and combined.used and (free := described & ~votes.voted).any():
+        # The most doubtful image with no vote teaches as much as the best one with votes.
+        gain = np.zeros(len(free)) if result.expected_gain is None else result.expected_gain
+        gain[free] = teaching.doubt(truth[free]) * (gain.max() or 1)
+        result.expected_gain = gain
+    return result
+
+
+def _without_votes(inputs: Inputs) -> Fit:
+    taught, known = lone_expert.learn(inputs), inputs.expert != UNLABELLED
+    result = Fit(inputs.with_expert(taught.truth), np.empty(0), {"weight": np.empty(0)})
+    result.labelled, result.votes_label = inputs.described, np.full(len(known), UNLABELLED)
+    result.expected_gain = teaching.lessons(taught.truth, taught.points, inputs)
+    # The doubtful images that the expert is asked about are hard to foretell even with good features. So once
+    # there are labels enough, features stand unless those speak against them.
+    least = pictures.LEAST_GAIN * (-1 if unvoted.can_check(inputs.expert[known & inputs.described]) else 1)
+    used = taught.trust > 0.5 or taught.gain > least
+    findings.add(
+        result, inputs, None, None, pictures.Combined(taught.truth, used, taught.truth.argmax(axis=1))
+    )
+    findings.add_lone_expert(result, inputs, taught.trust, taught.outlook if used else None)
     return result
 
 
@@ -74,7 +100,7 @@ def _describe(result: Fit, inputs: Inputs, cells: Cells, crowd: Crowd) -> None:
 METHOD = Method(
     "auto",
     "The best choice for most synsets: finds the kinds of image that workers treat differently, and uses "
-    "expert labels, vote times and features where they help.",
+    "expert labels, vote times, features and the choices' names where they help.",
     fit,
     uses_features=True,
     without_overlap="Workers can hardly be checked, so a lone vote is taken on trust, and its probability is "

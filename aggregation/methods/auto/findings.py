@@ -8,6 +8,7 @@ from aggregation.inputs import Inputs
 from aggregation.methods.auto import groups
 from aggregation.methods.auto.crowd import Crowd
 from aggregation.methods.auto.groups import Group
+from aggregation.methods.auto.lone_expert import AHEAD
 from aggregation.methods.auto.pictures import Combined
 from aggregation.methods.base import Fit
 from aggregation.methods.cells import Cells
@@ -45,6 +46,25 @@ def add(
         result.findings["sentences"].append(sentence := _on_pictures(inputs, found))
         if not combined.used:
             result.notes.append(sentence)
+
+
+def add_lone_expert(result: Fit, inputs: Inputs, trust: float, outlook: dict[str, Any] | None) -> None:
+    """With no votes: how far the names are trusted, and the running estimate."""
+    sentences = result.findings["sentences"]
+    if inputs.names:
+        result.findings["names"] = {"trust": trust}
+        if trust <= 0.5:
+            sentences.append(
+                "The choices' names foretell the expert's labels poorly, so they count for little."
+            )
+    if outlook:
+        result.findings["outlook"] = outlook
+    if outlook and outlook["images"]:
+        sentences.append(
+            f"About {outlook['wrong']:.0%} of the other {_count(outlook['images'], 'label')} are likely wrong "
+            f"({outlook['low']:.0%} to {outlook['high']:.0%}). Another {AHEAD} from the expert would put about "
+            f"{outlook['gain']:,} right{', so this is a good time to stop' * outlook['stop']}."
+        )
 
 
 def _of_crowd(cells: Cells, crowd: Crowd, label: Ints, rows: Ints) -> tuple[dict[str, Any], Floats]:
@@ -92,7 +112,8 @@ def _of_pictures(inputs: Inputs, combined: Combined, label: Ints, votes_label: I
 
 
 def _on_pictures(inputs: Inputs, found: dict[str, Any]) -> str:
-    what = " and ".join(name for name in ("features", "predictions") if getattr(inputs, name))
+    given = [name for name in ("names", "features", "predictions") if getattr(inputs, name)]
+    what = " and ".join(filter(None, [", ".join(given[:-1]), given[-1]]))
     unvoted = f"{_count(found['unvoted'], 'image')} with no vote"
     if not found["used"]:
         return f"The {what} could not be shown to foretell the labels, so they overrule no vote."

@@ -1,4 +1,4 @@
-"""What features and predictions add to the votes.
+"""What features, predictions and the choices' names add to the votes.
 
 Each gives every image a score for each choice, and the scores tilt the choices' prevalence into that image's prior:
 
@@ -34,7 +34,7 @@ TOWARD_SHARES = 0.4
 #: Tilts are fitted to about this many pairs of an image and a choice, but to no fewer images than this.
 SAMPLE, FEWEST_IMAGES = 40_000, 2000
 #: The mean and spread of the tilts' priors. A tilt of 1 takes predictions at their word.
-FEATURES_TILT, PREDICTIONS_TILT = (2.0, 10.0), (1.0, 1.0)
+FEATURES_TILT, PREDICTIONS_TILT, NAMES_TILT = (2.0, 10.0), (1.0, 1.0), (1.0, 1.0)
 
 
 class Scores(NamedTuple):
@@ -58,14 +58,19 @@ class Combined(NamedTuple):
 
 
 def combine(
-    inputs: Inputs, by_votes: Floats, relearn: Callable[[Floats, float], Floats], redefined: bool
+    inputs: Inputs,
+    by_votes: Floats,
+    by_names: Floats | None,
+    relearn: Callable[[Floats, float], Floats],
+    redefined: bool,
 ) -> Combined:
-    """`by_votes` holds each voted image's probabilities. `relearn` takes the prior's log-odds and strength, and
-    gives those again, once the workers have been learned with that help.
+    """`by_votes` holds each voted image's probabilities, and `by_names` what is made of each image without votes.
+    `relearn` takes the prior's log-odds and strength, and gives `by_votes` again, once the workers have been
+    learned with that help.
 
     `redefined` says that the expert overruled the crowd on a kind of image, so that vote shares are no guide.
     """
-    images = _Images(inputs, 0 if redefined else TOWARD_SHARES)
+    images = _Images(inputs, by_names, 0 if redefined else TOWARD_SHARES)
     truth, sample, described = by_votes, images.sample, inputs.described
     # Until it is known how strong the scores are, the votes are taken as their own model has them.
     strength = trust = 0.0
@@ -152,16 +157,17 @@ def _fit(
 class _Images:
     """What is known of each image."""
 
-    def __init__(self, inputs: Inputs, toward_shares: float) -> None:
+    def __init__(self, inputs: Inputs, by_names: Floats | None, toward_shares: float) -> None:
+        self.by_names = by_names
         self.inputs, self.toward_shares, self.known = inputs, toward_shares, inputs.expert != UNLABELLED
         self.informed = inputs.votes.voted | self.known
         #: The images that tilts are fitted to.
         self.sample = np.flatnonzero(self.informed & inputs.described)
         if len(self.sample) > (most := max(FEWEST_IMAGES, SAMPLE // len(inputs.votes.choices))):
             self.sample = np.sort(np.random.default_rng(0).choice(self.sample, most, replace=False))
-        if features := inputs.features:
-            # An expert's label counts double.
-            self.ridge = Ridge(features.values, np.where(self.known, 2.0, self.informed)[features.images])
+        # An expert's label counts double.
+        weight = np.where(self.known, 2.0, self.informed)
+        self.ridges = [Ridge(features.values, weight[features.images]) for features in inputs.features]
 
     def prevalence(self, truth: Floats) -> Floats:
         choices = truth.shape[1]
@@ -176,8 +182,11 @@ class _Images:
             scores.append(Scores(np.zeros(truth.shape, dtype=np.float32), tilt))
             scores[-1].values[images] = values
 
-        if features := self.inputs.features:
-            add(features.images, self.ridge.predict(truth[features.images]), FEATURES_TILT)
+        for features, ridge in zip(self.inputs.features, self.ridges, strict=True):
+            add(features.images, ridge.predict(truth[features.images]), FEATURES_TILT)
+        if self.inputs.names and self.by_names is not None:
+            named = self.inputs.names.images
+            add(named, np.log(self.by_names[named] / prevalence), NAMES_TILT)
         # Models are seldom independent, so until labels show more they share one tilt.
         tilt = PREDICTIONS_TILT[0] / max(1, len(self.inputs.predictions)), PREDICTIONS_TILT[1]
         for model in self.inputs.predictions:

@@ -10,8 +10,8 @@ import numpy as np
 
 from aggregation.votes import Floats
 
-#: Wider features are projected at random to this many columns, which keeps their distances.
-WIDEST = 1024
+#: Features wider than the first are projected at random to the second, which keeps their distances.
+WIDEST, PROJECTED = 1280, 1024
 #: The penalties to try, for rows of about length 1.
 PENALTIES = np.array([0.1, 0.3, 1, 3, 10, 30, 100])
 #: The penalty is picked on at most this many images.
@@ -28,7 +28,7 @@ class Ridge:
         total = max(float(weight.sum()), 1e-9)
         rows -= self.weight @ rows / np.float32(total)
         gram = np.zeros((rows.shape[1],) * 2)
-        for block in _blocks(rows):
+        for block in blocks(rows):
             teaching = self.weight[block] > 0
             scaled = rows[block]
             if (self.weight[block] != 1).any():
@@ -40,7 +40,7 @@ class Ridge:
         self.shrink = (1 / (spread.clip(min=0)[:, None] + PENALTIES)).astype(np.float32)
         #: Images × penalties: how much each image's own target moves its prediction.
         self.leverage = np.empty((len(rows), len(PENALTIES)), dtype=np.float32)
-        for block in _blocks(rows):
+        for block in blocks(rows):
             rows[block] = rows[block] @ axes
             self.leverage[block] = rows[block] ** 2 @ self.shrink
         self.leverage += 1 / total
@@ -70,30 +70,49 @@ class Ridge:
         return left_out(slice(None), self.penalty)
 
 
-def _standardised(features: Floats) -> Floats:
-    """Columns of mean 0 and equal spread, in rows of about length 1."""
-    low, high = features.min(axis=0).astype(np.float64), features.max(axis=0).astype(np.float64)
-    # First into -1 to 1, where no square can overflow or vanish.
-    middle, reach = low / 2 + high / 2, high / 2 - low / 2
-    scale = np.divide(1, reach, out=np.zeros(len(reach)), where=reach > 1e-300)
-    sample = (features[:: 1 + len(features) // SAMPLE] - middle) * scale
-    spread = sample.std(axis=0)
-    middle, scale = middle + sample.mean(axis=0) * reach, scale / np.where(spread > 0, spread, 1)
-    width, varied = features.shape[1], max(1, np.count_nonzero(scale))
-    mixing = None
-    if width > WIDEST:
-        mixing = np.random.default_rng(0).standard_normal((width, WIDEST), dtype=np.float32) / WIDEST**0.5
-    if features.dtype.itemsize <= 4 and max(scale.max(), reach.max()) < 1e30:
-        middle, scale = middle.astype(np.float32), scale.astype(np.float32)
-    rows = np.empty((len(features), min(width, WIDEST)), dtype=np.float32)
-    for block in _blocks(features):
-        scaled = ((features[block] - middle) * scale).astype(np.float32, copy=False)
+class Scaling:
+    """It gives features columns of mean 0 and equal spread, in rows of about length 1."""
+
+    def __init__(self, features: Floats) -> None:
+        sample = features[:: 1 + len(features) // SAMPLE].astype(np.float64)
+        low, high = sample.min(axis=0), sample.max(axis=0)
+        # First into -1 to 1, where no square can overflow or vanish.
+        middle, reach = low / 2 + high / 2, high / 2 - low / 2
+        scale = np.divide(1, reach, out=np.zeros(len(reach)), where=reach > 1e-300)
+        sample -= middle
+        sample *= scale
+        spread = sample.std(axis=0)
+        self.middle, self.scale = (
+            middle + sample.mean(axis=0) * reach,
+            scale / np.where(spread > 0, spread, 1),
+        )
+        if features.dtype.itemsize <= 4 and max(self.scale.max(), reach.max()) < 1e30:
+            self.middle, self.scale = self.middle.astype(np.float32), self.scale.astype(np.float32)
+        self.varied, self.width = max(1, np.count_nonzero(scale)), len(scale)
+        self.mixing = None
+        if self.width > WIDEST:
+            random = np.random.default_rng(0).standard_normal((self.width, PROJECTED), dtype=np.float32)
+            self.mixing, self.width = random / PROJECTED**0.5, PROJECTED
+
+    def apply(self, rows: Floats) -> Floats:
+        # A row outside the sample may lie any distance from it.
+        with np.errstate(over="ignore"):
+            scaled = np.subtract(rows, self.middle, dtype=self.middle.dtype)
+            scaled *= self.scale
+        scaled = scaled.clip(-1e9, 1e9, out=scaled).astype(np.float32, copy=False)
         # Halfway to length 1 tames outliers. All the way would leave nothing of a single column but its sign.
-        scaled /= np.sqrt((np.einsum("ij,ij->i", scaled, scaled) + varied) / 2)[:, None]
-        rows[block] = scaled if mixing is None else scaled @ mixing
+        scaled *= 1 / np.sqrt((np.einsum("ij,ij->i", scaled, scaled) + self.varied) / 2)[:, None]
+        return scaled if self.mixing is None else scaled @ self.mixing
+
+
+def _standardised(features: Floats) -> Floats:
+    scaling = Scaling(features)
+    rows = np.empty((len(features), scaling.width), dtype=np.float32)
+    for block in blocks(features):
+        rows[block] = scaling.apply(features[block])
     return rows
 
 
-def _blocks(rows: Floats) -> Iterator[slice]:
-    step = max(1, BLOCK // rows.shape[1])
+def blocks(rows: Floats) -> Iterator[slice]:
+    step = max(1, BLOCK // max(1, rows.shape[1]))
     return (slice(start, start + step) for start in range(0, len(rows), step))

@@ -40,7 +40,12 @@ def preview(context: JobContext) -> None:
     trial.snapshot = snapshot
     try:
         known = evidence.load(trial, snapshot)
-        inputs = Inputs(snapshot.load(), verdicts.training_labels(trial), known.features, known.predictions)
+        inputs = Inputs(
+            snapshot.load(),
+            verdicts.training_labels(trial),
+            [known.features] if known.features else [],
+            known.predictions,
+        )
         ids = snapshot.arrays.read("images")["id"]
     finally:
         with context.atomic(cleaning_up=True):

@@ -1,0 +1,90 @@
+"""First guesses: what the choices' names and the look of the pictures say, before anyone has labelled one.
+
+    logit(choice | image) = NAMES · (name's score − its bias) + LOOK_ALIKES · (share of the choice among look-alikes)
+
+A word may score high on every picture, or the choice may really be common. So the bias is the name's mean score
+less the part that its prevalence explains, and the two are learned in turn.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import qr, svd
+
+from aggregation.inputs import Rows
+from aggregation.methods.auto.ridge import SAMPLE, Scaling, blocks
+from aggregation.methods.cells import softmax
+from aggregation.votes import Floats
+
+ROUNDS = 4
+#: The weights of the two kinds of evidence.
+NAMES, LOOK_ALIKES = 0.75, 8.0
+#: How much of a choice's prevalence counts for it. With all of it, a common choice swallows a similar one.
+PREVALENCE = 0.9
+#: The features' principal axes that are kept, and the look-alikes' ridge penalty for each image.
+AXES, PENALTY = 128, 0.0005
+
+
+def first_guesses(features: Sequence[Rows], names: Rows, size: int) -> Floats:
+    """Probabilities for all `size` images, from no label at all. An image without `names` has even odds."""
+    return softmax(logits(looks(features, size), names))
+
+
+def looks(features: Sequence[Rows], size: int) -> Floats:
+    """Images × axes: all models' features on their principal axes. What an image lacks counts as average."""
+    found = np.zeros((size, 0), dtype=np.float32)
+    if not features:
+        return found
+    scalings = [Scaling(rows.values) for rows in features]
+    described = np.unique(np.concatenate([rows.images for rows in features]))
+    sample = described[:: 1 + len(described) // SAMPLE]
+    parts = []
+    for rows, scaling in zip(features, scalings, strict=True):
+        _, places, own = np.intersect1d(sample, rows.images, assume_unique=True, return_indices=True)
+        parts.append(np.zeros((len(sample), scaling.width), dtype=np.float32))
+        parts[-1][places] = scaling.apply(rows.values[own])
+    axes = _principal_axes(np.hstack(parts)) / np.float32(len(features) ** 0.5)
+    found = np.zeros((size, axes.shape[1]), dtype=np.float32)
+    ends = np.cumsum([scaling.width for scaling in scalings])
+    for rows, scaling, own_axes in zip(features, scalings, np.split(axes, ends[:-1]), strict=True):
+        for block in blocks(rows.values):
+            found[rows.images[block]] += scaling.apply(rows.values[block]) @ own_axes
+    return found
+
+
+def _principal_axes(rows: Floats) -> Floats:
+    """Columns × axes, by a randomised SVD (Halko, Martinsson and Tropp, 2011)."""
+    basis = np.random.default_rng(0).standard_normal((rows.shape[1], AXES + 32), dtype=np.float32)
+    for _ in range(3):
+        basis = qr(rows.T @ (rows @ basis), mode="economic")[0]
+    inside = rows @ basis
+    return basis @ svd(inside.T @ inside)[0][:, :AXES]
+
+
+def logits(points: Floats, names: Rows) -> Floats:
+    """Images × choices, and 0 for an image without `names`. `points` come from `looks`."""
+    size, choices = names.values.shape
+    scores = names.values.astype(np.float32)
+    scores -= scores.mean(axis=1, keepdims=True)
+    guess = softmax(scores.copy())
+    scores -= scores.mean(axis=0)
+
+    # Ridge regression, in which no image vouches for itself.
+    own = points if size == len(points) else points[names.images]
+    own = own - own.mean(axis=0)
+    sample = own[:: 1 + size // (4 * SAMPLE)]
+    gram = sample.T @ sample / len(sample) + PENALTY * np.eye(own.shape[1], dtype=np.float32)
+    shrunk = own @ (np.linalg.inv(gram) / size)
+    leverage = (np.einsum("ij,ij->i", shrunk, own)[:, None] + 1 / size).clip(max=0.99)
+
+    for _ in range(ROUNDS):
+        prevalence = (guess.sum(axis=0) + 1) / (size + choices)
+        #: How much higher a name scores on the pictures that it belongs to.
+        lift = np.einsum("ik,ik->", scores, guess) / size / (1 - prevalence @ prevalence)
+        guess -= guess.mean(axis=0)
+        found = (shrunk @ (own.T @ guess) - leverage * guess) * (LOOK_ALIKES / (1 - leverage))
+        found += NAMES * scores + (NAMES * lift + LOOK_ALIKES * PREVALENCE) * prevalence
+        guess = softmax(found.copy())
+    whole = np.zeros((len(points), choices), dtype=np.float32)
+    whole[names.images] = found
+    return whole
