@@ -20,6 +20,18 @@ PAIRS = (
     ("off", "on"),
 )
 
+#: Words that order themselves, the lowest first. A scale may use any of one line's.
+_SCALES = (
+    "none,absent,normal,minimal,trace,slight,mild,moderate,marked,severe,very severe,critical",
+    "none,very low,low,medium,mid,moderate,intermediate,high,very high",
+    "terrible,very bad,very poor,bad,poor,fair,ok,okay,neutral,average,good,very good,great,excellent,perfect",
+    "very negative,negative,neutral,positive,very positive",
+    "strongly disagree,disagree,somewhat disagree,neutral,somewhat agree,agree,strongly agree",
+    "never,rarely,sometimes,often,always",
+    "no,unsure,maybe,yes",
+    "tiny,small,medium,large,huge",
+    "0,i,ii,iii,iv,v,vi,vii,viii,ix,x",
+)
 _NUMBER = re.compile(r"[+-]?[0-9]{1,18}(\.[0-9]+)?")
 _DIGITS = re.compile(r"([0-9]+)")
 
@@ -42,6 +54,19 @@ def ordered(choices: Iterable[str]) -> tuple[str, ...]:
     if len(result) == 2 and is_pair(result[1], result[0]):
         result.reverse()
     return tuple(result)
+
+
+def scale(choices: Iterable[str]) -> tuple[str, ...] | None:
+    """Choices from the lowest to the highest, if their names tell: by numbers, letters, stars or well-known words."""
+    result = ordered(choices)
+    names = [fold(choice).replace("_", " ") for choice in result]
+    for words in (line.split(",") for line in _SCALES):
+        if set(names) <= set(words):
+            return tuple(choice for _, choice in sorted(zip(map(words.index, names), result, strict=True)))
+    stems = {_DIGITS.split(name)[0].rstrip("+-") for name in names}
+    is_numbered = len(stems) == 1 and all(map(_DIGITS.search, names))
+    is_lettered = len({name[:-1] for name in names}) == 1 or len(set("".join(names))) == 1
+    return result if len(names) < 3 or is_numbered or is_lettered else None
 
 
 def _natural(choice: str) -> tuple[int, float, list[tuple[int, str]]]:

@@ -19,6 +19,7 @@ FILE_COMMANDS = {
     "embed": "Turn a folder or ZIP of pictures into features.",
     "next": "Print as CSV the images most worth another vote.",
     "relabel": "Write a data set again, with corrected labels.",
+    "agreement": "Print as JSON how far the workers agree.",
     "evaluate": "Score every method against known labels.",
     "simulate": "Write simulated votes and their truth.",
     "reproduce": "Redraw both papers' figures and tables.",
