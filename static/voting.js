@@ -7,26 +7,30 @@ const $ = (id) => document.getElementById(id);
 const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
 /** More tasks are asked for when no more than these wait behind what is shown. */
 const AHEAD = 3;
-/** A click sooner than this after a new picture is the second half of a double click. */
-const DOUBLE_CLICK_MS = 220;
+/** A click sooner than this after a new picture is a slip. On the same spot, it is half a double click for longer. */
+const LOOK_MS = 250, DOUBLE_CLICK_MS = 700;
 const SKIPS = { unsure: "Can't tell", broken: "Broken" };
 const OFFLINE = "No connection. Your answers are kept, and are sent once it is back.";
 
 const setup = JSON.parse($("setup").textContent);
 const server = setup.routes
-  ? new Server({ ...setup, csrf: document.querySelector("main").dataset.csrf }, { onTrouble, onRefused })
+  ? new Server({ ...setup, csrf: document.querySelector("main").dataset.csrf }, { onTrouble, onNotNeeded, onRefused, onFailure: fail })
   : new Preview(setup);
 
 /** Unanswered tasks in order, and those of them that are on the screen. */
 let queue = [];
 let shown = [];
-/** The number and revision of each task that has been in the queue, and the tasks of the last answer. */
-const met = new Set();
+/** The revision that each answered task's next answer takes, and the tasks of the last answer. */
+const revisions = new Map();
 let last = [];
+/** Where the last two presses were. */
+let spots = [{}, {}];
 /** The server's latest briefing, the one that the controls are built for, and the version last read. */
 let briefing, built, read;
-let answered = 0, atMost = 0, readyAt = Infinity;
-let asking = false, over = false, offline = false, picker, proceed;
+/** Answers and skips so far, and how many answers were not needed. */
+let answered = 0, skipped = 0, unneeded = 0;
+let atMost = 0, readyAt = Infinity;
+let asking = false, over = false, failed = false, lookingBack = false, offline = false, picker, proceed;
 
 function show(id) {
   for (const sheet of document.querySelectorAll(".sheet")) sheet.hidden = sheet.id !== id;
@@ -34,8 +38,8 @@ function show(id) {
 
 function wait(heading, text) {
   $("pause").firstElementChild.textContent = heading;
-  $("pause").lastElementChild.textContent = text;
-  show("pause");
+  $("pause").querySelector(".lead").textContent = text;
+  if (!lookingBack || failed) show("pause");
 }
 
 function say(text, tone = "") {
@@ -49,31 +53,51 @@ function onTrouble(lost) {
   if (!$("pause").hidden && !over) wait("One moment", lost ? OFFLINE : "");
 }
 
-function onRefused({ task, revision, undo }) {
-  met.delete(`${task} ${revision}`); // The server may need it again after all.
-  say(undo ? "That answer can no longer be changed." : "An earlier answer came too late, and was no longer needed.", "warn");
-  last = last.filter((other) => other.task !== task);
-  if (undo) queue = queue.filter((other) => other.task !== task);
-  if (undo) advance();
+function onNotNeeded(tasks) {
+  unneeded += tasks.length;
+  say(notNeeded(), "warn");
+}
+
+function notNeeded() {
+  return `${unneeded === 1 ? "One answer" : `${unneeded} answers`} arrived after others had done those pictures. That still counts as your work.`;
+}
+
+function onRefused({ task }, refusal) {
+  revisions.delete(task); // The server may ask for it again.
+  say(`An answer could not be kept. ${refusal.message.replace(/^Item \d+: /, "")}`, "warn");
 }
 
 function fail(refusal) {
-  over = true;
-  if (refusal.status === 401) server.forget();
-  wait("This can't go on", refusal.status === 401 ? "Load the page again to join anew." : refusal.message);
+  over = failed = true;
+  last = [];
+  drawProgress();
+  if (refusal.status !== 401) return wait("This can't go on", refusal.message);
+  if (!setup.member) server.forget();
+  $("sign-in").hidden = !setup.member;
+  if (setup.member) wait("You have signed out", "Sign in again to go on. Your last answers are kept until then.");
+  else wait("This can't go on", "Load the page again to join anew.");
 }
 
 // Tasks
 
+/** `loaded` waits for as long as the connection is lost, and then says whether the picture shows. */
 function loadPicture(address, alt) {
   const frame = element("span", { className: "picture" });
-  const image = element("img", { alt, referrerPolicy: "no-referrer", draggable: false });
-  const loaded = server.picture(address)
-    .then((src) => new Promise((onload, onerror) => Object.assign(image, { onload, onerror, src })))
-    .then(() => frame.append(image) ?? true, () => frame.append(element("span", { className: "words" }, "This picture did not load.")) ?? false)
-    .finally(() => URL.revokeObjectURL(image.src));
-  // A remote address may hang, and the worker must be able to call it broken.
-  return { frame, loaded: Promise.race([loaded, sleep(20000).then(() => false)]) };
+  const load = async () => {
+    const image = element("img", { alt, referrerPolicy: "no-referrer", draggable: false });
+    const src = await server.picture(address);
+    const shows = await new Promise((tell) => {
+      Object.assign(image, { onload: () => tell(true), onerror: () => tell(false), src });
+      // A remote address may hang, and the worker must be able to call it broken.
+      setTimeout(tell, 20000, false);
+    });
+    URL.revokeObjectURL(src);
+    if (shows) return frame.append(image) ?? true;
+    if (!(await server.reached())) return sleep(1000).then(load);
+    throw new Error("broken");
+  };
+  const broken = () => frame.append(element("span", { className: "words" }, "This picture did not load.")) ?? false;
+  return { frame, loaded: load().catch(broken) };
 }
 
 async function askForMore() {
@@ -81,19 +105,23 @@ async function askForMore() {
   asking = true;
   try {
     for (let tries = 0; !over; tries++) {
-      await server.send();
-      const counted = answered;
+      await server.flush();
+      const before = last;
       const reply = await server.next(briefing?.version ?? "");
       briefing = reply.briefing ?? briefing;
-      if (answered === counted) answered = reply.answered;
+      if (last === before) ({ answered, skipped } = reply);
       atMost = reply.at_most;
-      const fresh = reply.tasks.filter(({ task, revision }) => !met.has(`${task} ${revision}`));
-      for (const task of fresh) {
-        met.add(`${task.task} ${task.revision}`);
-        queue.push({ ...task, briefing, practice: reply.practice, ...loadPicture(task.picture, "The picture to judge") });
+      const queued = new Set(queue.map(({ task }) => task));
+      const taps = server.recall("taps") ?? {};
+      for (const task of reply.tasks) {
+        if (queued.has(task.task) || task.revision < revisions.get(task.task)) continue;
+        queue.push({ ...task, ...taps[task.task], briefing, practice: reply.practice, ...loadPicture(task.picture, "The picture to judge") });
       }
-      if (reply.done && !server.unsent && !proceed) return finish(reply);
+      if (reply.done && last !== before) continue;
+      // An answer that was undone is still to be given again.
+      if (reply.done && !proceed && !queue[0]?.again) return finish(reply);
       if (queue.length || proceed) break;
+      drawProgress();
       if (reply.paused) wait("Paused", "The organiser has paused this for now. It goes on by itself if you leave the page open.");
       else if (tries) wait("One moment", "The answers so far are being weighed, to find the pictures that need you most.");
       await sleep(reply.paused ? 3000 : Math.min(400 + 200 * tries, 2000));
@@ -107,62 +135,81 @@ async function askForMore() {
   if (!shown.length) advance();
 }
 
-function finish({ completion_code, return_url }) {
+function finish({ completion_code, return_url, receipt, withdrawn }) {
   over = true;
+  queue = shown = [];
+  if (withdrawn) last = [];
   const saved = answered === 1 ? "Your answer is saved. " : `Your ${answered.toLocaleString("en")} answers are saved. `;
-  $("finished").querySelector(".lead").textContent = `${answered ? saved : ""}There are no more pictures for you.`;
+  $("finished").querySelector(".lead").textContent = withdrawn ? "The organiser has withdrawn this, and its answers are not used."
+    : `${answered ? saved : ""}There are no ${answered + skipped ? "more " : ""}pictures for you.`;
+  Object.assign($("unneeded"), { textContent: notNeeded(), hidden: withdrawn || !unneeded });
   $("code").textContent = completion_code;
   $("completion").hidden = !completion_code;
   Object.assign($("return"), { href: return_url ?? "", hidden: !return_url });
-  show("finished");
+  $("receipt").lastElementChild.textContent = receipt;
+  $("receipt").hidden = !receipt || Boolean(setup.member);
+  drawProgress();
+  // The last click may be half of a double click, and must not press what comes up under it.
+  $("finished").inert = true;
+  setTimeout(() => ($("finished").inert = false), DOUBLE_CLICK_MS);
+  if (!lookingBack) show("finished");
 }
 
-const isGrid = (task) => Boolean(task.briefing.grid) && !task.practice;
+const isGrid = (task) => Boolean(task.briefing.grid) && !task.practice && !task.earlier;
 
 /** Show what is first in the queue. */
 function advance() {
-  if (over || proceed) return;
+  if (over || proceed || lookingBack) return;
   const [first] = queue;
   readyAt = Infinity;
   const alike = queue.filter((task) => task.briefing === first.briefing && task.practice === first.practice);
   const tasks = (shown = alike.slice(0, first && isGrid(first) ? first.briefing.grid.size : 1));
   drawProgress();
   if (!first) $("pictures").replaceChildren();
-  else if (first.briefing.version !== read) brief(first.briefing);
+  else if (first.briefing.version !== read && !first.earlier) brief(first.briefing);
   else {
     drawControls(first);
+    for (const choice of $("choices").children) choice.classList.toggle("given", Boolean(first.earlier) && choice.value === first.label);
     $("pictures").className = isGrid(first) ? "many" : "";
     $("pictures").replaceChildren(...(isGrid(first) ? tasks.map(cell) : [first.frame]));
     show("work");
     picker?.input.focus();
     Promise.all(tasks.map((task) => task.loaded)).then(() => shown === tasks && (readyAt = performance.now()));
   }
-  if (queue.length - shown.length <= AHEAD) askForMore();
+  if (queue.length - shown.length <= AHEAD && !first?.earlier) askForMore();
 }
 
 function send(tasks, answerOf) {
-  const answers = tasks.map((task) => ({ task: task.task, revision: task.revision++, ...answerOf(task) }));
-  // The server may name a task that is being undone before this page has shown it again.
-  for (const task of tasks) met.add(`${task.task} ${task.revision}`);
-  return server.send(answers).catch((refusal) => fail(refusal) ?? []);
+  server.keep(tasks.map((task) => ({ task: task.task, revision: task.revision++, ...answerOf(task) })));
+  for (const task of tasks) revisions.set(task.task, task.revision);
+}
+
+function count(tasks, sign) {
+  answered += sign * tasks.filter((task) => !task.given.skip).length;
+  skipped += sign * tasks.filter((task) => task.given.skip).length;
+}
+
+/** Whether the worker has had time to see what is shown. A key needs none, but for a whole grid. */
+function meant(event) {
+  const clicked = Boolean(event?.detail);
+  const again = clicked && Math.hypot(spots[0].x - spots[1].x, spots[0].y - spots[1].y) < 24;
+  const untouched = shown.length > 1 && !shown.some((task) => task.tapped);
+  return performance.now() - readyAt >= (again || untouched ? DOUBLE_CLICK_MS : clicked ? LOOK_MS : 0);
 }
 
 async function answer(answerOf, event) {
-  if (performance.now() < readyAt + (event?.detail ? DOUBLE_CLICK_MS : 0)) return;
+  if (!meant(event)) return;
   const tasks = shown;
   const seconds = Math.round((performance.now() - readyAt) / tasks.length) / 1000;
   readyAt = Infinity;
   for (const task of tasks) task.given = answerOf(task);
   queue = queue.filter((task) => !tasks.includes(task));
   if (!offline) say("");
-  const sent = send(tasks, (task) => ({ ...task.given, seconds }));
-  if (tasks[0].practice) {
-    last = [];
-    await teach(tasks[0], sent);
-  } else {
-    last = tasks;
-    answered += tasks.filter((task) => task.given.label).length;
-  }
+  send(tasks, (task) => ({ ...task.given, seconds, briefing: task.briefing.version }));
+  if (tasks[0].earlier) return lookBack(tasks[0]);
+  last = tasks[0].practice ? [] : tasks;
+  count(last, 1);
+  if (tasks[0].practice) await teach(tasks[0], server.flush().catch((refusal) => fail(refusal) ?? []));
   advance();
 }
 
@@ -182,21 +229,70 @@ async function teach(task, sent) {
 }
 
 function undo() {
-  if (!last.length || proceed) return;
-  answered -= last.filter((task) => task.given.label).length;
+  if (!last.length || proceed || shown[0]?.earlier) return;
+  count(last, -1);
   send(last, () => ({ undo: true }));
-  queue.unshift(...last);
+  queue.unshift(...last.map((task) => Object.assign(task, { again: true })));
   last = [];
+  over = false;
   advance();
 }
+
+// Going back over one's answers
+
+/** Show the list. After a change, `changed` is that task, and the list keeps its place. */
+async function lookBack(changed) {
+  if (proceed || failed) return;
+  lookingBack = true;
+  last = [];
+  queue = queue.filter((task) => !task.earlier);
+  shown = [];
+  show("earlier");
+  if (changed) {
+    Object.assign(changed, { label: changed.given.label, skip: changed.given.skip });
+    changed.tile.replaceWith(tile(changed));
+    changed.tile.firstChild.focus();
+  } else $("given").replaceChildren();
+  await server.flush().catch(fail);
+  if (!changed) listGiven();
+}
+
+async function listGiven(cursor) {
+  $("older").hidden = true;
+  const { next, results } = await server.given(cursor).catch((refusal) => fail(refusal) ?? { results: [] });
+  let told;
+  if (!cursor) $("given").replaceChildren();
+  $("given").append(...results.map((task) =>
+    tile({ ...task, briefing: (told = task.briefing ?? told), earlier: true, ...loadPicture(task.picture, "A picture that you judged") })));
+  Object.assign($("older"), { hidden: !next, onclick: () => listGiven(new URL(next).searchParams.get("cursor")) });
+}
+
+function tile(task) {
+  const open = (event) => {
+    if (event.detail > 1) return;
+    queue.unshift(task);
+    lookingBack = over = false;
+    advance();
+  };
+  return (task.tile = element("li", {}, element("button", { onclick: open }, task.frame, SKIPS[task.skip] ?? task.label)));
+}
+
+$("resume").onclick = () => {
+  lookingBack = over = false;
+  show("pause");
+  advance();
+};
 
 // Drawing
 
 function drawProgress() {
-  const practice = shown[0]?.practice;
-  $("count").textContent = practice ? "Practice" : `${answered.toLocaleString("en")} of at most ${Math.max(atMost, answered).toLocaleString("en")}`;
+  const [first] = shown, done = answered + skipped;
+  const progress = `${answered.toLocaleString("en")} of at most ${Math.max(atMost, answered).toLocaleString("en")}`;
+  $("count").textContent = first?.practice ? "Practice" : first?.earlier ? `You said “${SKIPS[first.skip] ?? first.label}”` : progress;
   Object.assign($("progress"), { max: atMost || 1, value: answered });
   $("undo").disabled = !last.length;
+  for (const other of document.querySelectorAll(".centred [data-undo]")) other.hidden = !last.length;
+  for (const back of document.querySelectorAll("#finished [data-look-back]")) back.hidden = !done;
 }
 
 function brief(told) {
@@ -247,7 +343,7 @@ function drawControls(task) {
       button(label, keys[place], (event) => choose(label, event), { value: label, title: definition })));
   } else {
     $("choices").replaceChildren(element("div", {}));
-    picker = new Picker($("choices").firstChild, { inline: true, onPick: ({ label }) => choose(label) });
+    picker = new Picker($("choices").firstChild, { inline: true, onPick: ({ label }) => choose(label, window.event) });
     picker.options = options.map((option) => ({ ...option, value: option.label }));
   }
 }
@@ -259,6 +355,7 @@ function cell(task, place) {
   toggle.dataset.keys = place + 1;
   const set = (changes) => {
     Object.assign(task, changes);
+    server.remember("taps", Object.fromEntries(shown.map(({ task, tapped, skip }) => [task, { tapped, skip }])));
     toggle.ariaPressed = Boolean(task.tapped);
     Object.assign(pass, { textContent: SKIPS[task.skip] ?? "?", ariaPressed: Boolean(task.skip), ariaLabel: `Picture ${place + 1}: ${SKIPS[task.skip] ?? SKIPS.unsure}` });
   };
@@ -271,23 +368,26 @@ function cell(task, place) {
 
 // Controls
 
-$("undo").onclick = undo;
+for (const control of document.querySelectorAll("[data-undo]")) control.onclick = undo;
+for (const control of document.querySelectorAll("[data-look-back]")) control.onclick = () => lookBack();
 $("help").onclick = () => shown[0] && !proceed && brief(shown[0].briefing);
 for (const skip of document.querySelectorAll("[data-skip]")) {
   skip.onclick = (event) => answer(() => ({ skip: skip.dataset.skip }), event);
 }
+addEventListener("pointerdown", ({ x, y }) => (spots = [{ x, y }, spots[0]]), true);
 addEventListener("keydown", (event) => {
   if ($("work").hidden || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input")) return;
   const control = $("work").querySelector(`[data-keys~="${CSS.escape(event.key.toLowerCase())}"]:not([hidden])`);
-  if (!control || (event.key === "Enter" && event.target.matches("#help, #undo, .pass"))) return;
+  if (!control || (event.key === "Enter" && event.target.matches("#help, #undo, .pass, [data-look-back]"))) return;
   event.preventDefault();
   if (!event.repeat) control.click();
 });
 addEventListener("beforeunload", (event) => server.unsent && offline && event.preventDefault());
+addEventListener("visibilitychange", () => server.unsent && !failed && server.flush().catch(fail));
 
-if (!server.token && $("consent")) {
+if (!server.joined && $("consent")) {
   show("consent");
   await new Promise((agreed) => ($("agree").onclick = agreed));
   show("pause");
 }
-await (server.token ? Promise.resolve() : server.join()).then(askForMore, fail);
+await server.join().then(askForMore, fail);

@@ -53,8 +53,8 @@ class Collection:
 
 class Worker:
     def __init__(self, link, name=None, client=None, **more):
-        self.link, self.seen = link, []
-        joined = (client or APIClient()).post(self.route("join"), ({"worker": name} if name else {}) | more)
+        self.link, self.seen, self.browser = link, [], client or APIClient()
+        joined = self.browser.post(self.route("join"), ({"worker": name} if name else {}) | more)
         self.token = ok(joined, 201)["token"]
         self.client = APIClient(headers={"Authorization": f"Bearer {self.token}"})
 
@@ -73,7 +73,15 @@ class Worker:
 
     def work(self, answer=truth):
         """Answer one batch, and say how many that was."""
-        tasks = self.tasks()
-        ok(self.send(*({"task": task, "label": answer(number)} for task, number in tasks.items())))
-        self.seen += tasks.values()
+        tasks = {task["task"]: task for task in self.next()["tasks"]}
+        numbers = {pk: number_of(self.client.get(task["picture"]).content) for pk, task in tasks.items()}
+        ok(
+            self.send(
+                *(
+                    {"task": pk, "label": answer(n), "revision": tasks[pk]["revision"]}
+                    for pk, n in numbers.items()
+                )
+            )
+        )
+        self.seen += numbers.values()
         return len(tasks)

@@ -10,7 +10,7 @@ SLOW = ("install", "system", "browser")
 #: Every route once, and the files whose subject rests on locks, COPY, raw SQL or how text compares.
 ON_POSTGRES = (
     "routes/*",
-    "web/test_collecting_workers.py",
+    "web/test_collecting_*",
     "web/test_datasets.py",
     "web/test_imports.py",
     "web/test_image_sets.py",

@@ -9,6 +9,8 @@ class User(AbstractUser):
 
     #: Part of what a link to set the password is signed over, so raising it ends all earlier links.
     link_number = models.PositiveIntegerField(default=0, db_default=0)
+    #: The account was made by an annotator's invitation.
+    invited_to_vote = models.BooleanField(default=False, db_default=False)
 
 
 class Token(models.Model):

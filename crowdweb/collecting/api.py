@@ -24,7 +24,7 @@ from crowdweb.synsets.models import Synset
 
 _SETTINGS = [
     *("name", "budget", "max_votes", "confidence", "votes_per_worker", "practice", "grid", "members_only"),
-    *("consent", "completion_code", "return_url"),
+    *("votes_per_image", "consent", "completion_code", "return_url"),
 ]
 
 
@@ -43,7 +43,10 @@ class CollectionSettings(serializers.ModelSerializer):
         fields = [*_SETTINGS, "instructions"]
         extra_kwargs = {
             "name": {"required": False},
-            "budget": {"help_text": "Votes. By default, no limit."},
+            "budget": {
+                "help_text": "Votes. By default, what a middling crowd would need; null for no limit."
+            },
+            "votes_per_image": {"help_text": "A fixed overlap, in place of `confidence` and `max_votes`."},
             "max_votes": {
                 "required": False,
                 "help_text": "An image's most votes, imported ones included. By default, 7 more than the mean.",
@@ -108,13 +111,27 @@ class CollectionSerializer(serializers.ModelSerializer):
 
 class ParticipantSerializer(serializers.ModelSerializer):
     worker = serializers.CharField(source="worker.key")
-    completion = serializers.CharField(help_text="completed, cut short, unfinished, guessing or blocked.")
+    completion = serializers.CharField(
+        help_text="completed, cut short, unfinished, no task, skipping, guessing, echo or blocked."
+    )
+    excluded = serializers.BooleanField(
+        help_text="Whether their votes are withdrawn from one of its synsets."
+    )
 
     class Meta:
         model = Participant
         fields = [
             *("id", "worker", "study", "session", "votes", "answers", "skips", "seconds", "checks"),
-            *("checks_passed", "completion", "erased", "joined", "last_answer"),
+            *(
+                "checks_passed",
+                "completion",
+                "erased",
+                "joined",
+                "last_answer",
+                "name",
+                "receipt",
+                "excluded",
+            ),
         ]
 
 
@@ -123,7 +140,8 @@ class ParticipantQuery(PageQuery):
 
 
 class Blocking(serializers.Serializer):
-    blocked = serializers.BooleanField()
+    blocked = serializers.BooleanField(required=False)
+    excluded = serializers.BooleanField(required=False, help_text="Withdraws their votes, or restores them.")
 
 
 def _collection(request: Request, pk: int) -> Collection:
@@ -211,16 +229,21 @@ class Participants(APIView):
         collection = _collection(request, pk)
         if valid(ParticipantQuery, request.query_params)["format"] == "csv":
             return download(progress.pay_sheet(collection), f"{collection} workers", "csv")
-        return page_of_rows(request, collection.participants.select_related("worker"), ParticipantSerializer)
+        return page_of_rows(request, progress.participants(collection), ParticipantSerializer)
 
 
 class ParticipantDetail(APIView):
     @extend_schema(request=Blocking, responses=ParticipantSerializer)
     def patch(self, request: Request, pk: int) -> Response:
-        """Block a worker, or let one go on who was blocked or stopped for guessing. Their votes stay."""
+        """Block a worker, let a stopped one go on, or withdraw their votes."""
         participant = fetch(request, Participant.objects.all(), pk, Role.ADMIN)
-        managing.block(participant, valid(Blocking, request.data)["blocked"])
-        return Response(ParticipantSerializer(participant).data)
+        if not (given := valid(Blocking, request.data)):
+            raise InputError("Send blocked, excluded or both.")
+        if "blocked" in given:
+            managing.block(participant, given["blocked"])
+        if "excluded" in given:
+            managing.exclude(participant, given["excluded"], user=user_of(request))
+        return Response(ParticipantSerializer(progress.participants(participant.collection).get(pk=pk)).data)
 
 
 class ParticipantErasure(APIView):

@@ -1,17 +1,31 @@
-"""What leased tasks claim of an image's most votes, and giving that back."""
+"""What votes and leased tasks claim of the budget and of an image's most votes, and giving that back.
+
+A plan whose tickets the limits cover leaves them unguarded, and those are leased with no shared lock. Everything
+here that changes a candidate needs the collection's.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from django.db.models import F, Value
+from django.db.models import F, QuerySet, Sum, Value
 from django.utils import timezone
 
 from aggregation.versions import Status
-from crowdweb.collecting.models import Candidate, Collection, CollectionSynset, Participant, Task, TaskState
+from crowdweb.collecting.models import (
+    SKIPS,
+    Candidate,
+    Collection,
+    CollectionSynset,
+    Participant,
+    State,
+    Task,
+    TaskState,
+)
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Synset
+from crowdweb.synsets.models import Choice, Synset
 from crowdweb.votes import ledger
+from crowdweb.votes.models import Exclusion, Vote
 
 
 class Claims(NamedTuple):
@@ -24,44 +38,91 @@ class Claims(NamedTuple):
         return self.votes[image] + self.leases[image]
 
 
-def on_images(synset: Synset, image_ids: Iterable[int]) -> Claims:
-    """The votes from every source, whether or not they are counted yet, and every collection's leases."""
-    ids = list(image_ids)
-    votes = (
-        ledger.visible(synset)
-        .filter(image__in=bulk.among(ids))
+def counting_votes(synset_id: int) -> QuerySet[Vote]:
+    """From every source, whether or not they are counted yet."""
+    return (
+        ledger.visible(Synset(pk=synset_id))
         .exclude(status=Status.REJECTED)
-        .exclude(worker__in=synset.exclusions.values("worker"))
+        .exclude(worker__in=Exclusion.objects.filter(synset=synset_id).values("worker"))
+        .exclude(choice__in=Choice.objects.filter(synset=synset_id, ignored=True).values("pk"))
     )
-    leases = Task.objects.filter(
-        part__in=synset.collection_parts.values("pk"),
-        state=TaskState.LEASED,
-        image__in=bulk.among(ids),
-        buys_vote=True,
+
+
+def skips(part: CollectionSynset) -> QuerySet[Task]:
+    """Those that say something about the image: a stranger's only if they answer more than they skip."""
+    tasks = part.tasks.filter(state__in=SKIPS, participant__stopped="").exclude(
+        participant__worker__in=Exclusion.objects.filter(synset=part.synset_id).values("worker")
     )
-    # One statement, or a lease that turns into a vote meanwhile could be missed.
-    rows = votes.values_list("image", "worker", Value(0)).union(leases.values_list("image", "pk", Value(1)))
+    if part.collection.members_only:
+        return tasks
+    return tasks.filter(participant__answers__gte=F("participant__skips"), participant__suspicion__lte=0)
+
+
+def on_images(collection: Collection, part: CollectionSynset, image_ids: Sequence[int]) -> Claims:
+    """With every collection's leases. A fixed overlap counts people, and also those who could not tell."""
     found = Claims(Counter(), Counter())
-    for image, _, leased in rows:
+    if not image_ids:
+        return found
+    ids = bulk.among(image_ids)
+    votes = counting_votes(part.synset_id).filter(image__in=ids)
+    parts = CollectionSynset.objects.filter(synset=part.synset_id).values("pk")
+    leases = Task.objects.filter(part__in=parts, state=TaskState.LEASED, buys_vote=True)
+    others = [leases.values_list("image", "pk", Value(1))]
+    if collection.votes_per_image:
+        votes = votes.filter(worker__is_model=False)
+        others.append(skips(part).values_list("image", "participant__worker", Value(0)))
+    # One statement, or a lease that turns into a vote meanwhile could be missed.
+    for image, _, leased in votes.values_list("image", "worker", Value(0)).union(*others):
         found[leased][image] += 1
     return found
 
 
-def lock_synset(synset: Synset) -> None:
-    """Keep other collections from leasing its images until the transaction ends."""
-    list(
-        CollectionSynset.objects.filter(synset=synset)
-        .select_for_update(no_key=True)
-        .order_by("pk")
-        .values("pk")
+def lock_synset(synset_id: int) -> None:
+    """Keep other collections from claiming its images until the transaction ends."""
+    parts = CollectionSynset.objects.filter(synset=synset_id)
+    list(parts.select_for_update(no_key=True).order_by("pk").values("pk"))
+
+
+def guard(collection: Collection) -> None:
+    """Have every lease count from now on, until the next plan. This waits for leases that are under way."""
+    Candidate.objects.filter(part__in=collection.parts.values("pk"), guarded=False).update(guarded=True)
+
+
+def covers(collection: Collection, part: CollectionSynset, tickets: int) -> bool:
+    """Whether a part's new tickets can go unguarded. If they can't, neither can those that they compete with."""
+    rivals = CollectionSynset.objects.filter(synset=part.synset_id).exclude(pk=part.pk)
+    if rival_ids := list(rivals.exclude(collection__state=State.DONE).values_list("pk", flat=True)):
+        Candidate.objects.filter(part__in=rival_ids, guarded=False).update(guarded=True)
+    fits = collection.state == State.OPEN and not rival_ids
+    if fits and collection.budget is not None:
+        # In this order, a lease in between is counted twice rather than never.
+        others = Candidate.objects.filter(part__in=collection.parts.values("pk"), room__gt=0)
+        tickets += others.aggregate(total=Sum("room", default=0))["total"]
+        fits = tickets + collection.claimed() <= collection.budget
+    if not fits:
+        guard(collection)
+    return fits
+
+
+def claim_late(collection: Collection, task: Task) -> bool:
+    """For an answer to a task that was given back: whether the limits still have room for its vote."""
+    part, worker = task.part, task.participant.worker_id
+    lock_synset(part.synset_id)
+    if not part.candidates.filter(image=task.image_id, room__gt=0).update(room=F("room") - 1):
+        guard(collection)
+    return (
+        (collection.budget is None or collection.claimed() < collection.budget)
+        and on_images(collection, part, [task.image_id]).total(task.image_id) < collection.max_votes
+        and not counting_votes(part.synset_id).filter(image=task.image_id, worker=worker).exists()
     )
 
 
-def give_back(tasks: Sequence[Task]) -> None:
-    """Let others have these tasks' images. The caller holds the collection's lock."""
+def give_back(tasks: Iterable[Task]) -> None:
+    """Let others have these tasks' tickets."""
     by_part = defaultdict(list)
     for task in tasks:
-        by_part[task.part_id].append(task.image_id)
+        if task.buys_vote:
+            by_part[task.part_id].append(task.image_id)
     for part, images in by_part.items():
         Candidate.objects.filter(part=part, image__in=images).update(room=F("room") + 1)
 
@@ -69,14 +130,17 @@ def give_back(tasks: Sequence[Task]) -> None:
 def release(participant: Participant) -> None:
     """Return all that a worker holds to the pool. The caller holds both locks."""
     held = participant.tasks.filter(state=TaskState.LEASED)
-    give_back(list(held))
+    give_back(held)
     held.update(state=TaskState.RETURNED)
     participant.leased_votes, participant.lease_ends = 0, None
     participant.save(update_fields=["leased_votes", "lease_ends"])
 
 
-def release_abandoned(collection: Collection) -> None:
+def release_all(participants: QuerySet[Participant], most: int | None = None) -> None:
     """The caller holds the collection's lock, so it must not wait for a participant's."""
-    overdue = collection.participants.filter(lease_ends__lt=timezone.now())
-    for participant in overdue.select_for_update(no_key=True, skip_locked=True):
+    for participant in participants.select_for_update(no_key=True, skip_locked=True)[:most]:
         release(participant)
+
+
+def release_abandoned(collection: Collection) -> None:
+    release_all(collection.participants.filter(lease_ends__lt=timezone.now()))

@@ -7,7 +7,7 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from crowdweb.collecting.models import LEASE, Collection, Ending, State
-from crowdweb.runs.refreshing import plans
+from crowdweb.runs.refreshing import changes, plans
 
 #: A worker who holds tasks and was heard from this recently may still raise doubt about a settled image.
 _AT_WORK = timedelta(seconds=15)
@@ -29,7 +29,9 @@ def end_if_finished(collection: Collection) -> None:
         with transaction.atomic():
             collection.lock()
             if collection.state == State.OPEN and _nothing_wanted(collection):
-                unsettled = collection.parts.filter(settled__lt=F("images")).exists()
+                unsettled = (
+                    collection.votes_per_image or collection.parts.filter(settled__lt=F("images")).exists()
+                )
                 _end(collection, Ending.MAX_VOTES if unsettled else Ending.SETTLED)
 
 
@@ -48,3 +50,4 @@ def _nothing_wanted(collection: Collection) -> bool:
 def _end(collection: Collection, ending: Ending) -> None:
     collection.state, collection.ending = State.DONE, ending
     collection.save(update_fields=["state", "ending"])
+    changes.bring_forward(collection.parts.values_list("synset", flat=True))

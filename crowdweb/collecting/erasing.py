@@ -28,7 +28,7 @@ def start(project: Project, worker_ids: Sequence[int], *, user: User | None, nex
         for job in project.jobs.filter(kind="exclusion", arguments__worker=worker.pk):
             Job.objects.filter(pk=job.pk).update(title=job.title.replace(worker.key[:80], key, 1))
         Worker.objects.filter(pk=worker.pk).update(key=key, digest=key_digest(key), collision=0)
-    participants.update(study="", session="", erased=True)
+    participants.update(name="", browser="", study="", session="", erased=True)
     WorkerToken.objects.filter(participant__in=participants.values("pk")).delete()
     arguments = {"workers": list(worker_ids)}
     return queueing.enqueue(KIND, project, "Erase workers' ids", arguments, user=user, next_url=next_url)

@@ -17,6 +17,7 @@ from crowdweb.synsets.models import Synset
 GOOD, MIDDLING = 0.9, 0.8
 #: Of more synsets than this, the rest are taken to be like these.
 _SAMPLE = 5
+_LEAST_BUDGET = 100
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class Estimate:
     @property
     def fixed(self) -> int:
         return FIXED * self.images
+
+    @property
+    def budget(self) -> int:
+        """The default. With nothing in doubt as yet, it leaves room for a little."""
+        return self.high or _LEAST_BUDGET
 
 
 def estimate(synsets: Sequence[Synset], confidence: float, max_votes: int) -> Estimate:

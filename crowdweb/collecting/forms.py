@@ -36,13 +36,14 @@ class SettingsForm(forms.ModelForm):
     class Meta:
         model = Collection
         fields = [
-            *("budget", "max_votes", "confidence", "votes_per_worker", "practice", "grid", "members_only"),
-            *("consent", "completion_code", "return_url"),
+            *("budget", "max_votes", "confidence", "votes_per_worker", "votes_per_image", "members_only"),
+            *("practice", "grid", "consent", "completion_code", "return_url"),
         ]
         labels = {
             "budget": "Budget, in votes",
             "max_votes": "Most votes an image",
             "votes_per_worker": "Votes for each worker",
+            "votes_per_image": "Or a fixed number of raters an image",
             "practice": "Practice images",
             "grid": "Ask yes/no as a grid: tap all that match",
             "members_only": "Only for the project's members, signed in",
@@ -53,6 +54,7 @@ class SettingsForm(forms.ModelForm):
             "budget": "Leave it empty for no limit.",
             "max_votes": "Imported votes count too.",
             "votes_per_worker": "Leave it empty for no limit.",
+            "votes_per_image": "For a study of agreement. It takes the place of the confidence and the most votes.",
             "practice": "Expert-labelled images that come first, with the right answer after each.",
             "members_only": "Invite people in the annotator role, and they can vote but see nothing else.",
             "consent": "Workers must agree to it before their first task.",
@@ -62,10 +64,10 @@ class SettingsForm(forms.ModelForm):
         widgets = {"consent": forms.Textarea(attrs={"rows": 3}), "return_url": forms.URLInput}
 
     def limits(self) -> list[forms.BoundField]:
-        return [self[name] for name in ("budget", "max_votes", "confidence", "votes_per_worker")]
+        return self.visible_fields()[:6]
 
     def others(self) -> list[forms.BoundField]:
-        return [field for field in self.visible_fields() if field not in self.limits()]
+        return self.visible_fields()[6:]
 
 
 class EditSettingsForm(EditForm, SettingsForm):

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 from django.db import transaction
+from django.db.models import F
 
 from aggregation import InputError
 from crowdweb.accounts.models import User
 from crowdweb.collecting import claims, ending, planning
+from crowdweb.collecting.estimating import estimate
 from crowdweb.collecting.models import (
     Collection,
     CollectionSynset,
@@ -17,15 +19,19 @@ from crowdweb.collecting.models import (
     Participant,
     State,
     Stop,
+    Task,
+    TaskState,
     new_link,
 )
 from crowdweb.collecting.standing import with_picture
 from crowdweb.core.jobs.models import Job
 from crowdweb.experts import experts
 from crowdweb.experts.models import Mark, Source
-from crowdweb.runs.refreshing import plans
+from crowdweb.runs.refreshing import changes, plans
+from crowdweb.runs.refreshing.models import Cause
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import sources
+from crowdweb.votes.models import Exclusion
 
 #: By default, an image may get this many votes beyond those that a typical image already has.
 MORE_VOTES = 7
@@ -63,6 +69,11 @@ def start(
             raise InputError(reason)
     first, more = synsets[0], len(synsets) - 1
     settings.setdefault("max_votes", default_max_votes(synsets))
+    if fixed := settings.get("votes_per_image"):
+        settings["max_votes"] = fixed
+    elif "budget" not in settings:
+        needed = estimate(synsets, settings.get("confidence", Collection().confidence), settings["max_votes"])
+        settings["budget"] = needed.budget
     settings.setdefault("name", first.name[:170] + (f" and {more:,} more" if more else ""))
     with transaction.atomic():
         collection = Collection.objects.create(
@@ -89,6 +100,7 @@ def instruct(
 def _set_instructions(
     part: CollectionSynset, instructions: str, examples: Mapping[int, int], *, user: User | None
 ) -> None:
+    part.collection.lock()
     if len(examples) > MOST_EXAMPLES:
         raise InputError(f"Choose at most {MOST_EXAMPLES} examples. Workers won't study more.")
     synset = part.synset
@@ -100,6 +112,7 @@ def _set_instructions(
     part.examples.all().delete()
     Example.objects.bulk_create(Example(part=part, image_id=i, choice_id=c) for i, c in examples.items())
     CollectionSynset.objects.filter(pk=part.pk).update(instructions=instructions, planned=None)
+    part.collection.save(update_fields=[])
 
 
 def change(collection: Collection, **settings: Any) -> None:
@@ -108,6 +121,11 @@ def change(collection: Collection, **settings: Any) -> None:
         collection.lock()
         if collection.withdrawn:
             raise InputError("A withdrawn collection can't be changed. Open a new one.")
+        claims.guard(collection)
+        if fixed := settings.get("votes_per_image", collection.votes_per_image):
+            settings["max_votes"] = fixed
+        elif collection.votes_per_image:
+            settings.setdefault("max_votes", collection.max_votes + MORE_VOTES)
         budget = settings.get("budget")
         if budget is not None and budget != collection.budget:
             claims.release_abandoned(collection)
@@ -128,7 +146,7 @@ def change(collection: Collection, **settings: Any) -> None:
 
 
 def _state_after(collection: Collection, settings: Mapping[str, Any]) -> str:
-    limits = ("budget", "max_votes", "confidence")
+    limits = ("budget", "max_votes", "confidence", "votes_per_image")
     moved = any(settings[name] != getattr(collection, name) for name in limits if name in settings)
     return State.OPEN if moved and collection.ending not in ("", Ending.STOPPED) else collection.state
 
@@ -141,6 +159,7 @@ def _plan_anew(collection: Collection) -> None:
     if len(unplanned) > 1:
         plans.queue(collection)
     collection.refresh_from_db()
+    changes.bring_forward(collection.parts.values_list("synset", flat=True))
     ending.end_if_finished(collection)
 
 
@@ -158,17 +177,66 @@ def block(participant: Participant, blocked: bool = True) -> None:
         participant.collection.lock()
         claims.release(participant)
     participant.stopped = Stop.BLOCKED if blocked else ""
-    participant.suspicion = min(participant.suspicion, 0)
-    participant.save(update_fields=["stopped", "suspicion"])
+    participant.suspicion, participant.trusted = min(participant.suspicion, 0), not blocked
+    participant.save(update_fields=["stopped", "suspicion", "trusted"])
     if participant.skips and participant.collection.state == State.OPEN:
         # A blocked worker's skips set no image aside, so the plan is out of date.
         participant.collection.parts.update(planned=None)
 
 
 @transaction.atomic
+def exclude(participant: Participant, excluded: bool = True, *, user: User | None) -> None:
+    """Withdraw one worker's votes from each of the collection's synsets, or restore them. They get no more tasks."""
+    collection, worker = participant.collection, participant.worker_id
+    participant.lock()
+    collection.lock()
+    claims.release(participant)
+    synsets = list(collection.parts.values_list("synset", flat=True))
+    if excluded:
+        details = {"worker_id": worker, "reason": f"Withdrawn from {collection}", "created_by": user}
+        Exclusion.objects.bulk_create(
+            [Exclusion(synset_id=pk, **details) for pk in synsets], ignore_conflicts=True
+        )
+    else:
+        Exclusion.objects.filter(synset__in=collection.parts.values("synset"), worker=worker).delete()
+    changes.recount_many(collection.project, synsets, user=user, cause=Cause.EXCLUSION)
+
+
+@transaction.atomic
+def ask_again(synset: Synset, choice_ids: Sequence[int]) -> list[Collection]:
+    """After these choices were set aside: offer their images again to those who gave them. The old votes stay.
+
+    Gives the collections that ask, which are open again and have the budget for it.
+    """
+    given = Task.objects.filter(
+        part__synset=synset, state=TaskState.ANSWERED, choice__in=choice_ids, buys_vote=True
+    )
+    collections = Collection.objects.filter(parts__tasks__in=given).exclude(ending=Ending.WITHDRAWN)
+    asking = list(collections.distinct().order_by("pk"))
+    for collection in asking:
+        total = 0
+        for participant in collection.participants.filter(tasks__in=given).distinct().order_by("pk"):
+            participant.lock()
+            count = given.filter(participant=participant).update(
+                state=TaskState.RETURNED, answered=None, choice=None, suspicion=0
+            )
+            Participant.objects.filter(pk=participant.pk).update(answers=F("answers") - count, finished=None)
+            total += count
+        collection.lock()
+        collection.budget = collection.budget and collection.budget + total
+        if collection.state == State.DONE:
+            collection.state, collection.ending = State.OPEN, ""
+        collection.save()
+        collection.parts.update(planned=None)
+        plans.queue(collection)
+    return asking
+
+
+@transaction.atomic
 def withdraw(collection: Collection, *, user: User | None) -> Job:
     """End it, and take out all its votes. Who did how much is kept, since they are still to be paid."""
     collection.lock()
+    claims.guard(collection)
     collection.state, collection.ending = State.DONE, Ending.WITHDRAWN
     collection.save(update_fields=["state", "ending"])
     return sources.withdraw(

@@ -1,8 +1,8 @@
 """A collection, the people who vote in it, and their tasks.
 
-Locks are taken in one order: a participant, their collection, a synset's parts, and last whatever storing a
-vote takes. A participant's lock guards their tasks and counters. The collection's guards its candidates and
-every new claim on the budget. Answering a leased task claims nothing new, so it needs only the first.
+Locks are taken in one order: a participant, their collection, a synset's parts, candidates, a synset's backlog.
+A participant's lock guards their tasks and counters, and is all that an answer or an ordinary lease takes. The
+collection's is for whatever makes tickets, or claims a vote that no ticket has paid for.
 """
 
 import secrets
@@ -17,6 +17,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from crowdweb.accounts.projects.models import Project
+from crowdweb.core import sql
 from crowdweb.synsets.models import Choice, Image, Synset, Worker
 from crowdweb.votes.models import VoteSource
 
@@ -40,6 +41,10 @@ def validate_return_url(text: str) -> None:
 
 def new_link() -> str:
     return secrets.token_urlsafe(24)
+
+
+def new_stamp() -> str:
+    return secrets.token_hex(8)
 
 
 class State(models.TextChoices):
@@ -69,6 +74,8 @@ class Collection(models.Model):
     #: Counts an image's votes from every source.
     max_votes = models.PositiveIntegerField(validators=_between(1, 10_000))
     confidence = models.FloatField(default=0.95, validators=[validate_confidence])
+    #: A fixed overlap, in place of `confidence`. `max_votes` then equals it.
+    votes_per_image = models.PositiveIntegerField(null=True, blank=True, validators=_between(1, 10_000))
     votes_per_worker = models.PositiveIntegerField(null=True, blank=True, validators=_between(1, 10**9))
     #: How many images with feedback come before a worker's first task in a synset.
     practice = models.PositiveSmallIntegerField(default=0, validators=_between(0, 20))
@@ -81,9 +88,17 @@ class Collection(models.Model):
 
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     created = models.DateTimeField(auto_now_add=True)
+    #: New with every change to it or its instructions. Processes cache both by this.
+    stamp = models.CharField(max_length=16, default=new_stamp)
 
     def __str__(self) -> str:
         return self.name
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.stamp = new_stamp()
+        if "update_fields" in kwargs:
+            kwargs["update_fields"] = [*kwargs["update_fields"], "stamp"]
+        super().save(*args, **kwargs)
 
     def get_absolute_url(self) -> str:
         return reverse("collection", args=[self.pk])
@@ -151,6 +166,24 @@ class Example(models.Model):
         return f"{self.image}: {self.choice}"
 
 
+class Briefing(models.Model):
+    """One version of all that workers are told of a synset. It never changes, and each vote records its number."""
+
+    synset = models.ForeignKey(Synset, models.CASCADE, related_name="briefings", db_index=False)
+    number = models.PositiveIntegerField()
+    #: See `briefings.content`.
+    content = models.JSONField()
+    #: Of the content. Workers know a version by this.
+    digest = models.CharField(max_length=16)
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["synset", "digest"], name="one_briefing")]
+
+    def __str__(self) -> str:
+        return f"version {self.number} of {self.synset}"
+
+
 class Purpose(models.TextChoices):
     VOTE = "vote"
     CHECK = "check"
@@ -165,7 +198,7 @@ def _unchecked(to: type[models.Model], null: bool = False) -> models.ForeignKey:
 
 
 class Candidate(models.Model):
-    """An image that the last plan offers. Leasing reads only these, however large the synset is."""
+    """An image that the last plan offers, with its tickets. Leasing reads only these, however large the synset is."""
 
     part = models.ForeignKey(CollectionSynset, models.CASCADE, related_name="candidates", db_index=False)
     image = _unchecked(Image)
@@ -174,10 +207,12 @@ class Candidate(models.Model):
     expected = _unchecked(Choice, null=True)
     #: The lowest is leased first.
     place = models.IntegerField()
-    #: How many more leases it may get before a run has weighed its votes.
+    #: Its tickets: how many more votes it may get before a run has weighed them.
     room = models.IntegerField()
     #: Whether somebody has voted on it, or is about to.
     voted = models.BooleanField()
+    #: The budget may not cover every ticket, or another collection wants the image too. So a lease must count.
+    guarded = models.BooleanField(default=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["part", "image"], name="one_candidate")]
@@ -189,22 +224,37 @@ class Candidate(models.Model):
 
 class Stop(models.TextChoices):
     GUESSING = "guessing"
+    #: The model found that they repeat an earlier worker's answers.
+    ECHO = "echo"
     BLOCKED = "blocked"
 
 
 class Participant(models.Model):
-    """A worker in one collection."""
+    """A worker in one collection. Each of their sessions on Prolific is a participant of its own."""
 
     collection = models.ForeignKey(Collection, models.CASCADE, related_name="participants", db_index=False)
     worker = models.ForeignKey(Worker, models.CASCADE, related_name="participations")
+    #: As they gave it. The worker's has a number after it if it was taken.
+    name = models.TextField(blank=True)
+    #: The digest of their browser's cookie.
+    browser = models.CharField(max_length=64, blank=True, db_index=True)
+    #: Given with their first task, and shown at the end.
+    receipt = models.CharField(max_length=16, blank=True)
     # Prolific's, from the address.
     study = models.CharField(max_length=100, blank=True)
     session = models.CharField(max_length=100, blank=True)
     erased = models.BooleanField(default=False)
     stopped = models.CharField(max_length=10, choices=Stop, blank=True)
+    #: An admin let them go on, so the model's flags no longer stop them.
+    trusted = models.BooleanField(default=False)
+    #: They have begun a later session.
+    superseded = models.BooleanField(default=False)
 
     joined = models.DateTimeField(auto_now_add=True)
+    #: Skips, undoing and corrections don't move it.
     last_answer = models.DateTimeField(null=True)
+    #: Up to when `seconds` are counted.
+    clocked = models.DateTimeField(null=True)
     #: When they were told that there is no more for them.
     finished = models.DateTimeField(null=True)
     #: None while they hold no task.
@@ -223,11 +273,15 @@ class Participant(models.Model):
     skips = models.PositiveIntegerField(default=0)
     checks = models.PositiveIntegerField(default=0)
     checks_passed = models.PositiveIntegerField(default=0)
-    #: See `guessing.py`.
+    #: See `guessers.py`.
     suspicion = models.FloatField(default=0)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["collection", "worker"], name="one_participant")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["collection", "worker"], condition=models.Q(superseded=False), name="one_session"
+            )
+        ]
         indexes = [models.Index(fields=["collection", "lease_ends"], name="leases_by_end")]
 
     def __str__(self) -> str:
@@ -241,6 +295,10 @@ class Participant(models.Model):
     def completion(self) -> str:
         if self.stopped:
             return self.stopped
+        if not self.receipt:
+            return "no task"
+        if self.skips > self.answers:
+            return "skipping"
         quota = self.collection.votes_per_worker
         if quota and self.answers >= quota:
             return "completed"
@@ -251,7 +309,7 @@ class Participant(models.Model):
     @property
     def about_to_finish(self) -> bool:
         """In a collection that has ended: whether they are still at their screen, and have yet to hear of it."""
-        return not self.finished and timezone.now() - (self.last_answer or self.joined) < LEASE
+        return not self.finished and timezone.now() - (self.clocked or self.joined) < LEASE
 
     @property
     def pace(self) -> float | None:
@@ -264,12 +322,14 @@ class Participant(models.Model):
 
 
 class WorkerToken(models.Model):
-    """Opens one participant's tasks. Joining again under the same name makes another."""
+    """Opens one participant's tasks."""
 
     participant = models.ForeignKey(Participant, models.CASCADE, related_name="tokens")
     digest = models.CharField(max_length=64, unique=True)
     #: Who signed in, in a collection for members only.
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    #: They joined by their browser's sign-in, so it holds only while they are signed in.
+    needs_sign_in = models.BooleanField(default=True)
 
     def __str__(self) -> str:
         return f"token of {self.participant}"
@@ -277,7 +337,7 @@ class WorkerToken(models.Model):
 
 class TaskState(models.TextChoices):
     LEASED = "leased"
-    #: Its lease ran out. The same worker may get it again.
+    #: Its lease ran out, or its answer was withdrawn. The same worker may get it again.
     RETURNED = "returned"
     ANSWERED = "answered"
     UNSURE = "unsure", "can't tell"
@@ -293,16 +353,17 @@ class Task(models.Model):
     image = _unchecked(Image)
     purpose = models.CharField(max_length=10, choices=Purpose)
     expected = _unchecked(Choice, null=True)
-    #: False for practice, and for a check on an image that has its most votes.
+    #: False for practice, a check on an image that has its most votes, and a late answer that was not needed.
     buys_vote = models.BooleanField()
     state = models.CharField(max_length=10, choices=TaskState, default=TaskState.LEASED)
 
     #: An answer with a lower revision has been acted on already.
     revision = models.PositiveIntegerField(default=0)
+    #: Undoing leaves it, so it also tells a correction from a first answer.
     answered = models.DateTimeField(null=True)
-    #: Only this token may change the answer.
-    answered_by = _unchecked(WorkerToken, null=True)
-    vote_number = models.BigIntegerField(null=True)
+    choice = _unchecked(Choice, null=True)
+    #: The digest of the `Briefing` that it was leased under.
+    briefing = models.CharField(max_length=16, blank=True)
     #: What an answered check added to its worker's suspicion. Below 0 if they passed.
     suspicion = models.FloatField(default=0)
 
@@ -329,6 +390,7 @@ class ErrorReading(models.Model):
 
 
 def _lock(row: models.Model) -> None:
-    latest = type(row)._base_manager.select_for_update(no_key=True).values().get(pk=row.pk)
-    for name, value in latest.items():
-        setattr(row, name, value)
+    own = f"SELECT * FROM {row._meta.db_table} WHERE id = %s {sql.for_update()}"
+    (latest,) = type(row)._base_manager.raw(own, [row.pk])
+    for field in row._meta.concrete_fields:
+        setattr(row, field.attname, getattr(latest, field.attname))

@@ -1,4 +1,4 @@
-"""After each run: which images to offer next, in the order of `aggregation.next_votes`."""
+"""After each run: which images to offer next, in the order of `aggregation.next_votes`, and with how many tickets."""
 
 from collections import Counter
 from typing import Any
@@ -10,16 +10,14 @@ from django.utils import timezone
 
 from aggregation import asking
 from aggregation.votes import Ints
-from crowdweb.collecting import claims, ending
-from crowdweb.collecting.leasing import ROUND
+from crowdweb.collecting import claims, ending, guessers
+from crowdweb.collecting.leases import ROUND
 from crowdweb.collecting.models import (
-    SKIPS,
     Candidate,
     Collection,
     CollectionSynset,
     Purpose,
     State,
-    Stop,
 )
 from crowdweb.collecting.standing import ImageStates, with_picture
 from crowdweb.core.jobs.runner import JobContext
@@ -29,12 +27,13 @@ from crowdweb.runs.refreshing import plans
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
 
-#: A plan offers about this many tasks. The next one follows within seconds of their answers.
+#: A plan looks at this many images at a time, until half as many have tickets.
 OFFERED = 3000
-MOST_CHECKS = 200
-#: An image is set aside once this many workers have passed on it.
+#: The most checks in a plan, and the most votes that each may get before the next.
+MOST_CHECKS, _CHECK_TICKETS = 200, 10
+#: An image is set aside once this many workers have passed on it who answer more than they skip.
 MOST_SKIPS = 3
-_COLUMNS = ("part_id", "image_id", "purpose", "expected_id", "place", "room", "voted")
+_COLUMNS = ("part_id", "image_id", "purpose", "expected_id", "place", "room", "voted", "guarded")
 
 
 def plan(part: CollectionSynset) -> None:
@@ -47,82 +46,119 @@ def plan(part: CollectionSynset) -> None:
         figures: dict[str, Any] = dict.fromkeys(
             ("images", "settled", "wanted", "at_max_votes", "set_aside", "no_picture"), 0
         )
-        _store(part, collection, [], {**figures, **hidden, "expected_errors": 0, "caught_up": True})
+        with transaction.atomic():
+            if _clear(part, collection, hidden["revision"]):
+                _store(part, collection, [], {**figures, **hidden, "expected_errors": 0, "caught_up": True})
         return
 
-    standing = ImageStates.of(synset)
-    settled = standing.settled(collection.confidence)
-    skipped = part.tasks.filter(state__in=SKIPS).exclude(participant__stopped__in=Stop.values)
-    given_up = skipped.values("image").annotate(times=Count("pk")).filter(times__gte=MOST_SKIPS)
-    unasked = [*given_up.values_list("image", flat=True), *part.examples.values_list("image", flat=True)]
-    aside = ~settled & (standing.undecidable | np.isin(standing.ids, unasked))
-    full = ~settled & ~aside & (standing.votes >= collection.max_votes)
+    standing, fixed = ImageStates.of(synset), collection.votes_per_image
+    guessers.stop_flagged(collection, standing.run)
+    skipped = Counter(dict(claims.skips(part).values_list("image").annotate(times=Count("pk"))))
+    examples = list(part.examples.values_list("image", flat=True))
+    if fixed:  # Every rater has their say, and "can't tell" is one.
+        settled, aside = np.zeros(len(standing.ids), bool), np.isin(standing.ids, examples)
+        full = ~aside & (standing.votes >= fixed + synset.current.model_count)
+    else:
+        settled = standing.settled(collection.confidence)
+        unasked = [*examples, *(image for image, times in skipped.items() if times >= MOST_SKIPS)]
+        aside = ~settled & (standing.undecidable | np.isin(standing.ids, unasked))
+        full = ~settled & ~aside & (standing.votes >= collection.max_votes)
     wanted = ~(settled | aside | full)
     doubtful = int(wanted.sum())
     wanted[wanted] = with_picture(standing.ids[wanted])
+    probability = np.zeros(len(wanted)) if fixed else standing.probability
+    ranked = asking.order(asking.priority(probability, standing.weighed, standing.labelled))
+    checks = _checks(part, collection, synset)
 
-    ranked = asking.order(asking.priority(standing.probability, standing.weighed, standing.labelled))
-    rows, also_full = _offer(part, collection, standing, ranked[wanted[ranked]])
-    figures = {
-        "revision": synset.revision,
-        "run_number": latest_run,
-        "caught_up": standing.caught_up,
-        "images": len(standing.ids),
-        "settled": int(settled.sum()),
-        "wanted": int(wanted.sum()) - also_full,
-        "at_max_votes": int(full.sum()) + also_full,
-        "set_aside": int(aside.sum()),
-        "no_picture": doubtful - int(wanted.sum()),
-        "expected_errors": float((1 - standing.probability).sum()),
-    }
-    rows += _checks(part, collection, synset, {row[1] for row in rows})
-    _store(part, collection, rows, figures)
+    with transaction.atomic():
+        if not _clear(part, collection, synset.revision):
+            return
+        rows, also_full = _offer(part, collection, standing, ranked[wanted[ranked]], checks)
+        at_max_votes = int(full.sum()) + also_full
+        figures = {
+            "revision": synset.revision,
+            "run_number": latest_run,
+            "caught_up": standing.caught_up,
+            "images": len(standing.ids),
+            "settled": at_max_votes if fixed else int(settled.sum()),
+            "wanted": int(wanted.sum()) - also_full,
+            "at_max_votes": 0 if fixed else at_max_votes,
+            "set_aside": int(aside.sum()),
+            "no_picture": doubtful - int(wanted.sum()),
+            "expected_errors": float((1 - standing.probability).sum()),
+        }
+        _store(part, collection, rows, figures)
+    ending.end_if_finished(collection)
+
+
+def _clear(part: CollectionSynset, collection: Collection, revision: int) -> bool:
+    """Take away the last plan's tickets, which waits for leases under way. Says whether this plan may go on."""
+    limits = _limits(collection)
+    collection.lock()
+    claims.lock_synset(part.synset_id)
+    # Whoever changed the limits, or planned from newer labels, has the last word.
+    if (
+        _limits(collection) != limits
+        or not collection.parts.filter(pk=part.pk, revision__lte=revision).exists()
+    ):
+        return False
+    Candidate.objects.filter(part=part).delete()
+    return True
 
 
 def _limits(collection: Collection) -> tuple[Any, ...]:
-    return collection.confidence, collection.max_votes, collection.practice
+    return collection.confidence, collection.max_votes, collection.votes_per_image, collection.practice
 
 
 def _offer(
-    part: CollectionSynset, collection: Collection, standing: ImageStates, ranked: Ints
+    part: CollectionSynset, collection: Collection, standing: ImageStates, ranked: Ints, checks: list[Any]
 ) -> tuple[list[Any], int]:
-    """Candidates' rows, and how many of `ranked` turned out to have their most votes.
-
-    Workers go on meanwhile, so an image may get a vote more or less than its room. Leasing guards the limits.
-    """
-    rows: list[Any] = []
+    """Candidates' rows, and how many of `ranked` turned out to have their most votes."""
+    claimed = claims.on_images(collection, part, [image for image, *_ in checks])
+    rows: dict[int, Any] = {}
+    for place, (image, purpose, label) in enumerate(checks):
+        room = (
+            min(collection.max_votes - claimed.total(image), _CHECK_TICKETS)
+            if purpose == Purpose.CHECK
+            else 0
+        )
+        rows[image] = (part.pk, image, purpose.value, label, place, max(room, 0), True)
     offered = full = 0
     for start in range(0, len(ranked), OFFERED):
         chunk = ranked[start : start + OFFERED]
-        claimed = claims.on_images(standing.synset, standing.ids[chunk].tolist())
+        claimed = claims.on_images(collection, part, standing.ids[chunk].tolist())
         for image, weighed in zip(
             standing.ids[chunk].tolist(), standing.weighed[chunk].tolist(), strict=True
         ):
-            if claimed.votes[image] >= collection.max_votes:
+            votes, leases = claimed.votes.get(image, 0), claimed.leases.get(image, 0)
+            if votes >= collection.max_votes or image in rows:
                 full += 1
                 continue
-            unweighed = 0 if standing.caught_up else max(claimed.votes[image] - weighed, 0)
-            pending = unweighed + claimed.leases[image]
-            # One vote at a time, since it may settle the image. Without features the first hardly ever does.
-            step = 1 if weighed or standing.has_features else 2
-            room = min(step - pending, collection.max_votes - claimed.total(image))
+            pending = leases + (0 if standing.caught_up else max(votes - weighed, 0))
+            room = collection.max_votes - votes - leases
+            if not collection.votes_per_image:
+                # One vote at a time, since it may settle the image. Without features the first hardly ever does.
+                room = min(room, (1 if weighed or standing.has_features else 2) - pending)
             # Those with no room go last, where leasing need not step over them.
-            place = len(rows) + ROUND * (pending if room > 0 else 2)
-            rows.append((part.pk, image, Purpose.VOTE.value, None, place, room, claimed.total(image) > 0))
+            place = len(rows) + ROUND * (min(pending, 100) if room > 0 else 100)
+            rows[image] = (part.pk, image, Purpose.VOTE.value, None, place, room, votes + leases > 0)
             offered += room > 0
         if offered >= OFFERED / 2:
             break
-    return rows, full
+    return list(rows.values()), full
 
 
-def _checks(part: CollectionSynset, collection: Collection, synset: Synset, taken: set[int]) -> list[Any]:
-    """Expert-labelled images, the labels taking turns. The first are kept for practice, which gives them away."""
+def _checks(part: CollectionSynset, collection: Collection, synset: Synset) -> list[Any]:
+    """Expert-labelled images with their purpose and label, the labels taking turns.
+
+    The first are kept for practice, which gives them away. With a fixed overlap the rest are ordinary tasks.
+    """
     # An audit's marks train nothing, and votes on those images would leak them into the next run.
     known = synset.verdicts.filter(mark=Mark.LABELLED, trains=True).exclude(
         image__in=part.examples.values("image")
     )
     labels = dict(known.order_by("pk").values_list("image", "choice")[: 50 * MOST_CHECKS])
-    ids = np.array([image for image in labels if image not in taken], dtype=np.int64)
+    ids = np.array(list(labels), dtype=np.int64)
     ids = ids[(synset.current.image_rows(ids) >= 0) & with_picture(ids)]
     turns: dict[int, int] = {}
     count: Counter[int | None] = Counter()
@@ -131,32 +167,18 @@ def _checks(part: CollectionSynset, collection: Collection, synset: Synset, take
     chosen = sorted(turns, key=turns.__getitem__)[:MOST_CHECKS]
     practice = min(collection.practice, (len(chosen) + 1) // 2)
     return [
-        (
-            part.pk,
-            image,
-            (Purpose.PRACTICE if place < practice else Purpose.CHECK).value,
-            labels[image],
-            place,
-            0,
-            True,
-        )
-        for place, image in enumerate(chosen)
+        (image, Purpose.PRACTICE if place < practice else Purpose.CHECK, labels[image])
+        for place, image in enumerate(chosen[:practice] if collection.votes_per_image else chosen)
     ]
 
 
 def _store(part: CollectionSynset, collection: Collection, rows: list[Any], figures: dict[str, Any]) -> None:
-    limits = _limits(collection)
-    with transaction.atomic():
-        collection.lock()
-        # Whoever changed the limits, or planned from newer labels, has the last word.
-        current = CollectionSynset.objects.filter(pk=part.pk, revision__lte=figures["revision"])
-        if _limits(collection) != limits or not current.update(planned=timezone.now(), **figures):
-            return
-        part.candidates.all().delete()
-        bulk.insert(Candidate, _COLUMNS, [] if collection.withdrawn else rows)
-        if not collection.withdrawn:
-            _take_reading(collection)
-    ending.end_if_finished(collection)
+    CollectionSynset.objects.filter(pk=part.pk).update(planned=timezone.now(), **figures)
+    if collection.withdrawn:
+        return
+    guarded = not claims.covers(collection, part, sum(max(room, 0) for *_, room, _ in rows))
+    bulk.insert(Candidate, _COLUMNS, ((*row, guarded) for row in rows))
+    _take_reading(collection)
 
 
 def _take_reading(collection: Collection) -> None:
@@ -184,7 +206,7 @@ def plan_due(context: JobContext) -> None:
 def tend() -> None:
     """A chore, for what nothing else sets off: leases run out, and a collection may end or need a plan."""
     collections = Collection.objects.filter(state=State.OPEN, project__deleted=None)
-    for collection in collections.filter(participants__lease_ends__lt=timezone.now()).distinct():
+    for collection in Collection.objects.filter(participants__lease_ends__lt=timezone.now()).distinct():
         with transaction.atomic():
             collection.lock()
             claims.release_abandoned(collection)

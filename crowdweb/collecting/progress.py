@@ -1,24 +1,26 @@
 """How a collection and its workers are doing."""
 
+import csv
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from django.db.models import F, Sum
+from django.db.models import Exists, F, OuterRef, QuerySet, Sum
 from django.utils import timezone
 
-from crowdweb.collecting import leasing
+from crowdweb.collecting import leases
 from crowdweb.collecting.models import Collection, Participant, State, TaskState
-from crowdweb.core.downloads import csv_chunks, escape_row
+from crowdweb.core.downloads import csv_chunks, defuse, escape_row
 from crowdweb.runs.labels import final_run
+from crowdweb.votes.models import Exclusion
 
 #: What a collection's cost is set against: this many votes on every image.
 FIXED = 3
 _FIGURES = ("images", "settled", "wanted", "at_max_votes", "set_aside", "no_picture")
 _PAY_COLUMNS = (
     *("worker", "study_id", "session_id", "votes", "answers", "skipped", "seconds"),
-    *("checks", "checks_passed", "completion", "joined", "last_answer"),
+    *("checks", "checks_passed", "completion", "joined", "last_answer", "receipt", "excluded", "name"),
 )
 
 
@@ -66,7 +68,7 @@ class Progress:
                 return True
         # Somebody who was told that they are done has left.
         staying = able.filter(finished=None).order_by(F("last_answer").desc(nulls_last=True))
-        return not any(one.lease_ends or leasing.could_vote(one) for one in staying[:20])
+        return not any(one.lease_ends or leases.could_vote(one) for one in staying[:20])
 
     @cached_property
     def broken(self) -> list[Any]:
@@ -94,29 +96,24 @@ def agreement(collection: Collection, participants: Sequence[Participant]) -> di
     return {pk: agreed[pk] / votes for pk, votes in cast.items() if votes}
 
 
+def participants(collection: Collection) -> QuerySet[Any]:
+    """Each with whether they are `excluded` from any of its synsets."""
+    exclusions = Exclusion.objects.filter(
+        worker=OuterRef("worker"), synset__in=collection.parts.values("synset")
+    )
+    return collection.participants.select_related("worker").annotate(excluded=Exists(exclusions))
+
+
 def pay_sheet(collection: Collection) -> Iterator[bytes]:
-    """A CSV with a row for each worker who is not a model."""
-    rows = [
-        escape_row(
-            (
-                *(
-                    one.worker.key,
-                    one.study,
-                    one.session,
-                    one.votes,
-                    one.answers,
-                    one.skips,
-                    round(one.seconds),
-                ),
-                *(one.checks, one.checks_passed, one.completion),
-                *(
-                    time.isoformat(timespec="seconds") if time else ""
-                    for time in (one.joined, one.last_answer)
-                ),
+    """A CSV with a row for each session of a worker who is not a model."""
+    rows = []
+    for one in participants(collection).filter(worker__is_model=False).order_by("pk"):
+        work = one.votes, one.answers, one.skips, round(one.seconds), one.checks, one.checks_passed
+        times = (time.isoformat(timespec="seconds") if time else "" for time in (one.joined, one.last_answer))
+        last = one.receipt, "yes" if one.excluded else "no", defuse(one.name)
+        rows.append(
+            escape_row(
+                (one.worker.key, defuse(one.study), defuse(one.session), *work, one.completion, *times, *last)
             )
         )
-        for one in collection.participants.filter(worker__is_model=False)
-        .select_related("worker")
-        .order_by("pk")
-    ]
-    return csv_chunks(_PAY_COLUMNS, [rows])
+    return csv_chunks(_PAY_COLUMNS, [rows], csv.QUOTE_NONNUMERIC)

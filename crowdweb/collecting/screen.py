@@ -14,7 +14,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from crowdweb.accounts.models import User
-from crowdweb.collecting import briefing, joining
+from crowdweb.collecting import briefings, joining
 from crowdweb.collecting.models import Collection
 from crowdweb.synsets.models import Synset
 
@@ -57,8 +57,8 @@ def preview(
     pictures = [images[pk].src for pk in ids if pk in images and images[pk].src]
     setup: dict[str, Any] = {
         "pictures": pictures[: min(_PREVIEWED, collection.votes_per_worker or _PREVIEWED)],
-        "briefing": briefing.briefing(
-            collection, synset, instructions, examples.items(), lambda image: image.src
+        "briefing": briefings.shown(
+            synset, briefings.content(collection, synset, instructions, examples), lambda image: image.src
         ),
         "completion_code": collection.completion_code,
     }

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Callable, Mapping, Sequence
 
-from crowdweb.collecting import answering, joining, leasing
+from crowdweb.collecting import answers, joining, leases
 from crowdweb.collecting.models import Collection
 
 
@@ -29,18 +29,18 @@ def run_workers(
             token = joining.token_of(secret)
             if token is None or (votes is not None and given >= votes):
                 continue
-            offer = leasing.next_tasks(token.participant)
-            if not (offer.tasks and offer.part):
+            offer = leases.next_tasks(token.participant)
+            if not (offer.tasks and offer.question):
                 continue
-            synset, answers = offer.part.synset, []
+            synset, batch = offer.question.synset, []
             images = synset.images_by_id(task.image_id for task in offer.tasks)
             for task in offer.tasks:
                 label = truth[images[task.image_id].key]
                 if chance.random() >= accuracy:
                     label = chance.choice([name for name in synset.current.choice_names if name != label])
                 seconds = chance.lognormvariate(0.7, 0.4)
-                answers.append(answering.Answer(task.pk, label, revision=task.revision, seconds=seconds))
-            given += answering.submit(token, answers).accepted
+                batch.append(answers.Answer(task.pk, label, revision=task.revision, seconds=seconds))
+            given += answers.submit(token.participant, batch).accepted
         run_jobs()
         idle_rounds = idle_rounds + 1 if given == before else 0
     collection.refresh_from_db()

@@ -16,7 +16,7 @@ class PerWorker(BaseThrottle):
     rate = "150 per 10 seconds"
 
     def counted(self, request: Request, view: Any) -> tuple[object, ...]:
-        return type(view).__name__, view.token.participant_id, view.kwargs["link"]
+        return type(view).__name__, view.participant.pk, view.kwargs["link"]
 
     def allow_request(self, request: Request, view: Any) -> bool:
         self.limit = Limit(self.rate, self.counted(request, view))

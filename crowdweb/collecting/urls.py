@@ -19,6 +19,8 @@ pages = [
     path(f"{PART}/preview/", views.preview, name="collection-preview"),
     path("participants/<int:pk>/block/", views.block, {"blocked": True}, name="participant-block"),
     path("participants/<int:pk>/unblock/", views.block, {"blocked": False}, name="participant-unblock"),
+    path("participants/<int:pk>/exclude/", views.exclude, {"excluded": True}, name="participant-exclude"),
+    path("participants/<int:pk>/restore/", views.exclude, {"excluded": False}, name="participant-restore"),
     path("participants/<int:pk>/erase/", views.erase, name="participant-erase"),
 ]
 routes = [

@@ -72,12 +72,14 @@ def new(request: HttpRequest, pk: int) -> HttpResponse:
     data = request.POST if request.method == "POST" else None
     draft = Collection(max_votes=managing.default_max_votes([synset]))
     needed = estimate([synset], draft.confidence, draft.max_votes)
-    settings = SettingsForm(data, instance=draft, initial={"budget": needed.high or None})
+    settings = SettingsForm(data, instance=draft, initial={"budget": needed.budget})
     instructions, more = InstructionsForm(data, synset, {}), MoreSynsetsForm(data, synset)
     if all([settings.is_valid(), instructions.is_valid(), more.is_valid()]):
         text, examples = instructions.cleaned_data["instructions"], instructions.examples()
         if "preview" in request.POST:
             return screen.preview(request, draft, synset, text, examples)
+        if settings.cleaned_data["votes_per_image"] and "budget" not in settings.changed_data:
+            settings.cleaned_data["budget"] = None  # The suggestion was for stopping by confidence.
         try:
             opened = managing.start(
                 more.chosen(),
@@ -91,7 +93,7 @@ def new(request: HttpRequest, pk: int) -> HttpResponse:
             settings.add_error(None, str(error))
     context |= {"settings": settings, "instructions": instructions, "more": more}
     if data is None:
-        context |= {"estimate": needed, "budget": needed.high}
+        context |= {"estimate": needed, "budget": needed.budget}
     else:
         context |= _estimate(settings, more.chosen())
     return render(request, "collecting/new.html", context, status=200 if data is None else 400)
@@ -108,6 +110,9 @@ def estimate_votes(request: HttpRequest, pk: int) -> HttpResponse:
 def _estimate(settings: SettingsForm, synsets: list[Synset]) -> dict[str, Any]:
     settings.is_valid()
     given = settings.cleaned_data
+    if fixed := given.get("votes_per_image"):
+        images = sum(synset.current.image_count for synset in synsets)
+        return {"fixed": fixed, "images": images, "votes": fixed * images, "budget": given.get("budget")}
     if "confidence" not in given or "max_votes" not in given:
         return {}
     return {
@@ -123,7 +128,7 @@ def live(request: HttpRequest, pk: int) -> HttpResponse:
     collection = _collection(request, pk)
     figures = progress.Progress(collection)
     pager = Pager.of(request, figures.workers, 50)
-    ordered = collection.participants.select_related("worker").order_by("pk")
+    ordered = progress.participants(collection).order_by("pk")
     participants = list(ordered[pager.start : pager.stop])
     agreement = progress.agreement(collection, participants)
     jobs = collection.project.jobs.filter(status__in=PENDING)
@@ -238,6 +243,15 @@ def erase(request: HttpRequest, pk: int) -> HttpResponse:
     page = participant.collection.get_absolute_url()
     erasing.start(participant.project, [participant.worker_id], user=user_of(request), next_url=page)
     return redirect(page)
+
+
+@require_POST
+def exclude(request: HttpRequest, pk: int, excluded: bool) -> HttpResponse:
+    participant = fetch(request, Participant.objects.all(), pk, Role.ADMIN)
+    managing.exclude(participant, excluded, user=user_of(request))
+    outcome = "no longer count, and they get no more tasks" if excluded else "count again"
+    messages.success(request, f"The votes of {participant} {outcome}.")
+    return redirect(participant.collection)
 
 
 @require_POST

@@ -1,15 +1,16 @@
 """The routes that a collection's link opens."""
 
+import secrets
+from functools import cache
 from typing import Any
 
-from django.db.models import Sum
+from django.conf import settings
+from django.contrib.auth import get_user
 from django.http import Http404, HttpResponse
 from django.urls import reverse
-from django.utils.cache import patch_cache_control
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
 from rest_framework.authentication import TokenAuthentication
 from rest_framework.exceptions import AuthenticationFailed, NotAuthenticated
 from rest_framework.permissions import AllowAny
@@ -19,93 +20,31 @@ from rest_framework.views import APIView
 
 from aggregation import InputError
 from crowdweb.accounts.models import User
-from crowdweb.collecting import answering, briefing, joining, leasing, pictures, throttling
-from crowdweb.collecting.models import SKIPS, CollectionSynset, Example, Purpose, State, Stop, WorkerToken
-from crowdweb.core.api import Id, ImageKey, valid
-from crowdweb.synsets.models import Image
+from crowdweb.collecting import answers, briefings, joining, leases, pictures, throttling
+from crowdweb.collecting import worker_serializers as shapes
+from crowdweb.collecting.briefings import Question
+from crowdweb.collecting.models import (
+    SKIPS,
+    Collection,
+    CollectionSynset,
+    Example,
+    Participant,
+    Purpose,
+    State,
+    Stop,
+    Task,
+    TaskState,
+    WorkerToken,
+)
+from crowdweb.core import sql
+from crowdweb.core.api import PageQuery, page, paged, refuse_unknown, valid
+from crowdweb.synsets.models import Image, Picture
 
+BROWSER_COOKIE = "crowdweb_worker"
+_NO_STORE = {"Cache-Control": "no-store"}
 MOST_ANSWERS, MOST_BYTES = 500, 2**18
 #: Prolific's names for the parameters of a study's address.
 PROLIFIC = {"worker": "PROLIFIC_PID", "study": "STUDY_ID", "session": "SESSION_ID"}
-
-
-class Joining(serializers.Serializer):
-    worker = ImageKey(max_length=100, required=False, allow_blank=True, help_text="A name, or an outside id.")
-    study = serializers.CharField(max_length=100, required=False, allow_blank=True)
-    session = serializers.CharField(max_length=100, required=False, allow_blank=True)
-    consent = serializers.BooleanField(
-        required=False, help_text="Needed if the collection has a consent text."
-    )
-
-
-class Joined(serializers.Serializer):
-    token = serializers.CharField(help_text="Send it as `Authorization: Bearer TOKEN`.")
-
-
-class NextQuery(serializers.Serializer):
-    briefed = serializers.CharField(required=False, help_text="A briefing's `version`, not to get it again.")
-
-
-class LeasedTask(serializers.Serializer):
-    task = serializers.IntegerField()
-    picture = serializers.CharField(help_text="An address. One on this server needs the token.")
-    revision = serializers.IntegerField(help_text="To send with the answer. 0 unless one was taken back.")
-
-
-class NextTasks(serializers.Serializer):
-    tasks = LeasedTask(many=True, help_text="If there are none and it is not `done`, ask again soon.")
-    choices = serializers.ListField(child=serializers.CharField())
-    done = serializers.BooleanField()
-    paused = serializers.BooleanField()
-    practice = serializers.BooleanField(help_text="Whether these tasks are practice, which gets feedback.")
-    answered = serializers.IntegerField()
-    at_most = serializers.IntegerField(help_text="How many this worker could be asked in all.")
-    briefing = serializers.DictField(required=False, help_text="Instructions, examples and definitions.")
-    completion_code = serializers.CharField(required=False, help_text="Once `done`.")
-    return_url = serializers.CharField(required=False, help_text="Once `done`.")
-
-
-class TaskAnswer(serializers.Serializer):
-    task = Id()
-    label = serializers.CharField(required=False, trim_whitespace=False)  # type: ignore[assignment]
-    skip = serializers.ChoiceField(
-        [skip.value for skip in SKIPS], required=False, help_text="In place of a label."
-    )
-    undo = serializers.BooleanField(
-        default=False, help_text="Takes the answer back. It needs a higher revision."
-    )
-    revision = serializers.IntegerField(
-        default=0,
-        min_value=0,
-        max_value=1000,
-        help_text="Raise it to change an answer, for two minutes after.",
-    )
-    seconds = serializers.FloatField(
-        required=False, help_text="How long it took. By default, the server's estimate."
-    )
-
-    def validate_seconds(self, seconds: float) -> float:
-        if not 0 <= seconds < 10**7:
-            raise serializers.ValidationError("That is not a duration.")
-        return seconds
-
-    def validate(self, given: dict[str, Any]) -> answering.Answer:
-        undo = given.pop("undo")
-        if ("label" in given) + ("skip" in given) + undo != 1:
-            raise serializers.ValidationError("Send one of label, skip and undo.")
-        if undo and not given["revision"]:
-            raise serializers.ValidationError("An undo needs a higher revision than its answer had.")
-        return answering.Answer(**given)
-
-
-class Feedback(serializers.Serializer):
-    task = serializers.IntegerField()
-    label = serializers.CharField()  # type: ignore[assignment]
-
-
-class AnswersReceipt(serializers.Serializer):
-    accepted = serializers.IntegerField(help_text="How many were not repeats.")
-    feedback = Feedback(many=True, help_text="The expert's labels, for practice only.")
 
 
 class DoorView(APIView):
@@ -125,9 +64,12 @@ class Join(DoorView):
     def perform_authentication(self, request: Request) -> None:
         """Put off, since only a collection for members looks at who is signed in."""
 
-    @extend_schema(request=Joining, responses={201: Joined}, auth=[{}, {"tokenAuth": []}])  # type: ignore[list-item]
+    @extend_schema(request=shapes.Joining, responses={201: shapes.Joined}, auth=[{}, {"tokenAuth": []}])  # type: ignore[list-item]
     def post(self, request: Request, link: str) -> Response:
-        """Join a collection as a worker. Only one for members needs an account's token."""
+        """Join a collection as a worker. Only one for members needs an account's token.
+
+        A name that is taken gets a number. Whoever sends back the reply's cookie is the same worker again.
+        """
         collection = joining.find(link)
         given = {field: request.GET[name] for field, name in PROLIFIC.items() if name in request.GET}
         if not isinstance(request.data, dict):
@@ -137,14 +79,26 @@ class Join(DoorView):
             raise NotAuthenticated(
                 "This collection is for members only. Sign in, or send your account's token."
             )
-        token = joining.join(collection, user=user, **valid(Joining, given | dict(request.data.items())))
-        return Response({"token": token}, status=201, headers={"Cache-Control": "no-store"})
+        browser = request.COOKIES.get(BROWSER_COOKIE) or secrets.token_urlsafe(32)
+        given = valid(shapes.Joining, given | dict(request.data.items()))
+        signed_in = user is not None and request.auth is None
+        token = joining.join(collection, user=user, signed_in=signed_in, browser=browser, **given)
+        response = Response({"token": token}, status=201, headers=_NO_STORE)
+        flags: dict[str, Any] = {
+            "httponly": True,
+            "samesite": "Lax",
+            "secure": settings.SESSION_COOKIE_SECURE,
+        }
+        response.set_cookie(BROWSER_COOKIE, browser, 90 * 86400, path=request.path.split(link)[0], **flags)
+        return response
 
 
 class WorkerBearer(TokenAuthentication):
     keyword = "Bearer"
 
-    def authenticate_credentials(self, key: str) -> tuple[None, WorkerToken]:
+    def authenticate_credentials(self, key: str) -> tuple[None, WorkerToken | str]:
+        if key == joining.TOO_LATE:
+            return None, key
         if (token := joining.token_of(key)) is None:
             raise AuthenticationFailed("This is not a worker's token. Join the collection to get one.")
         return None, token
@@ -161,82 +115,122 @@ class WorkerBearerScheme(OpenApiAuthenticationExtension):
 class WorkerView(DoorView):
     authentication_classes = [WorkerBearer]
     throttle_classes: list[Any] = [throttling.PerWorker]
-    token: WorkerToken
+    participant: Participant
+    collection: Collection
 
     def check_permissions(self, request: Request) -> None:
         token, link = request.auth, self.kwargs["link"]
         if not isinstance(token, WorkerToken) or token.participant.collection.link != link:
-            joining.find(link)
-            raise NotAuthenticated("Join this collection first, and send the token that you get.")
-        self.token = token
-        if token.participant.collection.members_only:
-            joining.check_member(token.participant.collection, token.user)
+            self.collection = joining.find(link)
+            if token != joining.TOO_LATE or self.collection.state != State.DONE:
+                raise NotAuthenticated("Join this collection first, and send the token that you get.")
+            self.participant = Participant(pk=0, collection=self.collection)
+            return
+        self.participant, self.collection = token.participant, token.participant.collection
+        if self.collection.members_only:
+            if token.user_id and token.needs_sign_in and get_user(request._request).pk != token.user_id:
+                raise NotAuthenticated("You have signed out. Sign in again to go on.")
+            joining.check_member(self.collection, token.user)
+
+    def described(self, tasks: list[Task]) -> list[dict[str, Any]]:
+        ids = [task.image_id for task in tasks]
+        remote = f"SELECT * FROM {Image._meta.db_table} WHERE id IN ({sql.marks(ids)}) AND picture_id IS NULL"
+        addresses = {image.pk: image.remote_url for image in Image.objects.raw(remote, ids)} if ids else {}
+        own = self.address("api:task-picture", 0).removesuffix("0/")
+        return [
+            {
+                "task": task.pk,
+                "picture": addresses.get(task.image_id) or f"{own}{task.pk}/",
+                "revision": task.revision,
+            }
+            for task in tasks
+        ]
+
+    def briefing(self, question: Question) -> dict[str, Any]:
+        def address(image: Image) -> str:
+            if not image.picture_id and image.remote_url:
+                return image.remote_url
+            number = question.part.examples.filter(image=image).values_list("pk", flat=True).first()
+            return self.address("api:example-picture", number or 0)
+
+        return briefings.shown(question.synset, question.briefing.content, address)
+
+    def address(self, route: str, number: int) -> str:
+        return self.request.build_absolute_uri(reverse(route, args=[self.kwargs["link"], number]))
 
 
 class Next(WorkerView):
-    @extend_schema(parameters=[NextQuery], responses=NextTasks)
+    @extend_schema(parameters=[shapes.NextQuery], responses=shapes.NextTasks)
     def get(self, request: Request, link: str) -> Response:
         """Lease tasks. Those not yet answered come again, until two minutes pass with no answer."""
-        participant = self.token.participant
-        collection, offer = participant.collection, leasing.next_tasks(participant)
-        parts = collection.parts.filter(synset__snapshot__isnull=False)
-        part = offer.part or parts.select_related("synset__snapshot").order_by("pk").first()
+        participant, collection = self.participant, self.collection
+        offer = leases.next_tasks(participant) if participant.pk else leases.Offer(done=True)
+        parts = f"SELECT min(id), sum(images) FROM {CollectionSynset._meta.db_table} WHERE collection_id = %s"
+        ((first, images),) = sql.rows(parts, [collection.pk])
+        question = offer.question or briefings.question(collection, first)
         reply: dict[str, Any] = {
-            "tasks": [],
-            "choices": part.synset.current.choice_names if part else [],
+            "tasks": self.described(offer.tasks),
+            "choices": question.synset.current.choice_names if question else [],
             "done": offer.done,
             "paused": collection.state == State.PAUSED,
             "practice": any(task.purpose == Purpose.PRACTICE for task in offer.tasks),
             "answered": participant.answers,
-            "at_most": self._at_most(),
+            "skipped": participant.skips,
+            "at_most": min(filter(None, (images, collection.votes_per_worker, collection.budget)), default=0),
         }
         if offer.done:
-            reply |= briefing.farewell(participant)
-        if part and offer.tasks:
-            images = part.synset.images_by_id(task.image_id for task in offer.tasks)
-            reply["tasks"] = [
-                {
-                    "task": task.pk,
-                    "picture": self._address(images.get(task.image_id), "api:task-picture", task.pk),
-                    "revision": task.revision,
-                }
-                for task in offer.tasks
-            ]
-            if request.GET.get("briefed") != briefing.version(collection, part.synset, part.instructions):
-                reply["briefing"] = self._briefing(part)
-        return Response(reply, headers={"Cache-Control": "no-store"})
-
-    def _at_most(self) -> int:
-        collection = self.token.participant.collection
-        images = collection.parts.aggregate(images=Sum("images", default=0))["images"]
-        return min(images, collection.votes_per_worker or images, collection.budget or images)
-
-    def _briefing(self, part: CollectionSynset) -> dict[str, Any]:
-        examples = list(part.examples.order_by("pk").values_list("image", "choice", "pk"))
-        numbers = {image: pk for image, _, pk in examples}
-        return briefing.briefing(
-            self.token.participant.collection,
-            part.synset,
-            part.instructions,
-            (example[:2] for example in examples),
-            lambda image: self._address(image, "api:example-picture", numbers[image.pk]),
-        )
-
-    def _address(self, image: Image | None, route: str, number: int) -> str:
-        if image and not image.picture_id and image.remote_url:
-            return image.remote_url
-        return self.request.build_absolute_uri(reverse(route, args=[self.kwargs["link"], number]))
+            reply |= briefings.farewell(collection, participant)
+        if question and offer.tasks and request.GET.get("briefed") != question.briefing.digest:
+            reply["briefing"] = self.briefing(question)
+        return Response(reply, headers=_NO_STORE)
 
 
 class Answers(WorkerView):
-    @extend_schema(request=TaskAnswer(many=True), responses=AnswersReceipt)
+    @extend_schema(parameters=[PageQuery], responses=paged(shapes.GivenAnswer))
+    def get(self, request: Request, link: str) -> Response:
+        """Your own answers and skips, the latest task first. To change one, send it with this `revision`."""
+        query = valid(PageQuery, request.query_params)
+        given = Task.objects.filter(participant=self.participant.pk, state__in=[TaskState.ANSWERED, *SKIPS])
+        given = (
+            given.exclude(purpose=Purpose.PRACTICE).filter(pk__lt=query.get("cursor", 2**62)).order_by("-pk")
+        )
+        found = list(given[: query["limit"] + 1])
+        tasks, results = found[: query["limit"]], []
+        questions = {pk: briefings.question(self.collection, pk) for pk in {task.part_id for task in tasks}}
+        before = None
+        for task, row in zip(tasks, self.described(tasks), strict=True):
+            if question := questions[task.part_id]:
+                row |= (
+                    {"skip": task.state}
+                    if task.state in SKIPS
+                    else {"label": question.name_of(task.choice_id)}
+                )
+                results.append(row if question is before else row | {"briefing": self.briefing(question)})
+                before = question
+        response = page(request, results, tasks[-1].pk if len(found) > len(tasks) else None)
+        response["Cache-Control"] = "no-store"
+        return response
+
+    @extend_schema(request=shapes.TaskAnswer(many=True), responses=shapes.AnswersReceipt)
     def post(self, request: Request, link: str) -> Response:
         """Answer tasks: all are taken, or none. Sending an answer twice counts once."""
         if isinstance(request.data, list) and len(request.data) > MOST_ANSWERS:
             raise InputError(f"Send at most {MOST_ANSWERS} answers at a time.")
-        receipt = answering.submit(self.token, valid(TaskAnswer, request.data, many=True))
-        feedback = [{"task": task, "label": label} for task, label in receipt.feedback.items()]
-        return Response({"accepted": receipt.accepted, "feedback": feedback})
+        if not self.participant.pk:
+            raise InputError("This collection had ended before you came, so it has no task of yours.")
+        reader = _answers_reader()
+        refuse_unknown(reader.child.fields, request.data)
+        outcome = answers.submit(self.participant, reader.run_validation(request.data))
+        feedback = [{"task": task, "label": label} for task, label in outcome.feedback.items()]
+        return Response(
+            {"accepted": outcome.accepted, "feedback": feedback, "not_needed": outcome.not_needed}
+        )
+
+
+@cache
+def _answers_reader() -> Any:
+    """Building a serializer costs more than storing an answer, and `run_validation` keeps no state."""
+    return shapes.TaskAnswer(many=True)
 
 
 class TaskPicture(WorkerView):
@@ -245,25 +239,25 @@ class TaskPicture(WorkerView):
     @extend_schema(responses={(200, "image/*"): OpenApiTypes.BINARY})
     def get(self, request: Request, link: str, pk: int) -> HttpResponse:
         """The picture of one of your own tasks, without its name or metadata."""
-        return self.picture_of(
-            self.token.participant.tasks.select_related("part__synset").filter(pk=pk).first()
-        )
+        own = f"SELECT image_id FROM {Task._meta.db_table} WHERE id = %s AND participant_id = %s"
+        return self.picture_of(own, pk, self.participant.pk)
 
-    def picture_of(self, row: Any) -> HttpResponse:
-        participant = self.token.participant
-        allowed = row and participant.stopped != Stop.BLOCKED and not participant.collection.withdrawn
-        image = row.part.synset.images_by_id([row.image_id]).get(row.image_id) if allowed else None
-        if image is None or image.picture is None:
-            raise Http404("There is no such picture among yours.")
-        response = HttpResponse(*pictures.for_worker(image.picture))
-        patch_cache_control(response, private=True, max_age=600)
-        response["Vary"] = "Authorization"
-        return response
+    def picture_of(self, image: str, pk: int, owner: int) -> HttpResponse:
+        """`image` is a query for the image's id."""
+        shown = f"SELECT picture_id FROM {Image._meta.db_table} WHERE id = ({image})"
+        if pk < 2**63 and self.participant.stopped != Stop.BLOCKED and not self.collection.withdrawn:
+            for picture in Picture.objects.raw(
+                f"SELECT * FROM {Picture._meta.db_table} WHERE id = ({shown})", [pk, owner]
+            ):
+                headers = {"Cache-Control": "private, max-age=600", "Vary": "Authorization"}
+                return HttpResponse(*pictures.for_worker(picture), headers=headers)
+        raise Http404("There is no such picture among yours.")
 
 
 class ExamplePicture(TaskPicture):
     @extend_schema(responses={(200, "image/*"): OpenApiTypes.BINARY})
     def get(self, request: Request, link: str, pk: int) -> HttpResponse:
         """A picture of the instructions."""
-        examples = Example.objects.filter(part__collection=self.token.participant.collection_id)
-        return self.picture_of(examples.select_related("part__synset").filter(pk=pk).first())
+        parts = f"SELECT id FROM {CollectionSynset._meta.db_table} WHERE collection_id = %s"
+        own = f"SELECT image_id FROM {Example._meta.db_table} WHERE id = %s AND part_id IN ({parts})"
+        return self.picture_of(own, pk, self.participant.pk and self.collection.pk)

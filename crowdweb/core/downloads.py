@@ -20,7 +20,16 @@ _KINDS = {
     "jsonl": "application/x-ndjson",
     "zip": "application/zip",
 }
+_AFTER_DELIMITER = re.compile(r"(?<=[;\t])(?=[\s\"]*[=+\-@＝＋－＠])")
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
+
+
+def defuse(text: str) -> str:
+    """For what a stranger typed. Where `;` is the delimiter, a spreadsheet splits `a;=1` and runs its second half.
+
+    Quotes prevent that only in a row's first cell.
+    """
+    return _AFTER_DELIMITER.sub("'", text)
 
 
 def escape_all(texts: Sequence[str]) -> Sequence[str]:
@@ -50,11 +59,13 @@ def escape_row(row: Iterable[Any]) -> list[Any]:
     return [escape(cell) if isinstance(cell, str) else cell for cell in row]
 
 
-def csv_chunks(header: Sequence[str], chunks: Iterable[Iterable[Sequence[Any]]]) -> Iterator[bytes]:
+def csv_chunks(
+    header: Sequence[str], chunks: Iterable[Iterable[Sequence[Any]]], quoting: Any = csv.QUOTE_MINIMAL
+) -> Iterator[bytes]:
     """CSV from chunks of rows that are already escaped."""
-    for rows in chain([[escape_row(header)]], chunks):
+    for number, rows in enumerate(chain([[escape_row(header)]], chunks)):
         buffer = io.StringIO()
-        csv.writer(buffer).writerows(rows)
+        csv.writer(buffer, quoting=quoting if number else csv.QUOTE_MINIMAL).writerows(rows)
         yield buffer.getvalue().encode()
 
 

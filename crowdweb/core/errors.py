@@ -94,12 +94,17 @@ def api_exception_handler(exception: Exception, context: dict[str, Any]) -> Http
     if isinstance(exception, NotAuthenticated) and _is_browsing(request := context["request"]):
         return redirect_to_login(request.get_full_path())
     if isinstance(exception, InputError):
-        return Response({"detail": str(exception)}, status=400)
+        return _refusal(str(exception))
     if isinstance(exception, ValidationError):
-        return Response({"detail": " ".join(_sentences(exception.detail, "")[:5])}, status=400)
+        return _refusal(" ".join(_sentences(exception.detail, "")[:5]))
     if isinstance(exception, RecursionError):
-        return Response({"detail": "The JSON is nested too deeply."}, status=400)
+        return _refusal("The JSON is nested too deeply.")
     return exception_handler(exception, context)
+
+
+def _refusal(detail: str) -> Response:
+    """It may quote what was sent, and JSON can hold half a surrogate pair, which UTF-8 cannot."""
+    return Response({"detail": detail.encode(errors="backslashreplace").decode()}, status=400)
 
 
 def _is_browsing(request: HttpRequest) -> bool:

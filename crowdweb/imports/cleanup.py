@@ -74,7 +74,7 @@ def _remove_pictures(context: JobContext, source: Import) -> None:
     ours = HeldPicture.objects.filter(upload__source=source).values("picture")
     # A release's pictures outlive their import.
     own = Picture.objects.filter(~Exists(held), pk__in=ours, kept=None)
-    while chunk := list(own.values_list("pk", "file", "thumbnail", "original")[:500]):
+    while chunk := list(own.values_list("pk", "file", "thumbnail", "original", "for_workers")[:500]):
         for name in {name for _, *names in chunk for name in names if name}:
             default_storage.delete(name)
         with context.atomic(cleaning_up=True):

@@ -1,5 +1,6 @@
 """The web server of `crowdweb serve`: waitress."""
 
+import copy
 import json
 import socket
 from contextlib import suppress
@@ -13,7 +14,7 @@ from waitress.parser import HTTPRequestParser
 from waitress.utilities import Error, RequestEntityTooLarge
 
 from crowdweb.core.errors import NO_ROOM
-from crowdweb.server.chunked import TOO_LARGE, largest_request
+from crowdweb.server.chunked import largest_request
 
 
 def create_server(listener: socket.socket) -> Any:
@@ -21,8 +22,8 @@ def create_server(listener: socket.socket) -> Any:
         get_wsgi_application(),
         sockets=[listener],
         threads=16,
-        connection_limit=200,
-        max_request_body_size=largest_request(),
+        connection_limit=500,
+        max_request_body_size=largest_request()[0],
         clear_untrusted_proxy_headers=not settings.SECURE_PROXY_SSL_HEADER,
     )
     server.channel_class = _Channel
@@ -49,6 +50,12 @@ class _Nowhere(list):
 class _Parser(HTTPRequestParser):
     """waitress keeps a request in a temporary file before Django sees it, and hangs up if that fails."""
 
+    def parse_header(self, header_plus: bytes) -> None:
+        super().parse_header(header_plus)
+        if self.body_rcv:
+            self.adj = copy.copy(self.adj)
+            self.adj.max_request_body_size = largest_request(self.path)[0]
+
     def received(self, data: bytes) -> int:
         try:
             consumed = super().received(data)
@@ -60,7 +67,7 @@ class _Parser(HTTPRequestParser):
             self.error = _Refusal(507, "Insufficient Storage", NO_ROOM)
             consumed = super().received(data)
         if isinstance(self.error, RequestEntityTooLarge):
-            self.error = _Refusal(413, "Content Too Large", TOO_LARGE)
+            self.error = _Refusal(413, "Content Too Large", largest_request(self.path)[1])
         return consumed
 
 

@@ -55,19 +55,28 @@ class Rules:
     snapshot_id: int | None
     changes: int
     generation: int
+    #: The ids of the votes that were marked `uncounted`.
+    new_votes: Ints
+    #: What the snapshot left out, if only those votes have come since.
+    left_out: dict[str, int] | None
     began: float = field(default_factory=time.monotonic)
 
     @classmethod
     def of(cls, synset: Synset, assumed: Assumed | None = None) -> "Rules":
         """Also brings `synset.snapshot` up to date, as of the same moment as the backlog."""
         assumed = assumed or Assumed()
-        row = Synset.objects.values_list("snapshot", "declared", "backlog__changes", "backlog__generation")
-        synset.snapshot_id, synset.declared, seen, generation = row.get(pk=synset.pk)
+        backlog = (f"backlog__{name}" for name in ("changes", "counted", "generation", "left_out"))
+        row = Synset.objects.values_list("snapshot", "declared", *backlog).get(pk=synset.pk)
+        synset.snapshot_id, synset.declared, seen, counted, generation, left_out = row
         choices = list(synset.choices.order_by("pk"))
         for choice in choices:
             choice.declared = assumed.declared.get(choice.pk, choice.declared)
         excluded = set(synset.exclusions.values_list("worker", flat=True))
-        return cls(choices, excluded, assumed, synset.snapshot_id, seen or 0, generation or 0)
+        new = np.array(
+            Vote.objects.filter(synset=synset, uncounted=True).values_list("pk", flat=True), np.int64
+        )
+        left_out = left_out if seen == counted else None
+        return cls(choices, excluded, assumed, synset.snapshot_id, seen or 0, generation or 0, new, left_out)
 
 
 @dataclass
@@ -116,7 +125,8 @@ def catch_up(context: JobContext, synset: Synset) -> Count | None:
     """Have the snapshot hold every change that was acknowledged before now. Gives the count, if it took one."""
     if not changes.uncounted(synset):
         return None
-    made = recount(synset, Rules.of(synset))
+    rules = Rules.of(synset)
+    made = extended(synset, rules) or recount(synset, rules)
     with publishing(context, [made]):
         return made
 
@@ -154,6 +164,8 @@ def _publish(counts: Sequence[Count]) -> list[Synset]:
     backlogs.update(generation=F("generation") + 1)
     bulk.update(Backlog, "counted", {made.synset.pk: made.rules.changes for made in counts})
     bulk.update(Backlog, "seconds", {made.synset.pk: made.seconds for made in counts})
+    if new_votes := [pk for made in counts for pk in made.rules.new_votes.tolist()]:
+        Vote.objects.filter(pk__in=bulk.among(new_votes)).update(uncounted=None)
     before = dict(backlogs.values_list("pk", "left_out"))
     for made in counts:
         if made.left_out != before[made.synset.pk]:
@@ -177,6 +189,36 @@ def _publish(counts: Sequence[Count]) -> list[Synset]:
 
 def recount(synset: Synset, rules: Rules) -> Count:
     return count(synset, rules, *load(synset, rules))
+
+
+def extended(synset: Synset, rules: Rules) -> Count | None:
+    """The snapshot with the new votes, reading no others. None unless that gives just what `recount` would."""
+    if rules.left_out is None or synset.snapshot is None:
+        return None
+    snapshot = synset.snapshot
+    new, _ = ledger.load(Vote.objects.filter(pk__in=bulk.among(rules.new_votes.tolist())))
+    image, choice = snapshot.image_rows(new["image"]), places(snapshot.choices, new["choice"])
+    if (image < 0).any() or (choice < 0).any() or not rules.excluded.isdisjoint(new["worker"].tolist()):
+        return None
+    old = snapshot.arrays.read("votes")
+    old = old[np.argsort(old["position"])]
+    voters = np.append(snapshot.arrays.read("workers")["id"][old["worker"]], new["worker"])
+    worker_ids, worker_keys, worker = _coded(Worker, np.unique(voters), voters)
+    counted = votes.build(
+        snapshot.arrays.read("image_keys").tolist(),
+        worker_keys,
+        snapshot.choice_names,
+        np.append(old["image"], image),
+        worker,
+        np.append(old["choice"], choice),
+        **{name: np.append(old[name], new[name]) for name in ("time", "slot", "seconds")},
+        keep_images=True,
+    )
+    if len(counted) < len(voters):  # A repeat, or a vote that the last count had read already.
+        return None
+    choices = [{name: one[name] for name in ("id", "name", "merged")} for one in snapshot.choices]
+    image_ids = snapshot.arrays.read("images")["id"]
+    return Count(synset, rules, store(synset, rules, counted, image_ids, worker_ids, choices), rules.left_out)
 
 
 def load(synset: Synset, rules: Rules) -> tuple[Table, Ints]:

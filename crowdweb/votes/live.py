@@ -1,55 +1,49 @@
-"""Votes that arrive a few at a time from a source that is live already. Counting them is put off and shared."""
+"""Votes that arrive a few at a time from a source that is live already.
 
-from collections.abc import Iterable
+Storing one touches no shared row: it is marked `uncounted`, and the next count finds it by that. Once the
+transaction has ended, the caller calls `changes.count_soon`. Should it die first, the sweep queues the count.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from django.db import transaction
+from django.db.models import F
 
 from aggregation.versions import Status
+from crowdweb.core import sql
 from crowdweb.runs.refreshing import changes
-from crowdweb.runs.refreshing.models import Cause
-from crowdweb.synsets.models import Synset
-from crowdweb.votes import sources
-from crowdweb.votes.models import Vote, VoteSource
+from crowdweb.runs.refreshing.models import Backlog
+from crowdweb.votes.models import Vote
 
 
 class NewVote(NamedTuple):
-    """The first three are ids."""
+    """Named as the columns are."""
 
-    image: int
-    worker: int
-    choice: int
+    synset_id: int
+    image_id: int
+    worker_id: int
+    choice_id: int
     #: Seconds since 1970 UTC.
     time: float | None = None
     seconds: float | None = None
+    instructions: int | None = None
 
 
-@transaction.atomic(savepoint=False)
-def record(source: VoteSource, synset: Synset, votes: Iterable[NewVote]) -> list[int]:
-    """Store votes in the caller's transaction, and give their ids."""
-    if not (votes := list(votes)):
-        return []
-    sources.hold(source)
-    changes.recount(synset, user=None, cause=Cause.LIVE_VOTES)
-    rows = Vote.objects.bulk_create(
-        Vote(
-            source_id=source.pk,
-            synset_id=synset.pk,
-            image_id=vote.image,
-            worker_id=vote.worker,
-            choice_id=vote.choice,
-            slot=0,
-            status=Status.SUBMITTED,
-            time=vote.time,
-            seconds=vote.seconds,
+def record(source_id: int, votes: Sequence[NewVote]) -> None:
+    row = f"({sql.marks(NewVote._fields)}, %s, {Status.SUBMITTED.value}, 0, '', '', TRUE)"
+    if votes:
+        sql.rows(
+            f"INSERT INTO {Vote._meta.db_table} "
+            f"({', '.join(NewVote._fields)}, source_id, status, slot, answer, assignment, uncounted) "
+            f"VALUES {', '.join([row] * len(votes))} RETURNING id",
+            [value for vote in votes for value in (*vote, source_id)],
         )
-        for vote in votes
-    )
-    return [row.pk for row in rows]
 
 
-@transaction.atomic(savepoint=False)
-def take_back(source: VoteSource, synset: Synset, vote_ids: Iterable[int]) -> None:
-    """Delete some of a source's votes, as when a worker undoes an answer."""
-    if Vote.objects.filter(pk__in=list(vote_ids), source=source, synset=synset).delete()[0]:
-        changes.recount(synset, user=None, cause=Cause.LIVE_VOTES)
+def take_back(source_id: int, votes: Sequence[NewVote]) -> None:
+    """In a transaction: delete a source's votes that have these synsets, images, workers and choices."""
+    for vote in votes:
+        Vote.objects.filter(source=source_id, **dict(zip(NewVote._fields[:4], vote, strict=False))).delete()
+    if synsets := {vote.synset_id for vote in votes}:
+        changes.lock(synsets)
+        Backlog.objects.filter(synset__in=synsets).update(changes=F("changes") + 1)

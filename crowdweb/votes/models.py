@@ -63,11 +63,16 @@ class Vote(models.Model):
     #: Seconds since 1970 UTC.
     time = models.FloatField(null=True)
     seconds = models.FloatField(null=True)
+    #: For a collection's vote: the version of the synset's instructions that its worker had.
+    instructions = models.IntegerField(null=True)
+    #: True from when `live.record` stores it until a count has it, and otherwise None.
+    uncounted = models.BooleanField(null=True)
 
     class Meta:
         indexes = [
             models.Index(fields=["synset", "image"], name="votes_of_image"),
             models.Index(fields=["source"], name="votes_of_import"),
+            models.Index(fields=["synset"], condition=models.Q(uncounted=True), name="votes_to_count"),
         ]
 
     def __str__(self) -> str:

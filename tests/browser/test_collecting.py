@@ -1,6 +1,7 @@
 """From a ZIP of pictures to labels, with workers on phones."""
 
 from django.urls import reverse
+from django.utils import timezone
 from playwright.sync_api import expect
 
 from crowdweb.collecting.models import Participant
@@ -21,6 +22,17 @@ SHOWN = """() => {
     return 100 * hundreds + rest;
   });
 }"""
+
+#: In the page, so that a busy machine can't stretch the pause.
+SLOW_DOUBLE_CLICK = """async (button) => {
+  for (const pause of [400, 0]) {
+    button.dispatchEvent(new PointerEvent("pointerdown", { clientX: 99, clientY: 700 }));
+    button.dispatchEvent(new MouseEvent("click", { detail: 1 }));
+    await new Promise((wake) => setTimeout(wake, pause));
+  }
+}"""
+SMALLEST_TARGET = """() => Math.min(...[...document.querySelectorAll("button, .button")]
+  .filter((target) => target.checkVisibility()).flatMap((target) => [target.offsetWidth, target.offsetHeight]))"""
 
 
 def shown(page):
@@ -76,6 +88,7 @@ def test_from_a_zip_to_labels_with_several_workers_at_once(visit, admin, project
     for worker in phones:
         press(worker, "Start")
     shown(phones[0])
+    assert phones[0].evaluate(SMALLEST_TARGET) >= 44
     check_page(phones[0], "collect-vote")
     seen = {worker: [] for worker in phones}
     for _ in range(400):
@@ -110,8 +123,8 @@ def test_an_impatient_worker_loses_nothing_and_doubles_nothing(visit, admin, pro
     page = phone(visit, reverse("collect", args=[collection.link]))
     press(page, "Start")
     (first,) = shown(page)
-    page.wait_for_timeout(250)
-    page.get_by_role("button", name="yes").dblclick()
+    page.wait_for_timeout(750)
+    page.get_by_role("button", name="yes").evaluate(SLOW_DOUBLE_CLICK)
     expect(page.locator("#count")).to_have_text("1 of at most 5")
     page.keyboard.press("u")
     assert shown(page) == [first]
@@ -134,6 +147,12 @@ def test_an_impatient_worker_loses_nothing_and_doubles_nothing(visit, admin, pro
         assert shown(page)[0] not in (first, skipped, offline)
         page.keyboard.press("y")
     expect(page.get_by_text("Your 5 answers are saved.")).to_be_visible()
+    expect(page.locator("#receipt strong")).to_have_text(collection.participants().popitem()[1]["receipt"])
+    page.locator("#finished:not([inert]) [data-undo]").click()
+    (changed,) = shown(page)
+    page.keyboard.press("n")
+    expect(page.get_by_text("Your 5 answers are saved.")).to_be_visible()
+    assert votes()[key(changed)] == "no"
     assert Vote.objects.count() == 5 and votes()[key(offline)] == "yes" and Participant.objects.count() == 1
 
 
@@ -154,10 +173,81 @@ def test_practice_and_then_a_grid(visit, admin, project, api):
         if number % 2:
             page.locator(".toggle").nth(place).click()
     page.locator(".pass").nth(numbers.index(0)).click()
+    page.reload()
+    press(page, "Start")
+    assert shown(page) == numbers and page.evaluate(SMALLEST_TARGET) >= 44
+    expect(page.locator(".toggle[aria-pressed=true]")).to_have_count(4)
     check_page(page, "collect-grid")
+    page.wait_for_timeout(750)
     press(page, "I have tapped all")
     expect(page.get_by_text("Your 8 answers are saved.")).to_be_visible()
     assert votes() == {key(n): truth(n) for n in range(1, 9)}
+
+
+def test_a_grid_whose_pictures_wait_for_the_network_calls_none_broken(visit, admin, project, api):
+    collection = Collection(api(admin), photo_synset(api(admin), project, 9), grid=True)
+    page = phone(visit, reverse("collect", args=[collection.link]))
+    page.clock.install()
+    page.route("**/pictures/**", lambda route: route.abort())
+    page.reload()
+    press(page, "Start")
+    expect(page.get_by_text("No connection").first).to_be_visible()
+    page.clock.fast_forward(25_000)
+    page.keyboard.press("Enter")
+    expect(page.locator(".pass[aria-pressed=true]")).to_have_count(0)
+    page.unroute("**/pictures/**")
+    page.clock.fast_forward(5_000)
+    assert len(shown(page)) == 9 and Participant.objects.get().skips == 0
+
+
+def test_the_page_says_when_answers_were_not_needed_or_are_withdrawn(visit, admin, project, api):
+    collection = Collection(
+        api(admin), photo_synset(api(admin), project, 1), max_votes=1, completion_code="C0DE"
+    )
+    page = phone(visit, reverse("collect", args=[collection.link]))
+    press(page, "Start")
+    shown(page)
+    Participant.objects.update(lease_ends=timezone.now())
+    assert collection.join().work() == 1
+    page.keyboard.press("y")
+    expect(page.locator("#unneeded")).to_contain_text("still counts as your work")
+    expect(page.locator("#code")).to_have_text("C0DE")
+    ok(api(admin).delete(collection.url), 202)
+    page.reload()
+    expect(page.locator("#finished .lead")).to_have_text(
+        "The organiser has withdrawn this, and its answers are not used."
+    )
+
+
+def test_a_rater_changes_an_earlier_answer_and_is_asked_to_sign_in(visit, admin, expert, project, api):
+    synset = photo_synset(api(admin), project, 6)
+    collection = Collection(api(admin), synset, votes_per_image=2, members_only=True)
+    page = phone(visit, reverse("collect", args=[collection.link]), expert)
+    press(page, "Start")
+    order = []
+    for done in range(1, 4):
+        order += shown(page)
+        page.keyboard.press("y")
+        expect(page.locator("#count")).to_have_text(f"{done} of at most 6")
+    assert page.evaluate(SMALLEST_TARGET) >= 44
+    check_page(page, "collect-rater")
+    press(page, "Your answers")
+    expect(page.locator("#given img")).to_have_count(3)
+    check_page(page, "collect-given")
+    page.locator("#given button").last.click()
+    assert shown(page) == order[:1]
+    expect(page.locator("#count")).to_have_text("You said “yes”")
+    with page.expect_response(lambda response: '"no"' in (response.request.post_data or "")):
+        page.keyboard.press("n")
+    expect(page.locator("#given button").last).to_have_text("no")
+    press(page, "Go on")
+    assert shown(page)[0] not in order
+    expected = {key(number): "no" if number == order[0] else "yes" for number in order}
+
+    page.context.clear_cookies(name="sessionid")
+    page.keyboard.press("y")
+    expect(page.get_by_role("link", name="Sign in")).to_be_visible()
+    assert votes() == expected
 
 
 def test_one_of_many_choices_is_typed(visit, admin, project, api):

@@ -1,7 +1,7 @@
 from django.core.files.base import ContentFile
 
-from crowdweb.collecting import leasing, planning
-from crowdweb.collecting.models import Collection
+from crowdweb.collecting import leases, planning
+from crowdweb.collecting.models import Collection, new_stamp
 from crowdweb.synsets.models import Image, Picture
 from tests.photos import picture
 from tests.routes.table import WORKER, Route, of_project
@@ -34,13 +34,13 @@ def of_participant(world):
 
 
 def of_link(world):
-    Collection.objects.update(confidence=1 - 1e-12)
+    Collection.objects.update(confidence=1 - 1e-12, stamp=new_stamp())
     planning.plan(part_of(world))
     return [world.collection.link]
 
 
 def task_of(world):
-    return leasing.next_tasks(world.collection.participants.get()).tasks[0].pk
+    return leases.next_tasks(world.collection.participants.get()).tasks[0].pk
 
 
 def of_example(world):
@@ -65,6 +65,8 @@ ROUTES = [
     Route("collection-preview", "admin", of_part),
     Route("participant-block", "admin", of_participant, "post"),
     Route("participant-unblock", "admin", of_participant, "post"),
+    Route("participant-exclude", "admin", of_participant, "post"),
+    Route("participant-restore", "admin", of_participant, "post"),
     Route("participant-erase", "admin", of_participant, "post"),
     Route("api:project-collections", "admin", of_project),
     Route("api:collections", "admin", of_synset),
@@ -81,6 +83,7 @@ ROUTES = [
     Route("api:collect-join", "anonymous", lambda w: [w.collection.link], "post"),
     Route("api:collect-next", WORKER, of_link, leases=True),
     Route("api:collect-answers", WORKER, of_link, "post", lambda w: [{"task": task_of(w), "label": "yes"}]),
+    Route("api:collect-answers", WORKER, of_link),
     Route("api:task-picture", WORKER, lambda w: [*of_link(w), task_of(w)]),
     Route("api:example-picture", WORKER, of_example),
 ]

@@ -15,7 +15,8 @@ from django.urls import reverse
 from django.utils import timezone
 
 from aggregation import aggregate, next_votes
-from crowdweb.accounts.projects.models import Project
+from crowdweb.accounts.models import User
+from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.collecting import estimating, planning, simulation
 from crowdweb.collecting.models import Candidate, Participant, Purpose
 from crowdweb.collecting.models import Collection as CollectionRow
@@ -81,7 +82,7 @@ def test_it_ends_at_the_budget_and_goes_on_when_that_is_raised(client, photos):
 
 
 def test_workers_who_disagree_take_each_image_to_its_most_votes(client, photos):
-    collection = Collection(client, photos, max_votes=2, confidence=0.9999)
+    collection = Collection(client, photos, max_votes=2, confidence=0.9999, budget=None)
     honest, contrary, late = collection.join(), collection.join(), collection.join()
     while honest.work() + contrary.work(lie) + late.work(lambda number: "no"):
         factories.drain()
@@ -107,20 +108,24 @@ def test_it_says_when_it_needs_more_people(client, photos, web, admin):
     assert not collection["needs_people"]
 
 
-def test_it_tops_up_the_doubtful_imported_images_in_the_librarys_order(client, project):
+def test_it_tops_up_the_doubtful_imported_images_in_the_librarys_order(client, project, api):
     rows = [(key(n), f"w{w}", truth(n)) for n in range(30) for w in range(4) if n >= 4]
     rows += [(key(n), f"w{w}", (lie if w else truth)(n)) for n in range(3) for w in range(2)]
     rows += [(key(3), f"w{w}", (lie if w % 2 else truth)(3)) for w in range(4)]
     photos = photo_synset(client, project, 30)
     factories.import_rows(project, rows, "red")
-    collection = Collection(client, photos, max_votes=4)
+    collection = Collection(client, photos, max_votes=4, budget=None)
 
     offered = Candidate.objects.filter(purpose=Purpose.VOTE).order_by("place").values_list("image", flat=True)
     result = aggregate(Synset.objects.get(pk=photos.pk).current.load())
     doubtful = [image for image in next_votes(result) if image in map(key, range(3))]
     assert [Image.objects.get(pk=pk).key for pk in offered] == doubtful
 
-    assert collection.join("w0").tasks() == {}, "it voted on them all in the import"
+    member = api(User.objects.create_user("w0"))
+    project.members.create(user=User.objects.get(username="w0"), role=Role.ANNOTATOR)
+    collection.change(members_only=True)
+    assert collection.join(client=member).tasks() == {}, "it voted on them all in the import"
+    collection.change(members_only=False)
     workers = [collection.join() for _ in range(3)]
     collection.run(workers)
     assert {number for worker in workers for number in worker.seen} == {0, 1, 2}
@@ -128,7 +133,7 @@ def test_it_tops_up_the_doubtful_imported_images_in_the_librarys_order(client, p
 
 
 def test_one_link_serves_a_block_of_each_synset_in_turn(client, project, monkeypatch):
-    monkeypatch.setattr("crowdweb.collecting.leasing.BLOCK", 8)
+    monkeypatch.setattr("crowdweb.collecting.leases.BLOCK", 8)
     red, warm = photo_synset(client, project, 16), photo_synset(client, project, 16, "warm")
     collection = Collection(client, red, synsets=[warm.pk], instructions="Look closely.")
     factories.drain()
@@ -175,14 +180,14 @@ def test_the_pay_sheet_has_each_workers_work_and_keeps_names_as_text(client, pho
     collection = Collection(client, photos, votes_per_worker=5)
     worker = collection.join("=1+1", study="study", session="session")
     worker.tasks()
-    Participant.objects.update(lease_ends=timezone.now() + timedelta(seconds=90))
+    Participant.objects.update(clocked=timezone.now() - timedelta(seconds=30))
     assert worker.work() == 5 and worker.next()["done"]
     collection.join("idle")
     sheet = client.get(reverse("api:participants", args=[collection.id]), {"format": "csv"})
     first, second = csv.DictReader(io.StringIO(sheet.getvalue().decode("utf-8-sig")))
     assert first.items() >= {"worker": "'=1+1", "session_id": "session", "votes": "5"}.items()
     assert 30 <= int(first["seconds"]) < 60
-    assert (first["completion"], second["completion"]) == ("completed", "unfinished")
+    assert (first["completion"], second["completion"]) == ("completed", "no task")
 
 
 def test_an_erased_id_is_nowhere_in_the_database_and_its_votes_stay(client, photos):
@@ -227,7 +232,7 @@ def test_a_synset_without_pictures_is_refused(client, project):
 
 
 def test_the_chore_recovers_a_lost_plan_and_a_cancelled_run(client, photos):
-    collection = Collection(client, photos, max_votes=1)
+    collection = Collection(client, photos, max_votes=1, budget=None)
     worker = collection.join()
     worker.work(), worker.work()
     for _ in range(3):

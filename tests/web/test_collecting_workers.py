@@ -16,8 +16,8 @@ from rest_framework.test import APIClient
 
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Role
-from crowdweb.collecting import guessing, leasing, planning, throttling
-from crowdweb.collecting.models import Participant, Task, WorkerToken
+from crowdweb.collecting import guessers, leases, planning, throttling
+from crowdweb.collecting.models import Participant, Task
 from crowdweb.synsets.models import Synset, Worker
 from crowdweb.votes.models import Vote
 from tests import factories
@@ -43,7 +43,7 @@ def collection(client, photos):
 @pytest.fixture
 def checked(client, project, monkeypatch):
     """80 images, of which an expert has labelled the first 30."""
-    monkeypatch.setattr(leasing, "_random", random.Random(0))
+    monkeypatch.setattr(leases, "_random", random.Random(0))
     photos = photo_synset(client, project, 80)
     labels = [{"image": key(n), "label": truth(n)} for n in range(30)]
     ok(client.post(f"/api/v1/synsets/{photos.pk}/expert-labels/", labels))
@@ -85,7 +85,8 @@ def test_an_undone_answer_is_gone_and_its_repeat_does_not_bring_it_back(collecti
     assert Participant.objects.values_list("votes", "skips", "leased_votes").get() == (1, 0, 7)
 
     Task.objects.update(answered=timezone.now() - timedelta(minutes=3))
-    assert "no longer be changed" in ok(worker.send(first | {"revision": 4}), 400)["detail"]
+    collection.change(state="done")
+    assert ok(worker.send(first | {"revision": 4}))["not_needed"] == [] and stored_labels() == ["yes"]
 
 
 def test_abandoned_tasks_go_to_others_and_a_late_answer_counts_only_if_there_is_room(client, photos):
@@ -99,28 +100,31 @@ def test_abandoned_tasks_go_to_others_and_a_late_answer_counts_only_if_there_is_
     while quick.work():
         pass
     assert set(quick.seen) == set(range(12)) - {held[first]}
-    assert "has expired" in ok(slow.send({"task": second, "label": "yes"}), 400)["detail"]
+    assert ok(slow.send({"task": second, "label": "yes"}))["not_needed"] == [second]
     assert Vote.objects.count() == 12
+    assert Participant.objects.values_list("votes", "answers").earliest("pk") == (1, 2)
 
 
 def test_a_worker_who_comes_back_gets_the_tasks_that_they_left(client, project):
     worker = Collection(client, photo_synset(client, project, 5)).join()
     held = worker.tasks()
     let_leases_run_out()
+    planning.tend()
     assert worker.tasks() == held
 
 
 def test_an_image_that_workers_pass_on_costs_nothing_and_is_set_aside(client, project, web, admin):
-    collection = Collection(client, photo_synset(client, project, 1), budget=1)
+    collection = Collection(client, photo_synset(client, project, 2), max_votes=3, confidence=0.9999)
     for skip in ("broken", "unsure", "broken"):
         worker = collection.join()
-        ok(worker.send({"task": min(worker.tasks()), "skip": skip}))
-        assert worker.next()["done"]
+        broken, fine = sorted(tasks := worker.tasks(), key=tasks.get)
+        ok(worker.send({"task": broken, "skip": skip}, {"task": fine, "label": "yes"}))
+        factories.drain()
     collection.synset.collection_parts.update(planned=timezone.now() - timedelta(seconds=3))
     Participant.objects.update(lease_ends=None)
     planning.tend()
     factories.drain()
-    assert (collection["votes"], collection["state"]) == (0, "done")
+    assert (collection["votes"], collection["state"]) == (3, "done")
     assert key(0) in web(admin).get(reverse("collection", args=[collection.id])).text
 
 
@@ -158,19 +162,6 @@ def test_a_replaced_link_is_refused_and_the_new_one_goes_on(client, photos, coll
     assert worker.tasks() == held
     worker.link = Collection(client, photos).link
     assert worker.client.get(worker.route("next")).status_code == 401
-
-
-def test_joining_under_a_name_that_exists_shows_and_changes_none_of_its_answers(collection):
-    first = collection.join("ann")
-    answered = first.tasks()
-    first.work()
-    before, second = stored_labels(), collection.join("ann")
-    assert not set(second.tasks().values()) & set(answered.values())
-    for task, number in answered.items():
-        assert ok(second.send({"task": task, "label": lie(number)})) == {"accepted": 0, "feedback": []}
-        assert second.send({"task": task, "label": lie(number), "revision": 1}).status_code == 400
-    assert stored_labels() == before and first.next()["tasks"]
-    assert not WorkerToken.objects.filter(digest__in=[first.token, second.token]).exists()
 
 
 def test_prolifics_parameters_are_taken_from_the_address(collection):
@@ -233,7 +224,8 @@ def test_a_blocked_worker_gets_nothing_more_and_their_votes_stay(client, photos)
     url = reverse("api:participant", args=[collection.participants()["bob"]["id"]])
     ok(client.patch(url, {"blocked": True}))
     assert worker.send({"task": min(held), "label": "no"}).status_code == 403
-    assert collection.join("bob").next().items() >= {"done": True, "completion_code": ""}.items()
+    again = collection.join("robert", client=worker.browser)
+    assert again.next().items() >= {"done": True, "completion_code": ""}.items()
     assert Vote.objects.count() == 8
     ok(client.patch(url, {"blocked": False}))
     assert worker.tasks()
@@ -246,6 +238,7 @@ def test_checks_are_unmarked_and_stop_one_who_guesses_but_not_one_who_tries(clie
         pass
     assert contrary.next().items() >= {"done": True, "completion_code": "C0DE"}.items()
     while tasks := honest.next()["tasks"]:
+        factories.drain()
         assert {tuple(task) for task in tasks} == {("task", "picture", "revision")}
         honest.work()
     factories.drain()
@@ -265,7 +258,7 @@ def test_a_model_gets_no_checks_and_no_pay(client, checked):
     rows = collection.participants()
     assert rows["model"]["checks"] == 0 < min(rows["model"]["votes"], rows["person"]["checks"])
     sheet = client.get(reverse("api:participants", args=[collection.id]), {"format": "csv"}).getvalue()
-    assert [line.split(b",")[0] for line in sheet.splitlines()[1:]] == [b"person"]
+    assert [line.split(b",")[0] for line in sheet.splitlines()[1:]] == [b'"person"']
 
 
 def test_a_check_on_an_image_with_its_most_votes_is_scored_but_is_no_vote(client, project, checked):
@@ -285,8 +278,8 @@ def test_the_share_of_workers_stopped_within_sixty_checks(accuracy, choices, lea
     for _ in range(2000):
         suspicion = 0
         for _ in range(60):
-            suspicion += guessing.evidence(chance.random() < accuracy, choices)
-            if suspicion >= guessing.CLEARLY_GUESSING:
+            suspicion += guessers.evidence(chance.random() < accuracy, choices)
+            if suspicion >= guessers.CLEARLY_GUESSING:
                 stopped += 1
                 break
     assert least <= stopped / 2000 <= most
@@ -302,6 +295,7 @@ def test_practice_gives_feedback_and_is_neither_a_vote_nor_ever_a_check(client, 
     assert feedback == [{"task": task, "label": truth(number)} for task, number in practice.items()]
     assert not Vote.objects.exists() and not worker.next()["practice"]
     while tasks := worker.tasks():
+        factories.drain()
         assert not {1, *practice.values()} & set(tasks.values())
         assert ok(worker.send(*({"task": t, "label": truth(n)} for t, n in tasks.items())))["feedback"] == []
 
@@ -325,7 +319,8 @@ def test_a_flood_is_refused_without_holding_up_the_next_worker(collection, monke
 @pytest.mark.parametrize("limits", [{"budget": 17}, {"max_votes": 1}])
 def test_no_limit_is_exceeded_however_many_ask_at_once(transactional_db, client, photos, limits):
     collection = Collection(client, photos, confidence=0.9999, **limits)
-    workers = [collection.join(f"w{number // 2}") for number in range(8)]  # Each in two tabs.
+    workers = [collection.join() for _ in range(4)]
+    workers += [collection.join(client=worker.browser) for worker in workers]  # Each in two tabs.
 
     def work(worker):
         try:

@@ -1,7 +1,6 @@
 """Votes that arrive a few at a time, beside whatever else is going on."""
 
 import pytest
-from django.db import transaction
 from django.urls import reverse
 
 from aggregation import InputError
@@ -181,10 +180,12 @@ def cast(project, cat):
     source = sources.create(project)
     image, yes = images_of(project).get(key="2.jpg"), cat.choices.get(name="yes")
 
-    @transaction.atomic
     def vote(name):
         worker = Worker.ensure(project.pk, [name]).ids[name]
-        return live.record(source, cat, [live.NewVote(image.pk, worker, yes.pk, time=5.0)])
+        votes = [live.NewVote(cat.pk, image.pk, worker, yes.pk, time=5.0)]
+        live.record(source.pk, votes)
+        changes.count_soon(cat)
+        return votes
 
     vote.source = source
     return vote
@@ -194,7 +195,8 @@ def test_live_votes_can_be_taken_back_or_withdrawn(project, cat, cast):
     first, _ = cast("b"), cast("c")
     drain()
     assert len(counted(project)) == 4
-    live.take_back(cast.source, cat, first)
+    live.take_back(cast.source.pk, first)
+    changes.count_soon(cat)
     drain()
     assert ("2.jpg", "b") not in counted(project) and len(counted(project)) == 3
     job = sources.withdraw(cast.source, "Withdraw", user=None)
@@ -202,8 +204,9 @@ def test_live_votes_can_be_taken_back_or_withdrawn(project, cat, cast):
     drain()
     assert Job.objects.get(pk=job.pk).status == Status.DONE
     assert len(counted(project)) == Vote.objects.count() == 2
-    with pytest.raises(InputError, match="withdrawn"):
-        cast("d")
+    cast("too late")
+    drain()
+    assert len(counted(project)) == 2
 
 
 def test_the_sweep_resumes_a_count_that_was_cancelled(project, cat, cast):

@@ -42,6 +42,12 @@ def projects_of(user: User) -> QuerySet[Project]:
     return Project.objects.filter(members__user=user, members__role__gte=Role.VIEWER)
 
 
+def only_votes(user: User) -> bool:
+    """Whether this is an annotator's account, which starts no project. Leaving the project does not change that."""
+    roles = set(user.memberships.values_list("role", flat=True))
+    return not user.is_superuser and (roles == {Role.ANNOTATOR} if roles else user.invited_to_vote)
+
+
 def role_in(user: User, project: Project) -> Role | None:
     if user.is_superuser:
         return Role.ADMIN

@@ -91,4 +91,6 @@ def accept_as_new(secret: str, username: str, password: str) -> Member:
         raise InputError(DEAD_LINK)
     passwords.check(password, User(username=users.clean_name(username)))
     with transaction.atomic():
-        return accept(secret, users.create(username, password))
+        member = accept(secret, users.create(username, password))
+        User.objects.filter(pk=member.user_id).update(invited_to_vote=member.role == Role.ANNOTATOR)
+    return member

@@ -1,22 +1,33 @@
 from typing import Any
 
 from django import template
+from django.db.models import F, Sum
 
 from crowdweb.accounts.models import User
-from crowdweb.accounts.projects.models import Role
-from crowdweb.collecting.models import Collection, State
+from crowdweb.collecting.models import Collection, Participant, State
+from crowdweb.synsets.models import Synset
 
 register = template.Library()
 
 
 @register.inclusion_tag("collecting/_to_vote_on.html")
-def to_vote_on(user: User) -> dict[str, Any]:
-    """The open collections that are for this user's teams. For an annotator, there is nothing else to see."""
-    memberships = user.memberships.filter(project__deleted=None)
-    collections = Collection.objects.filter(
-        project__in=memberships.values("project"), members_only=True, state=State.OPEN
+def to_vote_on(user: User, only_votes: bool) -> dict[str, Any]:
+    """The collections of this user's teams that are open, each with their progress."""
+    own = Participant.objects.filter(tokens__user=user)
+    done = dict(own.values_list("collection", F("answers") + F("skips")))
+    projects = user.memberships.filter(project__deleted=None).values("project")
+    collections = Collection.objects.filter(project__in=projects, members_only=True, state=State.OPEN)
+    listed = collections.annotate(images=Sum(F("parts__images") - F("parts__set_aside"))).select_related(
+        "project"
     )
     return {
-        "collections": collections.select_related("project").order_by("-pk"),
-        "annotates": memberships.filter(role=Role.ANNOTATOR).exists(),
+        "collections": [(one, done.get(one.pk, 0)) for one in listed.order_by("-pk")],
+        "only_votes": only_votes,
     }
+
+
+@register.filter
+def bought_by_doubt(synset: Synset) -> bool:
+    """Whether doubtful images got more votes than others, which a fixed overlap does not do."""
+    asking = Collection.objects.filter(parts__synset=synset, votes_per_image=None, source__state="live")
+    return asking.filter(participants__votes__gt=0).exists()

@@ -9,7 +9,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from aggregation import InputError
 from crowdweb.accounts.projects import creating
-from crowdweb.accounts.projects.access import fetch, projects_of, user_of
+from crowdweb.accounts.projects.access import fetch, only_votes, projects_of, user_of
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.collecting.models import State
 from crowdweb.core.consistency import consistent_read
@@ -50,7 +50,8 @@ def home(request: HttpRequest) -> HttpResponse:
     projects = projects_of(user_of(request)).annotate(
         synset_count=Count("synsets__snapshot"), vote_count=Sum("synsets__snapshot__vote_count", default=0)
     )
-    return render(request, "overview/home.html", {"projects": projects.order_by("-pk"), "form": form})
+    context = {"projects": projects.order_by("-pk"), "form": form, "only_votes": only_votes(user_of(request))}
+    return render(request, "overview/home.html", context)
 
 
 @require_safe

@@ -2,28 +2,35 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from typing import cast
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Greatest
 from django.utils import timezone
 
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
+from crowdweb.core import sql
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import PENDING, Job, Queue, Status
 from crowdweb.runs.refreshing import rests
 from crowdweb.runs.refreshing.models import Backlog, Cause
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
+from crowdweb.votes.models import Vote
 
 REFRESH = "refresh"
 #: The ids of the synsets whose snapshot lacks a change that has been acknowledged.
-UNCOUNTED = Backlog.objects.filter(counted__lt=F("changes")).values("pk")
+UNCOUNTED = Backlog.objects.filter(
+    Q(counted__lt=F("changes")) | Q(Exists(Vote.objects.filter(synset=OuterRef("pk"), uncounted=True)))
+).values("pk")
 #: Live votes are counted after a pause of this many seconds or, where that is longer, this many counts' time.
 _LULL = (0.25, 0.5)
 #: With no such pause, they are counted once the oldest has waited this long, in the same units.
 _LONGEST = (1.0, 8.0)
+#: A collection's votes wait a second for every so many that the synset has, up to the second number of seconds.
+_VOTES_A_SECOND, _LONGEST_WAIT = 25, 10
 #: A refresh of more synsets than the first is bulk work. None has more than the second.
 _FEW, _MOST = 20, 100
 _RETRY_FAILED = timedelta(minutes=10)
@@ -45,6 +52,33 @@ def recount_many(
 def announce(project: Project, synset_ids: Iterable[int], *, user: User | None, cause: Cause) -> list[Job]:
     """Like `recount_many`, for a change that needs no count, or whose count the caller has published."""
     return _queue(project, lock(synset_ids), user, cause, changes=0)
+
+
+def count_soon(synset: Synset) -> None:
+    """Once votes from `live.record` are committed. While a count is waiting, as one mostly is, this only reads.
+
+    That count begins after this has looked, and so finds them.
+    """
+    if not sql.rows(
+        f"SELECT 1 FROM {Backlog._meta.db_table} b JOIN {Job._meta.db_table} j ON j.id = b.job_id "
+        "WHERE b.synset_id = %s AND j.status = %s AND NOT j.cancelled",
+        [synset.pk, Status.QUEUED.value],
+    ):
+        wait = min(synset.current.vote_count / _VOTES_A_SECOND, _LONGEST_WAIT)
+        with transaction.atomic():
+            _queue(synset.project, lock([synset.pk]), None, Cause.LIVE_VOTES, changes=0, wait=wait)
+
+
+def bring_forward(synset_ids: Iterable[int]) -> None:
+    """Somebody needs what follows from these synsets' live votes: their count waits only for its rest."""
+    soon = timezone.now() + timedelta(seconds=_LULL[0])
+    backlogs = Backlog.objects.filter(synset__in=synset_ids, job__status=Status.QUEUED)
+    for backlog in backlogs.filter(job__not_before__gt=soon).select_related("job"):
+        job = cast(Job, backlog.job)
+        start = max(soon, rests.until(job.lock, backlog.seconds))
+        if Job.objects.filter(pk=job.pk, not_before__gt=start).update(not_before=start):
+            job.not_before = start
+            queueing.send_on_commit(job)
 
 
 def uncounted(synset: Synset) -> bool:
@@ -81,7 +115,7 @@ def resume() -> None:
     """For the sweep: queue a refresh again where one was cancelled or failed."""
     failed = Q(job__status=Status.FAILED, job__cancelled=False)
     behind = (
-        Backlog.objects.filter(cause__gt=Cause.NONE)
+        Backlog.objects.filter(Q(cause__gt=Cause.NONE) | Q(pk__in=UNCOUNTED))
         .exclude(job__status__in=PENDING)
         .exclude(failed, job__finished__gt=timezone.now() - _RETRY_FAILED)
     )
@@ -91,7 +125,7 @@ def resume() -> None:
 
 
 def _queue(
-    project: Project, backlogs: list[Backlog], user: User | None, cause: Cause, changes: int
+    project: Project, backlogs: list[Backlog], user: User | None, cause: Cause, changes: int, wait: float = 0
 ) -> list[Job]:
     # A job that is still queued will see this change: it begins by waiting for the backlog's lock.
     asked = {backlog.job_id for backlog in backlogs if backlog.job_id}
@@ -111,16 +145,20 @@ def _queue(
     rest = [backlog for backlog in backlogs if backlog.job_id not in jobs]
     for start in range(0, len(rest), _MOST):
         these = rest[start : start + _MOST]
-        job = _enqueue(project, these, user, cause, Queue.BULK if len(rest) > _FEW else Queue.INTERACTIVE)
+        queue = Queue.BULK if len(rest) > _FEW else Queue.INTERACTIVE
+        job = _enqueue(project, these, user, cause, queue, wait)
         _rows(these).update(changes=F("changes") + changes, cause=Greatest("cause", cause), job=job)
         jobs[job.pk] = job
     return list(jobs.values())
 
 
-def _enqueue(project: Project, backlogs: list[Backlog], user: User | None, cause: Cause, queue: Queue) -> Job:
+def _enqueue(
+    project: Project, backlogs: list[Backlog], user: User | None, cause: Cause, queue: Queue, wait: float
+) -> Job:
     only = Synset.objects.only("name").get(pk=backlogs[0].pk) if len(backlogs) == 1 else None
     paced, cost = cause == Cause.LIVE_VOTES, sum(backlog.seconds for backlog in backlogs)
     line = f"refresh:{backlogs[0].pk}" if only or paced else ""
+    start = max(_burst_end(timezone.now(), cost), timezone.now() + timedelta(seconds=wait))
     return queueing.enqueue(
         REFRESH,
         project,
@@ -129,7 +167,7 @@ def _enqueue(project: Project, backlogs: list[Backlog], user: User | None, cause
         user=user,
         queue=queue,
         lock=line,
-        not_before=max(_burst_end(timezone.now(), cost), rests.until(line, cost)) if paced else None,
+        not_before=max(start, rests.until(line, cost)) if paced else None,
         next_url=(only or project).get_absolute_url(),
     )
 

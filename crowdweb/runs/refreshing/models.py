@@ -24,7 +24,7 @@ class Backlog(models.Model):
     """
 
     synset = models.OneToOneField(Synset, models.CASCADE, primary_key=True, related_name="backlog")
-    #: Raised in the transaction of every change that a count would see.
+    #: Raised in the transaction of every change that a count would see, but for a collection's new vote.
     changes = models.PositiveBigIntegerField(default=0)
     #: What `changes` was when the current snapshot's count began.
     counted = models.PositiveBigIntegerField(default=0)

@@ -5,7 +5,16 @@ from datetime import datetime, timedelta
 from django.db.models import Exists, F, OuterRef, Q
 from django.utils import timezone
 
-from crowdweb.collecting.models import SKIPS, Collection, CollectionSynset, Ending, State, Task
+from crowdweb.collecting.models import (
+    SKIPS,
+    Candidate,
+    Collection,
+    CollectionSynset,
+    Ending,
+    Purpose,
+    State,
+    Task,
+)
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import PENDING, Job, Queue, Status
 from crowdweb.runs import starting
@@ -30,7 +39,13 @@ def due(rested: bool) -> Q:
     runs = Run.objects.done().filter(BY_DEFAULT, synset=OuterRef("synset"))
     urgent = Q(planned=None) | Q(Exists(runs.filter(pk__gt=OuterRef("run_number"))))
     skip = Task.objects.filter(part=OuterRef("pk"), state__in=SKIPS, answered__gt=OuterRef("planned"))
-    changed = (OUTDATED | Q(Exists(skip))) & Q(planned__lt=timezone.now() - _LEAST_AGE)
+    # Votes on their way to a run will bring a plan of their own, which is soon enough while tickets last.
+    coming = Q(Exists(changes.UNCOUNTED.filter(pk=OuterRef("synset")))) | Q(
+        Exists(Run.objects.pending().filter(BY_DEFAULT, synset=OuterRef("synset")))
+    )
+    tickets = Candidate.objects.filter(part=OuterRef("pk"), purpose=Purpose.VOTE, room__gt=0)
+    changed = (OUTDATED | Q(Exists(skip))) & ~(coming & Q(Exists(tickets)))
+    changed &= Q(planned__lt=timezone.now() - _LEAST_AGE)
     return urgent | changed if rested else urgent
 
 

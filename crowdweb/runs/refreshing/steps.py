@@ -47,7 +47,7 @@ def _take_causes(context: JobContext, synset_ids: Iterable[int]) -> tuple[dict[i
         context.row.update(arguments=context.job.arguments | {"causes": list(causes.items())})
         # The least cause stays until the work is done, so that the sweep resumes it should this job fail.
         Backlog.objects.filter(pk__in=list(causes)).update(cause=Cause.LIVE_VOTES)
-    return causes, {backlog.pk for backlog in backlogs if backlog.counted < backlog.changes}
+    return causes, set(changes.UNCOUNTED.filter(pk__in=list(causes)).values_list("pk", flat=True))
 
 
 def _count(context: JobContext, synset: Synset, cause: int) -> float:

@@ -33,6 +33,8 @@ class Picture(models.Model):
     #: The uploaded bytes, where `file` had to be converted.
     original = models.FileField(max_length=200, blank=True)
     thumbnail = models.FileField(max_length=200)
+    #: A large picture as a collection's workers get it, once one has asked for it.
+    for_workers = models.FileField(max_length=200, null=True)
     width = models.PositiveIntegerField()
     height = models.PositiveIntegerField()
 

@@ -1,0 +1,245 @@
+"""Taking a worker's answers: all of a request or none, and each just once.
+
+An answer to a leased task writes only that task, its vote and its worker's row. Skips and late answers also take
+the collection's lock.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.utils import timezone
+
+from aggregation import InputError
+from aggregation.choices import fold
+from aggregation.readers.contract import quoted
+from crowdweb.collecting import briefings, claims, ending, guessers
+from crowdweb.collecting.briefings import Question
+from crowdweb.collecting.models import (
+    LEASE,
+    SKIPS,
+    Briefing,
+    Participant,
+    Purpose,
+    State,
+    Stop,
+    Task,
+    TaskState,
+)
+from crowdweb.core import sql
+from crowdweb.runs.refreshing import changes
+from crowdweb.votes import live
+
+_COUNTERS = (
+    *("leased_votes", "votes", "answers", "skips", "checks", "checks_passed", "suspicion", "stopped"),
+    *("lease_ends", "last_answer", "clocked", "seconds"),
+)
+_ANSWER = ("state", "revision", "answered", "choice", "buys_vote", "suspicion")
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A `label`, a `skip`, or neither, which takes the task's answer back."""
+
+    task: int
+    label: str | None = None
+    skip: str | None = None
+    #: Raised to change an answer. Anything else that arrives for an answered task is a repeat.
+    revision: int = 0
+    seconds: float | None = None
+    #: The version that the worker had read, if not the one that the task was leased under.
+    briefing: str = ""
+
+
+@dataclass
+class Outcome:
+    #: How many of the answers were not repeats.
+    accepted: int = 0
+    #: Task id → the expert's label, for practice.
+    feedback: dict[int, str] = field(default_factory=dict)
+    #: The tasks whose answers came too late to be votes. They count as the worker's answers all the same.
+    not_needed: list[int] = field(default_factory=list)
+
+
+def submit(participant: Participant, answers: Sequence[Answer]) -> Outcome:
+    if participant.collection.withdrawn:
+        raise InputError("This collection was withdrawn, and takes no more answers.")
+    submission = _Submission(participant)
+    if answers:
+        with transaction.atomic():
+            submission.take(answers)
+    for question in submission.to_count:
+        changes.count_soon(question.synset)
+    if submission.to_count and not participant.leased_votes:
+        ending.end_if_spent(participant.collection)
+    return submission.outcome
+
+
+class _Submission:
+    def __init__(self, participant: Participant) -> None:
+        self.participant, self.collection = participant, participant.collection
+        self.now, self.outcome = timezone.now(), Outcome()
+        self.locked = self.renews = self.worked = False
+        #: Both wait until the end, as deleting takes the last lock in the order.
+        self.new_votes: dict[int, live.NewVote] = {}
+        self.old_votes: list[live.NewVote] = []
+        self.to_count: set[Question] = set()
+
+    def take(self, answers: Sequence[Answer]) -> None:
+        participant, ids = self.participant, [answer.task for answer in answers]
+        participant.lock()
+        if participant.stopped == Stop.BLOCKED:
+            raise PermissionDenied("You can no longer answer in this collection.")
+        named = f"SELECT * FROM {Task._meta.db_table} WHERE id IN ({sql.marks(ids)})"
+        tasks = {
+            task.pk: task for task in Task.objects.raw(named, ids) if task.participant_id == participant.pk
+        }
+        questions = {
+            pk: briefings.question(self.collection, pk) for pk in {t.part_id for t in tasks.values()}
+        }
+        spent = max(min(self.now - (participant.clocked or self.now), LEASE).total_seconds(), 0)
+        changed = {}
+        for number, answer in enumerate(answers, start=1):
+            task = tasks.get(answer.task)
+            question = questions[task.part_id] if task else None
+            if not (task and question):
+                raise InputError(f"Item {number}: task {answer.task} is unknown, or is not yours.")
+            try:
+                choice = None if answer.label is None else _choice(question, task, answer)
+            except InputError as error:
+                raise InputError(f"Item {number}: {error}") from None
+            practice = task.purpose == Purpose.PRACTICE
+            if answer.revision >= task.revision and not (practice and task.answered):
+                self._apply(question, task, answer, choice, spent / len(answers))
+                changed[task.pk] = task
+                self.outcome.accepted += 1
+            if practice and task.answered:
+                self.outcome.feedback[task.pk] = question.name_of(task.expected_id)
+        if changed:
+            self._save(list(changed.values()), spent)
+
+    def _apply(
+        self, question: Question, task: Task, answer: Answer, choice: tuple[int, int] | None, seconds: float
+    ) -> None:
+        participant, first = self.participant, task.answered is None
+        task.revision = answer.revision + 1
+        self._undo(question, task)
+        if choice is None and answer.skip is None:
+            return
+        held, self.worked = task.state == TaskState.LEASED, self.worked or first
+        self.renews |= first and choice is not None
+        task.state, task.answered = answer.skip or TaskState.ANSWERED, self.now
+        if task.purpose == Purpose.PRACTICE:
+            return
+        if held:
+            participant.leased_votes -= task.buys_vote
+        if choice is None:
+            participant.skips += 1
+            if held and task.buys_vote:
+                self._lock()
+                claims.give_back([task])
+            return
+        # A vote would bring back an image that has been deleted from the synset.
+        if task.buys_vote and not (question.has(task.image_id) and (held or self._claim(task, first))):
+            task.buys_vote = False
+            self.outcome.not_needed.append(task.pk)
+        task.choice_id, version = choice
+        participant.answers += 1
+        if task.buys_vote:
+            participant.votes += 1
+            took = seconds if answer.seconds is None else answer.seconds
+            vote = self._vote(question, task)
+            self.new_votes[task.pk] = vote._replace(
+                time=self.now.timestamp(), seconds=took, instructions=version
+            )
+        if task.purpose == Purpose.CHECK and (passed := _passed(question, task, task.choice_id)) is not None:
+            task.suspicion = guessers.evidence(passed, len(question.synset.current.choices))
+            self._count_check(task, 1)
+
+    def _undo(self, question: Question, task: Task) -> None:
+        """An answered task keeps its ticket, so that the correction counts. A skipped one has given its own away."""
+        participant = self.participant
+        if task.state in SKIPS:
+            participant.skips -= 1
+            task.state = TaskState.RETURNED
+        elif task.state == TaskState.ANSWERED:
+            participant.answers -= 1
+            participant.votes -= task.buys_vote
+            participant.leased_votes += task.buys_vote
+            if task.buys_vote and self.new_votes.pop(task.pk, None) is None and task.choice_id:
+                self.old_votes.append(self._vote(question, task))
+            if task.suspicion:
+                self._count_check(task, -1)
+            task.state, task.choice_id, task.suspicion = TaskState.LEASED, None, 0
+
+    def _vote(self, question: Question, task: Task) -> live.NewVote:
+        self.to_count.add(question)
+        return live.NewVote(
+            question.synset.pk, task.image_id, self.participant.worker_id, task.choice_id or 0
+        )
+
+    def _claim(self, task: Task, first: bool) -> bool:
+        """A late answer is as good as any, if the limits have room. After the end, only a correction is."""
+        collection, participant = self.collection, self.participant
+        self._lock()
+        sql.save(
+            [participant], _COUNTERS
+        )  # The budget's sum must include what this request has claimed so far.
+        quota, task.participant = collection.votes_per_worker, participant
+        if (first and collection.state == State.DONE) or (quota and participant.answers >= quota):
+            return False
+        return claims.claim_late(collection, task)
+
+    def _count_check(self, task: Task, sign: int) -> None:
+        self.participant.checks += sign
+        self.participant.checks_passed += sign * (task.suspicion < 0)
+        self.participant.suspicion += sign * task.suspicion
+
+    def _lock(self) -> None:
+        if not self.locked:
+            self.collection.lock()
+            self.locked = True
+
+    def _save(self, tasks: list[Task], seconds: float) -> None:
+        participant = self.participant
+        sql.save(tasks, _ANSWER)
+        if not (participant.leased_votes or participant.tasks.filter(state=TaskState.LEASED).exists()):
+            participant.lease_ends = None
+        elif self.renews or not participant.lease_ends:
+            participant.lease_ends = self.now + LEASE
+        if self.renews:
+            participant.last_answer = self.now
+        participant.seconds += seconds * self.worked
+        participant.clocked = self.now
+        if participant.suspicion >= guessers.CLEARLY_GUESSING:
+            participant.stopped = Stop.GUESSING
+        sql.save([participant], _COUNTERS)
+        live.take_back(self.collection.source_id, self.old_votes)
+        live.record(self.collection.source_id, list(self.new_votes.values()))
+
+
+def _choice(question: Question, task: Task, answer: Answer) -> tuple[int, int]:
+    """The choice's id, by the names that the worker was shown, and the number of that version."""
+    label = answer.label or ""
+    for version in _versions(question, answer.briefing or task.briefing):
+        options = version.content["options"]
+        found = next((option["id"] for option in options if option["label"] == label), None)
+        if found := found or next((one["id"] for one in options if fold(one["label"]) == fold(label)), None):
+            return found, version.number
+    choices = question.synset.current.choice_names
+    names = ", ".join(map(quoted, choices[:10])) + ", …" * (len(choices) > 10)
+    raise InputError(f"{quoted(label)} is not one of the choices: {names}.")
+
+
+def _versions(question: Question, read: str) -> Iterator[Briefing]:
+    if read != question.briefing.digest:
+        yield from question.synset.briefings.filter(digest=read)
+    yield question.briefing
+    yield from question.synset.briefings.order_by("-pk")[:5]
+
+
+def _passed(question: Question, task: Task, choice: int) -> bool | None:
+    """None if either choice has been set aside since."""
+    given, expected = (question.choice_index.get(pk or 0) for pk in (choice, task.expected_id))
+    return None if given is None or expected is None else given == expected

@@ -1,0 +1,335 @@
+"""Handing a worker their next tasks from the tickets of the last plan. Nothing here waits for a run."""
+
+import random
+import secrets
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Sum
+from django.utils import timezone
+
+from crowdweb.collecting import briefings, claims, guessers
+from crowdweb.collecting.briefings import GRID, Question
+from crowdweb.collecting.models import (
+    LEASE,
+    Candidate,
+    CollectionSynset,
+    Participant,
+    Purpose,
+    State,
+    Task,
+    TaskState,
+)
+from crowdweb.core import sql
+from crowdweb.runs.refreshing import changes
+from crowdweb.synsets.models import Choice
+from crowdweb.votes.models import Exclusion, Vote, VoteSource
+
+#: How many tasks a worker holds, so that the next pictures are loaded in time. A grid holds two screens.
+BATCH = 8
+#: How many tasks of one synset a worker gets before another synset's turn.
+BLOCK = 54
+#: Until a worker has this many votes, some of each batch are images that somebody else voted on. Workers can be
+#: judged only where their votes meet.
+NEWCOMER = 100
+#: A stranger with fewer answers than the first may give the second within the third, before a run looks at them.
+_PROVEN, UNWEIGHED, _RECENT = 400, 48, timedelta(seconds=20)
+#: Added to a candidate's place with each lease, so that every image gets one before any gets two.
+ROUND = 1_000_000
+#: When tickets run out, a name that has not answered once in this time loses its tasks to somebody who wants them.
+FIRST_ANSWER = timedelta(seconds=20)
+#: How long a worker with nothing left waits for a run that might find more for them.
+_LAST_LOOK = timedelta(seconds=8)
+
+_random = random.SystemRandom()
+# The candidates that are new to a worker, as in `_new_to`. Each test is a subquery of one row, so that PostgreSQL
+# looks it up by index whatever its statistics say, and stops at the limit.
+_UNSEEN = f"""
+    FROM {Candidate._meta.db_table} c WHERE c.part_id = %s AND c.purpose = %s
+    AND (SELECT 1 FROM {Task._meta.db_table} t WHERE t.participant_id = %s AND t.part_id = c.part_id
+        AND t.image_id = c.image_id AND t.state <> '{TaskState.RETURNED}') IS NULL
+    AND (SELECT 1 FROM {Vote._meta.db_table} v WHERE v.synset_id = %s AND v.image_id = c.image_id AND v.worker_id = %s
+        AND (SELECT state FROM {VoteSource._meta.db_table} WHERE id = v.source_id) = '{VoteSource.State.LIVE}'
+        AND NOT (SELECT ignored FROM {Choice._meta.db_table} WHERE id = v.choice_id) LIMIT 1) IS NULL
+    AND NOT EXISTS (SELECT 1 FROM {Exclusion._meta.db_table} WHERE synset_id = %s AND worker_id = %s)"""
+
+
+@dataclass
+class Offer:
+    """With no tasks and not `done`, the worker should ask again soon."""
+
+    tasks: list[Task] = field(default_factory=list)
+    question: Question | None = None
+    done: bool = False
+
+
+def next_tasks(participant: Participant) -> Offer:
+    """The tasks that a worker holds, topped up once half are answered. Asking again gives the same ones."""
+    collection = participant.collection
+    if _is_over(participant):
+        return _finish(participant)
+    if collection.state == State.PAUSED:
+        return Offer()
+    with transaction.atomic():
+        participant.lock()
+        offer = Offer(_held(participant), briefings.question(collection, participant.part_id))
+        if offer.question is None and offer.tasks:  # Its synset has gone.
+            collection.lock()
+            claims.release(participant)
+            offer.tasks = []
+        if offer.question and offer.tasks:
+            practice = offer.tasks[0].purpose == Purpose.PRACTICE
+            if practice or len(offer.tasks) > _batch(offer.question) // 2:
+                return offer
+        if _top_up(participant, offer):
+            return offer
+    changes.bring_forward(collection.parts.values_list("synset", flat=True))
+    return _finish(participant) if not offer.tasks and _nothing_left(participant) else offer
+
+
+def could_vote(participant: Participant) -> bool:
+    """Whether an image that is still wanted is new to this worker."""
+    return _parts(participant).filter(Exists(_new_to(participant))).exists()
+
+
+def _is_over(participant: Participant) -> bool:
+    collection, quota = participant.collection, participant.collection.votes_per_worker
+    ended = participant.stopped or participant.superseded or collection.state == State.DONE
+    return bool(ended or (quota and participant.answers >= quota))
+
+
+def _held(participant: Participant) -> list[Task]:
+    if not participant.lease_ends:
+        return []
+    held = f"SELECT * FROM {Task._meta.db_table} WHERE participant_id = %s AND state = '{TaskState.LEASED}'"
+    return sorted(Task.objects.raw(held, [participant.pk]), key=lambda task: task.pk)
+
+
+def _batch(question: Question) -> int:
+    return 2 * GRID if question.briefing.content["grid"] else BATCH
+
+
+@transaction.atomic
+def _finish(participant: Participant) -> Offer:
+    participant.lock()
+    # Once the collection has ended, nobody else needs their tasks, and answers on their way are still taken.
+    if participant.lease_ends and participant.collection.state != State.DONE:
+        participant.collection.lock()
+        claims.release(participant)
+    if participant.finished is None:
+        participant.finished = timezone.now()
+        participant.save(update_fields=["finished"])
+    return Offer(done=True)
+
+
+def _nothing_left(participant: Participant) -> bool:
+    # In this order: a plan that is stored in between has new candidates.
+    parts = participant.collection.parts
+    if parts.filter(planned=None).exists() or could_vote(participant):
+        return False
+    totals = parts.aggregate(images=Sum("images", default=0), wanted=Sum("wanted", default=0))
+    if participant.answers + participant.skips >= totals["images"] or not _parts(participant).exists():
+        return True
+    if not totals["wanted"]:  # The collection is about to end, unless its last votes raise new doubt.
+        return False
+    last = participant.last_answer
+    if last is None or timezone.now() - last > _LAST_LOOK:
+        return True
+    return not parts.filter(Q(planned__lt=last) | Q(caught_up=False), pk=participant.part_id or 0).exists()
+
+
+def _top_up(participant: Participant, offer: Offer) -> bool:
+    """Says whether the plan had tickets for them. Only where it has none unguarded is a shared lock taken."""
+    collection = participant.collection
+    if _outruns_the_model(participant):
+        return False
+    if offer.question and participant.block_left and _lease(participant, offer, guarded=False):
+        return True
+    if not (offer.question and participant.block_left) and _next_block(participant, offer, guarded=False):
+        return True
+    collection.lock()
+    if collection.state != State.OPEN:
+        return False
+    for take_over in (False, True):
+        if take_over and (offer.tasks or not _take_over(participant)):
+            break
+        if offer.question and participant.block_left and _lease(participant, offer, guarded=True):
+            return True
+        if _next_block(participant, offer, guarded=True):
+            return True
+    return False
+
+
+def _outruns_the_model(participant: Participant) -> bool:
+    """Or a script could spend the budget between two runs."""
+    if participant.collection.members_only or not UNWEIGHED <= participant.answers < _PROVEN:
+        return False
+    since = Q(answered__gt=timezone.now() - _RECENT) & Q(answered__gt=F("part__planned"))
+    return participant.tasks.filter(since, state=TaskState.ANSWERED).count() >= UNWEIGHED
+
+
+def _take_over(participant: Participant) -> bool:
+    """Free the tasks of a few idle names, for somebody who has answered or has yet to get a task."""
+    now, others = timezone.now(), participant.collection.participants.exclude(pk=participant.pk)
+    idle = Q(lease_ends__lt=now)
+    if participant.answers or not participant.receipt:
+        idle |= Q(last_answer__lt=now - LEASE) | Q(last_answer=None, joined__lt=now - FIRST_ANSWER)
+    holders = others.filter(idle, leased_votes__gt=0).order_by("pk")
+    if found := holders.exists() and could_vote(participant):
+        claims.release_all(holders, most=3)
+    return found
+
+
+def _next_block(participant: Participant, offer: Offer, guarded: bool) -> bool:
+    """Go on with the synset that has waited longest, once all that they hold of another is answered."""
+    parts = _parts(participant).filter(Exists(_new_to(participant).filter(room__gt=0)))
+    following = parts.alias(just_had=Q(pk=participant.part_id or 0)).order_by("just_had", "served")
+    part = following.values_list("pk", flat=True).first()
+    if part is None or (offer.tasks and part != participant.part_id):
+        return False
+    if part != participant.part_id:
+        served = CollectionSynset.objects.filter(pk=part)
+        transaction.on_commit(lambda: served.update(served=timezone.now()))
+    participant.part_id, participant.block_left = part, BLOCK
+    offer.question = briefings.question(participant.collection, part)
+    if offer.question and participant.collection.practice and not offer.tasks:
+        practice = _unseen(participant, offer.question, Purpose.PRACTICE, participant.collection.practice)
+        if _hand_out(
+            participant, offer, [(image, Purpose.PRACTICE, label, False) for image, label in practice]
+        ):
+            return True
+    return _lease(participant, offer, guarded)
+
+
+def _lease(participant: Participant, offer: Offer, guarded: bool) -> bool:
+    """With `guarded`, the caller holds the collection's lock, and the limits are counted here."""
+    collection, question, held = participant.collection, offer.question, len(offer.tasks)
+    if question is None:
+        return False
+    count = min(_batch(question) - held, participant.block_left)
+    if collection.votes_per_worker:
+        count = min(count, collection.votes_per_worker - participant.answers - held)
+    if guarded:
+        claims.lock_synset(question.synset.pk)
+        if collection.budget is not None:
+            count = min(count, collection.budget - collection.claimed())
+    if count <= 0:
+        return False
+    rate = guessers.check_rate(participant.suspicion)
+    checks = _checks(participant, question, sum(_random.random() < rate for _ in range(count - 1)))
+    count -= len(checks)
+    free = "" if guarded else "AND NOT c.guarded"
+    images: list[int] = []
+    if participant.votes < NEWCOMER and count > 2:
+        # Where the budget is short, most of it must go to the images most in doubt.
+        images = _take(
+            participant, question, Purpose.VOTE, 1 if guarded else count // 2, f"{free} AND c.voted"
+        )
+    others = f"{free} AND c.image_id NOT IN ({', '.join(map(str, [0, *images]))})"
+    images += _take(participant, question, Purpose.VOTE, count - len(images), others)
+    checks = dict(list(checks.items())[: len(images)])
+    among = f"{free} AND c.image_id IN ({', '.join(map(str, checks))})"
+    votes = {*images, *(_take(participant, question, Purpose.CHECK, len(checks), among) if checks else ())}
+    if guarded:
+        claimed = claims.on_images(collection, question.part, list(votes))
+        votes = {image for image in votes if claimed.total(image) < collection.max_votes}
+    tasks: list[Any] = [(image, Purpose.VOTE, None, True) for image in images if image in votes]
+    tasks += [(image, Purpose.CHECK, label, image in votes) for image, label in checks.items()]
+    _random.shuffle(tasks)  # Their numbers must not tell which are checks.
+    participant.block_left -= len(tasks)
+    return _hand_out(participant, offer, tasks)
+
+
+def _take(
+    participant: Participant, question: Question, purpose: Purpose, count: int, condition: str
+) -> list[int]:
+    """Take a ticket of each of the first candidates that nobody else is taking just now. Gives their images."""
+    taken = sql.rows(
+        f"WITH chosen AS MATERIALIZED (SELECT c.id {_UNSEEN} AND c.room > 0 {condition} "
+        f"ORDER BY c.place LIMIT %s {sql.for_update(skip_locked=True)}) "
+        f"UPDATE {Candidate._meta.db_table} SET room = room - 1, voted = TRUE, "
+        f"place = (place + {ROUND}) %% {1000 * ROUND} WHERE id IN (SELECT id FROM chosen) RETURNING image_id",
+        [*_whose(participant, question, purpose), count],
+    )
+    return [image for (image,) in taken]
+
+
+def _unseen(
+    participant: Participant, question: Question, purpose: Purpose, count: int
+) -> list[tuple[int, int]]:
+    """Expert-labelled images, each with its label."""
+    first = f"SELECT c.image_id, c.expected_id {_UNSEEN} ORDER BY c.place LIMIT %s"
+    return sql.rows(first, [*_whose(participant, question, purpose), count])
+
+
+def _whose(participant: Participant, question: Question, purpose: Purpose) -> list[Any]:
+    return [question.part.pk, purpose.value, participant.pk, *2 * (question.synset.pk, participant.worker_id)]
+
+
+def _checks(participant: Participant, question: Question, count: int) -> dict[int, int]:
+    """Image → label. Every label is as likely as any other, or always giving the common answer would pass."""
+    by_label: dict[int, list[int]] = {}
+    for image, label in _unseen(participant, question, Purpose.CHECK, 40) if count else ():
+        by_label.setdefault(label, []).append(image)
+    drawn: dict[int, int] = {}
+    while len(drawn) < count and (left := [label for label in by_label if by_label[label]]):
+        label = _random.choice(left)
+        drawn[by_label[label].pop(0)] = label
+    return {} if drawn and participant.worker.is_model else drawn
+
+
+def _hand_out(
+    participant: Participant, offer: Offer, tasks: list[tuple[int, Purpose, int | None, bool]]
+) -> bool:
+    """Each task is an image, its purpose, the expert's label, and whether its answer will be a vote."""
+    if not (tasks and offer.question):
+        return False
+    shared = participant.pk, offer.question.part.pk, offer.question.briefing.digest
+    row = f"(%s, %s, %s, %s, %s, %s, %s, '{TaskState.LEASED}', 0, 0)"
+    offer.tasks += Task.objects.raw(
+        f"INSERT INTO {Task._meta.db_table} (participant_id, part_id, briefing, image_id, purpose, expected_id, "
+        f"buys_vote, state, revision, suspicion) VALUES {', '.join([row] * len(tasks))} "
+        # A task that was returned unanswered is leased again under its old number.
+        "ON CONFLICT (participant_id, part_id, image_id) DO UPDATE SET state = excluded.state, "
+        "briefing = excluded.briefing, purpose = excluded.purpose, expected_id = excluded.expected_id, "
+        "buys_vote = excluded.buys_vote RETURNING *",
+        [value for image, purpose, *rest in tasks for value in (*shared, image, purpose.value, *rest)],
+    )
+    offer.tasks.sort(key=lambda task: task.pk)
+    if not participant.lease_ends:
+        participant.clocked = timezone.now()
+        participant.lease_ends = participant.clocked + LEASE
+    participant.leased_votes += sum(buys_vote for *_, buys_vote in tasks)
+    participant.finished, participant.receipt = (
+        None,
+        participant.receipt or f"R{secrets.token_hex(5).upper()}",
+    )
+    sql.save(
+        [participant], ["leased_votes", "lease_ends", "clocked", "finished", "receipt", "part", "block_left"]
+    )
+    return True
+
+
+def _parts(participant: Participant) -> QuerySet[CollectionSynset]:
+    """Those in which this worker's votes would count."""
+    excluded = Exclusion.objects.filter(synset=OuterRef("synset"), worker=participant.worker_id)
+    parts = CollectionSynset.objects.filter(
+        collection=participant.collection_id, synset__snapshot__isnull=False
+    )
+    return parts.exclude(Exists(excluded))
+
+
+def _new_to(participant: Participant) -> QuerySet[Candidate]:
+    """The outer part's wanted images that a worker has neither met here nor voted on anywhere."""
+    met = Task.objects.filter(participant=participant, part=OuterRef("part"), image=OuterRef("image"))
+    voted = Vote.objects.filter(
+        synset=OuterRef(OuterRef("synset")),
+        image=OuterRef("image"),
+        worker=participant.worker_id,
+        source__state=VoteSource.State.LIVE,
+        choice__ignored=False,
+    )
+    wanted = Candidate.objects.filter(part=OuterRef("pk"), purpose=Purpose.VOTE)
+    return wanted.filter(~Exists(met.exclude(state=TaskState.RETURNED)), ~Exists(voted))
