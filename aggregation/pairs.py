@@ -14,6 +14,13 @@ MOST_WORKERS = 500
 _CELLS = 2**22
 
 
+def overall(votes: Votes, ordered: bool = False, tallies: Tallies | None = None) -> dict[str, Any]:
+    """The figures of all workers together, as JSON data."""
+    found = (tallies or Tallies(votes.image, votes.choice, len(votes.choices))).figures(ordered)
+    workers = np.count_nonzero(np.bincount(votes.worker[votes.sizes[votes.image] > 1]))
+    return asdict(found) | {"ordered": ordered, "workers": int(workers)}
+
+
 def report(votes: Votes, ordered: bool = False, most_workers: int = MOST_WORKERS) -> dict[str, Any]:
     """All the figures of agreement, as JSON data. With `ordered`, the choices are a scale in their order."""
     tallies = Tallies(votes.image, votes.choice, len(votes.choices))
@@ -21,9 +28,7 @@ def report(votes: Votes, ordered: bool = False, most_workers: int = MOST_WORKERS
     cast = tallies.counts.sum(axis=0).astype(int).tolist()
     compared = busiest(votes, most_workers)
     return {
-        **asdict(tallies.figures(ordered)),
-        "ordered": ordered,
-        "workers": len(np.unique(votes.worker[votes.sizes[votes.image] > 1])),
+        **overall(votes, ordered, tallies),
         "choices": [
             {"choice": name, "votes": cast[i], "agreement": specific[i], "kappa": kappa[i]}
             for i, name in enumerate(votes.choices)

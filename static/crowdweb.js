@@ -23,6 +23,7 @@ addEventListener("keydown", (event) => {
   const control = document.querySelector(`[data-key="${CSS.escape(event.key.toLowerCase())}"]`);
   if (!control || control.closest("[hidden]")) return;
   event.preventDefault();
+  if (event.repeat && control.form?.method === "post") return; // A key that is held would answer unseen images.
   control.matches("input") ? control.focus() : control.click();
 });
 

@@ -22,7 +22,7 @@ TERMS = {
     ),
     "stale": "Votes, expert labels or features have changed since the run that gave the labels.",
     "cell": "One box of a table that sets two labellings side by side: the images with that pair of labels.",
-    "agreement": "The share of votes that side with their image's majority.",
+    "agreement": "The share of votes that side with their image's majority. Papers quote pairwise agreement instead.",
     "alpha": "Agreement beyond luck. It is 1 when all workers agree, and 0 when they agree only by chance.",
     "at stake": (
         "The labels on which auto and majority vote differ: overturned majorities, and ties that auto does not "

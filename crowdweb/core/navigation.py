@@ -40,7 +40,7 @@ PROJECT = {
     ],
 }
 SYNSET = {
-    "Overview": [Page("Overview", "synset", ("synset-settings", "choices"))],
+    "Overview": [Page("Overview", "synset", ("synset-settings", "choices", "split-choice"))],
     "Images": [
         Page("Gallery", "images", ("image", "add-images", "remove-images")),
         Page("Map", "map"),
@@ -55,6 +55,7 @@ SYNSET = {
     "Review": [
         Page("Disagreements", "disagreements", ("run",)),
         Page("Doubts", "queue"),
+        Page("Meeting", "meeting"),
         Page("Disputes", "disputes", count=lambda synset: judging.disputes(synset).count()),
         Page("Duplicates", "duplicates"),
         Page("Unlike others", "outliers", needs_likeness=True),

@@ -39,9 +39,9 @@ class Pager:
     next: str
 
     @classmethod
-    def of(cls, request: HttpRequest, total: int, size: int = 48) -> Self:
-        """The page that `?page=` numbers."""
-        page = Paginator(range(total), size).get_page(whole_number(request, "page") or 1)
+    def of(cls, request: HttpRequest, total: int, size: int = 48, holding: int = 0) -> Self:
+        """The page that `?page=` numbers, or else the one that has the item `holding`."""
+        page = Paginator(range(total), size).get_page(whole_number(request, "page") or holding // size + 1)
         previous = _link(request, {"page": page.number - 1}) if page.has_previous() else ""
         following = _link(request, {"page": page.number + 1}) if page.has_next() else ""
         return cls(page.end_index() - len(page), page.end_index(), total, size, previous, following)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from django.db.models import Count
 
-from aggregation import __version__
+from aggregation import __version__, pairs
 from aggregation.votes import Ints
 from crowdweb.accounts.projects.models import Project
 from crowdweb.experts.audits import comparing, reports
@@ -19,11 +19,13 @@ from crowdweb.imports.models import State, Upload
 from crowdweb.releases import frozen
 from crowdweb.releases.models import Part, Release
 from crowdweb.releases.reading import in_turn
+from crowdweb.review.raters import figures
 from crowdweb.runs.labels import SOURCES, FinalLabels
 from crowdweb.synsets.models import Arrays, Choice, Synset, Worker
 from crowdweb.synsets.models.arrays import Table
 from crowdweb.votes.models import VoteSource
 
+_SMALL_VOTES = 20_000
 _COUNTS = (
     "votes",
     "pictures",
@@ -52,6 +54,7 @@ def of_synset(final: FinalLabels, rows: Table) -> dict[str, Any]:
         "votes": snapshot.vote_count,
         "workers": snapshot.worker_count,
         "alpha": snapshot.alpha,
+        "agreement": _agreement(final, rows),
         "choice_ids": [choice["id"] for choice in snapshot.choices],
         "labels": [
             {"label": name, "images": count}
@@ -62,6 +65,17 @@ def of_synset(final: FinalLabels, rows: Table) -> dict[str, Any]:
         **{flag: int(rows[flag].sum()) for flag in ("tie", "ambiguous", "disputed")},
         **{f"by_{source}": int((rows["source"] == i).sum()) for i, source in enumerate(SOURCES)},
     }
+
+
+def _agreement(final: FinalLabels, rows: Table) -> dict[str, Any]:
+    """The figures for a paper, and how many of the images with differing votes an expert `settled`."""
+    synset, votes = final.synset, figures.of_people(final.synset, final.snapshot)
+    found = pairs.overall(votes, synset.ordered)
+    by_expert = rows["image"][rows["source"] == SOURCES.index("expert")]
+    if len(by_expert) and found["split"]:
+        split = figures.split_rows(votes.image, votes.choice)
+        return found | {"settled": int(np.isin(final.snapshot.image_rows(by_expert), split).sum())}
+    return found | {"settled": 0}
 
 
 def alpha_summary(alphas: Iterable[float | None]) -> dict[str, Any]:
@@ -99,6 +113,7 @@ class Totals:
         self.methods: Counter[str] = Counter()
         self.workers: set[int] = set()
         self.alphas: list[float | None] = []
+        self.agreements: list[dict[str, Any]] = []
         #: The ids of the parts' images, and each synset that has no label and so no part.
         self.images: list[Ints] = []
         self.unlabelled: list[tuple[str, Ints]] = []
@@ -121,7 +136,8 @@ class Totals:
         audits = defaultdict(list)
         for report in reports.of(Audit.objects.whole().filter(synset__in=synsets)):
             audits[report.audit.synset_id].append(report.summary())
-        Arrays.prefetch([final.snapshot.arrays for final in finals], ["workers"])
+        small = [final.snapshot.arrays for final in finals if final.snapshot.vote_count < _SMALL_VOTES]
+        Arrays.prefetch(small, ["workers", "worker_keys", "votes", "image_index"])
 
         for final, part, stored in zip(finals, parts, arrays, strict=True):
             self.images += [stored[name]["image"].copy() for name in ("labels", "unlabelled")]
@@ -150,6 +166,7 @@ class Totals:
         recipe = {name: card[name] for name in ("method", "parameters", "library_version")}
         self.methods[json.dumps(recipe, sort_keys=True)] += 1
         self.alphas.append(card["alpha"])
+        self.agreements += [card["agreement"]] * bool(card["agreement"]["images"])
 
     def card(self, project: Project) -> dict[str, Any]:
         uploads = Upload.objects.filter(source__project=project, source__state=State.DONE)
@@ -171,6 +188,17 @@ class Totals:
             "models": sorted(key for pk, key in models.values_list("pk", "key") if pk in self.workers),
             "unlabelled_synsets": [{"name": name, "images": len(ids)} for name, ids in self.unlabelled],
             **alpha_summary(self.alphas),
+            # Synsets ask different questions, so only a lone one's figures are the release's.
+            "agreement": self.agreements[0] if len(self.agreements) == 1 else None,
+            "medians": {
+                name: float(np.median(values))
+                for name in ("pairwise", "fleiss")
+                if (
+                    values := [
+                        one[name]["value"] for one in self.agreements if one[name]["value"] is not None
+                    ]
+                )
+            },
             "methods": [json.loads(recipe) | {"synsets": n} for recipe, n in self.methods.most_common()],
             "sources": [
                 {"file": name, "kind": kind, "sha256": sha256, "imported": created.date().isoformat()}

@@ -12,6 +12,7 @@ from crowdweb.experts.audits import reports
 from crowdweb.releases import cards
 from crowdweb.releases.models import Release
 from crowdweb.releases.reading import parts_in_turn
+from crowdweb.review.raters import figures
 from crowdweb.runs.models import Run
 
 
@@ -23,13 +24,8 @@ def paragraph(release: Release, audit: reports.Report | None) -> str:
     ]
     if models := card.get("models"):
         are = "is a model" if len(models) == 1 else "are models"
-        sentences.append(f"{len(models):,} of them {are}, which the figure of agreement leaves out.")
-    if crowd["alpha"] is None:
-        sentences.append("Krippendorff's alpha is undefined, as no two votes could disagree.")
-    else:
-        low, high = crowd["alpha_range"]
-        spread = f" (median over synsets; range {low:.2f} to {high:.2f})" if release.synset_count > 1 else ""
-        sentences.append(f"The votes' agreement is Krippendorff's alpha = {crowd['alpha']:.2f}{spread}.")
+        sentences.append(f"{len(models):,} of them {are}, which the figures of agreement leave out.")
+    sentences += agreement_sentences(release)
     sentences.append(f"Votes were aggregated with {_methods(card['methods'])}, and {_experts(counts)}.")
     for kind, words in {
         "features": "features of the pictures",
@@ -53,6 +49,29 @@ def paragraph(release: Release, audit: reports.Report | None) -> str:
     if audit.unseen:
         sentences.append(f"The judges could not see {counted(audit.unseen, 'other sampled image')}.")
     return " ".join(sentences)
+
+
+def agreement_sentences(release: Release) -> list[str]:
+    crowd = _crowd(release)
+    if found := crowd.get("agreement"):
+        sentences = [figures.sentence(found)]
+        if found["settled"]:
+            sentences.append(
+                f"The votes differed on {counted(found['split'], 'image')}, of which an expert label settled "
+                f"{found['settled']:,}; the figures are those of the votes alone."
+            )
+        return sentences
+    if crowd["alpha"] is None:
+        return ["Krippendorff's alpha is undefined, as no two votes could disagree."]
+    low, high = crowd["alpha_range"]
+    spread = f" (median over synsets; range {low:.2f} to {high:.2f})" if release.synset_count > 1 else ""
+    sentences = [f"The votes' agreement is Krippendorff's alpha = {crowd['alpha']:.2f}{spread}."]
+    if "fleiss" in (medians := crowd.get("medians", {})):
+        pairwise, kappa = percent(medians["pairwise"], 1), medians["fleiss"]
+        sentences.append(
+            f"The median pairwise agreement is {pairwise}, and the median Fleiss' kappa {kappa:.2f}."
+        )
+    return sentences
 
 
 def _using(release: Release, kind: str) -> int:

@@ -19,7 +19,7 @@ from crowdweb.releases import batches, cards, comparing, deleting, freezing
 from crowdweb.releases.finding import finished_run, part_of, release_named
 from crowdweb.releases.forms import BatchForm, ReleaseForm
 from crowdweb.releases.models import KINDS, Comparison, Release
-from crowdweb.releases.paragraph import paragraph
+from crowdweb.releases.paragraph import agreement_sentences, paragraph
 from crowdweb.releases.reading import synsets_of
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_labels
 from crowdweb.runs.refreshing import revisions
@@ -128,6 +128,7 @@ def release(request: HttpRequest, pk: int) -> HttpResponse:
         "parts": [(part, cards.shown_audit(part)) for part in shown],
         "measured": measured,
         "paragraph": paragraph(release, measured),
+        "agreement": agreement_sentences(release),
         "audits": reports.of(release.audits.whole().order_by("-pk")[:_AUDITS_SHOWN]),
         "audit_form": SizeForm(initial={"sample_size": min(sampling.DEFAULT_SIZE, release.label_count)}),
         "superseded": cards.superseded_audits(release),

@@ -23,6 +23,7 @@ class Uncounted(models.TextChoices):
     REJECTED = "rejected", "The assignment was rejected"
     EXCLUDED = "excluded", "The worker is excluded"
     IGNORED = "ignored", "This answer is ignored"
+    SPLIT = "split", "This choice has since been split"
     REPEAT = "repeat", "The worker voted again later"
 
 
@@ -122,7 +123,7 @@ def _reasons(synset: Synset, votes: Sequence[Vote]) -> list[Uncounted | None]:
         elif vote.worker_id in excluded:
             reasons[vote] = Uncounted.EXCLUDED
         elif vote.choice_id not in offered:
-            reasons[vote] = Uncounted.IGNORED
+            reasons[vote] = Uncounted.SPLIT if vote.choice.split else Uncounted.IGNORED
     eligible = [vote for vote in votes if reasons[vote] is None]
     eligible.sort(key=lambda vote: (-np.inf if vote.time is None else vote.time, vote.slot, vote.pk))
     latest = {vote.worker_id: vote for vote in eligible}

@@ -1,6 +1,8 @@
 from django.urls import path
 
 from crowdweb.review import api
+from crowdweb.review.raters import api as raters_api
+from crowdweb.review.raters import views as raters
 from crowdweb.review.views import images, results, runs
 
 pages = [
@@ -18,8 +20,11 @@ pages = [
     path("synsets/<int:pk>/review/history/", images.history, name="history"),
     path("synsets/<int:pk>/review/judge/", images.judge, name="judge"),
     path("synsets/<int:pk>/review/undo/", images.undo, name="undo"),
+    path("synsets/<int:pk>/agreement/", raters.agreement, name="agreement"),
+    path("synsets/<int:pk>/meeting/", raters.meet, name="meeting"),
 ]
 routes = [
+    path("synsets/<int:pk>/agreement/", raters_api.Agreement.as_view(), name="agreement"),
     path("synsets/<int:pk>/final-run/", api.FinalRun.as_view(), name="final-run"),
     path("runs/<int:pk>/cell/", api.CellImages.as_view(), name="run-cell"),
     path("runs/<int:pk>/ties/", api.Ties.as_view(), name="run-ties"),

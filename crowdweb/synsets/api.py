@@ -43,8 +43,8 @@ class SynsetSerializer(serializers.ModelSerializer):
     agreement = serializers.FloatField(
         source="snapshot.agreement",
         read_only=True,
-        help_text="The share of votes that side with their majority. A collection buys votes where labels "
-        "are in doubt, which lowers this and `alpha`.",
+        help_text="The share of votes that side with their majority. Papers quote the figures of "
+        "`agreement/`. A collection that buys votes where labels are in doubt lowers them all.",
     )
     alpha = serializers.FloatField(
         source="snapshot.alpha",
@@ -59,7 +59,7 @@ class SynsetSerializer(serializers.ModelSerializer):
     class Meta:
         model = Synset
         fields = [
-            *("id", "project", "name", "wnid", "definition", "choices"),
+            *("id", "project", "name", "wnid", "definition", "choices", "ordered"),
             *("images", "unvoted", "workers", "votes", "agreement", "alpha", "alpha_reason", "revision"),
         ]
         read_only_fields = ["project", "revision"]
@@ -94,7 +94,7 @@ class SynsetDetail(APIView):
 
     @extend_schema(request=SynsetSerializer, responses=SynsetSerializer)
     def patch(self, request: Request, pk: int) -> Response:
-        """Change the name, WordNet id or definition."""
+        """Change the name, WordNet id or definition, or say that the choices are `ordered`, as grades are."""
         synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
         Synset.objects.filter(pk=pk).update(**valid(SynsetSerializer, request.data, partial=True))
         synset.refresh_from_db()

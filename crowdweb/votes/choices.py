@@ -19,7 +19,7 @@ from crowdweb.votes import ledger
 
 KIND = "choices"
 DEFINITION_SIZE, EDITS_AT_ONCE = 2000, 20_000
-_COLUMNS = ("name", "definition", "position", "merged_into_id", "ignored", "declared")
+_COLUMNS = ("name", "definition", "position", "merged_into_id", "ignored", "split", "declared")
 
 
 class Edit(TypedDict):
@@ -31,6 +31,8 @@ class Edit(TypedDict):
     ignored: NotRequired[bool]
     #: Take back a choice that no vote or label has used.
     removed: NotRequired[bool]
+    #: It is ignored because other choices take its place.
+    split: NotRequired[bool]
 
 
 def listed(synset: Synset) -> list[Choice]:
@@ -106,6 +108,7 @@ def save(synset: Synset, edits: Sequence[Edit]) -> None:
             raise InputError(f"The choice {quoted(choice.name)} is listed twice.")
         choice.name, choice.definition = edit["name"], edit.get("definition", choice.definition)
         choice.ignored = edit.get("ignored", choice.ignored)
+        choice.split = choice.ignored and edit.get("split", choice.split)
         target = edit.get("merged_into", choice.merged_into_id)
         choice.merged_into_id = None if target == choice.pk else target
         choice.declared |= edit["id"] is None
@@ -159,7 +162,7 @@ def _check(synset: Synset, choices: list[Choice]) -> None:
     counted = {choice.pk: choice for choice in choices if not _is_aside(choice)}
     merged = [choice.pk for choice in choices if not choice.ignored and choice.merged_into_id in counted]
     voted = synset.snapshot is not None and synset.snapshot.vote_count > 0
-    if voted and not _has_votes(synset, [*counted, *merged]):
+    if voted and not any(choice.split for choice in choices) and not _has_votes(synset, [*counted, *merged]):
         raise InputError("No vote would count. Keep at least one choice that has votes.")
     if not counted:
         raise InputError("Keep at least one choice.")

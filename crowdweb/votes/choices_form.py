@@ -41,12 +41,17 @@ class ChoicesForm(forms.Form):
         help_text="One on each line. A definition may follow a colon.",
     )
 
+    ordered = forms.BooleanField(
+        label="They are a scale in this order, as grades or stars are", required=False
+    )
+
     def __init__(
         self,
         listed: list[Choice],
         page: list[Choice],
         votes: Mapping[int, int],
         data: QueryDict | None = None,
+        ordered: bool = False,
     ) -> None:
         """`page` are the choices to show, unless `data` was sent for others. `votes` are by choice id."""
         self.listed = {choice.pk: choice for choice in listed}
@@ -56,7 +61,11 @@ class ChoicesForm(forms.Form):
         seen = _unsigned(data.get("seen", "")) if data is not None else {}
         self.page = page if data is None else [self.listed[pk] for pk in seen if pk in self.listed]
         shown = signing.dumps({choice.pk: self.now[choice.pk] for choice in self.page}, compress=True)
-        super().__init__(None if data is None else self._rebased(data, seen, shown), initial={"seen": shown})
+        super().__init__(
+            None if data is None else self._rebased(data, seen, shown),
+            initial={"seen": shown, "ordered": ordered},
+        )
+        self.fields["ordered"].show_hidden_initial = True
         for choice in self.page:
             fields: dict[str, forms.Field] = {
                 "place": forms.FloatField(),
@@ -75,7 +84,10 @@ class ChoicesForm(forms.Form):
 
     def _rebased(self, data: QueryDict, seen: dict[int, dict[str, str]], shown: str) -> dict[str, str]:
         """The user's changes on top of the choices as they are now, which is also what a refused form shows."""
-        rebased = {"seen": shown, "added": data.get("added", "")}
+        rebased = {
+            "seen": shown,
+            **{name: data.get(name, "") for name in ("added", "ordered", "initial-ordered")},
+        }
         for pk, old in seen.items():
             sent = {part: data.get(f"{part}-{pk}", old[part]).strip() for part in _PARTS}
             mine = {part: value for part, value in sent.items() if value != old[part]}

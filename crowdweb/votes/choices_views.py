@@ -40,7 +40,11 @@ def edit_choices(request: HttpRequest, pk: int) -> HttpResponse:
             if form.is_valid():
                 if edits := form.edits():
                     choices.edit(synset, edits, user=user_of(request))
-                messages.success(request, "The choices are saved." if edits else "Nothing was changed.")
+                if reordered := "ordered" in form.changed_data:
+                    Synset.objects.filter(pk=pk).update(ordered=form.cleaned_data["ordered"])
+                messages.success(
+                    request, "The choices are saved." if edits or reordered else "Nothing was changed."
+                )
                 return redirect(request.get_full_path())
         except InputError as error:
             form.add_error(None, str(error))
@@ -53,7 +57,7 @@ def _context(request: HttpRequest, synset: Synset, data: QueryDict | None) -> di
     pager = Pager.of(request, len(found), _PAGE)
     counts = {choice["id"]: choice for choice in synset.current.choices}
     votes = {pk: choice["votes"] for pk, choice in counts.items()}
-    form = ChoicesForm(listed, found[pager.start : pager.stop], votes, data)
+    form = ChoicesForm(listed, found[pager.start : pager.stop], votes, data, synset.ordered)
     return {
         "form": form,
         "rows": [row | {"counts": counts.get(row["choice"].pk)} for row in form.rows()],
@@ -73,6 +77,9 @@ class ChoiceSerializer(serializers.Serializer):
         allow_null=True, required=False, help_text="The id of the choice that its votes count as."
     )
     ignored = serializers.BooleanField(required=False)
+    split = serializers.BooleanField(
+        read_only=True, help_text="It is ignored because it was split into others."
+    )
     removed = serializers.BooleanField(
         required=False, write_only=True, help_text="Takes back a choice that no vote or label has used."
     )
@@ -90,6 +97,7 @@ class Choices(APIView):
                 "definition": choice.definition,
                 "merged_into": choice.merged_into_id,
                 "ignored": choice.ignored,
+                **({"split": True} if choice.split else {}),
             }
             for choice in choices.listed(synset)
         ]

@@ -41,7 +41,7 @@ def test_an_admin_walks_a_synsets_six_tabs(api, web, admin, project, request, vo
         ("Images", ["Gallery", "Map", "Features"]),
         ("Votes", ["Collect", "Workers", "Agreement"]),
         ("Label", []),
-        ("Review", ["Disagreements", "Doubts", "Disputes", "Duplicates", "Runs", "History"]),
+        ("Review", ["Disagreements", "Doubts", "Meeting", "Disputes", "Duplicates", "Runs", "History"]),
         ("Export", ["Error rate", "Labels", "Training set"]),
     ]
     assert walk(web(admin), project.get_absolute_url()) == {

@@ -149,15 +149,6 @@ def test_many_choices_come_by_their_final_labels_a_page_at_a_time(api, web, admi
     assert [(c["name"], c["final"]) for c in choices[:3]] == [("c900", 2), ("c7", 1), ("c0", 0)]
 
 
-def test_agreement_shows_the_most_evenly_split_images_first(web, viewer, project):
-    votes = {"calm": "yyy", "lopsided": "yyyn", "torn": "yn", "torn by many": "yynn", "close": "nny"}
-    rows = [(image, f"w{w}", vote) for image, given in votes.items() for w, vote in enumerate(given)]
-    synset = factories.import_rows(project, rows)
-    tiles = web(viewer).get(f"/synsets/{synset.pk}/agreement/").context["tiles"]
-    assert [image.key for image, _ in tiles] == ["torn by many", "torn", "close", "lopsided"]
-    assert tiles[-1][1] == [("y", 3), ("n", 1)]
-
-
 def step(client, owner):
     """The heading of the next step, and its one button."""
     page = client.get(owner.get_absolute_url()).text

@@ -7,7 +7,7 @@ from django.core.files.storage import default_storage
 from django.urls import reverse
 
 from aggregation import InputError
-from aggregation.agreement import agreement
+from aggregation.pairs import report
 from crowdweb.core.jobs import runner
 from crowdweb.imports import undoing, uploads
 from crowdweb.releases import comparing, freezing
@@ -111,9 +111,22 @@ def test_each_sentence_of_the_paragraph_is_true_of_its_run(
     votes = crowd.votes
     counts = np.zeros((len(votes.images), 2), dtype=int)
     np.add.at(counts, (votes.image, votes.choice), 1)
+    split = counts.min(axis=1) > 0
+    settled = sum(split[votes.images.index(key)] for key in ["img001", "img002"][: 1 + stale])
+
+    def shown(name, form):
+        value, low, high = (format(number, form) for number in report(votes)[name].values())
+        return f"{value} (95% CI {low} to {high})"
+
     assert released(api(expert), project, name="v1", allow_stale=True)["paragraph"].split(". ") == [
         f"{project} (release v1) has 121 labels in 1 synset, from {counts.sum():,} votes by 12 workers",
-        f"The votes' agreement is Krippendorff's alpha = {agreement(counts).alpha:.2f}",
+        f"On the 120 images with two or more votes, by 12 raters, pairwise agreement was {shown('pairwise', '.1%')}, "
+        f"Krippendorff's alpha {shown('alpha', '.2f')} and Fleiss' kappa {shown('fleiss', '.2f')}",
+        *[
+            f"The votes differed on {split.sum()} images, of which an expert label settled {settled}; "
+            "the figures are those of the votes alone"
+        ]
+        * bool(settled),
         f"Votes were aggregated with the method “{method}”{named} of Crowdweb {run.library_version}, "
         f"and an expert gave {2 + stale} labels",
         *["In 1 synset, the votes, features or expert labels changed after the method had run"] * stale,

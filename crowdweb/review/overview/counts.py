@@ -80,18 +80,3 @@ def _of_run(run: Run, snapshot: Snapshot) -> Ints:
     label = np.full(snapshot.image_count, UNLABELLED)
     label[now["row"][here]] = given[then["row"][there]]
     return label
-
-
-def most_split(snapshot: Snapshot, count: int) -> list[int]:
-    """The rows of the images whose leading choice has the least share of the votes. None is unanimous."""
-    key = f"most-split:{snapshot.digest}:{count}"
-    return cache.get_or_set(key, lambda: _most_split(snapshot, count), _KEEP_SECONDS) or []
-
-
-def _most_split(snapshot: Snapshot, count: int) -> list[int]:
-    (leading, total), step = np.zeros((2, snapshot.image_count)), chunk_size(len(snapshot.choices))
-    for start in range(0, snapshot.image_count, step):
-        votes = snapshot.arrays.read("images", start, start + step)["counts"]
-        leading[start : start + step], total[start : start + step] = votes.max(axis=1), votes.sum(axis=1)
-    split = np.flatnonzero(leading < total)
-    return split[np.lexsort((-total[split], leading[split] / total[split]))[:count]].tolist()

@@ -9,7 +9,6 @@ pages = [
     path("projects/<int:pk>/next/", views.next_synset, name="next-synset"),
     path("projects/<int:pk>/run-stale/", views.run_stale, name="run-stale"),
     path("synsets/<int:pk>/", views.synset, name="synset"),
-    path("synsets/<int:pk>/agreement/", views.agreement, name="agreement"),
     path("synsets/<int:pk>/refresh/", views.refresh, name="refresh"),
     path("projects/<int:pk>/delete/", views.delete_project, name="project-delete"),
     path("projects/<int:pk>/synsets/new/", synset_views.new, name="new-synset"),

@@ -27,7 +27,7 @@ from crowdweb.synsets.editing import deleting
 from crowdweb.synsets.models import Image, Synset
 
 _STATES = listing.STATES | {listing.NO_VOTES: "No votes yet"}
-_EXAMPLES, _SPLIT = 7, 14
+_EXAMPLES = 7
 #: With more choices than this, a table takes the place of a card with examples for each.
 _CARDS = 12
 
@@ -168,21 +168,6 @@ def _examples(final: FinalLabels) -> list[list[Image]]:
     labels = final.take(rows[rows >= 0])
     images = final.synset.images_by_id(labels.ids.tolist())
     return [[images[pk] for pk in labels.ids[labels.label == i][:_EXAMPLES].tolist()] for i in indices]
-
-
-@require_safe
-@consistent_read
-def agreement(request: HttpRequest, pk: int) -> HttpResponse:
-    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-    snapshot = synset.current
-    split = snapshot.arrays.take("images", counts.most_split(snapshot, _SPLIT))
-    images = synset.images_by_id(split["id"].tolist())
-    tiles = [
-        (images[pk], [(snapshot.choices[c]["name"], votes[c]) for c in (-votes).argsort()[:3] if votes[c]])
-        for pk, votes in zip(split["id"].tolist(), split["counts"].astype(int), strict=True)
-    ]
-    context = {"synset": synset, "snapshot": snapshot, "tiles": tiles}
-    return render(request, "overview/agreement.html", context)
 
 
 @require_POST
