@@ -25,7 +25,7 @@ FILE_COMMANDS = {
     "reproduce": "Redraw both papers' figures and tables.",
 }
 SERVER_COMMANDS = {
-    "demo": "Serve two demo projects with simulated votes.",
+    "demo": "Serve demo projects with simulated votes.",
     "serve": "Start the server and its Celery worker.",
     "add_user": "Create an account, or an API token for one.",
     "import_votes": "Import vote files into a project.",

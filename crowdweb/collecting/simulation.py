@@ -9,7 +9,7 @@ from crowdweb.collecting.models import Collection
 
 def run_workers(
     collection: Collection,
-    truth: Mapping[str, str],
+    truth: Mapping[str, str] | Sequence[Mapping[str, str]],
     accuracies: Sequence[float],
     run_jobs: Callable[[], None],
     *,
@@ -18,14 +18,15 @@ def run_workers(
 ) -> int:
     """One worker for each accuracy, taking turns until none gets a task or about `votes` are in. Gives how many.
 
-    `truth` maps image keys to labels. `run_jobs` is called after each round, and returns once the queued jobs
-    have run. Nobody is left holding tasks.
+    `truth` maps image keys to labels, for all or for each worker. `run_jobs` is called after each round, and
+    returns once the queued jobs have run. Nobody is left holding tasks.
     """
     chance, given, idle_rounds = random.Random(seed), 0, 0
     secrets = [joining.join(collection, f"simulated-{n + 1}", consent=True) for n in range(len(accuracies))]
+    beliefs = [truth] * len(secrets) if isinstance(truth, Mapping) else truth
     while idle_rounds < 2:
         before = given
-        for secret, accuracy in zip(secrets, accuracies, strict=True):
+        for secret, accuracy, belief in zip(secrets, accuracies, beliefs, strict=True):
             token = joining.token_of(secret)
             if token is None or (votes is not None and given >= votes):
                 continue
@@ -35,7 +36,7 @@ def run_workers(
             synset, batch = offer.question.synset, []
             images = synset.images_by_id(task.image_id for task in offer.tasks)
             for task in offer.tasks:
-                label = truth[images[task.image_id].key]
+                label = belief[images[task.image_id].key]
                 if chance.random() >= accuracy:
                     label = chance.choice([name for name in synset.current.choice_names if name != label])
                 seconds = chance.lognormvariate(0.7, 0.4)

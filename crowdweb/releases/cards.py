@@ -12,6 +12,7 @@ from django.db.models import Count
 from aggregation import __version__, pairs
 from aggregation.votes import Ints
 from crowdweb.accounts.projects.models import Project
+from crowdweb.collecting.briefings import instructions_of
 from crowdweb.experts.audits import comparing, reports
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.models import Verdict
@@ -200,6 +201,10 @@ class Totals:
                 )
             },
             "methods": [json.loads(recipe) | {"synsets": n} for recipe, n in self.methods.most_common()],
+            "instructions": [
+                version | {"created": version["created"].date().isoformat()}
+                for version in instructions_of(project)
+            ],
             "sources": [
                 {"file": name, "kind": kind, "sha256": sha256, "imported": created.date().isoformat()}
                 for name, kind, sha256, created in sources

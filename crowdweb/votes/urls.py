@@ -1,10 +1,18 @@
 from django.urls import path
 
-from crowdweb.votes import api, choices_views
+from crowdweb.votes import api, choices_split, choices_views
 
-pages = [path("synsets/<int:pk>/choices/", choices_views.edit_choices, name="choices")]
+pages = [
+    path("synsets/<int:pk>/choices/", choices_views.edit_choices, name="choices"),
+    path("synsets/<int:pk>/choices/<int:choice_id>/split/", choices_split.page, name="split-choice"),
+]
 #: A project's votes share their route with the feed, which `imports` adds to `api.ProjectVotes`.
 routes = [
     path("synsets/<int:pk>/votes/", api.SynsetVotes.as_view(), name="synset-votes"),
     path("synsets/<int:pk>/choices/", choices_views.Choices.as_view(), name="choices"),
+    path(
+        "synsets/<int:pk>/choices/<int:choice_id>/split/",
+        choices_split.SplitChoice.as_view(),
+        name="split-choice",
+    ),
 ]

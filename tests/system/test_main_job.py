@@ -101,7 +101,11 @@ def test_the_demo_shows_the_whole_loop(site):
 
     api, story = site.client(), demo.stories()[0]
     synsets = {synset["name"]: synset for synset in api.all("synsets/")}
-    assert len(synsets) == 4
+    assert len(synsets) == 5
+    agreed = api.get(f"synsets/{synsets['glasses']['id']}/agreement/")
+    assert (agreed["votes"], agreed["ordered"], len(agreed["pairs"])) == (180, True, 3) and agreed[
+        "split"
+    ] > 10
     mouse = synsets[story.name]
     picture = api.all(f"synsets/{mouse['id']}/key-images/")[0]["url"]
     assert api.request("GET", picture).headers["Content-Type"] == "image/jpeg"

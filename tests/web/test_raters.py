@@ -5,6 +5,7 @@ from django.urls import reverse
 
 from aggregation import read_votes
 from aggregation.pairs import report
+from crowdweb.synsets.models import Synset
 from tests import factories
 from tests.factories import images_of, to_csv
 from tests.releasing import freeze, overrule, walk
@@ -130,3 +131,46 @@ def test_with_many_choices_those_that_got_a_vote_have_the_keys(project, web, exp
     page = web(expert).get(reverse("meeting", args=[synset.pk]))
     assert [(one.key, one.label) for one in page.context["voted_for"]] == [("1", "c0"), ("2", "c1")]
     assert len(web(expert).get(reverse("agreement", args=[synset.pk])).context["confused"]) == 20
+
+
+def split(client, synset, name, *parts):
+    url = reverse("api:split-choice", args=[synset.pk, synset.choices.get(name=name).pk])
+    answer = client.post(url, [{"name": part} for part in parts])
+    factories.drain()
+    return answer
+
+
+def test_a_split_sets_votes_aside_and_never_changes_their_meaning(project, api, web, admin):
+    rows = [("1", "ann", "dog"), ("1", "bob", "puppy"), ("2", "ann", "cat"), ("3", "ann", "fox")]
+    synset, client = factories.import_rows(project, rows), api(admin)
+    ids = dict(synset.choices.values_list("name", "pk"))
+    url = reverse("api:choices", args=[synset.pk])
+    edits = [{"id": ids[name], "name": name} for name in ("cat", "dog", "fox")]
+    client.put(url, [*edits, {"id": ids["puppy"], "name": "puppy", "merged_into": ids["dog"]}])
+    factories.drain()
+    overrule(synset, admin, {"1": "dog"})
+    for parts in (["wolf"], ["wolf", "Wolf"], []):
+        assert "at least two" in split(client, synset, "dog", *parts).json()["detail"]
+    done = split(client, synset, "dog", "dog", "wolf", "fox").json()
+    assert (done["images"], done["collections"]) == (1, [])
+    synset = Synset.objects.get()
+    assert synset.current.choice_names == ["cat", "dog", "wolf", "fox"]
+    assert {key: label for key, (label, _) in labels(client, synset).items()} == {"2": "cat", "3": "fox"}
+    aside = [row["name"] for row in walk(client, url) if row.get("split")]
+    assert aside == ["dog (before the split)", "puppy"]
+    page = web(admin).get(reverse("image", args=[synset.pk, images_of(project).get(key="1").pk]))
+    assert page.text.count("This choice has since been split") == 2
+    assert "split already" in split(client, synset, aside[0], "a", "b").json()["detail"]
+
+    factories.import_rows(project, [("1", "ann", "dog"), ("1", "bob", "wolf")])
+    assert [one["votes"] for one in Synset.objects.get().current.choices] == [1, 1, 1, 1]
+
+
+def test_the_only_choice_with_votes_can_be_split_and_put_back(project, api, admin):
+    synset, client = factories.import_rows(project, [("1", "ann", "vehicle")]), api(admin)
+    assert split(client, synset, "vehicle", "car", "truck").status_code == 202
+    assert (Synset.objects.get().current.vote_count, Synset.objects.get().current.image_count) == (0, 1)
+    old = {"id": synset.choices.get(split=True).pk, "name": "vehicle", "ignored": False}
+    client.put(reverse("api:choices", args=[synset.pk]), [old])
+    factories.drain()
+    assert Synset.objects.get().current.vote_count == 1 and not synset.choices.filter(split=True).exists()

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from crowdweb.core.templatetags.pages import counted
@@ -11,7 +11,7 @@ from crowdweb.releases.datasets.entries import MANY_CLASSES
 from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.paragraph import paragraph
 
-_SYNSETS_NAMED = 10
+_SYNSETS_NAMED, _VERSIONS_QUOTED = 10, 20
 _MARKUP = re.compile(r"[\\`*_\[\]<>|#&~]")
 _NOT_YAML = re.compile(r"[<\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _LOADING = """\
@@ -94,6 +94,7 @@ def markdown(dataset: Dataset, folders: list[str], metadata: str) -> str:
         "## Labels",
         _text(quality(dataset)),
         f"The SHA-256 of the release's CSV is `{release.csv_sha256}`.",
+        *_instructions(release.card.get("instructions", [])),
         "## Classes and splits",
         _text(how_split(dataset)),
         counts["unvoted"]
@@ -120,6 +121,20 @@ def markdown(dataset: Dataset, folders: list[str], metadata: str) -> str:
         and f"The images' own metadata is there too, as text: {_text(', '.join(dataset.fields))}.",
     ]
     return "\n\n".join(str(block) for block in blocks if block) + "\n"
+
+
+def _instructions(versions: list[dict[str, Any]]) -> Iterator[str]:
+    """What workers were told, in each version under which somebody voted."""
+    if versions:
+        yield "## Instructions"
+    for told in versions[:_VERSIONS_QUOTED]:
+        choices = "; ".join(
+            one["name"] + f" ({one['definition']})" * bool(one["definition"]) for one in told["choices"]
+        )
+        yield f"{_text(told['synset'])}, version {told['version']} ({counted(told['votes'], 'vote')}):"
+        yield "> " + _text(f"{told['definition']} {told['text']} Choices: {choices}.")
+    if more := len(versions[_VERSIONS_QUOTED:]):
+        yield f"The release's data card has {more:,} more."
 
 
 def _config(dataset: Dataset) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from crowdweb.experts.labelling import rounds
 from crowdweb.experts.models import Mark, Source
 from crowdweb.imports import adding
 from crowdweb.review.overview import counts, listing
+from crowdweb.review.raters import meeting
 from crowdweb.runs import outcomes, starting
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.runs.refreshing import on_demand
@@ -125,6 +126,7 @@ def synset(request: HttpRequest, pk: int) -> HttpResponse:
         "reviewed": synset.expert_labels.filter(source=Source.REVIEW).exists(),
         "measured": final.run and measured.wrong_labels(final.run),
         "collecting": synset.collection_parts.filter(collection__state=State.OPEN).exists(),
+        "study": meeting.study(synset),
         "latest": runs.last(),
         "pending": runs.pending().first(),
     }

@@ -3,6 +3,7 @@
 import uuid
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from django.db import transaction
@@ -10,6 +11,7 @@ from django.db import transaction
 from aggregation import InputError
 from aggregation.votes import Bools, Ints
 from crowdweb.accounts.models import User
+from crowdweb.collecting.models import State
 from crowdweb.experts import experts
 from crowdweb.experts.models import Mark, Source
 from crowdweb.review import judging
@@ -54,6 +56,15 @@ def are_open(synset: Synset, image_ids: Ints) -> Bools:
 
 def open_count(synset: Synset) -> int:
     return int(are_open(synset, split_images(synset)).sum())
+
+
+def study(synset: Synset) -> dict[str, Any]:
+    """For a first page, if raters get a fixed overlap: their `collection` while it is open, and then what is `open`."""
+    parts = synset.collection_parts.filter(collection__votes_per_image__gt=1).select_related("collection")
+    collections = [part.collection for part in parts if not part.collection.withdrawn]
+    if under_way := next((one for one in collections if one.state == State.OPEN), None):
+        return {"collection": under_way}
+    return {"open": open_count(synset)} if collections else {}
 
 
 def who_said(synset: Synset, image_id: int) -> list[tuple[str, list[Worker]]]:

@@ -58,15 +58,15 @@ def fill(project: Project, admin: User) -> None:
         instructions="Pick the thing that each picture shows.",
         budget=3 * _PICTURES,
     )
-    _run_jobs(project)
-    simulation.run_workers(collection, truth, _ACCURACIES, lambda: _run_jobs(project), votes=_VOTES)
+    run_jobs(project)
+    simulation.run_workers(collection, truth, _ACCURACIES, lambda: run_jobs(project), votes=_VOTES)
 
     release = freezing.start(project, "first", "Simulated votes, and simulated judgements.", user=admin)
-    _run_jobs(project)
+    run_jobs(project)
     release.refresh_from_db()
     _judge(release, truth, admin)
     building.start(recipes.describe(release), user=admin)
-    _run_jobs(project)
+    run_jobs(project)
 
 
 def _add_pictures(synset: Synset, admin: User) -> dict[str, str]:
@@ -83,9 +83,9 @@ def _add_pictures(synset: Synset, admin: User) -> dict[str, str]:
     np.savez(features, image=list(truth), features=vectors)
     project = synset.project
     adding.add_pictures(synset, ContentFile(archive.getvalue(), "drawn-pictures.zip"), user=admin)
-    _run_jobs(project)
+    run_jobs(project)
     uploading.start(project, ContentFile(features.getvalue(), "outlines.npz"), Kind.FEATURES, user=admin)
-    _run_jobs(project)
+    run_jobs(project)
     return truth
 
 
@@ -99,7 +99,7 @@ def _judge(release: Release, truth: Mapping[str, str], admin: User) -> None:
         )
 
 
-def _run_jobs(project: Project) -> None:
+def run_jobs(project: Project) -> None:
     """The server has no Celery worker yet, unless it shares Redis with others."""
     while pending := list(
         project.jobs.filter(status__in=PENDING).order_by("pk").values_list("pk", flat=True)

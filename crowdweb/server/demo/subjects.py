@@ -132,3 +132,9 @@ def fish(c: Canvas) -> None:
     c.oval(scales, 26, 32, 88, 72)
     c.dot("white", 72, 47, 5)
     c.dot(INK, 73, 47, 2.5)
+
+
+def glass(c: Canvas, level: float) -> None:
+    c.box(INK, 28, 12, 72, 90, radius=4)
+    c.box("#f4f8fb", 30, 10, 70, 87, radius=2)
+    c.box(c.colour(0.5, 0.75), 30, 86 - 73 * level, 70, 87, radius=2)
