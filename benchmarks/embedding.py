@@ -3,18 +3,17 @@
     python -m benchmarks.embedding [--photos 24] [--crowd FOLDER]...
 
 The photos are made-up JPEGs of 12 megapixels. Each way is timed three times, in turn, with the model loaded.
-A `--crowd` has votes.csv, truth.csv, images.zip and features.npz. `--enlarge` first blows its pictures up to 3
-megapixels, so that they are decoded at reduced size.
+A `--crowd` has votes.csv, truth.csv, choices.csv, images.zip, siglip2.npz and features.npz.
 """
 
 import argparse
 import csv
-import io
 import tempfile
 import time
-import zipfile
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -26,7 +25,7 @@ from transformers import AutoImageProcessor, AutoModel
 from aggregation import aggregate, embed, read_votes
 from aggregation.evidence import read_features
 from aggregation.pixels import encoder
-from aggregation.pixels.weights import DEFAULT_MODEL, locate
+from aggregation.pixels.weights import DEFAULT_MODEL, locate, parts
 from benchmarks import tables
 
 
@@ -42,21 +41,26 @@ def write_photos(folder: Path, count: int) -> list[Path]:
 
 
 def speed(count: int) -> None:
-    ours, model_folder = encoder.load(DEFAULT_MODEL), locate(DEFAULT_MODEL)
-    processor = AutoImageProcessor.from_pretrained(model_folder)
-    model = AutoModel.from_pretrained(model_folder).to(ours.device)
+    ours, folders = encoder.load(DEFAULT_MODEL), list(map(locate, parts(DEFAULT_MODEL)))
+    processors = [AutoImageProcessor.from_pretrained(folder) for folder in folders]
+    wholes = (AutoModel.from_pretrained(folder) for folder in folders)
+    networks = [getattr(whole, "vision_model", whole).to(ours.device) for whole in wholes]
 
-    def plain(paths: list[Path], batch: int) -> None:
+    def plain(paths: list[Path], batch: int, models: int = len(folders)) -> None:
         for start in range(0, len(paths), batch):
             pictures = [Image.open(path).convert("RGB") for path in paths[start : start + batch]]
-            with torch.inference_mode():
-                model(**processor(images=pictures, return_tensors="pt").to(ours.device)).pooler_output.cpu()
+            for processor, network in zip(processors[:models], networks, strict=False):
+                with torch.inference_mode():
+                    network(
+                        **processor(images=pictures, return_tensors="pt").to(ours.device)
+                    ).pooler_output.cpu()
 
     with tempfile.TemporaryDirectory() as folder:
         paths = write_photos(Path(folder), count)
         ways: dict[str, Callable[[], object]] = {
             "Plain loop": partial(plain, paths, 1),
             "Plain loop, 8 at a time": partial(plain, paths, 8),
+            "Plain loop, SigLIP 2 alone": partial(plain, paths, 1, 1),
             "`embed`": partial(embed, folder),
         }
         plain(paths[:1], 1)
@@ -75,26 +79,20 @@ def speed(count: int) -> None:
         tables.row(name, f"{median(own):.1f}", f"{min(own):.1f} to {max(own):.1f}", f"{ratio:.2f}×")
 
 
-def accuracy(crowd: Path, enlarge: bool) -> None:
-    with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(crowd / "images.zip") as archive:
-        for name in (name for name in archive.namelist() if enlarge and not name.endswith("/")):
-            picture = Image.open(io.BytesIO(archive.read(name))).convert("RGB")
-            picture.resize((2000, 1500), Image.Resampling.BICUBIC).save(
-                Path(folder, f"{Path(name).stem}.jpg"), quality=95
-            )
-        ours = {
-            Path(key).stem: row for key, row in embed(folder if enlarge else crowd / "images.zip").items()
-        }
-    ready, votes = read_features(crowd / "features.npz"), read_votes(crowd / "votes.csv")
-    with (crowd / "truth.csv").open() as file:
+def accuracy(folder: Path) -> None:
+    """With the names alone, and with all the votes."""
+    ours, files = embed(folder / "images.zip"), [folder / "siglip2.npz", folder / "features.npz"]
+    ready, votes = [read_features(file) for file in files], read_votes(folder / "votes.csv")
+    by_key = {Path(key).stem: row for key, row in ours.items()}
+    made = replace(ready[0], values=np.array([by_key[key] for key in ready[0].keys]), model=ours.model)
+    with (folder / "truth.csv").open() as file:
         truth = dict(list(csv.reader(file))[1:])
     scores = []
-    for features in (ready, ours):
-        labels = aggregate(votes, features=features).labels
+    for given, features in product((None, votes), (ready, made)):
+        labels = aggregate(given, features=features, choices=folder / "choices.csv").labels
         scores.append(float(np.mean([labels[key] == label for key, label in truth.items()])))
-    pairs = torch.tensor(np.array([ours[key] for key in ready.keys])), torch.tensor(ready.values).float()
-    cosine = f"{torch.cosine_similarity(*pairs).min():.4f}"
-    tables.row(crowd.name, len(ours), cosine, *scores, tables.points(scores[1] - scores[0]))
+    pairs = torch.tensor(made.values[:, : ready[0].values.shape[1]]), torch.tensor(ready[0].values).float()
+    tables.row(folder.name, len(ours), f"{torch.cosine_similarity(*pairs).mean():.4f}", *scores)
 
 
 def main() -> None:
@@ -103,16 +101,14 @@ def main() -> None:
     )
     parser.add_argument("--photos", type=int, default=24)
     parser.add_argument("--crowd", type=Path, action="append", default=[])
-    parser.add_argument("--enlarge", action="store_true")
     args = parser.parse_args()
     if args.photos:
         speed(args.photos)
     if args.crowd:
-        tables.head(
-            "Accuracy of `auto`", "Set", "Images", "Least cosine", "Ready features", "`embed`", "Points"
-        )
+        columns = "Names, ready", "Names, `embed`", "Votes, ready", "Votes, `embed`"
+        tables.head("Accuracy of `auto`", "Set", "Images", "SigLIP's mean cosine", *columns)
     for crowd in args.crowd:
-        accuracy(crowd, args.enlarge)
+        accuracy(crowd)
 
 
 if __name__ == "__main__":

@@ -145,7 +145,7 @@ WHITENOISE_USE_FINDERS = True
 DATA_UPLOAD_MAX_MEMORY_SIZE = 32 * 1024**2
 MAX_IMAGE_PIXELS = env.number("CROWDWEB_MAX_IMAGE_PIXELS", 100_000_000)
 #: Makes features from pictures: a name on Hugging Face, or a folder.
-FEATURES_MODEL = env.text("CROWDWEB_MODEL", "facebook/dinov2-small")
+FEATURES_MODEL = env.text("CROWDWEB_MODEL", "google/siglip2-base-patch16-224+facebook/dinov2-small")
 
 # Jobs
 

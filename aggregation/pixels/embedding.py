@@ -34,7 +34,8 @@ def embed(pictures: File | Iterable[File], model: File | None = None) -> dict[st
     """Each picture's features, for `aggregate(features=...)`. It needs the `pixels` extra.
 
     `pictures` is a folder or a ZIP, whose keys are the paths within it, or a list of files, whose keys are the
-    paths as given. `model` is a name on the Hugging Face hub or a folder; by default facebook/dinov2-small.
+    paths as given. `model` is a name on the Hugging Face hub or a folder, or several joined by "+"; by
+    default SigLIP 2 and DINOv2.
     Pictures that cannot be read are left out, and listed in a warning.
     """
     features, skipped = embed_all(pictures, os.fspath(model or weights.DEFAULT_MODEL))

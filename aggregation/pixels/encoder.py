@@ -37,9 +37,9 @@ def load(model: str) -> "Encoder":
 
 @lru_cache(maxsize=1)
 def _load(model: str, identity: str) -> "Encoder":
-    folder = weights.locate(model)
+    folders = list(map(weights.locate, weights.parts(model)))
     with refusing(f"The model {model} cannot be used on pictures"):
-        return Encoder(folder)
+        return Encoder(folders)
 
 
 @contextmanager
@@ -54,29 +54,29 @@ def refusing(problem: str) -> Iterator[None]:
 
 
 class Encoder:
-    def __init__(self, folder: Path) -> None:
+    """One model, or several side by side, which share the decoding."""
+
+    def __init__(self, folders: list[Path]) -> None:
         import torch
 
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
         self.precision = _fastest_precision(self.device)
         self.batch_size = _CUDA_BATCH if self.device == "cuda" else _CPU_BATCH
-        with quiet():
-            whole, self._pools = read_model(folder)
-            self._processor, self.size = _read_processor(folder)
-        self._model = getattr(whole, "vision_model", whole).to(self.device)
-        self._has_class_token = any("cls_token" in name for name, _ in self._model.named_parameters())
-        self.width = self._infer([self._processor(Image.new("RGB", self.size))]).shape[1]
+        in_integers = self.device == "cpu" and self.precision == torch.float32
+        self._networks = [_Network(folder, self.device, in_integers) for folder in folders]
+        self.size = max(network.size for network in self._networks)
+        self.width = self._infer([self._tensors(Image.new("RGB", self.size))]).shape[1]
 
     def encode(self, pictures: Iterable[Read], max_pixels: int) -> Iterator[Vector | InputError]:
         """Each picture's features or else its fault, in order. Threads decode ahead while the model works."""
 
-        def pixels(read: Read) -> Tensors | InputError:
+        def pixels(read: Read) -> list[Tensors] | InputError:
             try:
                 with decoding.opened(read(), max_pixels) as picture:
                     squeezed = picture.upright(self.size)
             except InputError as error:
                 return error
-            return self._processor(squeezed)
+            return self._tensors(squeezed)
 
         cores = os.cpu_count() or 1
         pool = ThreadPoolExecutor(min(cores, 16) if self.device == "cuda" else min(-(-cores // 4), 4))
@@ -92,18 +92,44 @@ class Encoder:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _infer(self, pictures: list[Tensors]) -> Vector:
+    def _tensors(self, picture: Image.Image) -> list[Tensors]:
+        return [one.processor(picture.resize(one.size, Image.Resampling.BICUBIC)) for one in self._networks]
+
+    def _infer(self, pictures: list[list[Tensors]]) -> Vector:
         import torch
 
         lower = self.precision != torch.float32
         with torch.inference_mode(), torch.autocast(self.device, self.precision if lower else None, lower):
-            inputs = {
-                name: torch.cat([one[name] for one in pictures]).to(self.device) for name in pictures[0]
-            }
-            features = self._summary(self._model(**inputs)).flatten(1).float().cpu().numpy().copy()
+            parts = [network.run([one[n] for one in pictures]) for n, network in enumerate(self._networks)]
+            features = torch.cat(parts, dim=1).cpu().numpy()
         if not np.isfinite(features).all():
             raise InputError("The model gives features that are not numbers. Its weights may be damaged.")
         return features
+
+
+class _Network:
+    """The part of a model that sees pictures. With `in_integers` it runs in int8, where that gains."""
+
+    def __init__(self, folder: Path, device: str, in_integers: bool) -> None:
+        from aggregation.pixels import int8
+
+        with quiet():
+            whole, self._pools = read_model(folder)
+            self.processor, self.size = _read_processor(folder)
+        self._model, self._device = getattr(whole, "vision_model", whole).to(device), device
+        self._has_class_token = any("cls_token" in name for name, _ in self._model.named_parameters())
+        self._in_integers = in_integers and int8.suits(self._model)
+        if self._in_integers:
+            int8.convert(self._model)
+
+    def run(self, pictures: list[Tensors]) -> Any:
+        import torch
+
+        found = []
+        for batch in [[one] for one in pictures] if self._in_integers else [pictures]:
+            inputs = {name: torch.cat([one[name] for one in batch]).to(self._device) for name in batch[0]}
+            found.append(self._summary(self._model(**inputs)).flatten(1).float())
+        return torch.cat(found)
 
     def _summary(self, output: Any) -> Any:
         """The model's own summary of each picture, or else its class token, or else the mean over the picture."""

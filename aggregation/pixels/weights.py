@@ -13,7 +13,8 @@ from typing import Any
 
 from aggregation.errors import InputError
 
-DEFAULT_MODEL = "facebook/dinov2-small"
+#: SigLIP 2 reads the choices' names. DINOv2 is better at what looks alike, and costs little beside it.
+DEFAULT_MODEL = "google/siglip2-base-patch16-224+facebook/dinov2-small"
 #: Its features have always been stored under its bare name.
 _FIRST_MODEL = "facebook/dinov2-small"
 INSTALL = "A model of pictures needs PyTorch and Transformers. In the checkout, run: pip install '.[pixels]'"
@@ -30,7 +31,7 @@ _HUB_NAME = re.compile(r"[\w.-]+/[\w.-]+")
 
 def parts(model: str) -> list[str]:
     """Models joined by "+" are run side by side, and their features follow each other in one row."""
-    return [model] if _is_folder(model) else model.split("+")
+    return [model] if _is_folder(model) else [part.strip() for part in model.split("+")]
 
 
 def _is_folder(model: str) -> bool:
@@ -62,7 +63,9 @@ def is_installed() -> bool:
 def identity(model: str) -> str:
     """What a model's features are kept under. A folder's content may change, so its name alone won't do."""
     folder = Path(model).expanduser()
-    if not folder.is_dir():
+    if len(several := parts(model)) > 1 and any(map(_is_folder, several)):
+        return "+".join(map(identity, several)).replace("/", "--")
+    if not _is_folder(model):
         return model if model == _FIRST_MODEL else f"{model}@{_PIXELS_VERSION}"
     files = sorted(file for pattern in (*_SETTINGS, *_WEIGHTS) for file in folder.glob(pattern))
     content = str(_PIXELS_VERSION) + "".join(_sha256(file, file.stat().st_mtime_ns) for file in files)

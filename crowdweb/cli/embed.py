@@ -13,7 +13,7 @@ from aggregation import InputError
 from aggregation.evidence import Vectors, names, read_features, write_features
 from aggregation.pixels.decoding import MAX_PIXELS
 from aggregation.pixels.embedding import Embedded, embed_all
-from aggregation.pixels.weights import DEFAULT_MODEL, identity
+from aggregation.pixels.weights import DEFAULT_MODEL, identity, parts
 from crowdweb import environment
 from crowdweb.cli import options
 
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model",
         metavar="NAME",
-        help=f"a name on the Hugging Face hub, or a folder (default: CROWDWEB_MODEL, or {DEFAULT_MODEL})",
+        help=f"a name on the Hugging Face hub, or a folder; + joins two (default: CROWDWEB_MODEL, or {DEFAULT_MODEL})",
     )
 
 
@@ -35,9 +35,8 @@ def run(args: argparse.Namespace) -> None:
     model = args.model or _default_model()
     features = _embedded(args.pictures, model).features
     with options.output(args.out) as stream:
-        write_features(
-            stream.buffer, features, identity(model) if Path(model).expanduser().is_dir() else model
-        )
+        is_local = any(Path(part).expanduser().is_dir() for part in parts(model))
+        write_features(stream.buffer, features, identity(model) if is_local else model)
     options.warn(f"Wrote the features of {len(features):,} pictures to {args.out}.")
 
 

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 from transformers import AutoModel
 
 from aggregation import embed
-from aggregation.pixels.weights import DEFAULT_MODEL
+from aggregation.pixels.weights import DEFAULT_MODEL, parts
 from tests.readers.commands import crowdweb
 
 
@@ -28,10 +28,14 @@ def shape(number):
 def test_features_are_those_of_a_plain_call_at_full_size(tmp_path):
     (tmp_path / "1.jpg").write_bytes(shape(1))
     square = Image.open(tmp_path / "1.jpg").resize((224, 224), Image.Resampling.BICUBIC)
-    values = (np.asarray(square) / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    expected = AutoModel.from_pretrained(DEFAULT_MODEL)(torch.tensor(values).permute(2, 0, 1)[None].float())
-    ours = torch.tensor(embed(tmp_path)["1.jpg"])
-    assert ours.shape == (384,) and torch.cosine_similarity(ours, expected.last_hidden_state[0, 0], 0) > 0.98
+    ours, values = embed(tmp_path)["1.jpg"], np.asarray(square) / 255
+    siglip, dinov2 = (AutoModel.from_pretrained(model) for model in parts(DEFAULT_MODEL))
+    for network, colours, own in (
+        (siglip.vision_model, 2 * values - 1, ours[:768]),
+        (dinov2, (values - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225], ours[768:]),
+    ):
+        expected = network(torch.tensor(colours).permute(2, 0, 1)[None].float()).pooler_output[0]
+        assert torch.cosine_similarity(torch.tensor(own), expected, 0) > 0.98
 
 
 def test_photos_label_the_images_that_have_no_vote(tmp_path, monkeypatch):
@@ -46,3 +50,5 @@ def test_photos_label_the_images_that_have_no_vote(tmp_path, monkeypatch):
     rows = crowdweb("aggregate", tmp_path / "votes.csv", "--photos", tmp_path / "photos").rows
     unvoted = {row["image"]: row["label"] for row in rows if row["votes"] == "0"}
     assert unvoted == {f"{number}.jpg": truth[number] for number in range(20, 24)}
+    rows = crowdweb("aggregate", "--choices", "disc,triangle", "--photos", tmp_path / "photos").rows
+    assert all(row["label"] == truth[int(row["image"][:-4])] for row in rows) and len(rows) == len(truth)

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from aggregation import InputError
-from aggregation.evidence import read_features
+from aggregation.evidence import names, read_features
 from aggregation.pixels import embed, encoder, weights
 from aggregation.pixels.embedding import embed_all
 from tests.pixels import tiny
@@ -42,6 +42,35 @@ def test_features_are_the_class_token_of_the_whole_picture(folder, model, tmp_pa
             expected = network(values[None].float()).last_hidden_state[0, 0].detach().numpy()
             np.testing.assert_allclose(features[key], expected, atol=0.15)
     assert np.abs(features["cats/0.png"] - features["cats/1.png"]).max() > 0.3
+
+
+def test_two_models_stand_side_by_side(folder, model, text_model):
+    one, other, both = (embed(folder, name) for name in (text_model, model, f"{text_model}+{model}"))
+    for key in FILES:
+        np.testing.assert_allclose(both[key], np.concatenate([one[key], other[key]]), atol=0.05)
+    assert weights.identity(both.model) not in (weights.identity(model), weights.identity(text_model))
+    with_one, with_both = (
+        names.scores(np.array(list(rows.values())), rows.model, ["red", "blue"]) for rows in (one, both)
+    )
+    np.testing.assert_allclose(with_both, with_one, atol=0.5)
+
+
+def test_integers_give_nearly_the_same():
+    import torch
+    from transformers import SiglipVisionConfig, SiglipVisionModel
+
+    from aggregation.pixels import int8
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 512, "intermediate_size": 64, "num_attention_heads": 2, "num_hidden_layers": 3}
+    whole = SiglipVisionModel(SiglipVisionConfig(**sizes, image_size=32)).eval()
+    network, pixels = getattr(whole, "vision_model", whole), torch.rand(1, 3, 32, 32)
+    if not int8.suits(network):
+        pytest.skip("needs VNNI instructions")
+    with torch.inference_mode():
+        exact = network(pixels).last_hidden_state
+        int8.convert(network)
+        assert 0 < (network(pixels).last_hidden_state - exact).norm() < exact.norm() / 40
 
 
 def test_a_list_of_files_keeps_its_paths(folder, model):
@@ -161,7 +190,7 @@ def test_offline_a_missing_model_says_how_to_supply_one_and_torch_is_never_impor
     )
     environment = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "hub")}
     said = subprocess.check_output([sys.executable, "-c", script, folder], env=environment, text=True)
-    assert "hf download facebook/dinov2-small --local-dir" in said and said.endswith("False\n")
+    assert "hf download google/siglip2-base-patch16-224 --local-dir" in said and said.endswith("False\n")
 
 
 def test_aggregate_embeds_photos_once_and_labels_those_with_no_vote(

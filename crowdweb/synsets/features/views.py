@@ -106,7 +106,9 @@ def _pictures(project: Project, sets: Any) -> dict[str, Any]:
 
 
 def _short(model: str) -> str:
-    return model.rstrip("/").rpartition("/")[2].partition("@")[0]
+    return " and ".join(
+        part.rstrip("/").rpartition("/")[2].partition("@")[0] for part in weights.parts(model)
+    )
 
 
 @require_POST
