@@ -64,6 +64,12 @@ addEventListener("click", ({ target }) => target.matches("[data-edits]") && edit
 addEventListener("reset", ({ target }) => isEditor(target) && edit(target, false));
 addEventListener("keydown", ({ key, target }) => key === "Escape" && isEditor(target.form) && target.form.reset());
 
+// A part that loads itself again with data-spares-edits waits while somebody types in such a form.
+addEventListener("htmx:beforeSwap", (event) => {
+  if (!event.detail.requestConfig.elt.matches("[data-spares-edits]") || event.detail.target.matches("[data-spares-edits]")) return;
+  if ([...event.detail.target.querySelectorAll("form:not([hidden])")].some(isEditor)) event.preventDefault();
+});
+
 addEventListener("change", ({ target }) => target.matches("[data-submits]") && target.form.requestSubmit());
 
 // A second click would make the browser drop the first answer, with its message and its cookies.

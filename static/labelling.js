@@ -3,6 +3,7 @@ import { Outbox } from "./outbox.js";
 import { Picker, element } from "./picker.js";
 
 const PRELOAD = 4;
+const MARKS = ["ambiguous", "unseen", "no-choice"];
 const byId = (id) => document.getElementById(id);
 const desk = byId("desk");
 const { saveUrl } = desk.dataset;
@@ -18,7 +19,7 @@ let lastGiven = 0;
 let saves = 0;
 let items = [];
 let questions = [];
-let asked = null; // The question whose choices are shown.
+let asked = null; // The question whose choices are shown, as JSON: one may be added meanwhile.
 let current = null; // The image's id. Null once there is nothing left to label.
 let large = "large" in desk.dataset;
 let notice = "";
@@ -40,7 +41,7 @@ function picture(item, big) {
 function mark(tile, item) {
   const option = item.answer && questions[item.question].options.find(({ value }) => value === item.answer);
   const text = [option?.label, item.others].filter(Boolean).join(" · ");
-  const tone = item.others ? "" : { y: "good", n: "bad", a: "warn", x: "warn" }[option?.key] ?? "accent";
+  const tone = item.others ? "" : { y: "good", n: "bad", a: "warn", x: "warn", o: "warn" }[option?.key] ?? "accent";
   Object.assign(tile.querySelector(".badge"), { textContent: text, hidden: !text, className: `badge clip ${tone}` });
   return text;
 }
@@ -51,6 +52,7 @@ function accept(reply) {
   questions = reply?.questions ?? questions;
   notice = reply?.notice || notice;
   if (reply && "notice" in reply) saves += 1;
+  if (reply?.outlook) byId("outlook")?.replaceChildren(reply.outlook);
   for (const { image, answer } of outbox.waiting) {
     const item = find(image);
     if (item) item.answer = answer === "cleared" ? "" : answer;
@@ -68,16 +70,16 @@ function optionButton({ value, label: name, key, definition }) {
   return button;
 }
 
-function ask(index) {
-  if (index === asked || !questions[index]) return;
-  asked = index;
-  const { title, definition, options } = questions[index];
-  const choices = options.slice(0, -2);
+function ask(question) {
+  if (!question || JSON.stringify(question) === asked) return;
+  asked = JSON.stringify(question);
+  const { title, definition, options } = question;
+  const choices = options.filter(({ value }) => !MARKS.includes(value));
   const many = choices.some(({ key }) => !key);
   byId("question").textContent = title;
   byId("meaning")?.replaceChildren(definition);
   byId("options").replaceChildren(...(many ? [] : choices).map(optionButton));
-  byId("marks").replaceChildren(...options.slice(-2).map(optionButton));
+  byId("marks").replaceChildren(...options.slice(choices.length).map(optionButton));
   byId("options").hidden = many;
   byId("picker").hidden = !many;
   picker.options = many ? options : [];
@@ -87,23 +89,28 @@ function ask(index) {
 const buttons = () => [...desk.querySelectorAll("[data-answer]")];
 
 function draw() {
-  ask(find(current)?.question ?? asked ?? 0);
+  if (current !== null || !asked) ask(questions[find(current)?.question ?? 0]);
+  const round = (find(current) ?? items.at(-1))?.round;
+  const shown = items.filter((item) => item.round === round);
   for (const [id, tile] of tiles) if (!find(id)) tile.remove(), tiles.delete(id);
   items.forEach((item, index) => {
     if (!tiles.has(item.id)) {
       const button = element("button", { className: "tile", onclick: () => go(item.id) }, picture(item), element("span", { className: "badge" }));
       tiles.set(item.id, byId("grid").appendChild(element("li", {}, button)));
     }
+    tiles.get(item.id).hidden = item.round !== round;
     const tile = tiles.get(item.id).firstChild;
     tile.ariaLabel = `Image ${index + 1}: ${mark(tile, item) || "not labelled"}`;
     tile.ariaCurrent = item.id === current;
-    tile.tabIndex = item.id === (current ?? items[0].id) ? 0 : -1;
+    tile.tabIndex = item.id === (current ?? shown[0].id) ? 0 : -1;
   });
   drawLarge();
 
   const left = items.filter(isOpen).length;
-  byId("count").textContent = `${items.length - left} of ${items.length}`;
-  byId("progress").value = items.length ? 1 - left / items.length : 1;
+  const done = shown.length - shown.filter(isOpen).length;
+  byId("round")?.replaceChildren(`Round ${round ?? 1}`);
+  byId("count").textContent = `${done} of ${shown.length}`;
+  byId("progress").value = shown.length ? done / shown.length : 1;
   const { length: unsaved } = outbox.waiting;
   const gone = outbox.state === "gone";
   byId("saving").textContent = unsaved ? `${unsaved} to save` : gone ? "Not saved" : "Saved";

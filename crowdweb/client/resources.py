@@ -172,8 +172,45 @@ class Synset:
     def key_images(self) -> list[str]:
         return [row["image"] for row in self._client.results(f"synsets/{self.id}/key-images/")]
 
+    def next_round(self) -> list[str]:
+        """The keys of the images to label next. With no votes it waits for no run, and is empty once all are done."""
+        if not self._client.get(f"synsets/{self.id}/rounds/")["open"]:
+            self._client.post(f"synsets/{self.id}/rounds/")
+        rows = self._client.results(f"synsets/{self.id}/key-images/")
+        return [row["image"] for row in rows if row["label"] is None and not row["disputed"]]
+
+    def outlook(self) -> Json:
+        """With no votes: the share of the model's labels that is likely `wrong`, and whether to `stop`.
+
+        It waits until the model has taken in every label.
+        """
+        found = self._client.get(f"synsets/{self.id}/rounds/")["outlook"]
+        if found is None:
+            raise InputError(
+                "Only a synset with images and no votes has an outlook. An audit measures the others."
+            )
+        if found["job"]:
+            self._client.wait(found["job"])
+            found = self._client.get(f"synsets/{self.id}/rounds/")["outlook"]
+        return found
+
+    def search(self, phrase: str) -> list[str]:
+        """The keys of the pictures that are most like a phrase, the best first."""
+        return self._client.wait(self._client.post(f"synsets/{self.id}/searches/", {"phrase": phrase}))[
+            "images"
+        ]
+
+    def add_choice(self, name: str, definition: str = "") -> None:
+        """Every label so far stays."""
+        path = f"synsets/{self.id}/choices/"
+        edits = [*self._client.results(path), {"name": name, "definition": definition}]
+        self.project._finish(self._client.request("PUT", path, json=edits).json())
+
     def send_expert_labels(self, labels: Mapping[Any, Any]) -> None:
-        """Image key → label, as a mapping or a pandas series. `run` then learns from them."""
+        """Image key → label, as a mapping or a pandas series.
+
+        `run` then learns from them. With no votes, one follows by itself, and `outlook` waits for it.
+        """
         items = files.as_pairs(labels, "label")
         for start in range(0, len(items), _AT_ONCE):
             self._client.post(f"synsets/{self.id}/expert-labels/", items[start : start + _AT_ONCE])

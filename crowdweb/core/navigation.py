@@ -51,7 +51,7 @@ SYNSET = {
         Page("Workers", "workers", ("worker*",)),
         Page("Agreement", "agreement"),
     ],
-    "Label": [Page("Label", "label", ("round-outcome",), Role.EXPERT)],
+    "Label": [Page("Label", "label", ("round-outcome", "confirm", "label-again"), Role.EXPERT)],
     "Review": [
         Page("Disagreements", "disagreements", ("run",)),
         Page("Doubts", "queue"),

@@ -9,7 +9,7 @@ from aggregation.votes import UNLABELLED, Ints
 from crowdweb.experts.models import ExpertLabel, Mark, Source, Verdict
 from crowdweb.runs.refreshing import revisions
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Synset
+from crowdweb.synsets.models import Snapshot, Synset
 
 
 def histories(synset: Synset, image_ids: Iterable[int]) -> dict[int, list[ExpertLabel]]:
@@ -64,9 +64,9 @@ def _verdict(words: list[ExpertLabel], resolved: dict[int, int]) -> tuple[str, i
     return mark, choice, teaches and any(word.source != Source.AUDIT for word in words)
 
 
-def training_labels(synset: Synset) -> Ints:
-    """The expert labels that a run learns from, as an array over the current snapshot's images."""
-    snapshot = synset.current
+def training_labels(synset: Synset, snapshot: Snapshot | None = None) -> Ints:
+    """The expert labels that a run learns from, as an array over a snapshot's images: by default, the current one's."""
+    snapshot = snapshot or synset.current
     index = snapshot.choice_index
     known = list(synset.verdicts.filter(trains=True, choice__in=index).values_list("image", "choice"))
     rows = snapshot.image_rows([image for image, _ in known])

@@ -147,4 +147,5 @@ def undo(synset: Synset, user: User, action: uuid.UUID) -> list[int]:
     ids = list(labels.filter(undone=None).values_list("image", flat=True))
     experts.undo(synset, action)
     keys.keep_whole(synset)
+    keys.run_soon(synset, hurry=True)
     return ids

@@ -59,7 +59,9 @@ class RunSerializer(serializers.ModelSerializer):
     overturned = serializers.SerializerMethodField(help_text="The `disagreements` whose votes were not tied.")
     ties = serializers.SerializerMethodField(help_text="Images whose votes tie, whichever label they got.")
     unvoted = serializers.SerializerMethodField(help_text="Labels that rest on no vote. They are in no pair.")
-    evidence = serializers.DictField(help_text="Which `features` and `predictions` it saw, if any.")
+    evidence = serializers.DictField(
+        help_text="Which `features` and `predictions` it saw, and what read the `names`."
+    )
     expert_labels = serializers.IntegerField(source="expert_count")
     findings = serializers.SerializerMethodField()
 

@@ -1,39 +1,52 @@
-"""Running a method on a snapshot, with whatever features and predictions its synset has."""
+"""Running a method on a snapshot, with whatever features and predictions its synset has, and its choices' names."""
 
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from aggregation import engine
+from aggregation import engine, methods
 from aggregation.inputs import Inputs
-from aggregation.votes import UNLABELLED, Bools, Ints
+from aggregation.votes import Bools, Ints
 from crowdweb.experts.models import Source
-from crowdweb.runs import storing
+from crowdweb.runs import solo, storing
 from crowdweb.runs.models import Run
-from crowdweb.synsets.features import evidence
-from crowdweb.synsets.features.models import VectorSet
+from crowdweb.synsets.features import evidence, words
+from crowdweb.synsets.models import Snapshot, Synset
 from crowdweb.synsets.models.arrays import Table
 
 
-def compute(run: Run, expert: Ints, sets: Sequence[VectorSet] | None = None) -> dict[str, Table]:
-    """The arrays for `storing.save`. It is slow, so call it outside any transaction.
+def compute(run: Run, expert: Ints) -> dict[str, Table]:
+    """The arrays for `storing.save`. It is slow, so call it outside any transaction."""
+    given, run.evidence = _gather(run.synset, run.seen, expert, methods.get(run.method).uses_features)
+    arrays: dict[str, Table] = {}
+    if run.seen.solo and run.is_default:
+        result, arrays = solo.compute(given, solo.marked_misfits(run.synset, run.seen))
+    else:
+        result = engine.run_method(given, run.method, run.parameters)
+    if fault := run.evidence.get("names", {}).get("fault"):
+        result.notes.append(f"The choices' names were not used. {fault}")
+    return storing.summarise(run, result, expert) | arrays
 
-    A job of many runs passes the project's `evidence.active_sets`, read after the synsets' revisions.
-    """
-    features, predictions, record = evidence.load(run.synset, run.seen, sets)
-    inputs = Inputs(
-        run.seen.load(), expert, [features] if features else [], predictions, _reviewed(run, expert)
+
+def inputs(synset: Synset, snapshot: Snapshot, expert: Ints) -> Inputs:
+    """All that a run would see. It may load a model to read the choices' names, so only jobs call it."""
+    return _gather(synset, snapshot, expert, reads_names=True)[0]
+
+
+def _gather(
+    synset: Synset, snapshot: Snapshot, expert: Ints, reads_names: bool
+) -> tuple[Inputs, dict[str, Any]]:
+    known = evidence.load(synset, snapshot)
+    names, read = words.score_names(synset, snapshot, known) if reads_names and known.features else (None, {})
+    given = Inputs(
+        snapshot.load(), expert, known.features, known.predictions, reviewed(synset, snapshot), names
     )
-    result = engine.run_method(inputs, run.method, run.parameters)
-    run.evidence = record
-    return storing.summarise(run, result, expert)
+    return given, known.record | ({"names": read} if read else {})
 
 
-def _reviewed(run: Run, expert: Ints) -> Bools:
+def reviewed(synset: Synset, snapshot: Snapshot) -> Bools:
     """The images that an expert labelled in a gallery or on their page, where the run's label shows."""
-    reviewed = np.zeros(len(expert), dtype=bool)
-    if (expert != UNLABELLED).any():
-        labels = run.synset.expert_labels.filter(source=Source.REVIEW, undone=None)
-        rows = run.seen.image_rows(list(labels.values_list("image", flat=True)))
-        reviewed[rows[rows >= 0]] = True
-    return reviewed
+    labels = synset.expert_labels.filter(source=Source.REVIEW, undone=None)
+    return np.isin(
+        np.arange(snapshot.image_count), snapshot.image_rows(list(labels.values_list("image", flat=True)))
+    )

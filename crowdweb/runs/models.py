@@ -62,6 +62,7 @@ class Run(models.Model):
     - `confusions`, for some methods: `aggregation.confusions.Confusions`; `confusion_starts`: each worker's first row
     - `profiles` and `profile_…`: see `profiles.py`
     - `lesson`, for some methods: what an expert's label on each image would teach
+    - `sorted`, `misfits`, `next`, `pool`, with no crowd: see `solo.py`
     """
 
     synset = models.ForeignKey(Synset, models.CASCADE, related_name="runs")
@@ -88,7 +89,7 @@ class Run(models.Model):
     arrays = models.OneToOneField(Arrays, models.RESTRICT, null=True, related_name="+")
     library_version = models.CharField(max_length=40, blank=True)
     expert_count = models.PositiveIntegerField(default=0)
-    #: Which features and predictions it saw. Empty if none.
+    #: Which features and predictions it saw, and as `names` which model read the choices' names. Empty if none.
     evidence = models.JSONField(default=dict)
     #: [majority, label, images] for each pair that occurs, in order. Images with no vote have no majority.
     pairs = models.JSONField(default=list)
@@ -143,6 +144,11 @@ class Run(models.Model):
     @property
     def stale(self) -> bool:
         return self.revision is not None and self.revision != self.synset.revision
+
+    @property
+    def is_default(self) -> bool:
+        """As `BY_DEFAULT`."""
+        return self.method == methods.DEFAULT and self.parameters.get(THRESHOLD.name) == THRESHOLD.default
 
     @property
     def first_guesses(self) -> bool:

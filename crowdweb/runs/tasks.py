@@ -5,6 +5,7 @@ from django.db import InterfaceError, OperationalError
 from aggregation import InputError
 from crowdweb.core.jobs.runner import JobContext, explain, handler
 from crowdweb.experts import verdicts
+from crowdweb.experts.labelling import solo
 from crowdweb.runs import computing, starting, storing
 from crowdweb.runs.models import Run
 from crowdweb.runs.refreshing import plans, rests, revisions
@@ -54,6 +55,7 @@ def carry_out(context: JobContext, run: Run, alone: bool) -> None:
         if context.job.arguments.get("choose"):
             starting.choose(synset, run)
         plans.after_run(synset)
+        solo.after_run(run)
         if alone:
             context.finish(run=run.pk)
             rests.put_off_next(context.job)

@@ -11,6 +11,7 @@ from crowdweb.accounts.projects.access import fetch, projects_of, user_of
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core.api import Id, PageQuery, page_of_rows, paged, valid
 from crowdweb.synsets import views
+from crowdweb.synsets.features import words
 from crowdweb.synsets.models import Image, Synset
 
 
@@ -98,6 +99,7 @@ class SynsetDetail(APIView):
         synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
         Synset.objects.filter(pk=pk).update(**valid(SynsetSerializer, request.data, partial=True))
         synset.refresh_from_db()
+        words.reworded(synset, user=user_of(request))
         return Response(SynsetSerializer(synset).data)
 
 

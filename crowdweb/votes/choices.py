@@ -14,6 +14,7 @@ from crowdweb.core.jobs.models import Job
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import bulk
+from crowdweb.synsets.features import words
 from crowdweb.synsets.models import Choice, Synset
 from crowdweb.votes import ledger
 
@@ -79,7 +80,10 @@ def parse(text: str) -> list[Edit]:
 def edit(synset: Synset, edits: Sequence[Edit], *, user: User | None) -> Job:
     """Save the edits, and give the job that counts the votes again."""
     save(synset, edits)
-    return changes.recount(synset, user=user)
+    job = changes.recount(synset, user=user)
+    if synset.snapshot:
+        words.reworded(synset, user=user)
+    return job
 
 
 def run_queued(context: JobContext) -> None:

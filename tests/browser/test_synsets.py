@@ -25,6 +25,7 @@ def test_from_a_folder_of_photos_to_a_synset(visit, project, admin, tmp_path):
     page.get_by_role("button", name="Create the synset").click()
     expect(page.get_by_role("alert")).to_have_text("Give at least two choices, one on each line.")
     page.get_by_label("Choices", exact=True).fill("cat: of any age\ndog")
+    page.get_by_label("Let a model sort the photos").uncheck()
     check_page(page, "new-synset-filled")
 
     page.route(
@@ -34,7 +35,7 @@ def test_from_a_folder_of_photos_to_a_synset(visit, project, admin, tmp_path):
     expect(page.get_by_role("alert")).to_contain_text("could not be reached")
     page.unroute("**/images/add/")
     page.get_by_role("button", name="Add the photos").click()
-    expect(page.get_by_role("heading", name="120 images wait for votes")).to_be_visible()
+    expect(page.get_by_role("heading", name="120 images wait for labels")).to_be_visible()
     expect(page.get_by_text("1 uploaded file could not be read")).to_be_visible()
     check_page(page, "synset-unvoted")
     synset = project.synsets.get()
@@ -61,7 +62,7 @@ def test_from_a_folder_of_photos_to_a_synset(visit, project, admin, tmp_path):
     )
     check_page(page, "add-images")
     page.get_by_role("button", name="Add them").click()
-    expect(page.get_by_text("1 final label")).to_be_visible()
+    expect(page.get_by_text("1 image labelled so far")).to_be_visible()
     page.get_by_role("link", name="Rename or delete").click()
     check_page(page, "synset-settings")
     page.get_by_label("To confirm").fill("pets")

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.urls import reverse
 
 from crowdweb.core.jobs import runner
 from crowdweb.core.jobs.models import Job
@@ -45,7 +44,7 @@ def uploads_kept(project):
 def test_a_project_with_no_features_costs_one_query(project, django_assert_num_queries):
     synset = numbered(project)
     with django_assert_num_queries(1):
-        assert evidence.load(synset, synset.current) == (None, [], {})
+        assert evidence.load(synset, synset.current) == ([], [], [], {})
         coverage.note(synset, {})
 
 
@@ -107,10 +106,8 @@ def test_features_and_expert_labels_label_a_synset_with_no_vote(project, admin, 
     truth = {key: ("cat", "dog")[n % 2] for n, key in enumerate(features)}
     given = [{"image": key, "label": truth[key]} for key in list(truth)[:12]]
     client.post(f"/api/v1/synsets/{pets.pk}/expert-labels/", given, format="json")
-    assert "Run it again" in web(admin).get(pets.get_absolute_url()).text
-    web(admin).post(reverse("refresh", args=[pets.pk]))
     drain()
-    assert "40 images wait for votes" in web(admin).get(pets.get_absolute_url()).text
+    assert "12 images labelled so far" in web(admin).get(pets.get_absolute_url()).text
     assert labels_of(client, pets) == {key: (label, True, False) for key, label in truth.items()}
 
 

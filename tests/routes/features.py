@@ -18,6 +18,8 @@ def of_waiting(world):
 
 
 ROUTES = [
+    Route("search", "expert", of_synset, "post", lambda w: {"phrase": "a cat"}),
+    Route("api:searches", "expert", of_synset, "post", lambda w: {"phrase": "a cat"}),
     Route("synset-features", "viewer", of_synset),
     Route("features", "viewer", of_project),
     Route("features-embed", "admin", of_project, "post"),

@@ -11,12 +11,20 @@ def after_first_round(world):
     return of_synset(world)
 
 
+def one_confirmed(world):
+    return {"choice": world.synset.current.choices[0]["id"], "image": world.image.pk}
+
+
 ROUTES = [
     Route("label", "expert", of_synset),
     Route("label", "expert", of_synset, "post", lambda w: {"image": w.image.pk, "answer": "ambiguous"}),
     Route("next-round", "expert", of_synset, "post"),
     Route("round-outcome", "viewer", of_synset),
     Route("round-outcome", "expert", of_synset, "post"),
+    Route("confirm", "expert", of_synset),
+    Route("confirm", "expert", of_synset, "post", one_confirmed),
+    Route("label-again", "expert", of_synset),
+    Route("label-again", "expert", of_synset, "post", lambda w: {"image": w.image.pk, "answer": "no-choice"}),
     Route("definition", "expert", of_synset, "post", lambda w: {"definition": "a small feline"}),
     Route("api:key-images", "viewer", of_synset),
     Route("api:expert-labels", "viewer", of_synset),

@@ -56,6 +56,22 @@ def test_from_a_frame_to_labels_and_back(client):
     assert copy.labels()["label"].tolist() == labels["label"].tolist()
 
 
+def test_the_loop_with_no_crowd(client):
+    noise = np.random.default_rng(0).normal(size=(90, 8))
+    truth = {str(n): ("cat", "dog", "fox")[n % 3] for n in range(90)}
+    project = client.create_project("Alone")
+    pets = project.create_synset("pets", ["cat", "dog"])
+    pets.add_addresses(dict.fromkeys(truth, ""))
+    project.add_features(dict(zip(truth, noise + 8 * np.eye(8)[np.arange(90) % 3], strict=True)))
+    pets.add_choice("fox")
+    while not pets.outlook()["stop"]:
+        pets.send_expert_labels({key: truth[key] for key in pets.next_round()})
+    assert 16 <= pets.outlook()["judged"] < 90
+    assert pets.labels().set_index("image")["label"].to_dict() == truth
+    with pytest.raises(ServerError, match="Embed the pictures first"):
+        pets.search("a fox")
+
+
 def test_from_pictures_to_a_training_set(client, tmp_path):
     (tmp_path / "photos/more").mkdir(parents=True)
     noise = np.random.default_rng(0)

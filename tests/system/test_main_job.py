@@ -101,7 +101,7 @@ def test_the_demo_shows_the_whole_loop(site):
 
     api, story = site.client(), demo.stories()[0]
     synsets = {synset["name"]: synset for synset in api.all("synsets/")}
-    assert len(synsets) == 5
+    assert len(synsets) == 6
     agreed = api.get(f"synsets/{synsets['glasses']['id']}/agreement/")
     assert (agreed["votes"], agreed["ordered"], len(agreed["pairs"])) == (180, True, 3) and agreed[
         "split"
@@ -116,6 +116,9 @@ def test_the_demo_shows_the_whole_loop(site):
         c: 1 - accuracy({row["image"]: row[c] for row in rows}, truth, expert) for c in ("label", "majority")
     }
     assert wrong["label"] < wrong["majority"] / 2
+
+    alone = api.get(f"synsets/{synsets['drawings']['id']}/rounds/")["outlook"]
+    assert alone["judged"] == 32 and alone["wrong"] < 0.5
 
     things = synsets["things"]
     (collection,) = api.all(f"synsets/{things['id']}/collections/")

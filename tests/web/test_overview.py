@@ -173,11 +173,11 @@ def test_each_overview_has_one_next_step_from_empty_to_released(api, web, admin,
 
     add(api(admin), synset, pictures("a.png", "b.png"))
     assert step(client, project) == (f"{synset} has no votes yet", "Open it")
-    assert step(client, synset) == ("2 images wait for votes", "Collect votes")
-    assert step(reader, synset) == ("2 images wait for votes", "See the images")
+    assert step(client, synset) == ("2 images wait for labels", "Start labelling")
+    assert step(reader, synset) == ("2 images wait for labels", "See the images")
     api(admin).post(f"/api/v1/synsets/{synset.pk}/collections/", {})
     factories.drain()
-    assert step(client, synset) == ("2 images wait for votes", "Share the link")
+    assert step(client, synset) == ("2 images wait for labels", "Share the link")
 
     rows = [(f"{name}.png", f"w{w}", "no" if w == 0 else "yes") for name in "ab" for w in range(3)]
     factories.import_rows(project, rows, synset.name)

@@ -51,7 +51,7 @@ class LabelsSaved(serializers.Serializer):
     action = serializers.UUIDField(help_text="For undoing those that you had not given before.")
     open = serializers.IntegerField(help_text="Key images that still wait for a label.")
     runs = serializers.ListField(
-        child=serializers.IntegerField(), help_text="Started, if this finished a round."
+        child=serializers.IntegerField(), help_text="Started, if this finished a round or there are no votes."
     )
 
 
@@ -69,6 +69,30 @@ class ExpertLabelSerializer(serializers.ModelSerializer):
         return label.choice.name if label.choice else label.mark
 
 
+class OutlookSerializer(serializers.Serializer):
+    judged = serializers.IntegerField(help_text="Images that an expert has judged.")
+    first_guesses = serializers.BooleanField(help_text="The labels rest on the choices' names alone.")
+    wrong = serializers.FloatField(
+        source="estimate.wrong",
+        allow_null=True,
+        help_text="The share of the model's labels that is likely wrong.",
+    )
+    low = serializers.FloatField(source="estimate.low", allow_null=True)
+    high = serializers.FloatField(source="estimate.high", allow_null=True)
+    gain = serializers.FloatField(
+        source="estimate.gain",
+        allow_null=True,
+        help_text="How many of them another 50 labels would put right.",
+    )
+    stop = serializers.BooleanField(help_text="More labelling is not worth it.")
+    sentence = serializers.CharField()
+    job = serializers.IntegerField(
+        source="pending.job_id",
+        allow_null=True,
+        help_text="The run that takes in the latest labels, until it ends.",
+    )
+
+
 class StandingSerializer(serializers.Serializer):
     round = serializers.IntegerField()
     open = serializers.IntegerField(help_text="Key images that wait for a label.")
@@ -80,6 +104,7 @@ class StandingSerializer(serializers.Serializer):
         help_text="Expert labels outside the round that came meanwhile, and have a part in `changed`."
     )
     settled = serializers.BooleanField(help_text="More labelling has stopped changing labels.")
+    outlook = OutlookSerializer(allow_null=True, help_text="Only while the synset has no votes.")
 
 
 class KeyImages(APIView):
@@ -132,7 +157,10 @@ class Rounds(APIView):
 
     @extend_schema(request=None, responses={201: StandingSerializer})
     def post(self, request: Request, pk: int) -> Response:
-        """Add a round of key images, once the last is labelled and its run is done."""
+        """Add a round of key images, once the last is labelled and its run is done.
+
+        With no votes, it waits for no run, and leaves a round that is still open as it is.
+        """
         synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
         rounds.add(synset, user_of(request))
         return Response(StandingSerializer(rounds.standing(synset)).data, status=201)

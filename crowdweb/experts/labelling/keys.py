@@ -13,10 +13,12 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from aggregation import contentious, methods
 from aggregation.votes import Bools, Ints
 from crowdweb.accounts.models import User
+from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.models import Queue
 from crowdweb.experts import experts
 from crowdweb.experts.models import UNDECIDED, Drawn, Mark, Source, Verdict
 from crowdweb.runs import starting
-from crowdweb.runs.models import Run
+from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.synsets.models import Snapshot, Synset
 
 #: Run when a round is finished, so that the reviewer can set the default beside the papers' methods.
@@ -54,10 +56,10 @@ def propose(synset: Synset, snapshot: Snapshot) -> list[int]:
 def filled(synset: Synset, chosen: list[int], count: int) -> list[int]:
     """A further round: these image ids and, where they are too few, others at random.
 
-    That is how images with no vote get their turn. A first round waits for votes, to be spent on those that split.
+    That is how images with no vote and no features get their turn.
     """
     if len(chosen) < count:
-        ids = synset.current.arrays.read("images")["id"]
+        ids = synset.current.arrays.read("image_index")["id"]
         chosen = chosen + shuffled(np.setdiff1d(ids[~taken(synset, ids)], chosen))[: count - len(chosen)]
     return shuffled(chosen)
 
@@ -121,15 +123,31 @@ def label_batches(
     for (kind, note, settles), group in groups.items():
         experts.record(synset, user, group, kind, note=note, settles=settles, action=action, given=given)
     keep_whole(synset)
-    if not was_open or open_count(synset):
-        return action, []
-    if not synset.current.vote_count:  # Only the default method can learn from pictures alone.
-        return action, [starting.start(synset, user=user)] if synset.runs.done().exists() else []
-    return action, [starting.start(synset, name, user=user) for name in METHODS_AFTER_ROUND]
+    finished = was_open > 0 and not open_count(synset)
+    if not synset.current.vote_count:
+        return action, run_soon(synset, hurry=finished or sum(map(len, batches.values())) > 1)
+    return action, [starting.start(synset, name, user=user) for name in METHODS_AFTER_ROUND if finished]
+
+
+def run_soon(synset: Synset, hurry: bool = False) -> list[Run]:
+    """With no crowd, the model follows every label, at the pace of live votes. Gives the run, if one is called for."""
+    runs = synset.runs.filter(BY_DEFAULT)
+    if (
+        synset.current.vote_count
+        or not runs.exists()
+        or runs.done().filter(revision=synset.revision).exists()
+    ):
+        return []
+    run = starting.start(synset, user=None, queue=Queue.BULK, interim=True)
+    if hurry:
+        queueing.hurry(run.job)
+    return [run]
 
 
 def keep_whole(synset: Synset) -> None:
     """Give each ambiguous or unseen key image a stand-in, and take back an open one that is no longer needed."""
+    if not synset.current.vote_count:  # Rounds with no crowd have no size to keep.
+        return
     keys = list(listed(synset))
     stand_ins = {key.replaces_id: key for key in keys if key.replaces_id}
     for key in keys:

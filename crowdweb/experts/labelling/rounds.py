@@ -11,7 +11,7 @@ from django.db.models import Max, QuerySet
 from aggregation import InputError, methods, teaching
 from aggregation.votes import UNLABELLED, Ints
 from crowdweb.accounts.models import User
-from crowdweb.experts.labelling import keys
+from crowdweb.experts.labelling import keys, solo
 from crowdweb.experts.models import Drawn
 from crowdweb.runs import starting
 from crowdweb.runs.labels import RunLabels
@@ -43,11 +43,20 @@ class Standing:
     #: How many labels the round has, and how many of them `before` had given another choice.
     given: int = 0
     corrected: int | None = None
+    #: With no crowd, in place of all that says what the round changed.
+    outlook: solo.Outlook | None = None
 
 
 def standing(synset: Synset) -> Standing:
     number = synset.key_images.aggregate(latest=Max("round", default=1))["latest"]
-    if waiting := keys.open_count(synset):
+    waiting = keys.open_count(synset)
+    if synset.current.solo:
+        outlook, more = (
+            solo.Outlook.of(synset),
+            0 if waiting else min(teaching.COUNT, keys.spare_count(synset)),
+        )
+        return Standing(number, waiting, more, pending=outlook.pending, outlook=outlook)
+    if waiting:
         return Standing(number, waiting)
     labels = keys.listed(synset).filter(round=number).exclude(choice_id=None)
     given = dict(labels.values_list("image", "choice_id"))
@@ -71,7 +80,10 @@ def standing(synset: Synset) -> Standing:
 
 
 def add(synset: Synset, user: User | None = None) -> None:
-    """Draw the next round, for what it would teach the model."""
+    """Draw the next round, for what it would teach the model. With no crowd, a round that is still open will do."""
+    if synset.current.solo:
+        solo.add_round(synset)
+        return
     now = standing(synset)
     if now.open:
         raise InputError(f"Finish this round first: {now.open} key images still wait for a label.")

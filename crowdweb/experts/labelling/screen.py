@@ -13,7 +13,9 @@ from django.http import HttpRequest, JsonResponse
 from django.utils import timezone
 
 from aggregation import InputError
-from crowdweb.experts import experts
+from crowdweb.accounts.models import User
+from crowdweb.experts import experts, verdicts
+from crowdweb.experts.models import Mark
 from crowdweb.synsets.models import Image, Synset
 
 SUPERSEDED = "An answer that had waited to be sent was dropped, as its image has a newer label."
@@ -39,10 +41,19 @@ class Item:
     id: int | None = None
     #: An index into the screen's questions.
     question: int = 0
+    #: Where rounds follow each other on one screen, which shows and counts one at a time.
+    round: int = 0
+
+
+def question_of(synset: Synset) -> Question:
+    options = experts.options(synset)
+    if synset.current.solo and options[0].key != "y":  # A picture is always either a yes or a no.
+        options.append(experts.Option(Mark.NO_CHOICE, "No choice fits", "o"))
+    return Question(synset.name, synset.definition, options)
 
 
 def context(synset: Synset, items: Iterable[Item], save_url: str) -> dict[str, Any]:
-    question = Question(synset.name, synset.definition, experts.options(synset))
+    question = question_of(synset)
     return mixed_context([question], items, save_url) | {"synset": synset, "options": question.options}
 
 
@@ -79,11 +90,24 @@ def given_at(request: HttpRequest) -> datetime:
     return min(datetime.fromtimestamp(int(text) / 1000, UTC), now) if known else now
 
 
+def notice(synset: Synset, user: User, image: int, answer: experts.Answer, given: datetime) -> str:
+    """What the expert must know of an answer that did not simply become the label."""
+    history = verdicts.histories(synset, [image]).get(image, [])
+    own = verdicts.standing(history).get(user.pk)
+    stands = answer == (experts.Answer(own.mark, own.choice_id) if own else experts.CLEARED)
+    arrived_before = any(label.created == given for label in history)
+    if not stands and not arrived_before:
+        return SUPERSEDED
+    if own and synset.verdicts.filter(image=image, mark=Mark.DISPUTED).exists():
+        return "Another expert labelled that image differently. It now waits in Review, under Disputes."
+    return ""
+
+
 def reply(
-    items: Iterable[Item], questions: Sequence[Question] | None = None, notice: str = ""
+    items: Iterable[Item], questions: Sequence[Question] | None = None, notice: str = "", outlook: str = ""
 ) -> JsonResponse:
     """All the items as they now stand, so that the screen learns of stand-ins and of others' work."""
-    data = {"items": _describe(items), "notice": notice}
+    data = {"items": _describe(items), "notice": notice, "outlook": outlook}
     return JsonResponse(data if questions is None else data | {"questions": _plain(questions)})
 
 
@@ -96,6 +120,7 @@ def _describe(items: Iterable[Item]) -> list[dict[str, Any]]:
         {
             "id": item.image.pk if item.id is None else item.id,
             "question": item.question,
+            "round": item.round,
             "src": item.image.src,
             "thumbnail": item.image.thumbnail_src,
             "text": item.image.short_key[:2000],

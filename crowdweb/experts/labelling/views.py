@@ -1,8 +1,6 @@
-from datetime import datetime
-
 from django import forms
 from django.contrib import messages
-from django.db.models import Max
+from django.db.models import Max, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -10,15 +8,15 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
 from aggregation import InputError, methods
-from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.consistency import consistent_read
 from crowdweb.experts import experts, verdicts
-from crowdweb.experts.labelling import keys, rounds, screen
+from crowdweb.experts.labelling import keys, rounds, screen, solo
 from crowdweb.experts.models import Mark
 from crowdweb.runs import starting
 from crowdweb.runs.labels import final_run
+from crowdweb.synsets.features import words
 from crowdweb.synsets.models import Synset
 
 
@@ -36,9 +34,16 @@ def label(request: HttpRequest, pk: int) -> HttpResponse:
     if request.method == "POST":
         (image, answer), given = screen.answer_from(request, synset), screen.given_at(request)
         keys.label(synset, user, [(image, answer)], given=given)
-        return screen.reply(_items(synset, user.pk), notice=_notice(synset, user, image, answer, given))
+        notice = screen.notice(synset, user, image, answer, given)
+        if not synset.current.solo:
+            return screen.reply(_items(synset, user.pk), notice=notice)
+        if not (outlook := solo.Outlook.of(synset)).stop:
+            solo.add_round(synset, unless_open=solo.AHEAD)
+        return screen.reply(_items(synset, user.pk), [screen.question_of(synset)], notice, outlook.sentence)
     context = screen.context(synset, _items(synset, user.pk), reverse("label", args=[pk]))
     context |= {"standing": rounds.standing(synset), "final": final_run(synset)}
+    if synset.current.solo:
+        return render(request, "labelling/solo.html", context)
     begun = synset.current.vote_count or synset.key_images.exists()
     return render(request, "labelling/keys.html" if begun else "labelling/none.html", context)
 
@@ -66,6 +71,12 @@ def outcome(request: HttpRequest, pk: int) -> HttpResponse:
         return redirect("round-outcome", pk)
     now = rounds.standing(synset)
     context = {"synset": synset, "standing": now, "default": methods.DEFAULT}
+    if now.outlook:
+        return (
+            render(request, "labelling/_solo_finished.html", context)
+            if "HX-Request" in request.headers
+            else redirect(synset)
+        )
     if request.headers.get("HX-Request"):
         return render(request, "labelling/_finished.html", context | {"final": final_run(synset)})
     if now.run and now.before:
@@ -86,36 +97,25 @@ def definition(request: HttpRequest, pk: int) -> HttpResponse:
         return render(request, "labelling/_definition.html", {"synset": synset, "unsaved": form})
     synset.definition = wanted
     synset.save(update_fields=["definition"])
+    words.reworded(synset, user=user_of(request))
     return render(request, "labelling/_definition.html", {"synset": synset})
 
 
-def _notice(synset: Synset, user: User, image: int, answer: experts.Answer, given: datetime) -> str:
-    """What the expert must know of an answer that did not simply become the label."""
-    history = verdicts.histories(synset, [image]).get(image, [])
-    own = verdicts.standing(history).get(user.pk)
-    stands = answer == (experts.Answer(own.mark, own.choice_id) if own else experts.CLEARED)
-    arrived_before = any(label.created == given for label in history)
-    if not stands and not arrived_before:
-        return screen.SUPERSEDED
-    if own and synset.verdicts.filter(image=image, mark=Mark.DISPUTED).exists():
-        return "Another expert labelled that image differently. It now waits in Review, under Disputes."
-    return ""
-
-
 def _items(synset: Synset, user_id: int) -> list[screen.Item]:
-    """The latest round, and any earlier key image that is open again."""
-    latest = synset.key_images.aggregate(latest=Max("round"))["latest"]
-    shown = [
-        key for key in keys.listed(synset).select_related("image") if key.round == latest or key.mark is None
-    ]
+    """The latest round, and any earlier key image that is open again. With no crowd, also the round before it."""
+    latest = synset.key_images.aggregate(latest=Max("round", default=0))["latest"]
+    overlap = synset.current.solo
+    shown = list(
+        keys.listed(synset).filter(Q(round__gte=latest - overlap) | Q(mark=None)).select_related("image")
+    )
     histories = verdicts.histories(synset, (key.image_id for key in shown))
     items = []
     for key in shown:
         own = verdicts.standing(histories.get(key.image_id, [])).get(user_id)
         if own and key.mark != Mark.DISPUTED and own.mark == key.mark:
-            items.append(screen.Item(key.image, experts.Answer(key.mark, key.choice_id).value))
+            answer, others = experts.Answer(key.mark, key.choice_id).value, ""
         else:
             others = key.choice_name or (Mark(key.mark).label if key.mark else "")
             answer = experts.Answer(own.mark, own.choice_id).value if own and key.mark else ""
-            items.append(screen.Item(key.image, answer, others))
+        items.append(screen.Item(key.image, answer, others, round=key.round if overlap else 0))
     return items

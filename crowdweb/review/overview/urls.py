@@ -1,6 +1,6 @@
 from django.urls import path
 
-from crowdweb.review.overview import api, views
+from crowdweb.review.overview import api, board, views
 from crowdweb.synsets.editing import image_views, images_api, synset_views
 
 pages = [
@@ -9,6 +9,8 @@ pages = [
     path("projects/<int:pk>/next/", views.next_synset, name="next-synset"),
     path("projects/<int:pk>/run-stale/", views.run_stale, name="run-stale"),
     path("synsets/<int:pk>/", views.synset, name="synset"),
+    path("synsets/<int:pk>/choices/reword/", board.reword, name="reword"),
+    path("synsets/<int:pk>/choices/add/", board.add_choice, name="add-choice"),
     path("synsets/<int:pk>/refresh/", views.refresh, name="refresh"),
     path("projects/<int:pk>/delete/", views.delete_project, name="project-delete"),
     path("projects/<int:pk>/synsets/new/", synset_views.new, name="new-synset"),

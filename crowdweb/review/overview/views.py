@@ -6,6 +6,7 @@ from django.db.models import Count, Q, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django_htmx.http import HttpResponseClientRefresh
 
 from aggregation import InputError
 from crowdweb.accounts.projects import creating
@@ -19,7 +20,7 @@ from crowdweb.experts.audits import measured
 from crowdweb.experts.labelling import rounds
 from crowdweb.experts.models import Mark, Source
 from crowdweb.imports import adding
-from crowdweb.review.overview import counts, listing
+from crowdweb.review.overview import board, counts, listing
 from crowdweb.review.raters import meeting
 from crowdweb.runs import outcomes, starting
 from crowdweb.runs.labels import FinalLabels
@@ -105,24 +106,31 @@ def refresh(request: HttpRequest, pk: int) -> HttpResponse:
 @consistent_read
 def synset(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, listing.with_state(Synset.objects.visible()), pk, Role.VIEWER)
-    final = FinalLabels(synset)
-    labelled = counts.final_counts(final)
-    runs = synset.runs.select_related("job").defer("findings", "pairs").order_by("pk")
+    if "Board-Version" in request.headers:
+        return board.poll(request, synset) if synset.current.solo else HttpResponseClientRefresh()
     upload = adding.latest(synset)
-    overturned, tied = outcomes.counts(final.run) if final.run else (0, 0)
-    context = _choices(request, final, labelled) | {
+    shared = {
         "synset": synset,
-        "run": final.run,
-        "overturned": overturned,
-        "tied": tied,
-        "unlabelled": synset.current.image_count - sum(labelled),
         "adding": upload,
         "broken": upload.report.get("skipped", {}).get("broken picture", 0) if upload else 0,
-        "standing": rounds.standing(synset),
         "verdicts": synset.verdicts.aggregate(
             labelled=Count("pk", filter=Q(trains=True)),
             disputed=Count("pk", filter=Q(mark=Mark.DISPUTED)),
         ),
+    }
+    if synset.current.solo:
+        return render(request, "overview/solo.html", shared | board.context(request, synset))
+    final = FinalLabels(synset)
+    labelled = counts.final_counts(final)
+    runs = synset.runs.select_related("job").defer("findings", "pairs").order_by("pk")
+    overturned, tied = outcomes.counts(final.run) if final.run else (0, 0)
+    context = shared | _choices(request, final, labelled)
+    context |= {
+        "run": final.run,
+        "overturned": overturned,
+        "tied": tied,
+        "unlabelled": synset.current.image_count - sum(labelled),
+        "standing": rounds.standing(synset),
         "reviewed": synset.expert_labels.filter(source=Source.REVIEW).exists(),
         "measured": final.run and measured.wrong_labels(final.run),
         "collecting": synset.collection_parts.filter(collection__state=State.OPEN).exists(),

@@ -51,7 +51,7 @@ def fill(project: Project, admin: User) -> None:
         {"id": None, "name": name, "definition": text} for name, (_, text) in CHOICES.items()
     ]
     synset = creating.create(project, "things", "What does the picture show?", offered, user=admin)
-    truth = _add_pictures(synset, admin)
+    truth = add_pictures(synset, admin)
     collection = managing.start(
         [Synset.objects.visible().get(pk=synset.pk)],
         user=admin,
@@ -69,10 +69,10 @@ def fill(project: Project, admin: User) -> None:
     run_jobs(project)
 
 
-def _add_pictures(synset: Synset, admin: User) -> dict[str, str]:
-    """Gives what each shows."""
+def add_pictures(synset: Synset, admin: User, count: int = _PICTURES) -> dict[str, str]:
+    """Of the synset's choices, with their features. Gives what each shows."""
     chance, archive, features = Random(1), io.BytesIO(), io.BytesIO()
-    truth = {f"{5000 + number}.jpg": chance.choice(list(CHOICES)) for number in range(_PICTURES)}
+    truth = {f"{5000 + number}.jpg": chance.choice(synset.current.choice_names) for number in range(count)}
     vectors = []
     with zipfile.ZipFile(archive, "w") as files:
         for key, name in truth.items():
@@ -89,9 +89,13 @@ def _add_pictures(synset: Synset, admin: User) -> dict[str, str]:
     return truth
 
 
+def simulated_judge() -> User:
+    """An account that nobody can sign in to, so that the history does not credit a person."""
+    return User.objects.get_or_create(username="simulated-judge", defaults={"is_active": False})[0]
+
+
 def _judge(release: Release, truth: Mapping[str, str], admin: User) -> None:
-    """Under an account that nobody can sign in to, so that the history does not credit a person."""
-    judge, _ = User.objects.get_or_create(username="simulated-judge", defaults={"is_active": False})
+    judge = simulated_judge()
     audit, choices = sampling.start(release, _JUDGED, user=admin), release.parts.get().choices
     with transaction.atomic():
         judging.judge(

@@ -64,6 +64,11 @@ class NewSynsetForm(SynsetForm):
         widget=forms.Textarea({"rows": 4, "placeholder": "tabby: any striped coat\nsiamese\nanother cat"}),
         help_text="One on each line. A definition may follow a colon.",
     )
+    embed = forms.BooleanField(
+        required=False,
+        label="Let a model sort the photos",
+        help_text="It guesses from the names, learns from your labels, and asks you about few. It runs on this server.",
+    )
 
     def clean_choices(self) -> list[Any]:
         text, question = self.cleaned_data["choices"], self.cleaned_data.get("question")

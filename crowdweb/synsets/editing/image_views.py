@@ -17,8 +17,8 @@ from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core import once
 from crowdweb.core.files import check_request
-from crowdweb.core.jobs.models import Job
-from crowdweb.core.paging import Pager
+from crowdweb.core.jobs.models import Job, Status
+from crowdweb.core.paging import Pager, whole_number
 from crowdweb.imports import adding
 from crowdweb.imports.models import Import
 from crowdweb.review import tiles
@@ -26,6 +26,7 @@ from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets import metadata
 from crowdweb.synsets.editing import browsing, removing
 from crowdweb.synsets.editing.forms import AddressesForm, one_upload
+from crowdweb.synsets.features import words
 from crowdweb.synsets.models import Synset
 
 require_form = require_http_methods(["GET", "HEAD", "POST"])
@@ -35,7 +36,21 @@ require_form = require_http_methods(["GET", "HEAD", "POST"])
 @require_safe
 def images(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-    return render(request, "synsets/images.html", _gallery(request, synset) | tiles.controls(synset))
+    context = _found(request, synset) or _gallery(request, synset)
+    context["searchable"] = "model" in words.last_read(synset)
+    return render(request, "synsets/images.html", context | tiles.controls(synset))
+
+
+def _found(request: HttpRequest, synset: Synset) -> dict[str, Any] | None:
+    """The pictures that a search by a phrase found, the best first."""
+    searches = synset.project.jobs.filter(kind=words.SEARCH, status=Status.DONE, arguments__synset=synset.pk)
+    if not ((pk := whole_number(request, "found")) and (job := searches.filter(pk=pk).first())):
+        return None
+    rows = synset.current.image_rows(job.result["ids"])
+    pager = Pager.of(request, int((rows >= 0).sum()))
+    labels = FinalLabels(synset).take(rows[rows >= 0][pager.start : pager.stop])
+    shown = tiles.tiles(synset, synset.current, labels)
+    return {"tiles": shown, "pager": pager, "phrase": job.arguments["phrase"], "synset": synset}
 
 
 def _gallery(request: HttpRequest, synset: Synset) -> dict[str, Any]:

@@ -7,12 +7,14 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_http_methods, require_POST
 
 from aggregation import InputError
+from aggregation.pixels import weights
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core import once
 from crowdweb.core.files import check_request
 from crowdweb.synsets.editing import creating, image_views, removing
 from crowdweb.synsets.editing.forms import AddressesForm, NewSynsetForm, SettingsForm
+from crowdweb.synsets.features import embedding, words
 from crowdweb.synsets.models import Synset
 
 require_form = require_http_methods(["GET", "HEAD", "POST"])
@@ -31,7 +33,7 @@ def new(request: HttpRequest, pk: int) -> HttpResponse:
 def _new(request: HttpRequest, project: Project) -> HttpResponse:
     """The page's script sends its `files` in a second request, so that no long upload ends in a refused name."""
     data = request.POST if request.method == "POST" else None
-    form, addresses = NewSynsetForm(data), AddressesForm(data)
+    form, addresses = NewSynsetForm(data, initial={"embed": weights.is_installed()}), AddressesForm(data)
     if all([form.is_valid(), addresses.is_valid()]):
         name, definition, offered = (form.cleaned_data[field] for field in ("name", "definition", "choices"))
         try:
@@ -39,6 +41,8 @@ def _new(request: HttpRequest, project: Project) -> HttpResponse:
         except InputError as error:
             form.add_error(None, str(error))
         else:
+            if form.cleaned_data["embed"]:
+                embedding.expect_pictures(project, user=user_of(request))
             files_follow = request.POST.get("files", "0") != "0"
             job = None if files_follow else image_views.add_sent(request, synset, addresses, is_new=True)
             return redirect(job) if job else redirect("add-images", synset.pk)
@@ -52,6 +56,7 @@ def settings(request: HttpRequest, pk: int) -> HttpResponse:
     form = SettingsForm(synset, request.POST if request.method == "POST" else None)
     if form.is_valid():
         Synset.objects.filter(pk=pk).update(**{name: form.cleaned_data[name] for name in form.changed_data})
+        words.reworded(synset, user=user_of(request))
         messages.success(request, "The synset is saved.")
         return redirect(synset)
     context = {"form": form, "synset": synset}

@@ -14,7 +14,7 @@ from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core import files
 from crowdweb.core.api import Accepted, PageQuery, page_of_rows, paged, refuse_unknown, valid
 from crowdweb.core.jobs.models import Job
-from crowdweb.synsets.features import embedding, uploading
+from crowdweb.synsets.features import embedding, uploading, words
 from crowdweb.synsets.features.models import Kind, VectorSet
 from crowdweb.synsets.features.uploading import OnClash
 from crowdweb.synsets.models import Synset
@@ -77,6 +77,10 @@ class PredictionsUploadSerializer(serializers.Serializer):
     )
 
 
+class SearchSerializer(serializers.Serializer):
+    phrase = serializers.CharField(max_length=words.PHRASE_SIZE, help_text="Such as: a cat in a box.")
+
+
 def _given(request: Request, serializer: type[serializers.Serializer]) -> Any:
     files.check_request(request._request)
     given = valid(serializer, request.data)
@@ -137,6 +141,15 @@ class VectorSetDetail(APIView):
         """Remove a file of features or predictions, or turn embedding off."""
         found = fetch(request, VectorSet.objects.filter(active=True), pk, Role.ADMIN)
         return _accepted(uploading.remove(found, user=user_of(request)))
+
+
+class Searches(APIView):
+    @extend_schema(request=SearchSerializer, responses={202: Accepted})
+    def post(self, request: Request, pk: int) -> Response:
+        """Search the pictures by a phrase. The job's result has the keys of the best 480 as `images`."""
+        synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+        phrase = valid(SearchSerializer, request.data)["phrase"]
+        return _accepted(words.start_search(synset, phrase, user=user_of(request)))
 
 
 class Predictions(APIView):

@@ -34,6 +34,7 @@ def lock_of(project: Project) -> str:
 
 def note(synset: Synset, record: Record) -> None:
     """For a run to call with the record that it loaded, since new votes can bring images that have features."""
+    record = {kind: seen for kind, seen in record.items() if kind != "names"}
     if not record or Coverage.objects.filter(synset=synset, record=record).exists():
         return
     # A job that is still to publish must see the difference, or earlier runs would never go stale.

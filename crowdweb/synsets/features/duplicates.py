@@ -51,9 +51,10 @@ def by_uploaded_features(project: Project, synsets: Iterable[Synset]) -> Iterato
     #: By width: images' ids, and their features. Each image is there once.
     pools: dict[int, list[tuple[Ints, Floats]]] = {}
     for synset in synsets if any(one.kind == Kind.FEATURES for one in sets) else ():
-        features, _, record = evidence.load(synset, synset.current, sets)
-        if features is None or record["features"]["embedded"]:
+        known = evidence.load(synset, synset.current, sets)
+        if not known.features or known.sources[0].kind == Kind.PICTURES:
             continue
+        features, record = known.features[0], known.record
         arrays = synset.current.arrays
         ids = arrays.take("images", features.images)["id"]
         members.append((synset.pk, ids, arrays.take("image_keys", features.images).tolist()))

@@ -1,9 +1,11 @@
 """Which features and predictions a synset's images have."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +18,14 @@ from crowdweb.synsets.features.models import Embedding, Kind, Row, VectorSet
 from crowdweb.synsets.models import Snapshot, Synset
 
 _CHUNK = 10_000
+#: A run sets the features of at most this many models side by side.
+MOST_MODELS = 4
 
 
 class Evidence(NamedTuple):
-    features: Rows | None
+    #: Each model's, and the set that they come from.
+    features: list[Rows]
+    sources: list[VectorSet]
     predictions: list[Rows]
     #: For "features" and "predictions", where there are any: the "names" of their files or model, whether they
     #: were "embedded" here, how many "images" have them, and a "digest" that changes when they do.
@@ -28,11 +34,16 @@ class Evidence(NamedTuple):
 
 def load(synset: Synset, snapshot: Snapshot, sets: Sequence[VectorSet] | None = None) -> Evidence:
     """Over the snapshot's rows. With none to load, it costs one query, or none if `active_sets` are passed."""
-    sets = active_sets(synset.project_id) if sets is None else sets
-    features, predictions = find(SynsetImages(synset, snapshot), sets)
+    return read(SynsetImages(synset, snapshot), active_sets(synset.project_id) if sets is None else sets)
+
+
+def read(images: SynsetImages, sets: Sequence[VectorSet]) -> Evidence:
+    features, predictions = find(images, sets)
+    present = {model.sets[0]: rows for model in features if (rows := model.read())}
     return Evidence(
-        features.read() if features else None,
-        [rows for model in predictions if (rows := _by_choice(model, snapshot))],
+        list(present.values()),
+        list(present),
+        [rows for model in predictions if (rows := _by_choice(model, images.snapshot))],
         record_of(features, predictions),
     )
 
@@ -46,7 +57,7 @@ class Found:
     """Where the vectors of some images are stored."""
 
     sets: list[VectorSet]
-    #: Rows of the snapshot, in order, and the id of each one's `Row` or `Embedding`.
+    #: Places among the `SynsetImages`, in order, and the id of each one's `Row` or `Embedding`.
     images: Ints
     ids: Ints
     digest: str
@@ -71,20 +82,25 @@ class Found:
         return Rows(self.images[present], values[present]) if present.any() else None
 
 
-def find(images: SynsetImages, sets: Sequence[VectorSet]) -> tuple[Found | None, list[Found]]:
-    """The features and each model's predictions, without reading their numbers.
+def find(images: SynsetImages, sets: Sequence[VectorSet]) -> tuple[list[Found], list[Found]]:
+    """Each model's features and each model's predictions, without reading their numbers.
 
     A file that named a synset goes before the others, and newer before older. Older files of the same model fill in
-    the images that the first one lacks.
+    the images that the first one lacks. Of the files that name no model, only the first counts.
     """
     usable = [one for one in sets if one.is_for(images.synset) and images.snapshot.image_count]
     usable.sort(key=lambda one: (one.synset_id is not None, one.created, one.pk), reverse=True)
     newest = {one.model: one for one in reversed(usable) if one.kind == Kind.PREDICTIONS}
     predictions = [found for model in sorted(newest) if (found := _first(images, [newest[model]]))]
-    return _first(images, [one for one in usable if one.kind != Kind.PREDICTIONS]), predictions
+    by_model = defaultdict(list)
+    for one in usable:
+        if one.kind != Kind.PREDICTIONS:
+            by_model[one.model_name].append(one)
+    features = (found for own in by_model.values() if (found := _first(images, own)))
+    return list(islice(features, MOST_MODELS)), predictions
 
 
-def record_of(features: Found | None, predictions: list[Found]) -> dict[str, Any]:
+def record_of(features: list[Found], predictions: list[Found]) -> dict[str, Any]:
     return {
         name: {
             "names": [one.name for part in found for one in part.sets],
@@ -92,14 +108,14 @@ def record_of(features: Found | None, predictions: list[Found]) -> dict[str, Any
             "images": len(reduce(np.union1d, (part.images for part in found))),
             "digest": "".join(part.digest for part in found),
         }
-        for name, found in (("features", [features] if features else []), ("predictions", predictions))
+        for name, found in (("features", features), ("predictions", predictions))
         if found
     }
 
 
 def _first(images: SynsetImages, sets: Sequence[VectorSet]) -> Found | None:
     used: list[VectorSet] = []
-    ids = np.zeros(images.snapshot.image_count if sets else 0, dtype=np.int64)
+    ids = np.zeros(len(images.ids), dtype=np.int64)
     for one in sets:
         if used and (ids.all() or not one.model or (one.model, one.width) != (used[0].model, used[0].width)):
             continue

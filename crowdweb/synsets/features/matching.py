@@ -28,6 +28,8 @@ class SynsetImages:
 
     synset: Synset
     snapshot: Snapshot
+    #: Only these rows of the snapshot, ascending. By default, all.
+    rows: Ints | None = None
     _row_ids: dict[int, Ints] = field(default_factory=dict)
 
     @cached_property
@@ -35,11 +37,12 @@ class SynsetImages:
         index = self.snapshot.arrays.read("image_index")
         ids = np.empty(len(index), dtype=np.int64)
         ids[index["row"]] = index["id"]
-        return ids
+        return ids if self.rows is None else ids[self.rows]
 
     @cached_property
     def keys(self) -> list[str]:
-        return self.snapshot.arrays.read("image_keys").tolist()
+        keys = self.snapshot.arrays.read("image_keys")
+        return (keys if self.rows is None else keys[self.rows]).tolist()
 
     @cached_property
     def locations(self) -> dict[str, str]:

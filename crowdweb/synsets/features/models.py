@@ -60,6 +60,11 @@ class VectorSet(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def model_name(self) -> str:
+        """Without the version that embeddings are kept under."""
+        return (self.name if self.kind == Kind.PICTURES else self.model).partition("@")[0]
+
     @cached_property
     def image_set_ids(self) -> set[int]:
         return {image_set.pk for image_set in self.image_sets.all()}

@@ -176,6 +176,7 @@ def _store(context: JobContext, new: VectorSet, add_images: bool) -> dict[str, A
     used = matches.used(chosen, new.synset if new.kind == Kind.PREDICTIONS else None)
     notes = [
         f"{old.name} does not fill in for it, because the two do not name the same model."
+        + " Runs use them side by side." * (old.model != new.model)
         for old in older
         if old not in replaced
         and old.kind == Kind.FEATURES

@@ -18,7 +18,7 @@ from crowdweb.core import files, once
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.jobs.models import PENDING, Status
 from crowdweb.core.paging import Pager, whole_number
-from crowdweb.synsets.features import coverage, embedding, uploading
+from crowdweb.synsets.features import coverage, embedding, uploading, words
 from crowdweb.synsets.features.models import Coverage, Kind, VectorSet
 from crowdweb.synsets.features.uploading import OnClash
 from crowdweb.synsets.models import Image, Synset
@@ -162,6 +162,16 @@ def _chosen(request: HttpRequest, project: Project) -> Synset | None:
         return field.clean(request.POST.get("synset"))
     except forms.ValidationError:
         raise InputError("That synset is no longer in the project.") from None
+
+
+@require_POST
+def search(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+    try:
+        phrase = forms.CharField(max_length=words.PHRASE_SIZE).clean(request.POST.get("phrase"))
+    except forms.ValidationError as error:
+        raise InputError(f"The phrase: {error.messages[0]}") from None
+    return redirect(words.start_search(synset, phrase, user=user_of(request)))
 
 
 @require_POST

@@ -1,0 +1,147 @@
+"""Labelling with no crowd: rounds that never wait for a run, and how good the model's labels are by now.
+
+Every label queues a run, which takes many seconds on a large synset. So a round is picked by fitting the model again
+to only the last run's pool of a few thousand images, with every label up to this moment.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from django.db import transaction
+from django.db.models import Max
+
+from aggregation import teaching, votes
+from aggregation.inputs import Inputs, Rows
+from aggregation.votes import Bools, Ints
+from crowdweb.core.templatetags.pages import counted, percent
+from crowdweb.experts import verdicts
+from crowdweb.experts.labelling import keys
+from crowdweb.experts.models import Drawn, Mark
+from crowdweb.runs import computing, solo
+from crowdweb.runs.models import BY_DEFAULT, Run
+from crowdweb.runs.refreshing import interim
+from crowdweb.synsets.features import evidence
+from crowdweb.synsets.features.matching import SynsetImages
+from crowdweb.synsets.models import Synset
+
+#: The screen gets its next round while this many images of the last are still open, so that nobody waits for it.
+AHEAD = 3
+
+
+@dataclass(frozen=True)
+class Outlook:
+    #: Images that an expert has judged, and the others.
+    judged: int
+    left: int
+    run: Run | None
+    #: The run that is on its way.
+    pending: Run | None
+
+    @classmethod
+    def of(cls, synset: Synset) -> "Outlook":
+        judged = synset.verdicts.count()
+        pending = synset.runs.pending().filter(BY_DEFAULT).select_related("job").order_by("pk").last()
+        return cls(judged, max(synset.current.image_count - judged, 0), latest_run(synset), pending)
+
+    @property
+    def estimate(self) -> dict[str, Any]:
+        """The run's own, from labels that it held out. Empty until it has had a round of them."""
+        return self.run.findings.get("outlook", {}) if self.run and self.left else {}
+
+    @property
+    def first_guesses(self) -> bool:
+        return bool(self.run and self.run.first_guesses)
+
+    @property
+    def stop(self) -> bool:
+        return not self.left or bool(self.estimate.get("stop"))
+
+    @property
+    def sentence(self) -> str:
+        if not self.left:
+            return "An expert has judged every image."
+        if not (found := self.estimate):
+            done = f"{self.judged:,} of {counted(self.judged + self.left, 'image')} labelled."
+            if self.run and self.run.evidence:
+                return (
+                    f"{done} After a round or two, this says how many of the model's labels are likely wrong."
+                )
+            return f"{done} Until the images have features, no model labels the others."
+        wrong, gain = round(found["wrong"] * found["images"]), found["gain"]
+        more = "Another 50" if self.left > 50 else "Labelling the rest"
+        sentences = (
+            f"Likely wrong: about {wrong:,} of the model's {counted(found['images'], 'label')}",
+            f"({percent(found['low'])} to {percent(found['high'])}).",
+            f"{more} would put about {gain:,} right." if gain else f"{more} would change little.",
+            "You can stop here." * self.stop,
+        )
+        return " ".join(sentences).rstrip()
+
+
+def latest_run(synset: Synset) -> Run | None:
+    """The default method's, if it was made with no crowd and has the arrays of `runs/solo.py`."""
+    runs = synset.runs.done().filter(BY_DEFAULT).select_related("arrays", "snapshot__arrays")
+    run = runs.order_by("revision", "pk").last()
+    return run if run and "sorted" in run.results.layout else None
+
+
+def misfit_ids(synset: Synset) -> list[int]:
+    return list(synset.verdicts.filter(mark=Mark.NO_CHOICE).order_by("image").values_list("image", flat=True))
+
+
+def after_run(run: Run) -> None:
+    """In the transaction that stores it: draw the first round, and prune the runs that single labels led to."""
+    synset = run.synset
+    if "next" not in run.results.layout or not synset.current.solo:
+        return
+    if run.evidence and not synset.key_images.exists():
+        ids = run.seen.arrays.take("images", run.results.read("next"))["id"]
+        _store(synset, keys.shuffled(ids[_is_free(synset, ids)]), 1)
+    if run.interim:
+        interim.prune(synset, None)
+
+
+def add_round(synset: Synset, unless_open: int = 0) -> None:
+    """Draw the next round, unless more images than that are open."""
+    number = synset.key_images.aggregate(latest=Max("round", default=0))["latest"]
+    if keys.open_count(synset) > unless_open or not keys.spare_count(synset):
+        return
+    run = latest_run(synset)
+    drawn = keys.filled(synset, _instructive(synset, run) if run else [], teaching.COUNT)
+    with transaction.atomic():
+        synset.lock()
+        # Two people at once draw the same round, which is then there already.
+        if not synset.key_images.filter(round__gt=number).exists():
+            _store(synset, drawn, number + 1)
+        if run and run.revision != synset.revision:
+            keys.run_soon(synset, hurry=True)
+
+
+def _store(synset: Synset, image_ids: list[int], number: int) -> None:
+    drawn = (Drawn(synset=synset, image_id=image, round=number) for image in image_ids)
+    Drawn.objects.bulk_create(drawn, ignore_conflicts=True)
+
+
+def _is_free(synset: Synset, ids: Ints) -> Bools:
+    return ~keys.taken(synset, ids) & (synset.current.image_rows(ids) >= 0)
+
+
+def _instructive(synset: Synset, run: Run) -> list[int]:
+    pool, snapshot = run.results.read("pool"), run.seen
+    rows = pool["row"]
+    images = SynsetImages(synset, snapshot, rows)
+    known = evidence.read(images, evidence.active_sets(synset.project_id))
+    if not (known.features or known.predictions):
+        return []
+    scored = np.flatnonzero(pool["scored"]) if "scored" in (pool.dtype.names or ()) else []
+    inputs = Inputs(
+        votes.build(images.keys, [], snapshot.choice_names, [], [], [], keep_images=True),
+        verdicts.training_labels(synset, snapshot)[rows],
+        features=known.features,
+        predictions=known.predictions,
+        reviewed=computing.reviewed(synset, snapshot)[rows],
+        names=Rows(np.asarray(scored), pool["names"][scored]) if len(scored) else None,
+    )
+    result = solo.fit(inputs, solo.marked_misfits(synset, snapshot)[rows])
+    return images.ids[solo.next_round(result, ~_is_free(synset, images.ids))].tolist()

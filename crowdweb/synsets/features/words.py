@@ -1,0 +1,153 @@
+"""Scoring a synset's images against words: its choices' names, or a phrase that somebody searches for.
+
+Only jobs do it, so that no web process loads a model.
+"""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from django.conf import settings
+from django.db import transaction
+from django.urls import reverse
+
+from aggregation import InputError
+from aggregation.choices import fold, is_pair
+from aggregation.evidence import names
+from aggregation.inputs import Rows
+from aggregation.pixels import text, weights
+from crowdweb.accounts.models import User
+from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.models import Job, Queue
+from crowdweb.core.jobs.runner import JobContext
+from crowdweb.runs import starting
+from crowdweb.runs.refreshing import revisions
+from crowdweb.synsets.features import embedding, evidence
+from crowdweb.synsets.features.matching import SynsetImages
+from crowdweb.synsets.features.models import Kind, VectorSet
+from crowdweb.synsets.models import Snapshot, Synset
+
+SEARCH = "search"
+PHRASE_SIZE = 200
+#: A search gives this many images, the best first.
+FOUND = 480
+
+
+class Wording(NamedTuple):
+    """What the model is told of each choice."""
+
+    names: list[str]
+    definitions: list[str]
+
+    @classmethod
+    def of(cls, synset: Synset, snapshot: Snapshot) -> "Wording":
+        """Yes and no describe no picture, so the synset's own name and definition stand for yes."""
+        defined = dict(synset.choices.exclude(definition="").values_list("pk", "definition"))
+        words = cls(snapshot.choice_names, [defined.get(choice["id"], "") for choice in snapshot.choices])
+        if (yes := place_of_yes(snapshot)) is not None:
+            name, definition = Synset.objects.values_list("name", "definition").get(pk=synset.pk)
+            words.names[yes], words.names[1 - yes] = name, ""
+            words.definitions[yes], words.definitions[1 - yes] = words.definitions[yes] or definition, ""
+        return words
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(self).encode()).hexdigest()[:16]
+
+
+def place_of_yes(snapshot: Snapshot) -> int | None:
+    """None unless the choices are a yes and a no."""
+    choices = list(map(fold, snapshot.choice_names))
+    if len(choices) == 2 and (is_pair(*choices) or is_pair(*choices[::-1])):
+        return int(is_pair(*choices))
+    return None
+
+
+def score_names(
+    synset: Synset, snapshot: Snapshot, known: evidence.Evidence
+) -> tuple[Rows | None, dict[str, Any]]:
+    """The images' scores for each choice, and what a run records of them: nothing if no model of theirs reads text.
+
+    A model that cannot be loaded fails no run, since the features are still worth having. The record has the `fault`.
+    """
+    words = Wording.of(synset, snapshot)
+    try:
+        for source, features in zip(known.sources, known.features, strict=True):
+            if model := _text_model(source):
+                record = {"model": source.model_name, "digest": words.digest}
+                if not names.meaningful(*words):
+                    return None, record
+                return Rows(features.images, names.scores(features.values, model, *words)), record
+    except InputError as error:
+        return None, {"fault": str(error)}
+    return None, {}
+
+
+def _text_model(source: VectorSet) -> str | None:
+    """What to load to read text for these features. A file may name any model, but only the operator's is loaded."""
+    chosen = settings.FEATURES_MODEL
+    if source.kind == Kind.PICTURES:
+        model = embedding.source_of(source.name)
+    elif source.model and source.model in (chosen, weights.identity(chosen)):
+        model = chosen
+    else:
+        return None
+    return model if text.reads_text(model) else None
+
+
+def last_read(synset: Synset) -> dict[str, Any]:
+    """The latest run's record of the names."""
+    seen = synset.runs.done().order_by("pk").values_list("evidence", flat=True).last()
+    return (seen or {}).get("names", {})
+
+
+@transaction.atomic
+def reworded(synset: Synset, *, user: User | None) -> None:
+    """After a change to a synset's name or to any definition: run again, if a run has read other words."""
+    synset.lock()
+    read, begun = last_read(synset).get("digest"), synset.runs.pending().exclude(revision=None)
+    if (read and read != Wording.of(synset, synset.current).digest) or (
+        synset.current.solo and begun.exists()
+    ):
+        revisions.advance_for_good([synset])
+        starting.start(synset, user=user)
+
+
+@transaction.atomic
+def start_search(synset: Synset, phrase: str, *, user: User | None) -> Job:
+    arguments = {"synset": synset.pk, "phrase": phrase}
+    job = queueing.enqueue(
+        SEARCH,
+        synset.project,
+        f"Search the pictures of {synset}",
+        arguments,
+        user=user,
+        queue=Queue.INTERACTIVE,
+    )
+    job.next_url = reverse("images", args=[synset.pk], query={"found": job.pk})
+    job.save(update_fields=["next_url"])
+    return job
+
+
+def search(context: JobContext) -> None:
+    """The job."""
+    synset = Synset.objects.visible().filter(pk=context.job.arguments["synset"]).first()
+    if synset is None:
+        raise InputError("The synset was deleted meanwhile.")
+    images = SynsetImages(synset, synset.current)
+    model, features = _searchable(evidence.find(images, evidence.active_sets(synset.project_id))[0])
+    context.progress(0.5, f"Comparing {len(features.images):,} pictures")
+    scores = names.search(features.values, model, context.job.arguments["phrase"])
+    rows = features.images[np.argsort(-scores, kind="stable")[:FOUND]]
+    context.finish(images=[images.keys[row] for row in rows], ids=images.ids[rows].tolist())
+
+
+def _searchable(found: Sequence[evidence.Found]) -> tuple[str, Rows]:
+    for one in found:
+        if (model := _text_model(one.sets[0])) and (features := one.read()):
+            return model, features
+    raise InputError(
+        "Searching by a phrase needs features from the server's model of pictures and text. Embed the pictures first."
+    )
