@@ -26,7 +26,7 @@ def seen(synset, part="features"):
         getattr(evidence.load(synset, synset.current), part),
         synset.current.arrays.read("image_keys"),
     )
-    (rows,) = rows or [None] if part == "predictions" else [rows]
+    rows = rows[0] if rows else None
     return {} if rows is None else dict(zip(keys[rows.images], rows.values.round(4).tolist(), strict=True))
 
 

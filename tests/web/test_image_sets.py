@@ -57,7 +57,10 @@ def features(name, keys=KEYS, **more):
 def seeds_in(synset):
     """Key → the seed in the features that a run would get."""
     synset = Synset.objects.visible().get(pk=synset.pk)
-    rows, keys = evidence.load(synset, synset.current).features, synset.current.load().images
+    rows, keys = (
+        next(iter(evidence.load(synset, synset.current).features), None),
+        synset.current.load().images,
+    )
     return (
         {keys[row]: values[1] for row, values in zip(rows.images, rows.values, strict=True)} if rows else {}
     )

@@ -115,9 +115,7 @@ def _instructive(synset: Synset, run: Run) -> list[int]:
     gain = run.results.read("lesson") if "lesson" in run.results.layout else None
     exclude = keys.taken(synset, labels.ids) | (synset.current.image_rows(labels.ids) < 0)
     features = evidence.load(synset, run.seen).features
-    rows = teaching.next_round(
-        labels.counts, labels.probabilities, exclude, lesson=gain, features=[features] if features else []
-    )
+    rows = teaching.next_round(labels.counts, labels.probabilities, exclude, lesson=gain, features=features)
     return labels.ids[rows].tolist()
 
 

@@ -9,16 +9,14 @@ from typing import Any
 import numpy as np
 
 from aggregation import InputError, engine, methods
-from aggregation.inputs import Inputs
 from aggregation.votes import Ints, Votes
 from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Job, Queue
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.experts import verdicts
-from crowdweb.runs import starting
+from crowdweb.runs import computing, starting
 from crowdweb.runs.labels import FinalLabels
-from crowdweb.synsets.features import evidence
 from crowdweb.synsets.models import Snapshot, Synset, Worker
 from crowdweb.votes import counting
 
@@ -39,13 +37,7 @@ def preview(context: JobContext) -> None:
     synset, trial = count.synset, copy(count.synset)
     trial.snapshot = snapshot
     try:
-        known = evidence.load(trial, snapshot)
-        inputs = Inputs(
-            snapshot.load(),
-            verdicts.training_labels(trial),
-            [known.features] if known.features else [],
-            known.predictions,
-        )
+        inputs = computing.inputs(trial, snapshot, verdicts.training_labels(trial))
         ids = snapshot.arrays.read("images")["id"]
     finally:
         with context.atomic(cleaning_up=True):
