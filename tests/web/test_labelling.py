@@ -151,6 +151,7 @@ def test_further_rounds_say_what_they_changed(client, synset, crowd):
     before = synset.runs.final_first().first().results.read("images")
 
     assert client.post(url).json() == {
+        "outlook": None,
         "corrected": None,
         "round": 2,
         "open": 16,
