@@ -59,7 +59,7 @@ def test_from_a_zip_and_three_names_to_a_training_set(visit, project, admin, set
     expect(page.get_by_text("of the model's 58 labels")).to_contain_text("You can stop here.")
     check_page(page, "solo-board-later")
 
-    page.get_by_role("link", name="Confirm green").click()
+    page.get_by_role("link", name="Check green").click()
     page.locator(".tile").first.click()
     expect(page.locator("#send")).to_contain_text("relabel 1")
     check_page(page, "solo-grid")

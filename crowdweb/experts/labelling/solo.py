@@ -64,9 +64,7 @@ class Outlook:
         if not (found := self.estimate):
             done = f"{self.judged:,} of {counted(self.judged + self.left, 'image')} labelled."
             if self.run and self.run.evidence:
-                return (
-                    f"{done} After a round or two, this says how many of the model's labels are likely wrong."
-                )
+                return f"{done} A round or two will tell how many of the model's labels are likely wrong."
             return f"{done} Until the images have features, no model labels the others."
         wrong, gain = round(found["wrong"] * found["images"]), found["gain"]
         more = "Another 50" if self.left > 50 else "Labelling the rest"

@@ -48,13 +48,14 @@ class Wording(NamedTuple):
         words = cls(snapshot.choice_names, [defined.get(choice["id"], "") for choice in snapshot.choices])
         if (yes := place_of_yes(snapshot)) is not None:
             name, definition = Synset.objects.values_list("name", "definition").get(pk=synset.pk)
-            words.names[yes], words.names[1 - yes] = name, ""
-            words.definitions[yes], words.definitions[1 - yes] = words.definitions[yes] or definition, ""
+            words.names[yes], words.names[1 - yes] = name, "no"
+            words.definitions[yes] = words.definitions[yes] or definition
         return words
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps(self).encode()).hexdigest()[:16]
+        """Of what the model reads. It has no use for the definition of a choice whose name is telling."""
+        return hashlib.sha256(json.dumps(names.phrases(*self)).encode()).hexdigest()[:16]
 
 
 def place_of_yes(snapshot: Snapshot) -> int | None:
@@ -87,14 +88,12 @@ def score_names(
 
 def _text_model(source: VectorSet) -> str | None:
     """What to load to read text for these features. A file may name any model, but only the operator's is loaded."""
-    chosen = settings.FEATURES_MODEL
     if source.kind == Kind.PICTURES:
         model = embedding.source_of(source.name)
-    elif source.model and source.model in (chosen, weights.identity(chosen)):
-        model = chosen
     else:
-        return None
-    return model if text.reads_text(model) else None
+        allowed = (settings.FEATURES_MODEL, *weights.parts(settings.FEATURES_MODEL)) if source.model else ()
+        model = next((one for one in allowed if source.model in (one, weights.identity(one))), "")
+    return model if model and text.reads_text(model) else None
 
 
 def last_read(synset: Synset) -> dict[str, Any]:
