@@ -26,10 +26,11 @@ Home = Callable[[str], Hashable]
 _GAPS = dict.fromkeys(BLANKS | GAP_WORDS | {"N/A", "n/a"}, "")
 #: Format → what comes before the name of a column that the job was given. Other platforms give none.
 _INPUTS = {"mturk": "input", "toloka": "input", "label-studio": "data"}
-#: What tells of a vote or of its worker. With one vote an image, nothing else shows that it is not the image's.
+_UNNAMED = re.compile(r"(?i)_.*|column \d+|unnamed.*")
+#: What tells of a vote or of its worker. With one row an image, nothing else shows that it is not the image's.
 _OF_WORKERS = re.compile(
-    r"(?i)^_|(^|[\W_])ip($|[\W_]|addr)|e-?mail|worker|annotat|rater|reader|grader|labell?er|coder|user|participant"
-    r"|respondent|browser|agent|session|comment|feedback|confiden|^column \d+$|^unnamed"
+    r"(?i)(?<![a-z])(ip(?![a-z])|ipaddr|rater|reader|grader|coder|user|agent)|e-?mail|worker|annotat|labell?er"
+    r"|participant|respondent|browser|session|comment|feedback|confiden"
 )
 _IP_ADDRESS = re.compile(r"\d{1,3}(\.\d{1,3}){3}|[0-9a-f]{0,4}(:[0-9a-f]{0,4}){3,7}", re.IGNORECASE)
 #: A column that differs between the votes of more images than this share describes the votes.
@@ -105,7 +106,7 @@ def read_metadata(
                 )
     found.columns = {heading: texts for heading, texts in found.columns.items() if any(texts)}
     if not found.columns and not sample:
-        raise InputError(f"{name or path}: There are no values.")
+        raise InputError(f"{table.name}: There are no values.")
     return found
 
 
@@ -187,13 +188,15 @@ def _spare_columns(reading: Reading) -> dict[int, str]:
         for getter in filter(None, (slot.image, slot.answer, slot.worker, slot.picture, slot.truth)):
             getter(probe)
     stated = {mapping.worker, ROW_NUMBER, *mapping.detail_columns, *plan.questions}
+    has_repeats = len(set(plan.slots[0].image(table.sample))) < 0.6 * len(table.sample)
     spare = {
         i: name
         for i, name in names.items()
         if i not in probe.columns_read
         and table.columns[i] not in stated
-        and ROLE_OF.get(key(name)) not in ("worker", "label", "truth", "slot", "status", "seconds")
-        and not _OF_WORKERS.search(name)
+        and not _UNNAMED.fullmatch(name)
+        and ROLE_OF.get(key(name)) not in ("label", "truth", "slot", "status", "seconds")
+        and (has_repeats or not (_OF_WORKERS.search(name) or ROLE_OF.get(key(name)) == "worker"))
         and not any(is_email(cell) or _IP_ADDRESS.fullmatch(cell) for cell in table.values(i)[:100])
     }
     if len(spare) > MAX_COLUMNS:

@@ -13,6 +13,7 @@ from aggregation import __version__, pairs
 from aggregation.votes import Ints
 from crowdweb.accounts.projects.models import Project
 from crowdweb.collecting.briefings import instructions_of
+from crowdweb.collecting.templatetags.collecting import bought_by_doubt
 from crowdweb.experts.audits import comparing, reports
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.models import Verdict
@@ -114,7 +115,7 @@ class Totals:
         self.methods: Counter[str] = Counter()
         self.workers: set[int] = set()
         self.alphas: list[float | None] = []
-        self.agreements: list[dict[str, Any]] = []
+        self.agreements: list[tuple[Any, dict[str, Any]]] = []
         #: The ids of the parts' images, and each synset that has no label and so no part.
         self.images: list[Ints] = []
         self.unlabelled: list[tuple[str, Ints]] = []
@@ -167,7 +168,8 @@ class Totals:
         recipe = {name: card[name] for name in ("method", "parameters", "library_version")}
         self.methods[json.dumps(recipe, sort_keys=True)] += 1
         self.alphas.append(card["alpha"])
-        self.agreements += [card["agreement"]] * bool(card["agreement"]["images"])
+        if card["agreement"]["images"]:
+            self.agreements.append((part.synset, card["agreement"]))
 
     def card(self, project: Project) -> dict[str, Any]:
         uploads = Upload.objects.filter(source__project=project, source__state=State.DONE)
@@ -180,6 +182,7 @@ class Totals:
             ),
         ]
         models = Worker.objects.filter(project=project, is_model=True)
+        lone = self.agreements[0] if len(self.agreements) == 1 else None
         strays = [ids for _, ids in self.unlabelled]
         alone = len(np.setdiff1d(np.concatenate(strays), np.concatenate(self.images))) if strays else 0
         return {
@@ -190,13 +193,13 @@ class Totals:
             "unlabelled_synsets": [{"name": name, "images": len(ids)} for name, ids in self.unlabelled],
             **alpha_summary(self.alphas),
             # Synsets ask different questions, so only a lone one's figures are the release's.
-            "agreement": self.agreements[0] if len(self.agreements) == 1 else None,
+            "agreement": lone and lone[1] | {"bought_by_doubt": bought_by_doubt(lone[0])},
             "medians": {
                 name: float(np.median(values))
                 for name in ("pairwise", "fleiss")
                 if (
                     values := [
-                        one[name]["value"] for one in self.agreements if one[name]["value"] is not None
+                        one[name]["value"] for _, one in self.agreements if one[name]["value"] is not None
                     ]
                 )
             },

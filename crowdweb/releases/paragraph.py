@@ -54,7 +54,7 @@ def paragraph(release: Release, audit: reports.Report | None) -> str:
 def agreement_sentences(release: Release) -> list[str]:
     crowd = _crowd(release)
     if found := crowd.get("agreement"):
-        sentences = [figures.sentence(found)]
+        sentences = [figures.sentence(found), *[figures.BIASED] * found["bought_by_doubt"]]
         if found["settled"]:
             sentences.append(
                 f"The votes differed on {counted(found['split'], 'image')}, of which an expert label settled "

@@ -8,6 +8,8 @@ import pytest
 from django.core.management import call_command
 from django.urls import reverse
 
+from crowdweb.imports import uploads
+from crowdweb.synsets.editing import removing
 from crowdweb.synsets.models import Metadata
 from tests import factories
 from tests.factories import images_of, to_csv
@@ -97,13 +99,35 @@ def test_the_page_previews_a_table_and_asks_whose_images_it_means(project, api, 
 
 
 def test_the_votes_file_gives_what_holds_for_whole_images(project, api, expert):
-    header = ("image", "worker", "label", "patient", "effort", "host", "Worker age")
+    header = ("image", "worker", "label", "patient", "effort", "host", "session")
     rows = [(key, w, "a", f"p{i // 2}", w, "10.0.0.1", "30") for i, key in enumerate(KEYS) for w in "xy"]
     rows[1] = (*rows[1][:3], "typo", *rows[1][4:])
     source = done(upload(project, to_csv(rows, header)))
     found = shown(api(expert), source.synsets.get())
-    assert (found["000.jpg"], found["003.jpg"]) == ({}, {"patient": "p1"})
+    assert (found["000.jpg"], found["003.jpg"]) == ({"session": "30"}, {"patient": "p1", "session": "30"})
     assert "differ in patient get no value for it, such as '000.jpg'" in source.report["notes"][0]
+
+
+def test_with_one_vote_an_image_nothing_about_workers_is_kept(project, api, expert):
+    rows = [(key, "x", "a", "p1", "30", "x@example.org") for key in KEYS[:3]]
+    source = done(
+        upload(project, to_csv(rows, ("image", "worker", "label", "crater", "Worker age", "contact")))
+    )
+    assert shown(api(expert), source.synsets.get())["000.jpg"] == {"crater": "p1"}
+
+
+def test_metadata_goes_with_its_synset_and_with_a_failed_import(project):
+    synset = agreed(project, {"1": "a"})
+    files = [
+        importing.file(text, name)
+        for name, text in (("a.csv", "image,site\n1,x"), ("b.csv", "image,site\n9,y"))
+    ]
+    refused(importing.finished(uploads.start(project, files, {}, user=None, kind="metadata")))
+    assert not Metadata.objects.exists()
+    done(describe(project, ("image", "site"), [("1", "x")]))
+    removing.start_synset(synset, synset.name, user=None)
+    factories.drain()
+    assert not Metadata.objects.exists() and not project.synsets.exists()
 
 
 @pytest.mark.parametrize(

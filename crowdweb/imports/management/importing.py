@@ -125,6 +125,7 @@ def _summary(source: Import) -> str:
         "pictures": "Read {read:,} pictures: {new:,} new, {replaced:,} replaced, {known:,} already known. "
         "{images:,} images got one.",
         "features": "Read {rows:,} rows of features, which a server stores.",
+        "metadata": "Read metadata for {images:,} images.",
         "labels": "Read {read:,} labels: {new:,} new, {known:,} already known.",
         "definitions": "Read {read:,} names or definitions, for {synsets:,} of the project's synsets.",
     }

@@ -16,6 +16,7 @@ from crowdweb.synsets.models import Snapshot, Synset, Worker
 T = TypeVar("T")
 #: A page's square tables have at most so many workers, or choices.
 SIDE = 12
+BIASED = "More votes were collected where labels were in doubt, so these figures understate the agreement."
 _CONFUSIONS, _KEEP_SECONDS, _VOTES_AT_ONCE = 20, 3600, 500_000
 
 
@@ -61,7 +62,7 @@ def for_page(synset: Synset) -> dict[str, Any]:
             order = np.flatnonzero(first < second)
             order = order[np.argsort(-weight[order], kind="stable")[:_CONFUSIONS]]
         found["confusions"] = {(int(first[i]), int(second[i])): float(shares[i]) for i in order}
-        found["near"] = float(weight[np.abs(first - second) <= 1].sum() / max(found["images"], 1))
+        found["near"] = 1 - float(weight[np.abs(first - second) > 1].sum() / max(found["images"], 1))
         return found
 
     return remembered(synset, "page", compute)

@@ -13,6 +13,7 @@ from aggregation.votes import Bools, Ints
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.collecting.models import State
+from crowdweb.collecting.templatetags.collecting import bought_by_doubt
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.paging import Pager, whole_number
 from crowdweb.review import forms, judging, tiles
@@ -40,7 +41,7 @@ def agreement(request: HttpRequest, pk: int) -> HttpResponse:
         "synset": synset,
         "snapshot": snapshot,
         "found": found,
-        "sentence": figures.sentence(found),
+        "sentence": figures.sentence(found) + f" {figures.BIASED}" * bought_by_doubt(synset),
         "open": meeting.open_count(synset),
         "matrix": _matrix(synset, found["pairs"]),
         "choices": listed[pager.start : pager.stop],
