@@ -138,7 +138,7 @@ def _figure(observed: float, expected: float, influence: Floats) -> Figure:
     value, size = float(1 - observed / expected), len(influence)
     if size < 2:
         return Figure(value)
-    variance, binomial = influence @ influence * size / (size - 1), max(observed * (1 - observed), 0)
+    variance, binomial = float(influence @ influence) * size / (size - 1), max(observed * (1 - observed), 0)
     shift = stdtrit(size - 1, 0.975) ** 2 * (
         variance / binomial if min(variance, binomial) > 1e-18 else 1 / size
     )

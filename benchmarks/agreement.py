@@ -46,14 +46,11 @@ def coverage(study: Study, repeats: int) -> dict[str, float]:
     rng = np.random.default_rng(0)
     true = figures(study, 200_000, rng)
     samples = [figures(study, study.images, rng) for _ in range(repeats)]
-    return {
-        name: float(
-            np.mean(
-                [one.low <= true[name].value <= one.high for s in samples if (one := s[name]).low is not None]
-            )
-        )
-        for name in true
-    }
+    shares = {}
+    for name, figure in true.items():
+        low, high = np.array([(one[name].low, one[name].high) for one in samples], dtype=float).T
+        shares[name] = float(np.mean(((low <= figure.value) & (high >= figure.value))[~np.isnan(low)]))
+    return shares
 
 
 def main() -> None:

@@ -215,6 +215,7 @@ def test_splits_in_folders_are_kept_by_default(project, api, web, expert, tmp_pa
     assert "the folder_2 'a' is in train and validation" in refusal(
         client, release, split_by="split", group_by="folder_2"
     )
+    assert make(client, release, group_by="folder")[0]["split_by"] == "split"
     assert "has the folder_2 'a', which names no split" in refusal(client, release, split_by="folder_2")
 
     url = reverse("datasets", args=[release.pk])
@@ -224,6 +225,15 @@ def test_splits_in_folders_are_kept_by_default(project, api, web, expert, tmp_pa
     assert "splits as given in split" in web(expert).get(page.url).text
     call_command("export", project=project.name, release="v1", out=tmp_path / "out")
     assert len(list((tmp_path / "out").glob("validation/*/*.png"))) == 6
+
+
+def test_given_splits_that_part_a_patient_give_way_and_the_card_says_so(project, api, expert):
+    agreed(project, LABELS)
+    rows = [(key, i // 10, "test" if i % 5 else "train") for i, key in enumerate(KEYS)]
+    done(describe(project, ("image", "patient", "split"), rows))
+    files = make(api(expert), freeze(project), group_by="patient")[1]
+    assert len({(key[:2], split) for key, split in splits_of(files).items()}) == 10
+    assert "not kept, because there the patient '0' is in train and test" in files["README.md"].decode()
 
 
 def test_a_column_gives_splits_and_names_that_loaders_use_get_others(project, api, expert):

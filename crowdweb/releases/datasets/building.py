@@ -64,9 +64,18 @@ def build(
         raise refusals.nothing_left(
             np.append(pictures["reason"].repeat(pictures["images"]), selected.unanswered)
         )
+    is_stated, parted = bool(dataset.split_by), ""
     columns = PictureColumns(dataset, selected, kept)
     given = columns.given_splits() if dataset.split_by else None
     named = grouping.linked(len(kept), *columns.groups()) if dataset.group_by else np.arange(len(kept))
+    if given is not None and dataset.group_by:
+        parted = refusals.parted_group(dataset, given, named, columns.of_pictures(dataset.group_by))
+    if parted and is_stated:
+        raise InputError(
+            f"In the given splits, {parted}. Make new splits (leave split_by out), or correct that."
+        )
+    if parted:
+        given, dataset.split_by = None, ""
     twins, groups = np.full((2, len(pictures)), NONE)
     twins[kept] = grouping.groups(
         dataset, selected, kept, lambda share: progress(0.25 + 0.65 * share, "Finding near-duplicates")
@@ -77,14 +86,11 @@ def build(
         dataset.arrays = Arrays.store(dataset.project.pk, _arrays(dataset, selected, split, kept, columns))
         dataset.counts = count(dataset, selected, split, reasons, twins)
         dataset.counts["groups"] = len(np.unique(named[split[kept] != NONE])) if dataset.group_by else 0
+        dataset.counts |= {"parted_group": parted} if parted else {}
         dataset.save()
 
     if given is not None:
         split, reasons = _keep_given(dataset, pictures, kept, given)
-        if dataset.group_by:
-            placed = split[kept] != NONE
-            values = columns.of_pictures(dataset.group_by)[placed]
-            refusals.check_groups(dataset, split[kept][placed], named[placed], values)
         with atomic():
             return save(split, reasons)
     asked = [dataset.seed, sorted(map(list, dataset.splits)), *filter(None, [dataset.group_by])]

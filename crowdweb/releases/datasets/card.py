@@ -61,6 +61,8 @@ def how_split(dataset: Dataset) -> str:
     if dataset.group_by:
         text += f" They are grouped by “{dataset.group_by}”: each of its {counts['groups']:,} values is in one split"
         text += "." if dataset.split_by else ", so the shares are met as nearly as whole groups allow."
+    if group := counts.get("parted_group"):
+        text += f" The splits that they came with were not kept, because there {group}."
     return text
 
 

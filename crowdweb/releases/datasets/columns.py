@@ -30,12 +30,13 @@ _SPLIT_COLUMNS = ("split", "subset", "partition")
 def offered(release: Release) -> tuple[list[str], str]:
     """For a form: the columns that the release's images have, and the one that seems to hold given splits."""
     parts = release.parts.select_related("arrays", "synset").defer("card").order_by("pk")
-    stored, names, given = _stored(release), [], ""
+    stored, given = _stored(release), ""
+    names = list(stored.names)
     for part in parts[:_SAMPLED_PARTS]:
         rows = np.unique(np.linspace(0, part.size - 1, _SAMPLED_ROWS).astype(int))
         found = stored.with_folders(_images(part, rows, stored))
         names, given = names + list(found), given or _holding_splits(found)
-    return list(dict.fromkeys([*stored.names, *names])), given
+    return list(dict.fromkeys(names)), given
 
 
 class PictureColumns:

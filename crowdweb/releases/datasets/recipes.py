@@ -38,7 +38,7 @@ def describe(
 ) -> Dataset:
     """An unsaved training set. With no `min_probability`, only the labels that no person gave have one.
 
-    Where nothing is said of how to split, images that came in splits keep them.
+    With no `splits` and no `split_by`, images that came in splits keep them, unless those part a group.
     """
     if split_by and splits is not None:
         raise InputError(
@@ -55,7 +55,7 @@ def describe(
         release=release,
         splits=_splits(SPLITS if splits is None else splits),
         group_by=group_by or "",
-        split_by=split_by if splits is None and not group_by else split_by or "",
+        split_by=split_by if splits is None else split_by or "",
         seed=seed,
         min_probability=min_probability or 0,
         min_model_probability=SURE if min_probability is None else min_probability,

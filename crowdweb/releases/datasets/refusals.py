@@ -6,6 +6,7 @@ from aggregation import InputError
 from aggregation.readers.contract import quoted
 from aggregation.votes import Bools, Ints
 from crowdweb.releases.datasets.models import Dataset
+from crowdweb.releases.datasets.recipes import SPLIT_NAMES
 from crowdweb.releases.selection import REASONS
 from crowdweb.synsets.models.arrays import Table
 
@@ -24,17 +25,14 @@ def _together(dataset: Dataset) -> str:
     return "near-duplicates" + f" and the pictures of one {dataset.group_by}" * bool(dataset.group_by)
 
 
-def check_groups(dataset: Dataset, split: Ints, groups: Ints, values: Table) -> None:
-    """Given splits may part a group. `values` has each picture's `group_by`."""
-    lowest = np.full(groups.max() + 1, split.max())
-    np.minimum.at(lowest, groups, split)
-    if len(parted := np.flatnonzero(split != lowest[groups])):
-        first = parted[0]
-        names = " and ".join(dataset.split_names[i] for i in (lowest[groups[first]], split[first]))
-        raise InputError(
-            f"In the given splits, the {dataset.group_by} {quoted(values[first])} is in {names}. "
-            "Make new splits (leave split_by out), or correct the metadata."
-        )
+def parted_group(dataset: Dataset, given: Ints, groups: Ints, values: Table) -> str:
+    """Words for a group that given splits part, if any. `values` has each picture's `group_by`."""
+    lowest = np.full(groups.max() + 1, given.max())
+    np.minimum.at(lowest, groups, given)
+    for first in np.flatnonzero(given != lowest[groups])[:1]:
+        names = " and ".join(SPLIT_NAMES[i] for i in (lowest[groups[first]], given[first]))
+        return f"the {dataset.group_by} {quoted(values[first])} is in {names}"
+    return ""
 
 
 def rare_classes(dataset: Dataset, sizes: Ints, rare: Bools) -> InputError:

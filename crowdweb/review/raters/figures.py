@@ -54,7 +54,7 @@ def for_page(synset: Synset) -> dict[str, Any]:
         for pair in found["pairs"]:
             pair["workers"] = [rows[key] for key in pair["workers"]]
         together = Tallies(votes.image, votes.choice, len(votes.choices)).coincidences().tocoo()
-        first, second, weight = *together.coords, together.data
+        (first, second), weight = together.coords, together.data
         shares = weight / np.bincount(first, weight)[first].clip(1e-300)
         if len(votes.choices) <= SIDE:
             order = np.flatnonzero(weight > 1e-12)

@@ -77,7 +77,7 @@ def meet(request: HttpRequest, pk: int) -> HttpResponse:
     pager = Pager.of(request, len(ids), _TILES, holding=place or 0)
     rows = synset.current.image_rows(ids[pager.start : pager.stop])
     names, place_of = synset.current.choice_names, synset.current.choice_index
-    context = tiles.controls(synset) | {
+    context: dict[str, Any] = tiles.controls(synset) | {
         "synset": synset,
         "total": len(ids),
         "settled": int((~is_open).sum()),

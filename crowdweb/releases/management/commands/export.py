@@ -15,6 +15,8 @@ from crowdweb.releases.datasets.models import Conflicts, Dataset, RareClasses
 from crowdweb.releases.models import Release
 from crowdweb.releases.selection import FLAGS
 
+_AS_NAMED = ("seed", "min_probability", "conflicts", "keep", "rare_classes", "group_by", "split_by")
+
 
 class Command(BaseCommand):
     help = "Write a release as a training set: SPLIT/CLASS/picture, with metadata, a card and Croissant."
@@ -67,12 +69,8 @@ class Command(BaseCommand):
             dataset = recipes.describe(
                 _release(options["project"], options["release"]),
                 _splits(options["splits"]) if options["splits"] is not None else None,
-                *(
-                    options[name]
-                    for name in ("seed", "min_probability", "synset", "conflicts", "keep", "rare_classes")
-                ),
-                group_by=options["group_by"],
-                split_by=options["split_by"],
+                synsets=options["synset"],
+                **{name: options[name] for name in _AS_NAMED},
             )
             out.mkdir(parents=True, exist_ok=True)
             _build(dataset)
