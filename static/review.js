@@ -142,11 +142,12 @@ import { Picker } from "./picker.js";
   }
 
   function judge(targets, answer) {
-    if (answer === "keep") targets = targets.filter(({ dataset }) => dataset.label);
-    if (!targets.length) return say("There is no label to keep.", "warn");
-    const fields = targets.flatMap(({ dataset }) => [
-      ["image", dataset.image],
-      ["answer", answer === "keep" ? dataset.label : answer],
+    const valueOf = ({ dataset }) => ({ keep: dataset.label, suggested: dataset.suggested ?? "" })[answer] ?? answer;
+    targets = targets.filter(valueOf);
+    if (!targets.length) return say(answer === "keep" ? "There is no label to keep." : "It has no suggestion.", "warn");
+    const fields = targets.flatMap((tile) => [
+      ["image", tile.dataset.image],
+      ["answer", valueOf(tile)],
     ]);
     const written = note.value;
     fields.push(["note", written], ["settles", toolbar.elements.settles?.value ?? ""], ["keeps", answer === "keep" ? "on" : ""]);
@@ -169,6 +170,7 @@ import { Picker } from "./picker.js";
     const targets = selected();
     if (!current) return moveTo(tiles[0]);
     judge(targets.length ? targets : [current], value);
+    if (value === "suggested" && !targets.length && !current.dataset.suggested) return;
     select(() => false);
     makeCurrent(targets.length ? current : step(1));
     moveTo(current);

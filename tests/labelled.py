@@ -5,6 +5,7 @@ import json
 import zipfile
 from typing import NamedTuple
 
+import numpy as np
 from PIL import Image
 
 RED, BLUE = (220, 30, 30), (30, 30, 220)
@@ -54,7 +55,7 @@ def coco(names, annotations, categories, **options):
         "categories": [{"id": pk, "name": name, "supercategory": above} for pk, name, above in categories],
         "images": [{"id": n, "width": 200, "height": 100, "file_name": name} for n, name in enumerate(names)],
         "annotations": [
-            {"id": pk, "image_id": image, "category_id": category, "bbox": [20, 30.5, 50, 40], "area": 2e3}
+            {"id": pk, "image_id": image, "category_id": category, "bbox": [20, 30.25, 50, 40], "area": 2e3}
             | {"segmentation": [[20, 30.5, 70, 30.5, 70, 70.5]], "attributes": {"category_id": 99}}
             for pk, image, category in annotations
         ],
@@ -234,3 +235,29 @@ SAMPLES = {
         edit=("obj/a.txt", "0 ", "1 "),
     ),
 }
+
+
+class Planted(NamedTuple):
+    files: dict
+    #: Key → the class that it really has.
+    truth: dict
+    #: The bytes of an .npz.
+    features: bytes
+
+    @property
+    def wrong(self):
+        return {key: label for key, label in self.truth.items() if f"/{label}/" not in key}
+
+
+def planted(size=90):
+    """Class folders in which every tenth picture is in the next class's, and one of `test` is in `train` too."""
+    names, truth, files = ("cat", "dog", "fox"), {}, {}
+    for number in range(size):
+        key = f"{'test' if number % 4 == 3 else 'train'}/{names[(number + (number % 10 == 9)) % 3]}/{number}.jpg"
+        truth[key], files[key] = names[number % 3], picture(number)
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(3, 12))[np.arange(size) % 3] + rng.normal(0, 0.3, (size, 12))
+    files["test/cat/3.jpg"], vectors[3] = files["train/cat/0.jpg"], vectors[0]
+    features = io.BytesIO()
+    np.savez(features, image=list(truth), features=vectors)
+    return Planted(files, truth, features.getvalue())

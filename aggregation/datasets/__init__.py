@@ -6,7 +6,7 @@ the `Edits` that give some of them another label. `crops` makes a box a picture,
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from aggregation.datasets import coco, files, folders, tables, yolo
@@ -15,7 +15,7 @@ from aggregation.errors import InputError
 from aggregation.readers import Limits, Mapping
 from aggregation.readers.mapping import AUTOMATIC
 
-__all__ = ["FIELDS", "Dataset", "Item", "opened"]
+__all__ = ["FIELDS", "Dataset", "Item", "format_of_boxes", "opened"]
 
 #: The mapping's fields that say how to read a data set's table.
 FIELDS = ("image", "label", "sheet", "encoding")
@@ -41,3 +41,10 @@ def opened(
                 "CROWDWEB_MAX_CHOICES."
             )
         yield dataset
+
+
+def format_of_boxes(path: Path, name: str) -> str:
+    """Of a ZIP that was sent as something else: "COCO", "YOLO" or ""."""
+    with suppress(InputError), files.opened(path, name) as found:
+        return dataset.format if (dataset := coco.read(found) or yolo.read(found)) else ""
+    return ""

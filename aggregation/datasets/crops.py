@@ -23,27 +23,11 @@ class Crop(Entry):
     #: Gives the whole picture upright, and the turn that made it so.
     whole: Callable[[int], tuple[Image.Image, Image.Transpose | None]]
 
-    def edges(self, max_pixels: int) -> tuple[float, float, float, float]:
-        """The box's left, top, right and bottom, as shares of the upright picture."""
-        picture, turn = self.whole(max_pixels)
-        width, height = self.box.frame or picture.size
-        left, right, top, bottom = self.box.left, self.box.right, self.box.top, self.box.bottom
-        left, right, top, bottom = left / width, right / width, top / height, bottom / height
-        # A tool that ignores EXIF states the sides the other way round, and draws on the picture as it is stored.
-        if turn is not None and (width, height) == picture.size[::-1] != picture.size:
-            left, right, top, bottom = top, bottom, left, right
-            if turn in (Image.Transpose.ROTATE_270, Image.Transpose.TRANSVERSE):
-                left, right = 1 - right, 1 - left
-            if turn in (Image.Transpose.ROTATE_90, Image.Transpose.TRANSVERSE):
-                top, bottom = 1 - bottom, 1 - top
-        if left >= 1 or top >= 1 or right <= 0 or bottom <= 0:
-            raise InputError("a box outside its picture")
-        return max(left, 0), max(top, 0), min(right, 1), min(bottom, 1)
-
     def read(self, max_pixels: int) -> bytes:
-        picture = self.whole(max_pixels)[0]
+        picture, turn = self.whole(max_pixels)
+        shares = edges(self.box, picture.size, turn)
         left, top, right, bottom = (
-            e * side for e, side in zip(self.edges(max_pixels), picture.size * 2, strict=True)
+            share * side for share, side in zip(shares, picture.size * 2, strict=True)
         )
         margin = max(2, MARGIN * max(right - left, bottom - top))
         near = max(0, left - margin), max(0, top - margin)
@@ -52,6 +36,22 @@ class Crop(Entry):
         buffer = io.BytesIO()
         crop.save(buffer, "JPEG", quality=92, subsampling=0)
         return buffer.getvalue()
+
+
+def edges(box: Box, size: tuple[int, int], turn: Image.Transpose | None) -> tuple[float, float, float, float]:
+    """The box's left, top, right and bottom, as shares of the picture, which has this `size` when upright."""
+    width, height = box.frame or size
+    left, right, top, bottom = box.left / width, box.right / width, box.top / height, box.bottom / height
+    # A tool that ignores EXIF states the sides the other way round, and draws on the picture as it is stored.
+    if turn is not None and (width, height) == size[::-1] != size:
+        left, right, top, bottom = top, bottom, left, right
+        if turn in (Image.Transpose.ROTATE_270, Image.Transpose.TRANSVERSE):
+            left, right = 1 - right, 1 - left
+        if turn in (Image.Transpose.ROTATE_90, Image.Transpose.TRANSVERSE):
+            top, bottom = 1 - bottom, 1 - top
+    if left >= 1 or top >= 1 or right <= 0 or bottom <= 0:
+        raise InputError("a box outside its picture")
+    return max(left, 0), max(top, 0), min(right, 1), min(bottom, 1)
 
 
 def entries(dataset: Dataset) -> list[Entry]:

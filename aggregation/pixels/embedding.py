@@ -16,6 +16,7 @@ from aggregation.pixels.cache import Cache
 from aggregation.pixels.encoder import Vector
 
 File: TypeAlias = str | os.PathLike[str]
+Pictures: TypeAlias = File | Iterable[File | Entry]
 
 
 class Features(dict[str, Vector]):
@@ -48,7 +49,7 @@ def embed(pictures: File | Iterable[File], model: File | None = None) -> dict[st
 
 
 def embed_all(
-    pictures: File | Iterable[File],
+    pictures: Pictures,
     model: str,
     *,
     cache: Path | None = None,
@@ -99,12 +100,14 @@ def _contents(entries: list[Entry], max_pixels: int) -> tuple[dict[str, str], di
 
 
 @contextmanager
-def _entries(pictures: File | Iterable[File]) -> Iterator[list[Entry]]:
+def _entries(pictures: Pictures) -> Iterator[list[Entry]]:
     if not isinstance(pictures, str | os.PathLike):
         files = list(pictures) if isinstance(pictures, Iterable) else []
-        if not files or not all(isinstance(file, str | os.PathLike) for file in files):
+        if not files or not all(isinstance(file, str | os.PathLike | Entry) for file in files):
             raise InputError("Pictures come from a folder, a ZIP or a list of paths.")
-        yield [Entry.of(_existing(file), os.fspath(file)) for file in files]
+        yield [
+            file if isinstance(file, Entry) else Entry.of(_existing(file), os.fspath(file)) for file in files
+        ]
     elif (path := _existing(pictures)).is_dir():
         yield _some(archives.in_folder(path), path)
     else:

@@ -24,6 +24,9 @@ _OTHER_FILES = {
     rb"BZh[1-9]1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|.{257}ustar": "an archive other than ZIP or gzip",
 }
 _MARKUP = re.compile(r"\s*<(?i:\?xml|!doctype|html)")
+_COCO = re.compile(
+    r'\s*\{(?=.*"(images|categories)"\s*:\s*\[)(?=.*"(supercategory|category_id|coco_url)")', re.S
+)
 #: After any comments and plain keys, a list of objects or a key with more below it.
 _YAML = re.compile(
     r"(?:(?:#.*|---|%YAML.*|)\n)*+(?:[\w'\"./ -]+: ?.*\n)*?"
@@ -47,6 +50,11 @@ def open_table(source: Source, mapping: Mapping) -> Table:
             f"The text is not UTF-8 and was read as {text.encoding}. If letters look wrong, set the encoding."
         )
     head = text.head()
+    if _COCO.match(head) and not (mapping.worker or mapping.worker_per_file):
+        raise NotVotes(
+            f"{source.name}: This is COCO, a labelled data set. Check it with `crowdweb suspects`, or import it "
+            "with the kind dataset."
+        )
     if looks_like_json(head):
         table = Table.from_records(source.name, flat_records(text, mapping), notes)
         table.is_map = table.columns[0] == OUTER_KEY and not mapping.no_header

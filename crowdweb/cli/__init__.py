@@ -18,6 +18,7 @@ FILE_COMMANDS = {
     "aggregate": "Print labels as CSV.",
     "embed": "Turn a folder or ZIP of pictures into features.",
     "next": "Print as CSV the images most worth another vote.",
+    "suspects": "Print a data set's images as CSV, the likeliest wrong label first.",
     "relabel": "Write a data set again, with corrected labels.",
     "agreement": "Print as JSON how far the workers agree.",
     "evaluate": "Score every method against known labels.",

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from aggregation import InputError
 from aggregation.evidence import Vectors, names, read_features, write_features
 from aggregation.pixels.decoding import MAX_PIXELS
-from aggregation.pixels.embedding import Embedded, embed_all
+from aggregation.pixels.embedding import Embedded, Pictures, embed_all
 from aggregation.pixels.weights import DEFAULT_MODEL, identity, parts
 from crowdweb import environment
 from crowdweb.cli import options
@@ -40,9 +40,9 @@ def run(args: argparse.Namespace) -> None:
     options.warn(f"Wrote the features of {len(features):,} pictures to {args.out}.")
 
 
-def cached_features(pictures: str | os.PathLike[str]) -> Vectors:
-    """For `--photos`."""
-    return read_features(_embedded(pictures, _default_model()).features, os.fspath(pictures))
+def cached_features(pictures: Pictures, name: str = "") -> Vectors:
+    """For `--photos`, and for a data set's pictures."""
+    return read_features(_embedded(pictures, _default_model()).features, name or str(pictures))
 
 
 def read_for_names(file: str) -> Vectors:
@@ -65,7 +65,7 @@ def _default_model() -> str:
     return environment.text("CROWDWEB_MODEL", DEFAULT_MODEL)
 
 
-def _embedded(pictures: str | os.PathLike[str], model: str) -> Embedded:
+def _embedded(pictures: Pictures, model: str) -> Embedded:
     cache = _cache()
     try:
         embedded = _with_progress(pictures, model, cache)
@@ -77,7 +77,7 @@ def _embedded(pictures: str | os.PathLike[str], model: str) -> Embedded:
     return embedded
 
 
-def _with_progress(pictures: str | os.PathLike[str], model: str, cache: Path | None) -> Embedded:
+def _with_progress(pictures: Pictures, model: str, cache: Path | None) -> Embedded:
     with ExitStack() as stack:
         bars: list[tqdm] = []
 

@@ -55,12 +55,15 @@ class Project:
         body = {"name": name, "choices": list(map(as_text, choices)), "definition": definition}
         return Synset(self, self.client.post(f"projects/{self.id}/synsets/", body)["id"], name)
 
-    def upload(self, votes: Any, *, synset: str = "", mapping: Mapping[str, Any] | None = None) -> Json:
+    def upload(
+        self, votes: Any, *, synset: str = "", mapping: Mapping[str, Any] | None = None, kind: str = "votes"
+    ) -> Json:
         """Import a data frame, a file or a folder, wait for its runs, and say what was read.
 
-        `synset` names the one synset of all its votes. A frame with no synset column needs it.
+        `synset` names the one synset of all its votes. A frame with no synset column needs it. `kind` is
+        "dataset" for a labelled data set, or "metadata".
         """
-        fields = {"synset": synset, "mapping": json.dumps(dict(mapping)) if mapping else ""}
+        fields = {"synset": synset, "kind": kind, "mapping": json.dumps(dict(mapping)) if mapping else ""}
         with files.from_table(votes, "votes.csv") as upload:
             return self._finish(self.client.post_file(f"projects/{self.id}/imports/", *upload, fields))
 

@@ -8,6 +8,7 @@ from typing import Any
 from django.urls import reverse
 
 from crowdweb.accounts.projects.models import Project, Role
+from crowdweb.imports import originals
 from crowdweb.review import judging
 from crowdweb.synsets.models import Synset
 
@@ -21,8 +22,8 @@ class Page:
     below: tuple[str, ...] = ()
     role: Role = Role.VIEWER
     count: Callable[[Any], int] | None = None
-    #: For a page that has nothing to show until the synset's images have been compared.
-    needs_likeness: bool = False
+    #: For a page that some synsets have nothing to show on.
+    shown_if: Callable[[Any], object] | None = None
 
     def holds(self, name: str) -> bool:
         return any(fnmatchcase(name, pattern) for pattern in (self.name, *self.below))
@@ -53,12 +54,13 @@ SYNSET = {
     ],
     "Label": [Page("Label", "label", ("round-outcome", "confirm", "label-again"), Role.EXPERT)],
     "Review": [
+        Page("Data set", "suspects", shown_if=originals.of),
         Page("Disagreements", "disagreements", ("run",)),
         Page("Doubts", "queue"),
         Page("Meeting", "meeting"),
         Page("Disputes", "disputes", count=lambda synset: judging.disputes(synset).count()),
         Page("Duplicates", "duplicates"),
-        Page("Unlike others", "outliers", needs_likeness=True),
+        Page("Unlike others", "outliers", shown_if=lambda synset: hasattr(synset, "likeness")),
         Page("Runs", "runs", ("compare", "threshold")),
         Page("History", "history"),
     ],
@@ -93,7 +95,7 @@ def links(owner: Project | Synset, role: Role, here: str) -> tuple[list[Link], l
 
 
 def _is_shown(page: Page, owner: Any, role: Role) -> bool:
-    return role >= page.role and (not page.needs_likeness or hasattr(owner, "likeness"))
+    return role >= page.role and (not page.shown_if or bool(page.shown_if(owner)))
 
 
 def _link(page: Page, owner: Project | Synset, here: str) -> Link:

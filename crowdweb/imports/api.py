@@ -52,7 +52,8 @@ class ImportSerializer(serializers.ModelSerializer):
 class UploadSerializer(serializers.Serializer):
     file = serializers.FileField(
         allow_empty_file=True,
-        help_text="Votes in any format, a picture, or a ZIP of either or both. Repeat it for several files.",
+        help_text="Votes in any format, a picture, or a ZIP of either or both; with the kind `dataset`, a ZIP of "
+        "class folders, a table beside pictures, COCO or YOLO. Repeat it for several files.",
     )
     synset = serializers.CharField(
         required=False, allow_blank=True, max_length=ANSWER_SIZE, help_text="One name for all its votes."

@@ -13,8 +13,8 @@ from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import PENDING, Job, Status
 from crowdweb.core.jobs.runner import JobContext
-from crowdweb.imports import homes, uploads
-from crowdweb.imports.models import HeldPicture, Import, State, Upload
+from crowdweb.imports import homes, originals, uploads
+from crowdweb.imports.models import HeldPicture, Import, Original, State, Upload
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Picture
 from crowdweb.votes import leftovers
@@ -28,6 +28,7 @@ def clear(context: JobContext) -> None:
     for source in imports.filter(needs_cleanup=True).select_related("source").order_by("-pk"):
         _remove(context, source)
     uploads.forget_files(_read_but_kept().filter(source__project=context.job.project))
+    originals.forget_unused(Original.objects.filter(upload__source__project=context.job.project))
 
 
 def tidy() -> None:
@@ -37,6 +38,7 @@ def tidy() -> None:
     ):
         uploads.discard(draft)
     uploads.forget_files(_read_but_kept())
+    originals.forget_unused(Original.objects.all())
     jobs = Job.objects.filter(project=OuterRef("pk"))
     busy = jobs.filter(status__in=PENDING).filter(lock__startswith="project:")
     tried = jobs.filter(

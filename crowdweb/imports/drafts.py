@@ -1,16 +1,18 @@
 """The page's way in: the files become one draft, which waits at its preview."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from django.core.files import File
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 
+from aggregation import InputError, datasets
 from aggregation.pixels import archives
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
+from crowdweb.core.files import local
 from crowdweb.imports import preview, saved_mappings, uploads
 from crowdweb.imports.models import Import, Kind, State, Upload
 
@@ -18,6 +20,7 @@ from crowdweb.imports.models import Import, Kind, State, Upload
 def receive(project: Project, files: Sequence[UploadedFile], kind: str, *, user: User) -> Import:
     """Pictures and features alone need no preview, so they start at once unless they raise a question."""
     loose = [file for file in files if file.file and archives.is_picture(file.name or "", file.file)]
+    loose = [] if kind == Kind.DATASET else loose
     with ExitStack() as stack:
         sent: list[File] = list(files)
         if len(loose) > 1:
@@ -29,9 +32,26 @@ def receive(project: Project, files: Sequence[UploadedFile], kind: str, *, user:
         if len(loose) > 1:
             source.uploads.filter(name=sent[-1].name).update(kind=Kind.PICTURES)
         preview.refresh(source, first=True, on_page=True)
+        if kind == Kind.VOTES and source.kind == Kind.PICTURES and _is_dataset(source):
+            source.uploads.filter(kind=Kind.PICTURES).update(kind=Kind.DATASET)
+            preview.refresh(source, first=True, on_page=True)
         if source.kind in (Kind.PICTURES, Kind.FEATURES) and preview.is_clear(source):
             uploads.queue(source, user=user, asks=True)
     return source
+
+
+def _is_dataset(source: Import) -> bool:
+    """Whether it is one ZIP of pictures in class folders, which are for no synset that is here."""
+    upload, *others = source.uploads.filter(kind=Kind.PICTURES)
+    if others or upload.found.get("pictured") or not preview.is_clear(source):
+        return False
+    with (
+        suppress(InputError),
+        local(upload.file.name, upload.name) as path,
+        datasets.opened(path, upload.name),
+    ):
+        return True
+    return False
 
 
 @transaction.atomic

@@ -251,7 +251,7 @@ class MappingForm(forms.Form):
             return [self["question" if "question" in self.given else "kind"]]
         if self.asked is not None:
             # Another name is an answer too, and so is another kind of file.
-            field, is_votes = found["question"]["field"], self.upload.kind == Kind.VOTES
+            field, is_votes = found["question"]["field"], self.upload.kind in (Kind.VOTES, Kind.DATASET)
             other = (
                 "kind" if field == "worker" else "synset" if field.startswith("on_") or self.options else ""
             )
@@ -265,6 +265,7 @@ class MappingForm(forms.Form):
         shown = {
             "synset": "true_labels" in found
             or ("synset" in found and not found["mapping"].get("synset_column")),
+            "kind": self.upload.kind == Kind.DATASET,
             "on_merge": "on_merge" in self.given,
             "question": True,
             "truth_use": found.get("mapping", {}).get("truth"),
@@ -278,7 +279,7 @@ class MappingForm(forms.Form):
             *("day_first", "timezone", "encoding", "sheet", "format", "synset", "on_merge", "images_of"),
         ]
         names = [name for name in names if name in USABLE.get(self.upload.kind, names)]
-        names += ["on_clash"] * (self.upload.kind in (Kind.VOTES, Kind.PICTURES))
+        names += ["on_clash"] * (self.upload.kind in (Kind.VOTES, Kind.DATASET, Kind.PICTURES))
         shown = {field.name for field in (*self.main_fields(), self.asked) if field is not None}
         return [self[name] for name in [*names, "kind"] if name in self.fields and name not in shown]
 

@@ -15,6 +15,7 @@ from crowdweb.imports import (
     features,
     metadata,
     opening,
+    originals,
     picturing,
     preview,
     saved_mappings,
@@ -35,7 +36,7 @@ from crowdweb.synsets.models import Synset
 from crowdweb.votes import counting, model_workers, sources
 
 log = logging.getLogger(__name__)
-_COUNTS = ("votes", "pictures", "labels", "definitions", "features", "metadata")
+_COUNTS = ("votes", "dataset", "pictures", "labels", "definitions", "features", "metadata")
 
 
 def run(context: JobContext) -> None:
@@ -86,6 +87,7 @@ def _import(context: JobContext, source: Import) -> None:
         links = picturing.prepare(
             context, source, found, staged, destinations.homes, report, share * bool(staged.counts)
         )
+        original = originals.Staged(context, source, found, links, report)
         features.check(source, found, staged.counts, report)
         metadata.stage_tables(context, source, found, [one.synset for one in staged.counts], report)
         waiting = feature_claims.waiting_for(
@@ -103,6 +105,7 @@ def _import(context: JobContext, source: Import) -> None:
         with counting.publishing(context, staged.counts) as changed:
             sources.go_live(source.vote_source, staged.confirmed)
             staged.save(source)
+            original.save()
             features.hand_over(source, found, staged.counts, context.job.arguments.get("asks", False))
             for upload in (file.upload for file in found):
                 upload.found = {"files": upload.found.get("files", [])}

@@ -12,6 +12,7 @@ class Kind(models.TextChoices):
     """What a file is read as."""
 
     VOTES = "votes", "Votes, pictures or both"
+    DATASET = "dataset", "A labelled data set, to find its wrong labels"
     PICTURES = "pictures", "Pictures only"
     LABELS = "labels", "Expert labels, which methods learn from"
     TRUTH = "truth", "True labels, only to score the runs"
@@ -106,6 +107,23 @@ class Upload(models.Model):
     def is_like(self, other: "Upload") -> bool:
         """Whether the two have one header, and are read as the same kind."""
         return bool(self.signature) and (self.signature, self.kind) == (other.signature, other.kind)
+
+
+class Original(models.Model):
+    """A labelled data set as it was uploaded, so that it can be given back with only its labels changed. Its arrays:
+
+    - `index` of its images; `duplicates`, those with the same bytes, as `Likeness` has them
+    - `boxes`, if it has any: the whole `picture`, and the box's `edges` there as shares; `box_index`
+    """
+
+    upload = models.ForeignKey(Upload, models.CASCADE, related_name="+")
+    #: A training set that is made from it outlives the synset.
+    synset = models.ForeignKey(Synset, models.SET_NULL, null=True, related_name="originals")
+    file = models.FileField(max_length=200)
+    arrays = models.OneToOneField(Arrays, models.CASCADE, related_name="+")
+
+    def __str__(self) -> str:
+        return self.upload.name
 
 
 class HeldPicture(models.Model):

@@ -18,6 +18,7 @@ from crowdweb.imports import (
     labels,
     metadata,
     opening,
+    originals,
     preview_pictures,
     questions,
     saved_mappings,
@@ -105,7 +106,7 @@ def _first_look(source: Import, found: Sequence[Opened], on_page: bool) -> dict[
     given, notes = {file.upload: file.upload.mapping for file in found}, []
     for file in of_kind(found, Kind.VOTES):
         with about(file.upload):
-            file.upload.signature = saved_mappings.signature(file)
+            file.upload.signature = file.upload.signature if file.dataset else saved_mappings.signature(file)
             file.upload.mapping, note = saved_mappings.remembered(file, on_page)
         notes += [note] * bool(note)
     if notes:
@@ -133,6 +134,11 @@ def _look(source: Import, found: Sequence[Opened]) -> dict[str, Any]:
                 mapping,
             ) in stated.items():  # Inherited renames depend on the synset, which may change.
                 upload.mapping = mapping
+    for file in found:
+        if file.dataset:
+            whole["dataset"] = originals.describe(file.dataset)
+            # The columns that were read are those of the votes that were made of it.
+            file.upload.found |= {"columns": [], "mapping": {}, "encoding": ""}
     whole["pictures"] = sum(len(file.contents.pictures) for file in found)
     preview_pictures.place(source, found, destinations.homes, whole.get("first_votes", []))
     for file in of_kind(found, Kind.LABELS, Kind.TRUTH):

@@ -91,7 +91,8 @@ def question_of(resolved: dict[str, Any]) -> str:
 
 def earlier(upload: Upload, *states: str) -> QuerySet[Upload]:
     """The project's files of votes that are imported, or in one of these further states. The latest first."""
-    ours = Upload.objects.filter(source__project=upload.source.project_id, kind=Kind.VOTES)
+    kind = Kind.DATASET if upload.kind == Kind.DATASET else Kind.VOTES
+    ours = Upload.objects.filter(source__project=upload.source.project_id, kind=kind)
     return ours.filter(source__state__in=[State.DONE, *states]).order_by("-pk")
 
 

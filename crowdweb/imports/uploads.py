@@ -1,10 +1,12 @@
 """Taking in uploaded files and queueing their import."""
 
 import hashlib
+import io
 import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
 from shutil import copyfileobj
 from typing import IO, Any
 
@@ -13,8 +15,10 @@ from django.core.files.storage import default_storage
 from django.db import DatabaseError, transaction
 from django.db.models import QuerySet
 
+from aggregation.pixels import archives
 from aggregation.pixels.archives import printable
 from aggregation.readers import Mapping
+from aggregation.readers.containers import Source
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.files import check_size, new_name
@@ -48,7 +52,12 @@ def receive(
     kind: str,
     changes: dict[str, Any] | None = None,
 ) -> Import:
-    """Store files as a draft."""
+    """Store files as a draft. A data set that comes in several is put together."""
+    parts = [file for file in files if not (file.name or "").lower().endswith(".npz")]
+    if kind == Kind.DATASET and len(parts) > 1:
+        with _as_one(parts) as whole:
+            rest = [file for file in files if file not in parts]
+            return receive(project, [whole, *rest], mapping, user=user, kind=kind, changes=changes)
     names = [printable(file.name or "upload") for file in files]
     for name, file in zip(names, files, strict=True):
         check_size(name, file.size)
@@ -124,3 +133,31 @@ def bundle(name: str, members: Iterable[tuple[str, IO[bytes]]]) -> Iterator[File
                 with archive.open(zipfile.ZipInfo(printable(path)), "w", force_zip64=True) as entry:
                     copyfileobj(content, entry)
         yield File(scratch, name)
+
+
+@contextmanager
+def _as_one(files: Sequence[File]) -> Iterator[File]:
+    """One ZIP of these files, and of what the ZIPs among them hold. Of several ZIPs, each gets a folder."""
+    names = [PurePosixPath(file.name or "upload") for file in files]
+    packed = [name for name in names if name.suffix.lower() == ".zip"]
+
+    def members() -> Iterator[tuple[str, IO[bytes]]]:
+        for name, file in zip(names, files, strict=True):
+            if name not in packed:
+                yield name.name, file.open("rb")
+                continue
+            with tempfile.NamedTemporaryFile() as copy:
+                copy.writelines(file.chunks())
+                copy.flush()
+                with archives.in_zip(Path(copy.name), name.name) as entries:
+                    is_inside = all(entry.path.startswith(f"{name.stem}/") for entry in entries)
+                    folder = "" if is_inside or len(packed) == 1 else f"{name.stem}/"
+                    for entry in entries:
+                        yield (
+                            folder + entry.path,
+                            io.BytesIO(Source(name.name, entry.size, entry.open).head(-1)),
+                        )
+
+    check_size("The data set", sum(file.size for file in files))
+    with bundle(f"{[*packed, *names][0].stem}.zip", members()) as whole:
+        yield whole

@@ -80,7 +80,7 @@ def draft(request: HttpRequest, pk: int) -> HttpResponse:
     files = list(source.uploads.all())
     wanted = whole_number(request, "file") or source.report.get("upload")
     file = next((one for one in files if one.pk == wanted), None) or min(
-        files, key=lambda one: one.kind != Kind.VOTES
+        files, key=lambda one: one.kind not in (Kind.VOTES, Kind.DATASET)
     )
     form = MappingForm(file, request.POST if request.method == "POST" else None)
     if form.is_valid():

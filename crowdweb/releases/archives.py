@@ -115,7 +115,10 @@ def folder_name(text: str, fallback: str, taken: set[str]) -> str:
 def _entry(path: str) -> zipfile.ZipInfo:
     """With the format's earliest date, so that the same labels give the same archive."""
     entry = zipfile.ZipInfo(path)
-    entry.compress_type, entry.external_attr = zipfile.ZIP_DEFLATED, 0o100644 << 16
+    entry.compress_type, entry.external_attr = (
+        zipfile.ZIP_DEFLATED,
+        (0o40755 if entry.is_dir() else 0o100644) << 16,
+    )
     return entry
 
 

@@ -75,6 +75,12 @@ def explain(run: Run | None, image: Image, ballots: Sequence[Ballot]) -> Explana
     weighed = sum(ballot.weight is not None for ballot in ballots)
     if found["expert"] != UNLABELLED and run.uses_expert:
         reason, text = Reason.EXPERT, f"An expert said “{label}”, and {run.method} took that as given."
+    elif (
+        "suspects" in run.results.layout and seen_votes == 1 and run.results.take("given", [row])[0] == place
+    ):
+        reason, text = Reason.VOTES, f"It was given as “{label}”, which stays until a person changes it."
+        if chances[label] < max(chances.values()):
+            text += f" The picture looks more like “{max(chances, key=chances.__getitem__)}”."
     elif text := _by_pictures(run, row, names, place, seen_votes):
         reason = Reason.PICTURES
     elif text := _by_threshold(run, names, place, probabilities):

@@ -17,6 +17,14 @@ from crowdweb.synsets.models import Image, Snapshot, Synset
 #: With more choices than this, a type-ahead takes the place of a button for each.
 _BUTTONS = 4
 _NAMED = 3
+_WORTH_SUGGESTING = 0.05
+
+
+@dataclass
+class Suggestion:
+    label: str
+    value: str
+    probability: float
 
 
 @dataclass
@@ -34,9 +42,15 @@ class Tile:
     #: Such as "7 yes, 3 no". Empty for an image with no vote.
     votes: str
     tied_vote: bool
+    #: Whether it has just one vote.
+    lone: bool
     standing: judging.Standing
     first_guess: bool
     cell: Cell | None = None
+    #: Another label to offer in its place.
+    suggestion: Suggestion | None = None
+    #: The split that it came in, where a page is about that.
+    split: str = ""
 
     @property
     def overruled(self) -> bool:
@@ -65,12 +79,24 @@ def tiles(synset: Synset, snapshot: Snapshot, labels: Labels, cells: Sequence[Ce
                 before=before,
                 votes=tally(labels.choices, labels.counts[i]),
                 tied_vote=majority[i] == outcomes.TIED,
+                lone=bool(labels.votes[i] == 1),
                 standing=standings[pk],
                 first_guess=labels.source[i] == SOURCES.index("guess"),
                 cell=cells[i] if cells else None,
             )
         )
     return result
+
+
+def suggest(shown: Sequence[Tile], snapshot: Snapshot, labels: Labels) -> None:
+    """Give each tile the likeliest of the other choices, unless that has hardly a chance."""
+    others = np.nan_to_num(labels.probabilities)
+    others[np.arange(len(others)), labels.label] = 0
+    by_id = dict(zip(labels.ids.tolist(), others, strict=True))
+    for tile in shown:
+        if (chances := by_id[tile.image.pk]).max() >= _WORTH_SUGGESTING:
+            choice = snapshot.choices[chances.argmax()]
+            tile.suggestion = Suggestion(choice["name"], str(choice["id"]), float(chances.max()))
 
 
 def tally(choices: Sequence[str], counts: Ints | Sequence[int]) -> str:

@@ -61,6 +61,8 @@ class Run(models.Model):
     - `workers`: what the method learned, a column each. In runs of release 1.0 it holds `confusion` too.
     - `confusions`, for some methods: `aggregation.confusions.Confusions`; `confusion_starts`: each worker's first row
     - `profiles` and `profile_…`: see `profiles.py`
+    - `given`, for a labelled data set: each row's given label, or -1. `suspects`, if it also saw features or
+      predictions: id, label, `suggested` and its `probability`, where that is the likelier, the likeliest first
     - `lesson`, for some methods: what an expert's label on each image would teach
     - `sorted`, `misfits`, `next`, `pool`, with no crowd: see `solo.py`
     """

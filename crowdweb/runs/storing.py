@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aggregation import Result, __version__
+from aggregation import Result, __version__, suspects
 from aggregation.result import TIE, decide
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 from crowdweb.runs import outcomes, profiles
@@ -70,9 +70,24 @@ def summarise(run: Run, result: Result, expert: Ints) -> dict[str, Table]:
             count=found.count.astype(np.float32),
         )
         arrays["confusion_starts"] = np.searchsorted(found.worker, np.arange(len(result.votes.workers) + 1))
+    if (given := suspects.given_labels(result.votes)) is not None:
+        arrays["given"] = given.astype(np.int16)
+        arrays |= {"suspects": _suspects(run, result)} if suspects.CHECKED in result.findings else {}
     if choices == 2:
         arrays |= _thresholds(result, judged & run.uses_expert)
     return arrays | profiles.arrays(result, expert)
+
+
+def _suspects(run: Run, result: Result) -> Table:
+    best = result.probabilities.max(axis=1)
+    rows = np.flatnonzero(result.labelled & (best > result.probability + TIE))
+    rows = rows[np.argsort(-best[rows], kind="stable")]
+    return table(
+        id=run.seen.arrays.take("images", rows)["id"],
+        label=result.label[rows].astype(np.int16),
+        suggested=result.probabilities[rows].argmax(axis=1).astype(np.int16),
+        probability=best[rows],
+    )
 
 
 def _stored_probabilities(result: Result) -> Floats:

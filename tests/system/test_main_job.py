@@ -101,7 +101,9 @@ def test_the_demo_shows_the_whole_loop(site):
 
     api, story = site.client(), demo.stories()[0]
     synsets = {synset["name"]: synset for synset in api.all("synsets/")}
-    assert len(synsets) == 6
+    assert len(synsets) == 7
+    first = api.all(f"synsets/{synsets['drawings']['id']}/suspects/")[0]
+    assert first["suggested"] != first["label"]
     agreed = api.get(f"synsets/{synsets['glasses']['id']}/agreement/")
     assert (agreed["votes"], agreed["ordered"], len(agreed["pairs"])) == (180, True, 3) and agreed[
         "split"

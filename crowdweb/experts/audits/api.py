@@ -90,6 +90,12 @@ class AgainstMajoritySerializer(serializers.Serializer):
     sentence = serializers.CharField()
 
 
+class CorrectionsSerializer(serializers.Serializer):
+    before = EstimateSerializer(help_text="The share of the labels that were wrong as they were given.")
+    after = EstimateSerializer(help_text="The share that is wrong since the review.")
+    sentence = serializers.CharField()
+
+
 class ReportSerializer(serializers.Serializer):
     """Describes `Report.summary`."""
 
@@ -105,6 +111,7 @@ class ReportSerializer(serializers.Serializer):
     error_rate = EstimateSerializer(help_text="The share of `labels` that are wrong. Quote it once complete.")
     ambiguous = EstimateSerializer(help_text="The share that are ambiguous, and so neither right nor wrong.")
     classes = ClassSerializer(many=True, help_text="The sampled synsets' choices. Empty until complete.")
+    corrections = CorrectionsSerializer(allow_null=True, help_text="For a labelled data set, once complete.")
 
     def to_representation(self, instance: Audit) -> dict[str, Any]:
         return reports.of([instance])[0].summary()

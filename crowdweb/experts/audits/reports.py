@@ -13,7 +13,7 @@ from aggregation import error_rate
 from aggregation.audit import Estimate
 from aggregation.votes import Floats
 from crowdweb.core.templatetags.pages import counted, percent
-from crowdweb.experts.audits import comparing, judges, questions
+from crowdweb.experts.audits import comparing, corrections, judges, questions
 from crowdweb.experts.audits.comparing import Row
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.models import Drawn, ExpertLabel, Mark
@@ -143,6 +143,7 @@ class Report:
             "error_rate": asdict(self.error_rate),
             "ambiguous": asdict(self.ambiguous),
             "classes": self.classes,
+            "corrections": corrections.measured(self),
         }
         if audit.release_id:
             comparison = self.comparison if self.complete else None
@@ -155,8 +156,10 @@ class Report:
         return Counter(row.stratum for row in self.judged)
 
     def _share(self, counts: Callable[[Row], bool]) -> Estimate:
-        """A stratum of which nothing could be seen is left out: the figure is of the labels that can be checked."""
-        found = Counter(row.stratum for row in self.judged if counts(row))
+        return self.share_of(Counter(row.stratum for row in self.judged if counts(row)))
+
+    def share_of(self, found: Counter[int]) -> Estimate:
+        """From a count in each stratum. One of which nothing could be seen is left out, as it can't be checked."""
         present = {row.stratum for row in self.rows if row.finding != Mark.UNSEEN}
         return error_rate.share(
             [

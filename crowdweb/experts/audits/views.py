@@ -14,7 +14,7 @@ from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.paging import Pager, whole_number
 from crowdweb.experts import experts
-from crowdweb.experts.audits import figures, judges, judging, questions, reports, sampling
+from crowdweb.experts.audits import corrections, figures, judges, judging, questions, reports, sampling
 from crowdweb.experts.audits.forms import AuditForm, SizeForm
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.labelling import keys, screen
@@ -123,6 +123,7 @@ def _findings(request: HttpRequest, report: reports.Report) -> dict[str, Any]:
             for of in [asked[one.part_id]]
         ],
         "pager": pager,
+        "corrections": corrections.measured(report),
         "classes": classes,
         "unmeasured": sum(map(len, choices)) - sum(row["synset"] is not None for row in classes),
         "weighted": len(weights) and weights.max() > 1.2 * weights.min(),

@@ -11,6 +11,7 @@ from django.db import transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 
 from aggregation import contentious, methods
+from aggregation.suspects import GIVEN
 from aggregation.votes import Bools, Ints
 from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
@@ -48,6 +49,8 @@ def open_count(synset: Synset) -> int:
 
 def propose(synset: Synset, snapshot: Snapshot) -> list[int]:
     """The image ids of a first round. Apart from `draw`, so that it can be worked out before a transaction."""
+    if snapshot.worker_count == 1 and snapshot.arrays.read("worker_keys")[0] == GIVEN:
+        return []  # A data set's own labels have no workers to tell apart.
     images = snapshot.arrays.read("images")
     judged = np.isin(images["id"], list(synset.verdicts.values_list("image", flat=True)))
     return shuffled(images["id"][contentious.choose(images["counts"], exclude=judged)])

@@ -18,7 +18,7 @@ from crowdweb.core.api import Accepted, PageQuery, page, page_of_rows, paged, va
 from crowdweb.core.downloads import download
 from crowdweb.releases import archives
 from crowdweb.releases.api.labels import Share
-from crowdweb.releases.datasets import building, card, entries, files, recipes
+from crowdweb.releases.datasets import building, card, entries, files, original, recipes
 from crowdweb.releases.datasets.models import Conflicts, Dataset, RareClasses
 from crowdweb.releases.models import Release
 from crowdweb.releases.selection import FLAGS
@@ -28,6 +28,12 @@ Column = partial(serializers.CharField, required=False, allow_blank=True, allow_
 
 
 class NewDataset(serializers.Serializer):
+    layout = serializers.ChoiceField(
+        ["folders", "original"],
+        default="folders",
+        help_text="`original` gives an imported data set back as it came, with only its corrected labels changed, and "
+        "`changes.csv`. It takes no other field but `synsets`.",
+    )
     splits = serializers.DictField(
         child=Share(),
         required=False,
@@ -75,6 +81,7 @@ class DatasetAccepted(Accepted):
 
 class DatasetSerializer(serializers.ModelSerializer):
     done = serializers.BooleanField()
+    layout = serializers.CharField()
     splits = serializers.SerializerMethodField()
     classes = serializers.ListField(child=serializers.CharField())
     columns = serializers.ListField(child=serializers.CharField(), help_text="Of its pictures' metadata.")
@@ -85,13 +92,25 @@ class DatasetSerializer(serializers.ModelSerializer):
     counts = serializers.DictField(
         help_text="Once done: `pictures`, those in each of the `splits`, `stored` as classes × splits, `listed` with "
         "no stored picture, `unvoted` (labelled by no person), `duplicates`, `conflicts`, and `left_out` by reason. "
-        "`pictures`, `listed` and `left_out` add up to `images`."
+        "`pictures`, `listed` and `left_out` add up to `images`. The layout `original` has `changed` labels."
     )
 
     class Meta:
         model = Dataset
         fields = [
-            *("id", "release", "job", "created", "done", "splits", "seed", "group_by", "split_by", "columns"),
+            *(
+                "id",
+                "release",
+                "job",
+                "created",
+                "done",
+                "layout",
+                "splits",
+                "seed",
+                "group_by",
+                "split_by",
+                "columns",
+            ),
             *(
                 "min_probability",
                 "min_model_probability",
@@ -126,9 +145,18 @@ class Datasets(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Split the release's pictures. With the same seed and splits, a picture keeps its split in later releases."""
         release = fetch(request, Release.objects.visible(), pk, Role.EXPERT)
-        dataset = building.start(
-            recipes.describe(release, **valid(NewDataset, request.data)), user=user_of(request)
-        )
+        asked = valid(NewDataset, request.data)
+        if asked.pop("layout") == "original":
+            defaults = valid(NewDataset, {})
+            stated = [
+                name
+                for name in asked
+                if name != "synsets" and asked[name] and asked[name] != defaults.get(name)
+            ]
+            described = original.describe(release, asked.get("synsets"), stated)
+        else:
+            described = recipes.describe(release, **asked)
+        dataset = building.start(described, user=user_of(request))
         return Response({"job": dataset.job_id, "dataset": dataset.pk}, status=202)
 
 
@@ -163,7 +191,7 @@ class DatasetConflicts(APIView):
 class Download(APIView):
     @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})
     def get(self, request: Request, pk: int) -> HttpResponseBase:
-        """A ZIP of `SPLIT/CLASS/picture`, with metadata, a card and `croissant.json`."""
+        """A ZIP of `SPLIT/CLASS/picture`, with metadata, a card and `croissant.json`; or of the original."""
         dataset = _built(request, pk)
         return download(
             archives.as_zip(files.files(dataset)), f"{card.title(dataset)[:120]} training set", "zip"

@@ -13,7 +13,7 @@ from aggregation import InputError
 from aggregation.votes import Ints
 from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
-from crowdweb.releases.datasets import grouping, refusals, selecting, splitting
+from crowdweb.releases.datasets import grouping, original, refusals, selecting, splitting
 from crowdweb.releases.datasets.columns import PictureColumns
 from crowdweb.releases.datasets.models import Dataset, RareClasses, SplitHistory
 from crowdweb.releases.datasets.recipes import SPLIT_NAMES
@@ -34,7 +34,7 @@ def start(dataset: Dataset, *, user: User | None) -> Dataset:
     dataset.job = queueing.enqueue(
         "dataset",
         dataset.project,
-        f"Split {dataset.release} into a training set",
+        f"Relabel {dataset.original}" if dataset.original else f"Split {dataset.release} into a training set",
         {"dataset": dataset.pk},
         user=user,
         next_url=dataset.get_absolute_url(),
@@ -58,6 +58,9 @@ def build(
     progress: selecting.Progress,
     atomic: Callable[[], AbstractContextManager[Any]] = transaction.atomic,
 ) -> None:
+    if dataset.original:
+        progress(0.1, f"Reading {dataset.original}")
+        return original.build(dataset, dataset.original, atomic)
     selected = selecting.select(dataset, lambda share, step: progress(share / 4, step))
     pictures, kept = selected.pictures, np.flatnonzero(selected.pictures["reason"] == IN)
     if not len(kept):

@@ -20,7 +20,7 @@ from typing import IO, Any
 
 from crowdweb.core.downloads import csv_chunks
 from crowdweb.releases import archives
-from crowdweb.releases.datasets import card, croissant, entries, typed
+from crowdweb.releases.datasets import card, croissant, entries, original, typed
 from crowdweb.releases.datasets.models import Dataset
 
 _MISSING = ("key", "split", "label", "url", "probability", "votes", "source", "labels", "probabilities")
@@ -34,6 +34,10 @@ def class_folders(dataset: Dataset) -> list[str]:
 
 
 def files(dataset: Dataset) -> Iterator[archives.File]:
+    return original.files(dataset, dataset.original) if dataset.original else _in_folders(dataset)
+
+
+def _in_folders(dataset: Dataset) -> Iterator[archives.File]:
     folders, digests = class_folders(dataset), {}
     with TemporaryDirectory() as scratch:
         lists = {name: Path(scratch, f"{name}.jsonl") for name in (*dataset.split_names, "missing")}

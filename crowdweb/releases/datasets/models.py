@@ -8,6 +8,7 @@ from django.urls import reverse
 
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs.models import Job
+from crowdweb.imports.models import Original
 from crowdweb.releases.models import Release
 from crowdweb.releases.selection import REASONS, Rules
 from crowdweb.synsets import bulk
@@ -46,6 +47,8 @@ class Dataset(models.Model):
     """
 
     release = models.ForeignKey(Release, models.CASCADE, related_name="datasets")
+    #: Set for the layout `original`. Then its arrays are the `keys` of the images that change, and their `labels`.
+    original = models.ForeignKey(Original, models.RESTRICT, null=True, related_name="+")
     #: [name, share] for each split, in the order asked for.
     splits = models.JSONField()
     seed = models.BigIntegerField()
@@ -89,6 +92,10 @@ class Dataset(models.Model):
         return self.release.project
 
     @property
+    def layout(self) -> str:
+        return "original" if self.original_id else "folders"
+
+    @property
     def done(self) -> bool:
         return self.arrays_id is not None
 
@@ -127,6 +134,8 @@ class Dataset(models.Model):
     @property
     def how_split(self) -> str:
         """In a few words, for lists."""
+        if self.original_id:
+            return "as it came"
         if self.split_by:
             return f"splits as given in {self.split_by}"
         shares = ", ".join(f"{name} {share:.0%}" for name, share in self.splits)

@@ -48,7 +48,7 @@ def describe(
         raise InputError("The least probability must be from 0 to 1.")
     if not 0 <= seed <= MAX_SEED:
         raise InputError(f"The seed must be from 0 to {MAX_SEED}.")
-    parts = _parts(release, synsets)
+    parts = named_parts(release, synsets)
     names = Counter(part.name for part in parts)
     by_synset = [part.name if names[part.name] == 1 else f"{part.name} ({part.key})" for part in parts]
     return Dataset(
@@ -83,7 +83,7 @@ def _splits(asked: Mapping[str, float]) -> list[tuple[str, float]]:
     return [(name, round(share / total, 6)) for name, share in asked.items() if share]
 
 
-def _parts(release: Release, synsets: Sequence[str] | None) -> list[Part]:
+def named_parts(release: Release, synsets: Sequence[str] | None) -> list[Part]:
     parts = list(release.parts.defer("card").order_by("pk"))
     if synsets is None:
         if usual := [part for part in parts if yes_of(part.choices) is not None] or parts * (len(parts) == 1):

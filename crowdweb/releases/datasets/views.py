@@ -11,8 +11,9 @@ from crowdweb.accounts.projects.models import Role
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.jobs.models import PENDING
 from crowdweb.core.paging import Pager, whole_number
+from crowdweb.imports import originals
 from crowdweb.releases import freezing
-from crowdweb.releases.datasets import building, card, entries
+from crowdweb.releases.datasets import building, card, entries, original
 from crowdweb.releases.datasets.forms import DatasetForm
 from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.models import Part, Release
@@ -33,8 +34,10 @@ def datasets(request: HttpRequest, pk: int) -> HttpResponse:
         pk,
         Role.EXPERT if posted else Role.VIEWER,
     )
+    if key := request.POST.get("original"):
+        return redirect(building.start(original.describe(release, [key]), user=user_of(request)))
     initial = _last_split(release)
-    if refused := release.datasets.filter(pk=whole_number(request, "like") or 0).first():
+    if refused := release.datasets.filter(pk=whole_number(request, "like") or 0, original=None).first():
         initial = DatasetForm.values_of(refused)
     form = DatasetForm(release, request.POST if posted else None, initial=initial)
     if form.is_valid():
@@ -44,6 +47,7 @@ def datasets(request: HttpRequest, pk: int) -> HttpResponse:
         "project": release.project,
         "release": release,
         "form": form,
+        "originals": original.parts_of(release),
         "datasets": release.datasets.select_related("job").order_by("-pk")[pager.start : pager.stop],
         "pager": pager,
     }
@@ -68,6 +72,7 @@ def training_set(request: HttpRequest, pk: int) -> HttpResponse:
     made = Dataset.objects.filter(release__in=parts.values("release")).select_related("job", "release")
     context = {
         "synset": synset,
+        "original": originals.of(synset),
         "size": FinalLabels(synset).size,
         "release": release,
         "earlier": project.releases.visible().filter(parts__synset=synset).defer("card").order_by("-pk")[:3],
@@ -75,12 +80,18 @@ def training_set(request: HttpRequest, pk: int) -> HttpResponse:
     }
     if release and (part := parts.filter(release=release).first()):
         context["form"] = DatasetForm(release, initial=_last_split(release) | {"classes": part.pk})
+        context["originals"] = [one for one in original.parts_of(release) if one == part]
     return render(request, "datasets/training_set.html", context)
 
 
 def _last_split(release: Release) -> dict[str, Any]:
     """With the last training set's seed and splits, its pictures stay where they were."""
-    last = Dataset.objects.filter(release__project=release.project).exclude(arrays=None).order_by("pk").last()
+    last = (
+        Dataset.objects.filter(release__project=release.project, original=None)
+        .exclude(arrays=None)
+        .order_by("pk")
+        .last()
+    )
     return DatasetForm.split_of(last) if last else {}
 
 
@@ -93,6 +104,8 @@ def dataset(request: HttpRequest, pk: int) -> HttpResponse:
         "dataset": dataset,
         "release": dataset.release,
     }
+    if dataset.original_id:
+        return render(request, "datasets/original.html", context)
     if dataset.done:
         pager = Pager.of(request, dataset.counts["conflicts"], 24)
         context |= {

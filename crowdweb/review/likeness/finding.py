@@ -6,10 +6,13 @@ from functools import cached_property
 import numpy as np
 from django.core.cache import cache
 
+from aggregation.choices import fold
 from aggregation.votes import UNLABELLED, Bools, Ints
+from crowdweb.imports import originals
 from crowdweb.review.likeness.models import Likeness
 from crowdweb.runs.labels import SOURCES, FinalLabels
-from crowdweb.synsets.models import Synset
+from crowdweb.synsets import metadata
+from crowdweb.synsets.models import Arrays, Synset
 from crowdweb.synsets.models.arrays import Table, table
 
 #: Doubt is a byte. This stands for an image with no label, and `MOST_DOUBT` for a label with no chance.
@@ -33,14 +36,25 @@ class Group:
 
 
 class Finder:
-    def __init__(self, synset: Synset, likeness: Likeness) -> None:
-        self.synset, self.arrays = synset, likeness.arrays
+    def __init__(self, synset: Synset, arrays: Arrays) -> None:
+        self.synset, self.arrays = synset, arrays
         self.final = FinalLabels(synset)
 
     @classmethod
     def of(cls, synset: Synset) -> "Finder | None":
         likeness = Likeness.objects.select_related("arrays").filter(synset=synset).first()
-        return cls(synset, likeness) if likeness else None
+        return cls(synset, likeness.arrays) if likeness else None
+
+    @classmethod
+    def of_duplicates(cls, synset: Synset) -> "Finder | None":
+        """With no features, a labelled data set still knows which of its pictures have the same bytes."""
+        finder = cls.of(synset)
+        original = None if finder else originals.of(synset)
+        return cls(synset, original.arrays) if original else finder
+
+    @property
+    def by_features(self) -> bool:
+        return "neighbours" in self.arrays.layout
 
     @property
     def version(self) -> str:
@@ -88,6 +102,25 @@ class Finder:
             for number, part in zip(distinct.tolist(), parts, strict=True)
             if len(part) > 1
         ]
+
+    def leaks(self, groups: list[Group]) -> dict[int, int]:
+        """By a group's number: how many of its images are held out although it has one in train, if any."""
+        rows = np.concatenate([np.empty(0, np.int64), *(group.rows for group in groups)])
+        splits = self.splits(rows)
+        held = {
+            group.number: sum(split not in ("", "train") for split in own)
+            for group in groups
+            if "train" in (own := [splits[row] for row in group.rows.tolist()])
+        }
+        return {number: count for number, count in held.items() if count}
+
+    def splits(self, rows: Ints) -> dict[int, str]:
+        """The split that each row's image came in, or ""."""
+        return {
+            row: metadata.SPLITS.get(fold(text), "")
+            for some, found in metadata.in_chunks(self.synset, rows.tolist(), ["split"])
+            for row, text in zip(some, found["split"], strict=True)
+        }
 
     @cached_property
     def labels(self) -> Table:

@@ -77,27 +77,29 @@ def similar(request: HttpRequest, pk: int, image_id: int) -> HttpResponse:
 @consistent_read
 def duplicates(request: HttpRequest, pk: int) -> HttpResponse:
     synset = _synset(request, pk)
-    if (finder := Finder.of(synset)) is None:
+    if (finder := Finder.of_duplicates(synset)) is None:
         return _unmapped(request, synset)
     groups = finder.groups()
-    waiting = [group for group in groups if group.open]
+    waiting, leaks = [group for group in groups if group.open], finder.leaks(groups)
     context = _queue_context(finder) | {"group_count": len(groups), "open_count": len(waiting)}
+    context |= {"leaks": leaks, "leaked": sum(leaks.values()), "by_features": finder.by_features}
     if one := next((group for group in groups if group.number == whole_number(request, "group")), None):
         rows, positions = one.in_order()
         pager = Pager.by_position(request, positions)
-        shown = [(one, _tiles(finder, rows[pager.start : pager.stop]))]
+        shown = [(one, list(_tiles_by_row(finder, rows[pager.start : pager.stop]).values()))]
         return render(
             request, "likeness/duplicates.html", context | {"groups": shown, "pager": pager, "one": True}
         )
-    everything = request.GET.get("show") == "all"
-    listed = groups if everything else waiting
+    views = {"all": groups, "leaks": [group for group in groups if group.number in leaks]}
+    show = request.GET["show"] if request.GET.get("show") in views else ""
+    listed = views.get(show, waiting)
     pager = Pager.by_position(request, [group.number for group in listed], _GROUPS)
     parts = [(group, group.rows[:_OF_A_GROUP]) for group in listed[pager.start : pager.stop]]
     rows = np.concatenate([np.empty(0, dtype=np.int64), *(part for _, part in parts)])
     by_row = _tiles_by_row(finder, rows)
     context |= {
         "groups": [(group, [by_row[row] for row in part.tolist() if row in by_row]) for group, part in parts],
-        "everything": everything,
+        "show": show,
         "pager": pager,
     }
     return render(request, "likeness/duplicates.html", context)
@@ -106,7 +108,12 @@ def duplicates(request: HttpRequest, pk: int) -> HttpResponse:
 def _tiles_by_row(finder: Finder, rows: Any) -> dict[int, tiles.Tile]:
     labels = finder.final.take(rows)
     row_of = dict(zip(labels.ids.tolist(), rows.tolist(), strict=True))
-    return {row_of[tile.image.pk]: tile for tile in tiles.tiles(finder.synset, finder.synset.current, labels)}
+    found = {
+        row_of[tile.image.pk]: tile for tile in tiles.tiles(finder.synset, finder.synset.current, labels)
+    }
+    for row, split in finder.splits(np.array(list(found))).items():
+        found[row].split = split
+    return found
 
 
 @never_cache

@@ -19,7 +19,7 @@ from crowdweb.core.paging import Pager
 from crowdweb.experts.audits import measured
 from crowdweb.experts.labelling import rounds
 from crowdweb.experts.models import Mark, Source
-from crowdweb.imports import adding
+from crowdweb.imports import adding, originals
 from crowdweb.review.overview import board, counts, listing
 from crowdweb.review.raters import meeting
 from crowdweb.runs import outcomes, starting
@@ -72,6 +72,7 @@ def project(request: HttpRequest, pk: int) -> HttpResponse:
         "synsets": synsets.defer("snapshot__choices")[pager.start : pager.stop],
         "pager": pager,
         "totals": listing.totals(project) | {"images": counts.project_images(project)},
+        "checked": project.synsets.visible().filter(originals__isnull=False).order_by("pk").last(),
         "unvoted": project.synsets.filter(snapshot__vote_count=0).order_by("pk").first(),
         "release": project.releases.visible().defer("card").order_by("frozen").last(),
         "filters": {"order": "gain"} | filters,
@@ -112,6 +113,7 @@ def synset(request: HttpRequest, pk: int) -> HttpResponse:
     shared = {
         "synset": synset,
         "adding": upload,
+        "original": originals.of(synset),
         "broken": upload.report.get("skipped", {}).get("broken picture", 0) if upload else 0,
         "verdicts": synset.verdicts.aggregate(
             labelled=Count("pk", filter=Q(trains=True)),

@@ -14,13 +14,16 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
 from aggregation import InputError
+from aggregation.suspects import GIVEN
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.paging import Pager, whole_number
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.experts import experts
 from crowdweb.experts.audits import measured
+from crowdweb.imports import originals
 from crowdweb.review import doubts, explaining, forms, judging, past, reasons, tiles
+from crowdweb.review.suspects.outlook import Outlook
 from crowdweb.review.views.runs import in_method_order
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets import metadata
@@ -47,12 +50,15 @@ def image(request: HttpRequest, pk: int, image_id: int) -> HttpResponse:
         "synset": synset,
         "image": image,
         "metadata": metadata.of_image(image).items(),
+        "box": (original := originals.of(synset)) and originals.box_of(original, image.pk),
         "final": final.run,
         "label": explaining.final_label(final, image),
         "standing": judging.standings(synset, [image.pk])[image.pk],
         "run": run,
         "runs": explaining.run_labels(in_method_order(list(runs)), image),
         "why": why,
+        "as_given": why.reason != reasons.Reason.EXPERT
+        and [ballot.worker.key for ballot in ballots] == [GIVEN],
         "listed": synset.current.image_rows([image.pk])[0] >= 0,
         "most_votes": max((row.votes for row in why.rows), default=0),
         "ballots": ballots[pager.start : pager.stop],
@@ -81,7 +87,10 @@ def queue(request: HttpRequest, pk: int) -> HttpResponse:
         "tiles": shown,
         "onward": onward,
     }
-    if run:
+    if outlook := Outlook.of(final):
+        tiles.suggest(shown, synset.current, labels)
+        context["outlook"] = outlook
+    elif run:
         context |= {"labelled": sum(run.label_counts), "measured": measured.wrong_labels(run)}
     return render(request, "review/queue.html", tiles.controls(synset) | context)
 

@@ -22,8 +22,8 @@ from crowdweb.core.jobs.models import Job
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.experts import verdicts
-from crowdweb.imports import linking
-from crowdweb.imports.models import HeldPicture, Upload
+from crowdweb.imports import linking, originals
+from crowdweb.imports.models import HeldPicture, Original, Upload
 from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.editing import deleting
@@ -113,6 +113,7 @@ def delete_synset(context: JobContext) -> None:
             synset.delete()
     context.delete_all(Block.objects.filter(arrays__in=bulk.among(arguments.get("arrays", []))), 500)
     context.delete_all(Arrays.objects.filter(pk__in=bulk.among(arguments.get("arrays", []))), 500)
+    originals.forget_unused(Original.objects.filter(upload__source__project=context.job.project))
     context.delete_all(context.job.project.collections.filter(parts=None), 1)
     if image_set := ImageSet.objects.filter(pk=arguments.get("image_set"), synsets=None).first():
         _discard(context, _held_for(image_set))
@@ -124,7 +125,7 @@ def delete_synset(context: JobContext) -> None:
 
 def _held_for(image_set: ImageSet) -> QuerySet[HeldPicture]:
     """Pictures that were uploaded alone wait for votes again. Those that came with the votes do not."""
-    came = Upload.objects.filter(held__image_set=image_set, source__kind="votes")
+    came = Upload.objects.filter(held__image_set=image_set, source__kind__in=("votes", "dataset"))
     elsewhere = HeldPicture.objects.filter(upload=OuterRef("upload"), image_set__isnull=False)
     alone = ~Exists(elsewhere.exclude(image_set=image_set))
     shown = Exists(elsewhere.filter(picture=OuterRef("picture"), image_set=image_set))

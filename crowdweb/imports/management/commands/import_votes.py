@@ -27,7 +27,7 @@ class Command(ImportCommand):
             "--kind",
             choices=Kind.values,
             default=Kind.VOTES.value,
-            help="For other tables than votes: expert labels, truth to score the runs, or definitions.",
+            help="If not votes: a labelled data set, expert labels, truth to score the runs, or definitions.",
         )
         parser.add_argument(
             "--on-merge",

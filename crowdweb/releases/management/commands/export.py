@@ -10,7 +10,7 @@ from tqdm import tqdm
 from aggregation import InputError
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.imports.management.importing import find_project
-from crowdweb.releases.datasets import building, card, files, recipes
+from crowdweb.releases.datasets import building, card, files, original, recipes
 from crowdweb.releases.datasets.models import Conflicts, Dataset, RareClasses
 from crowdweb.releases.models import Release
 from crowdweb.releases.selection import FLAGS
@@ -25,6 +25,12 @@ class Command(BaseCommand):
         parser.add_argument("--project", required=True, help="Its name or id.")
         parser.add_argument("--release", required=True, help="Its name or id.")
         parser.add_argument("--out", required=True, metavar="DIR", type=Path, help="A new or empty folder.")
+        parser.add_argument(
+            "--layout",
+            choices=["folders", "original"],
+            default="folders",
+            help="original gives an imported data set back as it came, with only its corrected labels changed.",
+        )
         parser.add_argument(
             "--splits",
             help="Of train, validation and test. Default: the splits that the images came in, else train=0.8,test=0.2.",
@@ -66,18 +72,18 @@ class Command(BaseCommand):
             )
         try:
             call_command("migrate", verbosity=0, interactive=False)
-            dataset = recipes.describe(
-                _release(options["project"], options["release"]),
-                _splits(options["splits"]) if options["splits"] is not None else None,
-                synsets=options["synset"],
-                **{name: options[name] for name in _AS_NAMED},
-            )
+            dataset = _described(_release(options["project"], options["release"]), options)
             out.mkdir(parents=True, exist_ok=True)
             _build(dataset)
             _write(dataset, out)
         except OperationalError as error:
             raise InputError(f"The database failed: {error}") from error
         counts = dataset.counts
+        if dataset.original:
+            self.stdout.write(
+                f"Wrote {dataset.original} to {out}, with {counted(counts['changed'], 'label')} changed."
+            )
+            return
         for words, count in dataset.left_out:
             self.stderr.write(f"Left out {count:,}: {words.lower()}.", style_func=str)
         if unused := dataset.unused_synsets:
@@ -90,6 +96,20 @@ class Command(BaseCommand):
             f"{name} {n:,}" for name, n in zip(dataset.split_names, counts["splits"], strict=True)
         )
         self.stdout.write(f"Wrote {counted(counts['pictures'], 'picture')} to {out} ({splits}).")
+
+
+def _described(release: Release, options: dict[str, Any]) -> Dataset:
+    if options["layout"] == "original":
+        stated = [
+            name for name in ("splits", "group_by", "split_by", "seed", "min_probability") if options[name]
+        ]
+        return original.describe(release, options["synset"], stated)
+    return recipes.describe(
+        release,
+        _splits(options["splits"]) if options["splits"] is not None else None,
+        synsets=options["synset"],
+        **{name: options[name] for name in _AS_NAMED},
+    )
 
 
 def _release(project_name: str, name: str) -> Release:
@@ -130,6 +150,9 @@ def _write(dataset: Dataset, out: Path) -> None:
             files.files(dataset), "Writing", dataset.counts["pictures"], False, disable=None
         ):
             path = Path(partial, name)
+            if name.endswith("/"):
+                path.mkdir(parents=True, exist_ok=True)
+                continue
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("wb") as file:
                 file.writelines([content] if isinstance(content, bytes) else content)

@@ -3,7 +3,7 @@ import secrets
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects import creating
 from crowdweb.accounts.projects.models import Project
-from crowdweb.server.demo import from_pictures, from_raters, from_votes, no_crowd
+from crowdweb.server.demo import from_dataset, from_pictures, from_raters, from_votes, no_crowd
 from crowdweb.server.management.commands import serve
 from crowdweb.synsets.editing import deleting
 
@@ -14,7 +14,7 @@ class Command(serve.Command):
     help = "As serve, with demo projects of simulated votes."
 
     def prepare(self) -> None:
-        for demo in (from_votes, from_pictures, no_crowd, from_raters):
+        for demo in (from_votes, from_pictures, no_crowd, from_raters, from_dataset):
             if Project.objects.filter(name=demo.NAME).exists():
                 continue
             self.stderr.write(f"Making {demo.NAME}…", style_func=str)

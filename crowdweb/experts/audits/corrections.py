@@ -1,0 +1,79 @@
+"""A labelled data set's error rate before and after it was corrected, from one audit's sample."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from aggregation.audit import Estimate
+from aggregation.votes import UNLABELLED
+from crowdweb.core.templatetags.pages import counted, percent
+from crowdweb.experts.audits.questions import Question
+from crowdweb.experts.models import Drawn
+from crowdweb.runs.labels import final_run
+from crowdweb.runs.models import Run
+from crowdweb.synsets import images
+
+if TYPE_CHECKING:
+    from crowdweb.experts.audits.reports import Report
+
+
+def measured(report: "Report") -> dict[str, Any] | None:
+    """None until the audit is complete, and unless it is about given labels alone."""
+    audit = report.audit
+    if not (report.complete and report.judged) or (audit.release and audit.release.synset_count > 1):
+        return None
+    (question,) = report.asked.values()
+    run = audit.run or (final_run(question.synset) if question.synset else None)
+    if run is None or "given" not in run.results.layout:
+        return None
+    sample = [one for one in audit.sample.filter(spare=False) if one.finding.isdigit()]
+    before = report.share_of(Counter(one.stratum for one in _wrong_as_given(question, run, sample)))
+    after, trusted = report.error_rate, ""
+    if audit.run and run.expert_count:
+        # A run's audit leaves out the labels that experts had settled.
+        said, given = run.results.read("images")["expert"], run.results.read("given")
+        changed = int(np.sum((said != UNLABELLED) & (given != UNLABELLED) & (said != given)))
+        before, after = (
+            _with_known(rate, report.labels, run.expert_count, wrong)
+            for rate, wrong in ((before, changed), (after, 0))
+        )
+        trusted = (
+            f" That takes the {counted(run.expert_count, 'reviewed label')} as right. An audit of a release tests "
+            "those too."
+        )
+    sentence = (
+        f"As given, {_rate(before)} of the labels were wrong. After the review, {_rate(after)} are.{trusted}"
+    )
+    return {"before": asdict(before), "after": asdict(after), "sentence": sentence}
+
+
+def _wrong_as_given(question: Question, run: Run, sample: list[Drawn]) -> list[Drawn]:
+    assert question.synset
+    by_key = images.ids_by_key(question.synset, [one.key for one in sample if one.key])
+    rows = run.seen.image_rows([one.image_id or by_key.get(one.key, 0) for one in sample])
+    today = question.synset.current.choice_index
+    given = [*(today.get(choice["id"]) for choice in run.seen.choices), None]
+    places = np.where(rows >= 0, run.results.take("given", rows.clip(min=0)), UNLABELLED)
+
+    def is_wrong(one: Drawn, choice: int | None) -> bool:
+        if choice is None:  # It came with no label, so the review changed nothing.
+            return one.finding != one.label
+        offer = question.offers.get(one.finding)
+        return offer is None or today.get(offer.today or 0) != choice
+
+    return [one for one, place in zip(sample, places.tolist(), strict=True) if is_wrong(one, given[place])]
+
+
+def _with_known(rate: Estimate, sampled: int, known: int, wrong: int) -> Estimate:
+    return Estimate(
+        *((share * sampled + wrong) / (sampled + known) for share in (rate.value or 0, rate.low, rate.high))
+    )
+
+
+def _rate(rate: Estimate) -> str:
+    interval = (
+        f" (95% interval {100 * rate.low:.1f} to {100 * rate.high:.1f})" if rate.low != rate.high else ""
+    )
+    return percent(rate.value, 1) + interval

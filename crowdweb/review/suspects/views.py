@@ -1,0 +1,114 @@
+from typing import Any
+
+import numpy as np
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST, require_safe
+
+from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core.consistency import consistent_read
+from crowdweb.core.jobs.models import PENDING
+from crowdweb.core.templatetags.pages import counted, percent
+from crowdweb.experts import experts
+from crowdweb.experts.audits import corrections, reports
+from crowdweb.experts.audits.models import Audit
+from crowdweb.experts.models import Mark
+from crowdweb.imports import originals
+from crowdweb.review import judging
+from crowdweb.review.forms import cleaned
+from crowdweb.review.likeness.finding import Finder
+from crowdweb.review.suspects.outlook import Outlook
+from crowdweb.runs.labels import FinalLabels
+from crowdweb.synsets.features import coverage
+from crowdweb.synsets.models import Synset
+
+_THRESHOLDS = (0.99, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5)
+#: So many labels are saved in one request.
+_MOST_AT_ONCE = 20_000
+_NAMED = 5
+
+
+class AcceptForm(forms.Form):
+    probability = forms.FloatField(min_value=0.5, max_value=1)
+    #: Whose suggestions the reviewer saw counted.
+    run = forms.IntegerField()
+
+
+@never_cache
+@require_safe
+@consistent_read
+def summary(request: HttpRequest, pk: int) -> HttpResponse:
+    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+    if (original := originals.of(synset)) is None:
+        return redirect("queue", pk)
+    outlook, source = Outlook.of(FinalLabels(synset)), original.upload.source
+    busy = synset.project.jobs.filter(status__in=PENDING, waiting=False).order_by("pk")
+    job = busy.filter(kind=coverage.EMBED).first() or busy.filter(not_before=None).first()
+    lacking = synset.image_set.images.filter(picture=None).order_by("pk")
+    context: dict[str, Any] = {
+        "synset": synset,
+        "original": original,
+        "source": source,
+        "outlook": outlook,
+        "job": job and (job.groups.first() or job),
+        "unreadable": lacking.count(),
+        "unreadable_keys": lacking.values_list("key", flat=True)[:_NAMED],
+        "measured": _measured(synset),
+    }
+    if finder := Finder.of_duplicates(synset):
+        groups = finder.groups()
+        context |= {
+            "compared": finder.by_features,
+            "conflicts": sum(group.open for group in groups),
+            "leaks": sum(finder.leaks(groups).values()),
+            "outliers": len(finder.outliers()[0]) if finder.by_features else None,
+        }
+    if outlook:
+        chances = outlook.suggestions["probability"]
+        counts = [(least, int(np.count_nonzero(chances >= least))) for least in _THRESHOLDS]
+        context["thresholds"] = [(least, count) for least, count in counts if count]
+        context["unseen"] = synset.current.image_count - max(
+            outlook.run.evidence.get(kind, {}).get("images", 0) for kind in ("features", "predictions")
+        )
+    return render(request, "suspects/summary.html", context)
+
+
+def _measured(synset: Synset) -> dict[str, Any] | None:
+    """By the latest finished audit of the synset, or of a release that holds it alone."""
+    audits = Audit.objects.whole().filter(project=synset.project_id).finished().order_by("-pk")
+    own = audits.filter(synset=synset) | audits.filter(release__synset_count=1, release__parts__synset=synset)
+    for report in reports.of(own[:1]):
+        return (found := corrections.measured(report)) and found | {"audit": report.audit.pk}
+    return None
+
+
+@require_POST
+def accept(request: HttpRequest, pk: int) -> HttpResponse:
+    """Take the suggestions that are at least so probable, as one action."""
+    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+    sent, outlook = cleaned(AcceptForm(request.POST)), Outlook.of(FinalLabels(synset))
+    if outlook is None or outlook.run.pk != sent["run"]:
+        messages.warning(
+            request, "Nothing was changed, as there are new suggestions since. Look at them again."
+        )
+        return redirect("suspects", pk)
+    taken = outlook.suggestions[outlook.suggestions["probability"] >= sent["probability"]]
+    ids = [choice["id"] for choice in synset.current.choices]
+    answers = [
+        (image, experts.Answer(Mark.LABELLED, ids[choice]))
+        for image, choice in taken[:_MOST_AT_ONCE][["id", "suggested"]].tolist()
+    ]
+    note = (
+        f"A suggestion, accepted unseen with all that were at least {percent(sent['probability'])} probable."
+    )
+    if action := answers and judging.judge(synset, user_of(request), answers, note, False, keeps=True):
+        changed = counted(synset.expert_labels.filter(action=action).count(), "label")
+        rest = f" Accept again for the other {len(taken) - len(answers):,}." * (len(taken) > len(answers))
+        messages.success(request, f"Changed {changed}. You can undo that under History.{rest}")
+    else:
+        messages.info(request, "No suggestion that probable is waiting.")
+    return redirect("suspects", pk)

@@ -1,0 +1,230 @@
+"""A labelled data set on the server: in, checked, reviewed, audited, and back as it came."""
+
+import pytest
+from django.urls import reverse
+
+from crowdweb.imports import originals, uploads
+from crowdweb.imports.models import Original
+from crowdweb.runs.labels import FinalLabels
+from crowdweb.synsets import metadata
+from crowdweb.synsets.editing import deleting, removing
+from crowdweb.synsets.models import Image, Synset
+from tests import factories
+from tests.labelled import SAMPLES, as_bytes, pictures, planted, unzipped
+from tests.releasing import freeze, overrule, rows_of, walk
+from tests.web.importing import (
+    done,
+    file,
+    finished,
+    pick,
+    refused,
+    stored_files,
+    submit,
+    undo,
+    upload,
+    zipped,
+)
+
+PLANTED = planted()
+
+
+def imported(project, files=None, **mapping):
+    """With no `files`, the planted data set and its features."""
+    sent = [
+        file(zipped(files or PLANTED.files), "pets.zip"),
+        *[file(PLANTED.features, "f.npz")] * (not files),
+    ]
+    source = done(finished(uploads.start(project, sent, mapping, user=None, kind="dataset")))
+    return Synset.objects.visible().get(pk=source.report["dataset"]["synset"])
+
+
+def labels(synset):
+    final = FinalLabels(Synset.objects.visible().get(pk=synset.pk))
+    return {row["image"]: row["label"] for chunk in final.chunks() for row in chunk.records()}
+
+
+def given_back(client, release, **options):
+    started = client.post(reverse("api:datasets", args=[release.pk]), {"layout": "original", **options})
+    assert started.status_code == 202, started.json()
+    factories.drain()
+    response = client.get(reverse("api:dataset-download", args=[started.json()["dataset"]]))
+    assert response.status_code == 200, response.json()
+    return unzipped(response.getvalue())
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_it_comes_back_with_only_the_corrected_label_changed(api, admin, project, name):
+    sample, client = SAMPLES[name], api(admin)
+    sent = {"file": file(zipped(sample.files), "pets.zip"), "kind": "dataset"}
+    assert client.post(reverse("api:imports", args=[project.pk]), sent, format="multipart").status_code == 202
+    done(finished(project.imports.get()))
+    synset = project.synsets.visible().get(name="pets")
+    assert labels(synset) == {key: label for key, (label, _) in sample.images.items()}
+    splits = metadata.Stored(synset.image_set_id)
+    found = {
+        image.key: (image.picture.path, splits.read([image.pk]).get("split", [""])[0])
+        for image in Image.objects.all()
+    }
+    assert found == {key: (key, split) for key, (_, split) in sample.images.items()}
+
+    overrule(synset, admin, {next(iter(sample.images)): "dog"})
+    written = given_back(client, freeze(project))
+    assert len(rows_of(written.pop("changes.csv"))) == 1
+    assert written == sample.relabelled
+
+
+def test_a_run_ranks_the_given_labels_and_changes_none(api, admin, project):
+    synset, client = imported(project), api(admin)
+    rows = walk(client, reverse("api:suspects", args=[synset.pk]) + "?limit=40")
+    assert {row["image"]: row["suggested"] for row in rows} == PLANTED.truth
+    assert {row["image"] for row in rows[:9]} == set(PLANTED.wrong)
+    assert (
+        labels(synset)
+        == {row["image"]: row["label"] for row in rows}
+        == {k: k.split("/")[1] for k in PLANTED.files}
+    )
+    assert given_back(client, freeze(project)) == PLANTED.files | {"changes.csv": b"image,label,was,file\r\n"}
+    assert not synset.key_images.exists()
+
+
+def test_more_raters_can_change_a_label_and_the_pictures_alone_cannot(project):
+    synset, (first, *others) = imported(project), PLANTED.wrong
+    voted = [first, *list(PLANTED.truth)[:8]]
+    factories.import_rows(
+        project, [(key, rater, PLANTED.truth[key]) for key in voted for rater in "ab"], "pets"
+    )
+    found = labels(synset)
+    assert found[first] == PLANTED.truth[first]
+    assert [found[key] for key in others] == [key.split("/")[1] for key in others]
+
+
+def test_the_first_page_and_accepting_suggestions(web, expert, project):
+    synset, client = imported(project), web(expert)
+    page = client.get(reverse("suspects", args=[synset.pk]))
+    assert "About 9 labels are likely wrong" in page.text
+    assert (page.context["leaks"], page.context["conflicts"], page.context["unreadable"]) == (1, 0, 0)
+    assert [(pair["forth"], pair["back"]) for pair in page.context["outlook"].pairs()] == [(3, 0)] * 3
+    twins = client.get(reverse("duplicates", args=[synset.pk]) + "?show=leaks").context["groups"]
+    assert [{(t.image.key, t.split) for t in tiles} for _, tiles in twins] == [
+        {("train/cat/0.jpg", "train"), ("test/cat/3.jpg", "test")}
+    ]
+
+    kept, run = next(iter(PLANTED.wrong)), page.context["outlook"].run.pk
+    overrule(synset, expert, {kept: kept.split("/")[1]})
+    accept = reverse("suspects-accept", args=[synset.pk])
+    assert (
+        "Nothing was changed" in client.post(accept, {"probability": 0.5, "run": run + 1}, follow=True).text
+    )
+    page = client.post(accept, {"probability": 0.5, "run": run}, follow=True)
+    assert "9 labels are reviewed, and 8 changed" in page.text
+    assert "Few errors remain" in page.text
+    assert labels(synset) == PLANTED.truth | {kept: kept.split("/")[1]}
+
+
+def test_with_no_features_the_page_still_names_twins_and_broken_files(web, viewer, project):
+    files = pictures("train/cat/1.jpg", "train/dog/2.jpg") | {"test/cat/4.jpg": b"\xff\xd8\xff torn"}
+    synset = imported(project, files | {"test/dog/3.jpg": files["train/cat/1.jpg"]})
+    page = web(viewer).get(reverse("suspects", args=[synset.pk]))
+    assert (page.context["leaks"], page.context["conflicts"]) == (1, 1)
+    assert list(page.context["unreadable_keys"]) == ["test/cat/4.jpg"]
+    assert "be checked yet" in page.text
+    assert "Different labels" in web(viewer).get(reverse("duplicates", args=[synset.pk])).text
+
+
+@pytest.mark.parametrize("of_release", [False, True])
+def test_an_audit_gives_the_error_rate_before_and_after(api, admin, project, of_release):
+    synset, client = imported(project), api(admin)
+    overrule(synset, admin, dict(list(PLANTED.wrong.items())[:6]))
+    release, prefix = freeze(project), "release-" * of_release
+    started = client.post(reverse(f"api:{prefix}audits", args=[release.pk if of_release else synset.pk]), {})
+    pk = started.json()["id"]
+    sample = walk(client, reverse(f"api:{prefix}audit-sample", args=[pk]))
+    marks = [{"image": row["image"], "label": PLANTED.truth[row["image"]]} for row in sample]
+    marks = [mark | {"synset": "pets"} for mark in marks] if of_release else marks
+    assert client.post(reverse(f"api:{prefix}audit-marks", args=[pk]), marks).status_code == 200
+    found = client.get(reverse(f"api:{prefix}audit", args=[pk])).json()["corrections"]
+    assert (found["before"]["value"], found["after"]["value"]) == pytest.approx((9 / 90, 3 / 90))
+
+
+def test_a_box_is_shown_in_its_picture(web, viewer, project):
+    synset = imported(project, SAMPLES["COCO from CVAT"].files)
+    box = web(viewer).get(reverse("image", args=[synset.pk, Image.objects.get().pk])).context["box"]
+    assert (box["picture"].width, box["x"], box["width"], box["height"]) == (200, 20, 50, 40)
+    assert Image.objects.get().picture.width < 70
+
+
+def test_a_renamed_choice_goes_back_under_its_own_name(api, admin, project):
+    files = pictures("0/a.jpg", "1/b.jpg", "1/c.jpg")
+    synset = imported(project, files, answers={"0": "cat", "1": "dog"})
+    overrule(synset, admin, {"1/b.jpg": "cat"})
+    assert set(given_back(api(admin), freeze(project))) == {"0/a.jpg", "0/b.jpg", "1/c.jpg", "changes.csv"}
+
+
+def test_a_table_and_a_zip_of_pictures_are_one_data_set(project):
+    sent = [
+        file("image,label,site\n1,cat,a\n2,dog,b\n", "t.csv"),
+        file(zipped(pictures("1.jpg", "2.jpg")), "p.zip"),
+    ]
+    done(finished(uploads.start(project, sent, {}, user=None, kind="dataset")))
+    assert {image.key: metadata.of_image(image) for image in Image.objects.exclude(picture=None)} == {
+        "1.jpg": {"site": "a"},
+        "2.jpg": {"site": "b"},
+    }
+
+
+def test_a_second_data_set_with_the_same_paths_stays_apart(project):
+    same = zipped(pictures("cat/1.jpg", "dog/2.jpg"))
+    first = done(upload(project, same, "pets.zip", "dataset")).synsets.get()
+    other = zipped(pictures("dog/2.jpg", "cat/1.jpg"))
+    assert "on_merge" in refused(upload(project, other, "pets.zip", "dataset"))
+    done(upload(project, other, "more.zip", "dataset"))
+    assert project.synsets.visible().exclude(image_set=first.image_set).get().name == "more"
+    assert done(upload(project, same, "again.zip", "dataset")).synsets.get() == first
+
+
+@pytest.mark.parametrize("name", ["COCO from Roboflow", "YOLO from Ultralytics"])
+def test_boxes_that_are_sent_as_votes_are_named(web, admin, project, name):
+    data = zipped(SAMPLES[name].files)
+    assert f"boxes in {name[:4]}'s format" in refused(upload(project, data, "a.zip"))
+    page = web(admin).post(reverse("upload", args=[project.pk]), {"file": file(data, "a.zip")}, follow=True)
+    submit(pick(page, "A labelled data set"), "import")
+    assert labels(project.synsets.visible().get()).keys() == SAMPLES[name].images.keys()
+
+
+def test_class_folders_are_offered_as_a_data_set(web, admin, project):
+    sent = {"file": file(zipped(pictures("cat/1.jpg", "dog/2.jpg")), "a.zip")}
+    page = web(admin).post(reverse("upload", args=[project.pk]), sent, follow=True)
+    assert page.context["found"]["dataset"]["classes"] == 2
+    submit(page, "import", kind="pictures")
+    assert (project.pictures.count(), project.synsets.count()) == (2, 0)
+
+
+def test_undoing_leaves_nothing(project):
+    before = stored_files()
+    undo(done(upload(project, zipped(SAMPLES["COCO"].files), "a.zip", "dataset")))
+    assert [name for name in stored_files() - before if not name.startswith("skipped/")] == []
+    assert (project.pictures.count(), Original.objects.count()) == (0, 0)
+
+
+def test_what_was_given_back_outlives_its_synset_and_goes_with_the_project(api, admin, project):
+    files, client, before = pictures("cat/1.jpg", "dog/2.jpg"), api(admin), stored_files()
+    synset, release = imported(project, files), freeze(project)
+    given_back(client, release)
+    removing.start_synset(synset, synset.name, user=admin)
+    factories.drain()
+    download = client.get(reverse("api:dataset-download", args=[release.datasets.get().pk]))
+    assert as_bytes(files).items() <= unzipped(download.getvalue()).items()
+    again = client.post(reverse("api:datasets", args=[release.pk]), {"layout": "original"})
+    assert "not undone or deleted since" in again.text
+    deleting.start(project, project.name, user=admin)
+    factories.drain()
+    assert (stored_files(), Original.objects.exists(), originals.of(synset.pk)) == (before, False, None)
+
+
+def test_the_original_layout_takes_no_splits(api, admin, project):
+    imported(project, pictures("cat/1.jpg", "dog/2.jpg"))
+    asked = {"layout": "original", "splits": {"train": 0.5, "test": 0.5}}
+    assert (
+        "splits does not apply"
+        in api(admin).post(reverse("api:datasets", args=[freeze(project).pk]), asked).text
+    )
