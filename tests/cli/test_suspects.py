@@ -44,6 +44,7 @@ def test_with_no_features_it_embeds_each_box(tmp_path, monkeypatch):
     files = {f"{n}.jpg": picture(n) for n in range(6)} | {"classes.txt": "red\nblue", "6.jpg": b"torn"}
     files |= {f"{n}.txt": f"0 {LEFT}\n{int(n != 4)} {RIGHT}\n" for n in range(7)}
     ran = crowdweb("suspects", write(tmp_path / "in", files))
+    assert ran.refusal is None
     assert (len(ran.rows), ran.rows[0]["image"], ran.rows[0]["suggested"]) == (14, "4.jpg#2", "blue")
     assert "Skipped 6.jpg#1: not a JPEG" in ran.err
 
