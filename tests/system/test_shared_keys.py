@@ -10,6 +10,20 @@ from tests.system.installation import Api, Installation
 from tests.system.test_stored_data import within
 
 
+def without_coin_flips(path, recorded):
+    """A tie with no vote behind it was a label then. Its image still shows, with none."""
+    if not isinstance(recorded, dict) or "results" not in recorded:
+        return recorded
+    rows = []
+    for row in recorded["results"]:
+        if not (row.get("tie") and row.get("unvoted")):
+            rows.append(row)
+        elif not path.endswith("/labels/"):
+            kept = {name: row[name] for name in ("image", "group", "duplicate") if name in row}
+            rows.append(kept | {"label": ""})
+    return recorded | {"results": rows}
+
+
 @pytest.mark.parametrize("database", ["SQLite", "PostgreSQL"])
 def test_each_synset_keeps_its_pictures_and_features(database, tmp_path, request):
     recorded = json.loads((HERE / "answers.json").read_text())
@@ -19,6 +33,7 @@ def test_each_synset_keeps_its_pictures_and_features(database, tmp_path, request
         site.serve()
         api = Api(site.url, recorded["token"])
         for path, expected in recorded["answers"].items():
+            expected = without_coin_flips(path, expected)
             assert within(expected, answer(api, path)) == expected, path
         ids = {row["name"]: row["id"] for row in api.all("synsets/")}
         for name, expected in recorded["evidence"].items():

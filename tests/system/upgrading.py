@@ -15,7 +15,7 @@ from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 from django.db.models import Max
 
-from crowdweb.server.backup import restoring
+from crowdweb.server.backup import restoring, tables
 from crowdweb.synsets.models import key_digest
 
 
@@ -24,8 +24,8 @@ def leave_unfinished(backup):
     with open(backup, "rb") as file, mock.patch.object(restoring, "call_command"):  # noqa: PTH123
         restoring.restore(file)
     loader = MigrationLoader(connection)
-    old = loader.project_state(list(loader.applied_migrations)).apps
-    rows = {model.__name__: model._base_manager for model in old.get_models()}
+    old = tables.as_of(loader, loader.applied_migrations)
+    rows = {model.__name__: model._base_manager for model in old.values()}
     cat = rows["Synset"].order_by("pk").first()
     project = {"project_id": cat.project_id}
 
@@ -76,9 +76,11 @@ def leave_unfinished(backup):
 
 def migrate(killed_at):
     """Be killed just before the migration of this app and name is recorded."""
+    # One that has moved counts as applied by its former name, and gets its new one afterwards.
+    moved = MigrationLoader(None).replacements
 
     def watch(execute, sql, parameters, many, context):
-        if sql.startswith('INSERT INTO "django_migrations"'):
+        if sql.startswith('INSERT INTO "django_migrations"') and tuple(parameters[:2]) not in moved:
             assert connection.in_atomic_block, (
                 f"A kill now would leave {parameters[:2]} applied but not recorded."
             )
