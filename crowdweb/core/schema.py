@@ -17,7 +17,7 @@ class AutoSchema(openapi.AutoSchema):
     def get_summary(self) -> str:
         return " ".join(self._parts()[0].replace("`", "").split()).removesuffix(".")
 
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]
         return self._parts()[1]
 
 
