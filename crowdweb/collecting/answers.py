@@ -123,6 +123,8 @@ class _Submission:
         self, question: Question, task: Task, answer: Answer, choice: tuple[int, int] | None, seconds: float
     ) -> None:
         participant, first = self.participant, task.answered is None
+        if self.collection.votes_per_image and task.state == TaskState.ANSWERED:
+            _check_still_blind(question, task)
         task.revision = answer.revision + 1
         self._undo(question, task)
         if choice is None and answer.skip is None:
@@ -217,6 +219,12 @@ class _Submission:
         sql.save([participant], _COUNTERS)
         live.take_back(self.collection.source_id, self.old_votes)
         live.record(self.collection.source_id, list(self.new_votes.values()))
+
+
+def _check_still_blind(question: Question, task: Task) -> None:
+    settled = question.synset.expert_labels.filter(image=task.image_id, settles=True, undone=None)
+    if settled.filter(created__gt=task.answered).exists():
+        raise InputError("That picture has been settled since, so your answer stays as it was.")
 
 
 def _choice(question: Question, task: Task, answer: Answer) -> tuple[int, int]:

@@ -19,19 +19,20 @@ from tests.photos import archive, key, number_of, truth
 from tests.services import wait_for
 
 
-def open_collection(api, images, **settings):
+def open_collection(api, images, zipped=archive, **settings):
     """A new project whose one synset has this many pictures. Gives the reply that opened the collection."""
     project = api.new_project()
     synset = api.post(f"projects/{project}/synsets/", {"name": "red", "choices": ["no", "yes"]})["id"]
-    api.wait(api.post(f"synsets/{synset}/images/", files={"file": ("photos.zip", archive(images))}))
+    api.wait(api.post(f"synsets/{synset}/images/", files={"file": ("photos.zip", zipped(images))}))
     return api.post(f"synsets/{synset}/collections/", settings)
 
 
 class Crowd:
     """Votes for the length of a `with`. Like the worker's screen, it sends a request again until it is answered."""
 
-    def __init__(self, api, collection, workers, pause, accuracy=0.85):
+    def __init__(self, api, collection, workers, pause, accuracy=0.85, number_of=number_of):
         self.api, self.collection, self.pause, self.accuracy = api, collection, pause, accuracy
+        self.number_of = number_of
         #: (worker, image, label), for each answer that the server acknowledged.
         self.acknowledged = []
         self.failures, self.seconds, self.waits = [], defaultdict(list), []
@@ -79,7 +80,7 @@ class Crowd:
                     self.waits.append(name)
                     self._stop.wait(0.5)
                 for task in reply["tasks"]:
-                    image = number_of(
+                    image = self.number_of(
                         self._call(connection, "picture", urlsplit(task["picture"]).path, token)
                     )
                     due = max(due + self.pause, time.monotonic())

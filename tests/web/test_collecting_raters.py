@@ -11,6 +11,8 @@ from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Role
 from crowdweb.collecting import briefings, managing
 from crowdweb.core.jobs.models import Job
+from crowdweb.experts import experts
+from crowdweb.experts.models import Mark, Source
 from crowdweb.runs.refreshing import changes
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import choices, counting
@@ -84,6 +86,18 @@ def test_a_rater_goes_back_over_their_own_answers_also_after_the_end(client, pho
     ok(ann.send(*({"task": g["task"], "revision": g["revision"], "label": other[g["label"]]} for g in given)))
     factories.drain()
     assert Vote.objects.count() == 40 and Synset.objects.get(pk=photos.pk).current.contested_count == 0
+
+
+def test_an_answer_stays_once_its_image_is_settled(client, photos, join, admin):
+    (ann,) = join(Collection(client, photos, votes_per_image=2, members_only=True), ["ann"])
+    answer = {"task": min(ann.tasks()), "label": "no"}
+    ok(ann.send(answer))
+    settled = [
+        (Vote.objects.get().image_id, experts.Answer(Mark.LABELLED, photos.choices.get(name="yes").pk))
+    ]
+    experts.record(photos, admin, settled, Source.REVIEW, settles=True)
+    assert "settled since" in ok(ann.send(answer | {"label": "yes", "revision": 1}), 400)["detail"]
+    assert Vote.objects.get().choice.name == "no"
 
 
 def test_an_answer_means_what_its_worker_was_shown_and_records_that_version(client, project, photos):
