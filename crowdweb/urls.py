@@ -11,7 +11,7 @@ api = [
     path("schema/", SpectacularAPIView.as_view(), name="schema"),
     path("docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema"), name="docs"),
 ]
-urlpatterns = [*(page for app in apps for page in app.pages), path("api/v1/", include((api, "api")))]
+urlpatterns = [path("api/v1/", include((api, "api"))), *(page for app in apps for page in app.pages)]
 
 handler400 = "crowdweb.core.errors.bad_request"
 handler404 = "crowdweb.core.errors.not_found"

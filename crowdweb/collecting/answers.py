@@ -91,10 +91,8 @@ class _Submission:
         participant.lock()
         if participant.stopped == Stop.BLOCKED:
             raise PermissionDenied("You can no longer answer in this collection.")
-        named = f"SELECT * FROM {Task._meta.db_table} WHERE id IN ({sql.marks(ids)})"
-        tasks = {
-            task.pk: task for task in Task.objects.raw(named, ids) if task.participant_id == participant.pk
-        }
+        named = sql.select(Task, f"id IN ({sql.marks(ids)})", ids)
+        tasks = {task.pk: task for task in named if task.participant_id == participant.pk}
         questions = {
             pk: briefings.question(self.collection, pk) for pk in {t.part_id for t in tasks.values()}
         }
@@ -222,7 +220,7 @@ class _Submission:
 
 
 def _check_still_blind(question: Question, task: Task) -> None:
-    settled = question.synset.expert_labels.filter(image=task.image_id, settles=True, undone=None)
+    settled = question.synset.expert_labels.filter(image=task.image_id, undone=None)
     if settled.filter(created__gt=task.answered).exists():
         raise InputError("That picture has been settled since, so your answer stays as it was.")
 

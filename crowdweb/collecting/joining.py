@@ -10,7 +10,6 @@ from itertools import chain, count
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.db.models import Q
 from django.http import Http404
 from django.utils import timezone
 
@@ -20,6 +19,7 @@ from crowdweb.accounts.projects.access import role_in
 from crowdweb.accounts.projects.models import Project
 from crowdweb.collecting import claims
 from crowdweb.collecting.models import Collection, Participant, State, WorkerToken
+from crowdweb.core import sql
 from crowdweb.synsets.models import Worker
 
 DEAD_LINK = "This link is unknown or has been replaced. Ask whoever sent it for the current one."
@@ -29,10 +29,10 @@ TOO_LATE = "cww_ended"
 
 
 def find(link: str) -> Collection:
-    collection = Collection.objects.filter(link=link, project__deleted=None).first()
-    if collection is None:
-        raise Http404(DEAD_LINK)
-    return collection
+    living = f"(SELECT deleted FROM {Project._meta.db_table} WHERE id = project_id) IS NULL"
+    for collection in sql.select(Collection, f"link = %s AND {living}", [link]):
+        return collection
+    raise Http404(DEAD_LINK)
 
 
 def check_member(collection: Collection, user: User | None) -> None:
@@ -62,18 +62,21 @@ def join(
         )
     name, browser = (user.username, "") if user else (worker, browser and digest(browser))
     known = _known_worker(collection, name, user, browser, session)
-    sessions = collection.participants.filter(worker=known).order_by("pk")
-    participant = (sessions.filter(study=study, session=session) if study or session else sessions).last()
+    sessions = list(collection.participants.filter(worker=known).order_by("-pk")) if known else []
+    participant = next(
+        (one for one in sessions if (study, session) in (("", ""), (one.study, one.session))), None
+    )
     if participant is None and collection.state == State.DONE:
         return TOO_LATE
     if participant is None:
-        details = {"name": name, "browser": browser, "study": study, "session": session}
-        for earlier in sessions.filter(superseded=False):
-            details |= {"stopped": earlier.stopped}
-            _supersede(earlier)
-        participant, _ = collection.participants.get_or_create(
-            worker_id=known or _new_worker(collection, name), superseded=False, defaults=details
+        participant = Participant(
+            collection=collection, name=name, browser=browser, study=study, session=session
         )
+        participant.worker_id = known or _new_worker(collection, name)
+        if sessions:
+            participant.stopped = sessions[0].stopped
+            _supersede(sessions[0])
+        participant.save()
     secret = f"cww_{secrets.token_urlsafe(32)}"
     participant.tokens.create(digest=digest(secret), user=user, needs_sign_in=signed_in)
     return secret
@@ -82,19 +85,11 @@ def join(
 def _known_worker(
     collection: Collection, name: str, user: User | None, browser: str, session: str
 ) -> int | None:
-    earlier = Participant.objects.filter(collection__project=collection.project_id, erased=False).order_by(
-        "pk"
-    )
     if user:
-        User.objects.select_for_update(no_key=True).get(pk=user.pk)  # Two tabs must find one worker.
-        if own := earlier.filter(tokens__user=user).last():
-            return own.worker_id
-        # A lab's imported votes go on under their raters' names, but a stranger's don't.
-        worker = Worker.ensure(collection.project_id, [name]).ids[name]
-        return None if earlier.filter(worker=worker).exists() else worker
-    same = (
-        earlier.filter(Q(collection=collection) | Q(name=name), browser=browser).last() if browser else None
-    )
+        return _member_as_worker(collection, user)
+    seen = sql.select(Participant, "browser = %s ORDER BY id DESC LIMIT 200", [browser]) if browser else []
+    same = next((one for one in seen if one.collection_id == collection.pk), None)
+    same = same or next((one for one in seen if one.name == name and one.project == collection.project), None)
     if same is None and name and session:
         # Prolific's id with a new session is the same person, once their other sessions are over.
         others = collection.participants.filter(name=name, superseded=False).exclude(
@@ -103,7 +98,21 @@ def _known_worker(
         same = others.exclude(finished=None).order_by("pk").first()
         if same and collection.participants.filter(worker=same.worker_id, session=session).exists():
             return None
-    return same and same.worker_id
+    if same:
+        Worker.objects.select_for_update(no_key=True).get(
+            pk=same.worker_id
+        )  # Two tabs must find one session.
+    return same.worker_id if same else None
+
+
+def _member_as_worker(collection: Collection, user: User) -> int | None:
+    User.objects.select_for_update(no_key=True).get(pk=user.pk)  # Two tabs must find one worker.
+    earlier = Participant.objects.filter(collection__project=collection.project_id, erased=False)
+    if own := earlier.filter(tokens__user=user).order_by("pk").last():
+        return own.worker_id
+    # A lab's imported votes go on under their raters' names, but a stranger's don't.
+    worker = Worker.ids_by_key(collection.project_id, [user.username]).get(user.username)
+    return None if earlier.filter(worker=worker).exists() else worker
 
 
 def _new_worker(collection: Collection, name: str) -> int:
@@ -124,18 +133,16 @@ def _supersede(participant: Participant) -> None:
 
 def token_of(secret: str) -> WorkerToken | None:
     """With its participant and their collection, in one query."""
-    for participant in Participant.objects.raw(
-        f"SELECT p.*, t.user_id, t.needs_sign_in, c.stamp FROM {WorkerToken._meta.db_table} t "
-        f"JOIN {Participant._meta.db_table} p ON p.id = t.participant_id "
-        f"JOIN {Collection._meta.db_table} c ON c.id = p.collection_id "
-        f"JOIN {Project._meta.db_table} r ON r.id = c.project_id WHERE t.digest = %s AND r.deleted IS NULL",
+    for row in sql.rows(
+        f"SELECT {sql.columns(Participant)}, t.user_id, t.needs_sign_in, c.stamp FROM {Participant._meta.db_table} "
+        f"JOIN {WorkerToken._meta.db_table} t ON t.participant_id = {Participant._meta.db_table}.id "
+        f"JOIN {Collection._meta.db_table} c ON c.id = collection_id "
+        f"JOIN {Project._meta.db_table} p ON p.id = c.project_id WHERE t.digest = %s AND p.deleted IS NULL",
         [digest(secret)],
     ):
-        found = vars(participant)
-        participant.collection = copy.copy(_settings(participant.collection_id, found["stamp"]))
-        return WorkerToken(
-            participant=participant, user_id=found["user_id"], needs_sign_in=found["needs_sign_in"]
-        )
+        participant, (user, needs_sign_in, stamp) = sql.load(Participant, row), row[-3:]
+        participant.collection = copy.copy(_settings(participant.collection_id, stamp))
+        return WorkerToken(participant=participant, user_id=user, needs_sign_in=needs_sign_in)
     return None
 
 

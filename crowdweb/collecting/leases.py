@@ -103,8 +103,8 @@ def _is_over(participant: Participant) -> bool:
 def _held(participant: Participant) -> list[Task]:
     if not participant.lease_ends:
         return []
-    held = f"SELECT * FROM {Task._meta.db_table} WHERE participant_id = %s AND state = '{TaskState.LEASED}'"
-    return sorted(Task.objects.raw(held, [participant.pk]), key=lambda task: task.pk)
+    held = sql.select(Task, f"participant_id = %s AND state = '{TaskState.LEASED}'", [participant.pk])
+    return sorted(held, key=lambda task: task.pk)
 
 
 def _batch(question: Question) -> int:
@@ -145,21 +145,19 @@ def _top_up(participant: Participant, offer: Offer) -> bool:
     collection = participant.collection
     if _outruns_the_model(participant):
         return False
-    if offer.question and participant.block_left and _lease(participant, offer, guarded=False):
+    block = offer.question and participant.block_left
+    if (_lease if block else _next_block)(participant, offer, guarded=False):
         return True
-    if not (offer.question and participant.block_left) and _next_block(participant, offer, guarded=False):
-        return True
+
+    def lease() -> bool:
+        if participant.block_left and _lease(participant, offer, guarded=True):
+            return True
+        return _next_block(participant, offer, guarded=True)
+
     collection.lock()
-    if collection.state != State.OPEN:
-        return False
-    for take_over in (False, True):
-        if take_over and (offer.tasks or not _take_over(participant)):
-            break
-        if offer.question and participant.block_left and _lease(participant, offer, guarded=True):
-            return True
-        if _next_block(participant, offer, guarded=True):
-            return True
-    return False
+    return collection.state == State.OPEN and (
+        lease() or (not offer.tasks and _take_over(participant) and lease())
+    )
 
 
 def _outruns_the_model(participant: Participant) -> bool:
@@ -184,12 +182,15 @@ def _take_over(participant: Participant) -> bool:
 
 def _next_block(participant: Participant, offer: Offer, guarded: bool) -> bool:
     """Go on with the synset that has waited longest, once all that they hold of another is answered."""
-    parts = _parts(participant).filter(Exists(_new_to(participant).filter(room__gt=0)))
-    following = parts.alias(just_had=Q(pk=participant.part_id or 0)).order_by("just_had", "served")
-    part = following.values_list("pk", flat=True).first()
+    own = f"SELECT id FROM {CollectionSynset._meta.db_table} WHERE collection_id = %s LIMIT 2"
+    part, *others = [pk for (pk,) in sql.rows(own, [participant.collection_id])] or [None]
+    if others:
+        parts = _parts(participant).filter(Exists(_new_to(participant).filter(room__gt=0)))
+        following = parts.alias(just_had=Q(pk=participant.part_id or 0)).order_by("just_had", "served")
+        part = following.values_list("pk", flat=True).first()
     if part is None or (offer.tasks and part != participant.part_id):
         return False
-    if part != participant.part_id:
+    if others:
         served = CollectionSynset.objects.filter(pk=part)
         transaction.on_commit(lambda: served.update(served=timezone.now()))
     participant.part_id, participant.block_left = part, BLOCK
@@ -288,16 +289,16 @@ def _hand_out(
         return False
     shared = participant.pk, offer.question.part.pk, offer.question.briefing.digest
     row = f"(%s, %s, %s, %s, %s, %s, %s, '{TaskState.LEASED}', 0, 0)"
-    offer.tasks += Task.objects.raw(
+    made = sql.rows(
         f"INSERT INTO {Task._meta.db_table} (participant_id, part_id, briefing, image_id, purpose, expected_id, "
         f"buys_vote, state, revision, suspicion) VALUES {', '.join([row] * len(tasks))} "
         # A task that was returned unanswered is leased again under its old number.
         "ON CONFLICT (participant_id, part_id, image_id) DO UPDATE SET state = excluded.state, "
         "briefing = excluded.briefing, purpose = excluded.purpose, expected_id = excluded.expected_id, "
-        "buys_vote = excluded.buys_vote RETURNING *",
+        f"buys_vote = excluded.buys_vote RETURNING {sql.columns(Task)}",
         [value for image, purpose, *rest in tasks for value in (*shared, image, purpose.value, *rest)],
     )
-    offer.tasks.sort(key=lambda task: task.pk)
+    offer.tasks = sorted([*offer.tasks, *(sql.load(Task, row) for row in made)], key=lambda task: task.pk)
     if not participant.lease_ends:
         participant.clocked = timezone.now()
         participant.lease_ends = participant.clocked + LEASE

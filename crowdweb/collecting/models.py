@@ -390,7 +390,7 @@ class ErrorReading(models.Model):
 
 
 def _lock(row: models.Model) -> None:
-    own = f"SELECT * FROM {row._meta.db_table} WHERE id = %s {sql.for_update()}"
-    (latest,) = type(row)._base_manager.raw(own, [row.pk])
+    if not (found := sql.select(type(row), f"id = %s {sql.for_update()}", [row.pk])):
+        raise row.DoesNotExist(f"{row._meta.verbose_name} {row.pk} was deleted.")
     for field in row._meta.concrete_fields:
-        setattr(row, field.attname, getattr(latest, field.attname))
+        setattr(row, field.attname, getattr(found[0], field.attname))

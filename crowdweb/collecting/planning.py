@@ -1,6 +1,7 @@
 """After each run: which images to offer next, in the order of `aggregation.next_votes`, and with how many tickets."""
 
 from collections import Counter
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from crowdweb.collecting.models import (
     Candidate,
     Collection,
     CollectionSynset,
+    Participant,
     Purpose,
     State,
 )
@@ -33,6 +35,7 @@ OFFERED = 3000
 MOST_CHECKS, _CHECK_TICKETS = 200, 10
 #: An image is set aside once this many workers have passed on it who answer more than they skip.
 MOST_SKIPS = 3
+_LULL = timedelta(seconds=2)
 _COLUMNS = ("part_id", "image_id", "purpose", "expected_id", "place", "room", "voted", "guarded")
 
 
@@ -205,11 +208,23 @@ def plan_due(context: JobContext) -> None:
 
 def tend() -> None:
     """A chore, for what nothing else sets off: leases run out, and a collection may end or need a plan."""
-    collections = Collection.objects.filter(state=State.OPEN, project__deleted=None)
-    for collection in Collection.objects.filter(participants__lease_ends__lt=timezone.now()).distinct():
+    for late in set(
+        Participant.objects.filter(lease_ends__lt=timezone.now()).values_list("collection", flat=True)
+    ):
         with transaction.atomic():
-            collection.lock()
-            claims.release_abandoned(collection)
-    for collection in collections.exclude(parts__wanted__gt=0):
-        ending.end_if_finished(collection)
-    plans.resume()
+            claims.release_abandoned(Collection.objects.select_for_update(no_key=True).get(pk=late))
+    ids = Collection.objects.filter(state=State.OPEN, project__deleted=None).values_list("pk", flat=True)
+    if needy := [pk for pk in ids if not _is_busy(pk)]:
+        collections = Collection.objects.filter(pk__in=needy)
+        for collection in collections.exclude(parts__wanted__gt=0):
+            ending.end_if_finished(collection)
+        plans.resume(collections)
+
+
+def _is_busy(collection_id: int) -> bool:
+    """While answers flow and the tickets will last a few seconds more, the next plan can come in its own time."""
+    recent = Participant.objects.filter(
+        collection=collection_id, last_answer__gt=timezone.now() - _LULL
+    ).count()
+    tickets = Candidate.objects.filter(part__collection=collection_id, purpose=Purpose.VOTE, room__gt=0)
+    return bool(recent) and tickets.values("pk")[4 * recent :].exists()

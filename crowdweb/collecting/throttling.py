@@ -6,7 +6,6 @@ from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
 
 from crowdweb.accounts.throttle import network
-from crowdweb.collecting import joining
 from crowdweb.core.rates import Limit
 
 
@@ -37,7 +36,7 @@ class Joins(PerWorker):
 
     def counted(self, request: Request, view: Any) -> tuple[object, ...]:
         # Only a link that exists gets a count, or made-up ones would fill the memory.
-        return joining.find(view.kwargs["link"]).link, network(request.META.get("REMOTE_ADDR", ""))
+        return view.collection.link, network(request.META.get("REMOTE_ADDR", ""))
 
 
 class JoinsInAnHour(Joins):

@@ -1,7 +1,7 @@
 """The routes that a collection's link opens."""
 
 import secrets
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from django.conf import settings
@@ -61,6 +61,10 @@ class Join(DoorView):
     permission_classes = [AllowAny]
     throttle_classes = [throttling.Joins, throttling.JoinsInAnHour]
 
+    @cached_property
+    def collection(self) -> Collection:
+        return joining.find(self.kwargs["link"])
+
     def perform_authentication(self, request: Request) -> None:
         """Put off, since only a collection for members looks at who is signed in."""
 
@@ -70,7 +74,7 @@ class Join(DoorView):
 
         A name that is taken gets a number. Whoever sends back the reply's cookie is the same worker again.
         """
-        collection = joining.find(link)
+        collection = self.collection
         given = {field: request.GET[name] for field, name in PROLIFIC.items() if name in request.GET}
         if not isinstance(request.data, dict):
             raise InputError("Send an object, or nothing.")
@@ -134,8 +138,8 @@ class WorkerView(DoorView):
 
     def described(self, tasks: list[Task]) -> list[dict[str, Any]]:
         ids = [task.image_id for task in tasks]
-        remote = f"SELECT * FROM {Image._meta.db_table} WHERE id IN ({sql.marks(ids)}) AND picture_id IS NULL"
-        addresses = {image.pk: image.remote_url for image in Image.objects.raw(remote, ids)} if ids else {}
+        remote = sql.select(Image, f"id IN ({sql.marks(ids)}) AND picture_id IS NULL", ids) if ids else []
+        addresses = {image.pk: image.remote_url for image in remote}
         own = self.address("api:task-picture", 0).removesuffix("0/")
         return [
             {
@@ -246,9 +250,7 @@ class TaskPicture(WorkerView):
         """`image` is a query for the image's id."""
         shown = f"SELECT picture_id FROM {Image._meta.db_table} WHERE id = ({image})"
         if pk < 2**63 and self.participant.stopped != Stop.BLOCKED and not self.collection.withdrawn:
-            for picture in Picture.objects.raw(
-                f"SELECT * FROM {Picture._meta.db_table} WHERE id = ({shown})", [pk, owner]
-            ):
+            for picture in sql.select(Picture, f"id = ({shown})", [pk, owner]):
                 headers = {"Cache-Control": "private, max-age=600", "Vary": "Authorization"}
                 return HttpResponse(*pictures.for_worker(picture), headers=headers)
         raise Http404("There is no such picture among yours.")

@@ -10,11 +10,12 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from threading import Timer
 from typing import TypeVar
 
+import limits
 from django.conf import settings
 from django.utils.crypto import salted_hmac
-from limits import parse
 from limits.storage import MemoryStorage, RedisStorage
 from limits.strategies import FixedWindowRateLimiter
 from redis import RedisError
@@ -25,9 +26,21 @@ T = TypeVar("T")
 _REST_SECONDS = 10
 
 
+class _Memory(MemoryStorage):
+    """The library would start a thread to drop old counts every 10 ms."""
+
+    def incr(self, key: str, expiry: float, amount: int = 1) -> int:
+        if not self.timer.is_alive():
+            timer = Timer(_REST_SECONDS, self.timer.function)
+            timer.daemon = True
+            timer.start()
+            self.timer = timer
+        return super().incr(key, expiry, amount)
+
+
 class _Counters:
     def __init__(self, redis_url: str) -> None:
-        self.own = FixedWindowRateLimiter(MemoryStorage())
+        self.own = FixedWindowRateLimiter(_Memory())
         self.shared, self.away_until = self.own, 0.0
         if redis_url:
             storage = RedisStorage(redis_url, socket_timeout=1, socket_connect_timeout=1)
@@ -43,7 +56,7 @@ class _Counters:
         return action(self.own)
 
 
-counters = cache(_Counters)
+counters, parse = cache(_Counters), cache(limits.parse)
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,7 @@ def test_an_answer_stays_once_its_image_is_settled(client, photos, join, admin):
     settled = [
         (Vote.objects.get().image_id, experts.Answer(Mark.LABELLED, photos.choices.get(name="yes").pk))
     ]
-    experts.record(photos, admin, settled, Source.REVIEW, settles=True)
+    experts.record(photos, admin, settled, Source.REVIEW)
     assert "settled since" in ok(ann.send(answer | {"label": "yes", "revision": 1}), 400)["detail"]
     assert Vote.objects.get().choice.name == "no"
 

@@ -121,7 +121,7 @@ def test_an_image_that_workers_pass_on_costs_nothing_and_is_set_aside(client, pr
         ok(worker.send({"task": broken, "skip": skip}, {"task": fine, "label": "yes"}))
         factories.drain()
     collection.synset.collection_parts.update(planned=timezone.now() - timedelta(seconds=3))
-    Participant.objects.update(lease_ends=None)
+    Participant.objects.update(lease_ends=None, last_answer=None)
     planning.tend()
     factories.drain()
     assert (collection["votes"], collection["state"]) == (3, "done")

@@ -30,7 +30,7 @@ _LULL = (0.25, 0.5)
 #: With no such pause, they are counted once the oldest has waited this long, in the same units.
 _LONGEST = (1.0, 8.0)
 #: A collection's votes wait a second for every so many that the synset has, up to the second number of seconds.
-_VOTES_A_SECOND, _LONGEST_WAIT = 25, 10
+_VOTES_A_SECOND, _LONGEST_WAIT = 5, 15
 #: A refresh of more synsets than the first is bulk work. None has more than the second.
 _FEW, _MOST = 20, 100
 _RETRY_FAILED = timedelta(minutes=10)

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import Exists, F, OuterRef, Q
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from crowdweb.collecting.models import (
@@ -12,7 +12,6 @@ from crowdweb.collecting.models import (
     CollectionSynset,
     Ending,
     Purpose,
-    State,
     Task,
 )
 from crowdweb.core.jobs import queueing
@@ -70,9 +69,11 @@ def after_run(synset: Synset) -> None:
         queue(collection)
 
 
-def resume() -> None:
+def resume(collections: QuerySet[Collection]) -> None:
     """For the sweep, since no run tells of these: experts label, workers skip, a job is cancelled or fails."""
-    collections = Collection.objects.filter(state=State.OPEN, project__deleted=None)
+    changes.bring_forward(
+        CollectionSynset.objects.filter(collection__in=collections).values_list("synset", flat=True)
+    )
     parts = CollectionSynset.objects.filter(collection=OuterRef("pk"))
     pending = Job.objects.filter(status__in=PENDING)
     for collection in collections.filter(Exists(parts.filter(due(rested=True)))):
