@@ -45,14 +45,15 @@ _LAST_LOOK = timedelta(seconds=8)
 
 _random = random.SystemRandom()
 # The candidates that are new to a worker, as in `_new_to`. Each test is a subquery of one row, so that PostgreSQL
-# looks it up by index whatever its statistics say, and stops at the limit.
+# looks it up by index whatever its statistics say. With `<>` it expects to reach the limit soon; with `IS NULL` it
+# expects a long scan, and spends 80 ms on compiling the statement.
 _UNSEEN = f"""
     FROM {Candidate._meta.db_table} c WHERE c.part_id = %s AND c.purpose = %s
-    AND (SELECT 1 FROM {Task._meta.db_table} t WHERE t.participant_id = %s AND t.part_id = c.part_id
-        AND t.image_id = c.image_id AND t.state <> '{TaskState.RETURNED}') IS NULL
-    AND (SELECT 1 FROM {Vote._meta.db_table} v WHERE v.synset_id = %s AND v.image_id = c.image_id AND v.worker_id = %s
+    AND 1 <> COALESCE((SELECT 1 FROM {Task._meta.db_table} t WHERE t.participant_id = %s AND t.part_id = c.part_id
+        AND t.image_id = c.image_id AND t.state <> '{TaskState.RETURNED}'), 0)
+    AND 1 <> COALESCE((SELECT 1 FROM {Vote._meta.db_table} v WHERE v.synset_id = %s AND v.image_id = c.image_id AND v.worker_id = %s
         AND (SELECT state FROM {VoteSource._meta.db_table} WHERE id = v.source_id) = '{VoteSource.State.LIVE}'
-        AND NOT (SELECT ignored FROM {Choice._meta.db_table} WHERE id = v.choice_id) LIMIT 1) IS NULL
+        AND NOT (SELECT ignored FROM {Choice._meta.db_table} WHERE id = v.choice_id) LIMIT 1), 0)
     AND NOT EXISTS (SELECT 1 FROM {Exclusion._meta.db_table} WHERE synset_id = %s AND worker_id = %s)"""
 
 
