@@ -6,8 +6,10 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitVie
 from crowdweb.core.apps import modules_named
 
 apps = modules_named("urls")
+routes = [route for app in apps for route in app.routes]
 api = [
-    *(route for app in apps for route in app.routes),
+    # Django tries them in order, and workers send by far the most requests.
+    *sorted(routes, key=lambda route: not str(route.pattern).startswith("collect/")),
     path("schema/", SpectacularAPIView.as_view(), name="schema"),
     path("docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema"), name="docs"),
 ]

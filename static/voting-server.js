@@ -29,7 +29,7 @@ export class Server {
   /** Each callback tells of one thing: a lost connection or its return, tasks that were answered too late to be
    *  votes, an answer that was refused and dropped, and a refusal that ends the work. */
   constructor({ routes, collection, member, csrf }, { onTrouble, onNotNeeded, onRefused, onFailure }) {
-    Object.assign(this, { routes, csrf, onTrouble, onNotNeeded, onRefused, onFailure });
+    Object.assign(this, { routes, member, csrf, onTrouble, onNotNeeded, onRefused, onFailure });
     this.name = JSON.stringify([collection, member ?? this.#identity.worker ?? ""]);
     this.token = localStorage.getItem(`token ${this.name}`);
     // An item for each answer, so that two tabs never write over each other's.
@@ -103,7 +103,8 @@ export class Server {
     for (const answer of answers) localStorage.setItem(this.#key(answer), JSON.stringify(answer));
     this.#waiting.push(...answers);
     const send = () => this.flush().catch(this.onFailure);
-    if (this.#waiting.length >= BATCH) send();
+    // A member may have signed out, and must hear of that at once.
+    if (this.member || this.#waiting.length >= BATCH) send();
     else this.#timer ??= setTimeout(send, LINGER_MS);
   }
 

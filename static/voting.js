@@ -72,7 +72,7 @@ function fail(refusal) {
   last = [];
   drawProgress();
   if (refusal.status !== 401) return wait("This can't go on", refusal.message);
-  if (!setup.member) server.forget();
+  server.forget();
   $("sign-in").hidden = !setup.member;
   if (setup.member) wait("You have signed out", "Sign in again to go on. Your last answers are kept until then.");
   else wait("This can't go on", "Load the page again to join anew.");

@@ -183,9 +183,9 @@ class _Submission:
         """A late answer is as good as any, if the limits have room. After the end, only a correction is."""
         collection, participant = self.collection, self.participant
         self._lock()
-        sql.save(
-            [participant], _COUNTERS
-        )  # The budget's sum must include what this request has claimed so far.
+        # The limits must see what this request has done so far, and no longer this task's skip.
+        sql.save([participant], _COUNTERS)
+        sql.save([task], ["state"])
         quota, task.participant = collection.votes_per_worker, participant
         if (first and collection.state == State.DONE) or (quota and participant.answers >= quota):
             return False
@@ -204,7 +204,7 @@ class _Submission:
     def _save(self, tasks: list[Task], seconds: float) -> None:
         participant = self.participant
         sql.save(tasks, _ANSWER)
-        if not (participant.leased_votes or participant.tasks.filter(state=TaskState.LEASED).exists()):
+        if not (participant.leased_votes or participant.held()):
             participant.lease_ends = None
         elif self.renews or not participant.lease_ends:
             participant.lease_ends = self.now + LEASE

@@ -61,9 +61,9 @@ class Question:
 def question(collection: Collection, part_id: int | None) -> Question | None:
     """None if its synset has gone. One small query tells whether the cached one still holds."""
     found = sql.rows(
-        f"SELECT s.snapshot_id, s.name, s.definition, b.changes FROM {CollectionSynset._meta.db_table} p "
-        f"JOIN {Synset._meta.db_table} s ON s.id = p.synset_id "
-        f"LEFT JOIN {Backlog._meta.db_table} b ON b.synset_id = s.id WHERE p.id = %s AND s.snapshot_id IS NOT NULL",
+        f"SELECT snapshot_id, name, definition, (SELECT changes FROM {Backlog._meta.db_table} WHERE synset_id = s.id) "
+        f"FROM {Synset._meta.db_table} s WHERE snapshot_id IS NOT NULL "
+        f"AND id = (SELECT synset_id FROM {CollectionSynset._meta.db_table} WHERE id = %s)",
         [part_id],
     )
     asked = _question(part_id, collection.stamp, *found[0]) if found else None

@@ -26,11 +26,11 @@ DEAD_LINK = "This link is unknown or has been replaced. Ask whoever sent it for 
 MEMBERS_ONLY = "This collection is only for the project's members. Ask its admin for an invitation."
 #: The token of all who come after the end. It is nobody's, and `next` says that there is no more to do.
 TOO_LATE = "cww_ended"
+_LIVING = f"(SELECT deleted FROM {Project._meta.db_table} WHERE id = project_id) IS NULL"
 
 
 def find(link: str) -> Collection:
-    living = f"(SELECT deleted FROM {Project._meta.db_table} WHERE id = project_id) IS NULL"
-    for collection in sql.select(Collection, f"link = %s AND {living}", [link]):
+    for collection in sql.select(Collection, f"link = %s AND {_LIVING}", [link]):
         return collection
     raise Http404(DEAD_LINK)
 
@@ -133,17 +133,27 @@ def _supersede(participant: Participant) -> None:
 
 def token_of(secret: str) -> WorkerToken | None:
     """With its participant and their collection, in one query."""
-    for row in sql.rows(
-        f"SELECT {sql.columns(Participant)}, t.user_id, t.needs_sign_in, c.stamp FROM {Participant._meta.db_table} "
-        f"JOIN {WorkerToken._meta.db_table} t ON t.participant_id = {Participant._meta.db_table}.id "
-        f"JOIN {Collection._meta.db_table} c ON c.id = collection_id "
-        f"JOIN {Project._meta.db_table} p ON p.id = c.project_id WHERE t.digest = %s AND p.deleted IS NULL",
-        [digest(secret)],
-    ):
-        participant, (user, needs_sign_in, stamp) = sql.load(Participant, row), row[-3:]
+    if not (token := _tokens(digest(secret))):
+        return None
+    pk, user, needs_sign_in = token
+    stamp = f"SELECT stamp FROM {Collection._meta.db_table} WHERE id = collection_id AND {_LIVING}"
+    own = f"SELECT {sql.columns(Participant)}, ({stamp}) FROM {Participant._meta.db_table} WHERE id = %s AND NOT erased"
+    for *row, stamp in sql.rows(own, [pk]):
+        if stamp is None:
+            break
+        participant = sql.load(Participant, row)
         participant.collection = copy.copy(_settings(participant.collection_id, stamp))
         return WorkerToken(participant=participant, user_id=user, needs_sign_in=needs_sign_in)
     return None
+
+
+@lru_cache(maxsize=10_000)
+def _tokens(hashed: str) -> tuple[int, int | None, bool] | None:
+    """A token never changes. It is deleted only with its participant, or when they are erased."""
+    columns = (
+        f"SELECT participant_id, user_id, needs_sign_in FROM {WorkerToken._meta.db_table} WHERE digest = %s"
+    )
+    return next(iter(sql.rows(columns, [hashed])), None)
 
 
 @lru_cache(maxsize=256)

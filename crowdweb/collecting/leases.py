@@ -51,7 +51,8 @@ _UNSEEN = f"""
     FROM {Candidate._meta.db_table} c WHERE c.part_id = %s AND c.purpose = %s
     AND 1 <> COALESCE((SELECT 1 FROM {Task._meta.db_table} t WHERE t.participant_id = %s AND t.part_id = c.part_id
         AND t.image_id = c.image_id AND t.state <> '{TaskState.RETURNED}'), 0)
-    AND 1 <> COALESCE((SELECT 1 FROM {Vote._meta.db_table} v WHERE v.synset_id = %s AND v.image_id = c.image_id AND v.worker_id = %s
+    AND 1 <> COALESCE((SELECT 1 FROM {Vote._meta.db_table} v
+        WHERE v.synset_id = %s AND v.image_id = c.image_id AND v.worker_id = %s
         AND (SELECT state FROM {VoteSource._meta.db_table} WHERE id = v.source_id) = '{VoteSource.State.LIVE}'
         AND NOT (SELECT ignored FROM {Choice._meta.db_table} WHERE id = v.choice_id) LIMIT 1), 0)
     AND NOT EXISTS (SELECT 1 FROM {Exclusion._meta.db_table} WHERE synset_id = %s AND worker_id = %s)"""
@@ -75,14 +76,16 @@ def next_tasks(participant: Participant) -> Offer:
         return Offer()
     with transaction.atomic():
         participant.lock()
-        offer = Offer(_held(participant), briefings.question(collection, participant.part_id))
+        offer = Offer(participant.held() if participant.lease_ends else [])
+        offer.question = briefings.question(collection, participant.part_id) if participant.part_id else None
         if offer.question is None and offer.tasks:  # Its synset has gone.
             collection.lock()
             claims.release(participant)
             offer.tasks = []
         if offer.question and offer.tasks:
             practice = offer.tasks[0].purpose == Purpose.PRACTICE
-            if practice or len(offer.tasks) > _batch(offer.question) // 2:
+            enough = participant.answers + len(offer.tasks) == collection.votes_per_worker
+            if practice or enough or len(offer.tasks) > _batch(offer.question) // 2:
                 return offer
         if _top_up(participant, offer):
             return offer
@@ -99,13 +102,6 @@ def _is_over(participant: Participant) -> bool:
     collection, quota = participant.collection, participant.collection.votes_per_worker
     ended = participant.stopped or participant.superseded or collection.state == State.DONE
     return bool(ended or (quota and participant.answers >= quota))
-
-
-def _held(participant: Participant) -> list[Task]:
-    if not participant.lease_ends:
-        return []
-    held = sql.select(Task, f"participant_id = %s AND state = '{TaskState.LEASED}'", [participant.pk])
-    return sorted(held, key=lambda task: task.pk)
 
 
 def _batch(question: Question) -> int:

@@ -112,12 +112,15 @@ class Collection(models.Model):
         _lock(self)
 
     def bought(self) -> int:
-        return self.participants.aggregate(total=models.Sum("votes", default=0))["total"]
+        return self._total("votes")
 
     def claimed(self) -> int:
         """The votes bought, and those that leased tasks will buy."""
-        claims = models.Sum(models.F("votes") + models.F("leased_votes"), default=0)
-        return self.participants.aggregate(total=claims)["total"]
+        return self._total("votes + leased_votes")
+
+    def _total(self, of: str) -> int:
+        total = f"SELECT sum({of}) FROM {Participant._meta.db_table} WHERE collection_id = %s"
+        return sql.rows(total, [self.pk])[0][0] or 0
 
 
 class CollectionSynset(models.Model):
@@ -315,6 +318,11 @@ class Participant(models.Model):
     def pace(self) -> float | None:
         """Seconds for each picture."""
         return self.seconds / (self.answers + self.skips) if self.answers + self.skips else None
+
+    def held(self) -> list["Task"]:
+        """Their leased tasks, in order."""
+        tasks = sql.select(Task, f"participant_id = %s AND state = '{TaskState.LEASED}'", [self.pk])
+        return sorted(tasks, key=lambda task: task.pk)
 
     def lock(self) -> None:
         """Hold the row until the transaction ends, and see its latest state."""

@@ -34,7 +34,7 @@ def for_worker(picture: Picture) -> tuple[bytes, str]:
     except FileNotFoundError:
         raise Http404("The picture's file is missing.") from None
     stored = default_storage.save(new_name("thumbnails", picture.project_id, ".jpg"), ContentFile(content))
-    if not Picture.objects.filter(pk=picture.pk, for_workers__isnull=True).update(for_workers=stored):
+    if not Picture.objects.filter(pk=picture.pk).exclude(for_workers__gt="").update(for_workers=stored):
         default_storage.delete(stored)  # Another request was first, or the picture is gone.
     return content, kind
 

@@ -13,12 +13,13 @@ class PerWorker(BaseThrottle):
     """Each route apart. Nobody's limit depends on who else shares their address."""
 
     rate = "150 per 10 seconds"
+    shared = True
 
     def counted(self, request: Request, view: Any) -> tuple[object, ...]:
         return type(view).__name__, view.participant.pk, view.kwargs["link"]
 
     def allow_request(self, request: Request, view: Any) -> bool:
-        self.limit = Limit(self.rate, self.counted(request, view))
+        self.limit = Limit(self.rate, self.counted(request, view), self.shared)
         return self.limit.hit()
 
     def wait(self) -> int:
@@ -27,6 +28,7 @@ class PerWorker(BaseThrottle):
 
 class Pictures(PerWorker):
     rate = "300 per 10 seconds"
+    shared = False
 
 
 class Joins(PerWorker):

@@ -65,6 +65,12 @@ class Limit:
     rate: str
     #: What is counted, and for whom.
     parts: tuple[object, ...]
+    #: Whether all processes count together. A rough limit is not worth a trip to Redis.
+    shared: bool = True
+
+    @property
+    def _counters(self) -> _Counters:
+        return counters(settings.REDIS_URL if self.shared else "")
 
     @property
     def _key(self) -> str:
@@ -73,14 +79,12 @@ class Limit:
 
     def hit(self) -> bool:
         """Count one, and say whether it is within the limit."""
-        return counters(settings.REDIS_URL).use(lambda counter: counter.hit(parse(self.rate), self._key))
+        return self._counters.use(lambda counter: counter.hit(parse(self.rate), self._key))
 
     def wait(self) -> int:
         """The seconds until another is allowed."""
-        end, left = counters(settings.REDIS_URL).use(
-            lambda counter: counter.get_window_stats(parse(self.rate), self._key)
-        )
+        end, left = self._counters.use(lambda counter: counter.get_window_stats(parse(self.rate), self._key))
         return 0 if left else max(1, math.ceil(end - time.time()))
 
     def clear(self) -> None:
-        counters(settings.REDIS_URL).use(lambda counter: counter.clear(parse(self.rate), self._key))
+        self._counters.use(lambda counter: counter.clear(parse(self.rate), self._key))

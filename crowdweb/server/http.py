@@ -52,7 +52,7 @@ class _Parser(HTTPRequestParser):
 
     def parse_header(self, header_plus: bytes) -> None:
         super().parse_header(header_plus)
-        if self.body_rcv:
+        if self.body_rcv is not None:
             self.adj = copy.copy(self.adj)
             self.adj.max_request_body_size = largest_request(self.path)[0]
 

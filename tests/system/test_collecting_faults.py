@@ -1,6 +1,9 @@
 """Processes die while a crowd votes. Every acknowledged answer counts exactly once, and the collection ends."""
 
 import signal
+from contextlib import closing
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -59,3 +62,14 @@ def test_a_killed_server_on_sqlite_ends_at_exactly_its_budget(site):
     api.settle(collection["project"])
     assert crowd.failures and not crowd.mismatches()
     assert api.get(f"synsets/{collection['synsets'][0]}/")["votes"] == len(crowd.acknowledged) == 80
+
+
+def test_a_large_body_for_a_link_is_refused_before_it_is_sent(site):
+    site.serve()
+    for header, value in (("Content-Length", "200000000"), ("Transfer-Encoding", "chunked")):
+        with closing(HTTPConnection(urlsplit(site.url).netloc, timeout=30)) as connection:
+            connection.putrequest("POST", "/api/v1/collect/unknown/answers/")
+            connection.putheader(header, value)
+            connection.endheaders(b"bebc200\r\n" + b" " * (2**20 - 9) if value == "chunked" else None)
+            response = connection.getresponse()
+            assert response.status == 413 and b"at most 1 MiB" in response.read()

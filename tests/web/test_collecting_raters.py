@@ -69,9 +69,12 @@ def test_every_image_gets_just_its_raters_however_sure_its_label(client, photos,
 def test_a_rater_who_cannot_tell_holds_up_no_image(client, photos, join):
     collection = Collection(client, photos, votes_per_image=2, members_only=True)
     raters = join(collection, ("ann", "bob"))
-    ok(raters[0].send({"task": min(raters[0].tasks()), "skip": "unsure"}))
+    task = min(raters[0].tasks())
+    ok(raters[0].send({"task": task, "skip": "unsure"}))
     collection.run(raters)
     assert (collection["state"], collection["votes"]) == ("done", 39)
+    assert ok(raters[0].send({"task": task, "label": "no", "revision": 1}))["not_needed"] == []
+    assert collection["votes"] == 40
 
 
 def test_a_rater_goes_back_over_their_own_answers_also_after_the_end(client, photos, join):

@@ -8,6 +8,7 @@ from datetime import timedelta
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import call_command
 from django.db import connection
 from django.urls import reverse
 from django.utils import timezone
@@ -18,7 +19,8 @@ from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Role
 from crowdweb.collecting import guessers, leases, planning, throttling
 from crowdweb.collecting.models import Participant, Task
-from crowdweb.synsets.models import Synset, Worker
+from crowdweb.synsets.editing import removing
+from crowdweb.synsets.models import Picture, Synset, Worker
 from crowdweb.votes.models import Vote
 from tests import factories
 from tests.collecting import Collection, ok, photo_synset
@@ -189,6 +191,35 @@ def test_a_picture_comes_upright_with_no_name_or_metadata_and_only_to_its_worker
         assert other.client.get(task["picture"]).status_code == 404
         assert APIClient().get(task["picture"]).status_code == 401
     assert sizes == {(32, 24), (683, 1024)}
+
+    large = Picture.objects.get(width__gt=32)
+    large.file.delete(save=False)  # It is made only once.
+    assert [worker.client.get(task["picture"]).status_code for task in reply["tasks"]] == [200, 200]
+
+
+def test_an_answer_does_not_bring_back_an_image_that_was_removed(collection, photos):
+    worker = collection.join()
+    task = min(worker.tasks())
+    removing.start_images(photos, [Task.objects.get(pk=task).image_id], user=None)
+    factories.drain()
+    assert (
+        ok(worker.send({"task": task, "label": "no"}))["not_needed"] == [task] and not Vote.objects.exists()
+    )
+
+
+def test_an_open_collection_of_the_last_release_goes_on(transactional_db, collection):
+    worker = collection.join("ann")
+    first, second, *_ = held = worker.tasks()
+    ok(worker.send({"task": first, "label": "yes"}))
+    vote = Vote.objects.get().pk
+    call_command("migrate", "collecting", "0003", verbosity=0)
+    with connection.cursor() as cursor:
+        cursor.execute("UPDATE collecting_task SET vote_number = %s WHERE id = %s", [vote, first])
+    call_command("migrate", verbosity=0)
+    assert set(held) - set(worker.tasks()) == {first}
+    ok(worker.send({"task": first, "label": "no", "revision": 1}, {"task": second, "label": "no"}))
+    assert stored_labels() == ["no", "no"] and worker.work() and worker.work()
+    assert collection.participants()["ann"]["name"] == "ann" and worker.next()["receipt"]
 
 
 def test_consent_comes_before_a_token(client, photos):

@@ -60,8 +60,8 @@ def count_soon(synset: Synset) -> None:
     That count begins after this has looked, and so finds them.
     """
     if not sql.rows(
-        f"SELECT 1 FROM {Backlog._meta.db_table} b JOIN {Job._meta.db_table} j ON j.id = b.job_id "
-        "WHERE b.synset_id = %s AND j.status = %s AND NOT j.cancelled",
+        f"SELECT 1 FROM {Job._meta.db_table} WHERE id = (SELECT job_id FROM {Backlog._meta.db_table} "
+        "WHERE synset_id = %s) AND status = %s AND NOT cancelled",
         [synset.pk, Status.QUEUED.value],
     ):
         wait = min(synset.current.vote_count / _VOTES_A_SECOND, _LONGEST_WAIT)
