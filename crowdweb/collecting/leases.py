@@ -7,14 +7,13 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, Q, QuerySet, Sum
+from django.db.models import Exists, F, Q, Sum
 from django.utils import timezone
 
-from crowdweb.collecting import briefings, claims, guessers
+from crowdweb.collecting import briefings, claims, guessers, tickets
 from crowdweb.collecting.briefings import GRID, Question
 from crowdweb.collecting.models import (
     LEASE,
-    Candidate,
     CollectionSynset,
     Participant,
     Purpose,
@@ -24,8 +23,6 @@ from crowdweb.collecting.models import (
 )
 from crowdweb.core import sql
 from crowdweb.runs.refreshing import changes
-from crowdweb.synsets.models import Choice
-from crowdweb.votes.models import Exclusion, Vote, VoteSource
 
 #: How many tasks a worker holds, so that the next pictures are loaded in time. A grid holds two screens.
 BATCH = 8
@@ -36,26 +33,12 @@ BLOCK = 54
 NEWCOMER = 100
 #: A stranger with fewer answers than the first may give the second within the third, before a run looks at them.
 _PROVEN, UNWEIGHED, _RECENT = 400, 48, timedelta(seconds=20)
-#: Added to a candidate's place with each lease, so that every image gets one before any gets two.
-ROUND = 1_000_000
 #: When tickets run out, a name that has not answered once in this time loses its tasks to somebody who wants them.
 FIRST_ANSWER = timedelta(seconds=20)
 #: How long a worker with nothing left waits for a run that might find more for them.
 _LAST_LOOK = timedelta(seconds=8)
 
 _random = random.SystemRandom()
-# The candidates that are new to a worker, as in `_new_to`. Each test is a subquery of one row, so that PostgreSQL
-# looks it up by index whatever its statistics say. With `<>` it expects to reach the limit soon; with `IS NULL` it
-# expects a long scan, and spends 80 ms on compiling the statement.
-_UNSEEN = f"""
-    FROM {Candidate._meta.db_table} c WHERE c.part_id = %s AND c.purpose = %s
-    AND 1 <> COALESCE((SELECT 1 FROM {Task._meta.db_table} t WHERE t.participant_id = %s AND t.part_id = c.part_id
-        AND t.image_id = c.image_id AND t.state <> '{TaskState.RETURNED}'), 0)
-    AND 1 <> COALESCE((SELECT 1 FROM {Vote._meta.db_table} v
-        WHERE v.synset_id = %s AND v.image_id = c.image_id AND v.worker_id = %s
-        AND (SELECT state FROM {VoteSource._meta.db_table} WHERE id = v.source_id) = '{VoteSource.State.LIVE}'
-        AND NOT (SELECT ignored FROM {Choice._meta.db_table} WHERE id = v.choice_id) LIMIT 1), 0)
-    AND NOT EXISTS (SELECT 1 FROM {Exclusion._meta.db_table} WHERE synset_id = %s AND worker_id = %s)"""
 
 
 @dataclass
@@ -93,11 +76,6 @@ def next_tasks(participant: Participant) -> Offer:
     return _finish(participant) if not offer.tasks and _nothing_left(participant) else offer
 
 
-def could_vote(participant: Participant) -> bool:
-    """Whether an image that is still wanted is new to this worker."""
-    return _parts(participant).filter(Exists(_new_to(participant))).exists()
-
-
 def _is_over(participant: Participant) -> bool:
     collection, quota = participant.collection, participant.collection.votes_per_worker
     ended = participant.stopped or participant.superseded or collection.state == State.DONE
@@ -124,10 +102,13 @@ def _finish(participant: Participant) -> Offer:
 def _nothing_left(participant: Participant) -> bool:
     # In this order: a plan that is stored in between has new candidates.
     parts = participant.collection.parts
-    if parts.filter(planned=None).exists() or could_vote(participant):
+    if parts.filter(planned=None).exists() or tickets.could_vote(participant):
         return False
     totals = parts.aggregate(images=Sum("images", default=0), wanted=Sum("wanted", default=0))
-    if participant.answers + participant.skips >= totals["images"] or not _parts(participant).exists():
+    if (
+        participant.answers + participant.skips >= totals["images"]
+        or not tickets.parts_for(participant).exists()
+    ):
         return True
     if not totals["wanted"]:  # The collection is about to end, unless its last votes raise new doubt.
         return False
@@ -172,7 +153,7 @@ def _take_over(participant: Participant) -> bool:
     if participant.answers or not participant.receipt:
         idle |= Q(last_answer__lt=now - LEASE) | Q(last_answer=None, joined__lt=now - FIRST_ANSWER)
     holders = others.filter(idle, leased_votes__gt=0).order_by("pk")
-    if found := holders.exists() and could_vote(participant):
+    if found := holders.exists() and tickets.could_vote(participant):
         claims.release_all(holders, most=3)
     return found
 
@@ -182,7 +163,7 @@ def _next_block(participant: Participant, offer: Offer, guarded: bool) -> bool:
     own = f"SELECT id FROM {CollectionSynset._meta.db_table} WHERE collection_id = %s LIMIT 2"
     part, *others = [pk for (pk,) in sql.rows(own, [participant.collection_id])] or [None]
     if others:
-        parts = _parts(participant).filter(Exists(_new_to(participant).filter(room__gt=0)))
+        parts = tickets.parts_for(participant).filter(Exists(tickets.new_to(participant).filter(room__gt=0)))
         following = parts.alias(just_had=Q(pk=participant.part_id or 0)).order_by("just_had", "served")
         part = following.values_list("pk", flat=True).first()
     if part is None or (offer.tasks and part != participant.part_id):
@@ -193,7 +174,9 @@ def _next_block(participant: Participant, offer: Offer, guarded: bool) -> bool:
     participant.part_id, participant.block_left = part, BLOCK
     offer.question = briefings.question(participant.collection, part)
     if offer.question and participant.collection.practice and not offer.tasks:
-        practice = _unseen(participant, offer.question, Purpose.PRACTICE, participant.collection.practice)
+        practice = tickets.unseen(
+            participant, offer.question, Purpose.PRACTICE, participant.collection.practice
+        )
         if _hand_out(
             participant, offer, [(image, Purpose.PRACTICE, label, False) for image, label in practice]
         ):
@@ -222,14 +205,17 @@ def _lease(participant: Participant, offer: Offer, guarded: bool) -> bool:
     images: list[int] = []
     if participant.votes < NEWCOMER and count > 2:
         # Where the budget is short, most of it must go to the images most in doubt.
-        images = _take(
+        images = tickets.take(
             participant, question, Purpose.VOTE, 1 if guarded else count // 2, f"{free} AND c.voted"
         )
     others = f"{free} AND c.image_id NOT IN ({', '.join(map(str, [0, *images]))})"
-    images += _take(participant, question, Purpose.VOTE, count - len(images), others)
+    images += tickets.take(participant, question, Purpose.VOTE, count - len(images), others)
     checks = dict(list(checks.items())[: len(images)])
     among = f"{free} AND c.image_id IN ({', '.join(map(str, checks))})"
-    votes = {*images, *(_take(participant, question, Purpose.CHECK, len(checks), among) if checks else ())}
+    votes = {
+        *images,
+        *(tickets.take(participant, question, Purpose.CHECK, len(checks), among) if checks else ()),
+    }
     if guarded:
         claimed = claims.on_images(collection, question.part, list(votes))
         votes = {image for image in votes if claimed.total(image) < collection.max_votes}
@@ -240,36 +226,10 @@ def _lease(participant: Participant, offer: Offer, guarded: bool) -> bool:
     return _hand_out(participant, offer, tasks)
 
 
-def _take(
-    participant: Participant, question: Question, purpose: Purpose, count: int, condition: str
-) -> list[int]:
-    """Take a ticket of each of the first candidates that nobody else is taking just now. Gives their images."""
-    taken = sql.rows(
-        f"WITH chosen AS MATERIALIZED (SELECT c.id {_UNSEEN} AND c.room > 0 {condition} "
-        f"ORDER BY c.place LIMIT %s {sql.for_update(skip_locked=True)}) "
-        f"UPDATE {Candidate._meta.db_table} SET room = room - 1, voted = TRUE, "
-        f"place = (place + {ROUND}) %% {1000 * ROUND} WHERE id IN (SELECT id FROM chosen) RETURNING image_id",
-        [*_whose(participant, question, purpose), count],
-    )
-    return [image for (image,) in taken]
-
-
-def _unseen(
-    participant: Participant, question: Question, purpose: Purpose, count: int
-) -> list[tuple[int, int]]:
-    """Expert-labelled images, each with its label."""
-    first = f"SELECT c.image_id, c.expected_id {_UNSEEN} ORDER BY c.place LIMIT %s"
-    return sql.rows(first, [*_whose(participant, question, purpose), count])
-
-
-def _whose(participant: Participant, question: Question, purpose: Purpose) -> list[Any]:
-    return [question.part.pk, purpose.value, participant.pk, *2 * (question.synset.pk, participant.worker_id)]
-
-
 def _checks(participant: Participant, question: Question, count: int) -> dict[int, int]:
     """Image → label. Every label is as likely as any other, or always giving the common answer would pass."""
     by_label: dict[int, list[int]] = {}
-    for image, label in _unseen(participant, question, Purpose.CHECK, 40) if count else ():
+    for image, label in tickets.unseen(participant, question, Purpose.CHECK, 40) if count else ():
         by_label.setdefault(label, []).append(image)
     drawn: dict[int, int] = {}
     while len(drawn) < count and (left := [label for label in by_label if by_label[label]]):
@@ -308,26 +268,3 @@ def _hand_out(
         [participant], ["leased_votes", "lease_ends", "clocked", "finished", "receipt", "part", "block_left"]
     )
     return True
-
-
-def _parts(participant: Participant) -> QuerySet[CollectionSynset]:
-    """Those in which this worker's votes would count."""
-    excluded = Exclusion.objects.filter(synset=OuterRef("synset"), worker=participant.worker_id)
-    parts = CollectionSynset.objects.filter(
-        collection=participant.collection_id, synset__snapshot__isnull=False
-    )
-    return parts.exclude(Exists(excluded))
-
-
-def _new_to(participant: Participant) -> QuerySet[Candidate]:
-    """The outer part's wanted images that a worker has neither met here nor voted on anywhere."""
-    met = Task.objects.filter(participant=participant, part=OuterRef("part"), image=OuterRef("image"))
-    voted = Vote.objects.filter(
-        synset=OuterRef(OuterRef("synset")),
-        image=OuterRef("image"),
-        worker=participant.worker_id,
-        source__state=VoteSource.State.LIVE,
-        choice__ignored=False,
-    )
-    wanted = Candidate.objects.filter(part=OuterRef("pk"), purpose=Purpose.VOTE)
-    return wanted.filter(~Exists(met.exclude(state=TaskState.RETURNED)), ~Exists(voted))

@@ -12,7 +12,6 @@ from django.utils import timezone
 from aggregation import asking
 from aggregation.votes import Ints
 from crowdweb.collecting import claims, ending, guessers
-from crowdweb.collecting.leases import ROUND
 from crowdweb.collecting.models import (
     Candidate,
     Collection,
@@ -22,6 +21,7 @@ from crowdweb.collecting.models import (
     State,
 )
 from crowdweb.collecting.standing import ImageStates, with_picture
+from crowdweb.collecting.tickets import ROUND
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.experts.models import Mark
 from crowdweb.runs.models import BY_DEFAULT, Run

@@ -9,7 +9,7 @@ from typing import Any
 from django.db.models import Exists, F, OuterRef, QuerySet, Sum
 from django.utils import timezone
 
-from crowdweb.collecting import leases
+from crowdweb.collecting import tickets
 from crowdweb.collecting.models import Collection, Participant, State, TaskState
 from crowdweb.core.downloads import csv_chunks, defuse, escape_row
 from crowdweb.runs.labels import final_run
@@ -68,7 +68,7 @@ class Progress:
                 return True
         # Somebody who was told that they are done has left.
         staying = able.filter(finished=None).order_by(F("last_answer").desc(nulls_last=True))
-        return not any(one.lease_ends or leases.could_vote(one) for one in staying[:20])
+        return not any(one.lease_ends or tickets.could_vote(one) for one in staying[:20])
 
     @cached_property
     def broken(self) -> list[Any]:

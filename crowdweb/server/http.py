@@ -50,6 +50,8 @@ class _Nowhere(list):
 class _Parser(HTTPRequestParser):
     """waitress keeps a request in a temporary file before Django sees it, and hangs up if that fails."""
 
+    adj: Any
+
     def parse_header(self, header_plus: bytes) -> None:
         super().parse_header(header_plus)
         if self.body_rcv is not None:

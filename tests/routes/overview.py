@@ -26,7 +26,7 @@ ROUTES = [
     Route("api:project", "admin", of_project, "patch", lambda w: {"name": "Beasts"}),
     Route("api:project", "admin", of_project, "delete", query=confirmation),
     Route("home", "outsider"),
-    Route("home", "outsider", method="post", data=lambda w: {"name": "Birds"}),
+    Route("home", "outsider", method="post", data=lambda w: {"name": "Birds"}, annotators=False),
     Route("project", "viewer", of_project),
     Route("next-synset", "expert", of_project),
     Route("run-stale", "expert", of_project, "post"),

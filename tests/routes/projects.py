@@ -32,7 +32,7 @@ ROUTES = [
     Route("invitation", "anonymous", of_link),
     Route("invitation", "anonymous", of_link, "post", newcomer),
     Route("api:projects", "outsider"),
-    Route("api:projects", "outsider", method="post", data=lambda w: {"name": "Plants"}),
+    Route("api:projects", "outsider", method="post", data=lambda w: {"name": "Plants"}, annotators=False),
     Route("api:members", "viewer", of_project),
     Route("api:member", "admin", of_member, "patch", lambda w: {"role": "expert"}),
     Route("api:member", "admin", of_member, "delete"),

@@ -27,6 +27,8 @@ class Route:
     leases: bool = False
     #: Its `args` are the caller's own, so they are made anew for each.
     personal: bool = False
+    #: Whether an annotator's account, which can only vote, gets through where an outsider does.
+    annotators: bool = True
 
 
 def of_project(world):

@@ -89,7 +89,7 @@ def attempt(route, url, who, world, api, web):
 def gets_through(who, route):
     if WORKER in (who, route.needs):
         return who == route.needs
-    return CAST.index(who) >= CAST.index(route.needs)
+    return CAST.index(who) >= CAST.index(route.needs) and (route.annotators or who != "annotator")
 
 
 @pytest.mark.parametrize("table", TABLES)

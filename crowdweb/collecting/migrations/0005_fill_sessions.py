@@ -1,9 +1,11 @@
+from typing import Any
+
 from django.db import migrations
 from django.db.models import CharField, F, OuterRef, Subquery, Value
 from django.db.models.functions import Cast, Coalesce, Concat
 
 
-def fill(apps, schema_editor):
+def fill(apps: Any, schema_editor: Any) -> None:
     tasks, participants = (apps.get_model("collecting", name).objects for name in ("Task", "Participant"))
     vote = apps.get_model("votes", "Vote").objects.filter(pk=OuterRef("vote_number"))
     tasks.exclude(vote_number=None).update(choice=Subquery(vote.values("choice")))
