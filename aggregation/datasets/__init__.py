@@ -31,8 +31,8 @@ def opened(
     """
     with files.opened(Path(path), name) as found:
         stated = [field for field in FIELDS if getattr(mapping, field)]
-        dataset = None if stated else coco.read(found) or yolo.read(found)
-        dataset = dataset or tables.read(found, mapping) or folders.read(found)
+        boxes = None if stated else coco.read(found) or yolo.read(found)
+        dataset = boxes or tables.read(found, mapping) or folders.read(found)
         if not dataset.items:
             raise InputError(f"{found.name}: No image has a label. {dataset.reasons()}")
         if len(dataset.classes) > (limit := Limits.from_environment().choices):

@@ -124,7 +124,8 @@ def read(files: Files) -> Yolo | None:
     if files.named and not files.named.lower().endswith((".yaml", ".yml", ".data", *_NAME_LISTS[:3])):
         return None
     texts = files.with_ending(".txt")
-    own, pictures = set(texts), {}
+    own = set(texts)
+    pictures: dict[str, str] = {}
     for picture in files.pictures:
         beside = posixpath.splitext(picture)[0] + ".txt"
         apart = (_IMAGES.sub(word, beside) for word in ("labels/", "Labels/", "annotations/"))
@@ -157,7 +158,7 @@ def _starts_with_box(files: Files, file: str) -> bool:
 
 def _listed_splits(files: Files, texts: Sequence[str]) -> dict[str, str]:
     """Picture → its split, by lists of pictures such as train.txt."""
-    splits = {}
+    splits: dict[str, str] = {}
     for file in texts:
         if (split := split_named(posixpath.basename(file))) and not _starts_with_box(files, file):
             names = list(filter(None, map(str.strip, files.text(file)[0].lstrip("\ufeff").splitlines())))

@@ -141,7 +141,8 @@ def _boxes(
         pictures.store(
             context, upload, list(entries.values()), placement, stored, Report(scratch), (0.95, 0.99)
         )
-    rows, limit = {}, settings.MAX_IMAGE_PIXELS
+    rows: dict[int, tuple[int, Sequence[float]]] = {}
+    limit = settings.MAX_IMAGE_PIXELS
     for path, entry in entries.items():
         with suppress(InputError), decoding.opened(entry.read(limit), limit) as picture:
             whole = stored.ids[upload].get(entry.path, 0)

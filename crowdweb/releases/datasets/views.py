@@ -70,7 +70,7 @@ def training_set(request: HttpRequest, pk: int) -> HttpResponse:
     parts = Part.objects.filter(synset=synset, release__in=project.releases.visible())
     own = set(parts.values_list("pk", flat=True))
     made = Dataset.objects.filter(release__in=parts.values("release")).select_related("job", "release")
-    context = {
+    context: dict[str, Any] = {
         "synset": synset,
         "original": originals.of(synset),
         "size": FinalLabels(synset).size,
