@@ -17,6 +17,8 @@ class Source(models.TextChoices):
     #: Corrects the final label but trains nothing, or the next run would grade itself.
     AUDIT = "audit", "audit"
     IMPORT = "import", "import"
+    #: A run's suggestion, taken with many others. Nobody looked at the picture.
+    ACCEPTED = "accepted", "accepted suggestion"
 
 
 class Mark(models.TextChoices):

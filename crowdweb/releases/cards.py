@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from django.db.models import Count
+from django.db.models import Count, Exists, OuterRef
 
 from aggregation import __version__, pairs
 from aggregation.votes import Ints
@@ -16,7 +16,7 @@ from crowdweb.collecting.briefings import instructions_of
 from crowdweb.collecting.templatetags.collecting import bought_by_doubt
 from crowdweb.experts.audits import comparing, reports
 from crowdweb.experts.audits.models import Audit
-from crowdweb.experts.models import Verdict
+from crowdweb.experts.models import ExpertLabel, Source, Verdict
 from crowdweb.imports.models import State, Upload
 from crowdweb.releases import frozen
 from crowdweb.releases.models import Part, Release
@@ -36,6 +36,7 @@ _COUNTS = (
     "disputed",
     "unvoted",
     "from_audits",
+    "accepted",
     *(f"by_{source}" for source in SOURCES),
 )
 
@@ -78,6 +79,14 @@ def _agreement(final: FinalLabels, rows: Table) -> dict[str, Any]:
         split = figures.split_rows(votes.image, votes.choice)
         return found | {"settled": int(np.isin(final.snapshot.image_rows(by_expert), split).sum())}
     return found | {"settled": 0}
+
+
+def _accepted(synsets: Iterable[Synset]) -> dict[int, int]:
+    """How many of each synset's `by_expert` are suggestions that were accepted unseen, and not judged since."""
+    said = ExpertLabel.objects.filter(synset__in=synsets, undone=None)
+    later = said.filter(synset=OuterRef("synset"), image=OuterRef("image"), pk__gt=OuterRef("pk"))
+    last = said.filter(~Exists(later), source=Source.ACCEPTED)
+    return dict(last.values_list("synset").annotate(Count("pk")))
 
 
 def alpha_summary(alphas: Iterable[float | None]) -> dict[str, Any]:
@@ -133,6 +142,7 @@ class Totals:
         excluded = dict(synsets.values_list("pk").annotate(Count("exclusions")))
         marks = Verdict.objects.filter(synset__in=synsets, trains=False).exclude(choice=None)
         from_audits = dict(marks.values_list("synset").annotate(Count("pk")))
+        accepted = _accepted(synsets)
         defined = Choice.objects.filter(synset__in=synsets).exclude(definition="")
         definitions = dict(defined.values_list("pk", "definition"))
         audits = defaultdict(list)
@@ -153,6 +163,7 @@ class Totals:
             own.sort(key=itemgetter("complete", "of_released_run", "id"), reverse=True)
             # Those of `by_expert` that only an audit's judges gave.
             card["from_audits"] = from_audits.get(final.synset.pk, 0)
+            card["accepted"] = accepted.get(final.synset.pk, 0)
             part.card = card | {"excluded_workers": excluded.get(final.synset.pk, 0), "audits": own}
             self.workers.update(snapshot.arrays.read("workers")["id"].tolist())
             self._add(part)

@@ -27,6 +27,8 @@ def paragraph(release: Release, audit: reports.Report | None) -> str:
         sentences.append(f"{len(models):,} of them {are}, which the figures of agreement leave out.")
     sentences += agreement_sentences(release)
     sentences.append(f"Votes were aggregated with {_methods(card['methods'])}, and {_experts(counts)}.")
+    if accepted := counts.get("accepted"):
+        sentences.append(f"On {counted(accepted, 'image')}, the method's suggestion was accepted unseen.")
     for kind, words in {
         "features": "features of the pictures",
         "predictions": "a model's predictions",
@@ -85,7 +87,10 @@ def _experts(counts: dict[str, int]) -> str:
         return "an expert gave no label"
     if "from_audits" not in counts:  # Cards up to 1.1.0 don't tell the two apart.
         return f"an expert gave {counted(counts['by_expert'], 'label')}, counting any given in an audit"
-    own, marks = counts["by_expert"] - counts["from_audits"], counts["from_audits"]
+    own, marks = (
+        counts["by_expert"] - counts["from_audits"] - counts.get("accepted", 0),
+        counts["from_audits"],
+    )
     gave = f"an expert gave {counted(own, 'label') if own else 'no label'}"
     return f"{gave}, besides {marks:,} given in earlier audits" if marks else gave
 

@@ -112,6 +112,7 @@ def judge(
     note: str,
     settles: bool,
     keeps: bool = False,
+    source: Source = Source.REVIEW,
 ) -> uuid.UUID | None:
     """Save a reviewer's answers as one action, and return its id. None if they had said all that before.
 
@@ -129,7 +130,7 @@ def judge(
         still = disputes(synset).filter(image__in=bulk.among(image for image, _ in answers)).count()
         if 0 < still < len(answers):
             raise InputError("Some of these disputes are already settled. Load the page again.")
-    action, _ = keys.label(synset, user, answers, Source.REVIEW, note=note, settles=settles)
+    action, _ = keys.label(synset, user, answers, source, note=note, settles=settles)
     return action if synset.expert_labels.filter(action=action).exists() else None
 
 

@@ -46,7 +46,7 @@ def _gather(
 
 def reviewed(synset: Synset, snapshot: Snapshot) -> Bools:
     """The images that an expert labelled in a gallery or on their page, where the run's label shows."""
-    labels = synset.expert_labels.filter(source=Source.REVIEW, undone=None)
+    labels = synset.expert_labels.filter(source__in=(Source.REVIEW, Source.ACCEPTED), undone=None)
     return np.isin(
         np.arange(snapshot.image_count), snapshot.image_rows(list(labels.values_list("image", flat=True)))
     )

@@ -5,6 +5,7 @@ from django.urls import reverse
 
 from crowdweb.imports import originals, uploads
 from crowdweb.imports.models import Original
+from crowdweb.releases.paragraph import paragraph
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets import metadata
 from crowdweb.synsets.editing import deleting, removing
@@ -119,6 +120,11 @@ def test_the_first_page_and_accepting_suggestions(web, expert, project):
     assert "9 labels are reviewed, and 8 changed" in page.text
     assert "Few errors remain" in page.text
     assert labels(synset) == PLANTED.truth | {kept: kept.split("/")[1]}
+
+    seen = list(PLANTED.wrong)[1]
+    overrule(synset, expert, {seen: seen.split("/")[1]})
+    said = paragraph(freeze(project), None)
+    assert "an expert gave 2 labels. On 7 images, the method's suggestion was accepted unseen." in said
 
 
 def test_with_no_features_the_page_still_names_twins_and_broken_files(web, viewer, project):
