@@ -24,6 +24,13 @@ from aggregation.simulation.tags import simulate_tags
 from benchmarks.tables import head, row, table
 
 Pairs = set[tuple[str, str]]
+#: A child's `ru_maxrss` begins at its parent's, so it reads its own peak.
+_COMMAND = """
+import re, time
+from crowdweb.cli import main
+main()
+print(time.process_time(), re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
 
 
 def _read(path: Path) -> pd.DataFrame:
@@ -65,11 +72,9 @@ def at_scale(images: int, scratch: Path) -> None:
         work()
         row(name, f"{few:,}", f"{time.process_time() - start:.1f}", "")
     simulate_tags(images, 100, images // 20)[0].write_csv(path)
-    command = [sys.executable, "-m", "crowdweb.cli", "aggregate", str(path), "--tags", "--out", os.devnull]
-    _, status, used = os.wait4(subprocess.Popen(command).pid, 0)
-    assert not status
-    seconds = f"{used.ru_utime + used.ru_stime:.1f}"
-    row("`crowdweb aggregate --tags`", f"{images:,}", seconds, used.ru_maxrss // 1024)
+    command = [sys.executable, "-c", _COMMAND, "aggregate", str(path), "--tags", "--out", os.devnull]
+    seconds, peak = subprocess.run(command, capture_output=True, check=True, text=True).stdout.split()
+    row("`crowdweb aggregate --tags`", f"{images:,}", f"{float(seconds):.1f}", int(peak) // 1024)
 
 
 def main() -> None:
