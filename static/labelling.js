@@ -1,14 +1,17 @@
 // The labelling screen: one key labels the current image and moves on. Saving happens behind it.
 import { Outbox } from "./outbox.js";
 import { Picker, element } from "./picker.js";
+import { Ticks } from "./ticks.js";
 
 const PRELOAD = 4;
 const MARKS = ["ambiguous", "unseen", "no-choice"];
+const TAGS = "tags:";
 const byId = (id) => document.getElementById(id);
 const desk = byId("desk");
 const { saveUrl } = desk.dataset;
 const outbox = new Outbox(saveUrl, accept);
 const picker = new Picker(byId("picker"), { inline: true, onPick: ({ value }) => label(value) });
+const ticks = new Ticks(byId("ticks"), (ids) => label(TAGS + ids.sort((one, other) => one - other)));
 const tiles = new Map();
 const preloaded = new Map();
 const UNDO_KEY = `undo ${document.body.dataset.user} ${saveUrl}`;
@@ -21,6 +24,7 @@ let items = [];
 let questions = [];
 let asked = null; // The question whose choices are shown, as JSON: one may be added meanwhile.
 let current = null; // The image's id. Null once there is nothing left to label.
+let ticking = null; // The image whose tags are shown.
 let large = "large" in desk.dataset;
 let notice = "";
 let typed = "";
@@ -28,6 +32,7 @@ let typing;
 
 const isOpen = (item) => !item.answer && !item.others;
 const find = (id) => items.find((item) => item.id === id);
+const tagsIn = (answer) => (answer.startsWith(TAGS) ? answer.slice(TAGS.length).split(",").filter(Boolean) : null);
 
 function picture(item, big) {
   const src = big ? item.src : item.thumbnail;
@@ -39,8 +44,10 @@ function picture(item, big) {
 }
 
 function mark(tile, item) {
-  const option = item.answer && questions[item.question].options.find(({ value }) => value === item.answer);
-  const text = [option?.label, item.others].filter(Boolean).join(" · ");
+  const optionOf = (wanted) => questions[item.question].options.find(({ value }) => value === wanted);
+  const option = item.answer && optionOf(item.answer), tags = tagsIn(item.answer);
+  const given = tags ? tags.map((id) => optionOf(id)?.label).join(", ") || "None of these" : option?.label;
+  const text = [given, item.others].filter(Boolean).join(" · ");
   const tone = item.others ? "" : { y: "good", n: "bad", a: "warn", x: "warn", o: "warn" }[option?.key] ?? "accent";
   Object.assign(tile.querySelector(".badge"), { textContent: text, hidden: !text, className: `badge clip ${tone}` });
   return text;
@@ -73,14 +80,17 @@ function optionButton({ value, label: name, key, definition }) {
 function ask(question) {
   if (!question || JSON.stringify(question) === asked) return;
   asked = JSON.stringify(question);
-  const { title, definition, options } = question;
+  const { title, definition, options, tags } = question;
   const choices = options.filter(({ value }) => !MARKS.includes(value));
-  const many = choices.some(({ key }) => !key);
+  const many = !tags && choices.some(({ key }) => !key);
   byId("question").textContent = title;
   byId("meaning")?.replaceChildren(definition);
-  byId("options").replaceChildren(...(many ? [] : choices).map(optionButton));
+  byId("options").replaceChildren(...(many || tags ? [] : choices).map(optionButton));
   byId("marks").replaceChildren(...options.slice(choices.length).map(optionButton));
-  byId("options").hidden = many;
+  byId("options").hidden = many || tags;
+  byId("ticks").hidden = !tags;
+  ticks.options = tags ? choices : [];
+  ticking = null;
   byId("picker").hidden = !many;
   picker.options = many ? options : [];
   if (many) picker.input.focus({ preventScroll: true });
@@ -105,6 +115,8 @@ function draw() {
     tile.tabIndex = item.id === (current ?? shown[0].id) ? 0 : -1;
   });
   drawLarge();
+  if (!byId("ticks").hidden && ticking !== current) ticks.show(tagsIn(find(current)?.answer ?? "") ?? [], find(current)?.likely);
+  ticking = current;
 
   const left = items.filter(isOpen).length;
   const done = shown.length - shown.filter(isOpen).length;
@@ -120,7 +132,7 @@ function draw() {
   Object.assign(byId("notice"), { textContent: notice, hidden: !notice });
   byId("view").firstChild.textContent = large ? "Grid" : "Large view";
   byId("undo").disabled = gone || !items.some((item) => item.answer);
-  for (const button of buttons()) button.disabled = gone || current === null;
+  for (const button of [...buttons(), ticks.done]) button.disabled = gone || current === null;
 
   const finished = !left && !unsaved && !gone;
   const justNow = finished && byId("finished").hidden;
@@ -182,8 +194,10 @@ function undo() {
   while (last && find(last.id)?.answer !== last.after);
   const item = last ? find(last.id) : items.findLast(({ answer }) => answer);
   if (!item || outbox.state === "gone") return;
+  const ticked = tagsIn(item.answer);
   save(item, last?.before ?? "");
   go(item.id);
+  if (ticked) ticks.show(ticked, item.likely); // To be put right, not given anew.
 }
 
 function move(step) {
@@ -209,9 +223,10 @@ function press(key) {
 }
 
 addEventListener("keydown", (event) => {
+  if (!byId("ticks").hidden && current !== null && ticks.press(event)) return;
   const key = event.key.toLowerCase();
   // The type-ahead holds the focus for good, so while it is empty it passes on what it has no use for.
-  const idle = event.target === picker.input && !picker.input.value;
+  const idle = [picker.input, ticks.input].includes(event.target) && !event.target.value;
   if (key === "z" && (event.ctrlKey || event.metaKey) && (idle || !event.target.closest("input"))) {
     event.preventDefault();
     return undo();

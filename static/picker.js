@@ -19,17 +19,30 @@ export function element(tag, properties, ...children) {
 const fold = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().replace(/[\s_-]+/g, " ").trim();
 
 /** Lower is better, and Infinity is no match. */
-function rank({ option, name, meaning }, text, typed, words) {
+function rank(option, text, typed, words) {
+  const name = fold(option.label);
   if (option.label === text) return 0;
   if (name === typed) return 1;
   if (name.startsWith(typed)) return 2;
   if (words.every((word) => ` ${name}`.includes(` ${word}`))) return 3;
   if (name.includes(typed)) return 4;
-  return words.every((word) => ` ${name} ${meaning}`.includes(` ${word}`)) ? 5 : Infinity;
+  const described = ` ${name} ${fold(option.definition ?? "")}`;
+  return words.every((word) => described.includes(` ${word}`)) ? 5 : Infinity;
+}
+
+/** The options that match what was typed, the best first. */
+export function matching(options, text) {
+  const typed = fold(text);
+  const words = typed.split(" ");
+  return options
+    .map((option) => [text ? rank(option, text, typed, words) : 0, option])
+    .filter(([place]) => place < Infinity)
+    .sort(([one], [other]) => one - other)
+    .map(([, option]) => option);
 }
 
 export class Picker {
-  #entries = [];
+  #options = [];
   #matches = [];
   #active = -1;
 
@@ -56,7 +69,7 @@ export class Picker {
   }
 
   set options(options) {
-    this.#entries = options.map((option) => ({ option, name: fold(option.label), meaning: fold(option.definition ?? "") }));
+    this.#options = options;
     this.clear();
   }
 
@@ -72,13 +85,8 @@ export class Picker {
 
   #search(open) {
     const text = this.input.value.trim();
-    const typed = fold(text);
-    const words = typed.split(" ");
-    const found = this.#entries
-      .map((entry) => [text ? rank(entry, text, typed, words) : 0, entry.option])
-      .filter(([place]) => place < Infinity)
-      .sort(([one], [other]) => one - other);
-    this.#matches = found.slice(0, SHOWN).map(([, option]) => option);
+    const found = matching(this.#options, text);
+    this.#matches = found.slice(0, SHOWN);
     this.list.replaceChildren(...this.#matches.map((option, index) => this.#row(option, index)));
     const more = found.length - this.#matches.length;
     this.status.textContent = more ? `${more.toLocaleString("en")} more: type to find them.` : found.length ? "" : "No choice matches.";

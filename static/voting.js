@@ -1,6 +1,7 @@
 // The worker's screen: instructions, then one picture or a grid at a time, with the next ones loaded already.
 
 import { Picker, element } from "./picker.js";
+import { Ticks } from "./ticks.js";
 import { Preview, Server } from "./voting-server.js";
 
 const $ = (id) => document.getElementById(id);
@@ -30,7 +31,7 @@ let briefing, built, read;
 /** Answers and skips so far, and how many answers were not needed. */
 let answered = 0, skipped = 0, unneeded = 0;
 let atMost = 0, readyAt = Infinity;
-let asking = false, over = false, failed = false, lookingBack = false, offline = false, picker, proceed;
+let asking = false, over = false, failed = false, lookingBack = false, offline = false, picker, ticks, proceed;
 
 function show(id) {
   for (const sheet of document.querySelectorAll(".sheet")) sheet.hidden = sheet.id !== id;
@@ -174,6 +175,7 @@ function advance() {
     $("pictures").replaceChildren(...(isGrid(first) ? tasks.map(cell) : [first.frame]));
     show("work");
     picker?.input.focus();
+    ticks?.show(first.given?.labels ?? first.labels ?? [], first.likely);
     Promise.all(tasks.map((task) => task.loaded)).then(() => shown === tasks && (readyAt = performance.now()));
   }
   if (queue.length - shown.length <= AHEAD && !first?.earlier) askForMore();
@@ -213,15 +215,18 @@ async function answer(answerOf, event) {
   advance();
 }
 
+/** An answer in words. Tags are in one order, however they were ticked. */
+const wording = ({ skip, label, labels }) => SKIPS[skip] ?? (labels ? [...labels].sort().join(", ") || "None of these" : label);
+
 async function teach(task, sent) {
   proceed = () => {};
-  const right = (await sent).find((feedback) => feedback.task === task.task)?.label;
+  const right = wording((await sent).find((feedback) => feedback.task === task.task) ?? {});
   if (right) {
-    const passed = task.given.label === right;
+    const passed = wording(task.given) === right;
     say(passed ? `Right: “${right}”.` : `The expert says “${right}”. Choose that to go on.`, passed ? "good" : "warn");
     const button = [...$("choices").children].find((choice) => choice.value === right);
     button?.classList.add("right");
-    await (passed ? sleep(900) : new Promise((done) => (proceed = (label) => label === right && done())));
+    await (passed ? sleep(900) : new Promise((done) => (proceed = (given) => wording(given) === right && done())));
     button?.classList.remove("right");
     say("");
   }
@@ -249,7 +254,7 @@ async function lookBack(changed) {
   shown = [];
   show("earlier");
   if (changed) {
-    Object.assign(changed, { label: changed.given.label, skip: changed.given.skip });
+    Object.assign(changed, { label: changed.given.label, labels: changed.given.labels, skip: changed.given.skip });
     changed.tile.replaceWith(tile(changed));
     changed.tile.firstChild.focus();
   } else $("given").replaceChildren();
@@ -274,7 +279,7 @@ function tile(task) {
     lookingBack = over = false;
     advance();
   };
-  return (task.tile = element("li", {}, element("button", { onclick: open }, task.frame, SKIPS[task.skip] ?? task.label)));
+  return (task.tile = element("li", {}, element("button", { onclick: open }, task.frame, wording(task))));
 }
 
 $("resume").onclick = () => {
@@ -288,7 +293,7 @@ $("resume").onclick = () => {
 function drawProgress() {
   const [first] = shown, done = answered + skipped;
   const progress = `${answered.toLocaleString("en")} of at most ${Math.max(atMost, answered).toLocaleString("en")}`;
-  $("count").textContent = first?.practice ? "Practice" : first?.earlier ? `You said “${SKIPS[first.skip] ?? first.label}”` : progress;
+  $("count").textContent = first?.practice ? "Practice" : first?.earlier ? `You said “${wording(first)}”` : progress;
   Object.assign($("progress"), { max: atMost || 1, value: answered });
   $("undo").disabled = !last.length;
   for (const other of document.querySelectorAll(".centred [data-undo]")) other.hidden = !last.length;
@@ -296,20 +301,21 @@ function drawProgress() {
 }
 
 function brief(told) {
-  const { name, definition, instructions, options, examples, grid } = told;
+  const { name, definition, instructions, options, examples, grid, tags } = told;
   for (const heading of document.querySelectorAll("[data-name]")) heading.textContent = name;
   $("definition").textContent = definition;
   $("instructions").textContent = instructions;
   const typed = !options[0].key;
   const labels = new Intl.ListFormat("en", { type: "disjunction" }).format(options.map(({ label }) => `“${label}”`));
   $("how").textContent = grid ? `Tap every picture for which the answer is “${grid.yes}”, then go on. Use “?” on one where you can't tell.`
+    : tags ? `For each picture, tick all that apply, or none.${typed ? ` There are ${options.length.toLocaleString("en")} tags: search for those that you don't see.` : ""}`
     : typed ? `For each picture, type the start of its choice and pick it. There are ${options.length.toLocaleString("en")}.`
     : `For each picture, answer ${labels}.`;
   const defined = typed ? [] : options.filter((option) => option.definition);
   $("definitions").replaceChildren(...defined.flatMap((option) => [element("dt", {}, option.label), element("dd", {}, option.definition)]));
   $("examples").replaceChildren(...examples.map(({ picture, label }) =>
     element("li", { className: "stack tight" }, loadPicture(picture, "An example").frame, element("strong", {}, label))));
-  $("keys").textContent = `${grid ? "The keys 1 to 9 tap a picture, and Enter goes on." : typed ? "Enter picks the marked choice. Escape leaves the field, and then" : "Each button shows its key."} U undoes your last answer.`;
+  $("keys").textContent = `${grid ? "The keys 1 to 9 tap a picture, and Enter goes on." : tags ? `Each box shows its key, and Enter goes on.${typed ? " While you search, Enter ticks the marked tag. Escape leaves the field, and then" : ""}` : typed ? "Enter picks the marked choice. Escape leaves the field, and then" : "Each button shows its key."} U undoes your last answer.`;
   $("start").textContent = told.version === read ? "Back to the pictures" : "Start";
   $("start").onclick = () => {
     read = told.version;
@@ -329,11 +335,16 @@ function drawControls(task) {
   const kind = `${task.briefing.version} ${isGrid(task)}`;
   if (kind === built) return;
   built = kind;
-  const { options, grid } = task.briefing;
-  const choose = (label, event) => (proceed ? proceed(label) : answer(() => ({ label }), event));
+  const { options, grid, tags } = task.briefing;
+  const give = (given, event) => (proceed ? proceed(given) : answer(() => given, event));
+  const choose = (label, event) => give({ label }, event);
   for (const skip of document.querySelectorAll("[data-skip]")) skip.hidden = isGrid(task);
-  picker = null;
-  if (isGrid(task)) {
+  picker = ticks = null;
+  if (tags) {
+    $("choices").replaceChildren(element("div", {}));
+    ticks = new Ticks($("choices").firstChild, (labels, event) => give({ labels }, event));
+    ticks.options = options.map((option) => ({ ...option, value: option.label }));
+  } else if (isGrid(task)) {
     const answerOf = ({ skip, tapped }) => (skip ? { skip } : { label: tapped ? grid.yes : grid.no });
     $("choices").replaceChildren(button("I have tapped all that match", "Enter", (event) => answer(answerOf, event), { className: "primary" }));
   } else if (options[0].key) {
@@ -376,7 +387,7 @@ for (const skip of document.querySelectorAll("[data-skip]")) {
 }
 addEventListener("pointerdown", ({ x, y }) => (spots = [{ x, y }, spots[0]]), true);
 addEventListener("keydown", (event) => {
-  if ($("work").hidden || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input")) return;
+  if ($("work").hidden || ticks?.press(event) || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input")) return;
   const control = $("work").querySelector(`[data-keys~="${CSS.escape(event.key.toLowerCase())}"]:not([hidden])`);
   if (!control || (event.key === "Enter" && event.target.matches("#help, #undo, .pass, [data-look-back]"))) return;
   event.preventDefault();

@@ -16,7 +16,7 @@ from aggregation.readers.durations import durations
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.plan import SEVERAL, SKIP, UNASKED, Getter, Plan, column, constant, optional
 from aggregation.readers.times import Clock, has_dates
-from aggregation.tags import spelling
+from aggregation.tags import notation
 from aggregation.versions import Status
 from aggregation.votes import Ints
 
@@ -181,6 +181,7 @@ class Extractor:
             seconds=seconds,
         )
         if self.plan.mapping.tags:
+            batch.has_tags = True
             self._check_tags(batch, lambda i: chunk.numbers[rows[i]])
         else:
             self._check_choices(batch.synset, batch.label, lambda i: chunk.numbers[rows[i]])
@@ -253,11 +254,11 @@ class Extractor:
         """Each tag is checked as a choice is, at the first answer that has it."""
         lists: dict[tuple[str, str], int] = {}
         for index, (synset, label) in enumerate(zip(batch.synset, batch.label, strict=True)):
-            for text in label.split(spelling.SHOWN):
+            for text in label.split(notation.SHOWN):
                 lists.setdefault((synset, text), index)
         first: dict[tuple[str, str], int] = {}
         for (synset, text), index in lists.items():
-            for tag in spelling.ticked_in(text):
+            for tag in notation.ticked_in(text):
                 first.setdefault((synset, tag), index)
         if places := list(first.values()):
             self._check_choices(

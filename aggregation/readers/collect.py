@@ -17,7 +17,7 @@ from aggregation.readers.batches import too_many_choices
 from aggregation.readers.contract import DEFAULT_LIMITS, Batch, Limits, NeedsChoice, OnSkip, Skip, quoted
 from aggregation.readers.mapping import AUTOMATIC, Mapping
 from aggregation.readers.reading import Path, Reading, open_votes
-from aggregation.tags import spelling
+from aggregation.tags import notation
 from aggregation.tags.answers import ANSWERED, Answers
 from aggregation.votes import Ints, Votes, build
 
@@ -148,8 +148,8 @@ def _example(reading: Reading, batch: Batch, index: int) -> dict[str, Any]:
         "image": image,
         "picture": batch.pictures.get(image, image),
         "worker": batch.worker[index],
-        "answer": batch.answer[index].partition(spelling.SHOWN)[0],
-        "label": batch.label[index].partition(spelling.SHOWN)[0],
+        "answer": batch.answer[index].partition(notation.SHOWN)[0],
+        "label": batch.label[index].partition(notation.SHOWN)[0],
         "time": None if np.isnan(time) else f"{np.datetime64(int(time), 's')}Z",
         "status": versions.Status(batch.status[index]).name.lower(),
     }

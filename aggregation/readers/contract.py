@@ -79,6 +79,8 @@ class Batch:
     pictures: dict[str, str] = field(default_factory=dict)
     #: (synset, image key) → the true label, where the file has a truth column.
     truth: dict[tuple[str, str], str] = field(default_factory=dict)
+    #: Whether each label is an answer of `tags.notation`.
+    has_tags: bool = False
     #: How much of the input has been read, from 0 to 1.
     progress: float = 0.0
 

@@ -19,7 +19,7 @@ from aggregation.readers.mapping import AUTOMATIC, Mapping
 from aggregation.readers.plan import resolve
 from aggregation.readers.reading import Path
 from aggregation.readers.table import Table
-from aggregation.tags import spelling
+from aggregation.tags import notation
 
 _WORDNET_LINE = re.compile(r"([nvasr][0-9]{8})[\t ]+(.*)")
 _WORDNET_ID = re.compile(r"[nvasr][0-9]{8}")
@@ -65,7 +65,8 @@ def read_labels(
     for source in sources_in(path, name, limits):
         table = open_table(source, mapping)
         mapping.check_only(table.name, *LABEL_FIELDS - table.unused)
-        label = table.find("label", "expert", "expert_label", *["labels", "tags"] * bool(mapping.tags))
+        label = table.find("label", "expert", "expert_label", "labels", "tags")
+        has_tags = mapping.tags or (label is not None and table.keys[label] in ("labels", "tags"))
         found = resolve(
             table,
             replace(mapping, label=mapping.label or mapping.truth),
@@ -79,8 +80,8 @@ def read_labels(
         if image is None or label is None:
             raise _lacks(table, "image (or item) and label (or truth)")
         for number, (synset, key, text) in _rows(table, synsets, image, label):
-            if mapping.tags and key and not synset and text in BLANKS:
-                text = spelling.NONE
+            if has_tags and key and not synset and text in BLANKS:
+                text = notation.NONE
             if is_gap(text):
                 continue
             if not key:

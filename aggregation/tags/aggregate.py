@@ -11,7 +11,7 @@ from aggregation.errors import InputError
 from aggregation.gathering import NOT_LABELS, gather
 from aggregation.readers import read_answers
 from aggregation.readers.frames import as_text
-from aggregation.tags import spelling
+from aggregation.tags import notation
 from aggregation.tags.answers import NO_YES, Answers
 from aggregation.tags.results import TagResults
 from aggregation.votes import UNLABELLED, Ints
@@ -31,10 +31,11 @@ def aggregate_tags(
     for `aggregate`, and `mapping` as for `read_votes`. Raises `InputError` for a tag that no answer has.
     """
     answers = answers if isinstance(answers, Answers) else read_answers(answers, mapping=mapping)
-    inputs, notes = gather(answers.votes, features=features, reads_names=False)
-    answers = replace(answers, votes=inputs.votes)
+    # With the tags for choices, their names are scored too.
+    inputs, notes = gather(replace(answers.votes, choices=answers.tags), features=features)
+    answers = replace(answers, votes=replace(inputs.votes, choices=answers.votes.choices))
     coded = code_expert(answers, expert or {}, notes)
-    results = TagResults(answers, coded, inputs.features, None, parameters)
+    results = TagResults(answers, coded, inputs.features, inputs.names, parameters)
     if inputs.features and not results.fit.described.any():
         notes.append("The features do not foretell the tags, so they were not used.")
     results.notes += notes
@@ -72,6 +73,6 @@ def _by_tag(said: Any, tags: Iterable[str]) -> dict[str, str]:
         return {tag: NO_YES[label] if isinstance(label, bool) else str(label) for tag, label in said.items()}
     if isinstance(said, str) and said and fold(said) in NOT_LABELS:
         return {}
-    ticked = spelling.split(said) if isinstance(said, str) else map(as_text, said)
-    yes = (tag for tag in ticked if tag.strip() and not spelling.means_none(tag))
+    ticked = notation.split(said) if isinstance(said, str) else map(as_text, said)
+    yes = (tag for tag in ticked if tag.strip() and not notation.means_none(tag))
     return dict.fromkeys(tags, "no") | dict.fromkeys(yes, "yes")

@@ -1,7 +1,7 @@
 """One question's answers as arrays. A tag that was not ticked takes no room."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from aggregation.choices import fold, ordered
-from aggregation.tags import spelling
+from aggregation.tags import notation
 from aggregation.votes import Bools, Ints, Votes
 
 NO_YES = ("no", "yes")
@@ -30,14 +30,25 @@ class Answers:
     form: Ints
 
     @classmethod
-    def parse(cls, votes: Votes, texts: Sequence[str], said: Ints, declared: Iterable[str] = ()) -> "Answers":
-        """`said` is each vote's place in `texts`. The `declared` tags keep their spelling, and exist with no tick."""
+    def parse(
+        cls,
+        votes: Votes,
+        texts: Sequence[str],
+        said: Ints,
+        declared: Iterable[str] = (),
+        aliases: Mapping[str, str] = {},
+    ) -> "Answers":
+        """`said` is each vote's place in `texts`. `aliases` maps folded spellings to the tags that they stand for.
+
+        An answer that does not say which tags it was shown was shown those that any such answer ticks. The `declared`
+        tags exist with no answer too.
+        """
         used, said, times = np.unique(said, return_inverse=True, return_counts=True)
         texts = [texts[place] for place in used.tolist()]
-        ticked = list(map(spelling.ticked_in, texts))
+        ticked = list(map(notation.ticked_in, texts))
         form_of: dict[str, int] = {}
-        form = [form_of.setdefault(text.partition(spelling.SHOWN)[2], len(form_of)) for text in texts]
-        shown = [spelling.split(text) if text else [] for text in form_of]
+        form = [form_of.setdefault(text.partition(notation.SHOWN)[2], len(form_of)) for text in texts]
+        shown = [notation.split(text) if text else [] for text in form_of]
 
         spellings = Counter(dict.fromkeys((tag for tags in shown for tag in tags), 0))
         for tags, count in zip(ticked, times.tolist(), strict=True):
@@ -45,19 +56,23 @@ class Answers:
                 spellings[tag] += count
         names: dict[str, str] = {}
         for tag in [*declared, *sorted(spellings, key=lambda tag: (-spellings[tag], tag))]:
-            names.setdefault(fold(tag), tag)
+            own = aliases.get(fold(tag), tag)
+            names.setdefault(fold(own), own)
         order = {fold(tag): place for place, tag in enumerate(ordered(names.values()))}
-        place = {tag: order[fold(tag)] for tag in spellings}
+        place = {tag: order[fold(aliases.get(fold(tag), tag))] for tag in spellings}
 
         def matrix(rows: list[list[str]]) -> sparse.csr_array:
             columns = np.fromiter((place[tag] for tags in rows for tag in tags), np.int32)
             starts = np.cumsum([0, *map(len, rows)])
-            return sparse.csr_array((np.ones(len(columns), bool), columns, starts), (len(rows), len(order)))
+            found = sparse.csr_array((np.ones(len(columns), bool), columns, starts), (len(rows), len(order)))
+            found.sum_duplicates()
+            return found
 
-        forms = matrix(shown).toarray()
-        forms[~forms.any(axis=1)] = True
+        ticks, forms, places = matrix(ticked), matrix(shown).toarray(), np.array(form, np.int32)
+        if "" in form_of:
+            forms[form_of[""], ticks[places == form_of[""]].indices] = True
         tags = tuple(names[folded] for folded in order)
-        return cls(votes, tags, matrix(ticked)[said].tocsc(), forms, np.array(form, np.int32)[said])
+        return cls(votes, tags, ticks[said].tocsc(), forms, places[said])
 
     def __repr__(self) -> str:
         return f"<Answers: {len(self.votes):,} on {len(self.votes.images):,} images, {len(self.tags):,} tags>"

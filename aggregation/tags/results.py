@@ -30,6 +30,8 @@ class TagResults(Mapping[str, Result]):
         self.answers, self.known = answers, expert != UNLABELLED
         self.fit = model.fit(answers, expert, features, names)
         self.notes: list[str] = []
+        #: Whether the votes alone say yes, where features have had their say too.
+        self._by_votes = model.fit(answers, expert).truth > 0.5 if self.fit.described.any() else None
         informed = (self.fit.votes > 0) | self.known
         #: Images × tags. Features label only a tag that somebody has voted on or labelled.
         self.labelled: Bools = informed | (self.fit.described[:, None] & informed.any(axis=0))
@@ -76,6 +78,9 @@ class TagResults(Mapping[str, Result]):
             iterations=model.ROUNDS,
             converged=True,
             expected_gain=np.minimum(yes, 1 - yes),
+            votes_label=None
+            if self._by_votes is None
+            else np.where(votes.voted, self._by_votes[:, tag], UNLABELLED),
         )
 
     @cached_property

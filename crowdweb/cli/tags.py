@@ -11,7 +11,7 @@ from aggregation import InputError, Result, aggregate_tags, asking, contentious,
 from aggregation.choices import fold
 from aggregation.inputs import Inputs
 from aggregation.readers import Limits, Mapping, Synset, read_labels
-from aggregation.tags import spelling
+from aggregation.tags import notation
 from aggregation.tags.aggregate import code_expert
 from aggregation.tags.answers import Answers
 from aggregation.tags.results import TagResults
@@ -59,7 +59,7 @@ def key_rows(args: argparse.Namespace) -> list[Row]:
         chosen = answers.most_split(args.count)
         counts = np.stack([answers.votes_on(tag).counts[chosen] for tag in range(len(answers.tags))], axis=1)
         for image, own in zip(chosen, counts, strict=True):
-            majority = spelling.spell(np.array(answers.tags)[own[:, 1] > own[:, 0]])
+            majority = notation.spell(np.array(answers.tags)[own[:, 1] > own[:, 0]])
             split = contentious.contention(own[own.any(axis=1)]).max()
             rows.append((name, answers.votes.images[image], majority, answers.votes.sizes[image], split))
     return rows
@@ -72,7 +72,7 @@ def next_rows(args: argparse.Namespace) -> list[Row]:
         found = _fit(args, name, questions, {})
         votes = found.answers.votes
         priority = asking.priority(found.probability, votes.sizes, found.labelled.any(axis=1))
-        labels = (spelling.spell(found.labels[key]) if key in found.labels else "" for key in votes.images)
+        labels = (notation.spell(found.labels[key]) if key in found.labels else "" for key in votes.images)
         columns = found.probability.tolist(), votes.sizes.tolist(), priority.tolist()
         rows += [(name, *row) for row in zip(votes.images, labels, *columns, strict=True)]
     return [rows[index] for index in asking.order(np.array([row[-1] for row in rows]))[: args.count].tolist()]

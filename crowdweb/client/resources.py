@@ -51,8 +51,16 @@ class Project:
         """By its id or its name."""
         return _one(self.synsets(), which, "synset")
 
-    def create_synset(self, name: str, choices: Sequence[Any], definition: str = "") -> "Synset":
-        body = {"name": name, "choices": list(map(as_text, choices)), "definition": definition}
+    def create_synset(
+        self, name: str, choices: Sequence[Any] = (), definition: str = "", *, tags: Sequence[Any] = ()
+    ) -> "Synset":
+        """With `tags` in place of `choices`, an image may have any number of them."""
+        offered = {
+            field: list(map(as_text, own))
+            for field, own in (("choices", choices), ("tags", tags))
+            if len(own)
+        }
+        body = {"name": name, "definition": definition, **offered}
         return Synset(self, self.client.post(f"projects/{self.id}/synsets/", body)["id"], name)
 
     def upload(

@@ -6,6 +6,7 @@ the collection's lock.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
@@ -14,6 +15,7 @@ from django.utils import timezone
 from aggregation import InputError
 from aggregation.choices import fold
 from aggregation.readers.contract import quoted
+from aggregation.tags import notation
 from crowdweb.collecting import briefings, claims, ending, guessers
 from crowdweb.collecting.briefings import Question
 from crowdweb.collecting.models import (
@@ -29,6 +31,7 @@ from crowdweb.collecting.models import (
 )
 from crowdweb.core import sql
 from crowdweb.runs.refreshing import changes
+from crowdweb.synsets.tags.answers import Tags, choice_ids
 from crowdweb.votes import live
 
 _COUNTERS = (
@@ -40,7 +43,7 @@ _ANSWER = ("state", "revision", "answered", "choice", "buys_vote", "suspicion")
 
 @dataclass(frozen=True)
 class Answer:
-    """A `label`, a `skip`, or neither, which takes the task's answer back."""
+    """A `label` or `labels`, a `skip`, or none of them, which takes the task's answer back."""
 
     task: int
     label: str | None = None
@@ -50,6 +53,8 @@ class Answer:
     seconds: float | None = None
     #: The version that the worker had read, if not the one that the task was leased under.
     briefing: str = ""
+    #: The tags that are ticked, where the question has tags.
+    labels: Sequence[str] | None = None
 
 
 @dataclass
@@ -57,7 +62,7 @@ class Outcome:
     #: How many of the answers were not repeats.
     accepted: int = 0
     #: Task id → the expert's label, for practice.
-    feedback: dict[int, str] = field(default_factory=dict)
+    feedback: dict[int, dict[str, Any]] = field(default_factory=dict)
     #: The tasks whose answers came too late to be votes. They count as the worker's answers all the same.
     not_needed: list[int] = field(default_factory=list)
 
@@ -104,7 +109,8 @@ class _Submission:
             if not (task and question):
                 raise InputError(f"Item {number}: task {answer.task} is unknown, or is not yours.")
             try:
-                choice = None if answer.label is None else _choice(question, task, answer)
+                given = answer.label is not None or answer.labels is not None
+                choice = _choice(question, task, answer) if given else None
             except InputError as error:
                 raise InputError(f"Item {number}: {error}") from None
             practice = task.purpose == Purpose.PRACTICE
@@ -113,7 +119,7 @@ class _Submission:
                 changed[task.pk] = task
                 self.outcome.accepted += 1
             if practice and task.answered:
-                self.outcome.feedback[task.pk] = question.name_of(task.expected_id)
+                self.outcome.feedback[task.pk] = question.said(task.expected_id)
         if changed:
             self._save(list(changed.values()), spent)
 
@@ -228,6 +234,11 @@ def _check_still_blind(question: Question, task: Task) -> None:
 def _choice(question: Question, task: Task, answer: Answer) -> tuple[int, int]:
     """The choice's id, by the names that the worker was shown, and the number of that version."""
     label = answer.label or ""
+    if question.tags:
+        ticked = notation.split(label) if answer.labels is None else answer.labels
+        return _tags_choice(question, question.tags, answer.briefing or task.briefing, ticked)
+    if answer.labels is not None:
+        raise InputError("This question takes one of its choices. Send label in place of labels.")
     for version in _versions(question, answer.briefing or task.briefing):
         options = version.content["options"]
         found = next((option["id"] for option in options if option["label"] == label), None)
@@ -238,6 +249,16 @@ def _choice(question: Question, task: Task, answer: Answer) -> tuple[int, int]:
     raise InputError(f"{quoted(label)} is not one of the choices: {names}.")
 
 
+def _tags_choice(question: Question, tags: Tags, read: str, ticked: Sequence[str]) -> tuple[int, int]:
+    """A tag that was added since the worker read their version was not shown, and so gets no vote."""
+    version, places = next(_versions(question, read)), {tag.pk: i for i, tag in enumerate(tags.synsets)}
+    shown = {one["label"]: places[one["id"]] for one in version.content["options"] if one["id"] in places}
+    given = {shown[name] for name in ticked if name in shown}
+    given.update(tags.named(name for name in ticked if name not in shown))
+    text = tags.text(given, given.union(shown.values()))
+    return choice_ids(question.synset.pk, [text]).ids[text], version.number
+
+
 def _versions(question: Question, read: str) -> Iterator[Briefing]:
     if read != question.briefing.digest:
         yield from question.synset.briefings.filter(digest=read)
@@ -246,6 +267,14 @@ def _versions(question: Question, read: str) -> Iterator[Briefing]:
 
 
 def _passed(question: Question, task: Task, choice: int) -> bool | None:
-    """None if either choice has been set aside since."""
+    """None if either choice has been set aside since.
+
+    Few give an expert's very tags. So it is enough to tick a greater share of those than of the others, which no way of
+    guessing does more than half the time.
+    """
+    if tags := question.tags:
+        ticked, true = ({*tags.names_in(pk or 0)} for pk in (choice, task.expected_id))
+        others = len(tags.synsets) - len(true)
+        return ticked == true or len(ticked & true) * others > len(ticked - true) * len(true)
     given, expected = (question.choice_index.get(pk or 0) for pk in (choice, task.expected_id))
     return None if given is None or expected is None else given == expected

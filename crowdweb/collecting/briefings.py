@@ -11,6 +11,7 @@ from django.db import transaction
 from django.db.models import Count
 
 from aggregation.choices import is_pair
+from aggregation.tags import notation
 from aggregation.votes import Ints
 from crowdweb.accounts.projects.models import Project
 from crowdweb.collecting.models import Briefing, Collection, CollectionSynset, Participant, Stop
@@ -18,6 +19,7 @@ from crowdweb.core import sql
 from crowdweb.experts import experts
 from crowdweb.runs.refreshing.models import Backlog
 from crowdweb.synsets.models import Image, Synset
+from crowdweb.synsets.tags.answers import NONE_OF_THESE, Tags
 from crowdweb.votes import ledger
 
 GRID = 9
@@ -35,6 +37,7 @@ class Question:
         self.synset, self.choice_index = part.synset, part.synset.current.choice_index
         examples = dict(part.examples.order_by("pk").values_list("image", "choice"))
         self.told = content(part.collection, self.synset, part.instructions, examples)
+        self.tags = Tags(self.synset) if self.synset.has_tags else None
         self.stored = False
 
     def store(self) -> None:
@@ -45,9 +48,17 @@ class Question:
         )
         transaction.on_commit(lambda: setattr(self, "stored", True))
 
-    def name_of(self, choice: int | None) -> str:
+    @property
+    def choice_names(self) -> list[str]:
+        return self.tags.names if self.tags else self.synset.current.choice_names
+
+    def said(self, choice: int | None) -> dict[str, Any]:
+        """A choice as the routes give it: its `label`, and for tags their `labels`."""
+        if self.tags:
+            names = self.tags.names_in(choice or 0)
+            return {"label": notation.spell(names), "labels": names}
         place = self.choice_index.get(choice or 0)
-        return "" if place is None else self.synset.current.choices[place]["name"]
+        return {"label": "" if place is None else self.synset.current.choices[place]["name"]}
 
     @cached_property
     def _image_ids(self) -> Ints:
@@ -84,7 +95,7 @@ def content(
     names, place = synset.current.choice_names, synset.current.choice_index
     orders = (names, names[::-1]) if collection.grid and len(names) == 2 else ()
     shown = sorted((place[choice], image) for image, choice in examples.items() if choice in place)
-    return {
+    told = {
         "name": synset.name,
         "definition": synset.definition,
         "instructions": instructions,
@@ -101,6 +112,11 @@ def content(
         "examples": [{"image": image, "label": names[index]} for index, image in shown],
         "grid": next(({"size": GRID, "yes": yes, "no": no} for no, yes in orders if is_pair(no, yes)), None),
     }
+    if synset.has_tags:
+        tags = Tags(synset)
+        named = ((image, ", ".join(tags.names_in(choice))) for image, choice in examples.items())
+        told |= {"tags": True, "examples": [{"image": i, "label": n or NONE_OF_THESE} for i, n in named]}
+    return told
 
 
 def shown(synset: Synset, told: dict[str, Any], address: Callable[[Image], str]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from crowdweb.core.forms import EditForm
 from crowdweb.experts import experts
 from crowdweb.experts.models import Mark
 from crowdweb.synsets.models import Image, Synset
+from crowdweb.synsets.tags.answers import Tags, texts_of
 
 _OFFERED_AS_EXAMPLES = 18
 
@@ -88,6 +89,17 @@ class InstructionsForm(EditForm):
         super().__init__(data, **options)
         snapshot = synset.current
         self.choices = {choice["name"]: choice["id"] for choice in snapshot.choices}
+        known = {pk: snapshot.choice_names[place] for pk, place in snapshot.choice_index.items()}
+        if synset.has_tags:
+            # Of all the sets of tags, those that experts gave lately are offered.
+            labels = synset.verdicts.filter(mark=Mark.LABELLED, trains=True).order_by("-pk")
+            examples_too = [
+                *examples.values(),
+                *labels.values_list("choice", flat=True)[:_OFFERED_AS_EXAMPLES],
+            ]
+            tags = Tags(synset)
+            known = {pk: tags.describe(text) for pk, text in texts_of(synset.pk, examples_too).items()}
+            self.choices = {name: pk for pk, name in known.items()}
         sent = [name.removeprefix("example-") for name in data or () if name.startswith("example-")]
         ids = [int(pk) for pk in sent[:100] if pk.isascii() and pk.isdigit() and len(pk) < 16]
         ids = ids or list(dict.fromkeys([*examples, *_suggested(synset)]))
@@ -95,14 +107,14 @@ class InstructionsForm(EditForm):
             pk for pk, row in zip(ids, snapshot.image_rows(ids), strict=True) if row >= 0
         )
         self.images = [found[pk] for pk in ids if pk in found and found[pk].src][:_OFFERED_AS_EXAMPLES]
-        self.typed = len(self.choices) > experts.KEYED_CHOICES
+        self.images = self.images if self.choices else []
+        self.typed = len(self.choices) > experts.KEYED_CHOICES and not synset.has_tags
         for image in self.images:
-            place = snapshot.choice_index.get(examples.get(image.pk, 0))
             attrs = {"aria-label": f"{image.short_key[:80]} is an example of"}
             self.fields[f"example-{image.pk}"] = forms.ChoiceField(
                 required=False,
                 choices=[("", "–"), *((name, name) for name in self.choices)],
-                initial="" if place is None else snapshot.choice_names[place],
+                initial=known.get(examples.get(image.pk, 0), ""),
                 widget=forms.TextInput(attrs | {"list": "choices"}) if self.typed else forms.Select(attrs),
             )
 
@@ -135,7 +147,9 @@ class MoreSynsetsForm(forms.Form):
     def __init__(self, data: Any, first: Synset) -> None:
         super().__init__(data)
         self.first = first
-        self.others = first.project.synsets.visible().filter(snapshot__image_count__gt=0).exclude(pk=first.pk)
+        self.others = (
+            first.project.synsets.visible().asked().filter(snapshot__image_count__gt=0).exclude(pk=first.pk)
+        )
         self.fields["synsets"].queryset = self.others.select_related(None).order_by("name", "pk")  # type: ignore[attr-defined]
 
     def chosen(self) -> list[Synset]:

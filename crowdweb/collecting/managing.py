@@ -45,7 +45,9 @@ def default_max_votes(synsets: Sequence[Synset]) -> int:
 def why_not(synset: Synset) -> str:
     """Why workers can't vote on this synset yet, if they can't."""
     snapshot = synset.current
-    if len(snapshot.choices) < 2:
+    if synset.question:
+        return f"{synset} is a tag of {synset.question}. Collect votes there, on all its tags at once."
+    if len(snapshot.choices) < 2 and not snapshot.tag_ids:
         return f"{synset} needs at least two choices."
     if not snapshot.image_count:
         return f"{synset} has no images yet."

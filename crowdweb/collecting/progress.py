@@ -85,7 +85,8 @@ def agreement(collection: Collection, participants: Sequence[Participant]) -> di
     ids = [participant.worker_id for participant in participants]
     agreed: Counter[int] = Counter()
     cast: Counter[int] = Counter()
-    for part in collection.parts.select_related("synset").order_by("-served")[:10] if ids else []:
+    parts = collection.parts.filter(synset__has_tags=False).select_related("synset")
+    for part in parts.order_by("-served")[:10] if ids else []:
         if run := final_run(part.synset):
             rows = {
                 pk: row for pk, row in zip(ids, run.seen.worker_rows(ids).tolist(), strict=True) if row >= 0

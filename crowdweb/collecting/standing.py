@@ -52,6 +52,8 @@ class ImageStates:
             modelled = labels.labelled & (labels.source != SOURCES.index("majority"))
             judged[rows] = modelled & (labels.source != SOURCES.index("guess"))
             by_majority = (labels.counts.max(axis=1, initial=0) + 1) / (votes[rows] + choices)
+            if synset.has_tags:  # Until a run has weighed them, any tag is a coin flip.
+                by_majority[:] = 0.5
             probability[rows] = np.where(modelled, np.nan_to_num(labels.probability, nan=1), by_majority)
 
         run, weighed = final.run, votes

@@ -38,7 +38,9 @@ from crowdweb.collecting.models import (
 )
 from crowdweb.core import sql
 from crowdweb.core.api import PageQuery, page, paged, refuse_unknown, valid
+from crowdweb.experts.experts import KEYED_CHOICES
 from crowdweb.synsets.models import Image, Picture
+from crowdweb.synsets.tags.likely import likely_tags
 
 BROWSER_COOKIE = "crowdweb_worker"
 _NO_STORE = {"Cache-Control": "no-store"}
@@ -174,7 +176,8 @@ class Next(WorkerView):
         question = offer.question or briefings.question(collection, first)
         reply: dict[str, Any] = {
             "tasks": self.described(offer.tasks),
-            "choices": question.synset.current.choice_names if question else [],
+            "choices": question.choice_names if question else [],
+            "tags": bool(question and question.tags),
             "done": offer.done,
             "paused": collection.state == State.PAUSED,
             "practice": any(task.purpose == Purpose.PRACTICE for task in offer.tasks),
@@ -182,6 +185,11 @@ class Next(WorkerView):
             "skipped": participant.skips,
             "at_most": min(filter(None, (images, collection.votes_per_worker, collection.budget)), default=0),
         }
+        if question and question.tags and len(question.tags.synsets) > KEYED_CHOICES:
+            likely = likely_tags(question.synset, [task.image_id for task in offer.tasks])
+            names = {tag.pk: tag.name for tag in question.tags.synsets}
+            for task, row in zip(offer.tasks, reply["tasks"], strict=True):
+                row["likely"] = [names[pk] for pk in likely[task.image_id] if pk in names]
         if offer.done:
             reply |= briefings.farewell(collection, participant)
         if question and offer.tasks and request.GET.get("briefed") != question.briefing.digest:
@@ -204,11 +212,7 @@ class Answers(WorkerView):
         before = None
         for task, row in zip(tasks, self.described(tasks), strict=True):
             if question := questions[task.part_id]:
-                row |= (
-                    {"skip": task.state}
-                    if task.state in SKIPS
-                    else {"label": question.name_of(task.choice_id)}
-                )
+                row |= {"skip": task.state} if task.state in SKIPS else question.said(task.choice_id)
                 results.append(row if question is before else row | {"briefing": self.briefing(question)})
                 before = question
         response = page(request, results, tasks[-1].pk if len(found) > len(tasks) else None)
@@ -225,7 +229,7 @@ class Answers(WorkerView):
         reader = _answers_reader()
         refuse_unknown(reader.child.fields, request.data)
         outcome = answers.submit(self.participant, reader.run_validation(request.data))
-        feedback = [{"task": task, "label": label} for task, label in outcome.feedback.items()]
+        feedback = [{"task": task, **said} for task, said in outcome.feedback.items()]
         return Response(
             {"accepted": outcome.accepted, "feedback": feedback, "not_needed": outcome.not_needed}
         )

@@ -9,6 +9,11 @@ from crowdweb.collecting.models import SKIPS
 from crowdweb.core.api import Id, ImageKey
 
 
+def _tags(help_text: str) -> serializers.ListField:
+    name = serializers.CharField(trim_whitespace=False)
+    return serializers.ListField(child=name, required=False, max_length=10_000, help_text=help_text)
+
+
 class Joining(serializers.Serializer):
     worker = ImageKey(max_length=100, required=False, allow_blank=True, help_text="A name, or an outside id.")
     study = serializers.CharField(max_length=100, required=False, allow_blank=True)
@@ -30,11 +35,13 @@ class LeasedTask(serializers.Serializer):
     task = serializers.IntegerField()
     picture = serializers.CharField(help_text="An address. One on this server needs the token.")
     revision = serializers.IntegerField(help_text="To send with the answer. 0 unless one was taken back.")
+    likely = _tags("Of many tags, those to offer first.")
 
 
 class NextTasks(serializers.Serializer):
     tasks = LeasedTask(many=True, help_text="If there are none and it is not `done`, ask again soon.")
-    choices = serializers.ListField(child=serializers.CharField())
+    choices = serializers.ListField(child=serializers.CharField(), help_text="Or the tags, if it has tags.")
+    tags = serializers.BooleanField(help_text="Whether an answer is `labels`: all that apply.")
     done = serializers.BooleanField()
     paused = serializers.BooleanField()
     practice = serializers.BooleanField(help_text="Whether these tasks are practice, which gets feedback.")
@@ -52,6 +59,7 @@ class NextTasks(serializers.Serializer):
 
 class GivenAnswer(LeasedTask):
     label = serializers.CharField(required=False)  # type: ignore[assignment]
+    labels = _tags("If it has tags.")
     skip = serializers.CharField(required=False)
     briefing = serializers.DictField(required=False, help_text="With the first of each synset on a page.")
 
@@ -59,6 +67,7 @@ class GivenAnswer(LeasedTask):
 class TaskAnswer(serializers.Serializer):
     task = Id()
     label = serializers.CharField(required=False, trim_whitespace=False)  # type: ignore[assignment]
+    labels = _tags("In place of a label: all the tags that apply. An empty list says that none does.")
     skip = serializers.ChoiceField(
         [skip.value for skip in SKIPS], required=False, help_text="In place of a label."
     )
@@ -85,8 +94,8 @@ class TaskAnswer(serializers.Serializer):
 
     def validate(self, given: dict[str, Any]) -> Answer:
         undo = given.pop("undo")
-        if ("label" in given) + ("skip" in given) + undo != 1:
-            raise serializers.ValidationError("Send one of label, skip and undo.")
+        if ("label" in given) + ("labels" in given) + ("skip" in given) + undo != 1:
+            raise serializers.ValidationError("Send one of label, labels, skip and undo.")
         if undo and not given["revision"]:
             raise serializers.ValidationError("An undo needs a higher revision than its answer had.")
         return Answer(**given)
@@ -95,6 +104,7 @@ class TaskAnswer(serializers.Serializer):
 class Feedback(serializers.Serializer):
     task = serializers.IntegerField()
     label = serializers.CharField()  # type: ignore[assignment]
+    labels = _tags("If it has tags.")
 
 
 class AnswersReceipt(serializers.Serializer):

@@ -24,6 +24,9 @@ class Page:
     count: Callable[[Any], int] | None = None
     #: For a page that some synsets have nothing to show on.
     shown_if: Callable[[Any], object] | None = None
+    #: Whether a question of tags has it, and whether each of its tags does.
+    for_question: bool = True
+    for_tag: bool = True
 
     def holds(self, name: str) -> bool:
         return any(fnmatchcase(name, pattern) for pattern in (self.name, *self.below))
@@ -44,24 +47,31 @@ SYNSET = {
     "Overview": [Page("Overview", "synset", ("synset-settings", "choices", "split-choice"))],
     "Images": [
         Page("Gallery", "images", ("image", "add-images", "remove-images")),
-        Page("Map", "map"),
+        Page("Map", "map", for_question=False),
         Page("Features", "synset-features"),
     ],
     "Votes": [
-        Page("Collect", "collections", ("collection*",), Role.ADMIN),
+        Page("Collect", "collections", ("collection*",), Role.ADMIN, for_tag=False),
         Page("Workers", "workers", ("worker*",)),
-        Page("Agreement", "agreement"),
+        Page("Agreement", "agreement", for_question=False),
     ],
-    "Label": [Page("Label", "label", ("round-outcome", "confirm", "label-again"), Role.EXPERT)],
+    "Label": [
+        Page("Label", "label", ("round-outcome", "confirm", "label-again"), Role.EXPERT, for_tag=False)
+    ],
     "Review": [
         Page("Data set", "suspects", shown_if=originals.of),
         Page("Disagreements", "disagreements", ("run",)),
         Page("Doubts", "queue"),
-        Page("Meeting", "meeting"),
+        Page("Meeting", "meeting", for_question=False),
         Page("Disputes", "disputes", count=lambda synset: judging.disputes(synset).count()),
-        Page("Duplicates", "duplicates"),
-        Page("Unlike others", "outliers", shown_if=lambda synset: hasattr(synset, "likeness")),
-        Page("Runs", "runs", ("compare", "threshold")),
+        Page("Duplicates", "duplicates", for_question=False),
+        Page(
+            "Unlike others",
+            "outliers",
+            shown_if=lambda synset: hasattr(synset, "likeness"),
+            for_question=False,
+        ),
+        Page("Runs", "runs", ("compare", "threshold"), for_question=False),
         Page("History", "history"),
     ],
     "Export": [
@@ -95,6 +105,10 @@ def links(owner: Project | Synset, role: Role, here: str) -> tuple[list[Link], l
 
 
 def _is_shown(page: Page, owner: Any, role: Role) -> bool:
+    if isinstance(owner, Synset) and (
+        (owner.has_tags and not page.for_question) or (owner.question_id and not page.for_tag)
+    ):
+        return False
     return role >= page.role and (not page.shown_if or bool(page.shown_if(owner)))
 
 

@@ -11,11 +11,13 @@ from django.utils import timezone
 
 from aggregation import InputError
 from aggregation.choices import fold, is_pair
+from aggregation.tags import notation
 from crowdweb.accounts.models import User
 from crowdweb.experts import verdicts
 from crowdweb.experts.models import ExpertLabel, Mark, Source
 from crowdweb.synsets import images
 from crowdweb.synsets.models import Synset
+from crowdweb.synsets.tags.answers import Tags, choice_ids
 
 
 @dataclass(frozen=True)
@@ -51,14 +53,18 @@ _NAMED_IN_ERRORS = 20
 
 
 def options(synset: Synset) -> list[Option]:
-    """What an expert can answer today."""
+    """What an expert can answer today. Of a question of tags, the boxes to tick."""
+    if synset.has_tags:
+        return options_of(list(synset.tags.visible().order_by("pk").values("id", "name", "definition")), True)
     definitions = dict(synset.choices.exclude(definition="").values_list("pk", "definition"))
     return options_of([c | {"definition": definitions.get(c["id"], "")} for c in synset.current.choices])
 
 
-def options_of(choices: Sequence[Mapping[str, Any]]) -> list[Option]:
+def options_of(choices: Sequence[Mapping[str, Any]], are_tags: bool = False) -> list[Option]:
     """Choices with "id", "name" and perhaps "definition", and after them the two marks."""
-    keys = _keys([fold(choice["name"]) for choice in choices])
+    keys = _keys(
+        [str(place + 1) if are_tags else fold(choice["name"]) for place, choice in enumerate(choices)]
+    )
     result = [
         Option(str(choice["id"]), choice["name"], key, choice.get("definition", ""))
         for choice, key in zip(choices, keys, strict=True)
@@ -81,7 +87,10 @@ def _keys(names: list[str]) -> list[str]:
 
 
 def answer_by_value(synset: Synset, value: str) -> Answer:
-    """The answer that an `Option` or `Answer.value` stands for."""
+    """The answer that an `Option` or `Answer.value` stands for. Ticked tags come as `Tags.to_screen` has them."""
+    if synset.has_tags and value not in _MARKS:
+        tags = Tags(synset)
+        return Answer(Mark.LABELLED, tags.choice(tags.from_screen(value)))
     answers = {str(pk): Answer(Mark.LABELLED, pk) for pk in synset.current.choice_index} | _MARKS
     if value not in answers:
         raise InputError("That is not one of this synset's choices. Load the page again.")
@@ -97,7 +106,9 @@ def answers_by_name(synset: Synset) -> dict[str, Answer]:
 
 def resolve(synset: Synset, labels: Sequence[tuple[str, str]]) -> list[tuple[int, Answer]]:
     """(image key, label) pairs as (image id, answer), or the first one's fault."""
-    answers = answers_by_name(synset)
+    answers = (
+        _tag_answers(synset, [label for _, label in labels]) if synset.has_tags else answers_by_name(synset)
+    )
     ids = images.ids_by_key(synset, [key for key, _ in labels])
     rows = synset.current.image_rows([ids.get(key, 0) for key, _ in labels])
     resolved: dict[int, Answer] = {}
@@ -114,6 +125,19 @@ def resolve(synset: Synset, labels: Sequence[tuple[str, str]]) -> list[tuple[int
         if resolved.setdefault(ids[key], answers[fold(label)]) != answers[fold(label)]:
             raise InputError(f"Item {number}: the image {key!r} was already given another label.")
     return list(resolved.items())
+
+
+def _tag_answers(question: Synset, labels: Sequence[str]) -> dict[str, Answer]:
+    """`answers_by_name` for these labels, such as "cat|dog" or "none"."""
+    tags, texts = Tags(question), {}
+    for number, label in enumerate(labels, start=1):
+        if fold(label) not in texts and (fold(label) not in _MARKS or fold(label) in tags.places):
+            try:
+                texts[fold(label)] = tags.text(tags.named(notation.split(label)))
+            except InputError as error:
+                raise InputError(f"Item {number}: {error}") from None
+    ids = choice_ids(question.pk, texts.values()).ids
+    return _MARKS | {label: Answer(Mark.LABELLED, ids[text]) for label, text in texts.items()}
 
 
 @transaction.atomic
@@ -148,6 +172,8 @@ def record(
         last = verdicts.standing(histories.get(image, [])).get(user.pk if user else None)
         same = answer == (Answer(last.mark, last.choice_id) if last else CLEARED)
         starts_training = last and last.source == Source.AUDIT and source != Source.AUDIT
+        # Since the same tags were last given, one of them may have been labelled alone.
+        same = same and not (synset.has_tags and source == Source.REVIEW and _overruled(synset, last))
         if not same or note or image in settled or starts_training:
             labels.append(
                 ExpertLabel(
@@ -166,6 +192,13 @@ def record(
     ExpertLabel.objects.bulk_create(labels, batch_size=1000)
     verdicts.refresh(synset, (label.image_id or 0 for label in labels))
     return action
+
+
+def _overruled(question: Synset, label: ExpertLabel | None) -> bool:
+    if label is None:
+        return False
+    own = ExpertLabel.objects.filter(synset__question=question, image=label.image_id, undone=None)
+    return own.filter(pk__gt=label.pk).exists()
 
 
 def superseded(history: Sequence[ExpertLabel], user: User | None, answer: Answer, given: datetime) -> bool:

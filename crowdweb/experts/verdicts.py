@@ -10,20 +10,23 @@ from crowdweb.experts.models import ExpertLabel, Mark, Source, Verdict
 from crowdweb.runs.refreshing import revisions
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Snapshot, Synset
+from crowdweb.synsets.tags import history
 
 
 def histories(synset: Synset, image_ids: Iterable[int]) -> dict[int, list[ExpertLabel]]:
     """Each image's labels that are not undone, oldest first."""
+    if synset.question and synset.snapshot:
+        return history.of_tags(synset.question, [synset], image_ids)[synset.pk]
     found = defaultdict(list)
     for label in synset.expert_labels.filter(image__in=bulk.among(image_ids), undone=None).order_by("pk"):
         found[label.image_id or 0].append(label)
     return found
 
 
-def standing(history: Sequence[ExpertLabel]) -> dict[int | None, ExpertLabel]:
+def standing(labels: Sequence[ExpertLabel]) -> dict[int | None, ExpertLabel]:
     """Each expert's latest word since the last settlement, by user id."""
     words: dict[int | None, ExpertLabel] = {}
-    for label in history:
+    for label in labels:
         if label.settles:
             words.clear()
         words[label.user_id] = label
@@ -35,21 +38,30 @@ def refresh(synset: Synset, image_ids: Iterable[int]) -> None:
     ids = set(image_ids)
     if not ids or synset.snapshot is None:
         return
-    choices = synset.snapshot.choices
-    resolved = {pk: choices[index]["id"] for pk, index in synset.snapshot.choice_index.items()}
-    stored = synset.verdicts.filter(image__in=bulk.among(ids))
-    before = set(stored.values_list("image", "mark", "choice", "trains"))
+    said = {synset: histories(synset, ids)}
+    if synset.has_tags:
+        tags = list(synset.tags.visible().order_by("pk"))
+        said |= zip(tags, history.of_tags(synset, tags, ids).values(), strict=True)
+    stored = Verdict.objects.filter(synset__in=bulk.among(one.pk for one in said), image__in=bulk.among(ids))
+    before = set(stored.values_list("synset", "image", "mark", "choice", "trains"))
     after = {
-        (image, *verdict)
-        for image, history in histories(synset, ids).items()
-        if (verdict := _verdict(list(standing(history).values()), resolved))
+        (one.pk, image, *verdict)
+        for one, own in said.items()
+        for resolved in [_resolved(one, own.values())]
+        for image, labels in own.items()
+        if (verdict := _verdict(list(standing(labels).values()), resolved))
     }
-    if before == after:
-        return
-    stored.delete()
-    columns = ("synset_id", "image_id", "mark", "choice_id", "trains")
-    bulk.insert(Verdict, columns, ((synset.pk, *verdict) for verdict in after))
-    revisions.advance([synset])
+    if changed := {row[0] for row in before ^ after}:
+        stored.delete()
+        bulk.insert(Verdict, ("synset_id", "image_id", "mark", "choice_id", "trains"), after)
+        revisions.advance({synset.owner, *(one for one in said if one.pk in changed)})
+
+
+def _resolved(synset: Synset, said: Iterable[list[ExpertLabel]]) -> dict[int, int]:
+    """A choice's id → that of the one that it counts as. Any set of tags is a choice."""
+    if synset.has_tags:
+        return {label.choice_id: label.choice_id for labels in said for label in labels if label.choice_id}
+    return {pk: synset.current.choices[index]["id"] for pk, index in synset.current.choice_index.items()}
 
 
 def _verdict(words: list[ExpertLabel], resolved: dict[int, int]) -> tuple[str, int | None, bool] | None:

@@ -47,6 +47,7 @@ def add_from_page(synset: Synset, file: File, *, user: User, is_new: bool) -> Im
 
 
 def _receive(synset: Synset, file: File, mapping: dict[str, Any], user: User | None) -> Import:
+    synset.check_no_tag()
     mapping, adds = mapping | {"synset": synset.key}, {pictures.ADDS_TO: synset.pk}
     return uploads.receive(synset.project, [file], mapping, user=user, kind=Kind.PICTURES, changes=adds)
 
@@ -54,13 +55,14 @@ def _receive(synset: Synset, file: File, mapping: dict[str, Any], user: User | N
 @transaction.atomic
 def add_addresses(synset: Synset, addresses: Mapping[str, str], *, user: User | None) -> Job:
     """`addresses` gives each key's, or "" for an image that is only its text or that an uploaded picture shows."""
+    synset.check_no_tag()
     sources.lock_project(synset.project_id)
     given = {key: url for key, url in addresses.items() if url not in ("", key)}
     ids, created = Image.ensure_in(synset.image_set_id, addresses, given)
     older = Image.objects.filter(pk__in=bulk.among({ids[key] for key in given}.difference(created)))
     stored = dict(older.values_list("key", "location"))
     moved = [key for key, location in stored.items() if location and not same_file(location, given[key])]
-    if moved and (other := synset.image_set.synsets.visible().exclude(pk=synset.pk).first()):
+    if moved and (other := synset.image_set.synsets.visible().asked().exclude(pk=synset.pk).first()):
         raise InputError(
             f"The image {quoted(moved[0])} is at {quoted(stored[moved[0]])}, also for the synset {quoted(other)}. "
             "Give the new picture another key."

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from itertools import chain
 from typing import Any
 
 from django.http import HttpResponseBase
@@ -188,7 +189,10 @@ class VotesQuery(serializers.Serializer):
 class Votes(ProjectVotes):
     @extend_schema(parameters=[VotesQuery], request=NewVoteSerializer(many=True), responses={202: Started})
     def post(self, request: Request, pk: int) -> Response:
-        """Add up to 20,000 votes, as one import. Sending them again adds nothing."""
+        """Add up to 20,000 votes, as one import. Sending them again adds nothing.
+
+        For a question of tags, a `label` is such as `cat|dog` or `none`. Send those apart from other votes.
+        """
         project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
         query = valid(VotesQuery, request.query_params)
         votes = valid(
@@ -206,4 +210,7 @@ class Votes(ProjectVotes):
         mapping = {"synset_column" if name == "synset" else name: name for name in columns}
         mapping |= {"format": "table", "encoding": "utf-8"}
         mapping |= {name: query.get(name) for name in ("on_clash", "images_of")}
+        questions = project.synsets.visible().filter(has_tags=True).values_list("key", "name")
+        if {vote["synset"] for vote in votes} <= set(chain(*questions)):
+            mapping["tags"] = True
         return _started(feeding.add(project, text.getvalue().encode(), mapping, user=user_of(request)))

@@ -146,7 +146,7 @@ class Destinations:
         )
 
     def _with_name(self, name: str) -> list[Synset]:
-        found = self.project.synsets.filter(Q(key=name) | Q(name=name)).select_related("snapshot")
+        found = self.project.synsets.asked().filter(Q(key=name) | Q(name=name)).select_related("snapshot")
         return sorted(found, key=lambda synset: (synset.key != name, synset.pk))
 
     def _named(self, name: str) -> Synset | None:
@@ -226,6 +226,7 @@ def _job(reading: Reading) -> tuple[str, str]:
 def _has_rules(hidden: Synset) -> bool:
     """Whether people's decisions would apply to the next votes that it gets."""
     ruled = (
-        one.ignored or one.merged_into_id or fold(one.name) != one.answer for one in hidden.choices.all()
+        one.ignored or one.merged_into_id or fold(one.name) != one.answer
+        for one in (() if hidden.has_tags else hidden.choices.all())
     )
     return hidden.exclusions.exists() or hidden.expert_labels.filter(undone=None).exists() or any(ruled)

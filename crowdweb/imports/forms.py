@@ -38,6 +38,7 @@ _SETTINGS: dict[str, tuple[str, dict[Any, str]]] = {
             "row-per-worker": "A row for each worker",
         },
     ),
+    "tags": ("An answer", {True: "Is any number of tags", False: "Is one label"}),
     "no_header": ("First row", {False: "Names the columns", True: "Holds votes too"}),
     "worker_per_file": ("Workers", {False: "Named in the file", True: "Each file is one worker's"}),
     "synset_per_file": ("Several files", {False: "Are one synset", True: "Are a synset each"}),
@@ -59,6 +60,7 @@ _ASKING = {
     "synset": "Which synset is it for?",
     "sheet": "Which sheet holds the votes?",
     "day_first": "How are the dates written?",
+    "tags": "How should the answers be read?",
     "label": "Which column holds the answer?",
     "layout": "How is the table laid out?",
     "no_vote": "What does it mean here?",
@@ -255,6 +257,7 @@ class MappingForm(forms.Form):
             other = (
                 "kind" if field == "worker" else "synset" if field.startswith("on_") or self.options else ""
             )
+            other = other or "tags" * (field == "question" and "--tags" in found["question"]["problem"])
             if ADDS_TO in self.upload.source.changes:
                 return []
             if other == "synset":
@@ -268,13 +271,23 @@ class MappingForm(forms.Form):
             "kind": self.upload.kind == Kind.DATASET,
             "on_merge": "on_merge" in self.given,
             "question": True,
+            "tags": "tags" in self.given,
             "truth_use": found.get("mapping", {}).get("truth"),
         }
         return [self[name] for name in shown if shown[name] and name in self.fields]
 
     def other_fields(self) -> list[forms.BoundField]:
         names = [
-            *("layout", "no_header", "worker_per_file", "no_vote", "question", *_COLUMNS, "truth_use"),
+            *(
+                "layout",
+                "tags",
+                "no_header",
+                "worker_per_file",
+                "no_vote",
+                "question",
+                *_COLUMNS,
+                "truth_use",
+            ),
             *("raters", "match_by", "rejected", "synset_per_file", "models"),
             *("day_first", "timezone", "encoding", "sheet", "format", "synset", "on_merge", "images_of"),
         ]

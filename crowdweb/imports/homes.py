@@ -97,7 +97,7 @@ class Homes:
             home.files.append(file)
             return home
 
-        found = self.project.synsets.filter(Q(key__in=names) | Q(name__in=names))
+        found = self.project.synsets.asked().filter(Q(key__in=names) | Q(name__in=names))
         synsets = list(found.select_related("snapshot").order_by("pk"))
         home = Home(upload, None, names, [file], sample)
         stated = self._stated(upload)
@@ -127,7 +127,10 @@ class Homes:
         on_clash = home.upload.mapping.get("on_clash")
         own = synsets[0].image_set_id if synsets else None
         sharing = (
-            self.project.synsets.visible().filter(image_set=own or 0).exclude(pk__in=[s.pk for s in synsets])
+            self.project.synsets.visible()
+            .asked()
+            .filter(image_set=own or 0)
+            .exclude(pk__in=[s.pk for s in synsets])
         )
         is_shared = own is not None and sharing.exists()
         are_addresses = not synsets and all(WEB_ADDRESS.match(image.key) for image in home.first)
@@ -175,7 +178,7 @@ def leave(source: Import) -> None:
     Where an expert has labelled such images they stay, so that the labels can return with the votes.
     """
     own: dict[int, list[Synset]] = defaultdict(list)
-    shared = source.project.synsets.visible().exclude(imports=source).values("image_set")
+    shared = source.project.synsets.visible().asked().exclude(imports=source).values("image_set")
     for synset in source.synsets.filter(image_set__in=shared).select_related("snapshot"):
         own[synset.image_set_id].append(synset)
     for synsets in own.values():
@@ -184,7 +187,8 @@ def leave(source: Import) -> None:
 
 
 def _move(synsets: Sequence[Synset], image_set: int) -> None:
-    Synset.objects.filter(pk__in=bulk.among(synset.pk for synset in synsets)).update(image_set=image_set)
+    ids = bulk.among(synset.pk for synset in synsets)
+    Synset.objects.filter(Q(pk__in=ids) | Q(question__in=ids)).update(image_set=image_set)
 
 
 def _has_images(synset: Synset) -> bool:

@@ -62,7 +62,9 @@ def _record(
     report.parts["labels"] = {"read": read, "new": new, "known": read - new, "trains": trains}
     for (synset, _), found in answers.items():
         offered = synset.snapshot.choice_index if synset.snapshot else {}
-        if strange := {answer for answer in found.values() if answer > 0 and answer not in offered}:
+        if not synset.has_tags and (
+            strange := {one for one in found.values() if one > 0 and one not in offered}
+        ):
             names = ", ".join(
                 sorted(synset.choices.filter(pk__in=strange).values_list("name", flat=True))[:10]
             )

@@ -7,13 +7,17 @@ from pathlib import Path
 from aggregation import InputError, readers
 from aggregation.choices import fold
 from aggregation.readers.contract import ask, quoted
+from aggregation.readers.mapping import AUTOMATIC
 from aggregation.readers.side_tables import Label
+from aggregation.readers.tags import of_cell
+from aggregation.tags import notation
 from crowdweb.experts import experts
 from crowdweb.imports import saved_mappings
 from crowdweb.imports.models import Upload
 from crowdweb.imports.truth import MARKS
-from crowdweb.synsets import images
+from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Synset
+from crowdweb.synsets.tags.answers import Tags, choice_ids
 
 
 def read(upload: Upload, path: Path) -> list[Label]:
@@ -32,9 +36,14 @@ def resolve(
     if not synsets:
         raise InputError(f"{upload.name}: This project has no votes yet. Import those first.")
     named = _former_names(upload, synsets)
-    named |= {text: s for field in ("wnid", "name", "key") for s in synsets if (text := getattr(s, field))}
+    named |= {
+        text: s
+        for field in ("wnid", "name", "key")
+        for s in sorted(synsets, key=_tags_first)
+        if (text := getattr(s, field))
+    }
     wanted = upload.mapping.get("synset", "")
-    likely = beside or [synset.key for synset in synsets]
+    likely = beside or [synset.key for synset in synsets if not synset.question_id]
     if not wanted and len(likely) == 1 and not any(label.synset for label in labels):
         wanted = likely[0]
     own = {wanted} if wanted else {label.synset for label in labels}
@@ -57,6 +66,11 @@ def resolve(
     return {synset: answers for synset, answers in found.items() if answers}
 
 
+def _tags_first(synset: Synset) -> bool:
+    """A name is a tag's only if no other synset has it."""
+    return not synset.question_id
+
+
 def _former_names(upload: Upload, synsets: list[Synset]) -> dict[str, Synset]:
     """What files called their synsets, where the votes were given another name on their way in."""
     by_key = {synset.key: synset for synset in synsets}
@@ -72,7 +86,7 @@ def _former_names(upload: Upload, synsets: list[Synset]) -> dict[str, Synset]:
 
 def _answers(upload: Upload, synset: Synset, labels: list[Label], on_skip: readers.OnSkip) -> dict[int, int]:
     offered = synset.current.choice_index
-    codes = {choice.answer: choice.pk for choice in synset.choices.all() if choice.pk in offered}
+    codes = {choice.answer: choice.pk for choice in synset.choices.filter(pk__in=bulk.among(offered))}
     codes |= {name: a.choice_id or MARKS[a.mark] for name, a in experts.answers_by_name(synset).items()}
     # The table may call the choices as the votes' file did, before its answers were renamed.
     renames = {fold(answer): name for answer, name in saved_mappings.renames_of(upload, synset).items()}
@@ -81,6 +95,8 @@ def _answers(upload: Upload, synset: Synset, labels: list[Label], on_skip: reade
     ids = images.ids_by_key(synset, [label.image for label in labels])
     rows = synset.current.image_rows([ids.get(label.image, 0) for label in labels])
     answers: dict[int, int] = {}
+    if synset.has_tags:
+        codes |= _sets_of_tags(upload, synset, [label for label in labels if fold(label.label) not in MARKS])
     for label, row in zip(labels, rows, strict=True):
         name = renames.get(fold(label.label), label.label)
         if row < 0 or name is None:
@@ -96,3 +112,16 @@ def _answers(upload: Upload, synset: Synset, labels: list[Label], on_skip: reade
                 f"{upload.name}, row {label.row}: The image {quoted(label.image)} was already given another label."
             )
     return answers
+
+
+def _sets_of_tags(upload: Upload, question: Synset, labels: list[Label]) -> dict[str, int]:
+    tags, texts = Tags(question), {}
+    for label in labels:
+        try:
+            texts[fold(label.label)] = tags.text(
+                tags.named(notation.ticked_in(of_cell(label.label, AUTOMATIC)))
+            )
+        except InputError as error:
+            raise InputError(f"{upload.name}, row {label.row}: {error}") from None
+    ids = choice_ids(question.pk, texts.values()).ids
+    return {name: ids[text] for name, text in texts.items()}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from aggregation.choices import fold
 from aggregation.readers import Batch, Reading
 from aggregation.readers.aliases import Work, rename_workers, work_of
+from aggregation.tags.notation import SHOWN
 from crowdweb.synsets import bulk
 from crowdweb.synsets.images import ids_by_key
 from crowdweb.synsets.models import Synset
@@ -68,7 +69,7 @@ def overlap(earlier: Iterable[EarlierVote], reading: Reading, first: Batch, name
     #: The earlier votes that have an assignment or a time, with their workers.
     proofs: set[tuple[Work, str]] = set()
     for vote in earlier:
-        said[vote.image, vote.worker] |= {fold(vote.answer), fold(vote.label)}
+        said[vote.image, vote.worker] |= {_folded(vote.answer), _folded(vote.label)}
         if vote.assignment or vote.time:
             proofs.add((work_of(vote.image, vote.assignment, vote.time), vote.worker))
     first = replace(first)
@@ -76,8 +77,12 @@ def overlap(earlier: Iterable[EarlierVote], reading: Reading, first: Batch, name
     found = Overlap()
     for n, (image, worker) in enumerate(zip(first.image[:VOTES], first.worker, strict=False)):
         if first.synset[n] == name and (image, worker) in said:
-            is_same = not said[image, worker].isdisjoint((fold(first.answer[n]), fold(first.label[n])))
+            is_same = not said[image, worker].isdisjoint((_folded(first.answer[n]), _folded(first.label[n])))
             found.same += is_same
             found.changed += not is_same
             found.proven += is_same and (own[n], worker) in proofs
     return found
+
+
+def _folded(answer: str) -> str:
+    return fold(answer.partition(SHOWN)[0])

@@ -136,7 +136,7 @@ def _check_addressed(links: Links, ids: set[int], homes: Homes) -> None:
 
 def _named_synset(context: JobContext, upload: Upload) -> Synset | None:
     """The synset that the pictures were uploaded for. If its votes are still to come, it stays hidden until then."""
-    source, synsets = upload.source, upload.project.synsets.order_by("pk")
+    source, synsets = upload.source, upload.project.synsets.asked().order_by("pk")
     with context.atomic():
         if ADDS_TO in source.changes:
             if not (synset := synsets.filter(pk=source.changes[ADDS_TO]).first()):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from aggregation import InputError, readers
 from aggregation.choices import fold
 from aggregation.readers.collect import collect
 from aggregation.readers.contract import ask, quoted, without_advice
+from aggregation.tags import notation
 from aggregation.votes import build
 from crowdweb.imports import (
     definitions,
@@ -178,7 +180,9 @@ def _settle(voting: Sequence[Opened], destinations: Destinations) -> dict[tuple[
             batch = next(gathered(reading.batches()), None) if number < _SETTLED else None
         if batch:
             settled[upload, number] = goal = destinations.settle(upload, number, reading, batch)[0]
-            answers = Counter(dict(upload.found.get("answers", []))) + Counter(batch.answer)
+            answers = Counter(dict(upload.found.get("answers", []))) + Counter(
+                chain.from_iterable(map(notation.ticked_in, batch.answer)) if batch.has_tags else batch.answer
+            )
             upload.found["answers"] = answers.most_common(readers.Limits.from_environment().choices)
             upload.found.setdefault("synset", goal.name)
     return settled
@@ -231,7 +235,7 @@ def _votes(voting: Sequence[Opened], destinations: Destinations) -> dict[str, An
 
 def _apply_rules(contents: readers.Contents, name: str, synset: Synset) -> str:
     """Count a file's votes as the synset will: with its choices' names, merges and ignored ones, and its exclusions."""
-    if name not in contents.synsets:
+    if name not in contents.synsets or synset.has_tags or contents.has_tags:
         return ""
     votes, choices = contents.synsets[name].votes, synset.choices.select_related("merged_into")
     targets = {

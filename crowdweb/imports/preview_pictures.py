@@ -41,7 +41,7 @@ def place(source: Import, found: Sequence[Opened], homes: Homes, votes: list[dic
     for file in bringing:
         upload, named = file.upload, None
         if name := upload.mapping.get("synset"):
-            synset = source.project.synsets.filter(Q(key=name) | Q(name=name)).first()
+            synset = source.project.synsets.asked().filter(Q(key=name) | Q(name=name)).first()
             named = next((target for target in arriving.values() if name in target.names), None)
             if named is None:
                 pk = synset.image_set_id if synset else next(unstored)

@@ -91,7 +91,7 @@ def _say(truth: Truth, synset: Synset, labels: list[tuple[int, int]]) -> None:
     answers = [
         (image, _ANSWERS.get(answer) or experts.Answer(Mark.LABELLED, answer))
         for (image, answer), row in zip(labels, rows, strict=True)
-        if row >= 0 and (answer in choices or answer in _ANSWERS)
+        if row >= 0 and (answer in choices or answer in _ANSWERS or synset.has_tags)
     ]
     experts.record(synset, truth.source.created_by, answers, Source.IMPORT, action=truth.action)
 

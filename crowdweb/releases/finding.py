@@ -1,5 +1,6 @@
 """What `?release=NAME` and `?run=ID` stand for, in a project that the user may read."""
 
+from django.db.models import QuerySet
 from django.http import Http404
 
 from aggregation import InputError
@@ -25,8 +26,14 @@ def finished_run(synset: Synset, pk: int) -> Run:
     return run
 
 
+def parts_of(synset: Synset) -> QuerySet[Part]:
+    """In all releases. A question's are its tags'."""
+    parts = Part.objects.filter(release__project=synset.project_id)
+    return parts.filter(question=synset.key) if synset.has_tags else parts.filter(key=synset.key)
+
+
 def part_of(release: Release, synset: Synset) -> Part:
-    part = release.parts.select_related("arrays").filter(key=synset.key).first()
+    part = parts_of(synset).filter(release=release).select_related("arrays").order_by("-size").first()
     if part is None:
         raise Http404(f"The release {release} does not have this synset.")
     return part

@@ -129,6 +129,7 @@ def _copy(release: Release, final: FinalLabels, checksums: _Checksums) -> tuple[
         synset=final.synset,
         key=final.key,
         name=final.name,
+        question=final.synset.question.key if final.synset.question else "",
         choices=final.choices,
         size=len(keys),
         digest=digest.hexdigest(),

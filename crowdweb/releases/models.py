@@ -58,6 +58,8 @@ class Part(models.Model):
     synset = models.ForeignKey(Synset, models.SET_NULL, null=True, related_name="+")
     key = models.TextField()
     name = models.TextField()
+    #: For a tag, the key of its question.
+    question = models.TextField(blank=True, default="", db_default="")
     choices = models.JSONField()
     size = models.PositiveIntegerField()
     arrays = models.OneToOneField(Arrays, models.RESTRICT, related_name="+")

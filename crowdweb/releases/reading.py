@@ -17,7 +17,8 @@ _GROUP_SYNSETS, _GROUP_IMAGES = 100, 20_000
 
 
 def synsets_of(project: Project) -> QuerySet[Synset]:
-    return Synset.objects.visible().filter(project=project)
+    """Those that have labels of their own. A question's are its tags'."""
+    return Synset.objects.visible().filter(project=project, has_tags=False)
 
 
 def with_pictures(finals: Iterable[FinalLabels]) -> Iterator[list[FinalLabels]]:

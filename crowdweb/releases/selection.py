@@ -53,6 +53,8 @@ class Rules:
     #: Those of `FLAGS` whose images stay in.
     keep: Collection[str] = ()
     keep_conflicts: bool = False
+    #: Where the synsets are tags, how many. A picture then needs a label for each, and may have any number of yeses.
+    tags: int = 0
 
 
 def reason(name: str) -> int:
@@ -151,17 +153,30 @@ def merge(answers: Table, rules: Rules) -> tuple[Table, Table]:
     # A doubtful answer contradicts nothing. One synset that says both yes and no, to copies, does.
     firm = answers["doubt"] == IN
     wavering = distinct(2 * answers["part"] + accepted, firm) > distinct(answers["part"], firm)
-    conflict = wavering | (distinct(answers["class"], accepted) > 1)
-    doubt = np.minimum(np.minimum.reduceat(answers["doubt"], first), reason("no_class"))
+    doubt = np.minimum.reduceat(answers["doubt"], first)
+    if rules.tags:
+        conflict, doubt = (
+            wavering,
+            np.where(distinct(answers["part"]) < rules.tags, reason("unlabelled"), doubt),
+        )
+        best["probability"] = np.minimum.reduceat(np.abs(answers["probability"] - 0.5), first) + 0.5
+        best["by_model"] = np.maximum.reduceat(answers["by_model"], first)
+    else:
+        conflict = wavering | (distinct(answers["class"], accepted) > 1)
+        doubt = np.where(best["accepted"], IN, np.minimum(doubt, reason("no_class")))
     reasons = np.minimum.reduce(
         [
             np.minimum.reduceat(answers["mark"], first),
-            np.where(best["accepted"], IN, doubt),
+            doubt,
             np.where(conflict & (not rules.keep_conflicts), reason("conflict"), IN),
             np.where(best["probability"] < rules.min_probability, reason("improbable"), IN),
         ]
     )
+    tags = np.zeros((len(first), max(rules.tags, 1)), bool)
+    if rules.tags:
+        tags[of_answer[accepted], answers["class"][accepted]] = True
     pictures = table(
+        tags=tags,
         **{name: best[name] for name in ("part", "row", "class", "content", "name", "picture", "by_model")},
         reason=reasons.astype(np.int8),
         conflict=conflict,

@@ -16,7 +16,7 @@ from crowdweb.core.paging import Pager, whole_number
 from crowdweb.experts.audits import reports, sampling
 from crowdweb.experts.audits.forms import SizeForm
 from crowdweb.releases import batches, cards, comparing, deleting, freezing
-from crowdweb.releases.finding import finished_run, part_of, release_named
+from crowdweb.releases.finding import finished_run, part_of, parts_of, release_named
 from crowdweb.releases.forms import BatchForm, ReleaseForm
 from crowdweb.releases.models import KINDS, Comparison, Release
 from crowdweb.releases.paragraph import agreement_sentences, paragraph
@@ -34,7 +34,9 @@ _COUNTED_AT_ONCE = 20_000
 def export(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
     context: dict[str, Any] = {"synset": synset, "project": synset.project}
-    context |= _batch(request, Synset.objects.visible().filter(pk=pk), reverse("api:needs-votes", args=[pk]))
+    context |= _batch(
+        request, Synset.objects.visible().filter(pk=synset.owner.pk), reverse("api:needs-votes", args=[pk])
+    )
     if request.headers.get("HX-Target") == "batch-count":
         return render(request, "releases/_batch_count.html", context)
     name, asked, final = request.GET.get("release"), whole_number(request, "run"), FinalLabels(synset)
@@ -43,7 +45,7 @@ def export(request: HttpRequest, pk: int) -> HttpResponse:
     # The final run's labels are better with the experts' over them.
     other = (
         finished_run(synset, asked)
-        if asked and not release and asked != (final.run and final.run.pk)
+        if asked and not (release or synset.has_tags) and asked != (final.run and final.run.pk)
         else None
     )
     run = None if release else other or final.run
@@ -51,7 +53,7 @@ def export(request: HttpRequest, pk: int) -> HttpResponse:
     context |= {
         "release": release,
         "releases": synset.project.releases.visible()
-        .filter(parts__key=synset.key)
+        .filter(pk__in=parts_of(synset).values("release"))
         .only("name", "project")
         .order_by("-pk"),
         "run": run,
@@ -70,7 +72,9 @@ def project_export(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
     if name := request.GET.get("release"):
         return redirect(release_named(project, name))
-    context = _batch(request, synsets_of(project), reverse("api:project-needs-votes", args=[pk]))
+    context = _batch(
+        request, project.synsets.visible().asked(), reverse("api:project-needs-votes", args=[pk])
+    )
     if request.headers.get("HX-Target") == "batch-count":
         return render(request, "releases/_batch_count.html", context)
     context |= {

@@ -12,6 +12,7 @@ from aggregation import versions
 from crowdweb.runs.labels import FinalLabels, RunLabels
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Image, Synset, Worker
+from crowdweb.synsets.tags import history
 from crowdweb.votes import ledger
 from crowdweb.votes.models import Vote
 
@@ -53,14 +54,17 @@ class Side:
 
 def ballots(synset: Synset, image: Image, run: Run | None) -> list[Ballot]:
     """All votes on an image: those that count by choice and falling weight, then the others."""
-    votes = list(ledger.visible(synset).filter(image=image).select_related("worker", "choice").order_by("pk"))
+    stored = (
+        ledger.visible(synset.owner).filter(image=image).select_related("worker", "choice").order_by("pk")
+    )
+    votes = history.as_votes_on(synset, stored) if synset.question else list(stored)
     names, index = synset.current.choice_names, synset.current.choice_index
     weighed = _weighed(run, image) if run else {}
     result = []
     for vote, uncounted in zip(votes, _reasons(synset, votes), strict=True):
         label = names[index[vote.choice_id]] if vote.choice_id in index else vote.choice.name
         time = None if vote.time is None else _EPOCH + timedelta(seconds=vote.time)
-        learned = {} if uncounted else weighed.get((vote.worker_id, index[vote.choice_id]), {})
+        learned = {} if uncounted else weighed.get((vote.worker_id, index.get(vote.choice_id, 0)), {})
         answer = vote.answer or vote.choice.name
         result.append(Ballot(vote.worker, label, answer, time, vote.seconds, uncounted, **learned))
     rank = {side.label: place for place, side in enumerate(sides(result))}
@@ -103,7 +107,7 @@ def run_labels(runs: Iterable[Run], image: Image) -> list[tuple[Run, dict[str, A
 
 def _reasons(synset: Synset, votes: Sequence[Vote]) -> list[Uncounted | None]:
     """Why each of one image's votes does not count, by the rules of `votes.counting`."""
-    excluded = set(synset.exclusions.values_list("worker", flat=True))
+    excluded = set(synset.owner.exclusions.values_list("worker", flat=True))
     codes = {"": 0}
     identity = versions.identify(
         np.zeros(len(votes), dtype=np.int64),
@@ -122,7 +126,7 @@ def _reasons(synset: Synset, votes: Sequence[Vote]) -> list[Uncounted | None]:
             reasons[vote] = Uncounted.REJECTED
         elif vote.worker_id in excluded:
             reasons[vote] = Uncounted.EXCLUDED
-        elif vote.choice_id not in offered:
+        elif vote.choice_id not in offered and not synset.has_tags:
             reasons[vote] = Uncounted.SPLIT if vote.choice.split else Uncounted.IGNORED
     eligible = [vote for vote in votes if reasons[vote] is None]
     eligible.sort(key=lambda vote: (-np.inf if vote.time is None else vote.time, vote.slot, vote.pk))

@@ -66,11 +66,11 @@ def annotated(synset: Synset, labels: QuerySet[ExpertLabel]) -> list[ExpertLabel
     sizes = dict(siblings.values_list("action").annotate(size=Count("pk")))
     for label in found:
         label.together = sizes.get(label.action, 0)
-        label.status = _status(label, now[label.image_id], offered)
+        label.status = _status(label, now[label.image_id], None if synset.has_tags else offered)
     return found
 
 
-def _status(label: ExpertLabel, standing: Standing, offered: Container[int]) -> Status:
+def _status(label: ExpertLabel, standing: Standing, offered: Container[int] | None) -> Status:
     if label.undone:
         return Status.UNDONE
     if label.mark == Mark.CLEARED:
@@ -78,7 +78,7 @@ def _status(label: ExpertLabel, standing: Standing, offered: Container[int]) -> 
     if label not in standing.words:
         return Status.REPLACED
     unseen = label.mark == Mark.UNSEEN != standing.mark
-    if unseen or (label.choice_id and label.choice_id not in offered):
+    if unseen or (label.choice_id and offered is not None and label.choice_id not in offered):
         return Status.SET_ASIDE
     return Status.DISPUTED if standing.disputed else Status.COUNTS
 

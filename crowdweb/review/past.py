@@ -54,7 +54,7 @@ def with_earlier(synset: Synset, labels: Sequence[Any]) -> Sequence[ExpertLabel]
         else:
             by_run[next((pk for pk, finished in ended if finished <= label.created), 0)].append(label)
     runs = Run.objects.whole().in_bulk(by_run)
-    for pk, group in by_run.items():
+    for pk, group in by_run.items() if not synset.has_tags else ():
         _set_unjudged(synset, runs.get(pk), group)
     return labels
 

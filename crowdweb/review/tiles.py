@@ -13,6 +13,7 @@ from crowdweb.review.crosstab import Cell
 from crowdweb.runs import outcomes
 from crowdweb.runs.labels import SOURCES, Labels
 from crowdweb.synsets.models import Image, Snapshot, Synset
+from crowdweb.synsets.tags.answers import NONE_OF_THESE
 
 #: With more choices than this, a type-ahead takes the place of a button for each.
 _BUTTONS = 4
@@ -85,6 +86,12 @@ def tiles(synset: Synset, snapshot: Snapshot, labels: Labels, cells: Sequence[Ce
                 cell=cells[i] if cells else None,
             )
         )
+    if labels.tags:
+        tags = dict(zip(ids, zip(labels.tags()[0], labels.votes.tolist(), strict=True), strict=True))
+        for tile in result:
+            names, answers = tags[tile.image.pk]
+            tile.label, tile.value = tile.label and (", ".join(names) or NONE_OF_THESE), tile.standing.value
+            tile.votes = f"{answers:,}" if answers else ""
     return result
 
 

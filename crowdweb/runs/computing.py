@@ -17,7 +17,7 @@ from crowdweb.synsets.models.arrays import Table
 
 def compute(run: Run, expert: Ints) -> dict[str, Table]:
     """The arrays for `storing.save`. It is slow, so call it outside any transaction."""
-    given, run.evidence = _gather(run.synset, run.seen, expert, methods.get(run.method).uses_features)
+    given, run.evidence = gather(run.synset, run.seen, expert, methods.get(run.method).uses_features)
     arrays: dict[str, Table] = {}
     if run.seen.solo and run.is_default:
         result, arrays = solo.compute(given, solo.marked_misfits(run.synset, run.seen))
@@ -30,12 +30,13 @@ def compute(run: Run, expert: Ints) -> dict[str, Table]:
 
 def inputs(synset: Synset, snapshot: Snapshot, expert: Ints) -> Inputs:
     """All that a run would see. It may load a model to read the choices' names, so only jobs call it."""
-    return _gather(synset, snapshot, expert, reads_names=True)[0]
+    return gather(synset, snapshot, expert, reads_names=True)[0]
 
 
-def _gather(
+def gather(
     synset: Synset, snapshot: Snapshot, expert: Ints, reads_names: bool
 ) -> tuple[Inputs, dict[str, Any]]:
+    """The inputs, and what a run records of them."""
     known = evidence.load(synset, snapshot)
     names, read = words.score_names(synset, snapshot, known) if reads_names and known.features else (None, {})
     given = Inputs(

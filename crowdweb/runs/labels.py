@@ -1,9 +1,9 @@
 """A synset's labels, read any rows at a time: one run's, the final ones, or a release's (`releases/frozen.py`)."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from django.db.models import OuterRef, QuerySet, Subquery
 from numpy.typing import ArrayLike
 
+from aggregation.tags import notation
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 from crowdweb.experts.models import Mark, Verdict
 from crowdweb.runs import outcomes
@@ -56,6 +57,8 @@ class Labels:
     #: An expert could not see the image.
     unseen: Bools
     stale: Bools
+    #: Of a question of tags, whose one choice says nothing: reads each image's tags, and the majority's.
+    tags: Callable[[], tuple[list[list[str]], list[list[str]]]] | None = None
 
     COLUMNS = (
         *("image", "label", "probability", "source", "majority", "votes"),
@@ -87,12 +90,18 @@ class Labels:
         exact = self.probability
         probability = exact.round(6).astype(object)
         probability[np.isnan(exact)] = None
+        label, majority = names[self.label].tolist(), names[self.majority].tolist()
+        if self.tags:
+            label, majority = (
+                [name and notation.spell(own) for name, own in zip(side, tags, strict=True)]
+                for side, tags in zip((label, majority), self.tags(), strict=True)
+            )
         return {
             "image": list(self.keys),
-            "label": names[self.label].tolist(),
+            "label": label,
             "probability": probability.tolist(),
             "source": np.array(SOURCES, dtype=object)[self.source].tolist(),
-            "majority": names[self.majority].tolist(),
+            "majority": majority,
             "votes": self.votes.tolist(),
             **{flag: getattr(self, flag).tolist() for flag in ("tie", "ambiguous", "disputed", "stale")},
         }
@@ -101,7 +110,7 @@ class Labels:
         """One dictionary per image, with every choice's probability."""
         columns = self.columns()
         columns["probabilities"] = [
-            None if probability is None else dict(zip(self.choices, row, strict=True))
+            None if probability is None or self.tags else dict(zip(self.choices, row, strict=True))
             for probability, row in zip(
                 columns["probability"], self.probabilities.round(6).tolist(), strict=True
             )
@@ -270,6 +279,8 @@ class FinalLabels(LiveLabels):
 
     def take(self, rows: ArrayLike) -> Labels:
         labels = super().take(rows)
+        if self.synset.has_tags:
+            labels.tags = partial(self._tags, np.asarray(rows, dtype=np.int64))
         if self.run:
             self._apply_run(labels, self.run, np.asarray(rows, dtype=np.int64))
         verdicts = self._all_verdicts
@@ -287,6 +298,15 @@ class FinalLabels(LiveLabels):
             labels.label[own], labels.probabilities[own] = nearest["choice"][own], np.nan
             labels.source[own], labels.tie[own], labels.stale[own] = SOURCES.index("expert"), False, False
         return labels
+
+    def _tags(self, rows: Ints) -> tuple[list[list[str]], list[list[str]]]:
+        found: tuple[list[list[str]], list[list[str]]] = [[] for _ in rows], [[] for _ in rows]
+        for tag in final_labels(self.synset.tags.visible()):
+            own = tag.take(rows)
+            for lists, side in zip(found, (own.label, own.majority), strict=True):
+                for row in np.flatnonzero(side == 1):
+                    lists[row].append(tag.name)
+        return found
 
     def _apply_run(self, labels: Labels, run: Run, rows: Ints) -> None:
         """A stale run may lack images, and its choices may since have been merged, moved or ignored."""
@@ -312,9 +332,12 @@ class FinalLabels(LiveLabels):
         labels.stale[:] = run.revision != self.synset.revision
 
     def _verdicts(self, rows: Iterable[tuple[Any, ...]]) -> Table:
-        index = self.snapshot.choice_index
+        index, any_tags = self.snapshot.choice_index, self.synset.has_tags
         return np.array(
-            [(i, index.get(c or 0, -1), *(mark == one for one in _MARKS)) for _, i, c, mark in rows],
+            [
+                (i, 0 if c and any_tags else index.get(c or 0, -1), *(mark == one for one in _MARKS))
+                for _, i, c, mark in rows
+            ],
             dtype=_VERDICT,
         )
 

@@ -39,6 +39,10 @@ def start(
     """
     synset.lock()
     values = methods.get(method).clean(parameters or {}, len(synset.current.choices))
+    if synset.has_tags and (method, values) != (methods.DEFAULT, methods.get(methods.DEFAULT).clean({}, 2)):
+        raise InputError(
+            f"Only {methods.DEFAULT} fits tags together. Try other methods and thresholds on one tag."
+        )
     # A run reads its input when it starts, so one that still waits will see every change so far.
     pending = synset.runs.pending().filter(method=method, job__cancelled=False)
     if not interim and changes.uncounted(synset):
@@ -60,6 +64,7 @@ def start(
 @transaction.atomic
 def start_many(synsets: Sequence[Synset], *, user: User | None) -> list[Run]:
     """`start` with the default method as bulk work, in which small synsets share jobs."""
+    synsets = list(dict.fromkeys(synset.owner for synset in synsets))
     changes.lock_synsets(synsets)
     pending = Run.objects.pending().filter(BY_DEFAULT, synset__in=synsets, job__cancelled=False)
     pending = pending.filter(Q(revision=None) | Q(revision=F("synset__revision")))

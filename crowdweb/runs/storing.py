@@ -126,7 +126,7 @@ def _thresholds(result: Result, fixed: Bools) -> dict[str, Table]:
 
 def save(run: Run, arrays: dict[str, Table]) -> None:
     """In a transaction. The synset is locked only once the arrays are written, or labelling would wait for them."""
-    run.arrays = Arrays.store(run.synset.project_id, arrays)
+    run.arrays = Arrays.store(run.synset.project_id, arrays, packed=bool(run.synset.question_id))
     run.synset.lock()
     # Meanwhile a user may have asked for it, and `revisions.advance` may have carried it along.
     run.refresh_from_db(fields=["interim", "revision", "expert_digest"])

@@ -2,13 +2,14 @@
 
 from django.db import InterfaceError, OperationalError
 
-from aggregation import InputError
+from aggregation import InputError, methods
 from crowdweb.core.jobs.runner import JobContext, explain, handler
 from crowdweb.experts import verdicts
 from crowdweb.experts.labelling import solo
 from crowdweb.runs import computing, starting, storing
 from crowdweb.runs.models import Run
 from crowdweb.runs.refreshing import plans, rests, revisions
+from crowdweb.synsets.tags import runs as tag_runs
 from crowdweb.votes import counting
 
 
@@ -35,8 +36,9 @@ def aggregate(context: JobContext) -> None:
 
 def carry_out(context: JobContext, run: Run, alone: bool) -> None:
     synset = run.synset
+    together = synset.has_tags or (synset.question_id and run.method == methods.DEFAULT)
     if not run.interim:  # Live votes have their own, spaced count.
-        counting.catch_up(context, synset)
+        counting.catch_up(context, synset.owner)
     with context.atomic():
         synset.lock()
         if synset.snapshot is None:
@@ -45,16 +47,20 @@ def carry_out(context: JobContext, run: Run, alone: bool) -> None:
         own = context.job.runs.filter(pk=run.pk)
         if not own.update(snapshot=run.snapshot, revision=synset.revision, expert_digest=digest):
             return  # Someone waits for it, so it has moved to a job of its own.
-        expert = verdicts.training_labels(synset)
+        seen = tag_runs.look(run) if together else verdicts.training_labels(synset)
 
     if alone:
         context.progress(0.1, f"Weighing {run.seen.vote_count:,} votes")
-    arrays = computing.compute(run, expert)
+    arrays = (
+        tag_runs.compute(context, run, seen)
+        if isinstance(seen, tag_runs.Seen)
+        else computing.compute(run, seen)
+    )
     with context.atomic():
         storing.save(run, arrays)
         if context.job.arguments.get("choose"):
             starting.choose(synset, run)
-        plans.after_run(synset)
+        plans.after_run(synset.owner)
         solo.after_run(run)
         if alone:
             context.finish(run=run.pk)

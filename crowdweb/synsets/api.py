@@ -13,6 +13,7 @@ from crowdweb.core.api import Id, PageQuery, page_of_rows, paged, valid
 from crowdweb.synsets import views
 from crowdweb.synsets.features import words
 from crowdweb.synsets.models import Image, Synset
+from crowdweb.synsets.tags.answers import Tags
 
 
 class PictureUrl(serializers.CharField):
@@ -30,8 +31,9 @@ class PictureUrl(serializers.CharField):
 
 
 class SynsetSerializer(serializers.ModelSerializer):
-    choices = serializers.ListField(
-        source="snapshot.choice_names", child=serializers.CharField(), read_only=True
+    choices = serializers.SerializerMethodField(help_text="Empty for a question of tags.")
+    tags = serializers.SerializerMethodField(
+        help_text="Each is a yes/no synset, whose `question` is this one."
     )
     images = serializers.IntegerField(source="snapshot.image_count", read_only=True)
     unvoted = serializers.IntegerField(
@@ -60,11 +62,17 @@ class SynsetSerializer(serializers.ModelSerializer):
     class Meta:
         model = Synset
         fields = [
-            *("id", "project", "name", "wnid", "definition", "choices", "ordered"),
+            *("id", "project", "name", "wnid", "definition", "choices", "ordered", "tags", "question"),
             *("images", "unvoted", "workers", "votes", "agreement", "alpha", "alpha_reason", "revision"),
         ]
-        read_only_fields = ["project", "revision"]
+        read_only_fields = ["project", "question", "revision"]
         extra_kwargs = {"name": {"max_length": 500}, "definition": {"max_length": 10_000}}
+
+    def get_choices(self, synset: Synset) -> list[str]:
+        return [] if synset.has_tags else synset.current.choice_names
+
+    def get_tags(self, synset: Synset) -> list[str]:
+        return Tags(synset).names if synset.has_tags else []
 
 
 class SynsetQuery(PageQuery):

@@ -29,8 +29,12 @@ def added_ids(synset_id: int) -> Ints:
 
 
 def by_synset(synsets: QuerySet[Synset]) -> dict[Synset, Ints]:
-    """The ids of the images of those that are visible, ascending."""
-    shown = synsets.filter(snapshot__isnull=False).select_related("snapshot__arrays").order_by("pk")
+    """The ids of the images of those that are visible, ascending. A question stands for its tags."""
+    shown = (
+        synsets.filter(snapshot__isnull=False, question=None)
+        .select_related("snapshot__arrays")
+        .order_by("pk")
+    )
     found = list(shown.only("project", "name", "image_set", "snapshot__arrays"))
     Arrays.prefetch([synset.current.arrays for synset in found], ["image_index"])
     return {synset: synset.current.arrays.read("image_index")["id"] for synset in found}
@@ -69,7 +73,8 @@ def ids_by_key(synset: Synset, keys: Iterable[str]) -> dict[str, int]:
     """The images that these keys name in the synset, as a vote's would. Some may be other synsets' alone."""
     keys = set(keys)
     ids = Image.ids_in(synset.image_set_id, keys)
-    return ids | join(synset.pk, keys, remember=False) if with_added([synset.pk]) else ids
+    owner = synset.question_id or synset.pk
+    return ids | join(owner, keys, remember=False) if with_added([owner]) else ids
 
 
 def join(

@@ -22,11 +22,13 @@ def store(
     worker_ids: Ints,
     choices: Sequence[dict[str, Any]],
     on_store: Callable[[Snapshot], None] | None = None,
+    more: dict[str, Any] | None = None,
 ) -> Snapshot:
     """A snapshot of these votes, not yet visible; or the current one, if it holds the same.
 
     `votes.images` are all of the synset's images, with or without a vote. `choices` give the "id", "name" and "merged"
     ids of `votes.choices`. `on_store` is called in the transaction that stores a new one.
+    `more` are further arrays, which `choices` must tell apart.
     """
     counts = votes.counts
     totals, best = counts.sum(axis=1), counts.max(axis=1, initial=0)
@@ -65,6 +67,7 @@ def store(
         "workers": table(id=worker_ids.astype(np.int64), votes=np.bincount(votes.worker).astype(np.int32)),
         "worker_keys": votes.workers,
         "worker_index": index_of(worker_ids),
+        **(more or {}),
     }
     if not voted.all():
         arrays["unvoted"] = np.flatnonzero(~voted).astype(np.int32)
@@ -76,7 +79,7 @@ def store(
     with transaction.atomic(savepoint=False):
         snapshot = Snapshot.objects.create(
             synset=synset,
-            arrays=Arrays.store(synset.project_id, arrays),
+            arrays=Arrays.store(synset.project_id, arrays, packed=bool(synset.question_id)),
             digest=content.hexdigest(),
             choices=[
                 choice | {"votes": int(cast[i]), "images": int(won[i])} for i, choice in enumerate(choices)

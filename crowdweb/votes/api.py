@@ -44,6 +44,7 @@ class StoredVoteSerializer(serializers.Serializer):
     seconds = serializers.FloatField(allow_null=True)
     assignment = serializers.CharField(allow_blank=True)
     picture = serializers.CharField(allow_blank=True, help_text="The address that came with the votes.")
+    shown = serializers.CharField(allow_blank=True, help_text="For tags: those on offer, if that is known.")
     left_out = serializers.CharField(
         allow_blank=True, help_text=f"Why it does not count, if so: {', '.join(exporting.REASONS)}."
     )
@@ -55,9 +56,9 @@ _ANSWERS: Any = {(200, "application/json"): paged(StoredVoteSerializer), (200, "
 class SynsetVotes(APIView):
     @extend_schema(operation_id="synsets_votes_list", parameters=[StoredVotesQuery], responses=_ANSWERS)
     def get(self, request: Request, pk: int) -> HttpResponseBase:
-        """The votes that count, oldest first. The CSV imports again to the same labels."""
+        """The votes that count, oldest first. The CSV imports again to the same labels, with `tags` if it has any."""
         synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-        return _answer(request, [synset], synset.name)
+        return _answer(request, [synset.owner], synset.owner.name)
 
 
 class ProjectVotes(APIView):
@@ -65,7 +66,9 @@ class ProjectVotes(APIView):
     def get(self, request: Request, pk: int) -> HttpResponseBase:
         """The votes that count, synset by synset. The CSV imports again to the same labels."""
         project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
-        return _answer(request, project.synsets.only("project", "key", "name"), project.name)
+        return _answer(
+            request, project.synsets.only("project", "key", "name", "has_tags", "question"), project.name
+        )
 
 
 def _answer(request: Request, synsets: Iterable[Synset], name: str) -> HttpResponseBase:

@@ -97,6 +97,8 @@ def run_queued(context: JobContext) -> None:
 
 def save(synset: Synset, edits: Sequence[Edit]) -> None:
     """Inside a transaction. `edits` give the new order. Choices that they leave out follow, unchanged."""
+    if synset.has_tags or synset.question_id:
+        raise InputError(f"The choices of {synset.owner} are its tags. Rename one in its own settings.")
     synset.lock()
     shown = {choice.pk: choice for choice in listed(synset)}
     added = _add(synset, [edit["name"] for edit in edits if edit["id"] is None], shown)

@@ -42,6 +42,8 @@ class Split(NamedTuple):
 @transaction.atomic
 def split(synset: Synset, choice_id: int, parts: Sequence[Edit], *, user: User | None) -> Split:
     """The parts take its place in the order. One may be a choice that exists, and one may take over its name."""
+    if synset.owner.has_tags:
+        raise InputError("A tag can't be split. Add the new tags to its question.")
     synset.lock()
     listed = choices.listed(synset)
     counting = {fold(one.name): one for one in listed if not (one.ignored or one.merged_into_id)}

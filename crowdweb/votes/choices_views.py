@@ -19,6 +19,8 @@ from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import Accepted, Id, page, paged, valid
 from crowdweb.core.paging import Pager
+from crowdweb.review.tags import views as tag_views
+from crowdweb.synsets.editing import creating
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import choices
 from crowdweb.votes.choices_form import LISTED_MERGES, ChoicesForm
@@ -30,6 +32,8 @@ _PAGE = 50
 @require_http_methods(["GET", "HEAD", "POST"])
 def edit_choices(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
+    if synset.owner.has_tags:
+        return tag_views.add_tags(request, synset.owner)
     if request.method != "POST":
         return render(request, "synsets/choices.html", _context(request, synset, None))
     with transaction.atomic():
@@ -88,8 +92,11 @@ class ChoiceSerializer(serializers.Serializer):
 class Choices(APIView):
     @extend_schema(responses=paged(ChoiceSerializer))
     def get(self, request: Request, pk: int) -> Response:
-        """The choices in order, then those that are merged or ignored."""
+        """The choices in order, then those that are merged or ignored. For tags, their synsets."""
         synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+        if synset.has_tags:
+            tags = synset.tags.visible().order_by("pk").values("id", "name", "definition")
+            return page(request, [{**tag, "merged_into": None, "ignored": False} for tag in tags], None)
         rows = [
             {
                 "id": choice.pk,
@@ -110,5 +117,6 @@ class Choices(APIView):
         edits = valid(
             ChoiceSerializer, request.data, many=True, allow_empty=False, max_length=choices.EDITS_AT_ONCE
         )
-        job = choices.edit(synset, edits, user=user_of(request))
+        adds_tags = synset.has_tags and not any(edit["id"] for edit in edits)
+        job = (creating.extend if adds_tags else choices.edit)(synset, edits, user=user_of(request))
         return Response({"job": job.pk}, status=202)

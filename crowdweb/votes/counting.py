@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from django.db.models import F
 from aggregation import InputError, versions, votes
 from aggregation.choices import ordered
 from aggregation.readers.contract import Limits
+from aggregation.tags.answers import ANSWERED
 from aggregation.votes import Ints
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.experts import verdicts
@@ -26,6 +28,7 @@ from crowdweb.runs.refreshing.models import Backlog
 from crowdweb.synsets import bulk, images, snapshots
 from crowdweb.synsets.models import Choice, Image, Snapshot, Synset, Worker
 from crowdweb.synsets.models.arrays import Table
+from crowdweb.synsets.tags import counts as tag_counts
 from crowdweb.votes import ledger, leftovers
 from crowdweb.votes.models import Vote, VoteSource
 
@@ -68,7 +71,7 @@ class Rules:
         backlog = (f"backlog__{name}" for name in ("changes", "counted", "generation", "left_out"))
         row = Synset.objects.values_list("snapshot", "declared", *backlog).get(pk=synset.pk)
         synset.snapshot_id, synset.declared, seen, counted, generation, left_out = row
-        choices = list(synset.choices.order_by("pk"))
+        choices = [] if synset.has_tags else list(synset.choices.order_by("pk"))
         for choice in choices:
             choice.declared = assumed.declared.get(choice.pk, choice.declared)
         excluded = set(synset.exclusions.values_list("worker", flat=True))
@@ -89,6 +92,8 @@ class Count:
     snapshot: Snapshot | None
     #: Reason → how many of the synset's votes are kept but don't count.
     left_out: dict[str, int]
+    #: Of a question of tags: the new snapshot of each tag that has changed.
+    tags: dict[Synset, Snapshot | None] = field(default_factory=dict)
     ended: float = field(default_factory=time.monotonic)
 
     @property
@@ -103,6 +108,8 @@ class Count:
         """Delete what a count that will never be published has stored."""
         if self.snapshot and self.is_news:
             self.snapshot.arrays.delete()
+        for snapshot in filter(None, self.tags.values()):
+            snapshot.arrays.delete()
 
     def redo(self) -> None:
         self.discard()
@@ -174,15 +181,22 @@ def _publish(counts: Sequence[Count]) -> list[Synset]:
         return []
 
     Backlog.objects.filter(pk__in=bulk.among(news)).update(redraw=True)
-    bulk.update(Synset, "snapshot_id", {pk: made.snapshot and made.snapshot.pk for pk, made in news.items()})
-    revisions.advance([made.synset for made in news.values()])
+    moved = {
+        one: new for made in news.values() for one, new in ({made.synset: made.snapshot} | made.tags).items()
+    }
+    bulk.update(Synset, "snapshot_id", {synset.pk: new and new.pk for synset, new in moved.items()})
+    revisions.advance(moved)
     labels = ExpertLabel.objects.filter(synset__in=bulk.among(news))
     labelled = set(labels.values_list("synset", flat=True).distinct())
     for pk, made in news.items():
         synset, new = made.synset, made.snapshot
         old = synset.snapshot if pk in labelled else None
         synset.snapshot = new
-        if pk in labelled and new and (old is None or old.choice_index != new.choice_index):
+        if (
+            pk in labelled
+            and new
+            and (old is None or (old.choice_index, old.tag_ids) != (new.choice_index, new.tag_ids))
+        ):
             verdicts.refresh(synset, synset.expert_labels.values_list("image", flat=True))
     return [made.synset for made in news.values()]
 
@@ -193,7 +207,7 @@ def recount(synset: Synset, rules: Rules) -> Count:
 
 def extended(synset: Synset, rules: Rules) -> Count | None:
     """The snapshot with the new votes, reading no others. None unless that gives just what `recount` would."""
-    if rules.left_out is None or synset.snapshot is None:
+    if rules.left_out is None or synset.snapshot is None or synset.has_tags or synset.question_id:
         return None
     snapshot = synset.snapshot
     new, _ = ledger.load(Vote.objects.filter(pk__in=bulk.among(rules.new_votes.tolist())))
@@ -226,8 +240,13 @@ def load(synset: Synset, rules: Rules) -> tuple[Table, Ints]:
 
 
 def count(synset: Synset, rules: Rules, rows: Table, identity: Ints) -> Count:
-    choices = offered(synset, rules, set(np.unique(rows["choice"]).tolist()))
-    choice = places(choices, rows["choice"])
+    if synset.question_id:  # It is counted with its question.
+        return Count(synset, rules, synset.snapshot, {})
+    if synset.has_tags:
+        choices, choice = [{"name": ANSWERED}], np.zeros(len(rows), np.int16)
+    else:
+        choices = offered(synset, rules, set(np.unique(rows["choice"]).tolist()))
+        choice = places(choices, rows["choice"])
     counts = versions.current(identity, rows["status"])
     rejected = rows["status"] == versions.Status.REJECTED
     # An image stays when a rule leaves out its votes, since the rule can be taken back.
@@ -242,7 +261,9 @@ def count(synset: Synset, rules: Rules, rows: Table, identity: Ints) -> Count:
             left_out[reason] = number
             counts &= ~these
     if not (len(members) or synset.declared):
-        return Count(synset, rules, None, left_out)
+        return Count(
+            synset, rules, None, left_out, dict.fromkeys(synset.tags.all() if synset.has_tags else ())
+        )
 
     if not choices and synset.snapshot:  # Images that outlive all votes can still be labelled as before.
         choices = offered(synset, rules, set(synset.snapshot.choice_index))
@@ -265,6 +286,10 @@ def count(synset: Synset, rules: Rules, rows: Table, identity: Ints) -> Count:
     )
     if repeats := len(image) - len(counted):
         left_out["repeat"] = repeats
+    if synset.has_tags:
+        said = rows["choice"][counts][counted.position]
+        snapshot, tags = tag_counts.store(synset, counted, said, image_ids, worker_ids, partial(_note, rules))
+        return Count(synset, rules, snapshot, left_out, tags)
     return Count(synset, rules, store(synset, rules, counted, image_ids, worker_ids, choices), left_out)
 
 
@@ -276,14 +301,15 @@ def store(
     worker_ids: Ints,
     choices: list[dict[str, Any]],
 ) -> Snapshot:
-    """A source that is about to go live owns the snapshot, so that it goes too should the source fail."""
-    joining = rules.assumed.joining
+    return snapshots.store(
+        synset, counted, image_ids, worker_ids, choices, lambda new: _note(rules, Snapshot, [new.pk])
+    )
 
-    def note(snapshot: Snapshot) -> None:
-        if joining:
-            leftovers.note(VoteSource(pk=joining), Snapshot, [snapshot.pk])
 
-    return snapshots.store(synset, counted, image_ids, worker_ids, choices, note)
+def _note(rules: Rules, model: type[models.Model], ids: list[int]) -> None:
+    """A source that is about to go live owns what its count makes, so that it goes too should the source fail."""
+    if rules.assumed.joining:
+        leftovers.note(VoteSource(pk=rules.assumed.joining), model, ids)
 
 
 def offered(synset: Synset, rules: Rules, voted: set[int]) -> list[dict[str, Any]]:
@@ -313,7 +339,7 @@ def check_choices(synsets: Sequence[Synset], joining: VoteSource) -> None:
     """Refuse a source that would give a synset too many choices, without counting it."""
     sizes = Choice.objects.filter(synset__in=bulk.among(synset.pk for synset in synsets)).values("synset")
     large = sizes.annotate(size=models.Count("pk")).filter(size__gt=Limits.from_environment().choices)
-    for synset in Synset.objects.filter(pk__in=large.values("synset")):
+    for synset in Synset.objects.filter(pk__in=large.values("synset"), has_tags=False):
         votes_so_far = ledger.visible(synset) | Vote.objects.filter(synset=synset, source=joining)
         offered(synset, Rules.of(synset), set(votes_so_far.values_list("choice", flat=True).distinct()))
 

@@ -17,6 +17,7 @@ MAX_REASON = 1000
 
 def start(synset: Synset, worker: Worker, exclude: bool, reason: str = "", *, user: User | None) -> Job:
     """The job is done once the votes are counted anew. Its result names the run that follows, if one does."""
+    synset = synset.owner
     return queueing.enqueue(
         KIND,
         synset.project,

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from aggregation import versions
+from aggregation.tags.notation import SHOWN
 from aggregation.votes import Ints
 from crowdweb.core.downloads import csv_chunks, escape_row
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
 from crowdweb.synsets.models.arrays import Table
+from crowdweb.synsets.tags import answers as tag_answers
 from crowdweb.votes import ledger
 from crowdweb.votes.models import Vote
 
@@ -44,7 +46,8 @@ def page(
 
 
 def csv_file(synsets: Iterable[Synset], everything: bool) -> Iterator[bytes]:
-    columns = (*COLUMNS, "left_out") if everything else COLUMNS
+    synsets = list(synsets)
+    columns = COLUMNS + ("left_out",) * everything + ("shown",) * any(synset.has_tags for synset in synsets)
 
     def chunks() -> Iterator[list[list[Any]]]:
         for synset, name in _named(synsets, 0):
@@ -57,7 +60,7 @@ def csv_file(synsets: Iterable[Synset], everything: bool) -> Iterator[bytes]:
 
 def _named(synsets: Iterable[Synset], first: int) -> list[tuple[Synset, str]]:
     """By id, each with its name; or with its key, where an import could not tell it from another by that."""
-    synsets = sorted(synsets, key=lambda synset: synset.pk)
+    synsets = sorted((one for one in synsets if not one.question_id), key=lambda synset: synset.pk)
     owners: dict[str, set[int]] = {}
     for synset in synsets:
         for text in (synset.name, synset.key):
@@ -72,6 +75,7 @@ def _chunks(
     counts_as = {pk: choices[choice.merged_into_id or pk] for pk, choice in choices.items()}
     ignored = [pk for pk, choice in choices.items() if choice.ignored or counts_as[pk].ignored]
     reason = _reasons(rows, identity, ignored, list(synset.exclusions.values_list("worker", flat=True)))
+    texts = tag_answers.texts_of(synset.pk, choices) if synset.has_tags else {}
     shown = np.flatnonzero(wanted & (everything | (reason < 0)))
     for start in range(0, len(shown), _CHUNK):
         these = shown[start : start + _CHUNK]
@@ -90,6 +94,7 @@ def _chunks(
                 "assignment": assignment,
                 "picture": location,
                 "left_out": "" if reasons[pk] < 0 else REASONS[reasons[pk]],
+                "shown": texts.get(choice, "").partition(SHOWN)[2],
             }
             for pk, image, worker, choice, status, time, seconds, assignment, location in found.values_list(
                 "pk",

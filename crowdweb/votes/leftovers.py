@@ -60,6 +60,10 @@ def _remove_keys(context: JobContext, source: VoteSource) -> None:
     used = ledger.columns(Vote.objects.filter(synset__in=source.project.synsets.values("pk")), _USES)
     candidates: list[tuple[QuerySet, tuple[type[Model], ...]]] = [
         (Choice.objects.filter(declared=False), ()),
+        (
+            Synset.objects.filter(snapshot=None, declared=False).exclude(question=None),
+            (Choice, Snapshot, Backlog),
+        ),
         (Synset.objects.filter(snapshot=None, declared=False), (Choice, Snapshot, Backlog)),
         (Image.objects.all(), ()),
         (Worker.objects.all(), ()),

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from aggregation import InputError
 from aggregation.choices import fold
 from aggregation.matching import Name
 from aggregation.readers.contract import Batch
@@ -17,6 +18,7 @@ from aggregation.votes import Floats
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Choice, Image, ImageSet, Synset, Worker, key_digest
 from crowdweb.synsets.models.keyed import Ensured
+from crowdweb.synsets.tags import answers as tag_answers
 from crowdweb.votes import leftovers
 from crowdweb.votes.models import Vote, VoteSource
 
@@ -90,6 +92,8 @@ class Staging:
         with self.atomic():
             names = {name: name or default_synset for name in dict.fromkeys(batch.synset)}
             self._find_synsets(names.values())
+            for full in names.values():
+                _agree_on_tags(self.synsets[full], batch.has_tags)
             synset_ids = {name: self.synsets[full].pk for name, full in names.items()}
             synsets = list(map(synset_ids.__getitem__, batch.synset))
         pairs = list(zip(synsets, batch.label, strict=True))
@@ -98,7 +102,7 @@ class Staging:
         said = (
             choices,
             [
-                "" if answer == self._answers[choice] else answer
+                "" if batch.has_tags or answer == self._answers[choice] else answer
                 for answer, choice in zip(batch.answer, choices, strict=True)
             ],
             batch.assignment,
@@ -135,7 +139,7 @@ class Staging:
         project = self.source.project
         ids = Synset.ids_by_key(project.pk, keys)
         if unknown := set(keys) - ids.keys():
-            named = project.synsets.order_by("-pk").values_list("name", "pk")
+            named = project.synsets.asked().order_by("-pk").values_list("name", "pk")
             ids |= {name: pk for name, pk in named if name in unknown}
         if absent := [key for key in keys if key not in ids]:
             new, created = Synset.ensure(project.pk, absent, image_set_id=lambda _: self.image_set())
@@ -158,6 +162,10 @@ class Staging:
 
     def _find_choices(self, labels: dict[int, list[str]]) -> None:
         """`Choice.ensure` for many synsets, with no query for each."""
+        for pk in [one.pk for one in self.synsets.values() if one.has_tags and one.pk in labels]:
+            ids, created = tag_answers.choice_ids(pk, labels.pop(pk))
+            leftovers.note(self.source, Choice, created)
+            self._choices |= {(pk, label): choice for label, choice in ids.items()}
         known = self._known_choices(labels)
         new = {
             (synset, fold(label)): label.strip()
@@ -222,6 +230,21 @@ class Staging:
     def next_file(self, image_set_id: int | None) -> None:
         """Another file may give a key another address, so the images are looked up anew."""
         self.image_set_id, self._images = image_set_id, {}
+
+
+def _agree_on_tags(synset: Synset, has_tags: bool) -> None:
+    """A synset that does not show yet becomes what its votes are."""
+    synset.check_no_tag()
+    if synset.has_tags == has_tags:
+        return
+    if synset.snapshot_id or Vote.objects.filter(synset=synset).exists():
+        raise InputError(
+            f"{synset} asks for one label an image, so tags need another synset."
+            if has_tags
+            else f'{synset} asks for tags. Read its answers as tags (--tags, or "tags" in a mapping).'
+        )
+    synset.has_tags = has_tags
+    synset.save(update_fields=["has_tags"])
 
 
 def same_file(one: str, other: str) -> bool:

@@ -137,7 +137,7 @@ def test_a_bad_answer_is_refused_with_its_place_and_takes_the_request_with_it(co
         ({"task": 10**12, "label": "no"}, "unknown, or is not yours"),
         ({"task": min(other.tasks()), "label": "no"}, "unknown, or is not yours"),
         ({"task": task, "label": "maybe"}, "not one of the choices"),
-        ({"task": task}, "one of label, skip and undo"),
+        ({"task": task}, "one of label, labels, skip and undo"),
         ({"task": task, "label": "no", "seconds": "nan"}, "seconds"),
         ({"task": task, "label": "no", "worker": "x"}, "no field"),
     ):

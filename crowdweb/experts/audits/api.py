@@ -158,7 +158,7 @@ class SampleSerializer(serializers.Serializer):
     def get_finding(self, drawn: Drawn) -> str | None:
         assert drawn.audit
         if not drawn.positive:
-            return questions.Question(drawn.audit).name_of(drawn.finding) or None
+            return questions.about(drawn.audit).name_of(drawn.finding) or None
         marks = [mark.answer for mark in drawn.marks.all()]
         return judges.agreed(judges.on_choice(marks, drawn.positive)) or None
 
@@ -177,7 +177,9 @@ class DrawnSerializer(SampleSerializer):
 
 class AuditMark(serializers.Serializer):
     image = ImageKey()
-    label = serializers.CharField(help_text="A choice, `ambiguous`, `unseen` or `cleared`.")  # type: ignore[assignment]
+    label = serializers.CharField(
+        help_text="A choice, or tags as `cat|dog` or `none`; `ambiguous`, `unseen` or `cleared`."
+    )  # type: ignore[assignment]
 
 
 class ReleaseAuditMark(AuditMark):

@@ -10,7 +10,6 @@ from django.db import transaction
 from django.utils import timezone
 
 from aggregation import InputError
-from aggregation.choices import fold
 from crowdweb.accounts.models import User
 from crowdweb.experts import verdicts
 from crowdweb.experts.audits import judges, questions, sampling
@@ -52,7 +51,7 @@ def resolve(audit: Audit, marks: Sequence[Mapping[str, Any]]) -> dict[int, str]:
         if len(found) > 1:
             raise InputError(f"Item {number}: several synsets are named {synset!r}. Send `synset_key` too.")
         question = asked[found[0]]
-        if (value := question.values.get(fold(label))) is None:
+        if (value := question.value_of(label)) is None:
             offered = [offer.name for offer in question.offers.values()]
             listed = ", ".join([*offered[:20], *["…"] * (len(offered) > 20), *MARKS])
             raise InputError(f"Item {number}: {label!r} is not a label{of or ' here'}. Use one of: {listed}.")
@@ -92,7 +91,7 @@ def judge(audit: Audit, user: User, values: Mapping[int, str], given: datetime |
     # A stand-in may have been taken back before its own undo arrived.
     if any(values[pk] != Mark.CLEARED for pk in values.keys() - {one.pk for one in drawn}):
         raise InputError("That image is not in this audit's sample. Load the page again.")
-    if any(values[one.pk] not in (*MARKS, *asked[one.part_id].offers) for one in drawn):
+    if not all(values[one.pk] in MARKS or asked[one.part_id].offer(values[one.pk]) for one in drawn):
         raise InputError("That is not one of the synset's choices. Load the page again.")
 
     marks = ExpertLabel.objects.filter(drawn__in=bulk.among(one.pk for one in drawn))
@@ -113,14 +112,15 @@ def judge(audit: Audit, user: User, values: Mapping[int, str], given: datetime |
     for stratum in {o.stratum for o in drawn if o.spare or Mark.UNSEEN in (o.finding, findings[o.pk])}:
         sampling.keep_whole(audit, stratum)
     chosen = [(asked[one.part_id], values[one.pk]) for one in drawn if values[one.pk] not in MARKS]
-    return sum(bool(question.synset) and not question.offers[value].today for question, value in chosen)
+    return sum(bool(of.synset and (offer := of.offer(value)) and not offer.today) for of, value in chosen)
 
 
 def _record(
     question: Question, user: User, marks: Sequence[tuple[Drawn, str]], given: datetime | None
 ) -> None:
     """One row for each mark. It is the synset's too where it corrects a label there."""
-    synset, offers, corrections = question.synset, question.offers, {}
+    synset, corrections = question.synset, {}
+    offers = {value: offer for _, value in marks if (offer := question.offer(value))}
     if synset:
         ids = Image.ids_in(synset.image_set_id, (one.key for one, _ in marks if not one.image_id))
         image_of = {one.pk: one.image_id or ids.get(one.key, 0) for one, _ in marks}

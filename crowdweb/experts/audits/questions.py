@@ -82,6 +82,18 @@ class Question:
         renamed = {fold(choice["name"]): ids[choice["id"]] for choice in self._today if choice["id"] in ids}
         return {mark: mark for mark in MARKS} | renamed | offered
 
+    def offer(self, value: str) -> Offer | None:
+        return self.offers.get(value)
+
+    def value_of(self, label: str) -> str | None:
+        return self.values.get(fold(label))
+
+    def from_screen(self, value: str) -> str:
+        return value
+
+    def to_screen(self, value: str) -> str:
+        return value
+
     def name_of(self, value: str) -> str:
         if value in self.names or not value.isdigit():
             return self.names.get(value, value)
@@ -108,9 +120,15 @@ class Question:
         return [known.get(fold(name), 0) for name in self.part.choices]
 
 
+def about(audit: Audit, part: Part | None = None) -> Question:
+    from crowdweb.experts.audits.tags import TagQuestion  # It builds on this module.
+
+    return (TagQuestion if audit.synset and audit.synset.has_tags else Question)(audit, part)
+
+
 def of(audit: Audit) -> dict[int | None, Question]:
     """By `Drawn.part`, for all the synsets that the sample touches."""
     if not audit.release_id:
-        return {None: Question(audit)}
+        return {None: about(audit)}
     parts = Part.objects.filter(pk__in=audit.sample.values("part")).select_related("synset__snapshot")
     return {part.pk: Question(audit, part) for part in parts.order_by("pk")}

@@ -16,6 +16,7 @@ from crowdweb.core.templatetags.pages import counted, percent
 from crowdweb.experts.audits import comparing, corrections, judges, questions
 from crowdweb.experts.audits.comparing import Row
 from crowdweb.experts.audits.models import Audit
+from crowdweb.experts.audits.tags import TagQuestion
 from crowdweb.experts.models import Drawn, ExpertLabel, Mark
 from crowdweb.releases.models import Release
 
@@ -72,6 +73,8 @@ class Report:
             return "The error rate is not known: none of the sampled images could be seen."
         labels = "labels" if self.audit.release else "the run's labels"
         wrong = f"{percent(rate.value, 1)} of {labels} are wrong"
+        if self.audit.synset and self.audit.synset.has_tags:
+            wrong = f"{percent(rate.value, 1)} of the images have a wrong or a missing tag"
         if len(self.judged) == self.labels:
             return f"{wrong}, from {judgements}: every label was judged."
         return f"{wrong} ({interval(rate)}), from {judgements}."
@@ -105,6 +108,11 @@ class Report:
         if not self.complete:
             return []
         asked = self.asked
+        if isinstance(question := asked.get(None), TagQuestion):
+            return [
+                {"synset": tag.name, "synset_key": tag.key, "label": tag.name} | self._figures(*rows)
+                for tag, *rows in question.by_tag(self.judged)
+            ]
         own = [(pk, name) for pk, question in asked.items() for name in question.names.values()]
         shared = [(0, name) for name, synsets in Counter(name for _, name in own).items() if synsets > 1]
         given, true = defaultdict(list), defaultdict(list)
@@ -119,10 +127,7 @@ class Report:
                 if pk in asked
                 else None,
                 "label": name,
-                "labelled": len(given[pk, name]),
-                "judged": len(true[pk, name]),
-                "precision": self._right_among(given[pk, name]),
-                "recall": self._right_among(true[pk, name]),
+                **self._figures(given[pk, name], true[pk, name]),
             }
             for pk, name in [*shared, *own]
         ]
@@ -167,6 +172,10 @@ class Report:
                 for n in sorted(present)
             ]
         )
+
+    def _figures(self, given: Sequence[Row], true: Sequence[Row]) -> dict[str, Any]:
+        shares = {"precision": self._right_among(given), "recall": self._right_among(true)}
+        return {"labelled": len(given), "judged": len(true), **shares}
 
     def _right_among(self, rows: Sequence[Row]) -> dict[str, Any] | None:
         found = error_rate.class_share(self.weights(rows), np.array([not row.wrong for row in rows]))

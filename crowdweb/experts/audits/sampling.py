@@ -11,6 +11,7 @@ from aggregation.audit import APART, CELLS, cells_of
 from aggregation.choices import fold, is_pair
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 from crowdweb.accounts.models import User
+from crowdweb.experts.audits import tags
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.audits.questions import Question
 from crowdweb.experts.models import Drawn, Mark
@@ -99,6 +100,12 @@ def keep_whole(audit: Audit, stratum: int) -> None:
 def _of_run(audit: Audit, run: Run, choice: str) -> Table:
     if run.arrays_id is None:
         raise InputError("Only a finished run can be audited.")
+    if run.synset.has_tags:
+        found, (majority, label) = run.results.read("images"), tags.numbered_sets(run)
+        labels = _labels(
+            0, majority, label, found["probabilities"][:, 0], found["expert"] != UNLABELLED, None
+        )
+        return labels[label != UNLABELLED]
     names = list(Question(audit).names.values())
     if len(names) < 2:
         raise InputError("Every vote is the same, so no method can differ from majority vote.")
@@ -163,6 +170,11 @@ def _describe(audit: Audit, places: Mapping[int, Table]) -> list[Drawn]:
         for one, image, label in zip(by_part[0], images, labels, strict=True):
             one.image_id, one.label, one.majority = int(image["id"]), values[label], values[image["majority"]]
             one.positive = "" if audit.choice is None else values[audit.choice]
+        if audit.run.synset.has_tags:
+            for one, label, majority in zip(
+                by_part[0], *tags.TagQuestion(audit).values_at(rows), strict=True
+            ):
+                one.label, one.majority = label, one.majority and majority
         return by_part[0]
     assert audit.release
     parts = audit.release.parts.filter(pk__in=bulk.among(by_part)).defer("card")

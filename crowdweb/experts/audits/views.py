@@ -81,6 +81,7 @@ def judge(request: HttpRequest, pk: int) -> HttpResponse:
     audit, user = fetch(request, Audit.objects.whole(), pk, Role.EXPERT), user_of(request)
     if request.method == "POST":
         drawn, value = screen.item_from(request), request.POST.get("answer", "")
+        value = questions.about(audit).from_screen(value)
         uncorrected = judging.judge(audit, user, {drawn: value}, screen.given_at(request))
         asked, items = _screen(audit, user)
         differs = any(item.id == drawn and item.others == judges.DIFFERS for item in items)
@@ -146,7 +147,7 @@ def _screen(audit: Audit, user: User) -> tuple[list[screen.Question], list[scree
     items = [
         screen.Item(
             one.shown,
-            said[one.pk].get(user.pk, ""),
+            asked[one.part_id].to_screen(said[one.pk].get(user.pk, "")),
             judges.remark(said[one.pk].values(), own=user.pk in said[one.pk]),
             id=one.pk,
             question=places[one.part_id],
@@ -161,4 +162,5 @@ def _on_screen(question: questions.Question) -> screen.Question:
     definition = (
         question.part.card["definition"] if question.part else getattr(question.synset, "definition", "")
     )
-    return screen.Question(question.title, definition, experts.options_of(choices))
+    has_tags = bool(question.synset and question.synset.has_tags)
+    return screen.Question(question.title, definition, experts.options_of(choices, has_tags), has_tags)

@@ -38,7 +38,7 @@ class NewLabel(serializers.Serializer):
     image = ImageKey(help_text="The image's key.")
     label = serializers.CharField(  # type: ignore[assignment]
         help_text="A choice; or `ambiguous`, `unseen` (can't be seen), `no-choice` (fits none), "
-        "or `cleared` to take yours back."
+        "or `cleared` to take yours back. Tags stand between bars, as in `cat|dog`, or are `none`."
     )
     note = serializers.CharField(default="", allow_blank=True, max_length=2000)
     settles = serializers.BooleanField(

@@ -53,6 +53,9 @@ def propose(synset: Synset, snapshot: Snapshot) -> list[int]:
         return []  # A data set's own labels have no workers to tell apart.
     images = snapshot.arrays.read("images")
     judged = np.isin(images["id"], list(synset.verdicts.values_list("image", flat=True)))
+    if synset.has_tags:
+        split = snapshot.arrays.read("most_split")
+        return shuffled(images["id"][split[~judged[split]][: contentious.COUNT]])
     return shuffled(images["id"][contentious.choose(images["counts"], exclude=judged)])
 
 
@@ -129,7 +132,8 @@ def label_batches(
     finished = was_open > 0 and not open_count(synset)
     if not synset.current.vote_count:
         return action, run_soon(synset, hurry=finished or sum(map(len, batches.values())) > 1)
-    return action, [starting.start(synset, name, user=user) for name in METHODS_AFTER_ROUND if finished]
+    names = METHODS_AFTER_ROUND[: 1 if synset.has_tags else None]
+    return action, [starting.start(synset, name, user=user) for name in names if finished]
 
 
 def run_soon(synset: Synset, hurry: bool = False) -> list[Run]:
@@ -158,7 +162,11 @@ def keep_whole(synset: Synset) -> None:
         if key.mark in UNDECIDED and stand_in is None:
             images = synset.current.arrays.read("images")
             (row,) = synset.current.image_rows([key.image_id])
-            found = contentious.replacement(images["counts"], row, taken(synset, images["id"]))
+            used = taken(synset, images["id"])
+            if synset.has_tags:
+                found = next((one for one in synset.current.arrays.read("most_split") if not used[one]), None)
+            else:
+                found = contentious.replacement(images["counts"], row, used)
             for image in filled(synset, [] if found is None else [int(images["id"][found])], 1):
                 synset.key_images.create(image_id=image, round=key.round, replaces=key)
         elif key.mark not in UNDECIDED and stand_in and stand_in.mark is None:

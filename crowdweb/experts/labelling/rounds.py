@@ -58,6 +58,8 @@ def standing(synset: Synset) -> Standing:
         return Standing(number, waiting, more, pending=outlook.pending, outlook=outlook)
     if waiting:
         return Standing(number, waiting)
+    if synset.has_tags:
+        return _of_tags(synset, number)
     labels = keys.listed(synset).filter(round=number).exclude(choice_id=None)
     given = dict(labels.values_list("image", "choice_id"))
     before, run = _runs_around(synset, given)
@@ -79,16 +81,44 @@ def standing(synset: Synset) -> Standing:
     return Standing(number, 0, more, run)  # The votes changed too, so the round's own part is not known.
 
 
+def _of_tags(question: Synset, number: int) -> Standing:
+    """What a round changed is counted in images with other tags."""
+    runs, more = _default_runs(question), min(teaching.COUNT, keys.spare_count(question))
+    run = runs.filter(revision=question.revision).last()
+    if run is None:
+        pending = question.runs.pending().order_by("pk").first()
+        return Standing(number, 0, 0 if question.current.vote_count else more, pending=pending)
+    drawn = list(question.key_images.filter(round=number).values_list("image", flat=True))
+    before = runs.filter(
+        snapshot=run.snapshot_id, expert_count__lte=run.expert_count - len(drawn) // 2 - 1
+    ).last()
+    if before is None:
+        return Standing(number, 0, more, run)
+    old, new = (one.results.read("ticked")["label"] for one in (before, run))
+    differs, unjudged = (old != new).any(axis=1), run.results.read("images")["expert"] == UNLABELLED
+    rows = run.seen.image_rows(drawn)
+    corrected, changed = int(differs[rows[rows >= 0]].sum()), int((differs & unjudged).sum())
+    settled = number > 1 and teaching.settled(corrected, changed, run.seen.image_count)
+    return Standing(number, 0, more, run, before, None, changed, 0, settled, len(drawn), corrected)
+
+
 def add(synset: Synset, user: User | None = None) -> None:
     """Draw the next round, for what it would teach the model. With no crowd, a round that is still open will do."""
     if synset.current.solo:
         solo.add_round(synset)
         return
+    synset.check_no_tag()
     now = standing(synset)
     if now.open:
         raise InputError(f"Finish this round first: {now.open} key images still wait for a label.")
     if not keys.spare_count(synset):
         raise InputError("Every image has an expert's label already.")
+    if synset.has_tags and not synset.current.vote_count:
+        run, number = _default_runs(synset).last(), now.round + synset.key_images.exists()
+        drawn = keys.filled(synset, _instructive(synset, run) if run else [], teaching.COUNT)
+        rows = (Drawn(synset=synset, image_id=image, round=number) for image in drawn)
+        Drawn.objects.bulk_create(rows, ignore_conflicts=True)
+        return
     if now.run is None:
         raise InputError(
             f"The next round is drawn from a fresh run of {methods.DEFAULT}. Let one finish first."
@@ -114,6 +144,9 @@ def _instructive(synset: Synset, run: Run) -> list[int]:
     labels = RunLabels(run).take(np.arange(run.seen.image_count))
     gain = run.results.read("lesson") if "lesson" in run.results.layout else None
     exclude = keys.taken(synset, labels.ids) | (synset.current.image_rows(labels.ids) < 0)
+    if synset.has_tags and gain is not None:
+        spare = np.array(keys.shuffled(np.flatnonzero(~exclude)), np.int64)
+        return labels.ids[spare[np.argsort(-gain[spare], kind="stable")[: teaching.COUNT]]].tolist()
     features = evidence.load(synset, run.seen).features
     rows = teaching.next_round(labels.counts, labels.probabilities, exclude, lesson=gain, features=features)
     return labels.ids[rows].tolist()

@@ -28,6 +28,8 @@ class Question:
     title: str
     definition: str
     options: list[experts.Option]
+    #: Any number of the options may be ticked.
+    tags: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,13 +45,15 @@ class Item:
     question: int = 0
     #: Where rounds follow each other on one screen, which shows and counts one at a time.
     round: int = 0
+    #: The ids of the tags to offer first.
+    likely: Sequence[int] = ()
 
 
 def question_of(synset: Synset) -> Question:
     options = experts.options(synset)
     if synset.current.solo and options[0].key != "y":  # A picture is always either a yes or a no.
         options.append(experts.Option(Mark.NO_CHOICE, "No choice fits", "o"))
-    return Question(synset.name, synset.definition, options)
+    return Question(synset.name, synset.definition, options, synset.has_tags)
 
 
 def context(synset: Synset, items: Iterable[Item], save_url: str) -> dict[str, Any]:
@@ -65,7 +69,10 @@ def mixed_context(questions: Sequence[Question], items: Iterable[Item], save_url
         "screen": {"items": _describe(items), "questions": _plain(questions)},
         "save_url": save_url,
         "typed": typed,
-        "listed": typed or any(option.definition for option in options),
+        "ticks": any(question.tags for question in questions),
+        "listed": typed
+        or any(question.tags for question in questions)
+        or any(option.definition for option in options),
         "now": int(1000 * timezone.now().timestamp()),
     }
 
@@ -127,5 +134,6 @@ def _describe(items: Iterable[Item]) -> list[dict[str, Any]]:
             "answer": item.answer,
             "others": item.others,
         }
+        | ({"likely": list(map(str, item.likely))} if item.likely else {})
         for item in items
     ]

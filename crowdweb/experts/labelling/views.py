@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from django import forms
 from django.contrib import messages
 from django.db.models import Max, Q
@@ -18,6 +20,8 @@ from crowdweb.runs import starting
 from crowdweb.runs.labels import final_run
 from crowdweb.synsets.features import words
 from crowdweb.synsets.models import Synset
+from crowdweb.synsets.tags.answers import Tags, texts_of
+from crowdweb.synsets.tags.likely import likely_tags
 
 
 class DefinitionForm(forms.Form):
@@ -31,6 +35,8 @@ class DefinitionForm(forms.Form):
 def label(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
     user = user_of(request)
+    if synset.question_id and request.method != "POST":
+        return redirect("label", synset.question_id)
     if request.method == "POST":
         (image, answer), given = screen.answer_from(request, synset), screen.given_at(request)
         keys.label(synset, user, [(image, answer)], given=given)
@@ -79,7 +85,7 @@ def outcome(request: HttpRequest, pk: int) -> HttpResponse:
         )
     if request.headers.get("HX-Request"):
         return render(request, "labelling/_finished.html", context | {"final": final_run(synset)})
-    if now.run and now.before:
+    if now.run and now.before and not synset.has_tags:
         return redirect(reverse("compare", args=[pk], query={"first": now.before.pk, "second": now.run.pk}))
     if now.run:
         return redirect(now.run)
@@ -118,4 +124,14 @@ def _items(synset: Synset, user_id: int) -> list[screen.Item]:
             others = key.choice_name or (Mark(key.mark).label if key.mark else "")
             answer = experts.Answer(own.mark, own.choice_id).value if own and key.mark else ""
         items.append(screen.Item(key.image, answer, others, round=key.round if overlap else 0))
-    return items
+    return _with_tags(synset, items) if synset.has_tags else items
+
+
+def _with_tags(question: Synset, items: list[screen.Item]) -> list[screen.Item]:
+    tags, likely = Tags(question), likely_tags(question, [item.image.pk for item in items])
+    texts = texts_of(question.pk, [int(item.answer) for item in items if item.answer.isdigit()])
+    values = {str(pk): tags.to_screen(text) for pk, text in texts.items()}
+    return [
+        replace(item, answer=values.get(item.answer, item.answer), likely=likely[item.image.pk])
+        for item in items
+    ]

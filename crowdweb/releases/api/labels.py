@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate, chain
 from typing import Any
 
+import numpy as np
 from django.db.models import OuterRef, QuerySet, Subquery
-from django.http import HttpResponseBase
+from django.http import Http404, HttpResponseBase
 from django.urls import reverse
 from django.utils.cache import get_conditional_response, patch_cache_control
 from drf_spectacular.types import OpenApiTypes
@@ -27,6 +28,7 @@ from crowdweb.releases.finding import finished_run, part_of, release_named
 from crowdweb.releases.frozen import FrozenLabels
 from crowdweb.releases.models import Part, Release
 from crowdweb.releases.reading import parts_in_turn, synsets_of, with_pictures
+from crowdweb.releases.tag_tables import TagTable
 from crowdweb.runs.api import LabelSerializer
 from crowdweb.runs.labels import FinalLabels, LabelSet, RunLabels, final_labels
 from crowdweb.runs.models import Run
@@ -101,11 +103,16 @@ def _answers(serializer: type[serializers.Serializer]) -> dict[Any, Any]:
 class SynsetLabels(APIView):
     @extend_schema(parameters=[SynsetLabelsQuery], responses=_answers(LabelSerializer))
     def get(self, request: Request, pk: int) -> HttpResponseBase:
-        """The final labels in key order: the expert's, else the chosen run's, else the majority's."""
+        """The final labels in key order: the expert's, else the chosen run's, else the majority's.
+
+        A question of tags has one row for each image, with all its tags as `labels`.
+        """
         # A release outlives the synset's votes.
         synsets = Synset.objects.all() if "release" in request.query_params else Synset.objects.visible()
         synset = fetch(request, synsets, pk, Role.VIEWER)
         query = valid(SynsetLabelsQuery, request.query_params)
+        if synset.has_tags:
+            return _of_tags(request, synset, query)
         label_set = _label_set(synset, query)
         if query["format"] != "json":
             extras, layout = {}, tables.Layout(named=False)
@@ -173,7 +180,7 @@ class SynsetBatch(APIView):
     def get(self, request: Request, pk: int) -> HttpResponseBase:
         """The images that need more votes, the most worth one first, as the input file of a new batch."""
         synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-        return _batch(request, Synset.objects.visible().filter(pk=pk), synset.name)
+        return _batch(request, Synset.objects.visible().filter(pk=synset.owner.pk), synset.name)
 
 
 class ProjectBatch(APIView):
@@ -181,7 +188,7 @@ class ProjectBatch(APIView):
     def get(self, request: Request, pk: int) -> HttpResponseBase:
         """The images of all synsets that need more votes, as the input file of a new batch."""
         project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
-        return _batch(request, synsets_of(project), project.name)
+        return _batch(request, project.synsets.visible().asked(), project.name)
 
 
 def nested_cursor(query: Any) -> tuple[int, int]:
@@ -213,6 +220,29 @@ def _batch(request: Request, synsets: QuerySet[Synset], name: str) -> HttpRespon
     batch = batches.Batch(synsets, **valid(BatchQuery, request.query_params))
     rows = batch.as_csv(lambda pk: request.build_absolute_uri(reverse("api:picture", args=[pk])))
     return download(rows, f"{name[:60]} needs votes", "csv")
+
+
+def _of_tags(request: Request, question: Synset, query: Any) -> HttpResponseBase:
+    if "run" in query or query["format"] == "zip":
+        raise InputError(
+            "Tags come as json, csv or jsonl, from the final labels. For pictures, make a training set."
+        )
+    if "release" in query:
+        found = TagTable.released(question, release := release_named(question.project, query["release"]))
+        if not found.tags:
+            raise Http404(f"The release {release} does not have this synset.")
+    else:
+        found = TagTable.today(question)
+
+    def answer() -> HttpResponseBase:
+        if query["format"] != "json":
+            lines = found.as_csv() if query["format"] == "csv" else found.as_jsonl()
+            return download(lines, f"{question.name[:60]} {query.get('release', 'labels')}", query["format"])
+        start = query.get("cursor", 0)
+        stop = min(start + query["limit"], found.size)
+        return page(request, found.records(np.arange(start, stop)), stop if stop < found.size else None)
+
+    return _unless_unchanged(request, found.version, answer)
 
 
 def _label_set(synset: Synset, query: Any) -> LabelSet:

@@ -156,15 +156,15 @@ def count(
     Each of the `images` counts once: in `pictures`, in `listed` or in `left_out`.
     """
     pictures, placed = selected.pictures, split != NONE
-    stored, listed = _sizes(dataset, pictures, split)
+    stored, has_file = _sizes(dataset, pictures, split)[0], pictures["picture"] > 0
     left = np.where(placed, reason("duplicate"), reasons).repeat(pictures["images"] - placed)
     left_out = np.bincount(np.append(left, selected.unanswered), minlength=len(REASONS))
     spread = np.unique(twins[placed] * len(dataset.splits) + split[placed]) // len(dataset.splits)
     return {
         "images": int(pictures["images"].sum()) + len(selected.unanswered),
-        "pictures": int(stored.sum()),
-        "listed": int(listed.sum()),
-        "splits": stored.sum(axis=0).tolist(),
+        "pictures": int((placed & has_file).sum()),
+        "listed": int((placed & ~has_file).sum()),
+        "splits": np.bincount(split[placed & has_file], minlength=len(dataset.splits)).tolist(),
         "stored": stored.tolist(),
         "unvoted": int(pictures["by_model"][placed].sum()),
         "duplicates": int((np.bincount(twins[placed])[twins[placed]] > 1).sum()),
@@ -177,8 +177,10 @@ def count(
 def _sizes(dataset: Dataset, pictures: Table, split: Ints) -> tuple[Ints, Ints]:
     """Classes × splits: the stored pictures, and those that are only listed."""
     sizes, placed = np.zeros((2, len(dataset.classes), len(dataset.splits)), dtype=int), split != NONE
-    is_listed = (pictures["picture"][placed] == 0).astype(np.int8)
-    np.add.at(sizes, (is_listed, pictures["class"][placed], split[placed]), 1)
+    rows, classes = np.flatnonzero(placed), pictures["class"][placed]
+    if dataset.has_tags:
+        rows, classes = np.nonzero(pictures["tags"] & placed[:, None])
+    np.add.at(sizes, ((pictures["picture"][rows] == 0).astype(np.int8), classes, split[rows]), 1)
     return sizes[0], sizes[1]
 
 
@@ -194,7 +196,7 @@ def _place(dataset: Dataset, pictures: Table, groups: Ints, before: Table) -> tu
         stored, listed = _sizes(dataset, pictures, split)
         # A class with no stored picture has no folder in any split.
         rare = (stored.sum(axis=1) > 0) & ((stored + listed).min(axis=1) == 0)
-        if not rare.any():
+        if dataset.has_tags or not rare.any():
             break
         reasons[kept & rare[pictures["class"]]] = reason("rare_class")
         if dataset.rare_classes == RareClasses.REFUSE or IN not in reasons:
@@ -218,10 +220,13 @@ def _split(dataset: Dataset, pictures: Table, groups: Ints, placed: Table) -> tu
     alphabetical = np.argsort(names)
     # A picture is known by its content, or by its synset and key if its file came or changed later.
     by_content, by_name = (_look_up(placed, pictures[column]) for column in ("content", "name"))
+    stratum, lots = pictures["class"], splitting.lots(pictures["content"], dataset.seed)
+    if dataset.has_tags:
+        stratum, lots = splitting.by_tags(pictures["tags"], lots)
     split = splitting.split(
-        pictures["class"] + len(dataset.classes) * (pictures["picture"] == 0),
+        stratum + (len(dataset.classes) + dataset.has_tags) * (pictures["picture"] == 0),
         groups,
-        splitting.lots(pictures["content"], dataset.seed),
+        lots,
         np.where(by_content == NONE, by_name, by_content),
         pictures["by_model"],
         [dataset.splits[i][1] for i in alphabetical],

@@ -31,6 +31,21 @@ Hugging Face joins each picture's metadata to it, and takes from this card that 
 | `probabilities` | {probabilities} |
 | `votes`, `source` | The votes behind the label, and what gave it: `expert`, `run` or `majority` |"""
 
+_LOADING_TAGS = """\
+From this folder:
+
+    datasets.load_dataset("./")
+
+Hugging Face joins each picture's metadata to it, and takes from this card that `labels` is a list of `ClassLabel`.
+
+| In `SPLIT/{metadata}` | Meaning |
+|---|---|
+| `file_name`, `key` | The picture's file, and the image's key in Crowdweb |
+| `labels` | Its tags, exactly as named. A picture may have none. |
+| `probability` | That of the label of its least sure tag. An expert's label has 1. |
+| `probabilities` | {probabilities} |
+| `votes`, `source` | The answers behind the labels, and what gave them: `expert`, `run` or `majority` |"""
+
 
 def title(dataset: Dataset) -> str:
     return f"{dataset.release.card['project']} {dataset.release}"
@@ -55,7 +70,7 @@ def how_split(dataset: Dataset) -> str:
             text += f" {parted:,} have a near-duplicate in another split, which can flatter a model."
     else:
         text = (
-            f"{pictures}, split by class ({shares}) with the seed {dataset.seed}. "
+            f"{pictures}, split by {'tag' if dataset.has_tags else 'class'} ({shares}) with the seed {dataset.seed}. "
             f"Near-duplicates ({counts['duplicates']:,} here) stay in one split."
         )
     if dataset.group_by:
@@ -118,7 +133,9 @@ def markdown(dataset: Dataset, folders: list[str], metadata: str) -> str:
         dataset.min_probability
         and f"A label had to have a probability of at least {dataset.min_probability:g}.",
         "## Loading",
-        _LOADING.format(train=train, metadata=metadata, probabilities=probabilities),
+        (_LOADING_TAGS if dataset.has_tags else _LOADING).format(
+            train=train, metadata=metadata, probabilities=probabilities
+        ),
         dataset.columns
         and f"The images' own metadata is there too, as text: {_text(', '.join(dataset.fields))}.",
     ]
@@ -151,7 +168,8 @@ def _config(dataset: Dataset) -> dict[str, Any]:
         | {"probability": "float64", "votes": "int64", "source": "string"}
         | dict.fromkeys(dataset.fields, "string")
     )
-    features.append({"name": "labels", "list": "string"})
+    features = [feature for feature in features if dataset.has_column(feature["name"])]
+    features.append({"name": "labels", "list": label if dataset.has_tags else "string"})
     if len(dataset.classes) <= MANY_CLASSES:
         features.append(
             {"name": "probabilities", "struct": columns(dict.fromkeys(dataset.classes, "float64"))}

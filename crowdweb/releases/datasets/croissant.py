@@ -45,13 +45,15 @@ def describe(dataset: Dataset, digests: dict[str, str]) -> dict[str, Any]:
             | {"encodingFormat": "application/x-parquet", "sha256": digest}
         )
         if name == "missing":
-            records.append(_records("missing-pictures", path, {"url": "sc:Text", "split": "sc:Text"}))
+            records.append(
+                _records(dataset, "missing-pictures", path, {"url": "sc:Text", "split": "sc:Text"})
+            )
         else:
             distribution.append(
                 {"@type": "cr:FileSet", "@id": f"{name}-pictures", "name": f"{name}-pictures"}
                 | {"encodingFormat": "image/*", "includes": f"{name}/*/*"}
             )
-            records.append(_records(name, path, {"file_name": "sc:Text"}))
+            records.append(_records(dataset, name, path, {"file_name": "sc:Text"}))
     return {
         "@context": _CONTEXT,
         "@type": "sc:Dataset",
@@ -68,7 +70,7 @@ def describe(dataset: Dataset, digests: dict[str, str]) -> dict[str, Any]:
     }
 
 
-def _records(name: str, path: str, own_columns: dict[str, str]) -> dict[str, Any]:
+def _records(dataset: Dataset, name: str, path: str, own_columns: dict[str, str]) -> dict[str, Any]:
     fields = [
         {
             "@type": "cr:Field",
@@ -77,6 +79,10 @@ def _records(name: str, path: str, own_columns: dict[str, str]) -> dict[str, Any
             "dataType": kind,
             "source": {"fileObject": {"@id": path}, "extract": {"column": column}},
         }
-        for column, kind in (own_columns | _COLUMNS).items()
+        | ({"repeated": True} if column == "labels" else {})
+        for column, kind in (
+            own_columns | _COLUMNS | ({"labels": "sc:Text"} if dataset.has_tags else {})
+        ).items()
+        if dataset.has_column(column)
     ]
     return {"@type": "cr:RecordSet", "@id": name, "name": name, "field": fields}

@@ -53,8 +53,9 @@ class Entry:
             dict.fromkeys([self.label, *(answer.label for answer in self.answers if answer.accepted)])
         )
 
-    def metadata(self, classes: list[str]) -> dict[str, Any]:
+    def metadata(self, dataset: Dataset) -> dict[str, Any]:
         """Each field has one type throughout and is never null, or Hugging Face could not join the splits."""
+        classes = dataset.classes
         record = {
             "key": self.image.key,
             "label": classes[self.label],
@@ -64,6 +65,12 @@ class Entry:
             "source": self.source,
             **self.values,
         }
+        if dataset.has_tags:
+            del record["label"]
+            record["labels"] = [
+                classes[i] for i in sorted({one.label for one in self.answers if one.accepted})
+            ]
+            record["probability"] = round(min(max(yes, 1 - yes) for yes in self.probabilities.values()), 6)
         if len(classes) <= MANY_CLASSES:
             every = {name: self.probabilities.get(i, self.rest) for i, name in enumerate(classes)}
             return record | {"probabilities": every}

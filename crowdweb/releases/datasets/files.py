@@ -1,6 +1,6 @@
 """The files of a training set, one after another.
 
-SPLIT/CLASS/NUMBER-KEY.png   the pictures
+SPLIT/CLASS/NUMBER-KEY.png   the pictures; for tags, all in SPLIT/images/
 SPLIT/metadata.jsonl         a line for each, which Hugging Face joins to it
 missing.csv                  those that have no stored picture, with their addresses
 SPLIT.parquet                both lists with their columns' types, for Croissant; also missing.parquet
@@ -29,6 +29,8 @@ _CHUNK = 512
 
 
 def class_folders(dataset: Dataset) -> list[str]:
+    if dataset.has_tags:
+        return ["images"] * len(dataset.classes)
     taken = {"metadata.jsonl", "metadata.csv", "metadata.parquet"}
     return [archives.folder_name(name, "class", taken) for name in dataset.classes]
 
@@ -44,7 +46,10 @@ def _in_folders(dataset: Dataset) -> Iterator[archives.File]:
         with ExitStack() as stack:
             opened = {name: stack.enter_context(path.open("wb")) for name, path in lists.items()}
             yield from _pictures(dataset, folders, opened)
-        yield "missing.csv", _missing(lists["missing"], [*_MISSING, *dataset.fields])
+        yield (
+            "missing.csv",
+            _missing(lists["missing"], [*filter(dataset.has_column, _MISSING), *dataset.fields]),
+        )
         # Loaders refuse a split that has no picture.
         lists = {name: path for name, path in lists.items() if path.stat().st_size}
         splits = [name for name in lists if name != "missing"]
@@ -74,7 +79,7 @@ def _pictures(
     while chunk := list(islice(numbered, _CHUNK)):
         placed = [(number, folders[entry.label], entry.image) for number, entry in chunk]
         for (_, entry), file in zip(chunk, archives.pictures(placed, size), strict=True):
-            split, record = splits[entry.split], entry.metadata(dataset.classes)
+            split, record = splits[entry.split], entry.metadata(dataset)
             if file:
                 lists[split].write(json.dumps({"file_name": file[0], **record}).encode() + b"\n")
                 filled[split].add(folders[entry.label])

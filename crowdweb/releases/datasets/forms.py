@@ -42,11 +42,15 @@ class DatasetForm(forms.Form):
         super().__init__(*args, **kwargs)
         self.release = release
         fields: Any = self.fields
-        parts = list(release.parts.only("key", "name", "choices", "release").order_by("pk"))
-        self.keys = {str(part.pk): part.key for part in parts}
+        parts = list(release.parts.only("key", "name", "question", "choices", "release").order_by("pk"))
+        # A question goes by its first tag's part.
+        questions = {part.question: part.pk for part in reversed(parts) if part.question}
+        self.keys = {str(part.pk): part.question or part.key for part in parts}
+        parts = [part for part in parts if not part.question]
         yes_no = [(part.pk, part.name[:80]) for part in parts if recipes.yes_of(part.choices) is not None]
-        self.usual = {str(pk) for pk, _ in yes_no}
-        each = [(part.pk, f"The choices of {part.name[:80]}") for part in parts]
+        self.yes_no, self.has_tags = {str(pk) for pk, _ in yes_no}, bool(questions)
+        each = [(pk, f"The tags of {key[:80]}") for key, pk in questions.items()]
+        each += [(part.pk, f"The choices of {part.name[:80]}") for part in parts]
         fields["classes"].choices = [("", "The names of the yes/no synsets")] * (len(yes_no) > 1) + each
         fields["synsets"].choices, fields["synsets"].initial = yes_no, [pk for pk, _ in yes_no]
         if not 2 < len(yes_no) <= _LISTED:
@@ -72,7 +76,11 @@ class DatasetForm(forms.Form):
             name: getattr(dataset, name)
             for name in ("conflicts", "rare_classes", "keep", "split_by", "group_by")
         }
-        values |= {"synsets": dataset.parts} if dataset.by_synset else {"classes": dataset.parts[0]}
+        values |= (
+            {"synsets": dataset.parts}
+            if dataset.by_synset and not dataset.has_tags
+            else {"classes": dataset.parts[0]}
+        )
         if dataset.min_probability == dataset.min_model_probability:
             values["min_probability"] = dataset.min_probability
         return values | cls.split_of(dataset)
@@ -88,8 +96,8 @@ class DatasetForm(forms.Form):
             raise forms.ValidationError(
                 "Tick at least two synsets, or take the choices of one as the classes."
             )
-        if picked and set(picked) == self.usual:
-            picked = None
+        if not picked or set(picked) == self.yes_no:
+            picked = sorted(self.yes_no) if self.has_tags and self.yes_no else None
         shares = {"train": train / 100, "validation": data["validation"] / 100, "test": data["test"] / 100}
         try:
             self.dataset = recipes.describe(

@@ -68,6 +68,8 @@ class Dataset(models.Model):
     #: No synsets were named, so the images of the release's other synsets count as left out.
     whole_release = models.BooleanField(default=False, db_default=False)
     classes = models.JSONField()
+    #: Its classes are tags: a picture has any number of them, and is in no class's folder.
+    has_tags = models.BooleanField(default=False, db_default=False)
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     created = models.DateTimeField(auto_now_add=True)
@@ -108,14 +110,17 @@ class Dataset(models.Model):
 
     @property
     def rules(self) -> Rules:
-        return Rules(
-            self.min_probability, self.min_model_probability, self.keep, self.conflicts == Conflicts.KEEP
-        )
+        keeps, tags = self.conflicts == Conflicts.KEEP, len(self.classes) * self.has_tags
+        return Rules(self.min_probability, self.min_model_probability, self.keep, keeps, tags)
 
     @property
     def by_synset(self) -> bool:
         """Whether its classes are several yes/no synsets, and not the choices of one synset."""
         return len(self.parts) > 1
+
+    def has_column(self, name: str) -> bool:
+        """With tags, a picture has `labels` and no one `label`."""
+        return not (self.has_tags and name == "label")
 
     @property
     def split_names(self) -> list[str]:
@@ -172,6 +177,8 @@ class Dataset(models.Model):
     def lacking(self) -> list[Any]:
         """The classes whose folder is empty in some split that has other stored pictures."""
         used = self.counts["splits"]
+        if self.has_tags:
+            return []
         return [name for name, sizes in self.table if any(sizes) and not all(compress(sizes, used))]
 
 

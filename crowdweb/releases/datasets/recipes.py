@@ -64,6 +64,7 @@ def describe(
         whole_release=synsets is None,
         keep=sorted(set(keep)),
         parts=[part.pk for part in parts],
+        has_tags=len(parts) > 1 and any(part.question for part in parts),
         classes=by_synset if len(parts) > 1 else parts[0].choices,
     )
 
@@ -87,11 +88,24 @@ def named_parts(release: Release, synsets: Sequence[str] | None) -> list[Part]:
     parts = list(release.parts.defer("card").order_by("pk"))
     if synsets is None:
         if usual := [part for part in parts if yes_of(part.choices) is not None] or parts * (len(parts) == 1):
+            if len(sources := {part.question for part in usual}) > 1:
+                listed = ", ".join(sorted(filter(None, sources))[:10])
+                raise InputError(
+                    f"The release has tags and other synsets. Name the question to take: {listed}."
+                )
             return usual
         names = ", ".join(part.name[:40] for part in parts[:10])
         raise InputError(
             f"No synset is a yes/no one, so name the one whose choices are the classes: {names}."
         )
+    questions = release.project.synsets.filter(has_tags=True).values_list("pk", "name", "key")
+    keys = {str(word): question[2] for question in questions for word in question}
+    synsets = [
+        word
+        for named in synsets
+        for word in [part.key for part in parts if named and part.question == keys.get(named, named)]
+        or [named]
+    ]
     by_word: dict[str, list[Part]] = {}
     for field in ("synset_id", "name", "key"):  # The last wins.
         named: dict[str, list[Part]] = {}

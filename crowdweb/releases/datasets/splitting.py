@@ -32,6 +32,17 @@ def lots(digests: Ints, seed: int) -> Ints:
     return (x >> np.uint64(1)).astype(np.int64)
 
 
+def by_tags(tags: Bools, lots: Ints) -> tuple[Ints, Ints]:
+    """Strata and lots that balance every tag. `tags` is pictures × tags.
+
+    A picture's stratum is its rarest tag. Within that, pictures with the same further tags get their turns in a row,
+    so that dealing them out spreads those tags too.
+    """
+    rarest_first = tags[:, np.argsort(tags.sum(axis=0), kind="stable")]
+    stratum = np.where(rarest_first.any(axis=1), rarest_first.argmax(axis=1), tags.shape[1])
+    return stratum, np.argsort(np.lexsort((lots, *np.packbits(rarest_first, axis=1).T[::-1])))
+
+
 def split(
     stratum: Ints,
     group: Ints,

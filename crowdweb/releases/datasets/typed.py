@@ -45,6 +45,7 @@ def as_parquet(dataset: Dataset, lines: Path, listed: bool) -> Path:
     else:
         schema["probabilities"] = pl.List(pl.Struct({"label": pl.String, "probability": pl.Float64}))
         schema["other_probability"] = pl.Float64
+    schema = {name: kind for name, kind in schema.items() if dataset.has_column(name)}
     table = lines.with_suffix(".parquet")
     pl.scan_ndjson(lines, schema=schema, low_memory=True).sink_parquet(table, row_group_size=10_000)
     return table

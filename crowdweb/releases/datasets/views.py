@@ -2,6 +2,7 @@ from collections import defaultdict
 from typing import Any
 
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
@@ -67,15 +68,18 @@ def training_set(request: HttpRequest, pk: int) -> HttpResponse:
         )
         return redirect(f"{request.path}?release={begun.pk}")
     release = project.releases.filter(pk=whole_number(request, "release") or 0).first()
-    parts = Part.objects.filter(synset=synset, release__in=project.releases.visible())
+    if synset.question:
+        return redirect("training-set", synset.question_id)
+    family = Part.objects.filter(Q(synset=synset) | Q(synset__question=synset))
+    parts = family.filter(release__in=project.releases.visible()).order_by("pk")
     own = set(parts.values_list("pk", flat=True))
     made = Dataset.objects.filter(release__in=parts.values("release")).select_related("job", "release")
     context: dict[str, Any] = {
         "synset": synset,
         "original": originals.of(synset),
-        "size": FinalLabels(synset).size,
+        "size": FinalLabels(synset).size or synset.verdicts.exclude(choice=None).count(),
         "release": release,
-        "earlier": project.releases.visible().filter(parts__synset=synset).defer("card").order_by("-pk")[:3],
+        "earlier": project.releases.filter(pk__in=parts.values("release")).defer("card").order_by("-pk")[:3],
         "datasets": [one for one in made.defer("release__card").order_by("-pk")[:50] if own & set(one.parts)],
     }
     if release and (part := parts.filter(release=release).first()):

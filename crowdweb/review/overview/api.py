@@ -76,14 +76,27 @@ class NewSynsetSerializer(serializers.Serializer):
         child=serializers.CharField(max_length=ANSWER_SIZE),
         min_length=2,
         max_length=EDITS_AT_ONCE,
+        required=False,
         help_text="In order. A tie goes to the first.",
+    )
+    tags = serializers.ListField(
+        child=serializers.CharField(max_length=ANSWER_SIZE),
+        min_length=2,
+        max_length=EDITS_AT_ONCE,
+        required=False,
+        help_text="In place of `choices`, where an image can have any number of them. Each is a yes/no synset.",
     )
     definition = serializers.CharField(max_length=creating.DEFINITION_SIZE, allow_blank=True, default="")
     choice_definitions = serializers.DictField(
         child=serializers.CharField(max_length=DEFINITION_SIZE, allow_blank=True),
         required=False,
-        help_text="By the choice's name.",
+        help_text="By the choice's or the tag's name.",
     )
+
+    def validate(self, attrs: Any) -> Any:
+        if ("choices" in attrs) == ("tags" in attrs):
+            raise serializers.ValidationError({"choices": "Give either choices or tags."})
+        return attrs
 
 
 class NewSynset(APIView):
@@ -92,13 +105,18 @@ class NewSynset(APIView):
         """Make a synset with no votes and no images yet."""
         project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
         given = valid(NewSynsetSerializer, request.data)
-        definitions = given.get("choice_definitions", {})
-        if unknown := definitions.keys() - set(given["choices"]):
+        definitions, names = given.get("choice_definitions", {}), given.get("tags") or given["choices"]
+        if unknown := definitions.keys() - set(names):
             raise InputError(f"choice_definitions: {quoted(min(unknown))} is not one of the choices.")
-        offered = [
-            Edit(id=None, name=name, definition=definitions.get(name, "")) for name in given["choices"]
-        ]
-        synset = creating.create(project, given["name"], given["definition"], offered, user=user_of(request))
+        offered = [Edit(id=None, name=name, definition=definitions.get(name, "")) for name in names]
+        synset = creating.create(
+            project,
+            given["name"],
+            given["definition"],
+            offered,
+            user=user_of(request),
+            has_tags="tags" in given,
+        )
         return Response(SynsetSerializer(synset).data, status=201)
 
 

@@ -23,7 +23,7 @@ _KEEP_SECONDS = 3600
 
 def project_images(project: Project) -> int:
     """Each image once, however many synsets have it. Two with one address or the same bytes are one."""
-    shown = project.synsets.filter(snapshot__isnull=False).order_by("pk")
+    shown = project.synsets.asked().filter(snapshot__isnull=False).order_by("pk")
     snapshots = list(shown.values_list("snapshot", "snapshot__digest", "snapshot__image_count"))
     if len(snapshots) < 2:
         return sum(count for *_, count in snapshots)

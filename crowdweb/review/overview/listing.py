@@ -58,10 +58,14 @@ def with_state(synsets: QuerySet[Synset]) -> QuerySet[Any]:
 
 
 def synsets_of(project: Project, search: str = "", state: str = "", order: str = "gain") -> QuerySet[Any]:
-    found = with_state(project.synsets.filter(snapshot__isnull=False).select_related("snapshot"))
+    found = with_state(project.synsets.asked().filter(snapshot__isnull=False).select_related("snapshot"))
     if search:
+        tagged = Synset.objects.visible().filter(question=OuterRef("pk"), name__icontains=search)
         found = found.filter(
-            Q(name__icontains=search) | Q(wnid__iexact=search) | Q(definition__icontains=search)
+            Q(Exists(tagged))
+            | Q(name__icontains=search)
+            | Q(wnid__iexact=search)
+            | Q(definition__icontains=search)
         )
     if state == NO_VOTES:
         found = found.filter(snapshot__vote_count=0)
@@ -73,7 +77,7 @@ def synsets_of(project: Project, search: str = "", state: str = "", order: str =
 
 def totals(project: Project) -> dict[str, int]:
     """Counted apart, since one query would work out every synset's whole state."""
-    shown = project.synsets.filter(snapshot__isnull=False)
+    shown = project.synsets.asked().filter(snapshot__isnull=False)
     return shown.aggregate(synsets=Count("pk"), votes=Sum("snapshot__vote_count")) | {
         "to_label": shown.filter(Exists(_open_keys())).count(),
         "stale_count": with_state(shown).filter(running=False, stale=True).values("pk").count(),

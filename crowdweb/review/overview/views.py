@@ -22,6 +22,7 @@ from crowdweb.experts.models import Mark, Source
 from crowdweb.imports import adding, originals
 from crowdweb.review.overview import board, counts, listing
 from crowdweb.review.raters import meeting
+from crowdweb.review.tags import views as tag_views
 from crowdweb.runs import outcomes, starting
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.runs.refreshing import on_demand
@@ -50,7 +51,8 @@ def home(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         return redirect(creating.create(form.cleaned_data["name"], user_of(request)))
     projects = projects_of(user_of(request)).annotate(
-        synset_count=Count("synsets__snapshot"), vote_count=Sum("synsets__snapshot__vote_count", default=0)
+        synset_count=Count("synsets__snapshot", filter=Q(synsets__question=None)),
+        vote_count=Sum("synsets__snapshot__vote_count", filter=Q(synsets__question=None), default=0),
     )
     context = {"projects": projects.order_by("-pk"), "form": form, "only_votes": only_votes(user_of(request))}
     return render(request, "overview/home.html", context)
@@ -73,7 +75,7 @@ def project(request: HttpRequest, pk: int) -> HttpResponse:
         "pager": pager,
         "totals": listing.totals(project) | {"images": counts.project_images(project)},
         "checked": project.synsets.visible().filter(originals__isnull=False).order_by("pk").last(),
-        "unvoted": project.synsets.filter(snapshot__vote_count=0).order_by("pk").first(),
+        "unvoted": project.synsets.asked().filter(snapshot__vote_count=0).order_by("pk").first(),
         "release": project.releases.visible().defer("card").order_by("frozen").last(),
         "filters": {"order": "gain"} | filters,
         "states": _STATES,
@@ -126,7 +128,9 @@ def synset(request: HttpRequest, pk: int) -> HttpResponse:
     labelled = counts.final_counts(final)
     runs = synset.runs.select_related("job").defer("findings", "pairs").order_by("pk")
     overturned, tied = outcomes.counts(final.run) if final.run else (0, 0)
-    context = shared | _choices(request, final, labelled)
+    context = shared | (
+        tag_views.tag_rows(request, synset) if synset.has_tags else _choices(request, final, labelled)
+    )
     context |= {
         "run": final.run,
         "overturned": overturned,
@@ -140,6 +144,9 @@ def synset(request: HttpRequest, pk: int) -> HttpResponse:
         "latest": runs.last(),
         "pending": runs.pending().first(),
     }
+    if synset.has_tags:
+        overturned = final.run.overturned_count if final.run else 0
+        return render(request, "tags/question.html", context | {"overturned": overturned, "tied": 0})
     return render(request, "overview/synset.html", context)
 
 

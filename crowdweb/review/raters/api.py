@@ -6,7 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from aggregation import pairs
+from aggregation import InputError, pairs
 from crowdweb.accounts.projects.access import fetch
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import valid
@@ -70,6 +70,10 @@ class Agreement(APIView):
     def get(self, request: Request, pk: int) -> Response:
         """How far people's votes agree, as `crowdweb agreement` gives it. Expert labels change nothing here."""
         synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+        if synset.has_tags:
+            raise InputError(
+                f"Agreement is worked out for each tag. Ask for that of one of the tags of {synset}."
+            )
         asked: Any = valid(AgreementQuery, request.query_params)["ordered"]
         ordered = synset.ordered if asked is None else asked
         return Response(pairs.report(figures.of_people(synset, synset.current), ordered))

@@ -28,6 +28,8 @@ _TILES, _CHOICES = 48, 50
 @consistent_read
 def agreement(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+    if synset.has_tags:
+        return redirect(f"{synset.get_absolute_url()}#tags")
     snapshot, found = synset.current, figures.for_page(synset)
     choices = [own | {"id": one["id"]} for own, one in zip(found["choices"], snapshot.choices, strict=True)]
     if is_square := len(choices) <= figures.SIDE:
@@ -67,6 +69,8 @@ def _matrix(synset: Synset, pairs: list[dict[str, Any]]) -> list[tuple[Worker, l
 def meet(request: HttpRequest, pk: int) -> HttpResponse:
     posted = request.method == "POST"
     synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT if posted else Role.VIEWER)
+    if synset.has_tags:
+        return redirect("queue", pk)
     only = meeting.Only(_ids(request, "worker"), _ids(request, "choice"))
     ids = meeting.split_images(synset, only)
     if posted:

@@ -24,6 +24,7 @@ from crowdweb.experts.audits import measured
 from crowdweb.imports import originals
 from crowdweb.review import doubts, explaining, forms, judging, past, reasons, tiles
 from crowdweb.review.suspects.outlook import Outlook
+from crowdweb.review.tags import views as tag_views
 from crowdweb.review.views.runs import in_method_order
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets import metadata
@@ -37,6 +38,8 @@ _QUEUE, _VOTES, _HISTORY = 24, 100, 50
 def image(request: HttpRequest, pk: int, image_id: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
     image = get_object_or_404(Image, image_set=synset.image_set_id, pk=image_id)
+    if synset.has_tags:
+        return tag_views.image(request, synset, image)
     final = FinalLabels(synset)
     done = synset.runs.done().select_related("arrays", "snapshot__arrays")
     run = done.filter(pk=whole_number(request, "run") or 0).first() or final.run
@@ -77,6 +80,8 @@ def queue(request: HttpRequest, pk: int) -> HttpResponse:
     final = FinalLabels(synset)
     if restart := restart_if_pruned(request, synset):
         return restart
+    if synset.has_tags:
+        return tag_views.queue(request, synset)
     run = doubts.order(final, whole_number(request, "run"))
     labels, onward = doubts.doubtful(final, run, whole_number(request, "from") or 0, _QUEUE)
     shown = tiles.tiles(synset, synset.current, labels)
@@ -99,6 +104,8 @@ def queue(request: HttpRequest, pk: int) -> HttpResponse:
 @require_safe
 def disputes(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+    if synset.has_tags:
+        return tag_views.disputes(request, synset)
     ids = list(judging.disputes(synset).values_list("image", flat=True))
     pager = Pager.by_position(request, ids, _QUEUE)
     rows = synset.current.image_rows(ids[pager.start : pager.stop])
@@ -148,6 +155,8 @@ def _refusals_as_json(view: Callable[..., HttpResponse]) -> Callable[..., HttpRe
 @_refusals_as_json
 def judge(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+    if synset.has_tags:
+        return tag_views.judge(request, synset)
     answers = forms.answers_in(request.POST, synset)
     how = forms.cleaned(forms.JudgeForm(request.POST))
     action = judging.judge(synset, user_of(request), answers, **how)

@@ -19,6 +19,7 @@ from crowdweb.experts.labelling import keys
 from crowdweb.review import findings, past, reasons, thresholds, tiles
 from crowdweb.review.comparing import Comparison
 from crowdweb.review.crosstab import Crosstab, Selection
+from crowdweb.review.tags import views as tag_views
 from crowdweb.review.views.runs import in_method_order
 from crowdweb.runs import outcomes
 from crowdweb.runs.labels import RunLabels, final_run
@@ -41,6 +42,8 @@ def disagreements(request: HttpRequest, pk: int) -> HttpResponse:
         return render(
             request, "review/unfinished.html", context | {"run": runs.filter(method=methods.DEFAULT).first()}
         )
+    if synset.has_tags:
+        return tag_views.disagreements(request, final)
     chosen = Q(job__arguments__choose=True)
     coming = runs.pending().filter(chosen if final.chosen else chosen | BY_DEFAULT).first()
     return render(request, "review/run.html", _results(request, final, final) | {"coming": coming})
@@ -53,6 +56,8 @@ def run(request: HttpRequest, pk: int) -> HttpResponse:
     run = fetch(request, Run.objects.whole(), pk, Role.VIEWER)
     if run.arrays_id is None:
         return render(request, "review/unfinished.html", {"synset": run.synset, "run": run})
+    if run.synset.has_tags:
+        return tag_views.disagreements(request, run)
     return render(request, "review/run.html", _results(request, run, final_run(run.synset)))
 
 

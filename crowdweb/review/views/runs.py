@@ -28,6 +28,8 @@ _OLDER = 20
 def runs(request: HttpRequest, pk: int) -> HttpResponse:
     posted = request.method == "POST"
     synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT if posted else Role.VIEWER)
+    if synset.has_tags:
+        return redirect("disagreements", pk)
     choices = len(synset.current.choices)
     run_forms = {method.name: forms.RunForm(method, choices) for method in forms.offered(synset)}
     if posted:

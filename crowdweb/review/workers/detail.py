@@ -132,7 +132,9 @@ class WorkerDetail:
         """Their votes on the images that have an expert's label now, in the shape of `differences`."""
         seen, verdicts = self.run.seen, self.synset.verdicts
         index = seen.choice_index
-        voted = ledger.visible(self.synset).filter(worker=self.worker, image__in=verdicts.values("image"))
+        voted = ledger.visible(self.synset.owner).filter(
+            worker=self.worker, image__in=verdicts.values("image")
+        )
         said = list(
             verdicts.filter(choice__in=index, image__in=voted.values("image")).values_list("image", "choice")
         )

@@ -2,17 +2,14 @@
 
 from typing import Any
 
-import numpy as np
 from django.db.models import OuterRef, Q, Subquery
-from numpy.lib.format import descr_to_dtype
 
 from crowdweb.collecting.models import Collection, CollectionSynset
 from crowdweb.imports.models import State
 from crowdweb.review.workers import roster
 from crowdweb.runs.models import Run
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Block, Synset, Worker
-from crowdweb.synsets.models.arrays import index_of
+from crowdweb.synsets.models import Arrays, Block, Synset, Worker
 
 
 class OtherSynsets:
@@ -22,7 +19,7 @@ class OtherSynsets:
     """
 
     def __init__(self, here: Synset, worker: Worker, namesakes: bool = False) -> None:
-        others = Synset.objects.visible().filter(project=here.project_id).exclude(pk=here.pk)
+        others = Synset.objects.visible().filter(project=here.project_id, has_tags=False).exclude(pk=here.pk)
         joined = Collection.objects.filter(participants__worker=worker)
         joined = joined if joined.filter(parts__synset=here).exists() else joined.none()
         related = (
@@ -69,18 +66,17 @@ class OtherSynsets:
         }
         records = {}
         for run, (number, offset) in places.items():
-            dtype = descr_to_dtype(run.results.layout["profiles"]["dtype"])
-            row = np.frombuffer(data[run.results.pk, number], dtype)[offset]
+            row = run.results.decode("profiles", [data[run.results.pk, number]])[offset]
             records[run.synset_id] = roster.record(roster.plain(row), run)
         return records
 
 
 def _rows(worker: Worker, snapshots: list[Any]) -> dict[int, int]:
     """The worker's row in each of these snapshots' arrays that has them."""
-    dtype, rows = index_of([]).dtype, {}
+    rows, stored = {}, Arrays.objects.in_bulk(snapshots)
     blocks = Block.objects.filter(arrays__in=bulk.among(snapshots), name="worker_index")
     for arrays, data in blocks.values_list("arrays", "data"):
-        index = np.frombuffer(data, dtype)
+        index = stored[arrays].decode("worker_index", [data])
         for row in index["row"][index["id"] == worker.pk].tolist():
             rows[arrays] = row
     return rows

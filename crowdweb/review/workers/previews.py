@@ -26,6 +26,8 @@ EXAMPLES, MOVES = 48, 12
 
 
 def start(synset: Synset, worker: Worker, exclude: bool, *, user: User | None) -> Job:
+    if synset.owner.has_tags:
+        raise InputError("There is no preview for tags. Exclude the worker: that can be taken back.")
     title = f"Label {synset.name} {'without' if exclude else 'with'} {worker.key[:80]}, as a preview"
     arguments = {"synset": synset.pk, "worker": worker.pk, "exclude": exclude}
     return queueing.enqueue(KIND, synset.project, title, arguments, user=user, queue=Queue.INTERACTIVE)

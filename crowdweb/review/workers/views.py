@@ -14,6 +14,7 @@ from crowdweb.accounts.projects.models import Role
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.jobs.models import Job
 from crowdweb.core.paging import Pager, whole_number
+from crowdweb.review.tags import views as tag_views
 from crowdweb.review.workers import charts, detail, export, flags, previews
 from crowdweb.review.workers.other_synsets import OtherSynsets
 from crowdweb.review.workers.roster import DEFAULT_ORDER, FILTERS, ORDERS, Roster, run_of
@@ -45,6 +46,8 @@ class ReasonForm(forms.Form):
 @consistent_read
 def workers(request: HttpRequest, pk: int) -> HttpResponseBase:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+    if synset.has_tags:
+        return tag_views.workers(request, synset)
     asked = whole_number(request, "run")
     run = run_of(synset, asked)
     excluded = list(synset.exclusions.select_related("worker", "created_by").order_by("-pk"))
@@ -89,6 +92,8 @@ def workers(request: HttpRequest, pk: int) -> HttpResponseBase:
 def worker(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
     worker, exclusion = detail.member(synset, worker_pk)
+    if synset.has_tags:
+        return tag_views.to_worker(synset, worker.key)
     worker_detail = detail.of_worker(synset, worker, exclusion, whole_number(request, "run"))
     others = OtherSynsets(synset, worker, namesakes="namesakes" in request.GET)
     context: dict[str, Any] = {
@@ -118,6 +123,8 @@ def worker(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse:
 def start_preview(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
     worker, exclusion = detail.member(synset, worker_pk)
+    if synset.owner.has_tags:
+        return tag_views.to_worker(synset, worker.key)
     job = previews.start(synset, worker, exclusion is None, user=user_of(request))
     return redirect("worker-preview", pk, worker_pk, job.pk)
 

@@ -105,6 +105,8 @@ def lock(synset_ids: Iterable[int]) -> list[Backlog]:
 def lock_synsets(synsets: Iterable[Synset]) -> list[Backlog]:
     """`Synset.lock` for many at once, then `lock`."""
     by_id = {synset.pk: synset for synset in synsets}
+    for question in sorted({synset.question_id for synset in by_id.values() if synset.question_id}):
+        Synset(pk=question).lock()
     rows = Synset.objects.filter(pk__in=bulk.among(by_id)).select_for_update(no_key=True).order_by("pk")
     for pk, snapshot, revision in rows.values_list("pk", "snapshot", "revision"):
         by_id[pk].snapshot_id, by_id[pk].revision = snapshot, revision

@@ -37,3 +37,5 @@ def prune(synset: Synset, new_snapshot: int | None) -> None:
     backlog.interim = list(ours.exclude(pk__in=held.values("pk")).values_list("pk", flat=True))
     backlog.save(update_fields=["interim"])
     unreferenced(Arrays.objects.filter(pk__in=arrays), Block).delete()
+    for tag in synset.tags.all() if synset.has_tags else ():
+        prune(tag, new_snapshot and tag.snapshot_id)

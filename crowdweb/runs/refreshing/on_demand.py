@@ -53,9 +53,16 @@ def fresh_labels(context: JobContext, synsets: QuerySet[Synset]) -> Iterator[Fin
         context.job.runs.filter(arrays=None).delete()  # Of an earlier attempt.
     for synset in context.job.project.synsets.filter(pk__in=changes.UNCOUNTED).order_by("pk"):
         counting.catch_up(context, synset)
+    # One run of a question brings all its tags up to date.
+    questions = Synset.objects.visible().filter(pk__in=synsets.values("question"))
+    for question in filter(_is_behind, final_labels(questions)):
+        _run_again(context, question.synset)
     for final in final_labels(synsets):
-        behind = final.run.revision != final.synset.revision if final.run else final.snapshot.vote_count > 0
-        yield _run_again(context, final.synset) if behind else final
+        yield _run_again(context, final.synset) if _is_behind(final) else final
+
+
+def _is_behind(final: FinalLabels) -> bool:
+    return final.run.revision != final.synset.revision if final.run else final.snapshot.vote_count > 0
 
 
 def _run_again(context: JobContext, synset: Synset) -> FinalLabels:

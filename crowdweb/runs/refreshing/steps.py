@@ -70,12 +70,12 @@ def _follow_up(context: JobContext, synsets: list[Synset], causes: dict[int, int
             backlog.cause = max(causes[synset.pk], backlog.cause)
             if synset.snapshot is None:
                 continue
-            if backlog.redraw:
+            if backlog.redraw and not synset.question_id:
                 keys.draw(synset, proposed.get(synset.snapshot_id) or keys.propose(synset, synset.snapshot))
             if backlog.cause >= Cause.LABELS:
                 keys.keep_whole(synset)
             if backlog.redraw or backlog.cause == Cause.LABELS:
-                to_run.append((synset, backlog))
+                to_run.append((synset.owner, backlog))
         backlogs = Backlog.objects.filter(synset__in=synsets)
         backlogs.update(redraw=False)
         backlogs.filter(counted=F("changes")).update(cause=Cause.NONE)
@@ -86,7 +86,7 @@ def _start_runs(context: JobContext, changed: list[tuple[Synset, Backlog]]) -> l
     user, runs, in_bulk = context.job.created_by, [], []
     done = Run.objects.done().filter(synset__in=[synset for synset, _ in changed])
     current = set(done.filter(BY_DEFAULT, revision=F("synset__revision")).values_list("synset", flat=True))
-    for synset, backlog in changed:
+    for synset, backlog in dict(changed).items():
         if not (synset.current.vote_count or _has_more_to_go_by(synset)):
             continue
         if backlog.cause == Cause.EXCLUSION:

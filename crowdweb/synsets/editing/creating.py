@@ -8,9 +8,14 @@ from django.db.models import Q
 from aggregation import InputError
 from aggregation.choices import fold
 from aggregation.readers.contract import quoted
+from aggregation.tags import notation
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
+from crowdweb.core.jobs.models import Job
+from crowdweb.runs.refreshing import changes
+from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
+from crowdweb.synsets.tags import answers
 from crowdweb.votes import choices, counting, sources
 
 NAME_SIZE, DEFINITION_SIZE = 500, 10_000
@@ -18,19 +23,34 @@ NAME_SIZE, DEFINITION_SIZE = 500, 10_000
 
 @transaction.atomic
 def create(
-    project: Project, name: str, definition: str, offered: Sequence[choices.Edit], *, user: User | None
+    project: Project,
+    name: str,
+    definition: str,
+    offered: Sequence[choices.Edit],
+    *,
+    user: User | None,
+    has_tags: bool = False,
 ) -> Synset:
-    """An empty synset that shows at once. Votes that name it, in a file or otherwise, go to it."""
+    """An empty synset that shows at once. Votes that name it, in a file or otherwise, go to it.
+
+    With `has_tags`, what is `offered` are its tags.
+    """
     if len(offered) < 2:
-        raise InputError("Give at least two choices.")
+        raise InputError(f"Give at least two {'tags' if has_tags else 'choices'}.")
     sources.lock_project(project.pk)
     # The key may belong to a hidden synset: one whose import was undone, or that pictures already wait for.
     ids = Synset.ensure(project.pk, [name], image_set_id=lambda _: project.image_sets.create().pk).ids
     synset = Synset.objects.get(pk=ids[name])
+    synset.check_no_tag()
     synset.lock()
     check_name(project, name)
     synset.name, synset.definition, synset.declared = name, definition, True
-    synset.save(update_fields=["name", "definition", "declared"])
+    synset.has_tags = has_tags
+    synset.save(update_fields=["name", "definition", "declared", "has_tags"])
+    if has_tags:
+        _add_tags(synset, offered)
+        counting.count_now(synset)
+        return synset
     synset.choices.update(declared=False, ignored=False, merged_into=None, position=None)
     known = {choice.answer: choice.pk for choice in choices.listed(synset)}
     choices.edit(synset, [edit | {"id": known.get(fold(edit["name"]))} for edit in offered], user=user)
@@ -38,9 +58,35 @@ def create(
     return synset
 
 
+@transaction.atomic
+def extend(question: Synset, offered: Sequence[choices.Edit], *, user: User | None) -> Job:
+    """Add tags to a question. Gives the job after which they show."""
+    if not offered:
+        raise InputError("Give a tag's name.")
+    _add_tags(question, offered)
+    return changes.recount(question, user=user)
+
+
+def _add_tags(question: Synset, offered: Sequence[choices.Edit]) -> None:
+    question.lock()
+    taken = set(answers.Tags(question).places)
+    for name in (edit["name"] for edit in offered):
+        if notation.means_none(name):
+            raise InputError(f"{quoted(name)} is no tag. “None of these” is always offered.")
+        if fold(name) in taken:
+            raise InputError(f"There is already a tag called {quoted(name)}.")
+        taken.add(fold(name))
+    answers.add(question, [edit["name"] for edit in offered])
+    every = answers.Tags(question, question.tags.all())
+    defined = {every.synsets[every.places[fold(e["name"])]].pk: e.get("definition", "") for e in offered}
+    bulk.update(Synset, "definition", defined)
+    question.tags.filter(pk__in=bulk.among(defined)).update(declared=True)
+
+
 def check_name(project: Project, name: str, renamed: Synset | None = None) -> None:
     """Votes find their synset by its key or its name, so no other may have either."""
-    others = project.synsets.visible().exclude(pk=renamed.pk if renamed else 0)
+    others = project.synsets.visible().filter(question=renamed and renamed.question_id)
+    others = others.exclude(pk=renamed.pk if renamed else 0)
     if other := others.filter(Q(name=name) | Q(key=name)).first():
         if other.name == name:
             raise InputError(f"This project already has a synset called {quoted(name)}.")

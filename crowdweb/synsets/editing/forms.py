@@ -54,6 +54,7 @@ class NewSynsetForm(SynsetForm):
         choices=[
             ("yes-no", "Yes or no: does the picture show it?"),
             ("several", "Which of several choices?"),
+            ("tags", "Which tags apply? Any number, or none."),
         ],
         initial="yes-no",
         required=False,

@@ -22,6 +22,7 @@ from crowdweb.core.jobs.models import Job
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.experts import verdicts
+from crowdweb.experts.models import ExpertLabel
 from crowdweb.imports import linking, originals
 from crowdweb.imports.models import HeldPicture, Original, Upload
 from crowdweb.runs.refreshing import changes
@@ -37,6 +38,7 @@ SYNSET, IMAGES, PICTURES = "delete-synset", "remove-images", "delete-pictures"
 def start_synset(synset: Synset, confirmation: str, *, user: User | None) -> Job:
     if confirmation.split() != synset.name.split():
         raise InputError("That is not the synset's name, so nothing was deleted.")
+    synset.check_no_tag()
     _check_not_collected(synset)
     project = synset.project
     return _start(
@@ -53,6 +55,7 @@ def _check_not_collected(synset: Synset) -> None:
 
 
 def start_images(synset: Synset, image_ids: Sequence[int], *, user: User | None, next_url: str = "") -> Job:
+    synset.check_no_tag()
     ids = _members(synset, image_ids)
     title = f"Remove {counted(len(ids), 'image')} from {synset}"
     return _start(IMAGES, synset.project, title, {"synset": synset.pk, "images": ids}, user, next_url)
@@ -98,19 +101,8 @@ def delete_synset(context: JobContext) -> None:
     if synset := Synset.objects.filter(pk=arguments["synset"]).first():
         _hide(context, synset)
         arguments["image_set"] = synset.image_set_id
-        if heir := synset.image_set.synsets.exclude(pk=synset.pk).order_by("pk").first():
-            synset.vector_sets.filter(kind=Kind.FEATURES).update(synset=heir)
-        # A release outlives its synsets, and so do its audits' marks.
-        synset.expert_labels.filter(drawn__part__isnull=False).update(synset=None, image=None, choice=None)
-        tables = list(deleting.tables_of(Synset))
-        # Rows do not take their arrays with them. The job notes those first, for another attempt to find.
-        arguments["arrays"] = sorted({*arguments.get("arrays", []), *_arrays_of(synset, tables)})
-        context.row.update(arguments=arguments)
-        for model, path in tables:
-            deleting.delete_rows(context, model._base_manager.filter(**{path: synset}))
-        with context.atomic(cleaning_up=True):
-            removal.delete_votes(synset)  # Those that a collection took meanwhile.
-            synset.delete()
+        for one in (*synset.tags.all(), synset):
+            _delete(context, one)
     context.delete_all(Block.objects.filter(arrays__in=bulk.among(arguments.get("arrays", []))), 500)
     context.delete_all(Arrays.objects.filter(pk__in=bulk.among(arguments.get("arrays", []))), 500)
     originals.forget_unused(Original.objects.filter(upload__source__project=context.job.project))
@@ -121,6 +113,23 @@ def delete_synset(context: JobContext) -> None:
         context.delete_all(ImageSet.objects.filter(pk=image_set.pk, synsets=None))
     with context.atomic(cleaning_up=True):
         _finish(context, [])
+
+
+def _delete(context: JobContext, synset: Synset) -> None:
+    arguments = context.job.arguments
+    if heir := synset.image_set.synsets.exclude(pk=synset.pk).order_by("pk").first():
+        synset.vector_sets.filter(kind=Kind.FEATURES).update(synset=heir)
+    # A release outlives its synsets, and so do its audits' marks.
+    synset.expert_labels.filter(drawn__part__isnull=False).update(synset=None, image=None, choice=None)
+    tables = list(deleting.tables_of(Synset))
+    # Rows do not take their arrays with them. The job notes those first, for another attempt to find.
+    arguments["arrays"] = sorted({*arguments.get("arrays", []), *_arrays_of(synset, tables)})
+    context.row.update(arguments=arguments)
+    for model, path in tables:
+        deleting.delete_rows(context, model._base_manager.filter(**{path: synset}))
+    with context.atomic(cleaning_up=True):
+        removal.delete_votes(synset)  # Those that a collection took meanwhile.
+        synset.delete()
 
 
 def _held_for(image_set: ImageSet) -> QuerySet[HeldPicture]:
@@ -142,6 +151,7 @@ def _hide(context: JobContext, synset: Synset) -> None:
         Synset.objects.filter(pk=synset.pk).update(
             key=key, name=key, digest=key_digest(key), snapshot=None, declared=False
         )
+        synset.tags.update(snapshot=None, declared=False)
         changes.overtake(synset)
 
 
@@ -175,7 +185,8 @@ def remove_images(context: JobContext) -> None:
         synset.added_images.filter(image__in=bulk.among(ids)).delete()
         Image.objects.filter(pk__in=bulk.among(np.setdiff1d(ids, staying))).update(picture=None)
         Example.objects.filter(part__synset=synset, image__in=bulk.among(ids)).delete()
-        synset.expert_labels.filter(image__in=bulk.among(ids), undone=None).update(undone=timezone.now())
+        said = ExpertLabel.objects.filter(Q(synset=synset) | Q(synset__question=synset), undone=None)
+        said.filter(image__in=bulk.among(ids)).update(undone=timezone.now())
         verdicts.refresh(synset, ids)
         removal.delete_votes(synset, ids)
         _finish(context, [changes.recount(synset, user=context.job.created_by)])

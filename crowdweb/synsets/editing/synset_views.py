@@ -37,7 +37,10 @@ def _new(request: HttpRequest, project: Project) -> HttpResponse:
     if all([form.is_valid(), addresses.is_valid()]):
         name, definition, offered = (form.cleaned_data[field] for field in ("name", "definition", "choices"))
         try:
-            synset = creating.create(project, name, definition, offered, user=user_of(request))
+            has_tags = form.cleaned_data["question"] == "tags"
+            synset = creating.create(
+                project, name, definition, offered, user=user_of(request), has_tags=has_tags
+            )
         except InputError as error:
             form.add_error(None, str(error))
         else:

@@ -44,6 +44,10 @@ class Wording(NamedTuple):
     @classmethod
     def of(cls, synset: Synset, snapshot: Snapshot) -> "Wording":
         """Yes and no describe no picture, so the synset's own name and definition stand for yes."""
+        if synset.has_tags:
+            tags = synset.tags.only("question", "name", "definition").in_bulk(snapshot.tag_ids)
+            own = [tags[pk] for pk in snapshot.tag_ids]
+            return cls([tag.name for tag in own], [tag.definition for tag in own])
         defined = dict(synset.choices.exclude(definition="").values_list("pk", "definition"))
         words = cls(snapshot.choice_names, [defined.get(choice["id"], "") for choice in snapshot.choices])
         if (yes := place_of_yes(snapshot)) is not None:
@@ -105,6 +109,7 @@ def last_read(synset: Synset) -> dict[str, Any]:
 @transaction.atomic
 def reworded(synset: Synset, *, user: User | None) -> None:
     """After a change to a synset's name or to any definition: run again, if a run has read other words."""
+    synset = synset.owner
     synset.lock()
     read, begun = last_read(synset).get("digest"), synset.runs.pending().exclude(revision=None)
     if (read and read != Wording.of(synset, synset.current).digest) or (

@@ -5,7 +5,8 @@ little-endian bytes of its rows; a block of text (dtype "text") is a JSON list. 
 also has `fences`: the first id of each block.
 
 Format 2 adds `packed` arrays, whose blocks are compressed with zlib. Those are the tables with a column for each
-of many choices, where nearly all of a row is the same number. A set with no such array is stored as format 1.
+of many choices, where nearly all of a row is the same number, and all of a tag's, which differ little from its
+question's. A set with no such array is stored as format 1.
 """
 
 import json
@@ -25,6 +26,7 @@ _BLOCK_BYTES = 32 * 1024
 #: A table is packed when its rows are longer than this, in blocks of so many bytes before packing.
 _PACKED_ROW_BYTES, _PACKED_BLOCK_BYTES = 256, 256 * 1024
 _BLOCK_TEXTS = 512
+_PACKED = {False: {}, True: {"packed": True}}
 _INDEX = np.dtype([("id", "<i8"), ("row", "<i4")])
 
 Table: TypeAlias = NDArray[Any]
@@ -58,14 +60,18 @@ class Arrays(models.Model):
         return ", ".join(self.layout)
 
     @classmethod
-    def store(cls, project_id: int, arrays: Mapping[str, Table | Sequence[str]]) -> "Arrays":
-        return cls.store_many(project_id, [arrays])[0]
+    def store(
+        cls, project_id: int, arrays: Mapping[str, Table | Sequence[str]], packed: bool = False
+    ) -> "Arrays":
+        return cls.store_many(project_id, [arrays], packed)[0]
 
     @classmethod
     def store_many(
-        cls, project_id: int, sets: Sequence[Mapping[str, Table | Sequence[str]]]
+        cls, project_id: int, sets: Sequence[Mapping[str, Table | Sequence[str]]], packed: bool = False
     ) -> list["Arrays"]:
-        layouts = [{name: _describe(array) for name, array in arrays.items()} for arrays in sets]
+        layouts = [
+            {name: _describe(array) | _PACKED[packed] for name, array in arrays.items()} for arrays in sets
+        ]
         with transaction.atomic(savepoint=False):
             stored = Arrays.objects.bulk_create(
                 Arrays(project_id=project_id, layout=layout, format=_format_of(layout)) for layout in layouts
@@ -97,7 +103,7 @@ class Arrays(models.Model):
         step, size = self.layout[name]["block"], self.size(name)
         stop = size if stop is None else min(stop, size)
         if start >= stop:
-            return self._decode(name, [])
+            return self.decode(name, [])
         first, last = start // step, (stop - 1) // step
         blocks = self._blocks(name, range(first, last + 1))
         return blocks[start - first * step : stop - first * step]
@@ -136,14 +142,14 @@ class Arrays(models.Model):
             found = dict(blocks.values_list("number", "data"))
         if not all(number in found for number in numbers):
             raise Block.DoesNotExist(f"Array {name!r} of set {self.pk} lacks blocks.")
-        return self._decode(name, [found[number] for number in numbers])
+        return self.decode(name, [found[number] for number in numbers])
 
-    def _decode(self, name: str, blocks: list[Any]) -> Table:
+    def decode(self, name: str, blocks: list[Any]) -> Table:
         dtype = self.layout[name]["dtype"]
-        if dtype == "text":
-            return np.array([text for block in blocks for text in json.loads(bytes(block))], dtype=object)
         if "packed" in self.layout[name]:
             blocks = list(map(zlib.decompress, blocks))
+        if dtype == "text":
+            return np.array([text for block in blocks for text in json.loads(bytes(block))], dtype=object)
         return np.frombuffer(b"".join(blocks), dtype=descr_to_dtype(dtype))
 
 
@@ -172,7 +178,7 @@ def _describe(array: Table | Sequence[str]) -> dict[str, Any]:
     packed = array.dtype.itemsize > _PACKED_ROW_BYTES
     step = max(1, (_PACKED_BLOCK_BYTES if packed else _BLOCK_BYTES) // array.dtype.itemsize)
     descr = json.loads(json.dumps(dtype_to_descr(array.dtype.newbyteorder("<"))))
-    layout = {"rows": len(array), "block": step, "dtype": descr} | ({"packed": True} if packed else {})
+    layout = {"rows": len(array), "block": step, "dtype": descr} | _PACKED[packed]
     return layout | {"fences": array["id"][::step].tolist()} if array.dtype == _INDEX else layout
 
 
@@ -182,6 +188,6 @@ def _encode(array: Table | Sequence[str], layout: dict[str, Any]) -> Iterator[by
         rows = array[start : start + step]
         if isinstance(rows, np.ndarray):
             data = rows.astype(rows.dtype.newbyteorder("<"), copy=False).tobytes()
-            yield zlib.compress(data, 4) if "packed" in layout else data
         else:
-            yield json.dumps(rows, separators=(",", ":")).encode()
+            data = json.dumps(rows, separators=(",", ":")).encode()
+        yield zlib.compress(data, 3) if "packed" in layout else data

@@ -21,6 +21,8 @@ class Snapshot(models.Model):
     - `unvoted`, if there are any: the rows of the images with no vote
     - `workers`: id, votes; `worker_keys`; `worker_index`
     - `votes`: image and worker (rows), choice, time, slot, position, seconds; sorted by image and worker
+    - for a question of tags, as `aggregation.tags.answers.Answers` has them: `ticks` (answer, tag), `forms` (flat),
+      `form`, and the rows that are `most_split`
     """
 
     synset = models.ForeignKey("synsets.Synset", models.CASCADE, related_name="snapshots")
@@ -50,7 +52,17 @@ class Snapshot(models.Model):
     @property
     def solo(self) -> bool:
         """Whether there are images to sort into choices, and no crowd: only experts and the model label them."""
-        return not self.vote_count and self.image_count > 0 and len(self.choices) > 1
+        return (
+            not self.vote_count
+            and self.image_count > 0
+            and len(self.choices) > 1
+            and "of_tag" not in self.choices[0]
+        )
+
+    @property
+    def tag_ids(self) -> list[int]:
+        """Of a question of tags, their synsets in order."""
+        return self.choices[0].get("tags", []) if self.choices else []
 
     @property
     def choice_names(self) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any, Self
 from django.db import models
 from django.urls import reverse
 
+from aggregation import InputError
 from aggregation.choices import fold
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models.images import Image, ImageSet
@@ -21,6 +22,10 @@ class SynsetQuerySet(models.QuerySet["Synset"]):
         """A synset shows once it has a snapshot, which may hold no votes."""
         return self.filter(snapshot__isnull=False).select_related("project", "snapshot__arrays")
 
+    def asked(self) -> Self:
+        """Those that have images and votes of their own, which tags do not."""
+        return self.filter(question=None)
+
 
 class Synset(Keyed):
     image_set = models.ForeignKey(ImageSet, models.CASCADE, related_name="synsets")
@@ -31,6 +36,9 @@ class Synset(Keyed):
     declared = models.BooleanField(default=False, db_default=False)
     #: Its choices are a scale, such as grades or stars, in their order.
     ordered = models.BooleanField(default=False, db_default=False)
+    #: Its answers tick any number of tags, each of which is a yes/no synset with this one as its `question`.
+    has_tags = models.BooleanField(default=False, db_default=False)
+    question = models.ForeignKey("self", models.CASCADE, null=True, related_name="tags")
     #: The votes that count now. Moving this pointer is what makes an import visible.
     snapshot = models.OneToOneField(Snapshot, models.SET_NULL, null=True, related_name="current_of")
     #: Raised by every change to its snapshot, verdicts or features: see `runs/refreshing/revisions.py`.
@@ -60,11 +68,24 @@ class Synset(Keyed):
             raise Snapshot.DoesNotExist(f"Synset {self.pk} has no snapshot.")
         return self.snapshot
 
+    @property
+    def owner(self) -> "Synset":
+        """The one that holds its images and votes."""
+        return self.question or self
+
+    def check_no_tag(self) -> None:
+        if self.question:
+            raise InputError(
+                f"{self} is a tag of {self.question}, and has its images and votes. Do this there."
+            )
+
     def images_by_id(self, ids: Iterable[int]) -> dict[int, Image]:
         return {image.pk: image for image in Image.objects.filter(pk__in=bulk.among(ids))}
 
     def lock(self) -> None:
-        """Hold the row until the transaction ends, and see its latest state."""
+        """Hold the row until the transaction ends, and see its latest state. A tag's question is locked first."""
+        if self.question_id:
+            Synset(pk=self.question_id).lock()
         row = Synset.objects.select_for_update(no_key=True).values_list("snapshot", "revision")
         self.snapshot_id, self.revision = row.get(pk=self.pk)
 

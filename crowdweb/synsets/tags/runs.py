@@ -1,0 +1,150 @@
+"""Fitting a question's tags together. One run gives the question's own, and one of each tag.
+
+Beside a run's usual arrays, the question's has:
+
+- `ticked`: each image's `label` and `majority`, as a bit for each tag
+- `likely`, where images have features: the places of the tags that those suggest for each
+- `doubtful`, which begins with the images on which most tags are expected to be wrong
+- `overturned`: the images on which a tag's label is not its majority's
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aggregation import InputError, Result
+from aggregation.confusions import Workers
+from aggregation.tags.results import TagResults
+from aggregation.votes import UNLABELLED, Bools, Ints
+from crowdweb.core.jobs.runner import JobContext
+from crowdweb.experts.models import Verdict
+from crowdweb.runs import computing, storing
+from crowdweb.runs.models import Run
+from crowdweb.runs.refreshing import revisions
+from crowdweb.synsets.models import Snapshot, Synset
+from crowdweb.synsets.models.arrays import Table, table
+from crowdweb.synsets.tags import counts
+from crowdweb.synsets.tags.likely import LIKELY
+
+
+@dataclass
+class Seen:
+    """A question's inputs at one moment, with an unsaved run for it and for each tag."""
+
+    question: Run
+    tags: list[Run]
+    #: Images × tags.
+    expert: Ints
+
+
+def look(run: Run) -> Seen:
+    """Inside a transaction that holds the lock of the run's synset, and so of its question."""
+    question = Synset.objects.visible().get(pk=run.synset.question_id or run.synset_id)
+    ids = question.current.tag_ids
+    by_id = question.tags.visible().in_bulk(ids)
+    digests = revisions.expert_digests([question.pk, *ids])
+    runs = [
+        Run(
+            synset=synset, snapshot=synset.current, revision=synset.revision, expert_digest=digests[synset.pk]
+        )
+        for synset in (question, *(by_id[pk] for pk in ids))
+    ]
+    for one in runs:
+        one.job, one.method, one.parameters, one.interim = run.job, run.method, run.parameters, run.interim
+    runs = [run if one.synset_id == run.synset_id else one for one in runs]
+    return Seen(runs[0], runs[1:], _expert(question.current))
+
+
+def _expert(snapshot: Snapshot) -> Ints:
+    places = {pk: place for place, pk in enumerate(snapshot.tag_ids)}
+    known = Verdict.objects.filter(synset__in=places, trains=True, choice__isnull=False)
+    rows = [
+        (image, places[tag], answer == "yes")
+        for image, tag, answer in known.values_list("image", "synset", "choice__answer")
+    ]
+    image, place, yes = np.array(rows, dtype=np.int64).reshape(-1, 3).T
+    row, expert = (
+        snapshot.image_rows(image),
+        np.full((snapshot.image_count, len(places)), UNLABELLED, np.int8),
+    )
+    expert[row[row >= 0], place[row >= 0]] = yes[row >= 0]
+    return expert
+
+
+def compute(context: JobContext, run: Run, seen: Seen) -> dict[str, Table]:
+    """The arrays of `run`. Unless it is only a trial, the runs of the question's other synsets are stored here."""
+    if not seen.tags:
+        raise InputError("No answer ticks any tag.")
+    whole = seen.question
+    inputs, record = computing.gather(whole.synset, whole.seen, seen.expert[:, 0], reads_names=True)
+    results = TagResults(counts.load(whole.seen), seen.expert, inputs.features, inputs.names, run.parameters)
+    ticked, majority, tied = np.zeros((3, *seen.expert.shape), bool)
+    own: dict[str, Table] = {}
+
+    def keep(one: Run, arrays: dict[str, Table]) -> None:
+        one.evidence = record
+        if one is run:
+            own.update(arrays)
+        elif run.is_default:
+            with context.turn():
+                one.synset.lock()
+                if one.synset.revision != one.revision:  # What changed may be no part of the digest.
+                    one.expert_digest = ""
+                one.save()
+                storing.save(one, arrays)
+
+    for place, (one, result) in enumerate(zip(seen.tags, results.values(), strict=True)):
+        ticked[:, place], majority[:, place] = result.label == 1, result.votes.majority == 1
+        tied[:, place] = result.votes.counts[:, 0] == result.votes.counts[:, 1]
+        if one is run or run.is_default:
+            keep(one, storing.summarise(one, result, seen.expert[:, place]))
+    keep(whole, _of_question(whole, results, ticked, majority, tied))
+    return own
+
+
+def _of_question(
+    run: Run, results: TagResults, ticked: Bools, majority: Bools, tied: Bools
+) -> dict[str, Table]:
+    fit, votes, labelled = results.fit, results.answers.votes, results.labelled.any(axis=1)
+    judged, doubt = results.known.all(axis=1), np.minimum(fit.truth, 1 - fit.truth).sum(axis=1)
+    overturned = ((ticked != majority) & ~tied & ~results.known).any(axis=1)
+    seen, said = fit.seen.sum(axis=2), fit.ticked.sum(axis=2)
+    with np.errstate(invalid="ignore"):
+        workers = {
+            "weight": np.ones(len(votes.workers)),
+            "recall": said[1] / seen[1],
+            "precision": said[1] / said.sum(axis=0),
+        }
+    label = np.where(labelled, 0, UNLABELLED)
+    result = Result(
+        votes=votes,
+        method=run.method,
+        parameters=results.parameters,
+        label=label,
+        probabilities=results.probability[:, None],
+        tie=np.zeros(len(label), bool),
+        weights=np.ones(len(votes)),
+        workers=Workers(workers | {"ticks": said.sum(axis=0)}, None, 1),
+        iterations=1,
+        converged=True,
+        expected_gain=doubt,
+        votes_label=np.where(votes.voted, 0, UNLABELLED) if fit.described.any() else None,
+    )
+    arrays = storing.summarise(run, result, np.where(judged, 0, UNLABELLED))
+    order = np.argsort(-doubt, kind="stable").astype(np.int32)
+    surest_first = np.argsort(-results.probability, kind="stable").astype(np.int32)
+    run.disagreement_count = run.overturned_count = int(overturned.sum())
+    run.findings = {
+        "tags": ticked.sum(axis=0).tolist(),
+        "untagged": int((labelled & ~ticked.any(axis=1)).sum()),
+    }
+    arrays |= {
+        "ticked": table(label=np.packbits(ticked, axis=1), majority=np.packbits(majority, axis=1)),
+        "doubtful": order[(labelled & ~judged)[order]],
+        "overturned": surest_first[overturned[surest_first]],
+    }
+    if fit.described.any():
+        arrays["likely"] = table(
+            places=np.argsort(-fit.prior, axis=1, kind="stable")[:, :LIKELY].astype(np.int16)
+        )
+    return arrays
