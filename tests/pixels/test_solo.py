@@ -80,11 +80,14 @@ def training_set(client, project, name):
     return Job.objects.get(pk=job)
 
 
-def test_first_guesses_are_shown_as_such_and_train_and_settle_nothing(make, client, project, web, viewer):
+def test_first_guesses_are_shown_as_such_and_train_and_settle_nothing(
+    make, client, project, web, viewer, admin
+):
     synset = make()
     assert labels(client, synset) == TRUTH and set(labels(client, synset, "source").values()) == {"guess"}
     assert "These are first guesses" in web(viewer).get(synset.get_absolute_url()).text
     assert "First guess" in web(viewer).get(reverse("images", args=[synset.pk])).text
+    assert "only first guesses" in web(admin).get(reverse("training-set", args=[synset.pk])).text
     assert "first guess (60)" in training_set(client, project, "early").error
     states = ImageStates.of(synset)
     assert states.probability.min() > 0.5 and not states.settled(0.5).any()

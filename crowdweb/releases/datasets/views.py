@@ -19,7 +19,7 @@ from crowdweb.releases.datasets.forms import DatasetForm
 from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.models import Part, Release
 from crowdweb.releases.reading import parts_in_turn
-from crowdweb.runs.labels import FinalLabels
+from crowdweb.runs.labels import FinalLabels, final_run
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Image, Synset
 
@@ -78,6 +78,7 @@ def training_set(request: HttpRequest, pk: int) -> HttpResponse:
         "synset": synset,
         "original": originals.of(synset),
         "size": FinalLabels(synset).size or synset.verdicts.exclude(choice=None).count(),
+        "run": final_run(synset),
         "release": release,
         "earlier": project.releases.filter(pk__in=parts.values("release")).defer("card").order_by("-pk")[:3],
         "datasets": [one for one in made.defer("release__card").order_by("-pk")[:50] if own & set(one.parts)],
