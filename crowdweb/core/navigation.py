@@ -60,9 +60,9 @@ SYNSET = {
     ],
     "Review": [
         Page("Data set", "suspects", shown_if=originals.of),
-        Page("Disagreements", "disagreements", ("run",)),
+        Page("Disagreements", "disagreements", ("run",), shown_if=lambda synset: not synset.current.solo),
         Page("Doubts", "queue"),
-        Page("Meeting", "meeting", for_question=False),
+        Page("Meeting", "meeting", shown_if=lambda synset: not synset.current.solo, for_question=False),
         Page("Disputes", "disputes", count=lambda synset: judging.disputes(synset).count()),
         Page("Duplicates", "duplicates", for_question=False),
         Page(

@@ -86,7 +86,7 @@ def compute(inputs: Inputs, misfit: Bools) -> tuple[Result, dict[str, Table]]:
 
 
 def _pool(inputs: Inputs, rows: Ints) -> Table:
-    columns: dict[str, Any] = {"row": rows.astype(np.int32)}
+    columns: dict[str, Any] = {"row": rows.astype(np.int32), "scored": np.zeros(len(rows), dtype=bool)}
     if inputs.names:
         places = np.searchsorted(inputs.names.images, rows).clip(max=len(inputs.names.images) - 1)
         columns |= {"scored": inputs.names.images[places] == rows, "names": inputs.names.values[places]}

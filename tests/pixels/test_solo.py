@@ -191,6 +191,22 @@ def test_a_grid_confirms_all_but_the_tapped_and_is_no_test_of_the_model(make, we
     assert onward.context["images"] == shown[:1] and f"Undo the last {len(ids) - 1}" in onward.text
 
 
+def test_an_audit_need_not_wait_for_the_open_round(make, client, web, expert):
+    synset, page = make(), web(expert)
+    say(client, synset, {key: TRUTH[key] for key in next_round(client, synset)})
+    drain()
+    assert next_round(client, synset)
+    address = reverse("audits", args=[synset.pk])
+    assert "key images first" not in page.get(address).text
+    asked = {"run": final_run(synset).pk, "sample_size": 20}
+    screen = page.post(address, asked, follow=True).context
+    values = {option["label"]: option["value"] for option in screen["screen"]["questions"][0]["options"]}
+    for item in screen["screen"]["items"]:
+        page.post(screen["save_url"], {"image": item["id"], "answer": values[TRUTH[item["text"]]]})
+    drain()
+    assert "The error rate is measured" in page.get(synset.get_absolute_url()).text
+
+
 def test_a_phrase_finds_pictures(make, client, web, expert):
     synset, page = make(["A", "B"]), web(expert)
     found = synsets.finish(client.post(f"/api/v1/synsets/{synset.pk}/searches/", {"phrase": "green"}))

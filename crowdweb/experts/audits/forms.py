@@ -36,7 +36,7 @@ class AuditForm(SizeForm):
         fields: Any = self.fields
         fields["run"].queryset = synset.runs.done().defer("findings", "pairs").order_by("-pk")
         names = synset.current.choice_names
-        if sampling.usual_choice(names) is None and not synset.has_tags:
+        if sampling.usual_choice(names) is None and not (synset.has_tags or synset.current.solo):
             fields["choice"].choices = [("", "Every choice"), *((name, name) for name in names)]
         else:
             del fields["choice"]

@@ -47,10 +47,15 @@ def audits(request: HttpRequest, pk: int) -> HttpResponse:
         "has_runs": synset.runs.done().exists(),
         "reports": reports.of(found[pager.start : pager.stop]),
         "pager": pager,
-        "open_keys": keys.open_count(synset),
+        "open_keys": _open_keys(synset),
         "starting": bool(posted or asked or not pager.total),
     }
     return render(request, "audits/audits.html", context, status=400 if posted else 200)
+
+
+def _open_keys(synset: Synset) -> int:
+    """Those that should be labelled before an audit. With no crowd there is always another round."""
+    return 0 if synset.current.solo else keys.open_count(synset)
 
 
 @require_POST
@@ -70,7 +75,7 @@ def report(request: HttpRequest, pk: int) -> HttpResponse:
     if found.complete:
         context |= _findings(request, found)
     if found.complete and audit.synset:
-        context["open_keys"] = keys.open_count(audit.synset)
+        context["open_keys"] = _open_keys(audit.synset)
         context["final"] = audit.synset.runs.final_first().only("method", "parameters", "synset").first()
     return render(request, "audits/report.html", context)
 

@@ -132,14 +132,14 @@ def _instructive(synset: Synset, run: Run) -> list[int]:
     known = evidence.read(images, evidence.active_sets(synset.project_id))
     if not (known.features or known.predictions):
         return []
-    scored = np.flatnonzero(pool["scored"]) if "scored" in (pool.dtype.names or ()) else []
+    scored = np.flatnonzero(pool["scored"])
     inputs = Inputs(
         votes.build(images.keys, [], snapshot.choice_names, [], [], [], keep_images=True),
         verdicts.training_labels(synset, snapshot)[rows],
         features=known.features,
         predictions=known.predictions,
         reviewed=computing.reviewed(synset, snapshot)[rows],
-        names=Rows(np.asarray(scored), pool["names"][scored]) if len(scored) else None,
+        names=Rows(scored, pool["names"][scored]) if len(scored) else None,
     )
     result = solo.fit(inputs, solo.marked_misfits(synset, snapshot)[rows])
     return images.ids[solo.next_round(result, ~_is_free(synset, images.ids))].tolist()
