@@ -61,7 +61,7 @@ def test_the_loop_with_no_crowd(client):
     truth = {str(n): ("cat", "dog", "fox")[n % 3] for n in range(90)}
     project = client.create_project("Alone")
     pets = project.create_synset("pets", ["cat", "dog"])
-    pets.add_addresses(dict.fromkeys(truth, ""))
+    pets.add_addresses({key: f"https://pictures.example/{key}.jpg" for key in truth})
     project.add_features(dict(zip(truth, noise + 8 * np.eye(8)[np.arange(90) % 3], strict=True)))
     pets.add_choice("fox")
     while not pets.outlook()["stop"]:
