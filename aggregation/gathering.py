@@ -11,6 +11,7 @@ from aggregation.choices import fold, is_pair, ordered
 from aggregation.errors import InputError
 from aggregation.evidence import Vectors, names, read_features, read_predictions
 from aggregation.evidence.choice_names import ChoiceName, read_choices
+from aggregation.evidence.features import by_model
 from aggregation.inputs import Inputs, Rows
 from aggregation.matching import match_keys
 from aggregation.pixels import text
@@ -38,7 +39,7 @@ def gather(
     given: list[tuple[Vectors, dict[str, int]]] = []
     for model in _listed(features):
         votes = _join("features", read_features(model), votes, labels, given, notes)
-    models = [vectors for vectors, _ in given]
+    count = len(given)
     for model in _listed(predictions):
         votes = _join("predictions", read_predictions(model, votes.choices), votes, labels, given, notes)
     if not votes.images:
@@ -48,8 +49,12 @@ def gather(
         notes.append(
             f"Expert labels for images with no votes were not used: {len(strangers)}, such as {strangers[0]!r}."
         )
-    rows = [_rows(votes, *found) for found in given]
-    inputs = Inputs(votes, coded, rows[: len(models)], rows[len(models) :])
+    models = [
+        (found[0], part) for found in given[:count] for part in by_model(_rows(votes, *found), found[0].model)
+    ]
+    inputs = Inputs(
+        votes, coded, [rows for _, rows in models], [_rows(votes, *found) for found in given[count:]]
+    )
     if ambiguous := {key for key, label in labels.items() if fold(label) == "ambiguous"}:
         inputs = replace(inputs, ambiguous=np.array([key in ambiguous for key in votes.images]))
     if reads_names and models:
@@ -61,7 +66,9 @@ def _listed(models: Any) -> list[Any]:
     return list(models) if isinstance(models, list | tuple) else [models] * (models is not None)
 
 
-def _names(inputs: Inputs, models: list[Vectors], named: list[ChoiceName], notes: list[str]) -> Rows | None:
+def _names(
+    inputs: Inputs, models: list[tuple[Vectors, Rows]], named: list[ChoiceName], notes: list[str]
+) -> Rows | None:
     """The names' scores, from the first model of pictures and text. Votes and labels can do without them."""
     by_label = {fold(choice.label): choice for choice in named}
     choices = [by_label.get(fold(label), ChoiceName(label, label)) for label in inputs.votes.choices]
@@ -72,7 +79,7 @@ def _names(inputs: Inputs, models: list[Vectors], named: list[ChoiceName], notes
                 "The choices' names say nothing of a picture, so only votes and labels teach the model."
             )
         return None
-    for vectors, rows in zip(models, inputs.features, strict=True):
+    for vectors, rows in models:
         try:
             if vectors.model and text.reads_text(vectors.model):
                 return Rows(rows.images, names.scores(rows.values, vectors.model, words, definitions))

@@ -49,6 +49,11 @@ class Inputs:
         return described
 
     @property
+    def unasked(self) -> float:
+        """The share of the described images that have neither a vote nor a label."""
+        return float(((self.expert == UNLABELLED) & ~self.votes.voted)[self.described].mean())
+
+    @property
     def is_reviewed(self) -> Bools:
         return np.zeros(len(self.expert), dtype=bool) if self.reviewed is None else self.reviewed
 

@@ -59,30 +59,48 @@ def doubt(probabilities: Floats) -> Floats:
 def lessons(probabilities: Floats, points: Floats, inputs: Inputs) -> Floats:
     """What a label on each image would teach when there are no votes. `points` are the images' unit vectors.
 
-    The best is a doubtful image among many doubtful look-alikes, and it lowers their claim in turn. Doubtful images
-    cannot show whether the sure ones are right, so one in each round is random, and half of the first if there
-    are names to test.
+    The best is a doubtful image among many doubtful look-alikes. But doubt that comes from bad names is no guide,
+    and doubtful images cannot show whether the sure ones are right. So the first round is of typical
+    images, and each later one has a random image.
     """
     known = inputs.expert != UNLABELLED
     worth = np.where(inputs.described & ~known, doubt(probabilities) + 1e-6, 0) / 2
     shuffled = np.random.default_rng(0).permutation(len(worth))
     shuffled = shuffled[worth[shuffled] > 0]
-    doubtful = shuffled[np.argsort(-worth[shuffled], kind="stable")[:_COMPARED]]
-    alike, claim = (
-        (points[doubtful] @ points[doubtful].T).clip(min=0) ** 2,
-        worth[doubtful].astype(np.float32),
-    )
+    ranked = shuffled[np.argsort(-worth[shuffled], kind="stable")][:_COMPARED]
+    doubtful = _Claims(points, ranked, worth[ranked])
+    typical = _Claims(points, shuffled[:_COMPARED], np.ones(len(ranked)))
     random, tested = iter(shuffled), np.count_nonzero(known & ~inputs.is_reviewed)
+    for image in np.flatnonzero(known)[:COUNT]:
+        typical.meet(image)
     for place in range(min(_PLANNED, len(shuffled))):
         number = tested + place + 1
-        if number % (2 if inputs.names and number <= COUNT else COUNT):
-            gain = claim * np.sqrt(alike @ claim)
-            image = doubtful[np.where(worth[doubtful] < 1, gain, -1).argmax()]
+        if number <= COUNT:
+            image = typical.best(worth < 1)
+        elif number % COUNT:
+            image = doubtful.best(worth < 1)
         else:
             image = next(image for image in random if worth[image] < 1)
         worth[image] = 2 - place / _PLANNED
-        claim *= 1 - (points[doubtful] @ points[image]).clip(0, 1) ** 2
+        doubtful.meet(image)
+        typical.meet(image)
     return worth
+
+
+class _Claims:
+    """Some images' claims to a label. A label on one image meets those of its look-alikes too."""
+
+    def __init__(self, points: Floats, images: Ints, claims: Floats) -> None:
+        self.points, self.images, self.claims = points, images, claims.astype(np.float32)
+        self.own = points[images]
+        self.alike = (self.own @ self.own.T).clip(min=0) ** 2
+
+    def best(self, free: Bools) -> int:
+        gain = self.claims * np.sqrt(self.alike @ self.claims)
+        return int(self.images[np.where(free[self.images], gain, -1).argmax()])
+
+    def meet(self, image: int) -> None:
+        self.claims *= 1 - (self.own @ self.points[image]).clip(0, 1) ** 2
 
 
 def pool(lesson: Floats, labelled: Bools, size: int = POOL) -> Ints:

@@ -25,7 +25,7 @@ def withhold(inputs: Inputs, fit: Fit, label: Ints, tie: Bools) -> Bools:
     reason = "the features or predictions favour no choice"
     if not found.get("used"):
         by_features = modelled & ~_has(inputs.predictions, len(label))
-        if can_check(label[judged & inputs.described]):
+        if found.get("refuted", _checkable(label[judged & inputs.described]) >= ENOUGH_TO_CHECK):
             guessed, reason = modelled, "what describes them does not foretell the other images' labels"
         elif len(np.unique(label[judged & _has(inputs.features, len(label))])) < 2 and by_features.any():
             guessed |= by_features
@@ -44,6 +44,6 @@ def _has(parts: Sequence[Rows], size: int) -> Bools:
     return np.isin(np.arange(size), np.concatenate([[], *(rows.images for rows in parts)]))
 
 
-def can_check(labels: Ints) -> bool:
+def _checkable(labels: Ints) -> int:
     others = np.sort(np.bincount(labels))[:-1]
-    return bool(others[others > 1].sum() >= ENOUGH_TO_CHECK)
+    return int(others[others > 1].sum())

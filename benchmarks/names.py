@@ -1,6 +1,6 @@
 """Starting with no crowd: first guesses from the choices' names, and a lone expert's rounds.
 
-    python -m benchmarks.names FOLDER [rounds] [useless] [uneven] [votes] [speed]
+    python -m benchmarks.names FOLDER [rounds] [useless] [uneven] [votes] [speed] [--rename SET NAME...]
 
 FOLDER holds one folder per set, each with votes.csv, truth.csv, choices.csv (label, name), features.npz and
 siglip2.npz. The truth stands in for the expert, and accuracy is over all images, the expert's included.
@@ -32,9 +32,9 @@ class Task:
     inputs: Inputs
 
     @classmethod
-    def read(cls, folder: Path, crowd: Crowd) -> "Task":
+    def read(cls, folder: Path, crowd: Crowd, names: dict[str, str] | None = None) -> "Task":
         files = [folder / crowd.name / name for name in ("features.npz", "siglip2.npz", "choices.csv")]
-        return cls(crowd, gathering.gather(crowd.votes, features=files[:2], choices=files[2])[0])
+        return cls(crowd, gathering.gather(crowd.votes, features=files[:2], choices=names or files[2])[0])
 
     def alone(self, kept: Bools | None = None) -> tuple[Inputs, Ints]:
         """The inputs with no vote, and the truth: of all images, or of some."""
@@ -122,6 +122,13 @@ def useless(tasks: list[Task]) -> None:
     table("Names that fail, by the number of labels", columns, found)
 
 
+def renamed(task: Task) -> None:
+    inputs, truth = task.alone()
+    head("Under other names", "Set", "No label", "16 labels", "32", "All votes")
+    scores = [accuracy(result, truth) for result in (*loop(inputs, truth, 2), run(task.inputs))]
+    row(task.crowd.name, *scores)
+
+
 def uneven(tasks: list[Task]) -> None:
     found = {}
     for task in tasks:
@@ -186,12 +193,17 @@ def main() -> None:
     )
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--rename", nargs="+", metavar=("SET", "NAME"), help="add a set under other names")
     args = parser.parse_args()
     if not (sets := crowds.find(args.folder, "siglip2.npz")):
         parser.error(f"{args.folder} holds no folder with votes.csv, truth.csv and siglip2.npz")
     tasks = [Task.read(args.folder, crowd) for crowd in sets]
     for part in args.parts:
         parts[part](tasks)
+    if args.rename:
+        name, *others = args.rename
+        crowd = next(crowd for crowd in sets if crowd.name == name)
+        renamed(Task.read(args.folder, crowd, dict(zip(crowd.votes.choices, others, strict=True))))
 
 
 if __name__ == "__main__":

@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 
 from aggregation.errors import InputError
 from aggregation.evidence.vectors import Vectors, as_floats, as_keys, stacked
+from aggregation.inputs import Rows
+from aggregation.pixels.weights import DEFAULT_MODEL, DEFAULT_SPLIT
 from aggregation.readers.contract import Limits
 
 #: The most features for an image. Fitting a model to them takes memory as the square of their number.
@@ -58,6 +60,13 @@ def read_features(source: Any, name: str | None = None, *, limits: Limits | None
     values = stacked(name, texts, list(source.values()))
     _check_width(name, values.shape[1])
     return Vectors(name, texts, values, getattr(source, "model", ""))
+
+
+def by_model(rows: Rows, model: str) -> list[Rows]:
+    """The default pair's features as each model's own, so that the wider one does not outweigh the other."""
+    if model != DEFAULT_MODEL or rows.values.shape[1] <= DEFAULT_SPLIT:
+        return [rows]
+    return [Rows(rows.images, part) for part in np.split(rows.values, [DEFAULT_SPLIT], axis=1)]
 
 
 def is_features(path: Path) -> bool:

@@ -15,6 +15,8 @@ from aggregation.errors import InputError
 
 #: SigLIP 2 reads the choices' names. DINOv2 is better at what looks alike, and costs little beside it.
 DEFAULT_MODEL = "google/siglip2-base-patch16-224+facebook/dinov2-small"
+#: The columns of the first of them.
+DEFAULT_SPLIT = 768
 #: Its features have always been stored under its bare name.
 _FIRST_MODEL = "facebook/dinov2-small"
 INSTALL = "A model of pictures needs PyTorch and Transformers. In the checkout, run: pip install '.[pixels]'"

@@ -9,7 +9,7 @@
 
 import numpy as np
 
-from aggregation import echoes, teaching, unvoted
+from aggregation import echoes, teaching
 from aggregation.inputs import Inputs
 from aggregation.methods import sens_spec
 from aggregation.methods.auto import confidence, findings, lone_expert, pictures
@@ -38,9 +38,9 @@ def fit(inputs: Inputs) -> Fit:
     if described.any():
         label = decide(inputs.with_expert(truth), votes.counts)[0]
         result.votes_label = np.where(votes.voted, label, UNLABELLED)
-        by_names = lone_expert.learn(inputs).truth if inputs.names else None
+        named = lone_expert.learn(inputs) if inputs.names else None
         redefined = bool(crowd and crowd.has_kinds and crowd.changed)
-        combined = pictures.combine(inputs, truth, by_names, relearn, redefined)
+        combined = pictures.combine(inputs, truth, named, relearn, redefined)
         truth = combined.truth
     result.probabilities = inputs.with_expert(truth)
     cells = None
@@ -63,14 +63,11 @@ def _without_votes(inputs: Inputs) -> Fit:
     result = Fit(inputs.with_expert(taught.truth), np.empty(0), {"weight": np.empty(0)})
     result.labelled, result.votes_label = inputs.described, np.full(len(known), UNLABELLED)
     result.expected_gain = teaching.lessons(taught.truth, taught.points, inputs)
-    # The doubtful images that the expert is asked about are hard to foretell even with good features. So once
-    # there are labels enough, features stand unless those speak against them.
-    least = pictures.LEAST_GAIN * (-1 if unvoted.can_check(inputs.expert[known & inputs.described]) else 1)
-    used = taught.trust > 0.5 or taught.gain > least
+    used = taught.trust > 0.5 or taught.proven
     findings.add(
         result, inputs, None, None, pictures.Combined(taught.truth, used, taught.truth.argmax(axis=1))
     )
-    findings.add_lone_expert(result, inputs, taught.trust, taught.outlook if used else None)
+    findings.add_lone_expert(result, inputs, taught, used)
     return result
 
 

@@ -14,7 +14,7 @@ from scipy.linalg import qr, svd
 from aggregation.inputs import Rows
 from aggregation.methods.auto.ridge import SAMPLE, Scaling, blocks
 from aggregation.methods.cells import softmax
-from aggregation.votes import Floats
+from aggregation.votes import Floats, Ints
 
 ROUNDS = 4
 #: The weights of the two kinds of evidence.
@@ -23,6 +23,8 @@ NAMES, LOOK_ALIKES = 0.75, 8.0
 PREVALENCE = 0.9
 #: The features' principal axes that are kept, and the look-alikes' ridge penalty for each image.
 AXES, PENALTY = 128, 0.0005
+#: An image's neighbours, and in a large set the images that they are sought among.
+NEIGHBOURS, STRETCH = 10, 400
 
 
 def first_guesses(features: Sequence[Rows], names: Rows, size: int) -> Floats:
@@ -59,6 +61,29 @@ def _principal_axes(rows: Floats) -> Floats:
         basis = qr(rows.T @ (rows @ basis), mode="economic")[0]
     inside = rows @ basis
     return basis @ svd(inside.T @ inside)[0][:, :AXES]
+
+
+def neighbours(points: Floats, images: Ints) -> Ints:
+    """For each of these images, the likest others. `points` are unit vectors. Any other image gets itself.
+
+    A large set is first sorted by the nearest of some random images, and neighbours are sought in short stretches.
+    """
+    count = max(1, min(NEIGHBOURS, len(images) // 16))
+    found = np.repeat(np.arange(len(points))[:, None], count, axis=1)
+    if len(images) < 16 or not points.size:
+        return found
+    stretches = 1
+    if len(images) > SAMPLE:
+        stretches = len(images) // STRETCH
+        centres = points[np.random.default_rng(0).choice(images, min(stretches, 500), replace=False)]
+        cell = np.concatenate([(points[block] @ centres.T).argmax(axis=1) for block in blocks(points)])
+        images = images[np.argsort(cell[images], kind="stable")]
+    for stretch in np.array_split(images, stretches):
+        own = points[stretch]
+        apart = -own @ own.T
+        np.fill_diagonal(apart, 2)
+        found[stretch] = stretch[np.argpartition(apart, count, axis=1)[:, :count]]
+    return found
 
 
 def logits(points: Floats, names: Rows) -> Floats:

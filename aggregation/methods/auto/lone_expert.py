@@ -1,10 +1,11 @@
-"""What the names, the features and the expert's labels say without any vote.
+"""What the names, the features and the expert's labels say, with no vote or with few.
 
-    score(image)      = trust · first guess + kernel ridge regression on (label − trust · first guess)
-    P(choice | image) ∝ (score + FLOOR) ^ sharpness
+    own(image)        = trust · first guess + kernel ridge regression on (label − trust · first guess)
+    score(image)      = (own(image) + the mean of its neighbours' own) / 2
+    P(choice | image) = noise · even odds + (1 − noise) · normalised((score + FLOOR) ^ sharpness)
 
-`trust` and `sharpness` are learned from how well each label is foretold by a model that has not seen it. So names
-that mean nothing drop out, and the probabilities say how many labels are wrong.
+`trust`, `sharpness` and `noise` are learned from how well each label is foretold by a model that has not seen it.
+So names that mean nothing drop out, and the probabilities say how many labels are wrong.
 """
 
 from typing import Any, NamedTuple
@@ -13,26 +14,36 @@ import numpy as np
 
 from aggregation.inputs import Inputs
 from aggregation.methods.auto import guesses
-from aggregation.methods.auto.ridge import blocks
+from aggregation.methods.auto.kernel import Kernel
 from aggregation.methods.cells import softmax
-from aggregation.teaching import COUNT
+from aggregation.teaching import COUNT, doubt
 from aggregation.votes import UNLABELLED, Floats, Ints
 
 #: First guesses are too sure, since look-alikes confirm each other. Their logits are multiplied by this.
 TEMPERED = 0.5
-#: The kernel is exp(WIDTH · (cosine − 1)), and the regression's penalty follows.
-WIDTH, PENALTY = 2.0, 0.2
-#: The most labels that teach, and the most of those that the kernel is centred on.
-TEACHERS, CENTRES = 10_000, 1000
+#: How much an image with votes teaches, beside one that the expert labelled. It falls to 0 as all get votes,
+#: since `pictures` then learns from them better.
+VOTED = 0.04
+#: The most images that teach.
+TEACHERS = 10_000
+#: Together, corrections count as this many labels, and one more for each confirmation beside them.
+FREE_CORRECTIONS = 0.25
 #: How far the first guesses may be trusted, and the prior chance of each.
 TRUST, TRUST_PRIOR = np.linspace(0, 1, 5), np.array([0.15, 0.03, 0.04, 0.08, 0.7])
-FLOOR = 0.12
-SHARPNESS = np.geomspace(0.1, 30, 48)
+FLOOR, SHARPNESS = 0.12, np.geomspace(0.1, 30, 48)
 #: The normal prior on log sharpness. Its mean is a constant, a part for each log choice, and a part without names,
 #: where scores are fainter.
-USUAL_SHARPNESS, SHARPNESS_SPREAD = np.array([0.39, 0.19, 1.43]), 0.2
-#: The chance that a label is beyond any model.
-NOISE = 0.01
+USUAL_SHARPNESS, SHARPNESS_SPREAD = np.array([0.51, 0.22, 0.72]), 0.16
+#: The shares of labels that may be beyond any model, and the prior chance of each.
+NOISE, NOISE_PRIOR = np.array([0.01, 0.1, 0.2, 0.35, 0.5, 0.7]), np.array([0.997] + [0.0006] * 5)
+#: A choice's first label looks like noise. So noise is learned once the labelled choices average so many.
+EXAMPLES = 4
+#: Labels on doubtful images say only so much of the sure ones: no number of them counts as more than this.
+MOST_TESTS = 256
+#: Scores are proven once they gain so much log-likelihood over chance, and it takes so many labels to refute them.
+LEAST_GAIN, REFUTING = 3.0, 24
+#: Labelled images that are so much more doubtful than the rest are no fair test of the features.
+HARDER = 0.1
 #: The running estimate looks so many labels ahead. Each doubling of the labels puts right about this share of the
 #: wrong labels that the expert never sees.
 AHEAD, GAIN_OF_DOUBLING = 50, 0.07
@@ -47,9 +58,10 @@ class Taught(NamedTuple):
     points: Floats
     #: How far the names are trusted, from 0 to 1.
     trust: float
-    #: The log-likelihood that the held-out labels gain over the choices' prevalence.
-    gain: float
-    outlook: dict[str, Any] | None = None
+    #: Whether the held-out labels show that the scores foretell them, or show that they don't. Few show neither.
+    proven: bool
+    refuted: bool
+    outlook: dict[str, Any] | None
 
 
 def learn(inputs: Inputs) -> Taught:
@@ -59,104 +71,110 @@ def learn(inputs: Inputs) -> Taught:
     if inputs.names:
         first = softmax(TEMPERED * guesses.logits(points, inputs.names)) - np.float32(1 / choices)
     points /= np.sqrt(np.einsum("ij,ij->i", points, points)).clip(min=1e-9)[:, None]
-    labelled = np.flatnonzero((inputs.expert != UNLABELLED) & described)
-    if not labelled.size:
-        return Taught((1 - NOISE) * first.astype(float) + 1 / choices, points, float(bool(inputs.names)), 0)
+    scores, trust = _scores(inputs, points, first)
+    logs = np.log((scores + np.float32(1 / choices)).clip(min=0) + np.float32(FLOOR))
 
-    labelled = np.random.default_rng(0).permutation(labelled)[:TEACHERS]
-    said, fair = inputs.expert[labelled], ~inputs.is_reviewed[labelled]
-    targets = np.eye(choices)[said] - 1 / choices
-    kernel, trust = _Kernel(points[labelled]), 0.0
-    if inputs.names:
-        tests = labelled[fair]
-        trust = _trust(kernel if fair.all() else _Kernel(points[tests]), targets[fair], first[tests])
-    residuals = targets - trust * first[labelled]
-    scores = trust * first + kernel.predict(residuals, points)
-    scores[labelled] = targets - kernel.errors(residuals) / (1 - kernel.leverage)[:, None]
-    scores = _logs(scores + np.float32(1 / choices))
-
-    likelihood = _likelihood(scores[labelled[fair]], said[fair])
-    usual = USUAL_SHARPNESS @ [1, np.log(choices), 1 - trust]
-    prior = softmax(-(((np.log(SHARPNESS) - usual) / SHARPNESS_SPREAD)[None] ** 2) / 2)[0]
-    joint = likelihood + np.log(prior + 1e-300)
-    posterior = softmax(joint[None] - joint.max())[0]
-    truth = _probabilities(scores.astype(float), np.exp(posterior @ np.log(SHARPNESS)))
+    known = (inputs.expert != UNLABELLED) & described
+    tests = np.flatnonzero(known & ~inputs.is_reviewed)
+    tests = tests[:: 1 + len(tests) // TEACHERS]
+    said = inputs.expert[tests]
+    sharpness, noise, gain = _calibration(logs[tests], said, trust)
+    truth = (1 - noise) * softmax(sharpness * logs.astype(float)) + noise / choices
     truth[~described] = 1 / choices
 
-    # Chance foretells each label by the others' shares.
-    alike = np.bincount(said, minlength=choices)[said[fair]]
-    gain = np.logaddexp.reduce(joint) - np.log(alike / (len(said) - 1 + choices)).sum()
-    rest, outlook = np.flatnonzero(described & (inputs.expert == UNLABELLED)), None
-    if np.count_nonzero(fair) >= COUNT:
-        outlook = _outlook(1 - truth[rest].max(axis=1), np.count_nonzero(fair), len(labelled))
-    return Taught(truth, points, trust, float(gain), outlook)
+    rest, proven, outlook = truth[described & ~known], gain > LEAST_GAIN, None
+    if len(tests) >= COUNT:
+        outlook = _outlook(1 - rest.max(axis=1), len(tests), int(known.sum()))
+        # Labels that were asked for because they are doubtful are hard to foretell even with good features.
+        proven |= bool(rest.size and doubt(truth[tests]).mean() > doubt(rest).mean() + HARDER)
+    proven &= len(np.unique(said)) > 1
+    refuted = not proven and len(tests) >= REFUTING and gain < LEAST_GAIN / 2
+    return Taught(truth, points, trust, proven, refuted, outlook)
 
 
-class _Kernel:
-    """Kernel ridge regression on some points. It is exact up to `CENTRES` of them, and Nyström's beyond."""
+def _scores(inputs: Inputs, points: Floats, first: Floats) -> tuple[Floats, float]:
+    """Each image's scores without its own label or votes, and the trust. Scores and `first` are 0 at even odds."""
+    known, near = inputs.expert != UNLABELLED, guesses.neighbours(points, np.flatnonzero(inputs.described))
+    weights = np.where(known, 1, VOTED * inputs.unasked * inputs.votes.voted) * inputs.described
+    seen = known & inputs.is_reviewed
 
-    def __init__(self, points: Floats) -> None:
-        self.centres = points[:CENTRES]
-        self.alike = self._likeness(points.astype(float))
-        penalty = PENALTY * self.alike[:CENTRES] + 1e-6 * np.eye(len(self.centres))
-        self.solved = np.linalg.solve(self.alike.T @ self.alike + penalty, self.alike.T)
-        self.leverage = np.einsum("ic,ci->i", self.alike, self.solved)
+    def fit(weights: Floats, trust: float | None) -> tuple[Floats, float]:
+        teachers, targets = _teachers(inputs, weights)
+        kernel = Kernel(points[teachers], weights[teachers])
+        trust = _trust(kernel, targets, first[teachers]) if trust is None else trust
+        residuals = targets - trust * first[teachers]
+        own, errors = trust * first + kernel.predict(residuals, points), kernel.held_out_errors(residuals)
+        around = np.zeros_like(own)
+        for neighbour in near.T:
+            around += own[neighbour]
+            around[teachers] -= kernel.influence(points[neighbour[teachers]])[:, None] * errors
+        own[teachers] = targets - errors
+        return (own + around / near.shape[1]) / 2, trust
 
-    def _likeness(self, points: Floats) -> Floats:
-        found = points @ (WIDTH * self.centres.T)
-        found -= WIDTH
-        return np.exp(found, out=found)
-
-    def errors(self, targets: Floats) -> Floats:
-        return targets - self.alike @ (self.solved @ targets)
-
-    def predict(self, targets: Floats, points: Floats) -> Floats:
-        weights = (self.solved @ targets).astype(np.float32)
-        return np.concatenate([self._likeness(points[block]) @ weights for block in blocks(points)])
+    scores, trust = fit(weights * ~seen, None if inputs.names else 0.0)
+    if not seen.any():
+        return scores, trust
+    # Corrections made on sight, without the labels that were seen to be right, would make all guesses look wrong.
+    if (corrected := seen & scores.any(axis=1) & (scores.argmax(axis=1) != inputs.expert)).any():
+        weights[corrected] *= min(1, (FREE_CORRECTIONS + (seen & ~corrected).sum()) / corrected.sum())
+    return fit(weights, trust)
 
 
-def _trust(kernel: _Kernel, targets: Floats, first: Floats) -> float:
+def _teachers(inputs: Inputs, weights: Floats) -> tuple[Ints, Floats]:
+    """The images to learn from, the expert's first, and their labels or vote shares."""
+    known, votes, choices = inputs.expert != UNLABELLED, inputs.votes, len(inputs.votes.choices)
+    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(weights))
+    images = shuffled[np.argsort(~known[shuffled], kind="stable")[:TEACHERS]]
+    shares = votes.counts[images] / np.maximum(votes.sizes[images], 1)[:, None]
+    targets = np.where(known[images, None], inputs.expert[images, None] == np.arange(choices), shares)
+    return images, targets - 1 / choices
+
+
+def _trust(kernel: Kernel, targets: Floats, first: Floats) -> float:
     """The posterior mean, by the regression's marginal likelihood of what each trust leaves unexplained."""
-    left = [np.einsum("ik,ik->", rest, kernel.errors(rest)) for rest in (targets - t * first for t in TRUST)]
+    rests = (targets - trust * first for trust in TRUST)
+    left = [np.einsum("i,ik,ik->", kernel.weights, rest, kernel.errors(rest)) for rest in rests]
     # One label is far from being as many independent numbers as there are choices.
-    numbers = len(targets) * min(2 * (targets.shape[1] - 1), 6)
+    numbers = np.sqrt(kernel.weights).sum() * min(2 * (targets.shape[1] - 1), 6)
     evidence = np.log(TRUST_PRIOR) - numbers / 2 * np.log(np.maximum(left, 1e-9))
     return float(softmax(evidence[None] - evidence.max())[0] @ TRUST)
 
 
-def _logs(scores: Floats) -> Floats:
-    return np.log(scores.clip(min=0) + FLOOR)
+def _calibration(logs: Floats, said: Ints, trust: float) -> tuple[float, float, float]:
+    """The sharpness and noise that held-out labels ask for, and the most log-likelihood that they gain over chance."""
+    size, choices = logs.shape
+    chances = np.array(
+        [softmax(logs * np.float32(sharpness))[np.arange(size), said] for sharpness in SHARPNESS]
+    )
+    likelihood = np.array([np.log((1 - noise) * chances + noise / choices).sum(axis=1) for noise in NOISE])
+    usual, alike = USUAL_SHARPNESS @ [1, np.log(choices), 1 - trust], np.bincount(said)
+    joint = likelihood / (1 + size / MOST_TESTS) + np.log(NOISE_PRIOR)[:, None]
+    joint -= ((np.log(SHARPNESS) - usual) / SHARPNESS_SPREAD) ** 2 / 2
+    if size < max(COUNT, EXAMPLES * np.count_nonzero(alike)):
+        joint[1:] = -np.inf
+    posterior = np.exp(joint - np.logaddexp.reduce(joint.ravel()))
+    # Chance foretells each label by the others' shares, or by even odds.
+    gain = likelihood.max() - max(np.log(alike[said] / (size - 1 + choices)).sum(), -size * np.log(choices))
+    return (
+        float(np.exp(posterior.sum(axis=0) @ np.log(SHARPNESS))),
+        float(posterior.sum(axis=1) @ NOISE),
+        float(gain),
+    )
 
 
-def _probabilities(logs: Floats, sharpness: float) -> Floats:
-    found = softmax(logs * sharpness)
-    found *= 1 - NOISE
-    found += NOISE / logs.shape[1]
-    return found
-
-
-def _likelihood(logs: Floats, said: Ints) -> Floats:
-    """For each sharpness, the log-likelihood of these labels."""
-    chances = np.empty((len(SHARPNESS), len(said)))
-    for block in blocks(logs):
-        rows = np.arange(len(said[block])), said[block]
-        chances[:, block] = [_probabilities(logs[block].astype(float), one)[rows] for one in SHARPNESS]
-    return np.log(chances).sum(axis=1)
-
-
-def _outlook(doubt: Floats, tested: int, labelled: int) -> dict[str, Any]:
+def _outlook(chances: Floats, tested: int, labelled: int) -> dict[str, Any]:
     """How many of the other labels are wrong, from each one's chance of that, and what more labels would gain."""
-    wrong, asked = float(doubt.sum()), float(np.sort(doubt)[-AHEAD:].sum())
+    wrong, asked = float(chances.sum()), float(np.sort(chances)[-AHEAD:].sum())
     gain = asked + (wrong - asked) * min(0.5, GAIN_OF_DOUBLING * np.log2(1 + AHEAD / labelled))
-    share = wrong / max(1, len(doubt))
-    # Labels on doubtful images say less of the rest than as many random ones would, but the model says much more.
-    reach = 2 * np.sqrt(share * (1 - share) * (1 / (2 * tested + 50) + 1 / max(1, len(doubt))))
+    share = wrong / max(1, len(chances))
+    # Two standard errors of a sample of this size make a rough range. Only an audit gives an exact one.
+    reach = 2 * np.sqrt(share * (1 - share) * (1 / (2 * tested + 50) + 1 / max(1, len(chances))))
     return {
-        "images": len(doubt),
+        "images": len(chances),
         "wrong": share,
         "low": float(max(0, share - reach)),
         "high": float(min(1, share + reach)),
         "gain": round(gain),
-        "tested": int(tested),
-        "stop": bool(gain < max(WORTH_LABELS, WORTH_SHARE * len(doubt))),
+        "tested": tested,
+        "stop": bool(gain < max(WORTH_LABELS, WORTH_SHARE * len(chances))),
     }

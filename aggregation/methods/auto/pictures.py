@@ -15,6 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from aggregation.inputs import Inputs
+from aggregation.methods.auto.lone_expert import Taught
 from aggregation.methods.auto.ridge import Ridge
 from aggregation.methods.cells import normalised, softmax
 from aggregation.votes import UNLABELLED, Floats, Ints
@@ -35,6 +36,8 @@ TOWARD_SHARES = 0.4
 SAMPLE, FEWEST_IMAGES = 40_000, 2000
 #: The mean and spread of the tilts' priors. A tilt of 1 takes predictions at their word.
 FEATURES_TILT, PREDICTIONS_TILT, NAMES_TILT = (2.0, 10.0), (1.0, 1.0), (1.0, 1.0)
+#: Workers confuse the choices that the names find second best too. So those must not vouch for a vote.
+NAMES_FLOOR = 0.1
 
 
 class Scores(NamedTuple):
@@ -60,18 +63,21 @@ class Combined(NamedTuple):
 def combine(
     inputs: Inputs,
     by_votes: Floats,
-    by_names: Floats | None,
+    named: Taught | None,
     relearn: Callable[[Floats, float], Floats],
     redefined: bool,
 ) -> Combined:
-    """`by_votes` holds each voted image's probabilities, and `by_names` what is made of each image without votes.
+    """`by_votes` holds each voted image's probabilities, and `named` what the names make of each image.
     `relearn` takes the prior's log-odds and strength, and gives `by_votes` again, once the workers have been
     learned with that help.
 
     `redefined` says that the expert overruled the crowd on a kind of image, so that vote shares are no guide.
     """
-    images = _Images(inputs, by_names, 0 if redefined else TOWARD_SHARES)
+    images = _Images(inputs, named, 0 if redefined else TOWARD_SHARES)
     truth, sample, described = by_votes, images.sample, inputs.described
+    # A few votes, on the most doubtful images at that, can neither prove the names nor set their tilt.
+    unasked = inputs.unasked
+    trusted = bool(named and named.trust > 0.5 and unasked > 0.1)
     # Until it is known how strong the scores are, the votes are taken as their own model has them.
     strength = trust = 0.0
     for turn in range(ROUNDS):
@@ -82,7 +88,11 @@ def combine(
         known = np.flatnonzero(images.known[sample])
         evidence[known] = np.eye(len(prevalence))[inputs.expert[sample[known]]] / prevalence + 1e-6
         tilts, misled, gain = _fit(sampled, prevalence, evidence, known)
-        if turn == 0 and not images.proven(gain, sampled, inputs.with_expert(truth), evidence):
+        if (
+            turn == 0
+            and not trusted
+            and not images.proven(gain, sampled, inputs.with_expert(truth), evidence)
+        ):
             # Even so, they are all there is to go on for an image with no vote.
             prior = _prior(scores, np.maximum(tilts, 0.1), MISLED, prevalence)
             return Combined(
@@ -90,6 +100,8 @@ def combine(
             )
         prior = _prior(scores, tilts, misled, prevalence)
         del scores
+        if named and trusted:
+            prior += unasked * (named.truth - prior)
         chance, purity = prevalence @ prevalence, np.einsum("ik,ik->i", prior, prior)[described].mean()
         strength = float(np.clip((purity - chance) / (1 - chance), 0, 1))
         # Good lone votes beside weak features look just like poor votes beside sharp ones. Only the second
@@ -157,8 +169,8 @@ def _fit(
 class _Images:
     """What is known of each image."""
 
-    def __init__(self, inputs: Inputs, by_names: Floats | None, toward_shares: float) -> None:
-        self.by_names = by_names
+    def __init__(self, inputs: Inputs, named: Taught | None, toward_shares: float) -> None:
+        self.named = named
         self.inputs, self.toward_shares, self.known = inputs, toward_shares, inputs.expert != UNLABELLED
         self.informed = inputs.votes.voted | self.known
         #: The images that tilts are fitted to.
@@ -184,9 +196,8 @@ class _Images:
 
         for features, ridge in zip(self.inputs.features, self.ridges, strict=True):
             add(features.images, ridge.predict(truth[features.images]), FEATURES_TILT)
-        if self.inputs.names and self.by_names is not None:
-            named = self.inputs.names.images
-            add(named, np.log(self.by_names[named] / prevalence), NAMES_TILT)
+        if self.named:
+            add(np.arange(len(truth)), np.log(self.named.truth + NAMES_FLOOR), NAMES_TILT)
         # Models are seldom independent, so until labels show more they share one tilt.
         tilt = PREDICTIONS_TILT[0] / max(1, len(self.inputs.predictions)), PREDICTIONS_TILT[1]
         for model in self.inputs.predictions:

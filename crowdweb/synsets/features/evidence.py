@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from aggregation.evidence.features import by_model
 from aggregation.inputs import Rows
 from aggregation.votes import Ints
 from crowdweb.synsets import bulk
@@ -40,9 +41,10 @@ def load(synset: Synset, snapshot: Snapshot, sets: Sequence[VectorSet] | None = 
 def read(images: SynsetImages, sets: Sequence[VectorSet]) -> Evidence:
     features, predictions = find(images, sets)
     present = {model.sets[0]: rows for model in features if (rows := model.read())}
+    parts = [(source, part) for source, rows in present.items() for part in by_model(rows, source.model_name)]
     return Evidence(
-        list(present.values()),
-        list(present),
+        [part for _, part in parts],
+        [source for source, _ in parts],
         [rows for model in predictions if (rows := _by_choice(model, images.snapshot))],
         record_of(features, predictions),
     )
@@ -92,11 +94,11 @@ def find(images: SynsetImages, sets: Sequence[VectorSet]) -> tuple[list[Found], 
     usable.sort(key=lambda one: (one.synset_id is not None, one.created, one.pk), reverse=True)
     newest = {one.model: one for one in reversed(usable) if one.kind == Kind.PREDICTIONS}
     predictions = [found for model in sorted(newest) if (found := _first(images, [newest[model]]))]
-    by_model = defaultdict(list)
+    of_model = defaultdict(list)
     for one in usable:
         if one.kind != Kind.PREDICTIONS:
-            by_model[one.model_name].append(one)
-    features = (found for own in by_model.values() if (found := _first(images, own)))
+            of_model[one.model_name].append(one)
+    features = (found for own in of_model.values() if (found := _first(images, own)))
     return list(islice(features, MOST_MODELS)), predictions
 
 
