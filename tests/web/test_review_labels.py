@@ -96,7 +96,8 @@ def test_votes_that_do_not_count_say_why(project, viewer, api, web):
 
 
 def test_another_synsets_image_is_not_found(pets, synset, viewer, api, web):
-    assert web(viewer).get(image_page(synset, "a")).status_code == 404
+    foreign = Image.objects.get(image_set=pets.image_set_id, key="a")
+    assert web(viewer).get(reverse("image", args=[synset.pk, foreign.pk])).status_code == 404
     for key, status in (("a", 404), ("nowhere", 404), ("\0", 400), ("", 400)):
         assert api(viewer).get(f"/api/v1/synsets/{synset.pk}/image/", {"image": key}).status_code == status
 
@@ -260,7 +261,9 @@ def test_viewers_see_no_controls(synset, crowd, viewer, web):
     factories.run(synset, "sens-spec")
     for address in addresses(synset, crowd.votes.images[0]):
         content = web(viewer).get(address).text.partition("<main")[2].partition("</main>")[0]
-        assert content and "<button" not in content.replace('<button class="primary">Compare', ""), address
+        for harmless in ('<button class="primary">Compare', '<button type="button" class="term'):
+            content = content.replace(harmless, "")
+        assert content and "<button" not in content, address
 
 
 def test_queries_do_not_grow_with_the_data(project, expert, admin, web):

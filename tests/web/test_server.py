@@ -46,7 +46,7 @@ def test_ready_needs_the_migrations_but_no_broker(db, client, monkeypatch):
     answer = client.get("/readyz")
     assert (answer.status_code, answer.json()["status"]) == (200, "degraded")
     monkeypatch.setattr(health, "_was_migrated", False)
-    MigrationRecorder.Migration.objects.filter(app="jobs").delete()
+    MigrationRecorder.Migration.objects.filter(app="votes").delete()
     answer = client.get("/readyz")
     assert (answer.status_code, answer.json()["database"]) == (503, "not migrated")
 

@@ -7,6 +7,7 @@ from django.db import transaction
 from django.urls import reverse
 
 from tests.factories import images_of, import_crowd
+from tests.routes import releases
 from tests.routes.test_access import ROUTES, world  # noqa: F401
 from tests.web.importing import done, upload
 from tests.web.synsets import add, pictures
@@ -30,6 +31,7 @@ def test_no_route_shows_another_synsets_picture(world, crowd, api, web):  # noqa
             route.method == "get"
             and route.needs in ("viewer", "expert", "admin")
             and not re.search("import|project-|release", route.name)  # These are about all synsets.
+            and route.args is not releases.of_audit  # It shows the pictures as they were released.
         ):
             with transaction.atomic():
                 address = f"{reverse(route.name, args=route.args(world))}?{urlencode(route.query(world))}"
