@@ -119,7 +119,7 @@ def test_the_demo_shows_the_whole_loop(site):
     }
     assert wrong["label"] < wrong["majority"] / 2
 
-    alone = api.get(f"synsets/{synsets['drawings']['id']}/rounds/")["outlook"]
+    alone = api.get(f"synsets/{synsets['shapes']['id']}/rounds/")["outlook"]
     assert alone["judged"] == 32 and alone["wrong"] < 0.5
 
     things = synsets["things"]

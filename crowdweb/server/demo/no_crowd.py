@@ -20,7 +20,7 @@ _PICTURES, _ROUNDS = 200, 2
 
 def fill(project: Project, admin: User) -> None:
     synset = creating.create(
-        project, "drawings", "What does the picture show?", choices.parse(_CHOICES), user=admin
+        project, "shapes", "What does the picture show?", choices.parse(_CHOICES), user=admin
     )
     truth = add_pictures(synset, admin, _PICTURES)
     synset = Synset.objects.visible().get(pk=synset.pk)
