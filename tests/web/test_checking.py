@@ -1,6 +1,7 @@
 """A labelled data set on the server: in, checked, reviewed, audited, and back as it came."""
 
 import pytest
+from django.core.management import call_command
 from django.urls import reverse
 
 from crowdweb.imports import originals, uploads
@@ -11,7 +12,7 @@ from crowdweb.synsets import metadata
 from crowdweb.synsets.editing import deleting, removing
 from crowdweb.synsets.models import Image, Synset
 from tests import factories
-from tests.labelled import SAMPLES, as_bytes, pictures, planted, unzipped
+from tests.labelled import SAMPLES, as_bytes, pictures, planted, read, unzipped
 from tests.releasing import freeze, overrule, rows_of, walk
 from tests.web.importing import (
     done,
@@ -70,6 +71,15 @@ def test_it_comes_back_with_only_the_corrected_label_changed(api, admin, project
 
     overrule(synset, admin, {next(iter(sample.images)): "dog"})
     written = given_back(client, freeze(project))
+    assert len(rows_of(written.pop("changes.csv"))) == 1
+    assert written == sample.relabelled
+
+
+def test_the_export_command_gives_it_back(admin, project, tmp_path):
+    sample, out = SAMPLES["COCO from CVAT"], tmp_path / "out"
+    overrule(imported(project, sample.files), admin, {next(iter(sample.images)): "dog"})
+    call_command("export", "--layout=original", project=project.name, release=freeze(project).name, out=out)
+    written = read(out)
     assert len(rows_of(written.pop("changes.csv"))) == 1
     assert written == sample.relabelled
 
