@@ -42,7 +42,7 @@ def _pairs(labels: "dict[str, list[str]] | pd.Series") -> Pairs:
     return {(str(image), tag) for image, tags in labels.items() for tag in tags}
 
 
-def _crowd_kit(path: Path, base: object) -> Pairs:
+def _crowd_kit(path: Path, base: DawidSkene | MajorityVote) -> Pairs:
     return _pairs(BinaryRelevance(base).fit_predict(_read(path)))
 
 
@@ -55,7 +55,8 @@ def micro_f1(folder: Path) -> list[float]:
         for image, label in aggregate(answers.votes_on(place)).labels.items()
         if label == "yes"
     }
-    peers = [_crowd_kit(path, base) for base in (MajorityVote(), DawidSkene())]
+    bases: list[DawidSkene | MajorityVote] = [MajorityVote(), DawidSkene()]
+    peers = [_crowd_kit(path, base) for base in bases]
     found = [*peers, alone, _pairs(aggregate_tags(answers).labels)]
     return [2 * len(pairs & truth) / (len(pairs) + len(truth)) for pairs in found]
 

@@ -139,8 +139,8 @@ def choose(
     checkboxes = _checkboxes(table, questions)
     if mapping.tags and checkboxes:
         group = _grouped(checkboxes)
-        others = (replace(q, offered=q.offered and q not in checkboxes) for q in questions)
-        questions, offered = [group, *(q for q in others if q.name != group.name)], ()
+        rest = (replace(q, offered=q.offered and q not in checkboxes) for q in questions)
+        questions, offered = [group, *(q for q in rest if q.name != group.name)], ()
     faults = {question.name: fault(table, question) for question in questions}
     fit = [question for question in questions if question.offered and not faults[question.name]]
     # Hidden fields and consent boxes: one value, where another question shows that there was room for more.

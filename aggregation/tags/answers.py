@@ -71,8 +71,7 @@ class Answers:
         ticks, forms, places = matrix(ticked), matrix(shown).toarray(), np.array(form, np.int32)
         if "" in form_of:
             forms[form_of[""], ticks[places == form_of[""]].indices] = True
-        tags = tuple(names[folded] for folded in order)
-        return cls(votes, tags, ticks[said].tocsc(), forms, places[said])
+        return cls(votes, tuple(names[folded] for folded in order), ticks[said].tocsc(), forms, places[said])
 
     def __repr__(self) -> str:
         return f"<Answers: {len(self.votes):,} on {len(self.votes.images):,} images, {len(self.tags):,} tags>"

@@ -130,14 +130,14 @@ class _Crowd:
 
     def learn(self, truth: Floats) -> None:
         seen, ticked = self.tally(truth)
-        priors = (BASE_SPREAD, self.bases), (EASE, 0), (HABIT, 0), (QUIRK, 0)
-        for term, over, prior in zip(self.terms, ((1, 2), 1, 2, ()), priors, strict=True):
+        axes: list[tuple[int, ...]] = [(1, 2), (1,), (2,), ()]
+        for term, over, spread in zip(self.terms, axes, (BASE_SPREAD, EASE, HABIT, QUIRK), strict=True):
             rates = self.rates()
             expected = seen * rates
             slope, curve = (
                 a.sum(axis=over, keepdims=True) for a in (ticked - expected, expected * (1 - rates))
             )
-            _step(term, slope, curve, *prior)
+            _step(term, slope, curve, spread, self.bases if term is self.terms[0] else 0)
 
     def evidence(self) -> Floats:
         """Images × tags: the log-likelihood ratio of the answers."""
@@ -156,7 +156,7 @@ class _Pictures:
         self.described = np.zeros(len(truth), bool)
         if names:
             self.described[names.images] = True
-        teaches = informed.any(axis=1)
+        teaches = np.asarray(informed.any(axis=1), np.float32)
         self.ridges = [
             (rows.images, Ridge(rows.values, teaches[rows.images])) for rows in features if teaches.any()
         ]
@@ -199,12 +199,12 @@ class _Pictures:
             tilt * scores for tilt, scores in zip(self.tilts + self.own_tilts, self.scores, strict=True)
         )
 
-        def slopes(scores: Floats | float) -> tuple[Floats, Floats]:
+        def slopes(scores: Floats) -> tuple[Floats, Floats]:
             prior, weight = expit(odds), self.informed * scores
             return ((truth - prior) * weight).sum(axis=0), (prior * (1 - prior) * weight**2).sum(axis=0)
 
         before = self.level.copy()
-        _step(self.level, *slopes(np.float32(1)), BASE_SPREAD, prevalence)
+        _step(self.level, *slopes(np.ones(1, np.float32)), BASE_SPREAD, prevalence)
         odds += self.level - before
         for scores, tilt, own, mean in zip(self.scores, self.tilts, self.own_tilts, self.means, strict=True):
             before = tilt + own

@@ -95,7 +95,7 @@ def content(
     names, place = synset.current.choice_names, synset.current.choice_index
     orders = (names, names[::-1]) if collection.grid and len(names) == 2 else ()
     shown = sorted((place[choice], image) for image, choice in examples.items() if choice in place)
-    told = {
+    told: dict[str, Any] = {
         "name": synset.name,
         "definition": synset.definition,
         "instructions": instructions,

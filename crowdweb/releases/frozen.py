@@ -92,6 +92,7 @@ class FrozenLabels(LabelSet):
             counts=counts,
             probabilities=probabilities,
             unseen=unseen,
+            tags=None,
             **{name: found[name] for name in _PLAIN},
         )
 

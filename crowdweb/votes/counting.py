@@ -242,8 +242,9 @@ def load(synset: Synset, rules: Rules) -> tuple[Table, Ints]:
 def count(synset: Synset, rules: Rules, rows: Table, identity: Ints) -> Count:
     if synset.question_id:  # It is counted with its question.
         return Count(synset, rules, synset.snapshot, {})
+    choice: Ints = np.zeros(len(rows), np.int16)
     if synset.has_tags:
-        choices, choice = [{"name": ANSWERED}], np.zeros(len(rows), np.int16)
+        choices = [{"name": ANSWERED}]
     else:
         choices = offered(synset, rules, set(np.unique(rows["choice"]).tolist()))
         choice = places(choices, rows["choice"])

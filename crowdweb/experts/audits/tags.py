@@ -88,7 +88,8 @@ class TagQuestion(Question):
 
     def by_tag(self, judged: Sequence[Row]) -> list[tuple[Synset, list[Row], list[Row]]]:
         """For each tag, the judged images that the run gave it and those that the judges did, as yes/no labels."""
-        given, true = defaultdict(list), defaultdict(list)
+        given: dict[int, list[Row]] = defaultdict(list)
+        true: dict[int, list[Row]] = defaultdict(list)
         for row in (row for row in judged if row.finding.isdigit()):
             label, finding = (
                 set(self.tags.ticked(self._texts[int(value)])) for value in (row.label, row.finding)

@@ -108,10 +108,10 @@ def named_parts(release: Release, synsets: Sequence[str] | None) -> list[Part]:
     ]
     by_word: dict[str, list[Part]] = {}
     for field in ("synset_id", "name", "key"):  # The last wins.
-        named: dict[str, list[Part]] = {}
+        found: dict[str, list[Part]] = {}
         for part in parts:
-            named.setdefault(str(getattr(part, field)), []).append(part)
-        by_word |= named
+            found.setdefault(str(getattr(part, field)), []).append(part)
+        by_word |= found
     picked = set()
     for word in synsets:
         if word not in by_word:

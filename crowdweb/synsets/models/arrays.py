@@ -6,7 +6,8 @@ also has `fences`: the first id of each block.
 
 Format 2 adds `packed` arrays, whose blocks are compressed with zlib. Those are the tables with a column for each
 of many choices, where nearly all of a row is the same number, and all of a tag's, which differ little from its
-question's. A set with no such array is stored as format 1.
+question's. Where `packed` is "by byte", a block has the first bytes of all its rows, then the second, and so on.
+A set with no such array is stored as format 1.
 """
 
 import json
@@ -26,7 +27,7 @@ _BLOCK_BYTES = 32 * 1024
 #: A table is packed when its rows are longer than this, in blocks of so many bytes before packing.
 _PACKED_ROW_BYTES, _PACKED_BLOCK_BYTES = 256, 256 * 1024
 _BLOCK_TEXTS = 512
-_PACKED = {False: {}, True: {"packed": True}}
+_BY_BYTE = "by byte"
 _INDEX = np.dtype([("id", "<i8"), ("row", "<i4")])
 
 Table: TypeAlias = NDArray[Any]
@@ -69,9 +70,7 @@ class Arrays(models.Model):
     def store_many(
         cls, project_id: int, sets: Sequence[Mapping[str, Table | Sequence[str]]], packed: bool = False
     ) -> list["Arrays"]:
-        layouts = [
-            {name: _describe(array) | _PACKED[packed] for name, array in arrays.items()} for arrays in sets
-        ]
+        layouts = [{name: _describe(array, packed) for name, array in arrays.items()} for arrays in sets]
         with transaction.atomic(savepoint=False):
             stored = Arrays.objects.bulk_create(
                 Arrays(project_id=project_id, layout=layout, format=_format_of(layout)) for layout in layouts
@@ -150,7 +149,10 @@ class Arrays(models.Model):
             blocks = list(map(zlib.decompress, blocks))
         if dtype == "text":
             return np.array([text for block in blocks for text in json.loads(bytes(block))], dtype=object)
-        return np.frombuffer(b"".join(blocks), dtype=descr_to_dtype(dtype))
+        row = descr_to_dtype(dtype)
+        if self.layout[name].get("packed") == _BY_BYTE:
+            blocks = [_transposed(block, row.itemsize) for block in blocks]
+        return np.frombuffer(b"".join(blocks), dtype=row)
 
 
 class Block(models.Model):
@@ -170,15 +172,18 @@ def _format_of(layout: dict[str, Any]) -> int:
     return 2 if any("packed" in described for described in layout.values()) else 1
 
 
-def _describe(array: Table | Sequence[str]) -> dict[str, Any]:
+def _describe(array: Table | Sequence[str], always_packed: bool) -> dict[str, Any]:
     if not isinstance(array, np.ndarray):
-        return {"rows": len(array), "block": _BLOCK_TEXTS, "dtype": "text"}
+        text = {"rows": len(array), "block": _BLOCK_TEXTS, "dtype": "text"}
+        return text | {"packed": True} if always_packed else text
     if array.ndim != 1 or array.dtype.hasobject:
         raise TypeError("Store numbers as one column or as a table(), and text as a list.")
     packed = array.dtype.itemsize > _PACKED_ROW_BYTES
     step = max(1, (_PACKED_BLOCK_BYTES if packed else _BLOCK_BYTES) // array.dtype.itemsize)
     descr = json.loads(json.dumps(dtype_to_descr(array.dtype.newbyteorder("<"))))
-    layout = {"rows": len(array), "block": step, "dtype": descr} | _PACKED[packed]
+    layout = {"rows": len(array), "block": step, "dtype": descr}
+    if packed or always_packed:
+        layout["packed"] = packed or _BY_BYTE
     return layout | {"fences": array["id"][::step].tolist()} if array.dtype == _INDEX else layout
 
 
@@ -188,6 +193,12 @@ def _encode(array: Table | Sequence[str], layout: dict[str, Any]) -> Iterator[by
         rows = array[start : start + step]
         if isinstance(rows, np.ndarray):
             data = rows.astype(rows.dtype.newbyteorder("<"), copy=False).tobytes()
+            if layout.get("packed") == _BY_BYTE:
+                data = _transposed(data, len(rows))
         else:
             data = json.dumps(rows, separators=(",", ":")).encode()
-        yield zlib.compress(data, 3) if "packed" in layout else data
+        yield zlib.compress(data, 1 if layout["packed"] == _BY_BYTE else 4) if "packed" in layout else data
+
+
+def _transposed(data: bytes, rows: int) -> bytes:
+    return np.frombuffer(data, np.uint8).reshape(rows, -1).T.tobytes()

@@ -15,7 +15,8 @@ def of_tags(
     question: Synset, synsets: list[Synset], image_ids: Iterable[int]
 ) -> dict[int, dict[int, list[ExpertLabel]]]:
     """By tag and image, the labels that are not undone, oldest first: its own, and the question's as a yes or a no."""
-    tags, found = Tags(question, synsets), {tag.pk: defaultdict(list) for tag in synsets}
+    tags = Tags(question, synsets)
+    found: dict[int, dict[int, list[ExpertLabel]]] = {tag.pk: defaultdict(list) for tag in synsets}
     labels = ExpertLabel.objects.filter(synset__in=bulk.among([question.pk, *found]), undone=None)
     said = list(labels.filter(image__in=bulk.among(image_ids)).order_by("pk"))
     texts = texts_of(question.pk, {label.choice_id for label in said if label.choice_id})
@@ -30,7 +31,7 @@ def of_tags(
             own, tag = copy(label), synsets[place]
             own.choice_id = tag.current.choices[place in ticked]["id"]
             found[tag.pk][label.image_id or 0].append(own)
-    return dict(found)
+    return found
 
 
 def as_votes_on(tag: Synset, answers: Iterable[Vote]) -> list[Vote]:
