@@ -50,9 +50,19 @@ def test_a_worker_ticks_on_a_phone_and_a_reviewer_corrects(visit, api, admin, pr
     check_page(page, "tags-review")
     card.get_by_role("link").click()
     check_page(page, "tags-image")
-    for name in ("Images", "Votes", "Workers", "Export"):
-        page.get_by_role("link", name=name, exact=True).first.click()
-        check_page(page, f"tags-{name.lower()}")
+    page.goto(page.url.partition("images")[0] + "workers/")
+    check_page(page, "tags-workers")
+
+    page.get_by_role("link", name="Export", exact=True).click()
+    press(page, "Measure the error rate")
+    while page.locator("#finished").is_hidden():
+        done = page.locator("#count").inner_text()
+        page.keyboard.type("1\n")
+        expect(page.locator("#count")).not_to_have_text(done)
+        expect(page.locator("#saving")).to_have_text("Saved")
+    page.locator("#finished .primary").click()
+    expect(page.get_by_text("have a wrong or a missing tag")).to_be_visible()
+    check_page(page, "tags-audit")
 
 
 def test_an_expert_searches_many_tags_by_keyboard(visit, api, admin, project):

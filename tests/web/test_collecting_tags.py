@@ -53,6 +53,7 @@ def test_a_collection_asks_until_every_tag_is_settled(client, project):
         pass
     found = walk(client, f"/api/v1/synsets/{question.pk}/labels/")
     assert {row["image"]: row["labels"] for row in found} == {key(n): truth(n) for n in range(30)}
+    assert question.tags.first().snapshots.count() <= question.snapshots.count()
     assert collection["state"] == "done" and 30 < Vote.objects.count() < 30 * 5
 
 

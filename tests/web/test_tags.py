@@ -8,8 +8,8 @@ from django.urls import URLPattern, get_resolver, reverse
 from aggregation import aggregate_tags, error_rate
 from aggregation.simulation.tags import simulate_tags
 from crowdweb.runs.labels import final_run
-from crowdweb.synsets.editing import removing
-from crowdweb.synsets.models import Synset
+from crowdweb.synsets.editing import deleting, removing
+from crowdweb.synsets.models import Arrays, Synset
 from crowdweb.votes.models import Vote
 from tests.collecting import ok
 from tests.factories import drain, images_of
@@ -88,6 +88,26 @@ def test_the_votes_download_imports_again(client, project, question, admin):
     assert not Synset.objects.exists() and not Vote.objects.exists()
     importing.done(importing.upload(project, text, tags=True))
     assert labels(client, project.synsets.visible().get(has_tags=True)) == before
+
+
+def test_an_upload_that_ticks_several_labels_is_offered_as_tags(web, admin, project):
+    sent = {"file": [importing.file(FRAME.write_csv())]}
+    page = web(admin).post(reverse("upload", args=[project.pk]), sent, follow=True)
+    asked = page.context["form"].asked
+    assert asked.name == "tags"
+    importing.submit(importing.submit(page, tags=asked.field.choices[0][0]), "import")
+    assert project.synsets.visible().get(has_tags=True).current.vote_count == len(FRAME)
+
+
+def test_images_and_the_project_can_be_deleted(client, admin, project, question):
+    say(client, question, spelled(list(TRUTH)[:2]))
+    removing.start_images(question, [images_of(project).get(key=min(TRUTH)).pk], user=admin)
+    drain()
+    assert list(labels(client, question)) == list(TRUTH)[1:]
+    freeze(project)
+    deleting.start(project, project.name, user=admin)
+    drain()
+    assert not Synset.objects.exists() and not Arrays.objects.exists()
 
 
 def test_a_feed_adds_to_a_question(client, project, question):
