@@ -44,7 +44,7 @@ def test_the_tutorial_from_pictures(site):
         "TOKEN": site.client().token,
         "NO_PROXY": "127.0.0.1",
     }
-    start, finish = examples("I have only pictures")
+    start, finish = examples("I have pictures and a crowd")
     link = (
         subprocess.check_output(start, cwd=site.folder, env=environment, text=True)
         .strip("/\n")
