@@ -7,7 +7,10 @@ from typing import TypeAlias
 from aggregation import InputError, readers
 from aggregation.choices import fold
 from aggregation.readers.side_tables import Definition
+from crowdweb.core.jobs.models import Queue
 from crowdweb.imports.models import Import, State
+from crowdweb.synsets import bulk
+from crowdweb.synsets.features import words
 from crowdweb.synsets.models import Arrays, Synset
 
 Matches: TypeAlias = list[tuple[Synset, Definition]]
@@ -66,6 +69,7 @@ def apply(source: Import, matches: Matches) -> None:
         Synset.objects.filter(pk=synset.pk).update(**values)
         vars(synset).update(values)
     source.save(update_fields=["changes"])
+    _run_again(source, (synset.pk for synset, _ in matches))
 
 
 def take_back(source: Import) -> None:
@@ -82,3 +86,11 @@ def take_back(source: Import) -> None:
             elif following[0] == after:
                 following[0] = before
     Import.objects.bulk_update(heirs, ["changes"])
+    _run_again(source, map(int, source.changes["described"]))
+
+
+def _run_again(source: Import, synset_ids: Iterable[int]) -> None:
+    """Runs read a yes/no synset's name or gloss, if its pictures have features."""
+    described = Synset.objects.visible().filter(pk__in=bulk.among(synset_ids), coverage__isnull=False)
+    for synset in described.order_by("pk"):
+        words.reworded(synset, user=source.created_by, queue=Queue.BULK)

@@ -20,7 +20,7 @@ from crowdweb.synsets.features.models import Kind
 from crowdweb.synsets.models import Synset
 from tests.factories import drain, import_rows
 from tests.pixels import tiny
-from tests.web import synsets
+from tests.web import importing, synsets
 
 NAMES = list(tiny.COLOURS)
 TRUTH = {f"{n:02}.png": NAMES[n % 3] for n in range(60)}
@@ -153,6 +153,15 @@ def test_a_yes_no_synset_goes_by_its_own_name(make, client):
     client.patch(f"/api/v1/synsets/{synset.pk}/", {"name": "blue"})
     drain()
     assert labels(client, synset) == {key: ("no", "yes")[name == "blue"] for key, name in TRUTH.items()}
+
+
+def test_a_gloss_that_comes_later_is_read(make, client, project):
+    synset = make(["no", "yes"], "n00000001")
+    assert not labels(client, synset)
+    table = importing.upload(project, "name,definition\nn00000001,green\n", "glosses.csv", "definitions")
+    assert labels(client, synset) == {key: ("no", "yes")[name == "green"] for key, name in TRUTH.items()}
+    importing.undo(table)
+    assert not labels(client, synset)
 
 
 def test_what_fits_no_choice_is_set_aside_until_a_choice_is_added(make, client, web, admin):

@@ -145,7 +145,7 @@ def synset(request: HttpRequest, pk: int) -> HttpResponse:
         "pending": runs.pending().first(),
     }
     if synset.has_tags:
-        overturned = final.run.overturned_count if final.run else 0
+        overturned = (final.run.overturned_count or 0) if final.run else 0
         return render(request, "tags/question.html", context | {"overturned": overturned, "tied": 0})
     return render(request, "overview/synset.html", context)
 

@@ -23,6 +23,7 @@ from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Job, Queue
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.runs import starting
+from crowdweb.runs.models import BY_DEFAULT
 from crowdweb.runs.refreshing import revisions
 from crowdweb.synsets.features import embedding, evidence
 from crowdweb.synsets.features.matching import SynsetImages
@@ -101,13 +102,13 @@ def _text_model(source: VectorSet) -> str | None:
 
 
 def last_read(synset: Synset) -> dict[str, Any]:
-    """The latest run's record of the names."""
-    seen = synset.runs.done().order_by("pk").values_list("evidence", flat=True).last()
+    """The record of the names in the default method's latest run. Other methods don't read them."""
+    seen = synset.runs.done().filter(BY_DEFAULT).order_by("pk").values_list("evidence", flat=True).last()
     return (seen or {}).get("names", {})
 
 
 @transaction.atomic
-def reworded(synset: Synset, *, user: User | None) -> None:
+def reworded(synset: Synset, *, user: User | None, queue: Queue = Queue.INTERACTIVE) -> None:
     """After a change to a synset's name or to any definition: run again, if a run has read other words."""
     synset = synset.owner
     synset.lock()
@@ -116,7 +117,7 @@ def reworded(synset: Synset, *, user: User | None) -> None:
         synset.current.solo and begun.exists()
     ):
         revisions.advance_for_good([synset])
-        starting.start(synset, user=user)
+        starting.start(synset, user=user, queue=queue)
 
 
 @transaction.atomic
