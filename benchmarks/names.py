@@ -39,7 +39,7 @@ class Task:
     def alone(self, kept: Bools | None = None) -> tuple[Inputs, Ints]:
         """The inputs with no vote, and the truth: of all images, or of some."""
         rows = np.flatnonzero(np.ones_like(self.crowd.truth) if kept is None else kept)
-        keys, places = [self.crowd.votes.images[i] for i in rows], np.arange(len(rows))
+        keys, places = [self.crowd.votes.images[i] for i in rows.tolist()], np.arange(len(rows))
         votes = build(keys, [], self.crowd.votes.choices, [], [], [], keep_images=True)
         assert self.inputs.names
         *features, names = (
@@ -99,7 +99,7 @@ def rounds(tasks: list[Task]) -> None:
             ),
             sum(outlook["gain"] for outlook in outlooks[:-3]) / ((wrong[1:-3] - wrong[4:]).sum() * 50 / 48),
         ]
-    columns = "Majority", "No label", "32 labels", "192 labels", "Calibration error then"
+    columns: tuple[str, ...] = ("Majority", "No label", "32 labels", "192 labels", "Calibration error then")
     table("Accuracy with no vote", columns, scores)
     columns = "32 labels", "96", "192", "Worst round", "Within its range", "Gain of 50, said ÷ real"
     table("The estimate of the share that is wrong, less the truth", columns, estimates)

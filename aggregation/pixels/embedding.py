@@ -31,7 +31,7 @@ class Embedded(NamedTuple):
     skipped: dict[str, str]
 
 
-def embed(pictures: File | Iterable[File], model: File | None = None) -> dict[str, Vector]:
+def embed(pictures: File | Iterable[File], model: File | None = None) -> Features:
     """Each picture's features, for `aggregate(features=...)`. It needs the `pixels` extra.
 
     `pictures` is a folder or a ZIP, whose keys are the paths within it, or a list of files, whose keys are the

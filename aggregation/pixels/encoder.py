@@ -39,7 +39,8 @@ def load(model: str) -> "Encoder":
 def _load(model: str, identity: str) -> "Encoder":
     folders = list(map(weights.locate, weights.parts(model)))
     with refusing(f"The model {model} cannot be used on pictures"):
-        return Encoder(folders)
+        # Projects hold exact features of the first default, and their new pictures must match.
+        return Encoder(folders, in_integers=model != weights.FIRST_MODEL)
 
 
 @contextmanager
@@ -56,13 +57,13 @@ def refusing(problem: str) -> Iterator[None]:
 class Encoder:
     """One model, or several side by side, which share the decoding."""
 
-    def __init__(self, folders: list[Path]) -> None:
+    def __init__(self, folders: list[Path], in_integers: bool) -> None:
         import torch
 
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
         self.precision = _fastest_precision(self.device)
         self.batch_size = _CUDA_BATCH if self.device == "cuda" else _CPU_BATCH
-        in_integers = self.device == "cpu" and self.precision == torch.float32
+        in_integers = in_integers and self.device == "cpu" and self.precision == torch.float32
         self._networks = [_Network(folder, self.device, in_integers) for folder in folders]
         self.size = max(network.size for network in self._networks)
         self.width = self._infer([self._tensors(Image.new("RGB", self.size))]).shape[1]
@@ -118,9 +119,7 @@ class _Network:
             self.processor, self.size = _read_processor(folder)
         self._model, self._device = getattr(whole, "vision_model", whole).to(device), device
         self._has_class_token = any("cls_token" in name for name, _ in self._model.named_parameters())
-        self._in_integers = in_integers and int8.suits(self._model)
-        if self._in_integers:
-            int8.convert(self._model)
+        self._in_integers = in_integers and int8.convert(self._model)
 
     def run(self, pictures: list[Tensors]) -> Any:
         import torch

@@ -1,4 +1,4 @@
-"""SigLIP's linear layers in 8-bit integers, for processors with VNNI instructions. Import it only with Torch."""
+"""SigLIP's and DINOv2's linear layers in 8-bit integers, for processors with VNNI. It imports Torch."""
 
 from typing import Any
 
@@ -8,24 +8,32 @@ import torch
 _GELU_LEAST, _BELOW_ZERO = -0.17, 16
 #: Added to a small number in single precision, it leaves that number, rounded, in the lowest byte.
 _ROUNDER = 2.0**23
+_NARROWEST = 384
 
 
-def suits(network: Any) -> bool:
-    """Narrow layers gain nothing, and without VNNI the sums would overflow."""
+def convert(network: Any) -> bool:
+    """In place, if the network is of a known kind and gains; and says so. Then give it one picture at a time.
+
+    The first layer stays as it is, since it would cause most of the error.
+    """
     config = network.config
-    return bool(
-        config.model_type == "siglip_vision_model"
-        and config.hidden_act == "gelu_pytorch_tanh"
-        and config.hidden_size >= 512
-        and torch.cpu._is_vnni_supported()
-    )
-
-
-def convert(network: Any) -> None:
-    """In place. Give the network one picture at a time, since a picture's levels are set by its own range."""
-    # The first layer would cause nine tenths of the error.
-    for layer in network.encoder.layers[1:]:
-        layer.self_attn, layer.mlp = _Attention(layer.self_attn), _Perceptron(layer.mlp)
+    # Without VNNI the sums would overflow, and narrow layers gain nothing.
+    if not torch.cpu._is_vnni_supported() or getattr(config, "hidden_size", 0) < _NARROWEST:
+        return False
+    if config.model_type == "siglip_vision_model" and config.hidden_act == "gelu_pytorch_tanh":
+        layers, name, last = network.encoder.layers, "self_attn", "out_proj"
+    elif config.model_type == "dinov2" and config.hidden_act == "gelu":
+        layers, name, last = network.encoder.layer, "attention", "o_proj"
+    else:
+        return False
+    # Older releases of Transformers, and the largest DINOv2, have other parts.
+    if not (hasattr(getattr(layers[0], name), last) and hasattr(layers[0].mlp, "fc1")):
+        return False
+    for layer in layers[1:]:
+        whole = getattr(layer, name)
+        setattr(layer, name, _Attention(whole, getattr(whole, last), config.num_attention_heads))
+        layer.mlp = _Perceptron(layer.mlp)
+    return True
 
 
 class _Linear:
@@ -33,7 +41,9 @@ class _Linear:
 
     def __init__(self, *layers: torch.nn.Linear) -> None:
         weight = torch.cat([layer.weight.detach() for layer in layers])
-        self.bias = torch.cat([layer.bias.detach() for layer in layers])
+        self.bias = torch.cat(
+            [torch.zeros(len(one.weight)) if one.bias is None else one.bias.detach() for one in layers]
+        )
         self.steps = weight.abs().amax(dim=1).clamp(min=1e-20) / 127
         self.zeros = torch.zeros(len(weight), dtype=torch.long)
         self.packed = torch.ops.onednn.qlinear_prepack(
@@ -51,19 +61,19 @@ class _Linear:
         self, levels: torch.Tensor, step: float, zero: int, bias: torch.Tensor | None, gelu: bool = False
     ) -> torch.Tensor:
         rows = levels.view(torch.int32).to(torch.uint8)
-        after = ("gelu", [], "tanh") if gelu else ("none", [], "")
+        after: tuple[str, list[float], str] = ("gelu", [], "tanh") if gelu else ("none", [], "")
         return torch.ops.onednn.qlinear_pointwise(
             rows, step, zero, self.packed, self.steps, self.zeros, bias, 1.0, 0, torch.float32, *after
         )
 
 
 class _Attention(torch.nn.Module):
-    def __init__(self, whole: Any) -> None:
+    def __init__(self, whole: Any, last: torch.nn.Linear, heads: int) -> None:
         super().__init__()
-        self.heads = whole.num_heads
-        self.first, self.second = _Linear(whole.q_proj, whole.k_proj, whole.v_proj), _Linear(whole.out_proj)
+        self.heads = heads
+        self.first, self.second = _Linear(whole.q_proj, whole.k_proj, whole.v_proj), _Linear(last)
 
-    def forward(self, hidden_states: torch.Tensor, **unused: Any) -> tuple[torch.Tensor, None]:
+    def forward(self, hidden_states: torch.Tensor, *mask: None, **unused: Any) -> tuple[torch.Tensor, None]:
         (patches,) = hidden_states
         query, key, value = (
             self.first(patches).view(1, len(patches), 3, self.heads, -1).permute(2, 0, 3, 1, 4)

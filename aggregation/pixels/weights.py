@@ -17,8 +17,8 @@ from aggregation.errors import InputError
 DEFAULT_MODEL = "google/siglip2-base-patch16-224+facebook/dinov2-small"
 #: The columns of the first of them.
 DEFAULT_SPLIT = 768
-#: Its features have always been stored under its bare name.
-_FIRST_MODEL = "facebook/dinov2-small"
+#: The first default. Its features are stored under its bare name.
+FIRST_MODEL = "facebook/dinov2-small"
 INSTALL = "A model of pictures needs PyTorch and Transformers. In the checkout, run: pip install '.[pixels]'"
 
 _PROCESSORS = ("preprocessor_config.json", "processor_config.json")
@@ -44,7 +44,7 @@ def configuration(model: str) -> dict[str, Any]:
     """The model's config.json, without its weights. Empty for a name that is neither a folder's nor like the hub's."""
     if _is_folder(model):
         file = Path(model).expanduser() / "config.json"
-    elif model == _FIRST_MODEL or not _HUB_NAME.fullmatch(model):
+    elif model == FIRST_MODEL or not _HUB_NAME.fullmatch(model):
         return {}
     elif not is_installed():
         raise InputError(INSTALL)
@@ -68,7 +68,7 @@ def identity(model: str) -> str:
     if len(several := parts(model)) > 1 and any(map(_is_folder, several)):
         return "+".join(map(identity, several)).replace("/", "--")
     if not _is_folder(model):
-        return model if model == _FIRST_MODEL else f"{model}@{_PIXELS_VERSION}"
+        return model if model == FIRST_MODEL else f"{model}@{_PIXELS_VERSION}"
     files = sorted(file for pattern in (*_SETTINGS, *_WEIGHTS) for file in folder.glob(pattern))
     content = str(_PIXELS_VERSION) + "".join(_sha256(file, file.stat().st_mtime_ns) for file in files)
     return f"{folder.resolve().name}@{hashlib.sha256(content.encode()).hexdigest()[:12]}"

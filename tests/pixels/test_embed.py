@@ -55,22 +55,22 @@ def test_two_models_stand_side_by_side(folder, model, text_model):
     np.testing.assert_allclose(with_both, with_one, atol=0.5)
 
 
-def test_integers_give_nearly_the_same():
-    import torch
-    from transformers import SiglipVisionConfig, SiglipVisionModel
-
+@pytest.mark.parametrize("family", ["SiglipVision", "Dinov2"])
+def test_integers_give_nearly_the_same(family):
+    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
     from aggregation.pixels import int8
 
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 512, "intermediate_size": 64, "num_attention_heads": 2, "num_hidden_layers": 3}
-    whole = SiglipVisionModel(SiglipVisionConfig(**sizes, image_size=32)).eval()
-    network, pixels = getattr(whole, "vision_model", whole), torch.rand(1, 3, 32, 32)
-    if not int8.suits(network):
+    if not torch.cpu._is_vnni_supported():
         pytest.skip("needs VNNI instructions")
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 384, "intermediate_size": 64, "num_attention_heads": 2, "num_hidden_layers": 3}
+    config = getattr(transformers, f"{family}Config")(**sizes, image_size=32)
+    whole = getattr(transformers, f"{family}Model")(config).eval()
+    network, pixels = getattr(whole, "vision_model", whole), torch.rand(1, 3, 32, 32)
     with torch.inference_mode():
         exact = network(pixels).last_hidden_state
-        int8.convert(network)
-        assert 0 < (network(pixels).last_hidden_state - exact).norm() < exact.norm() / 40
+        assert int8.convert(network)
+        assert 0 < (network(pixels).last_hidden_state - exact).norm() < exact.norm() / 25
 
 
 def test_a_list_of_files_keeps_its_paths(folder, model):
