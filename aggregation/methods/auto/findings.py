@@ -117,7 +117,8 @@ def _on_pictures(inputs: Inputs, found: dict[str, Any]) -> str:
     what = " and ".join(filter(None, [", ".join(given[:-1]), given[-1]]))
     unvoted = f"{_count(found['unvoted'], 'image')} with no vote"
     if not found["used"]:
-        return f"The {what} could not be shown to foretell the labels, so they overrule no vote."
+        outcome = ", so they overrule no vote" if len(inputs.votes) else ""
+        return f"The {what} could not be shown to foretell the labels{outcome}."
     if found["agreement"] is None:
         return f"The {what} labelled {unvoted}."
     changed = _count(found["changed"], "label") if found["changed"] else "no label"

@@ -27,11 +27,6 @@ AXES, PENALTY = 128, 0.0005
 NEIGHBOURS, STRETCH = 10, 400
 
 
-def first_guesses(features: Sequence[Rows], names: Rows, size: int) -> Floats:
-    """Probabilities for all `size` images, from no label at all. An image without `names` has even odds."""
-    return softmax(logits(looks(features, size), names))
-
-
 def looks(features: Sequence[Rows], size: int) -> Floats:
     """Images × axes: all models' features on their principal axes. What an image lacks counts as average."""
     found = np.zeros((size, 0), dtype=np.float32)
