@@ -243,6 +243,10 @@ def _choice(question: Question, task: Task, answer: Answer) -> tuple[int, int]:
         options = version.content["options"]
         found = next((option["id"] for option in options if option["label"] == label), None)
         if found := found or next((one["id"] for one in options if fold(one["label"]) == fold(label)), None):
+            if found in question.split:  # The vote would not count, and they would never be asked again.
+                raise InputError(
+                    f"{quoted(label)} has been split into new choices. Answer with one of those."
+                )
             return found, version.number
     choices = question.synset.current.choice_names
     names = ", ".join(map(quoted, choices[:10])) + ", …" * (len(choices) > 10)

@@ -38,6 +38,8 @@ class Question:
         examples = dict(part.examples.order_by("pk").values_list("image", "choice"))
         self.told = content(part.collection, self.synset, part.instructions, examples)
         self.tags = Tags(self.synset) if self.synset.has_tags else None
+        #: The ids of choices that narrower ones have replaced.
+        self.split = set(self.synset.choices.filter(split=True).values_list("pk", flat=True))
         self.stored = False
 
     def store(self) -> None:

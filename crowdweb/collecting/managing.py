@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from django.db import transaction
-from django.db.models import F
 
 from aggregation import InputError
 from crowdweb.accounts.models import User
@@ -222,7 +221,11 @@ def ask_again(synset: Synset, choice_ids: Sequence[int]) -> list[Collection]:
             count = given.filter(participant=participant).update(
                 state=TaskState.RETURNED, answered=None, choice=None, suspicion=0
             )
-            Participant.objects.filter(pk=participant.pk).update(answers=F("answers") - count, finished=None)
+            if (
+                collection.members_only
+            ):  # A rater has that much left to do. A stranger is paid for what they did.
+                participant.answers, participant.finished = participant.answers - count, None
+                participant.save(update_fields=["answers", "finished"])
             total += count
         collection.lock()
         collection.budget = collection.budget and collection.budget + total

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from django.db import transaction
 from django.db.models import Count, Sum, Value
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from aggregation import asking
@@ -35,6 +36,8 @@ OFFERED = 3000
 MOST_CHECKS, _CHECK_TICKETS = 200, 10
 #: An image is set aside once this many workers have passed on it who answer more than they skip.
 MOST_SKIPS = 3
+#: With a fixed overlap, a plan has something for each of so many workers.
+_RATERS = 20
 _LULL = timedelta(seconds=2)
 _COLUMNS = ("part_id", "image_id", "purpose", "expected_id", "place", "room", "voted", "guarded")
 
@@ -71,12 +74,15 @@ def plan(part: CollectionSynset) -> None:
     wanted[wanted] = with_picture(standing.ids[wanted])
     probability = np.zeros(len(wanted)) if fixed else standing.probability
     ranked = asking.order(asking.priority(probability, standing.weighed, standing.labelled))
+    ranked = ranked[wanted[ranked]]
+    if fixed and len(ranked) > OFFERED:
+        ranked = _some_for_each_rater(collection, synset, ranked)
     checks = _checks(part, collection, synset)
 
     with transaction.atomic():
         if not _clear(part, collection, synset.revision):
             return
-        rows, also_full = _offer(part, collection, standing, ranked[wanted[ranked]], checks)
+        rows, also_full = _offer(part, collection, standing, ranked, checks)
         at_max_votes = int(full.sum()) + also_full
         figures = {
             "revision": synset.revision,
@@ -92,6 +98,17 @@ def plan(part: CollectionSynset) -> None:
         }
         _store(part, collection, rows, figures)
     ending.end_if_finished(collection)
+
+
+def _some_for_each_rater(collection: Collection, synset: Synset, ranked: Ints) -> Ints:
+    """Bring forward images that are new to each. A plan with only those that one has done would end their work."""
+    latest = collection.participants.filter(stopped="").order_by(Coalesce("clocked", "joined").desc())
+    raters = synset.current.worker_rows(list(latest.values_list("worker", flat=True)[:_RATERS]))
+    votes, later = synset.current.arrays.read("votes"), np.ones(len(ranked), bool)
+    for rater in raters:
+        new = ~np.isin(ranked, votes["image"][votes["worker"] == rater])
+        later[np.flatnonzero(new)[: OFFERED // len(raters)]] = False
+    return ranked[np.argsort(later, kind="stable")]
 
 
 def _clear(part: CollectionSynset, collection: Collection, revision: int) -> bool:

@@ -9,7 +9,7 @@ from django.urls import reverse
 
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Role
-from crowdweb.collecting import briefings, managing
+from crowdweb.collecting import briefings, managing, planning
 from crowdweb.core.jobs.models import Job
 from crowdweb.experts import experts
 from crowdweb.experts.models import Mark, Source
@@ -138,6 +138,42 @@ def test_after_a_split_the_same_raters_are_asked_about_just_those_images(client,
         "scarlet": 20,
     }
     assert collection["state"] == "done" and Synset.objects.get(pk=photos.pk).current.vote_count == 40
+
+
+def split_yes(client, photos):
+    route = f"/api/v1/synsets/{photos.pk}/choices/{photos.choices.get(name='yes').pk}/split/"
+    ok(client.post(route, [{"name": "scarlet"}, {"name": "crimson"}]), 202)
+
+
+def test_a_task_that_was_held_during_a_split_takes_only_the_new_choices(client, photos, join):
+    (ann,) = join(Collection(client, photos, votes_per_image=1, members_only=True), ["ann"])
+    task = min(ann.tasks())
+    split_yes(client, photos)
+    assert "has been split" in ok(ann.send({"task": task, "label": "yes"}), 400)["detail"]
+    factories.drain()
+    assert task in ann.tasks()
+    ok(ann.send({"task": task, "label": "scarlet"}))
+    assert Vote.objects.get().choice.name == "scarlet"
+
+
+def test_a_split_takes_nothing_from_what_a_stranger_is_paid_for(client, photos):
+    collection = Collection(client, photos, votes_per_worker=8)
+    worker = collection.join("ann")
+    worker.work(lambda _: "yes")
+    factories.drain()
+    split_yes(client, photos)
+    paid = collection.participants()["ann"]
+    assert (paid["answers"], paid["completion"]) == (8, "completed")
+
+
+def test_a_rater_is_not_held_up_by_their_own_images_that_wait_for_others(client, photos, join, monkeypatch):
+    monkeypatch.setattr(planning, "OFFERED", 4)
+    collection = Collection(client, photos, votes_per_image=2, members_only=True)
+    ann, bob = join(collection, ("ann", "bob"))
+    for rater, share in ((ann, 8), (bob, 12), (ann, 20)):
+        while len(rater.seen) < share:
+            assert rater.work()
+            factories.drain()
 
 
 def test_an_answer_writes_no_row_that_workers_share(client, photos):
