@@ -14,6 +14,7 @@ from django.http import Http404
 from django.utils import timezone
 
 from aggregation import InputError
+from aggregation.suspects import GIVEN
 from crowdweb.accounts.models import User, digest
 from crowdweb.accounts.projects.access import role_in
 from crowdweb.accounts.projects.models import Project
@@ -116,10 +117,12 @@ def _member_as_worker(collection: Collection, user: User) -> int | None:
 
 
 def _new_worker(collection: Collection, name: str) -> int:
-    """Under the name if nobody in the project has it, and otherwise with a number."""
+    """Under the name if nobody in the project has it, and otherwise with a number. A data set's is always taken."""
     name = name or f"worker-{secrets.token_hex(5)}"
     keys = (f"{name} ({number if number < 10 else secrets.token_hex(3)})" for number in count(2))
-    made = (Worker.ensure(collection.project_id, [key]).created for key in chain([name], keys))
+    made = (
+        Worker.ensure(collection.project_id, [key]).created for key in chain([name], keys) if key != GIVEN
+    )
     return next(filter(None, made))[0]
 
 

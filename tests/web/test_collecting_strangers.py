@@ -100,6 +100,11 @@ def test_a_name_takes_over_neither_a_session_nor_an_imported_worker(project, col
     assert not WorkerToken.objects.filter(digest__in=[ann.token, impostor.token]).exists()
 
 
+def test_no_stranger_passes_for_the_given_labels_of_a_data_set(collection):
+    collection.join("given labels")
+    assert list(collection.participants()) == ["given labels (2)"]
+
+
 def test_one_browser_is_one_worker_under_any_name(client, photos, collection):
     first = collection.join("ann")
     held = first.tasks()

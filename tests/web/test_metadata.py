@@ -10,7 +10,7 @@ from django.urls import reverse
 
 from crowdweb.imports import uploads
 from crowdweb.synsets.editing import removing
-from crowdweb.synsets.models import Metadata
+from crowdweb.synsets.models import Arrays, Metadata
 from tests import factories
 from tests.factories import images_of, to_csv
 from tests.releasing import agreed, freeze, rows_of, unzip, walk
@@ -125,9 +125,10 @@ def test_metadata_goes_with_its_synset_and_with_a_failed_import(project):
     refused(importing.finished(uploads.start(project, files, {}, user=None, kind="metadata")))
     assert not Metadata.objects.exists()
     done(describe(project, ("image", "site"), [("1", "x")]))
+    texts = Arrays.objects.filter(pk=Metadata.objects.get().arrays_id)
     removing.start_synset(synset, synset.name, user=None)
     factories.drain()
-    assert not Metadata.objects.exists() and not project.synsets.exists()
+    assert not (Metadata.objects.exists() or texts.exists() or project.synsets.exists())
 
 
 @pytest.mark.parametrize(

@@ -109,6 +109,7 @@ def delete_synset(context: JobContext) -> None:
     context.delete_all(context.job.project.collections.filter(parts=None), 1)
     if image_set := ImageSet.objects.filter(pk=arguments.get("image_set"), synsets=None).first():
         _discard(context, _held_for(image_set))
+        context.delete_all(Arrays.objects.filter(pk__in=image_set.metadata.values("arrays")), 10)
         deleting.delete_rows(context, image_set.images.all())
         context.delete_all(ImageSet.objects.filter(pk=image_set.pk, synsets=None))
     with context.atomic(cleaning_up=True):
