@@ -30,6 +30,7 @@ from crowdweb.collecting.models import (
     TaskState,
 )
 from crowdweb.core import sql
+from crowdweb.experts.models import ExpertLabel
 from crowdweb.runs.refreshing import changes
 from crowdweb.synsets.tags.answers import Tags, choice_ids
 from crowdweb.votes import live
@@ -226,7 +227,8 @@ class _Submission:
 
 
 def _check_still_blind(question: Question, task: Task) -> None:
-    settled = question.synset.expert_labels.filter(image=task.image_id, undone=None)
+    synsets = [question.synset, *(question.tags.synsets if question.tags else ())]
+    settled = ExpertLabel.objects.filter(synset__in=synsets, image=task.image_id, undone=None)
     if settled.filter(created__gt=task.answered).exists():
         raise InputError("That picture has been settled since, so your answer stays as it was.")
 

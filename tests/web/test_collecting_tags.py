@@ -73,6 +73,23 @@ def test_answers_are_checked_and_can_be_changed(client, project):
     assert "Send label" in other.send({"task": next(iter(other.tasks())), "labels": ["yes"]}).text
 
 
+def test_a_tag_knows_of_its_questions_collections(client, web, admin, project):
+    question = tag_question(client, project)
+    tag, pages = question.tags.get(name="odd"), web(admin)
+    fixed = Collection(client, question, votes_per_image=2)
+    first, second = fixed.join(), fixed.join()
+    tasks, _ = work(first, lambda _: ["odd"])
+    while work(second, lambda _: [])[0]:
+        pass
+    assert "still being collected" in pages.get(reverse("meeting", args=[tag.pk])).text
+    task, number = next(iter(tasks.items()))
+    ok(client.post(f"/api/v1/synsets/{tag.pk}/expert-labels/", [{"image": key(number), "label": "no"}]))
+    assert "settled since" in first.send({"task": task, "labels": [], "revision": 1}).text
+    assert "understate" not in pages.get(reverse("agreement", args=[tag.pk])).text
+    work(Collection(client, question, confidence=0.9999).join())
+    assert "understate" in pages.get(reverse("agreement", args=[tag.pk])).text
+
+
 def test_a_tag_added_meanwhile_gets_no_vote_from_those_who_never_saw_it(client, web, admin, project):
     question = tag_question(client, project)
     worker = Collection(client, question).join()

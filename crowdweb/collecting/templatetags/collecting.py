@@ -29,5 +29,5 @@ def to_vote_on(user: User, only_votes: bool) -> dict[str, Any]:
 @register.filter
 def bought_by_doubt(synset: Synset) -> bool:
     """Whether doubtful images got more votes than others, which a fixed overlap does not do."""
-    asking = Collection.objects.filter(parts__synset=synset, votes_per_image=None, source__state="live")
+    asking = Collection.objects.filter(parts__synset=synset.owner, votes_per_image=None, source__state="live")
     return asking.filter(participants__votes__gt=0).exists()

@@ -90,7 +90,7 @@ def meet(request: HttpRequest, pk: int) -> HttpResponse:
         "is_narrowed": only != meeting.EVERY,
         "tiles": tiles.tiles(synset, synset.current, FinalLabels(synset).take(rows)),
         "pager": pager,
-        "collecting": synset.collection_parts.filter(collection__state=State.OPEN).exists(),
+        "collecting": synset.owner.collection_parts.filter(collection__state=State.OPEN).exists(),
         "last": _last(request, synset),
     }
     if place is not None:
