@@ -11,6 +11,7 @@ from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets import metadata
 from crowdweb.synsets.editing import deleting, removing
 from crowdweb.synsets.models import Image, Synset
+from crowdweb.votes import choices, choices_split
 from tests import factories
 from tests.labelled import SAMPLES, as_bytes, pictures, planted, read, unzipped
 from tests.releasing import freeze, overrule, rows_of, walk
@@ -244,3 +245,22 @@ def test_the_original_layout_takes_no_splits(api, admin, project):
         "splits does not apply"
         in api(admin).post(reverse("api:datasets", args=[freeze(project).pk]), asked).text
     )
+
+
+def test_after_a_class_is_split_only_what_a_person_labelled_moves(api, admin, project):
+    synset = imported(project)
+    fox = synset.choices.get(name="fox")
+    choices_split.split(synset, fox.pk, choices.parse("red fox\ngrey fox"), user=admin)
+    factories.drain()
+    overrule(synset, admin, {"train/fox/2.jpg": "red fox"})
+    factories.drain()
+    changes = rows_of(given_back(api(admin), freeze(project))["changes.csv"])
+    assert [row["file"] for row in changes] == ["train/red fox/2.jpg"]
+
+
+def test_a_removed_image_is_not_called_unreadable(web, admin, project):
+    synset = imported(project, pictures("cat/1.jpg", "cat/2.jpg", "dog/3.jpg") | {"dog/4.jpg": b"torn"})
+    removing.start_images(synset, [Image.objects.get(key="cat/1.jpg").pk], user=admin)
+    factories.drain()
+    page = web(admin).get(reverse("suspects", args=[synset.pk]))
+    assert (page.context["unreadable"], list(page.context["unreadable_keys"])) == (1, ["dog/4.jpg"])

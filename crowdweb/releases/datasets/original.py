@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
+import numpy as np
+
 from aggregation import InputError, datasets
 from aggregation.choices import fold
 from aggregation.datasets.rewrite import Rewrite, blocks
@@ -15,6 +17,7 @@ from crowdweb.releases import archives
 from crowdweb.releases.datasets import recipes
 from crowdweb.releases.datasets.models import Conflicts, Dataset
 from crowdweb.releases.models import Part, Release
+from crowdweb.runs.labels import SOURCES
 from crowdweb.synsets.models import Arrays
 
 
@@ -59,10 +62,12 @@ def build(dataset: Dataset, original: Original, atomic: Callable[[], AbstractCon
         places = _places(found, original, part)
         # Of classes that were merged, a label goes to the one whose choice it is.
         classes = {place: name for name, (place, _) in sorted(places.items(), key=lambda pair: pair[1][1])}
-        keys, labels = part.arrays.read("image_keys").tolist(), part.arrays.read("labels")["label"].tolist()
+        keys, labels = part.arrays.read("image_keys"), part.arrays.read("labels")
+        # Where a given label was set aside, as by splitting its choice, the model's own is no correction.
+        rows = np.flatnonzero((labels["votes"] > 0) | (labels["source"] == SOURCES.index("expert")))
         changes = [
             (item, classes.get(label, part.choices[label]))
-            for key, label in zip(keys, labels, strict=True)
+            for key, label in zip(keys[rows].tolist(), labels["label"][rows].tolist(), strict=True)
             if (item := found.items.get(key)) and places.get(item.label, (None,))[0] != label
         ]
         rewrite = Rewrite(found, changes)

@@ -48,15 +48,18 @@ def summary(request: HttpRequest, pk: int) -> HttpResponse:
     outlook, source = Outlook.of(FinalLabels(synset)), original.upload.source
     busy = synset.project.jobs.filter(status__in=PENDING, waiting=False).order_by("pk")
     job = busy.filter(kind=coverage.EMBED).first() or busy.filter(not_before=None).first()
-    lacking = synset.image_set.images.filter(picture=None).order_by("pk")
+    # An image that was removed from the synset stays in its set, with no picture.
+    bare = np.array(synset.image_set.images.filter(picture=None).values_list("pk", flat=True), np.int64)
+    rows = synset.current.image_rows(bare)
+    lacking = np.sort(rows[rows >= 0])
     context: dict[str, Any] = {
         "synset": synset,
         "original": original,
         "source": source,
         "outlook": outlook,
         "job": job and (job.groups.first() or job),
-        "unreadable": lacking.count(),
-        "unreadable_keys": lacking.values_list("key", flat=True)[:_NAMED],
+        "unreadable": len(lacking),
+        "unreadable_keys": synset.current.arrays.take("image_keys", lacking[:_NAMED]).tolist(),
         "measured": _measured(synset),
     }
     if finder := Finder.of_duplicates(synset):
