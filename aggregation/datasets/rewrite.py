@@ -67,7 +67,7 @@ class Rewrite:
         target, root = folder.resolve(), self.dataset.files.root
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise InputError(f"{folder}: It exists already. Name a new folder, or an empty one.")
-        if root and not self.dataset.files.named and target.is_relative_to(root.resolve()):
+        if root and self._is_whole_folder and target.is_relative_to(root.resolve()):
             raise InputError(
                 f"{folder}: It lies in the data set, which is never changed. Name a folder outside."
             )
@@ -84,12 +84,15 @@ class Rewrite:
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
-    def _paths(self) -> list[str]:
+    @property
+    def _is_whole_folder(self) -> bool:
         """A file of labels that was named alone brings only its pictures, and not all that lies around it."""
-        files, items = self.dataset.files, self.dataset.items.values()
-        if not files.named or any(item.file != files.named for item in items):
-            return files.paths
-        return sorted({files.named, *files.located})
+        named = self.dataset.files.named
+        return not named or any(item.file != named for item in self.dataset.items.values())
+
+    def _paths(self) -> list[str]:
+        files = self.dataset.files
+        return files.paths if self._is_whole_folder else sorted({files.named, *files.located})
 
 
 def blocks(source: Source) -> Iterator[bytes]:

@@ -8,7 +8,10 @@ Django management commands.
 import argparse
 import os
 import sys
+from collections.abc import Iterable
+from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 
 from aggregation import InputError, __version__
 
@@ -80,7 +83,21 @@ def _run_file_command(name: str, arguments: list[str]) -> None:
         prog=f"crowdweb {name}", description=FILE_COMMANDS[name], allow_abbrev=False
     )
     command.add_arguments(parser)
-    command.run(parser.parse_args(arguments))
+    args = parser.parse_args(arguments)
+    given = vars(args).copy()
+    if out := given.pop("out", None):
+        check_no_input(
+            out, (one for value in given.values() for one in (value if isinstance(value, list) else [value]))
+        )
+    command.run(args)
+
+
+def check_no_input(out: Path, inputs: Iterable[object]) -> None:
+    """Refuse to write over a file that the command reads."""
+    for one in inputs if out.is_file() else ():
+        with suppress(OSError):
+            if isinstance(one, str | Path) and out.samefile(one):
+                raise InputError(f"{out}: It is an input, which is never changed. Give --out another file.")
 
 
 def _run_django() -> None:

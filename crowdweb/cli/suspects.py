@@ -12,7 +12,7 @@ from aggregation.evidence import Vectors
 from aggregation.evidence.choice_names import read_choices
 from aggregation.gathering import gather
 from aggregation.votes import UNLABELLED, Votes, build
-from crowdweb.cli import embed, options, relabel
+from crowdweb.cli import check_no_input, embed, options, relabel
 
 HEADER = ("image", "label", "suggested", "probability")
 
@@ -36,6 +36,9 @@ def run(args: argparse.Namespace) -> None:
     # Before the pictures are embedded, which can take hours.
     choices = None if args.choices is None else read_choices(args.choices)
     with relabel.opened(args) as dataset:
+        if args.out and (root := dataset.files.root):
+            read = {item.file or item.picture for item in dataset.items.values()}
+            check_no_input(args.out, (root / path for path in read))
         votes = _as_votes(dataset)
         features = [embed.read_for_names(file) for file in args.features] or [_embedded(dataset)]
     del dataset

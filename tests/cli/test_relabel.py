@@ -208,3 +208,8 @@ def test_a_box_on_the_stored_picture_turns_with_it(tmp_path, orientation):
 def test_a_box_outside_its_picture_cannot_be_read(tmp_path):
     with pytest.raises(InputError, match="a box outside its picture"):
         cut_out(write(tmp_path, pictures("a.jpg") | {"a.txt": "0 1.5 0.5 0.1 0.1"}))
+
+
+def test_no_copy_goes_into_a_data_set_that_is_named_by_its_yaml(tmp_path):
+    folder = write(tmp_path / "in", TWO | {"data.yaml": "names: [cat, dog]", "1.txt": f"0 {LEFT}"})
+    assert "never changed" in relabel(tmp_path, folder / "data.yaml", {}, out="in/new").refusal

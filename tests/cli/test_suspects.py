@@ -79,3 +79,12 @@ def test_a_large_set_is_checked_in_parts(monkeypatch):
     monkeypatch.setattr(suspects, "PART", 1000)
     inputs = given(labels, 4 * np.eye(3, 8)[truth] + rng.normal(0, 0.5, (3000, 8)))
     assert (suspects.probabilities(inputs, labels)[0].argmax(axis=1) == truth).all()
+
+
+@pytest.mark.parametrize(("dataset", "out"), [("t.csv", "t.csv"), (".", "t.csv"), ("t.csv", "f.npz")])
+def test_it_writes_over_no_input(tmp_path, dataset, out):
+    files = {"f.npz": planted().features, "t.csv": b"image,label\n0,cat\n1,dog\n"}
+    folder = write(tmp_path / "in", files)
+    ran = crowdweb("suspects", folder / dataset, "--features", folder / "f.npz", "--out", folder / out)
+    assert "never changed" in ran.refusal
+    assert read(folder) == files
