@@ -95,3 +95,8 @@ class TagResults(Mapping[str, Result]):
         """For each image, the probability of the label of its least sure tag. A tag with no label is a coin flip."""
         truth = self.fit.truth
         return np.where(self.labelled, np.maximum(truth, 1 - truth), 0.5).min(axis=1, initial=1).astype(float)
+
+    @property
+    def doubt(self) -> Floats:
+        """For each image, how many of its tags are expected to be wrong."""
+        return np.minimum(self.fit.truth, 1 - self.fit.truth).sum(axis=1)

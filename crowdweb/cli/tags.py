@@ -15,6 +15,7 @@ from aggregation.tags import notation
 from aggregation.tags.aggregate import code_expert
 from aggregation.tags.answers import Answers
 from aggregation.tags.results import TagResults
+from aggregation.votes import Ints
 from crowdweb.cli import labelling, options
 
 Row = tuple[object, ...]
@@ -53,16 +54,31 @@ def results(
 
 def key_rows(args: argparse.Namespace) -> list[Row]:
     """Each key image, with the tags that most of its answers tick, and the contention of its most split one."""
+    questions = _questions(args)
     rows: list[Row] = []
-    for name, question in _questions(args).items():
+    for name, question in questions.items():
         answers = _answers(question)
-        chosen = answers.most_split(args.count)
+        if args.expert:
+            found = _fit(args, name, questions, {})
+            answers, chosen = (
+                found.answers,
+                _most_doubtful(found, _expert(args, name, questions))[: args.count],
+            )
+        else:
+            chosen = answers.most_split(min(args.count, len(answers.votes.images)))
         counts = np.stack([answers.votes_on(tag).counts[chosen] for tag in range(len(answers.tags))], axis=1)
         for image, own in zip(chosen, counts, strict=True):
             majority = notation.spell(np.array(answers.tags)[own[:, 1] > own[:, 0]])
-            split = contentious.contention(own[own.any(axis=1)]).max()
+            split = contentious.contention(own[own.any(axis=1)]).max(initial=0)
             rows.append((name, answers.votes.images[image], majority, answers.votes.sizes[image], split))
     return rows
+
+
+def _most_doubtful(found: TagResults, expert: dict[str, Any]) -> Ints:
+    """The images that the expert has not judged whole."""
+    order = np.argsort(-found.doubt, kind="stable")
+    judged = np.array([isinstance(expert.get(key), str) for key in found.answers.votes.images])
+    return order[~(judged | found.known.all(axis=1))[order]]
 
 
 def next_rows(args: argparse.Namespace) -> list[Row]:

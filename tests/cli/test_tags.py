@@ -55,3 +55,9 @@ def test_keys_and_next_name_an_image_once(votes):
 
 def test_without_the_flag_it_is_offered(votes):
     assert "Choose with --tags" in crowdweb("aggregate", votes).refusal
+
+
+def test_keys_go_on_from_the_experts_labels(votes, tmp_path):
+    (tmp_path / "expert.csv").write_text("image,labels\nc,dog\nb,ambiguous\n")
+    rows = crowdweb("keys", votes, "--tags", "--expert", tmp_path / "expert.csv").rows
+    assert [row["image"] for row in rows] == ["a"]

@@ -106,7 +106,7 @@ def _of_question(
     run: Run, results: TagResults, ticked: Bools, majority: Bools, tied: Bools
 ) -> dict[str, Table]:
     fit, votes, labelled = results.fit, results.answers.votes, results.labelled.any(axis=1)
-    judged, doubt = results.known.all(axis=1), np.minimum(fit.truth, 1 - fit.truth).sum(axis=1)
+    judged, doubt = results.known.all(axis=1), results.doubt
     overturned = ((ticked != majority) & ~tied & ~results.known).any(axis=1)
     seen, said = fit.seen.sum(axis=2), fit.ticked.sum(axis=2)
     with np.errstate(invalid="ignore"):
