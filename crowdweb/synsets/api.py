@@ -11,6 +11,7 @@ from crowdweb.accounts.projects.access import fetch, projects_of, user_of
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core.api import Id, PageQuery, page_of_rows, paged, valid
 from crowdweb.synsets import views
+from crowdweb.synsets.editing import creating
 from crowdweb.synsets.features import words
 from crowdweb.synsets.models import Image, Synset
 from crowdweb.synsets.tags.answers import Tags
@@ -105,7 +106,10 @@ class SynsetDetail(APIView):
     def patch(self, request: Request, pk: int) -> Response:
         """Change the name, WordNet id or definition, or say that the choices are `ordered`, as grades are."""
         synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
-        Synset.objects.filter(pk=pk).update(**valid(SynsetSerializer, request.data, partial=True))
+        given = valid(SynsetSerializer, request.data, partial=True)
+        if synset.question_id and "name" in given:
+            creating.check_name(synset.project, given["name"], synset)
+        Synset.objects.filter(pk=pk).update(**given)
         synset.refresh_from_db()
         words.reworded(synset, user=user_of(request))
         return Response(SynsetSerializer(synset).data)

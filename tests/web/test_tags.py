@@ -234,3 +234,13 @@ def test_every_page_and_route_of_a_synset_opens(client, web, admin, project, que
             url = reverse(name, args=[owner.pk, *more])
             response = (client if name.startswith("api:") else browser).get(url, follow=True)
             assert response.status_code in (200, 400, 404, 405), name
+
+
+def test_what_would_be_lost_on_a_tag_is_refused(client, question):
+    first, second = (f"/api/v1/synsets/{tag.pk}/" for tag in question.tags.order_by("pk")[:2])
+    ok(client.patch(second, {"name": "dog"}))
+    for name in ("None", "Dog", TAGS[1]):
+        assert client.patch(first, {"name": name}).status_code == 400
+    sent = {"file": importing.file("image,no,yes\n0000001.jpg,0.2,0.8\n")}
+    assert "no predictions" in client.post(f"{first}predictions/", sent, format="multipart").text
+    assert "for each tag" in client.get(route(question, "suspects")).text

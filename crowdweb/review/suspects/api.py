@@ -31,6 +31,8 @@ class Suspects(APIView):
         The order means something once the images have features.
         """
         synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+        if synset.has_tags:
+            raise InputError(f"Labels are doubted for each tag. Ask for one of the tags of {synset}.")
         query = valid(QueueQuery, request.query_params)
         if (run := doubts.order(FinalLabels(synset), query.get("run"))) is None:
             raise InputError(

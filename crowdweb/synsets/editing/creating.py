@@ -1,6 +1,6 @@
 """Making a synset by hand, before any vote."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from django.db import transaction
 from django.db.models import Q
@@ -71,10 +71,7 @@ def _add_tags(question: Synset, offered: Sequence[choices.Edit]) -> None:
     question.lock()
     taken = set(answers.Tags(question).places)
     for name in (edit["name"] for edit in offered):
-        if notation.means_none(name):
-            raise InputError(f"{quoted(name)} is no tag. “None of these” is always offered.")
-        if fold(name) in taken:
-            raise InputError(f"There is already a tag called {quoted(name)}.")
+        _check_tag(name, taken)
         taken.add(fold(name))
     answers.add(question, [edit["name"] for edit in offered])
     every = answers.Tags(question, question.tags.all())
@@ -83,10 +80,19 @@ def _add_tags(question: Synset, offered: Sequence[choices.Edit]) -> None:
     question.tags.filter(pk__in=bulk.among(defined)).update(declared=True)
 
 
+def _check_tag(name: str, taken: Container[str]) -> None:
+    if notation.means_none(name):
+        raise InputError(f"{quoted(name)} is no tag. “None of these” is always offered.")
+    if fold(name) in taken:
+        raise InputError(f"{quoted(name)} is already a tag's name, or what answers call one.")
+
+
 def check_name(project: Project, name: str, renamed: Synset | None = None) -> None:
     """Votes find their synset by its key or its name, so no other may have either."""
-    others = project.synsets.visible().filter(question=renamed and renamed.question_id)
-    others = others.exclude(pk=renamed.pk if renamed else 0)
+    if renamed and (question := renamed.question):
+        _check_tag(name, answers.Tags(question, question.tags.visible().exclude(pk=renamed.pk)).places)
+        return
+    others = project.synsets.visible().asked().exclude(pk=renamed.pk if renamed else 0)
     if other := others.filter(Q(name=name) | Q(key=name)).first():
         if other.name == name:
             raise InputError(f"This project already has a synset called {quoted(name)}.")

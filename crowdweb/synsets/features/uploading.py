@@ -52,8 +52,12 @@ def start(
     model: str = "",
 ) -> Job:
     """With `add_images`, the keys that match no image become images of the synset."""
+    if kind == Kind.PREDICTIONS and synset and synset.owner.has_tags:
+        raise InputError("Tags take no predictions. Import the model's tags as one more worker's answers.")
+    if add_images and synset:
+        synset.check_no_tag()
     if add_images and synset is None:
-        if len(synsets := project.synsets.visible()[:2]) != 1:
+        if len(synsets := project.synsets.visible().asked()[:2]) != 1:
             raise InputError("Name the synset that the file's other images are added to.")
         synset = synsets[0]
     name, stored = printable(file.name or "upload"), files.new_name("uploads", project.pk)
