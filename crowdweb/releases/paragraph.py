@@ -18,15 +18,21 @@ from crowdweb.runs.models import Run
 
 def paragraph(release: Release, audit: reports.Report | None) -> str:
     card, counts, crowd = release.card, release.card["counts"], _crowd(release)
+    votes = (
+        f"from {counted(counts['votes'], 'vote')} by {crowd['workers']}"
+        if counts["votes"]
+        else "with no votes"
+    )
     sentences = [
         f"{card['project']} (release {release}) has {counted(release.label_count, 'label')} in "
-        f"{counted(release.synset_count, 'synset')}, from {counted(counts['votes'], 'vote')} by {crowd['workers']}."
+        f"{counted(release.synset_count, 'synset')}, {votes}."
     ]
     if models := card.get("models"):
         are = "is a model" if len(models) == 1 else "are models"
         sentences.append(f"{len(models):,} of them {are}, which the figures of agreement leave out.")
-    sentences += agreement_sentences(release)
-    sentences.append(f"Votes were aggregated with {_methods(card['methods'])}, and {_experts(counts)}.")
+    sentences += agreement_sentences(release) if counts["votes"] else []
+    made = "Votes were aggregated" if counts["votes"] else "The images were labelled"
+    sentences.append(f"{made} with {_methods(card['methods'])}, and {_experts(counts)}.")
     if accepted := counts.get("accepted"):
         sentences.append(f"On {counted(accepted, 'image')}, the method's suggestion was accepted unseen.")
     for kind, words in {

@@ -14,6 +14,7 @@ from crowdweb.core.jobs import runner
 from crowdweb.core.jobs.models import Job
 from crowdweb.experts.labelling import keys
 from crowdweb.imports import adding
+from crowdweb.releases.paragraph import paragraph
 from crowdweb.runs.labels import final_run
 from crowdweb.synsets.features import embedding, evidence, uploading
 from crowdweb.synsets.features.models import Kind
@@ -95,6 +96,8 @@ def test_first_guesses_are_shown_as_such_and_train_and_settle_nothing(
     say(client, synset, {key: TRUTH[key] for key in next_round(client, synset)})
     assert training_set(client, project, "later").status == "done"
     assert set(labels(client, synset, "source").values()) == {"run", "expert"}
+    said = paragraph(project.releases.get(name="later"), None)
+    assert "1 synset, with no votes. The images were labelled with" in said
 
 
 def test_rounds_wait_for_no_run_and_load_no_model(make, client, monkeypatch):
