@@ -102,6 +102,18 @@ def test_a_tag_added_meanwhile_gets_no_vote_from_those_who_never_saw_it(client, 
     assert worker.next()["choices"] == [*TAGS, "prime"]
 
 
+def test_workers_learn_of_a_renamed_tag(client, project, django_capture_on_commit_callbacks):
+    question = tag_question(client, project)
+    worker = Collection(client, question).join()
+    task = next(iter(worker.tasks()))
+    with django_capture_on_commit_callbacks(execute=True):
+        ok(client.patch(f"/api/v1/synsets/{question.tags.get(name='odd').pk}/", {"name": "uneven"}))
+    assert worker.next()["choices"] == ["uneven", *TAGS[1:]]
+    ok(worker.send({"task": task, "labels": ["odd"]}))
+    drain()
+    assert list(counted(project, "uneven").values()) == ["yes"]
+
+
 @pytest.mark.parametrize(("answer", "stopped"), [(lambda n: truth(n)[:1], ""), (lambda n: TAGS, "guessing")])
 def test_checks_spare_who_misses_a_tag_and_stop_who_ticks_them_all(client, project, answer, stopped):
     question = tag_question(client, project, 90)

@@ -19,6 +19,7 @@ from aggregation.evidence import names
 from aggregation.inputs import Rows
 from aggregation.pixels import text, weights
 from crowdweb.accounts.models import User
+from crowdweb.collecting.models import Collection, new_stamp
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Job, Queue
 from crowdweb.core.jobs.runner import JobContext
@@ -110,7 +111,10 @@ def last_read(synset: Synset) -> dict[str, Any]:
 @transaction.atomic
 def reworded(synset: Synset, *, user: User | None, queue: Queue = Queue.INTERACTIVE) -> None:
     """After a change to a synset's name or to any definition: run again, if a run has read other words."""
-    synset = synset.owner
+    if synset.question:
+        synset, asking = synset.question, Collection.objects.filter(parts__synset=synset.question)
+        # Afterwards, since a collection is locked before its synset.
+        transaction.on_commit(lambda: asking.update(stamp=new_stamp()))
     synset.lock()
     read, begun = last_read(synset).get("digest"), synset.runs.pending().exclude(revision=None)
     if (read and read != Wording.of(synset, synset.current).digest) or (
