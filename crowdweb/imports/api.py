@@ -211,6 +211,5 @@ class Votes(ProjectVotes):
         mapping |= {"format": "table", "encoding": "utf-8"}
         mapping |= {name: query.get(name) for name in ("on_clash", "images_of")}
         questions = project.synsets.visible().filter(has_tags=True).values_list("key", "name")
-        if {vote["synset"] for vote in votes} <= set(chain(*questions)):
-            mapping["tags"] = True
-        return _started(feeding.add(project, text.getvalue().encode(), mapping, user=user_of(request)))
+        tags = {"tags": True} if {vote["synset"] for vote in votes} <= set(chain(*questions)) else {}
+        return _started(feeding.add(project, text.getvalue().encode(), mapping | tags, user=user_of(request)))

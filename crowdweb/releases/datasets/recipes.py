@@ -117,8 +117,8 @@ def named_parts(release: Release, synsets: Sequence[str] | None) -> list[Part]:
         if word not in by_word:
             raise InputError(f"The release {release} has no synset {word[:100]!r}.")
         if len(by_word[word]) > 1:
-            keys = ", ".join(part.key for part in by_word[word][:10])
-            raise InputError(f"Several synsets are named {word!r}. Give one's key: {keys}.")
+            listed = ", ".join(part.key for part in by_word[word][:10])
+            raise InputError(f"Several synsets are named {word!r}. Give one's key: {listed}.")
         picked.update(by_word[word])
     if not picked:
         raise InputError("Name at least one synset, or leave the list out.")
