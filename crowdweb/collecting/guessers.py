@@ -17,6 +17,8 @@ SKILL = 0.6
 #: Such a worker reaches this at most once in a hundred.
 CLEARLY_GUESSING = math.log(100)
 _TRUSTED = -2.0
+#: How many compared votes are many, and what share of the way from chance, or of a good weight, is little.
+_MANY, _LITTLE = 80, 0.25
 _GUESSING_FLAGS = ("guesses", "worse_than_chance", "one_answer")
 
 
@@ -39,6 +41,12 @@ def stop_flagged(collection: Collection, run: Run | None) -> None:
         return
     profiles, workers = run.results.read("profiles"), run.seen.arrays.read("workers")["id"]
     guessing = np.any([profiles[flag] for flag in _GUESSING_FLAGS], axis=0)
+    if len(profiles):
+        # The flag misses one who was lucky early on. Their many votes still weigh next to nothing.
+        agreed = profiles["compared_agreed"] / profiles["compared"].clip(min=1)
+        near_chance = agreed - profiles["chance"] < _LITTLE * (1 - profiles["chance"])
+        light = profiles["weight"] < _LITTLE * np.quantile(profiles["weight"], 0.75)
+        guessing |= (profiles["compared"] >= _MANY) & near_chance & light & ~profiles["other_definition"]
     reasons = dict.fromkeys(workers[guessing].tolist(), Stop.GUESSING)
     for start, stop in {*profiles[["echoes_start", "echoes_stop"]][profiles["echoes"]].tolist()}:
         group = np.sort(workers[run.results.read("profile_echoes", start, stop)["worker"]])

@@ -1,5 +1,6 @@
 """Handing a worker their next tasks from the tickets of the last plan. Nothing here waits for a run."""
 
+import math
 import random
 import secrets
 from dataclasses import dataclass, field
@@ -205,9 +206,9 @@ def _lease(participant: Participant, offer: Offer, guarded: bool) -> bool:
     images: list[int] = []
     if participant.votes < NEWCOMER and count > 2:
         # Where the budget is short, most of it must go to the images most in doubt.
-        images = tickets.take(
-            participant, question, Purpose.VOTE, 1 if guarded else count // 2, f"{free} AND c.voted"
-        )
+        short = guarded or (collection.budget or math.inf) < 2 * question.synset.current.unvoted_count
+        meeting = 1 if short else 3 * count // 4
+        images = tickets.take(participant, question, Purpose.VOTE, meeting, f"{free} AND c.voted")
     others = f"{free} AND c.image_id NOT IN ({', '.join(map(str, [0, *images]))})"
     images += tickets.take(participant, question, Purpose.VOTE, count - len(images), others)
     checks = dict(list(checks.items())[: len(images)])
