@@ -35,7 +35,7 @@ from tests.system.stack import Stack, postgres_settings
 SMALL = 1000
 #: Workers who each take a batch and answer it, at each size.
 REPEATS = 15
-#: The seconds in which everybody joins and leases at once. Rates are of the time after.
+#: The seconds in which everybody joins and leases at once. Figures are of the time after.
 _ARRIVAL = 6
 _BITS = 16
 
@@ -106,17 +106,23 @@ def load(asked: argparse.Namespace, folder: Path) -> None:
                 voting.enter_context(crowd)
             time.sleep(_ARRIVAL)
             before = readings()
+            arrival = {name: crowd.seconds for name, crowd in crowds.items()}
+            for crowd in crowds.values():
+                crowd.seconds = defaultdict(list)
             time.sleep(asked.seconds)
             done = readings() - before
         for (name, crowd), (answers, seconds) in zip(crowds.items(), done, strict=True):
             report(f"{workers} workers on {name}", crowd)
             print(f"{answers / asked.seconds:.1f} answers a second, of {workers / asked.pause:.0f} offered.")
+            every = list(chain(*arrival[name].values(), *crowd.seconds.values()))
+            print(
+                f"With the first {_ARRIVAL} s, 95% of requests took under {1000 * np.percentile(every, 95):.0f} ms."
+            )
             if seconds:
                 print(f"{1000 * seconds / answers:.1f} ms of the server's processor time an answer.")
 
 
 def report(title: str, crowd: Crowd) -> None:
-    """Of the whole time, from the first join."""
     api, project = crowd.api, crowd.collection["project"]
     api.settle(project)
     tables.head(title, "Route", "Requests", "Median, ms", "95%, ms", "Longest, ms")

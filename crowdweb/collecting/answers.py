@@ -94,13 +94,20 @@ class _Submission:
 
     def take(self, answers: Sequence[Answer]) -> None:
         participant, ids = self.participant, [answer.task for answer in answers]
-        participant.lock()
+        usual = participant.part_id
+        own, named, version = sql.batch(
+            sql.lock_of(participant),
+            sql.selection(Task, f"id IN ({sql.marks(ids)})", ids),
+            briefings.version_of(usual),
+        )
+        sql.refresh(participant, own)
         if participant.stopped == Stop.BLOCKED:
             raise PermissionDenied("You can no longer answer in this collection.")
-        named = sql.select(Task, f"id IN ({sql.marks(ids)})", ids)
-        tasks = {task.pk: task for task in named if task.participant_id == participant.pk}
+        found = (sql.load(Task, row) for row in named)
+        tasks = {task.pk: task for task in found if task.participant_id == participant.pk}
+        parts = {task.part_id for task in tasks.values()}
         questions = {
-            pk: briefings.question(self.collection, pk) for pk in {t.part_id for t in tasks.values()}
+            pk: briefings.question(self.collection, pk, version if pk == usual else None) for pk in parts
         }
         spent = max(min(self.now - (participant.clocked or self.now), LEASE).total_seconds(), 0)
         changed = {}
@@ -191,8 +198,7 @@ class _Submission:
         collection, participant = self.collection, self.participant
         self._lock()
         # The limits must see what this request has done so far, and no longer this task's skip.
-        sql.save([participant], _COUNTERS)
-        sql.save([task], ["state"])
+        sql.batch(sql.update_of(participant, _COUNTERS), sql.update_of(task, ["state"]))
         quota, task.participant = collection.votes_per_worker, participant
         if (first and collection.state == State.DONE) or (quota and participant.answers >= quota):
             return False
@@ -210,8 +216,8 @@ class _Submission:
 
     def _save(self, tasks: list[Task], seconds: float) -> None:
         participant = self.participant
-        sql.save(tasks, _ANSWER)
-        if not (participant.leased_votes or participant.held()):
+        leased = any(task.state == TaskState.LEASED for task in tasks)
+        if not (participant.leased_votes or leased or set(participant.held()) - set(tasks)):
             participant.lease_ends = None
         elif self.renews or not participant.lease_ends:
             participant.lease_ends = self.now + LEASE
@@ -221,9 +227,9 @@ class _Submission:
         participant.clocked = self.now
         if participant.suspicion >= guessers.CLEARLY_GUESSING:
             participant.stopped = Stop.GUESSING
-        sql.save([participant], _COUNTERS)
         live.take_back(self.collection.source_id, self.old_votes)
-        live.record(self.collection.source_id, list(self.new_votes.values()))
+        updates = [sql.update_of(participant, _COUNTERS), *(sql.update_of(task, _ANSWER) for task in tasks)]
+        live.record(self.collection.source_id, list(self.new_votes.values()), *updates)
 
 
 def _check_still_blind(question: Question, task: Task) -> None:

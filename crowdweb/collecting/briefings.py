@@ -71,14 +71,19 @@ class Question:
         return bool(place < len(self._image_ids) and self._image_ids[place] == image)
 
 
-def question(collection: Collection, part_id: int | None) -> Question | None:
-    """None if its synset has gone. One small query tells whether the cached one still holds."""
-    found = sql.rows(
+def version_of(part_id: int | None) -> sql.Statement:
+    """A small query that tells whether the cached `Question` still holds."""
+    return (
         f"SELECT snapshot_id, name, definition, (SELECT changes FROM {Backlog._meta.db_table} WHERE synset_id = s.id) "
         f"FROM {Synset._meta.db_table} s WHERE snapshot_id IS NOT NULL "
         f"AND id = (SELECT synset_id FROM {CollectionSynset._meta.db_table} WHERE id = %s)",
         [part_id],
     )
+
+
+def question(collection: Collection, part_id: int | None, found: list[Any] | None = None) -> Question | None:
+    """None if its synset has gone. `found` is what `version_of` gave, if the caller has asked already."""
+    found = sql.rows(*version_of(part_id)) if found is None else found
     asked = _question(part_id, collection.stamp, *found[0]) if found else None
     if asked and not asked.stored:
         asked.store()

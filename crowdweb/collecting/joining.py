@@ -5,8 +5,11 @@ A stranger is known by their browser, never by their name, which anybody can typ
 
 import copy
 import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, count
+from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
@@ -134,20 +137,30 @@ def _supersede(participant: Participant) -> None:
     participant.save(update_fields=["superseded", "finished"])
 
 
-def token_of(secret: str) -> WorkerToken | None:
-    """With its participant and their collection, in one query."""
+@dataclass
+class Visit:
+    """Who has sent a token."""
+
+    participant: Participant
+    user_id: int | None
+    needs_sign_in: bool
+    #: The rows of the statement that `visit` was given.
+    found: list[Any]
+
+
+def visit(secret: str, also: Callable[[int], sql.Statement] | None = None) -> Visit | None:
+    """With the participant's collection. `also` makes a statement from their id, which is sent in the same trip."""
     if not (token := _tokens(digest(secret))):
         return None
     pk, user, needs_sign_in = token
     stamp = f"SELECT stamp FROM {Collection._meta.db_table} WHERE id = collection_id AND {_LIVING}"
     own = f"SELECT {sql.columns(Participant)}, ({stamp}) FROM {Participant._meta.db_table} WHERE id = %s AND NOT erased"
-    for *row, stamp in sql.rows(own, [pk]):
-        if stamp is None:
-            break
-        participant = sql.load(Participant, row)
-        participant.collection = copy.copy(_settings(participant.collection_id, stamp))
-        return WorkerToken(participant=participant, user_id=user, needs_sign_in=needs_sign_in)
-    return None
+    rows, *more = sql.batch((own, [pk]), *([also(pk)] if also else []))
+    if not rows or rows[0][-1] is None:
+        return None
+    participant = sql.load(Participant, rows[0])
+    participant.collection = copy.copy(_settings(participant.collection_id, rows[0][-1]))
+    return Visit(participant, user, needs_sign_in, more[0] if more else [])
 
 
 @lru_cache(maxsize=10_000)

@@ -265,7 +265,6 @@ def _hand_out(
         None,
         participant.receipt or f"R{secrets.token_hex(5).upper()}",
     )
-    sql.save(
-        [participant], ["leased_votes", "lease_ends", "clocked", "finished", "receipt", "part", "block_left"]
-    )
+    changed = "leased_votes", "lease_ends", "clocked", "finished", "receipt", "part", "block_left"
+    sql.batch(sql.update_of(participant, changed))
     return True

@@ -109,7 +109,7 @@ class Collection(models.Model):
 
     def lock(self) -> None:
         """Hold the row until the transaction ends, and see its latest state."""
-        _lock(self)
+        sql.refresh(self, sql.rows(*sql.lock_of(self)))
 
     def bought(self) -> int:
         return self._total("votes")
@@ -219,7 +219,14 @@ class Candidate(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["part", "image"], name="one_candidate")]
-        indexes = [models.Index(fields=["part", "purpose", "place"], name="candidates_in_order")]
+        indexes = [
+            models.Index(fields=["part", "purpose", "place"], name="candidates_in_order"),
+            models.Index(
+                fields=["part", "purpose", "place"],
+                condition=models.Q(voted=True, room__gt=0),
+                name="candidates_to_meet_on",
+            ),
+        ]
 
     def __str__(self) -> str:
         return f"candidate {self.pk}"
@@ -326,7 +333,7 @@ class Participant(models.Model):
 
     def lock(self) -> None:
         """Hold the row until the transaction ends, and see its latest state."""
-        _lock(self)
+        sql.refresh(self, sql.rows(*sql.lock_of(self)))
 
 
 class WorkerToken(models.Model):
@@ -395,10 +402,3 @@ class ErrorReading(models.Model):
 
     def __str__(self) -> str:
         return f"{self.error:.1%} at {self.votes:,} votes"
-
-
-def _lock(row: models.Model) -> None:
-    if not (found := sql.select(type(row), f"id = %s {sql.for_update()}", [row.pk])):
-        raise row.DoesNotExist(f"{row._meta.verbose_name} {row.pk} was deleted.")
-    for field in row._meta.concrete_fields:
-        setattr(row, field.attname, getattr(found[0], field.attname))

@@ -27,7 +27,7 @@ def run_workers(
     while idle_rounds < 2:
         before = given
         for secret, accuracy, belief in zip(secrets, accuracies, beliefs, strict=True):
-            token = joining.token_of(secret)
+            token = joining.visit(secret)
             if token is None or (votes is not None and given >= votes):
                 continue
             offer = leases.next_tasks(token.participant)

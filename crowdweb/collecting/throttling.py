@@ -10,10 +10,10 @@ from crowdweb.core.rates import Limit
 
 
 class PerWorker(BaseThrottle):
-    """Each route apart. Nobody's limit depends on who else shares their address."""
+    """Each route apart, and each process. Nobody's limit depends on who else shares their address."""
 
     rate = "150 per 10 seconds"
-    shared = True
+    shared = False
 
     def counted(self, request: Request, view: Any) -> tuple[object, ...]:
         return type(view).__name__, view.participant.pk, view.kwargs["link"]
@@ -28,13 +28,13 @@ class PerWorker(BaseThrottle):
 
 class Pictures(PerWorker):
     rate = "300 per 10 seconds"
-    shared = False
 
 
 class Joins(PerWorker):
     """To one link, from one address. A whole class can arrive at once, and again."""
 
     rate = "300 per minute"
+    shared = True
 
     def counted(self, request: Request, view: Any) -> tuple[object, ...]:
         # Only a link that exists gets a count, or made-up ones would fill the memory.

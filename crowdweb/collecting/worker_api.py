@@ -6,6 +6,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.auth import get_user
+from django.db import connection
 from django.http import Http404, HttpResponse
 from django.urls import reverse
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
@@ -34,10 +35,9 @@ from crowdweb.collecting.models import (
     Stop,
     Task,
     TaskState,
-    WorkerToken,
 )
 from crowdweb.core import sql
-from crowdweb.core.api import PageQuery, page, paged, refuse_unknown, valid
+from crowdweb.core.api import MAX_ID, PageQuery, page, paged, refuse_unknown, valid
 from crowdweb.experts.experts import KEYED_CHOICES
 from crowdweb.synsets.models import Image, Picture
 from crowdweb.synsets.tags.likely import likely_tags
@@ -102,12 +102,16 @@ class Join(DoorView):
 class WorkerBearer(TokenAuthentication):
     keyword = "Bearer"
 
-    def authenticate_credentials(self, key: str) -> tuple[None, WorkerToken | str]:
+    def authenticate(self, request: Request) -> Any:
+        self.also = (request.parser_context or {})["view"].also
+        return super().authenticate(request)
+
+    def authenticate_credentials(self, key: str) -> tuple[None, joining.Visit | str]:
         if key == joining.TOO_LATE:
             return None, key
-        if (token := joining.token_of(key)) is None:
+        if (visit := joining.visit(key, self.also)) is None:
             raise AuthenticationFailed("This is not a worker's token. Join the collection to get one.")
-        return None, token
+        return None, visit
 
 
 class WorkerBearerScheme(OpenApiAuthenticationExtension):
@@ -123,10 +127,16 @@ class WorkerView(DoorView):
     throttle_classes: list[Any] = [throttling.PerWorker]
     participant: Participant
     collection: Collection
+    also: Any = None
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        # A connection that has died gives a 503, on which a worker's screen asks again. That spares a trip.
+        connection.health_check_done = True
+        super().initial(request, *args, **kwargs)
 
     def check_permissions(self, request: Request) -> None:
         token, link = request.auth, self.kwargs["link"]
-        if not isinstance(token, WorkerToken) or token.participant.collection.link != link:
+        if not isinstance(token, joining.Visit) or token.participant.collection.link != link:
             self.collection = joining.find(link)
             if token != joining.TOO_LATE or self.collection.state != State.DONE:
                 raise NotAuthenticated("Join this collection first, and send the token that you get.")
@@ -136,7 +146,7 @@ class WorkerView(DoorView):
         if self.collection.members_only:
             if token.user_id and token.needs_sign_in and get_user(request._request).pk != token.user_id:
                 raise NotAuthenticated("You have signed out. Sign in again to go on.")
-            joining.check_member(self.collection, token.user)
+            joining.check_member(self.collection, User.objects.filter(pk=token.user_id or 0).first())
 
     def described(self, tasks: list[Task]) -> list[dict[str, Any]]:
         ids = [task.image_id for task in tasks]
@@ -243,27 +253,31 @@ def _answers_reader() -> Any:
 
 class TaskPicture(WorkerView):
     throttle_classes = [throttling.Pictures]
+    #: Finds the image by the address's number and the participant's id.
+    image = f"SELECT image_id FROM {Task._meta.db_table} WHERE id = %s AND participant_id = %s"
+
+    def also(self, participant: int) -> sql.Statement:
+        shown = f"id = (SELECT picture_id FROM {Image._meta.db_table} WHERE id = ({self.image}))"
+        return sql.selection(Picture, shown, [min(self.kwargs["pk"], MAX_ID), participant])
 
     @extend_schema(responses={(200, "image/*"): OpenApiTypes.BINARY})
     def get(self, request: Request, link: str, pk: int) -> HttpResponse:
         """The picture of one of your own tasks, without its name or metadata."""
-        own = f"SELECT image_id FROM {Task._meta.db_table} WHERE id = %s AND participant_id = %s"
-        return self.picture_of(own, pk, self.participant.pk)
-
-    def picture_of(self, image: str, pk: int, owner: int) -> HttpResponse:
-        """`image` is a query for the image's id."""
-        shown = f"SELECT picture_id FROM {Image._meta.db_table} WHERE id = ({image})"
-        if pk < 2**63 and self.participant.stopped != Stop.BLOCKED and not self.collection.withdrawn:
-            for picture in sql.select(Picture, f"id = ({shown})", [pk, owner]):
-                headers = {"Cache-Control": "private, max-age=600", "Vary": "Authorization"}
-                return HttpResponse(*pictures.for_worker(picture), headers=headers)
-        raise Http404("There is no such picture among yours.")
+        found = request.auth.found if isinstance(request.auth, joining.Visit) else []
+        if not found or self.participant.stopped == Stop.BLOCKED or self.collection.withdrawn:
+            raise Http404("There is no such picture among yours.")
+        headers = {"Cache-Control": "private, max-age=600", "Vary": "Authorization"}
+        return HttpResponse(*pictures.for_worker(sql.load(Picture, found[0])), headers=headers)
 
 
 class ExamplePicture(TaskPicture):
+    image = (
+        f"SELECT image_id FROM {Example._meta.db_table} WHERE id = %s AND part_id IN "
+        f"(SELECT id FROM {CollectionSynset._meta.db_table} WHERE collection_id = "
+        f"(SELECT collection_id FROM {Participant._meta.db_table} WHERE id = %s))"
+    )
+
     @extend_schema(responses={(200, "image/*"): OpenApiTypes.BINARY})
     def get(self, request: Request, link: str, pk: int) -> HttpResponse:
         """A picture of the instructions."""
-        parts = f"SELECT id FROM {CollectionSynset._meta.db_table} WHERE collection_id = %s"
-        own = f"SELECT image_id FROM {Example._meta.db_table} WHERE id = %s AND part_id IN ({parts})"
-        return self.picture_of(own, pk, self.participant.pk and self.collection.pk)
+        return super().get(request, link, pk)

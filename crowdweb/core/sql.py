@@ -2,18 +2,35 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections
 from django.db.models import Model
 
 M = TypeVar("M", bound=Model)
+#: With its parameters.
+Statement: TypeAlias = tuple[str, Sequence[Any]]
 
 
 def rows(statement: str, parameters: Sequence[Any]) -> list[Any]:
-    with connection.cursor() as cursor:
-        cursor.execute(statement, parameters)
-        return cursor.fetchall()
+    return batch((statement, parameters))[0]
+
+
+def batch(*statements: Statement) -> list[list[Any]]:
+    """Each statement's rows. PostgreSQL gets them all in one trip, which costs more than a simple statement does."""
+    database, results = connections[DEFAULT_DB_ALIAS], []
+    with database.cursor() as cursor:
+        if together := database.vendor == "postgresql":
+            cursor.execute(
+                "; ".join(text for text, _ in statements), [v for _, given in statements for v in given]
+            )
+        for text, parameters in statements:
+            if not together:
+                cursor.execute(text, parameters)
+            elif results:
+                cursor.nextset()
+            results.append(cursor.fetchall() if text.startswith("SELECT") or " RETURNING " in text else [])
+    return results
 
 
 @cache
@@ -24,11 +41,15 @@ def columns(model: type[Model]) -> str:
 
 def load(model: type[M], row: Sequence[Any]) -> M:
     """An instance from the first values of a row."""
+    return model.from_db(DEFAULT_DB_ALIAS, [], _values(model, row))
+
+
+def _values(model: type[Model], row: Sequence[Any]) -> list[Any]:
     database, values = connections[DEFAULT_DB_ALIAS], list(row[: len(model._meta.concrete_fields)])
     for place, column, converters in _converters(model):
         for convert in converters:
             values[place] = convert(values[place], column, database)
-    return model.from_db(database.alias, [], values)
+    return values
 
 
 @cache
@@ -38,21 +59,35 @@ def _converters(model: type[Model]) -> list[tuple[int, Any, Any]]:
     return [(place, column, converters) for place, (converters, column) in found.items()]
 
 
+def selection(model: type[Model], where: str, parameters: Sequence[Any]) -> Statement:
+    return f"SELECT {columns(model)} FROM {model._meta.db_table} WHERE {where}", parameters
+
+
 def select(model: type[M], where: str, parameters: Sequence[Any]) -> list[M]:
-    """Like `raw`, at a third of its cost."""
-    found = rows(f"SELECT {columns(model)} FROM {model._meta.db_table} WHERE {where}", parameters)
-    return [load(model, row) for row in found]
+    """Like `raw`, but cheaper."""
+    return [load(model, row) for row in rows(*selection(model, where, parameters))]
 
 
-def save(instances: Sequence[Model], names: Sequence[str]) -> None:
-    """`save(update_fields=names)` for each of these rows of one model."""
-    meta, database = instances[0]._meta, connections[DEFAULT_DB_ALIAS]
+def lock_of(instance: Model) -> Statement:
+    """Holds the row until the transaction ends. Give what it finds to `refresh`."""
+    return selection(type(instance), f"id = %s {for_update()}", [instance.pk])
+
+
+def refresh(instance: Model, found: list[Any]) -> None:
+    if not found:
+        raise instance.DoesNotExist(f"{instance._meta.verbose_name} {instance.pk} was deleted.")
+    names = (field.attname for field in instance._meta.concrete_fields)
+    for name, value in zip(names, _values(type(instance), found[0]), strict=True):
+        setattr(instance, name, value)
+
+
+def update_of(instance: Model, names: Sequence[str]) -> Statement:
+    """What `save(update_fields=names)` would send."""
+    meta, database = instance._meta, connections[DEFAULT_DB_ALIAS]
     fields: list[Any] = [meta.get_field(name) for name in names]
-    columns = ", ".join(f"{field.column} = %s" for field in fields)
-    with database.cursor() as cursor:
-        for row in instances:
-            values = [field.get_db_prep_save(getattr(row, field.attname), database) for field in fields]
-            cursor.execute(f"UPDATE {meta.db_table} SET {columns} WHERE id = %s", [*values, row.pk])
+    values = [field.get_db_prep_save(getattr(instance, field.attname), database) for field in fields]
+    assignments = ", ".join(f"{field.column} = %s" for field in fields)
+    return f"UPDATE {meta.db_table} SET {assignments} WHERE id = %s", [*values, instance.pk]
 
 
 def marks(values: Sequence[Any]) -> str:

@@ -29,15 +29,15 @@ class NewVote(NamedTuple):
     instructions: int | None = None
 
 
-def record(source_id: int, votes: Sequence[NewVote]) -> None:
+def record(source_id: int, votes: Sequence[NewVote], *beside: sql.Statement) -> None:
+    """The caller's own statements go to the database in the same trip."""
     row = f"({sql.marks(NewVote._fields)}, %s, {Status.SUBMITTED.value}, 0, '', '', TRUE)"
-    if votes:
-        sql.rows(
-            f"INSERT INTO {Vote._meta.db_table} "
-            f"({', '.join(NewVote._fields)}, source_id, status, slot, answer, assignment, uncounted) "
-            f"VALUES {', '.join([row] * len(votes))} RETURNING id",
-            [value for vote in votes for value in (*vote, source_id)],
-        )
+    insert = (
+        f"INSERT INTO {Vote._meta.db_table} ({', '.join(NewVote._fields)}, source_id, status, slot, answer, "
+        f"assignment, uncounted) VALUES {', '.join([row] * len(votes))}",
+        [value for vote in votes for value in (*vote, source_id)],
+    )
+    sql.batch(*beside, *([insert] if votes else []))
 
 
 def take_back(source_id: int, votes: Sequence[NewVote]) -> None:
