@@ -131,7 +131,7 @@ class WorkerView(DoorView):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         # A connection that has died gives a 503, on which a worker's screen asks again. That spares a trip.
-        connection.health_check_done = True
+        connection.health_check_done = True  # type: ignore[attr-defined]
         super().initial(request, *args, **kwargs)
 
     def check_permissions(self, request: Request) -> None:
