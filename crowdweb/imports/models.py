@@ -109,6 +109,10 @@ class Upload(models.Model):
         return bool(self.signature) and (self.signature, self.kind) == (other.signature, other.kind)
 
 
+#: The column of metadata that names the picture from which a box was cut.
+WHOLE_PICTURE = "picture"
+
+
 class Original(models.Model):
     """A labelled data set as it was uploaded, so that it can be given back with only its labels changed. Its arrays:
 

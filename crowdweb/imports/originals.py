@@ -19,7 +19,7 @@ from aggregation.pixels import decoding, weights
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.imports import pictures
 from crowdweb.imports.linking import Links
-from crowdweb.imports.models import Import, Kind, Original, State, Upload
+from crowdweb.imports.models import WHOLE_PICTURE, Import, Kind, Original, State, Upload
 from crowdweb.imports.opening import Opened, of_kind
 from crowdweb.imports.placement import Placement
 from crowdweb.imports.report import Report
@@ -113,7 +113,7 @@ def _columns(dataset: Dataset, items: dict[int, Item]) -> dict[str, list[str]]:
         name: [dataset.columns.get(item.key, {}).get(name, "") for item in items.values()] for name in names
     }
     if any(item.box for item in items.values()):
-        columns["picture"] = [as_key(item.picture) for item in items.values()]
+        columns[WHOLE_PICTURE] = [as_key(item.picture) for item in items.values()]
     return columns | {"split": [item.split for item in items.values()]}
 
 

@@ -1,8 +1,13 @@
 """A labelled data set on the server: in, checked, reviewed, audited, and back as it came."""
 
+import io
+import json
+
+import numpy as np
 import pytest
 from django.core.management import call_command
 from django.urls import reverse
+from PIL import Image as Picture
 
 from crowdweb.imports import originals, uploads
 from crowdweb.imports.models import Original
@@ -264,3 +269,18 @@ def test_a_removed_image_is_not_called_unreadable(web, admin, project):
     factories.drain()
     page = web(admin).get(reverse("suspects", args=[synset.pk]))
     assert (page.context["unreadable"], list(page.context["unreadable_keys"])) == (1, ["dog/4.jpg"])
+
+
+def test_the_boxes_of_one_picture_share_a_split(api, admin, project):
+    names, files = [f"{number}.png" for number in range(10)], {}
+    for name, pixels in zip(names, np.random.default_rng(0).integers(0, 256, (10, 10, 20, 3)), strict=True):
+        Picture.fromarray(pixels.astype(np.uint8)).resize((200, 100)).save(data := io.BytesIO(), "PNG")
+        files[f"images/{name}"] = data.getvalue()
+        files[f"labels/{name[0]}.txt"] = "".join(f"{n % 2} {0.15 + n / 4.3} 0.5 0.15 0.6\n" for n in range(4))
+    imported(project, files | {"classes.txt": "cat\ndog\n"})
+    boxes = given_back(api(admin), freeze(project), layout="folders")
+    train, test = (
+        [json.loads(line)["key"].partition("#")[0] for line in boxes[f"{split}/metadata.jsonl"].splitlines()]
+        for split in ("train", "test")
+    )
+    assert (len(train), len(test)) == (32, 8) and not set(train) & set(test)

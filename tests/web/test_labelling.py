@@ -166,7 +166,7 @@ def test_further_rounds_say_what_they_changed(client, synset, crowd):
     changed = sum(a["label"] != b["label"] and a["expert"] < 0 for a, b in zip(after, before, strict=True))
     corrected = sum(b["label"] != a["expert"] != b["expert"] for a, b in zip(after, before, strict=True))
     expected = {"round": 2, "open": 0, "corrected": corrected, "changed": changed, "other_labels": 0}
-    assert client.get(url).json() == expected | {"settled": corrected == changed == 0}
+    assert client.get(url).json() == expected | {"settled": corrected == changed == 0, "outlook": None}
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from aggregation.choices import fold
 from aggregation.readers.cells import whole_number
 from aggregation.readers.contract import quoted
 from aggregation.votes import Ints
+from crowdweb.imports.models import WHOLE_PICTURE, Original
 from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.datasets.recipes import SPLIT_NAMES
 from crowdweb.releases.datasets.selecting import Selected
@@ -40,7 +41,7 @@ def offered(release: Release) -> tuple[list[str], str]:
 
 
 class PictureColumns:
-    """Of the pictures that are `kept`. Making it settles the training set's `split_by`."""
+    """Of the pictures that are `kept`. Making it settles the training set's `split_by` and `group_by`."""
 
     def __init__(self, dataset: Dataset, selected: Selected, kept: Ints) -> None:
         owner = np.arange(len(selected.pictures)).repeat(selected.pictures["answer_count"])
@@ -55,6 +56,8 @@ class PictureColumns:
         self.columns = self._read(stored, list(dict.fromkeys(filter(None, [*stored.names, *stated]))))
         if dataset.split_by is None:
             dataset.split_by = _holding_splits(self.columns)
+        if not dataset.group_by and _has_boxes(dataset, stored) and all(self.of_pictures(WHOLE_PICTURE)):
+            dataset.group_by = WHOLE_PICTURE  # Or a test box would show what a training box shows.
         self.exported = list(dict.fromkeys(filter(None, [*stored.names, dataset.group_by])))
 
     def of_pictures(self, name: str) -> Table:
@@ -126,6 +129,12 @@ class PictureColumns:
                 for name, texts in found.items():
                     columns[name][some] = texts
         return columns
+
+
+def _has_boxes(dataset: Dataset, stored: metadata.Stored) -> bool:
+    synsets = dataset.release.parts.values("synset")
+    layouts = Original.objects.filter(synset__in=synsets).values_list("arrays__layout", flat=True)
+    return WHOLE_PICTURE in stored.names and any("boxes" in layout for layout in layouts)
 
 
 def _stored(release: Release) -> metadata.Stored:

@@ -34,7 +34,8 @@ def groups(project: Project, picture_ids: Ints, progress: Callable[[float], None
     known, miniatures = _miniatures(ids, progress or (lambda share: None))
     pairs = [_pairs(known, miniatures, _FURTHEST)]
     del miniatures
-    for pictures in project.vector_sets.filter(kind=Kind.PICTURES, active=True):
+    # The width is unknown until a picture has been embedded.
+    for pictures in project.vector_sets.filter(kind=Kind.PICTURES, active=True, width__gt=0):
         pairs.append(_pairs(*_embeddings(pictures, ids), np.inf))
     return oddities.groups(len(ids), *np.hstack(pairs))[places]
 
