@@ -49,6 +49,12 @@ def test_first_guesses_beat_the_best_name_whether_or_not_choices_are_equally_com
     assert result.first_guess.all() and "outlook" not in result.findings
 
 
+def test_a_few_labels_do_not_drown_the_names_of_hundreds_of_choices():
+    truth = np.arange(3000) % 300
+    inputs = replace(pictures(truth, 1.5, 7), expert=np.where(np.arange(3000) < 32, truth, UNLABELLED))
+    assert np.mean(run(inputs).label == truth) > 0.9
+
+
 def test_held_out_scores_match_fitting_without_each_label(monkeypatch):
     truth = np.arange(90) % 3
     inputs = replace(pictures(truth), expert=np.where(np.arange(90) < 12, truth, UNLABELLED))

@@ -19,8 +19,9 @@ from aggregation.methods.cells import softmax
 from aggregation.teaching import COUNT, doubt
 from aggregation.votes import UNLABELLED, Floats, Ints
 
-#: First guesses are too sure, since look-alikes confirm each other. Their logits are multiplied by this.
-TEMPERED = 0.5
+#: First guesses are too sure, since look-alikes confirm each other. But among hundreds of choices they are too
+#: faint, and a few labels would drown them. So their logits get the first factor that makes them so sure on average.
+TEMPERINGS, SURE = (0.5, 0.7, 1.0, 1.4, 2.0), 0.6
 #: How much an image with votes teaches, beside one that the expert labelled. It falls to 0 as all get votes,
 #: since `pictures` then learns from them better.
 VOTED = 0.04
@@ -69,7 +70,7 @@ def learn(inputs: Inputs) -> Taught:
     points, described = guesses.looks(inputs.features, size), inputs.described
     first = np.zeros((size, choices), dtype=np.float32)
     if inputs.names:
-        first = softmax(TEMPERED * guesses.logits(points, inputs.names)) - np.float32(1 / choices)
+        first = _tempered(guesses.logits(points, inputs.names), inputs.names.images) - np.float32(1 / choices)
     points /= np.sqrt(np.einsum("ij,ij->i", points, points)).clip(min=1e-9)[:, None]
     scores, trust = _scores(inputs, points, first)
     logs = np.log((scores + np.float32(1 / choices)).clip(min=0) + np.float32(FLOOR))
@@ -90,6 +91,12 @@ def learn(inputs: Inputs) -> Taught:
     proven &= len(np.unique(said)) > 1
     refuted = not proven and len(tests) >= REFUTING and gain < LEAST_GAIN / 2
     return Taught(truth, points, trust, proven, refuted, outlook)
+
+
+def _tempered(logits: Floats, named: Ints) -> Floats:
+    sample = logits[named[:: 1 + len(named) // 2000]]
+    enough = (factor for factor in TEMPERINGS if softmax(factor * sample).max(axis=1).mean() >= SURE)
+    return softmax(next(enough, TEMPERINGS[-1]) * logits)
 
 
 def _scores(inputs: Inputs, points: Floats, first: Floats) -> tuple[Floats, float]:
