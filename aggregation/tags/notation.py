@@ -31,8 +31,3 @@ def split(text: str) -> list[str]:
 def ticked_in(answer: str) -> list[str]:
     text = answer.partition(SHOWN)[0]
     return [] if text == NONE else split(text)
-
-
-def shown_in(answer: str) -> list[str]:
-    """Empty where the answer does not say, which means all of its question's tags."""
-    return split(text) if (text := answer.partition(SHOWN)[2]) else []

@@ -25,7 +25,7 @@ from crowdweb.collecting.models import (
 from crowdweb.collecting.standing import with_picture
 from crowdweb.core.jobs.models import Job
 from crowdweb.experts import experts
-from crowdweb.experts.models import Mark, Source
+from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.runs.refreshing import changes, plans
 from crowdweb.runs.refreshing.models import Cause
 from crowdweb.synsets.models import Synset
@@ -109,7 +109,7 @@ def _set_instructions(
         raise InputError("An example needs a picture.")
     known = dict(synset.verdicts.filter(image__in=examples).values_list("image", "choice"))
     if new := [(i, experts.Answer(Mark.LABELLED, c)) for i, c in examples.items() if known.get(i) != c]:
-        experts.record(synset, user, new, Source.REVIEW)
+        experts.record(synset, user, new, LabelPurpose.REVIEW)
     part.examples.all().delete()
     Example.objects.bulk_create(Example(part=part, image_id=i, choice_id=c) for i, c in examples.items())
     CollectionSynset.objects.filter(pk=part.pk).update(instructions=instructions, planned=None)

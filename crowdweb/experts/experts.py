@@ -14,7 +14,7 @@ from aggregation.choices import fold, is_pair
 from aggregation.tags import notation
 from crowdweb.accounts.models import User
 from crowdweb.experts import verdicts
-from crowdweb.experts.models import ExpertLabel, Mark, Source
+from crowdweb.experts.models import ExpertLabel, LabelPurpose, Mark
 from crowdweb.synsets import images
 from crowdweb.synsets.models import Synset
 from crowdweb.synsets.tags.answers import Tags, choice_ids
@@ -145,7 +145,7 @@ def record(
     synset: Synset,
     user: User | None,
     answers: Sequence[tuple[int, Answer]],
-    source: Source,
+    source: LabelPurpose,
     *,
     note: str = "",
     settles: bool = False,
@@ -171,9 +171,9 @@ def record(
             continue
         last = verdicts.standing(histories.get(image, [])).get(user.pk if user else None)
         same = answer == (Answer(last.mark, last.choice_id) if last else CLEARED)
-        starts_training = last and last.source == Source.AUDIT and source != Source.AUDIT
+        starts_training = last and last.source == LabelPurpose.AUDIT and source != LabelPurpose.AUDIT
         # Since the same tags were last given, one of them may have been labelled alone.
-        same = same and not (synset.has_tags and source == Source.REVIEW and _overruled(synset, last))
+        same = same and not (synset.has_tags and source == LabelPurpose.REVIEW and _overruled(synset, last))
         if not same or note or image in settled or starts_training:
             labels.append(
                 ExpertLabel(

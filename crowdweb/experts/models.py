@@ -9,7 +9,7 @@ from django.utils import timezone
 from crowdweb.synsets.models import Choice, Image, Picture, Synset
 
 
-class Source(models.TextChoices):
+class LabelPurpose(models.TextChoices):
     """What a label was given for."""
 
     KEY = "key", "key image"
@@ -36,7 +36,7 @@ class Mark(models.TextChoices):
 UNDECIDED = (Mark.AMBIGUOUS, Mark.UNSEEN, Mark.NO_CHOICE)
 
 
-class Drawn(models.Model):
+class SampledImage(models.Model):
     """An image put before experts: a synset's key image, or one of an audit's sample.
 
     Stored, so that a sample holds still while it is judged. They are shown in the order of their ids.
@@ -97,7 +97,7 @@ class ExpertLabel(models.Model):
     image = models.ForeignKey(Image, models.CASCADE, null=True, related_name="expert_labels")
     #: None for a table that a command imported.
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
-    source = models.CharField(max_length=10, choices=Source)
+    source = models.CharField(max_length=10, choices=LabelPurpose)
     mark = models.CharField(max_length=10, choices=Mark)
     choice = models.ForeignKey(Choice, models.CASCADE, null=True, related_name="expert_labels")
     note = models.TextField(blank=True)
@@ -108,7 +108,7 @@ class ExpertLabel(models.Model):
     created = models.DateTimeField(default=timezone.now)
     undone = models.DateTimeField(null=True)
     #: Set while it is its author's latest mark in an audit. There it counts as `answer`, even once undone.
-    drawn = models.ForeignKey(Drawn, keep_corrections, null=True, related_name="marks")
+    drawn = models.ForeignKey(SampledImage, keep_corrections, null=True, related_name="marks")
     answer = models.CharField(max_length=20, blank=True)
 
     class Meta:

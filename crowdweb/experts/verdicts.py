@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from aggregation.votes import UNLABELLED, Ints
-from crowdweb.experts.models import ExpertLabel, Mark, Source, Verdict
+from crowdweb.experts.models import ExpertLabel, LabelPurpose, Mark, Verdict
 from crowdweb.runs.refreshing import revisions
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Snapshot, Synset
@@ -73,7 +73,7 @@ def _verdict(words: list[ExpertLabel], resolved: dict[int, int]) -> tuple[str, i
         return (Mark.DISPUTED.value, None, False) if opinions else None
     ((mark, choice),) = opinions
     teaches = choice is not None or mark == Mark.NO_CHOICE
-    return mark, choice, teaches and any(word.source != Source.AUDIT for word in words)
+    return mark, choice, teaches and any(word.source != LabelPurpose.AUDIT for word in words)
 
 
 def training_labels(synset: Synset, snapshot: Snapshot | None = None) -> Ints:

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 
 from aggregation.votes import UNLABELLED
 from crowdweb.experts import experts
-from crowdweb.experts.models import Mark, Source
+from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.imports.models import Import, State, Truth
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Arrays, Synset
@@ -93,7 +93,7 @@ def _say(truth: Truth, synset: Synset, labels: list[tuple[int, int]]) -> None:
         for (image, answer), row in zip(labels, rows, strict=True)
         if row >= 0 and (answer in choices or answer in _ANSWERS or synset.has_tags)
     ]
-    experts.record(synset, truth.source.created_by, answers, Source.IMPORT, action=truth.action)
+    experts.record(synset, truth.source.created_by, answers, LabelPurpose.IMPORT, action=truth.action)
 
 
 def _live(synset_id: int) -> QuerySet[Truth]:

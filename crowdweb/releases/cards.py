@@ -16,7 +16,7 @@ from crowdweb.collecting.briefings import instructions_of
 from crowdweb.collecting.templatetags.collecting import bought_by_doubt
 from crowdweb.experts.audits import comparing, reports
 from crowdweb.experts.audits.models import Audit
-from crowdweb.experts.models import ExpertLabel, Source, Verdict
+from crowdweb.experts.models import ExpertLabel, LabelPurpose, Verdict
 from crowdweb.imports.models import State, Upload
 from crowdweb.releases import frozen
 from crowdweb.releases.models import Part, Release
@@ -85,7 +85,7 @@ def _accepted(synsets: Iterable[Synset]) -> dict[int, int]:
     """How many of each synset's `by_expert` are suggestions that were accepted unseen, and not judged since."""
     said = ExpertLabel.objects.filter(synset__in=synsets, undone=None)
     later = said.filter(synset=OuterRef("synset"), image=OuterRef("image"), pk__gt=OuterRef("pk"))
-    last = said.filter(~Exists(later), source=Source.ACCEPTED)
+    last = said.filter(~Exists(later), source=LabelPurpose.ACCEPTED)
     return dict(last.values_list("synset").annotate(Count("pk")))
 
 

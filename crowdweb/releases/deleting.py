@@ -14,7 +14,7 @@ from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import PENDING, Job
 from crowdweb.core.jobs.runner import JobContext
-from crowdweb.releases.models import Comparison, Difference, Kept, Part, Release
+from crowdweb.releases.models import Comparison, Difference, Part, Release, ReleasedPicture
 from crowdweb.releases.reading import grouped, in_turn, parts_in_turn
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Picture
@@ -79,7 +79,7 @@ def discard(context: JobContext, rows: QuerySet[Any]) -> None:
 
 def _let_go_of_pictures(context: JobContext, release: Release) -> None:
     """Pass each on to another release that shows it. Delete those that nothing else holds."""
-    kept = Kept.objects.filter(release=release)
+    kept = ReleasedPicture.objects.filter(release=release)
     own = set(kept.values_list("picture", flat=True))
     others = Part.objects.filter(release__in=release.project.releases.visible()).defer("card")
     for part in parts_in_turn(others, ["labels"]) if own else ():
@@ -87,7 +87,7 @@ def _let_go_of_pictures(context: JobContext, release: Release) -> None:
             own -= shown
             with context.turn(cleaning_up=True):
                 kept.filter(picture__in=bulk.among(shown)).update(release=part.release_id)
-    unused = unreferenced(Picture.objects.filter(kept__release=release), Kept)
+    unused = unreferenced(Picture.objects.filter(kept__release=release), ReleasedPicture)
     files = [field.name for field in Picture._meta.fields if isinstance(field, models.FileField)]
     # Files first: after a crash, their rows still say what is left.
     while chunk := list(unused.values_list("pk", *files)[:_PICTURES]):

@@ -16,7 +16,7 @@ from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.releases import cards, deleting, frozen, tables
-from crowdweb.releases.models import Kept, Part, Release
+from crowdweb.releases.models import Part, Release, ReleasedPicture
 from crowdweb.releases.reading import synsets_of, with_pictures
 from crowdweb.runs.labels import FinalLabels, final_labels
 from crowdweb.runs.refreshing import on_demand
@@ -143,7 +143,7 @@ def _save(context: JobContext, release: Release, parts: list[Part], arrays: list
     pictures = {pk for own in arrays for pk in own["labels"]["picture"].tolist()} - {0}
     unkept = Picture.objects.filter(pk__in=bulk.among(pictures), kept=None).values_list("pk", flat=True)
     with context.atomic():
-        bulk.insert(Kept, ("picture_id", "release_id"), [(pk, release.pk) for pk in unkept])
+        bulk.insert(ReleasedPicture, ("picture_id", "release_id"), [(pk, release.pk) for pk in unkept])
         for part, stored in zip(parts, Arrays.store_many(release.project_id, arrays), strict=True):
             part.arrays = stored
         Part.objects.bulk_create(parts)

@@ -72,7 +72,7 @@ class Part(models.Model):
         return self.name
 
 
-class Kept(models.Model):
+class ReleasedPicture(models.Model):
     """A picture that a release shows, and that must therefore outlive the import that brought it."""
 
     picture = models.OneToOneField(Picture, models.CASCADE, primary_key=True, related_name="kept")

@@ -13,13 +13,13 @@ from aggregation import InputError
 from crowdweb.accounts.models import User
 from crowdweb.experts import experts, verdicts
 from crowdweb.experts.labelling import keys
-from crowdweb.experts.models import ExpertLabel, Mark, Source, Verdict
+from crowdweb.experts.models import ExpertLabel, LabelPurpose, Mark, Verdict
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
 
 
 @dataclass(frozen=True)
-class Standing:
+class ImageStanding:
     """What experts' labels on an image add up to. The default is that of an image nobody has judged."""
 
     mark: str = ""
@@ -70,7 +70,7 @@ def annotated(synset: Synset, labels: QuerySet[ExpertLabel]) -> list[ExpertLabel
     return found
 
 
-def _status(label: ExpertLabel, standing: Standing, offered: Container[int] | None) -> Status:
+def _status(label: ExpertLabel, standing: ImageStanding, offered: Container[int] | None) -> Status:
     if label.undone:
         return Status.UNDONE
     if label.mark == Mark.CLEARED:
@@ -87,18 +87,18 @@ def disputes(synset: Synset) -> QuerySet[Verdict]:
     return synset.verdicts.filter(mark=Mark.DISPUTED).select_related("image").order_by("image")
 
 
-def standings(synset: Synset, image_ids: Sequence[int]) -> dict[int, Standing]:
+def standings(synset: Synset, image_ids: Sequence[int]) -> dict[int, ImageStanding]:
     said = defaultdict(list)
     for label in history(synset).filter(image__in=bulk.among(image_ids), undone=None).reverse():
         said[label.image_id].append(label)
-    found = {pk: Standing(words=list(verdicts.standing(said[pk]).values())) for pk in image_ids}
+    found = {pk: ImageStanding(words=list(verdicts.standing(said[pk]).values())) for pk in image_ids}
     for verdict in synset.verdicts.filter(image__in=bulk.among(image_ids)).select_related("choice"):
         words = found[verdict.image_id].words
         text = f"Expert: {verdict}"
         if verdict.mark == Mark.DISPUTED:
             text = "Disputed: " + ", ".join(f"{author(word)} says {word}" for word in words)
         value = experts.Answer(verdict.mark, verdict.choice_id).value
-        found[verdict.image_id] = Standing(
+        found[verdict.image_id] = ImageStanding(
             verdict.mark, value, text, words, str(verdict) if verdict.choice_id else ""
         )
     return found
@@ -112,7 +112,7 @@ def judge(
     note: str,
     settles: bool,
     keeps: bool = False,
-    source: Source = Source.REVIEW,
+    source: LabelPurpose = LabelPurpose.REVIEW,
 ) -> uuid.UUID | None:
     """Save a reviewer's answers as one action, and return its id. None if they had said all that before.
 
@@ -143,7 +143,7 @@ def undo(synset: Synset, user: User, action: uuid.UUID) -> list[int]:
         raise InputError(
             "That action holds no label of yours in this synset. Only its author can undo a label."
         )
-    if labels.filter(source=Source.AUDIT).exists():
+    if labels.filter(source=LabelPurpose.AUDIT).exists():
         raise InputError("That label belongs to an audit. Change it there, or overrule it.")
     ids = list(labels.filter(undone=None).values_list("image", flat=True))
     experts.undo(synset, action)

@@ -45,7 +45,7 @@ class Tile:
     tied_vote: bool
     #: Whether it has just one vote.
     lone: bool
-    standing: judging.Standing
+    standing: judging.ImageStanding
     first_guess: bool
     cell: Cell | None = None
     #: Another label to offer in its place.

@@ -7,7 +7,7 @@ import numpy as np
 from aggregation import methods, suspects
 from aggregation.inputs import Inputs
 from aggregation.votes import Bools, Ints
-from crowdweb.experts.models import Source
+from crowdweb.experts.models import LabelPurpose
 from crowdweb.runs import solo, storing
 from crowdweb.runs.models import Run
 from crowdweb.synsets.features import evidence, words
@@ -47,7 +47,7 @@ def gather(
 
 def reviewed(synset: Synset, snapshot: Snapshot) -> Bools:
     """The images that an expert labelled in a gallery or on their page, where the run's label shows."""
-    labels = synset.expert_labels.filter(source__in=(Source.REVIEW, Source.ACCEPTED), undone=None)
+    labels = synset.expert_labels.filter(source__in=(LabelPurpose.REVIEW, LabelPurpose.ACCEPTED), undone=None)
     return np.isin(
         np.arange(snapshot.image_count), snapshot.image_rows(list(labels.values_list("image", flat=True)))
     )

@@ -1,7 +1,7 @@
 from django.urls import reverse
 from playwright.sync_api import expect
 
-from crowdweb.experts.models import Drawn
+from crowdweb.experts.models import SampledImage
 from tests.browser.checks import check_page
 from tests.web.test_audits import crossed
 
@@ -40,7 +40,7 @@ def test_a_whole_audit_by_keyboard(visit, project, expert):
     )
     expect(page.locator("#recognised strong")).to_have_text(["22", "24"])
     check_page(page, "audit-report")
-    assert Drawn.objects.filter(finding="unseen").count() == 1
+    assert SampledImage.objects.filter(finding="unseen").count() == 1
 
     page.get_by_role("link", name="All audits").click()
     expect(page.get_by_role("article")).to_contain_text("beats majority vote")

@@ -12,7 +12,7 @@ from crowdweb.accounts.projects.models import Role
 from crowdweb.collecting import briefings, managing, planning
 from crowdweb.core.jobs.models import Job
 from crowdweb.experts import experts
-from crowdweb.experts.models import Mark, Source
+from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.runs.refreshing import changes
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import choices, counting
@@ -98,7 +98,7 @@ def test_an_answer_stays_once_its_image_is_settled(client, photos, join, admin):
     settled = [
         (Vote.objects.get().image_id, experts.Answer(Mark.LABELLED, photos.choices.get(name="yes").pk))
     ]
-    experts.record(photos, admin, settled, Source.REVIEW)
+    experts.record(photos, admin, settled, LabelPurpose.REVIEW)
     assert "settled since" in ok(ann.send(answer | {"label": "yes", "revision": 1}), 400)["detail"]
     assert Vote.objects.get().choice.name == "no"
 

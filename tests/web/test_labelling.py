@@ -5,7 +5,7 @@ from aggregation import contentious
 from crowdweb.accounts.projects.models import Member, Role
 from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys, screen
-from crowdweb.experts.models import Source
+from crowdweb.experts.models import LabelPurpose
 from tests import factories
 from tests.web.importing import undo
 
@@ -130,7 +130,7 @@ def test_two_experts_dispute_until_one_settles(client, api, viewer, synset):
 
 def test_an_audits_mark_leaves_a_key_image_open(client, expert, synset):
     yes = experts.answers_by_name(synset)["yes"]
-    keys.label(synset, expert, [(synset.key_images.earliest("pk").image_id, yes)], Source.AUDIT)
+    keys.label(synset, expert, [(synset.key_images.earliest("pk").image_id, yes)], LabelPurpose.AUDIT)
     first = listed(client, synset)[0]
     assert (first["label"], keys.open_count(synset)) == (None, 32)
     assert post(client, synset, {first["image"]: "yes"}).json()["open"] == 31

@@ -8,7 +8,7 @@ from django.urls import reverse
 from aggregation import teaching
 from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys, rounds
-from crowdweb.experts.models import Source
+from crowdweb.experts.models import LabelPurpose
 from crowdweb.runs import starting
 from tests import factories
 from tests.web.test_runs import finals
@@ -16,7 +16,7 @@ from tests.web.test_runs import finals
 
 @pytest.fixture
 def say(synset, expert):
-    def record(images, name, source=Source.KEY):
+    def record(images, name, source=LabelPurpose.KEY):
         answer = experts.answers_by_name(synset)[name]
         keys.label(synset, expert, [(image, answer) for image in images], source)
 
@@ -68,7 +68,7 @@ def test_a_run_is_claimed_only_while_there_is_one(web, expert, synset, say, card
 
 def test_the_button_offers_as_many_as_are_left(synset, say, finish, card):
     finish()
-    say(spare_images(synset, 85), "ambiguous", Source.REVIEW)
+    say(spare_images(synset, 85), "ambiguous", LabelPurpose.REVIEW)
     assert "Label 3 more" in card()
     rounds.add(synset)
     assert keys.open_count(synset) == 3
@@ -79,7 +79,7 @@ def test_the_button_offers_as_many_as_are_left(synset, say, finish, card):
 @pytest.mark.parametrize(("method", "parameters"), [("sens-spec", {}), ("auto", {"threshold": 0.7})])
 def test_rounds_go_on_beside_a_chosen_run(synset, say, finish, card, method, parameters):
     finish()
-    say(spare_images(synset, 1), "yes", Source.REVIEW)
+    say(spare_images(synset, 1), "yes", LabelPurpose.REVIEW)
     starting.choose(synset, factories.run(synset, method, **parameters))
     assert "Label 16 more" in card()
     rounds.add(synset)
@@ -94,14 +94,14 @@ def test_later_overrules_are_not_credited_to_the_round(synset, say, finish):
     rounds.add(synset)
     finish()
     before = rounds.standing(synset)
-    say(spare_images(synset, 40), "yes", Source.REVIEW)
+    say(spare_images(synset, 40), "yes", LabelPurpose.REVIEW)
     assert rounds.standing(synset) == before
     factories.run(synset, "auto")
     assert rounds.standing(synset) == before
 
 
 def test_overrules_during_the_round_are_named(synset, say, finish, card):
-    say(spare_images(synset, 3), "yes", Source.REVIEW)
+    say(spare_images(synset, 3), "yes", LabelPurpose.REVIEW)
     finish()
     assert "with 3 expert labels given elsewhere" in card()
 

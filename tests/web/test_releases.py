@@ -15,7 +15,7 @@ from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Job
 from crowdweb.imports import undoing, uploads
 from crowdweb.releases import cards, comparing, freezing
-from crowdweb.releases.models import Kept, Part, Release
+from crowdweb.releases.models import Part, Release, ReleasedPicture
 from crowdweb.runs import starting
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Arrays, Snapshot
@@ -255,7 +255,7 @@ def test_an_interrupted_release_leaves_nothing_and_frees_its_name(project, web, 
         release = freezing.start(project, "v1", user=None)
         factories.drain()
     assert (Release.objects.visible().count(), Part.objects.count(), Arrays.objects.count()) == (0, 0, arrays)
-    assert not Kept.objects.exists()
+    assert not ReleasedPicture.objects.exists()
     reason = {ValueError: "(ValueError)", OperationalError: "Gave up after 3", "cancel": "Cancelled."}[fault]
     assert reason in Job.objects.get(pk=release.job_id).error
     page = reverse("releases", args=[project.pk])

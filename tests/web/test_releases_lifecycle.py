@@ -12,7 +12,7 @@ from crowdweb.core.jobs import runner
 from crowdweb.imports import undoing, uploads
 from crowdweb.releases import comparing, freezing
 from crowdweb.releases.datasets.models import Dataset
-from crowdweb.releases.models import Kept, Release
+from crowdweb.releases.models import Release, ReleasedPicture
 from crowdweb.runs import computing, starting
 from crowdweb.runs.labels import final_run
 from crowdweb.synsets.models import Arrays
@@ -183,5 +183,5 @@ def test_deleting_a_release_takes_what_only_it_kept(project, api, web, admin):
 
     web(admin).post(reverse("release-delete", args=[second.pk]))
     factories.drain()
-    assert stored() == ["2.png"] and not Release.objects.exists() and not Kept.objects.exists()
+    assert stored() == ["2.png"] and not Release.objects.exists() and not ReleasedPicture.objects.exists()
     assert freeze(project).label_count == 6

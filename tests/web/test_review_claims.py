@@ -9,7 +9,7 @@ from django.urls import reverse
 
 from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys
-from crowdweb.experts.models import Source
+from crowdweb.experts.models import LabelPurpose
 from crowdweb.review import explaining, reasons
 from crowdweb.runs import outcomes
 from crowdweb.runs.labels import RunLabels, final_run
@@ -129,7 +129,7 @@ def test_the_thresholds_preview_is_what_the_final_labels_become(synset, expert, 
     said = {f"img{i:03}": "yes" if i % 3 else "no" for i in range(1, 61)}
     say(synset, expert, dict(list(said.items())[:10]))
     run, client = factories.run(synset, method), api(expert)
-    keys.label(synset, expert, experts.resolve(synset, list(said.items())[10:]), Source.AUDIT)
+    keys.label(synset, expert, experts.resolve(synset, list(said.items())[10:]), LabelPurpose.AUDIT)
     client.put(f"/api/v1/synsets/{synset.pk}/final-run/", {"run": run.pk})
     before = finals(synset)
     preview = client.get(f"/api/v1/runs/{run.pk}/threshold/", {"threshold": 0.9}).json()

@@ -8,7 +8,7 @@ from django.urls import reverse
 from aggregation import aggregate
 from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys
-from crowdweb.experts.models import ExpertLabel, Source
+from crowdweb.experts.models import ExpertLabel, LabelPurpose
 from crowdweb.runs import starting
 from crowdweb.runs.labels import final_run
 from crowdweb.synsets.models import Image, Worker
@@ -157,7 +157,7 @@ def test_several_labels_are_saved_and_undone_together(pets, expert, web):
 
 
 def test_only_its_author_undoes_a_label(pets, expert, admin, api):
-    action, audited = say(pets, expert, {"a": "dog"}), say(pets, expert, {"b": "cat"}, Source.AUDIT)
+    action, audited = say(pets, expert, {"a": "dog"}), say(pets, expert, {"b": "cat"}, LabelPurpose.AUDIT)
     address = f"/api/v1/synsets/{pets.pk}/undo/"
     assert api(admin).post(address, {"action": str(action)}).status_code == 400
     assert api(expert).post(address, {"action": str(audited)}).status_code == 400

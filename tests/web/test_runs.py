@@ -6,7 +6,7 @@ import pytest
 from aggregation import InputError, aggregate, engine, methods
 from crowdweb.core.jobs.models import Queue
 from crowdweb.experts import experts
-from crowdweb.experts.models import Source
+from crowdweb.experts.models import LabelPurpose
 from crowdweb.runs import starting
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_run
 from crowdweb.runs.models import Run
@@ -26,7 +26,7 @@ PETS = [
 ]
 
 
-def say(synset, user, labels, source=Source.REVIEW):
+def say(synset, user, labels, source=LabelPurpose.REVIEW):
     return experts.record(synset, user, experts.resolve(synset, list(labels.items())), source)
 
 
@@ -125,7 +125,7 @@ def test_a_bad_request_starts_nothing(pets, expert, api, body):
 
 
 def test_only_labels_that_train_make_a_run_stale(pets, expert):
-    say(pets, expert, {"a": "dog"}, Source.AUDIT)
+    say(pets, expert, {"a": "dog"}, LabelPurpose.AUDIT)
     say(pets, expert, {"b": "ambiguous"})
     assert not final_run(pets).stale
     assert (finals(pets)["a"]["label"], finals(pets)["a"]["source"]) == ("dog", "expert")

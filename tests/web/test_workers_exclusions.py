@@ -4,7 +4,7 @@ from django.urls import reverse
 from crowdweb.core.jobs.models import Job
 from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys
-from crowdweb.experts.models import Source
+from crowdweb.experts.models import LabelPurpose
 from crowdweb.review.workers import previews
 from crowdweb.runs import starting
 from crowdweb.runs.labels import final_run
@@ -40,7 +40,7 @@ def swing(project):
 
 
 def test_a_preview_counts_everything_lists_a_few_and_stores_nothing(api, expert, swing):
-    keys.label(swing, expert, experts.resolve(swing, [("i00", "yes")]), Source.AUDIT)
+    keys.label(swing, expert, experts.resolve(swing, [("i00", "yes")]), LabelPurpose.AUDIT)
     stored = Arrays.objects.count(), Snapshot.objects.count(), swing.runs.count(), fresh(swing).revision
     result = call(api(expert), "post", "preview", swing, "swing")
     assert (result["changed"], result["lost"], result["gained"], result["method"]) == (59, 1, 0, "majority")

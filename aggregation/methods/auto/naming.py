@@ -16,7 +16,7 @@ CROWD_VOTES = 4
 PURITY = 16.0
 #: The chance that a kind's labelled images are no fair sample of it. It bounds what labels can prove, so that
 #: disputed images never rename a kind on which the crowd is clear.
-UNFAIR = 0.0005
+SKEWED_SAMPLE = 0.0005
 
 
 def by_crowd(kinds: Mixture, trust: Floats | float = 1.0) -> Floats:
@@ -50,7 +50,7 @@ def by_expert(kinds: Mixture, said: Ints, weight: Floats, member: Floats) -> tup
         belongs = belongs * weight[:, None]
         counts = belongs.swapaxes(1, 2) @ labels
         support = _support(counts)
-        floor = support.max(axis=2, keepdims=True) + np.log(UNFAIR)
+        floor = support.max(axis=2, keepdims=True) + np.log(SKEWED_SAMPLE)
         scores = prior + np.logaddexp(support, floor)
         names = _normalised(np.exp(scores - scores.max(axis=2, keepdims=True)))
         # Restarts × labels × kinds: how many labels like it the kind has, and its chance of that name, without it.

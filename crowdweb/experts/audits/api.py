@@ -16,7 +16,7 @@ from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import Id, ImageKey, PageQuery, page_of_rows, paged, valid
 from crowdweb.experts.audits import judges, judging, questions, reports, sampling
 from crowdweb.experts.audits.models import Audit
-from crowdweb.experts.models import Drawn
+from crowdweb.experts.models import SampledImage
 from crowdweb.releases.models import Release
 from crowdweb.runs.labels import final_run
 from crowdweb.synsets.api import PictureUrl
@@ -155,7 +155,7 @@ class SampleSerializer(serializers.Serializer):
         "`ambiguous` or `unseen`; null until judged."
     )
 
-    def get_finding(self, drawn: Drawn) -> str | None:
+    def get_finding(self, drawn: SampledImage) -> str | None:
         assert drawn.audit
         if not drawn.positive:
             return questions.about(drawn.audit).name_of(drawn.finding) or None
@@ -170,7 +170,7 @@ class DrawnSerializer(SampleSerializer):
         help_text="A choice, `ambiguous` or `unseen`; null until judged."
     )
 
-    def get_finding(self, drawn: Drawn) -> str | None:
+    def get_finding(self, drawn: SampledImage) -> str | None:
         assert drawn.audit
         return questions.Question(drawn.audit, drawn.part).name_of(drawn.finding) or None
 

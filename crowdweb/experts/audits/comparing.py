@@ -16,7 +16,7 @@ _SEEN = "the run saw the expert's label"
 
 
 class Row(NamedTuple):
-    """A label of the sample: fields of `Drawn`, and each judge's mark."""
+    """A label of the sample: fields of `SampledImage`, and each judge's mark."""
 
     stratum: int
     part: int | None

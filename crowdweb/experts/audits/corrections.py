@@ -10,7 +10,7 @@ from aggregation.audit import Estimate
 from aggregation.votes import UNLABELLED
 from crowdweb.core.templatetags.pages import counted, percent
 from crowdweb.experts.audits.questions import Question
-from crowdweb.experts.models import Drawn
+from crowdweb.experts.models import SampledImage
 from crowdweb.runs.labels import final_run
 from crowdweb.runs.models import Run
 from crowdweb.synsets import images
@@ -49,7 +49,7 @@ def measured(report: "Report") -> dict[str, Any] | None:
     return {"before": asdict(before), "after": asdict(after), "sentence": sentence}
 
 
-def _wrong_as_given(question: Question, run: Run, sample: list[Drawn]) -> list[Drawn]:
+def _wrong_as_given(question: Question, run: Run, sample: list[SampledImage]) -> list[SampledImage]:
     assert question.synset
     by_key = images.ids_by_key(question.synset, [one.key for one in sample if one.key])
     rows = run.seen.image_rows([one.image_id or by_key.get(one.key, 0) for one in sample])
@@ -57,7 +57,7 @@ def _wrong_as_given(question: Question, run: Run, sample: list[Drawn]) -> list[D
     given = [*(today.get(choice["id"]) for choice in run.seen.choices), None]
     places = np.where(rows >= 0, run.results.take("given", rows.clip(min=0)), UNLABELLED)
 
-    def is_wrong(one: Drawn, choice: int | None) -> bool:
+    def is_wrong(one: SampledImage, choice: int | None) -> bool:
         if choice is None:  # It came with no label, so the review changed nothing.
             return one.finding != one.label
         offer = question.offers.get(one.finding)

@@ -17,7 +17,7 @@ from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.audits.questions import MARKS, Question
 from crowdweb.experts.experts import Answer
 from crowdweb.experts.labelling import keys
-from crowdweb.experts.models import Drawn, ExpertLabel, Mark, Source
+from crowdweb.experts.models import ExpertLabel, LabelPurpose, Mark, SampledImage
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Image, Synset
 
@@ -108,7 +108,7 @@ def judge(audit: Audit, user: User, values: Mapping[int, str], given: datetime |
     for pk, answer in marks.values_list("drawn", "answer"):
         said[pk].append(answer)
     findings = {one.pk: judges.agreed(said[one.pk]) for one in drawn}
-    bulk.update(Drawn, "finding", findings)
+    bulk.update(SampledImage, "finding", findings)
     for stratum in {o.stratum for o in drawn if o.spare or Mark.UNSEEN in (o.finding, findings[o.pk])}:
         sampling.keep_whole(audit, stratum)
     chosen = [(asked[one.part_id], values[one.pk]) for one in drawn if values[one.pk] not in MARKS]
@@ -116,7 +116,7 @@ def judge(audit: Audit, user: User, values: Mapping[int, str], given: datetime |
 
 
 def _record(
-    question: Question, user: User, marks: Sequence[tuple[Drawn, str]], given: datetime | None
+    question: Question, user: User, marks: Sequence[tuple[SampledImage, str]], given: datetime | None
 ) -> None:
     """One row for each mark. It is the synset's too where it corrects a label there."""
     synset, corrections = question.synset, {}
@@ -140,7 +140,7 @@ def _record(
         if value != Mark.CLEARED:
             label = corrections.get(one.pk) or ExpertLabel(
                 user=user,
-                source=Source.AUDIT,
+                source=LabelPurpose.AUDIT,
                 mark=value if value in MARKS else Mark.LABELLED,
                 action=uuid.uuid4(),
                 created=given or timezone.now(),
@@ -161,7 +161,7 @@ def _correct_labels(
     synset.lock()
     withdrawn = {image for image, answer in answers if answer.mark in (Mark.CLEARED, Mark.UNSEEN)}
     if withdrawn:
-        own = synset.expert_labels.filter(user=user, source=Source.AUDIT, created__gte=since)
+        own = synset.expert_labels.filter(user=user, source=LabelPurpose.AUDIT, created__gte=since)
         own.filter(image__in=bulk.among(withdrawn), undone=None).update(undone=timezone.now())
         verdicts.refresh(synset, withdrawn)
     rows = synset.current.image_rows([image for image, _ in answers])
@@ -171,4 +171,4 @@ def _correct_labels(
     )
     passed_over = withdrawn - unmarked
     said = [pair for pair, row in zip(answers, rows, strict=True) if row >= 0 and pair[0] not in passed_over]
-    return keys.label(synset, user, said, source=Source.AUDIT, given=given)[0]
+    return keys.label(synset, user, said, source=LabelPurpose.AUDIT, given=given)[0]

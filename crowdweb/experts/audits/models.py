@@ -6,7 +6,7 @@ from django.db.models import Count, Exists, OuterRef, Q
 from django.urls import reverse
 
 from crowdweb.accounts.projects.models import Project
-from crowdweb.experts.models import Drawn, Mark
+from crowdweb.experts.models import Mark, SampledImage
 from crowdweb.releases.models import Release
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Arrays, Synset
@@ -21,7 +21,7 @@ class AuditQuerySet(models.QuerySet["Audit"]):
 
     def finished(self) -> Self:
         """Those with a rate to quote, the largest first and then the latest. Never the most flattering first."""
-        waiting = Drawn.objects.filter(audit=OuterRef("pk"), finding="")
+        waiting = SampledImage.objects.filter(audit=OuterRef("pk"), finding="")
         judged = Count("sample", filter=Q(sample__spare=False) & ~Q(sample__finding=Mark.UNSEEN))
         done = self.filter(~Exists(waiting)).alias(judged=judged).filter(judged__gt=0)
         return done.order_by("-judged", "-pk")

@@ -127,7 +127,7 @@ def about(audit: Audit, part: Part | None = None) -> Question:
 
 
 def of(audit: Audit) -> dict[int | None, Question]:
-    """By `Drawn.part`, for all the synsets that the sample touches."""
+    """By `SampledImage.part`, for all the synsets that the sample touches."""
     if not audit.release_id:
         return {None: about(audit)}
     parts = Part.objects.filter(pk__in=audit.sample.values("part")).select_related("synset__snapshot")

@@ -17,7 +17,7 @@ from crowdweb.experts.audits import comparing, corrections, judges, questions
 from crowdweb.experts.audits.comparing import Row
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.audits.tags import TagQuestion
-from crowdweb.experts.models import Drawn, ExpertLabel, Mark
+from crowdweb.experts.models import ExpertLabel, Mark, SampledImage
 from crowdweb.releases.models import Release
 
 
@@ -185,7 +185,7 @@ class Report:
 def of(audits: Iterable[Audit]) -> list[Report]:
     """Many reports for two queries, if the audits come from `Audit.objects.whole()`."""
     reports = {audit.pk: Report(audit, []) for audit in audits}
-    sample, answers = Drawn.objects.filter(audit__in=list(reports), spare=False), defaultdict(list)
+    sample, answers = SampledImage.objects.filter(audit__in=list(reports), spare=False), defaultdict(list)
     for pk, answer in ExpertLabel.objects.filter(drawn__audit__in=list(reports)).values_list(
         "drawn", "answer"
     ):

@@ -14,7 +14,7 @@ from crowdweb.accounts.models import User
 from crowdweb.experts.audits import tags
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.audits.questions import Question
-from crowdweb.experts.models import Drawn, Mark
+from crowdweb.experts.models import Mark, SampledImage
 from crowdweb.releases import frozen
 from crowdweb.releases.frozen import FrozenLabels
 from crowdweb.releases.models import Release
@@ -72,7 +72,7 @@ def start(
     with transaction.atomic():
         audit.arrays = Arrays.store(audit.project_id, {str(n): order for n, order in enumerate(orders)})
         audit.save()
-        Drawn.objects.bulk_create([first[i] for i in rng.permutation(len(first))], batch_size=500)
+        SampledImage.objects.bulk_create([first[i] for i in rng.permutation(len(first))], batch_size=500)
     return audit
 
 
@@ -94,7 +94,9 @@ def keep_whole(audit: Audit, stratum: int) -> None:
         used = {(part or 0, row) for part, row in drawn.values_list("part", "row")}
         order = audit.arrays.read(str(stratum), 0, len(used) + planned - len(seen))
         unused = order[[place not in used for place in order.tolist()]]
-        Drawn.objects.bulk_create(_describe(audit, {stratum: unused[: planned - len(seen)]}), batch_size=500)
+        SampledImage.objects.bulk_create(
+            _describe(audit, {stratum: unused[: planned - len(seen)]}), batch_size=500
+        )
 
 
 def _of_run(audit: Audit, run: Run, choice: str) -> Table:
@@ -158,12 +160,14 @@ def _count_cells(labels: Table) -> list[dict[str, object]]:
     return cells
 
 
-def _describe(audit: Audit, places: Mapping[int, Table]) -> list[Drawn]:
+def _describe(audit: Audit, places: Mapping[int, Table]) -> list[SampledImage]:
     """Unsaved rows for some (part, row) of each stratum, with all that judging and the report need."""
     by_part = defaultdict(list)
     for stratum, found in places.items():
         for part_id, row in found.tolist():
-            by_part[part_id].append(Drawn(audit=audit, stratum=stratum, part_id=part_id or None, row=row))
+            by_part[part_id].append(
+                SampledImage(audit=audit, stratum=stratum, part_id=part_id or None, row=row)
+            )
     if audit.run:
         rows, values = [one.row for one in by_part[0]], [*Question(audit).names, ""]
         images, labels = audit.run.seen.arrays.take("images", rows), audit.run.results.take("labels", rows)

@@ -12,7 +12,7 @@ from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import ImageKey, PageQuery, page_of_rows, paged, valid
 from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys, rounds
-from crowdweb.experts.models import UNDECIDED, ExpertLabel, Mark, Source
+from crowdweb.experts.models import UNDECIDED, ExpertLabel, LabelPurpose, Mark
 from crowdweb.synsets import images
 from crowdweb.synsets.api import PictureUrl
 from crowdweb.synsets.models import Synset
@@ -59,7 +59,7 @@ class ExpertLabelSerializer(serializers.ModelSerializer):
     image = serializers.CharField(source="image.key")
     label = serializers.SerializerMethodField()  # type: ignore[assignment]
     expert = serializers.CharField(source="user", allow_null=True)
-    source = serializers.CharField(help_text=", ".join(Source.values))  # type: ignore[assignment]
+    source = serializers.CharField(help_text=", ".join(LabelPurpose.values))  # type: ignore[assignment]
 
     class Meta:
         model = ExpertLabel
@@ -138,7 +138,7 @@ class ExpertLabels(APIView):
         ids = images.ids_by_key(synset, [item["image"] for item in items])
         for item, answer in zip({ids[item["image"]]: item for item in items}.values(), answers, strict=True):
             batches.setdefault((item["note"], item["settles"]), []).append(answer)
-        action, runs = keys.label_batches(synset, user_of(request), batches, Source.KEY)
+        action, runs = keys.label_batches(synset, user_of(request), batches, LabelPurpose.KEY)
         saved = {
             "saved": len(answers),
             "action": action,

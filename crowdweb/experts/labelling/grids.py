@@ -15,7 +15,7 @@ from crowdweb.accounts.projects.models import Role
 from crowdweb.core.paging import whole_number
 from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys, screen, solo
-from crowdweb.experts.models import Mark, Source
+from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.review import judging
 from crowdweb.runs.models import Run
 from crowdweb.synsets import bulk
@@ -98,7 +98,7 @@ def again(request: HttpRequest, pk: int) -> HttpResponse:
     synset, user = fetch(request, Synset.objects.visible(), pk, Role.EXPERT), user_of(request)
     if request.method == "POST":
         (image, answer), given = screen.answer_from(request, synset), screen.given_at(request)
-        keys.label(synset, user, [(image, answer)], Source.REVIEW, given=given)
+        keys.label(synset, user, [(image, answer)], LabelPurpose.REVIEW, given=given)
         return JsonResponse({"notice": screen.notice(synset, user, image, answer, given)})
     wrong = _ids(request.GET.getlist("image"))
     ids = np.array(wrong or solo.misfit_ids(synset)[:_AGAIN], dtype=np.int64)

@@ -17,7 +17,7 @@ from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Queue
 from crowdweb.experts import experts
-from crowdweb.experts.models import UNDECIDED, Drawn, Mark, Source, Verdict
+from crowdweb.experts.models import UNDECIDED, LabelPurpose, Mark, SampledImage, Verdict
 from crowdweb.runs import starting
 from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.synsets.models import Snapshot, Synset
@@ -81,22 +81,22 @@ def draw(synset: Synset, proposed: Sequence[int]) -> None:
         lost = [key.round for key in listed(synset).filter(image__in=gone.tolist(), mark=None)]
         synset.key_images.filter(image__in=gone.tolist()).delete()
         spare = (image for image in proposed if image not in stored)
-        Drawn.objects.bulk_create(
-            Drawn(synset=synset, image_id=image, round=number)
+        SampledImage.objects.bulk_create(
+            SampledImage(synset=synset, image_id=image, round=number)
             for number, image in zip(lost, spare, strict=False)
         )
     else:
         synset.key_images.all().delete()
         synset.rounds.all().delete()
     if not synset.key_images.exists():
-        Drawn.objects.bulk_create(Drawn(synset=synset, image_id=image) for image in proposed)
+        SampledImage.objects.bulk_create(SampledImage(synset=synset, image_id=image) for image in proposed)
 
 
 def label(
     synset: Synset,
     user: User | None,
     answers: Answers,
-    source: Source = Source.KEY,
+    source: LabelPurpose = LabelPurpose.KEY,
     *,
     note: str = "",
     settles: bool = False,
@@ -114,7 +114,7 @@ def label_batches(
     synset: Synset,
     user: User | None,
     batches: Mapping[tuple[str, bool], Answers],
-    source: Source,
+    source: LabelPurpose,
     given: datetime | None = None,
 ) -> tuple[uuid.UUID, list[Run]]:
     """`label` for one action whose answers differ in (note, settles)."""
@@ -124,7 +124,7 @@ def label_batches(
     groups = defaultdict(list)
     for (note, settles), answers in batches.items():
         for image, answer in answers:
-            kind = Source.REVIEW if source == Source.KEY and image not in key_ids else source
+            kind = LabelPurpose.REVIEW if source == LabelPurpose.KEY and image not in key_ids else source
             groups[kind, note, settles].append((image, answer))
     for (kind, note, settles), group in groups.items():
         experts.record(synset, user, group, kind, note=note, settles=settles, action=action, given=given)

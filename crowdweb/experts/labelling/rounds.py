@@ -12,7 +12,7 @@ from aggregation import InputError, methods, teaching
 from aggregation.votes import UNLABELLED, Ints
 from crowdweb.accounts.models import User
 from crowdweb.experts.labelling import keys, solo
-from crowdweb.experts.models import Drawn
+from crowdweb.experts.models import SampledImage
 from crowdweb.runs import starting
 from crowdweb.runs.labels import RunLabels
 from crowdweb.runs.models import BY_DEFAULT, Run
@@ -21,7 +21,7 @@ from crowdweb.synsets.models import Synset
 
 
 @dataclass(frozen=True)
-class Standing:
+class RoundStanding:
     """Where a synset's labelling stands. Rounds go by the default method, whichever run gives the final labels."""
 
     round: int
@@ -47,7 +47,7 @@ class Standing:
     outlook: solo.Outlook | None = None
 
 
-def standing(synset: Synset) -> Standing:
+def standing(synset: Synset) -> RoundStanding:
     number = synset.key_images.aggregate(latest=Max("round", default=1))["latest"]
     waiting = keys.open_count(synset)
     if synset.current.solo:
@@ -55,9 +55,9 @@ def standing(synset: Synset) -> Standing:
             solo.Outlook.of(synset),
             0 if waiting else min(teaching.COUNT, keys.spare_count(synset)),
         )
-        return Standing(number, waiting, more, pending=outlook.pending, outlook=outlook)
+        return RoundStanding(number, waiting, more, pending=outlook.pending, outlook=outlook)
     if waiting:
-        return Standing(number, waiting)
+        return RoundStanding(number, waiting)
     if synset.has_tags:
         return _of_tags(synset, number)
     labels = keys.listed(synset).filter(round=number).exclude(choice_id=None)
@@ -65,7 +65,7 @@ def standing(synset: Synset) -> Standing:
     before, run = _runs_around(synset, given)
     if run is None:
         pending = synset.runs.pending().filter(BY_DEFAULT).order_by("pk").first()
-        return Standing(number, 0, pending=pending)
+        return RoundStanding(number, 0, pending=pending)
     more = min(teaching.COUNT, keys.spare_count(synset))
     if before and before.snapshot_id == run.snapshot_id:
         changed, differing = _changes(before, run)
@@ -74,32 +74,34 @@ def standing(synset: Synset) -> Standing:
         own = earlier != wanted
         corrected = int(np.count_nonzero(own & (earlier != UNLABELLED)))
         settled = number > 1 and teaching.settled(int(own.sum()), changed, run.seen.image_count)
-        return Standing(number, 0, more, run, before, None, changed, others, settled, len(given), corrected)
+        return RoundStanding(
+            number, 0, more, run, before, None, changed, others, settled, len(given), corrected
+        )
     if number == 1:  # The run itself has set its labels against those that it would give with no expert.
         others = max(run.expert_count - len(given), 0)
-        return Standing(number, 0, more, run, None, None, run.findings.get("changed_by_expert"), others)
-    return Standing(number, 0, more, run)  # The votes changed too, so the round's own part is not known.
+        return RoundStanding(number, 0, more, run, None, None, run.findings.get("changed_by_expert"), others)
+    return RoundStanding(number, 0, more, run)  # The votes changed too, so the round's own part is not known.
 
 
-def _of_tags(question: Synset, number: int) -> Standing:
+def _of_tags(question: Synset, number: int) -> RoundStanding:
     """What a round changed is counted in images with other tags."""
     runs, more = _default_runs(question), min(teaching.COUNT, keys.spare_count(question))
     run = runs.filter(revision=question.revision).last()
     if run is None:
         pending = question.runs.pending().order_by("pk").first()
-        return Standing(number, 0, 0 if question.current.vote_count else more, pending=pending)
+        return RoundStanding(number, 0, 0 if question.current.vote_count else more, pending=pending)
     drawn = list(question.key_images.filter(round=number).values_list("image", flat=True))
     before = runs.filter(
         snapshot=run.snapshot_id, expert_count__lte=run.expert_count - len(drawn) // 2 - 1
     ).last()
     if before is None:
-        return Standing(number, 0, more, run)
+        return RoundStanding(number, 0, more, run)
     old, new = (one.results.read("ticked")["label"] for one in (before, run))
     differs, unjudged = (old != new).any(axis=1), run.results.read("images")["expert"] == UNLABELLED
     rows = run.seen.image_rows(drawn)
     corrected, changed = int(differs[rows[rows >= 0]].sum()), int((differs & unjudged).sum())
     settled = number > 1 and teaching.settled(corrected, changed, run.seen.image_count)
-    return Standing(number, 0, more, run, before, None, changed, 0, settled, len(drawn), corrected)
+    return RoundStanding(number, 0, more, run, before, None, changed, 0, settled, len(drawn), corrected)
 
 
 def add(synset: Synset, user: User | None = None) -> None:
@@ -116,8 +118,8 @@ def add(synset: Synset, user: User | None = None) -> None:
     if synset.has_tags and not synset.current.vote_count:
         run, number = _default_runs(synset).last(), now.round + synset.key_images.exists()
         drawn = keys.filled(synset, _instructive(synset, run) if run else [], teaching.COUNT)
-        rows = (Drawn(synset=synset, image_id=image, round=number) for image in drawn)
-        Drawn.objects.bulk_create(rows, ignore_conflicts=True)
+        rows = (SampledImage(synset=synset, image_id=image, round=number) for image in drawn)
+        SampledImage.objects.bulk_create(rows, ignore_conflicts=True)
         return
     if now.run is None:
         raise InputError(
@@ -130,8 +132,8 @@ def add(synset: Synset, user: User | None = None) -> None:
         # Two people at once draw the same round, which is then there already.
         if synset.key_images.filter(round__gt=now.round).exists():
             return
-        Drawn.objects.bulk_create(
-            (Drawn(synset=synset, image_id=image, round=now.round + 1) for image in drawn),
+        SampledImage.objects.bulk_create(
+            (SampledImage(synset=synset, image_id=image, round=now.round + 1) for image in drawn),
             ignore_conflicts=True,
         )
         # What has changed since the latest run must not be credited to the round.
@@ -157,7 +159,7 @@ def _default_runs(synset: Synset) -> QuerySet[Run]:
 
 
 def _runs_around(synset: Synset, given: dict[int, int]) -> tuple[Run | None, Run | None]:
-    """`Standing.before` and `Standing.run`, for a round's labels as image id → choice id."""
+    """`RoundStanding.before` and `RoundStanding.run`, for a round's labels as image id → choice id."""
     runs = _default_runs(synset)
     ids, wanted = list(runs.values_list("pk", flat=True)), _choices(synset, given)
 

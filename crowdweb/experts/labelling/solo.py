@@ -17,7 +17,7 @@ from aggregation.votes import Bools, Ints
 from crowdweb.core.templatetags.pages import counted, percent
 from crowdweb.experts import verdicts
 from crowdweb.experts.labelling import keys
-from crowdweb.experts.models import Drawn, Mark
+from crowdweb.experts.models import Mark, SampledImage
 from crowdweb.runs import computing, solo
 from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.runs.refreshing import interim
@@ -117,8 +117,8 @@ def add_round(synset: Synset, unless_open: int = 0) -> None:
 
 
 def _store(synset: Synset, image_ids: list[int], number: int) -> None:
-    drawn = (Drawn(synset=synset, image_id=image, round=number) for image in image_ids)
-    Drawn.objects.bulk_create(drawn, ignore_conflicts=True)
+    drawn = (SampledImage(synset=synset, image_id=image, round=number) for image in image_ids)
+    SampledImage.objects.bulk_create(drawn, ignore_conflicts=True)
 
 
 def _is_free(synset: Synset, ids: Ints) -> Bools:

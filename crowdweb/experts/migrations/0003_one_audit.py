@@ -30,26 +30,31 @@ class Migration(migrations.Migration):
         migrations.AlterField("audit", "synset", _optional("synsets.synset", name="audits")),
         migrations.AlterField("audit", "run", _optional("runs.run", models.RESTRICT, "audits")),
         migrations.AlterField("audit", "choice", models.PositiveSmallIntegerField(null=True)),
-        migrations.RenameModel("KeyImage", "Drawn"),
-        migrations.AlterField("drawn", "image", _optional("synsets.image")),
+        migrations.RenameModel("KeyImage", "SampledImage"),
+        migrations.AlterField("sampledimage", "image", _optional("synsets.image")),
         migrations.AlterField(
-            "drawn", "synset", _optional("synsets.synset", name="key_images", db_index=False)
+            "sampledimage", "synset", _optional("synsets.synset", name="key_images", db_index=False)
         ),
-        migrations.AddField("drawn", "audit", _optional("experts.audit", name="sample")),
-        migrations.AddField("drawn", "part", _optional("releases.part")),
-        migrations.AddField("drawn", "picture", _optional("synsets.picture", models.SET_NULL)),
-        migrations.AddField("drawn", "stratum", models.PositiveSmallIntegerField(default=0)),
-        migrations.AddField("drawn", "row", models.PositiveIntegerField(default=0)),
-        migrations.AddField("drawn", "spare", models.BooleanField(default=False)),
+        migrations.AddField("sampledimage", "audit", _optional("experts.audit", name="sample")),
+        migrations.AddField("sampledimage", "part", _optional("releases.part")),
+        migrations.AddField("sampledimage", "picture", _optional("synsets.picture", models.SET_NULL)),
+        migrations.AddField("sampledimage", "stratum", models.PositiveSmallIntegerField(default=0)),
+        migrations.AddField("sampledimage", "row", models.PositiveIntegerField(default=0)),
+        migrations.AddField("sampledimage", "spare", models.BooleanField(default=False)),
         *(
-            migrations.AddField("drawn", name, _value())
+            migrations.AddField("sampledimage", name, _value())
             for name in ("label", "majority", "positive", "finding")
         ),
-        *(migrations.AddField("drawn", name, models.TextField(blank=True)) for name in ("key", "location")),
+        *(
+            migrations.AddField("sampledimage", name, models.TextField(blank=True))
+            for name in ("key", "location")
+        ),
         migrations.AlterField("expertlabel", "image", _optional("synsets.image", name="expert_labels")),
         migrations.AlterField(
             "expertlabel", "synset", _optional("synsets.synset", name="expert_labels", db_index=False)
         ),
-        migrations.AddField("expertlabel", "drawn", _optional("experts.drawn", keep_corrections, "marks")),
+        migrations.AddField(
+            "expertlabel", "drawn", _optional("experts.sampledimage", keep_corrections, "marks")
+        ),
         migrations.AddField("expertlabel", "answer", _value()),
     ]

@@ -59,7 +59,7 @@ def _of_run(rows: Rows, audit: Any) -> None:
     for old in rows("experts.Sample").filter(audit=audit).order_by("pk"):
         row, said = row_of[old.image_id], {answer for _, answer in marks[old.pk]}
         said = said - {"unseen"} or said
-        drawn = rows("experts.Drawn").create(
+        drawn = rows("experts.SampledImage").create(
             audit=audit,
             image_id=old.image_id,
             stratum=old.cell,
@@ -89,7 +89,11 @@ def _of_release(rows: Rows, old: Any, pk: int) -> None:
         marks[mark.drawn_id].append((mark, mark.answer))
     for one in rows("releases.Drawn").filter(audit=old).order_by("pk"):
         same = _copy(one, "part_id row stratum key location picture_id finding spare")
-        _mark(rows, rows("experts.Drawn").create(audit=audit, label=str(one.label), **same), marks[one.pk])
+        _mark(
+            rows,
+            rows("experts.SampledImage").create(audit=audit, label=str(one.label), **same),
+            marks[one.pk],
+        )
 
 
 def _copy(row: Any, fields: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aggregation.votes import Ints
-from crowdweb.experts.models import Drawn, Mark, Verdict
+from crowdweb.experts.models import Mark, SampledImage, Verdict
 from crowdweb.releases import frozen, selection
 from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.datasets.recipes import yes_of
@@ -68,7 +68,7 @@ def select(dataset: Dataset, progress: Progress) -> Selected:
 def _unseen(dataset: Dataset) -> dict[int, set[str]]:
     """By part, the keys of the images that experts have been unable to see since the release was frozen."""
     keys = defaultdict(set)
-    drawn = Drawn.objects.filter(audit__release=dataset.release, finding=Mark.UNSEEN)
+    drawn = SampledImage.objects.filter(audit__release=dataset.release, finding=Mark.UNSEEN)
     for part, key in drawn.values_list("part", "key"):
         keys[part].add(key)
     parts = dict(dataset.release.parts.exclude(synset=None).values_list("synset", "pk"))

@@ -7,7 +7,7 @@ from django.db.models.functions import Coalesce, Lower
 
 from crowdweb.accounts.projects.models import Project
 from crowdweb.experts.labelling import keys
-from crowdweb.experts.models import Drawn
+from crowdweb.experts.models import SampledImage
 from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.runs.refreshing import revisions
 from crowdweb.synsets.models import Synset
@@ -25,9 +25,9 @@ ORDERS: dict[str, tuple[Any, ...]] = {
 }
 
 
-def _open_keys() -> QuerySet[Drawn]:
+def _open_keys() -> QuerySet[SampledImage]:
     judged = keys.closing().filter(synset=OuterRef("synset"), image=OuterRef("image"))
-    return Drawn.objects.filter(~Exists(judged), synset=OuterRef("pk"))
+    return SampledImage.objects.filter(~Exists(judged), synset=OuterRef("pk"))
 
 
 def with_state(synsets: QuerySet[Synset]) -> QuerySet[Any]:

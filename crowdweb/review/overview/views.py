@@ -18,7 +18,7 @@ from crowdweb.core.jobs.models import PENDING
 from crowdweb.core.paging import Pager
 from crowdweb.experts.audits import measured
 from crowdweb.experts.labelling import rounds
-from crowdweb.experts.models import Mark, Source
+from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.imports import adding, originals
 from crowdweb.review.overview import board, counts, listing
 from crowdweb.review.raters import meeting
@@ -137,7 +137,7 @@ def synset(request: HttpRequest, pk: int) -> HttpResponse:
         "tied": tied,
         "unlabelled": synset.current.image_count - sum(labelled),
         "standing": rounds.standing(synset),
-        "reviewed": synset.expert_labels.filter(source=Source.REVIEW).exists(),
+        "reviewed": synset.expert_labels.filter(source=LabelPurpose.REVIEW).exists(),
         "measured": final.run and measured.wrong_labels(final.run),
         "collecting": synset.collection_parts.filter(collection__state=State.OPEN).exists(),
         "study": meeting.study(synset),

@@ -13,7 +13,7 @@ from aggregation.votes import Bools, Ints
 from crowdweb.accounts.models import User
 from crowdweb.collecting.models import State
 from crowdweb.experts import experts
-from crowdweb.experts.models import Mark, Source
+from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.review import judging
 from crowdweb.review.raters import figures
 from crowdweb.synsets import bulk
@@ -86,7 +86,7 @@ def who_said(synset: Synset, image_id: int) -> list[tuple[str, list[Worker]]]:
 def settle(
     synset: Synset, user: User, image_id: int, answer: experts.Answer, note: str, seen: str
 ) -> uuid.UUID | None:
-    """It overrules what experts had said, but only if that is what the screen showed: the `Standing.value` `seen`."""
+    """It overrules what experts had said, but only if that is what the screen showed: the value `seen`."""
     synset.lock()
     before = judging.standings(synset, [image_id])[image_id]
     if before.value not in (seen, answer.value):
@@ -94,6 +94,6 @@ def settle(
     action = judging.judge(synset, user, [(image_id, answer)], note, settles=True)
     if action and judging.disputes(synset).filter(image=image_id).exists():
         experts.record(
-            synset, user, [(image_id, answer)], Source.REVIEW, note=note, settles=True, action=action
+            synset, user, [(image_id, answer)], LabelPurpose.REVIEW, note=note, settles=True, action=action
         )
     return action

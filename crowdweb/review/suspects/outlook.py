@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from aggregation.votes import UNLABELLED, Floats, Ints
-from crowdweb.experts.models import Source
+from crowdweb.experts.models import LabelPurpose
 from crowdweb.review import doubts
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.runs.models import Run
@@ -84,7 +84,7 @@ class Outlook:
     @cached_property
     def latest(self) -> dict[str, int] | None:
         """How many of the latest labels that were reviewed got changed, once there are enough to tell by."""
-        said = self.final.synset.expert_labels.filter(source=Source.REVIEW, undone=None).order_by("-pk")
+        said = self.final.synset.expert_labels.filter(source=LabelPurpose.REVIEW, undone=None).order_by("-pk")
         ids = list(said.values_list("image", flat=True)[:_LATEST])
         own = self._verdicts[np.isin(self._verdicts[:, 0], ids)]
         return (

@@ -16,7 +16,7 @@ from crowdweb.core.templatetags.pages import counted, percent
 from crowdweb.experts import experts
 from crowdweb.experts.audits import corrections, reports
 from crowdweb.experts.audits.models import Audit
-from crowdweb.experts.models import Mark, Source
+from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.imports import originals
 from crowdweb.review import judging
 from crowdweb.review.forms import cleaned
@@ -109,7 +109,7 @@ def accept(request: HttpRequest, pk: int) -> HttpResponse:
         f"A suggestion, accepted unseen with all that were at least {percent(sent['probability'])} probable."
     )
     if action := answers and judging.judge(
-        synset, user_of(request), answers, note, False, keeps=True, source=Source.ACCEPTED
+        synset, user_of(request), answers, note, False, keeps=True, source=LabelPurpose.ACCEPTED
     ):
         changed = counted(synset.expert_labels.filter(action=action).count(), "label")
         rest = f" Accept again for the other {len(taken) - len(answers):,}." * (len(taken) > len(answers))

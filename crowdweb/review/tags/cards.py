@@ -30,7 +30,7 @@ class Box(NamedTuple):
 @dataclass(frozen=True)
 class Card:
     image: Image
-    standing: judging.Standing
+    standing: judging.ImageStanding
     boxes: list[Box]
     #: The tags that have no box.
     others: list[Synset]
