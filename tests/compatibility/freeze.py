@@ -71,7 +71,7 @@ def fill(api):
     api.wait(api.post(f"{there}/releases/", {"name": "v1"}))
     api.settle(project)
 
-    from_pictures = fill_from_pictures(api)
+    others = [*fill_from_pictures(api), *fill_from_a_lab(api)]
 
     runs = [run["id"] for run in api.all(f"{here}/runs/")]
     pictures = [row["url"].removeprefix(api.url) for row in api.all(f"{here}/key-images/") if row["url"]]
@@ -92,7 +92,7 @@ def fill(api):
         f"{there}/labels/?release=v1&format=jsonl",
         f"imports/{undone['import'] - 1}/skipped/",
         *pictures,
-        *from_pictures,
+        *others,
     ]
 
 
@@ -140,6 +140,39 @@ def fill_from_pictures(api):
         *(f"{here}/{name}/" for name in ("labels", "images", "votes")),
         *(f"{there}/features/", f"{there}/labels/?release=v1&format=csv", f"runs/{run['run']}/ties/"),
         *(f"collections/{collection['id']}/participants/", f"{audit}/", f"datasets/{dataset['dataset']}/"),
+    ]
+
+
+def fill_from_a_lab(api):
+    """A third project: a labelled data set with boxes and metadata, a question of tags, and grades."""
+    from tests.labelled import SAMPLES, as_bytes
+    from tests.web.importing import zipped
+
+    there = f"projects/{(project := api.new_project('Simulated lab'))}"
+    api.load(project, zipped(as_bytes(SAMPLES["COCO"].files)), "boxes.zip", kind="dataset")
+    ticks = "".join(
+        f"t{i},w{w},{('cat|dog', 'cat', 'none')[(i + w // 2) % 3]}\n" for i in range(6) for w in range(3)
+    )
+    api.load(project, f"image,worker,label\n{ticks}", "scene.csv", mapping='{"tags": true}')
+    marks = "".join(f"g{i},r{w},{1 + (i + w // 2) % 3}\n" for i in range(6) for w in range(3))
+    synsets = api.load(project, f"image,worker,label\n{marks}", "grades.csv")
+    boxes, scene, grades = (
+        next(f"synsets/{row['id']}" for row in synsets if row["name"] == name)
+        for name in ("boxes", "scene", "grades")
+    )
+    patients = "".join(f"g{i},p{i // 2}\n" for i in range(6))
+    api.load(project, f"image,patient\n{patients}", "patients.csv", kind="metadata", synset="grades")
+    assert api.request("PATCH", f"{grades}/", json={"ordered": True}).ok
+    api.post(f"{boxes}/expert-labels/", [{"image": "val2017/1.jpg#8", "label": "dog"}])
+    api.post(f"{scene}/expert-labels/", [{"image": "t0", "label": "dog"}])
+    api.settle(project)
+    release = api.wait(api.post(f"{there}/releases/", {"name": "v1"}))["result"]["release"]
+    api.wait(back := api.post(f"releases/{release}/datasets/", {"layout": "original", "synsets": ["boxes"]}))
+    api.settle(project)
+    return [
+        *(f"{synset}/labels/" for synset in (boxes, scene, grades)),
+        *(f"{boxes}/suspects/", f"{boxes}/metadata/", f"{grades}/metadata/", f"{grades}/agreement/"),
+        *(f"{there}/labels/?release=v1&format=csv", f"datasets/{back['dataset']}/"),
     ]
 
 

@@ -35,6 +35,7 @@ class Installation:
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "CROWDWEB_HOME": str(self.home),
             "XDG_CACHE_HOME": str(self.folder / "cache"),  # Or it would find the features of other runs.
+            "CROWDWEB_MODEL": str(self.folder / "no-model"),  # So that no test downloads one.
             "OPENBLAS_NUM_THREADS": "1",
             "PYTHONDONTWRITEBYTECODE": "",  # Compiling takes most of a process's start.
             "AWS_EC2_METADATA_DISABLED": "true",
