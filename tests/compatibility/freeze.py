@@ -155,7 +155,7 @@ def fill_from_a_lab(api):
     )
     api.load(project, f"image,worker,label\n{ticks}", "scene.csv", mapping='{"tags": true}')
     marks = "".join(f"g{i},r{w},{1 + (i + w // 2) % 3}\n" for i in range(6) for w in range(3))
-    synsets = api.load(project, f"image,worker,label\n{marks}", "grades.csv")
+    synsets = api.load(project, f"image,worker,label\n{marks}", "grades.csv", mapping="{}")
     boxes, scene, grades = (
         next(f"synsets/{row['id']}" for row in synsets if row["name"] == name)
         for name in ("boxes", "scene", "grades")
