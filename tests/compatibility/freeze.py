@@ -149,7 +149,12 @@ def fill_from_a_lab(api):
     from tests.web.importing import zipped
 
     there = f"projects/{(project := api.new_project('Simulated lab'))}"
-    api.load(project, zipped(as_bytes(SAMPLES["COCO"].files)), "boxes.zip", kind="dataset")
+    features, keys = io.BytesIO(), ["val2017/1.jpg#8", "val2017/1.jpg#9", "train2017/1.jpg#8"]
+    np.savez(features, image=keys, features=np.eye(3), model="simulated")
+    sent = {"boxes.zip": zipped(as_bytes(SAMPLES["COCO"].files)), "boxes.npz": features.getvalue()}
+    api.wait(
+        api.post(f"{there}/imports/", files=[("file", one) for one in sent.items()], data={"kind": "dataset"})
+    )
     ticks = "".join(
         f"t{i},w{w},{('cat|dog', 'cat', 'none')[(i + w // 2) % 3]}\n" for i in range(6) for w in range(3)
     )
