@@ -34,6 +34,8 @@ class Suspects(APIView):
         if synset.has_tags:
             raise InputError(f"Labels are doubted for each tag. Ask for one of the tags of {synset}.")
         query = valid(QueueQuery, request.query_params)
+        if not synset.current.vote_count:
+            return page(request, [], None)
         if (run := doubts.order(FinalLabels(synset), query.get("run"))) is None:
             raise InputError(
                 "The labels have not been checked yet. Wait for the project's jobs, or start a run."
