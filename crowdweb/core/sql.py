@@ -18,7 +18,8 @@ def rows(statement: str, parameters: Sequence[Any]) -> list[Any]:
 
 def batch(*statements: Statement) -> list[list[Any]]:
     """Each statement's rows. PostgreSQL gets them all in one trip, which costs more than a simple statement does."""
-    database, results = connections[DEFAULT_DB_ALIAS], []
+    database = connections[DEFAULT_DB_ALIAS]
+    results: list[list[Any]] = []
     with database.cursor() as cursor:
         if together := database.vendor == "postgresql":
             cursor.execute(
@@ -73,7 +74,7 @@ def lock_of(instance: Model) -> Statement:
     return selection(type(instance), f"id = %s {for_update()}", [instance.pk])
 
 
-def refresh(instance: Model, found: list[Any]) -> None:
+def refresh(instance: Any, found: list[Any]) -> None:
     if not found:
         raise instance.DoesNotExist(f"{instance._meta.verbose_name} {instance.pk} was deleted.")
     names = (field.attname for field in instance._meta.concrete_fields)

@@ -38,7 +38,7 @@ def test_a_lab_of_three_from_start_to_meeting(visit, admin, project, api):
     expect(page.get_by_text("6 images").first).to_be_visible()
     page.goto(reverse("collection-new", args=[synset.pk]))
     page.get_by_label("Instructions").fill("Name the <b>main</b> thing.")
-    page.get_by_label("fixed number of raters").fill("3")
+    page.get_by_label("raters an image").fill("3")
     page.get_by_label("Only for the project's members").check()
     press(page, "Open it")
     link = page.locator("#link").inner_text()

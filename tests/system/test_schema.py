@@ -77,6 +77,7 @@ def furnish(site, api):
     values = {
         "other": saved["runs"][0],
         "worker_pk": api.all(f"{synset}/workers/")[0]["id"],
+        "choice_id": api.all(f"{synset}/choices/")[0]["id"],
         "image": api.all(f"audits/{audit['id']}/sample/")[0]["image"],
         "project": project,
         "run": run["run"],
