@@ -10,16 +10,15 @@ from crowdweb.core.rates import Limit
 
 
 class PerWorker(BaseThrottle):
-    """Each route apart, and each process. Nobody's limit depends on who else shares their address."""
+    """Each route apart. Nobody's limit depends on who else shares their address."""
 
     rate = "150 per 10 seconds"
-    shared = False
 
     def counted(self, request: Request, view: Any) -> tuple[object, ...]:
         return type(view).__name__, view.participant.pk, view.kwargs["link"]
 
     def allow_request(self, request: Request, view: Any) -> bool:
-        self.limit = Limit(self.rate, self.counted(request, view), self.shared)
+        self.limit = Limit(self.rate, self.counted(request, view))
         return self.limit.hit()
 
     def wait(self) -> int:
@@ -34,7 +33,6 @@ class Joins(PerWorker):
     """To one link, from one address. A whole class can arrive at once, and again."""
 
     rate = "300 per minute"
-    shared = True
 
     def counted(self, request: Request, view: Any) -> tuple[object, ...]:
         # Only a link that exists gets a count, or made-up ones would fill the memory.

@@ -65,12 +65,10 @@ class Limit:
     rate: str
     #: What is counted, and for whom.
     parts: tuple[object, ...]
-    #: Whether all processes count together. A rough limit is not worth a trip to Redis.
-    shared: bool = True
 
     @property
     def _counters(self) -> _Counters:
-        return counters(settings.REDIS_URL if self.shared else "")
+        return counters(settings.REDIS_URL)
 
     @property
     def _key(self) -> str:
