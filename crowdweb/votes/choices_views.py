@@ -96,7 +96,8 @@ class Choices(APIView):
         synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
         if synset.has_tags:
             tags = synset.tags.visible().order_by("pk").values("id", "name", "definition")
-            return page(request, [{**tag, "merged_into": None, "ignored": False} for tag in tags], None)
+            plain = {"merged_into": None, "ignored": False, "split": False}
+            return page(request, [{**tag, **plain} for tag in tags], None)
         rows = [
             {
                 "id": choice.pk,
@@ -104,7 +105,7 @@ class Choices(APIView):
                 "definition": choice.definition,
                 "merged_into": choice.merged_into_id,
                 "ignored": choice.ignored,
-                **({"split": True} if choice.split else {}),
+                "split": choice.split,
             }
             for choice in choices.listed(synset)
         ]
