@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 from django.db import connection
 from django.test import Client
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Locator, expect, sync_playwright
 
 from tests import factories
 from tests.support import missing
@@ -26,6 +26,19 @@ def browser():
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "true")
         rules = "MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"
         yield playwright.chromium.launch(executable_path=program, args=[f"--host-resolver-rules={rules}"])
+
+
+@pytest.fixture(autouse=True)
+def clicks_wait_for_scripts(monkeypatch):
+    """Playwright goes on once a page has begun to arrive, and could press a button before its script has run."""
+    plain = Locator.click
+
+    def click(locator, **options):
+        locator.page.wait_for_load_state("domcontentloaded")
+        plain(locator, **options)
+        locator.page.wait_for_load_state("domcontentloaded")
+
+    monkeypatch.setattr(Locator, "click", click)
 
 
 @pytest.fixture
