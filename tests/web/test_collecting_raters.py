@@ -182,7 +182,7 @@ def test_an_answer_writes_no_row_that_workers_share(client, photos):
     ok(worker.send({"task": first, "label": "no"}))
     with CaptureQueriesContext(connection) as queries:
         ok(worker.send({"task": second, "label": "no"}))
-    sent = [query["sql"].replace("INTO ", "").split() for query in queries]
+    sent = [one.replace("INTO ", "").split() for query in queries for one in query["sql"].split("; ")]
     written = {words[1] for words in sent if words[0] in ("INSERT", "UPDATE", "DELETE")}
     assert written == {"collecting_task", "collecting_participant", "votes_vote"}
 
