@@ -1,7 +1,9 @@
 """A fixed cast, one project, and clients for each."""
 
+import itertools
 import shutil
 
+import numpy as np
 import pytest
 from django.db import connection
 from django.test import Client
@@ -29,6 +31,15 @@ def django_db_keepdb(django_db_modify_db_settings):
 @pytest.fixture(autouse=True)
 def fresh_rate_limits():
     rates.counters.cache_clear()
+
+
+@pytest.fixture(autouse=True)
+def same_samples(monkeypatch):
+    """An audit draws a new sample each time. A test gets the same ones whenever it runs."""
+    plain, seeds = np.random.default_rng, itertools.count()
+    monkeypatch.setattr(
+        np.random, "default_rng", lambda seed=None: plain(next(seeds) if seed is None else seed)
+    )
 
 
 @pytest.fixture

@@ -107,9 +107,11 @@ def test_an_unseen_image_is_replaced_and_counted(api, web, expert, release):
     client = api(expert)
     pk = start(client, release, 5)
     drawn = waiting(client, pk)
-    report = mark(client, pk, {drawn[0]: "unseen"})
+    # The expert's label is a stratum of its own, and has no stand-in.
+    unseen = next(pair for pair in drawn if pair != ("cat", "00"))
+    report = mark(client, pk, {unseen: "unseen"})
     assert (report["planned"], report["unseen"], len(set(waiting(client, pk)) - set(drawn))) == (5, 1, 1)
-    mark(client, pk, {drawn[0]: "cleared"})
+    mark(client, pk, {unseen: "cleared"})
     assert waiting(client, pk) == drawn
 
     while left := waiting(client, pk):
