@@ -55,7 +55,7 @@ def test_celery_workers_finish_an_upload_after_a_kill_and_a_backup_carries_it_al
         {"features": IMAGES, "predictions": 1},
     ]
     stack.run("backup", tmp_path / "backup.zip")
-    with Installation(tmp_path / "restored") as restored:
+    with Installation(tmp_path / "restored", CROWDWEB_MODEL=str(tmp_path / "tiny")) as restored:
         restored.run("restore", tmp_path / "backup.zip")
         restored.serve()
         other = Api(restored.url, api.token)
