@@ -53,6 +53,20 @@ def start_django(home: Path) -> None:
     django.setup()
 
 
+def start_signed_in(home: Path) -> tuple[Any, Any]:
+    """A new installation in this process. Gives a test client, and the superuser that it is signed in as."""
+    start_django(home)
+    from django.core.management import call_command
+    from django.test import Client
+
+    from crowdweb.accounts.models import User
+
+    call_command("migrate", verbosity=0)
+    client, user = Client(headers={"Host": "localhost"}), User.objects.create_superuser("admin")
+    client.force_login(user)
+    return client, user
+
+
 def bare_load(path: Path) -> None:
     from django.db import connection, transaction
 

@@ -20,7 +20,7 @@ import numpy as np
 from aggregation.evidence import write_features
 from aggregation.likeness import neighbours
 from benchmarks import tables
-from benchmarks.imports import import_file, start_django
+from benchmarks.imports import import_file, start_signed_in
 
 
 def simulate(size: int, path: Path) -> np.ndarray:
@@ -97,17 +97,10 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=100_000)
     images = parser.parse_args().images
     with tempfile.TemporaryDirectory() as folder:
-        start_django(Path(folder))
-        from django.core.management import call_command
-        from django.test import Client
-
-        from crowdweb.accounts.models import User
+        client, user = start_signed_in(Path(folder))
         from crowdweb.accounts.projects.models import Project
 
-        call_command("migrate", verbosity=0)
         Project.objects.create(name="Benchmark")
-        client, user = Client(headers={"Host": "localhost"}), User.objects.create_superuser("admin")
-        client.force_login(user)
         small, large = (measure(size, Path(folder), client, user) for size in (images // 10, images))
     tables.head("Likeness", "", f"{images // 10:,} images", f"{images:,} images")
     for name in small:

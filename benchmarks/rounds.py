@@ -21,7 +21,7 @@ import numpy as np
 
 from aggregation.pixels import text
 from benchmarks import tables
-from benchmarks.imports import start_django
+from benchmarks.imports import start_signed_in
 
 NAMES = ["ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen", "jay", "owl"]
 WIDTH, ROUNDS = 768, 5
@@ -98,15 +98,7 @@ def main() -> None:
 
     simulated = patch.multiple(text, vectors=vectors, reads_text=lambda model: True)
     with tempfile.TemporaryDirectory() as folder, simulated:
-        start_django(Path(folder))
-        from django.core.management import call_command
-        from django.test import Client
-
-        from crowdweb.accounts.models import User
-
-        call_command("migrate", verbosity=0)
-        client, user = Client(headers={"Host": "localhost"}), User.objects.create_superuser("admin")
-        client.force_login(user)
+        client, user = start_signed_in(Path(folder))
         small, large = (measure(size, centres, client, user) for size in (images // 10, images))
     tables.head("Rounds with no crowd", "", f"{images // 10:,} images", f"{images:,} images")
     for name in small:
