@@ -1,5 +1,5 @@
 from datetime import timedelta
-from typing import Any, cast
+from typing import Any
 
 from django.conf import settings
 from django.contrib import auth
@@ -16,6 +16,7 @@ from rest_framework.views import APIView
 
 from crowdweb.accounts import links, passwords, throttle, tokens, users
 from crowdweb.accounts.models import Token, User, digest
+from crowdweb.accounts.projects.access import user_of
 from crowdweb.core.api import PageQuery, page_of_rows, paged, valid
 
 
@@ -82,7 +83,7 @@ class Account(APIView):
     @extend_schema(responses=UserSerializer)
     def get(self, request: Request) -> Response:
         """Whose token this is."""
-        return Response(UserSerializer(cast(User, request.user)).data)
+        return Response(UserSerializer(user_of(request)).data)
 
 
 class ChangePassword(APIView):
@@ -92,7 +93,7 @@ class ChangePassword(APIView):
     )
     def post(self, request: Request) -> Response:
         """Change your password. Browsers are signed out; tokens keep working."""
-        user, given = cast(User, request.user), valid(PasswordChange, request.data)
+        user, given = user_of(request), valid(PasswordChange, request.data)
         try:
             passwords.change(request, user, given["old"], given["password"])
         except throttle.TooMany as refusal:
@@ -106,12 +107,12 @@ class Tokens(APIView):
     @extend_schema(parameters=[PageQuery], responses=paged(TokenSerializer))
     def get(self, request: Request) -> Response:
         """Your tokens, without their secrets."""
-        return page_of_rows(request, cast(User, request.user).tokens.all(), TokenSerializer)
+        return page_of_rows(request, user_of(request).tokens.all(), TokenSerializer)
 
     @extend_schema(request=TokenSerializer, responses={201: NewTokenSerializer})
     def post(self, request: Request) -> Response:
         """Make a token."""
-        secret = tokens.create(cast(User, request.user), valid(TokenSerializer, request.data)["name"])
+        secret = tokens.create(user_of(request), valid(TokenSerializer, request.data)["name"])
         return with_secret(
             {**TokenSerializer(Token.objects.get(digest=digest(secret))).data, "token": secret}
         )
@@ -121,7 +122,7 @@ class TokenDetail(APIView):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, pk: int) -> Response:
         """Revoke one of your tokens."""
-        get_object_or_404(cast(User, request.user).tokens, pk=pk).delete()
+        get_object_or_404(user_of(request).tokens, pk=pk).delete()
         return Response(status=204)
 
 

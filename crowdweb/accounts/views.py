@@ -1,4 +1,4 @@
-from typing import Any, cast
+from typing import Any
 
 from django.contrib import auth, messages
 from django.contrib.auth.decorators import login_not_required
@@ -8,13 +8,15 @@ from django.db.models.functions import Lower
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_http_methods, require_POST
+from django.views.decorators.http import require_POST
 
 from aggregation import InputError
 from crowdweb.accounts import links, passwords, throttle, tokens, users
 from crowdweb.accounts.forms import ChangePasswordForm, NewPasswordForm, SignInForm, TokenForm, UserForm
 from crowdweb.accounts.models import User, digest
+from crowdweb.accounts.projects.access import user_of
 from crowdweb.core import once
+from crowdweb.core.forms import page_with_form, posted, refusal_in, render_forms
 from crowdweb.core.paging import Pager
 
 _CHANGES = {
@@ -50,7 +52,7 @@ def signed_in(request: HttpRequest, user: User, response: HttpResponse) -> HttpR
 
 
 # Forms that answer with a page post to that page's own address, so that it stays one that can be opened.
-@require_http_methods(["GET", "HEAD", "POST"])
+@page_with_form
 @never_cache
 def account(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
@@ -59,25 +61,22 @@ def account(request: HttpRequest) -> HttpResponse:
 
 
 def _change_password(request: HttpRequest) -> HttpResponse:
-    user, form = cast(User, request.user), ChangePasswordForm(request.POST)
+    user, form = user_of(request), ChangePasswordForm(request.POST)
     if form.is_valid():
-        try:
+        with refusal_in(form):
             passwords.change(request, user, form.cleaned_data["old"], form.cleaned_data["password"])
-        except InputError as error:
-            form.add_error(None, str(error))
-        else:
             auth.update_session_auth_hash(request, user)
             messages.success(request, "Your password is changed, and other browsers are signed out.")
             return redirect("account")
-    return _account(request, 400, password_form=form)
+    return _account(request, password_form=form)
 
 
 def _create_token(request: HttpRequest) -> HttpResponse:
     form = TokenForm(request.POST)
     if not form.is_valid():
-        return _account(request, 400, token_form=form)
+        return _account(request, token_form=form)
     # Shown in this very answer. A redirect would have to store it somewhere on the way.
-    user, secret = cast(User, request.user), tokens.PREFIX + once.secret(request)
+    user, secret = user_of(request), tokens.PREFIX + once.secret(request)
     if not once.repeated(request):
         tokens.create(user, form.cleaned_data["name"], secret)
     elif not user.tokens.filter(digest=digest(secret)).exists():  # Revoked since.
@@ -87,26 +86,24 @@ def _create_token(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
-    token = get_object_or_404(cast(User, request.user).tokens, pk=pk)
+    token = get_object_or_404(user_of(request).tokens, pk=pk)
     token.delete()
     messages.success(request, f"The token “{token}” no longer works.")
     return redirect("account")
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@page_with_form
 @never_cache
 def all_users(request: HttpRequest) -> HttpResponse:
     users.superuser_of(request)
     if name := request.POST.get("reset") or (once.repeated(request) and request.POST.get("username")):
         return _with_link(request, get_object_or_404(User, username=users.clean_name(name)))
-    form = UserForm(request.POST if request.method == "POST" else None)
+    form = UserForm(posted(request))
     if form.is_valid():
-        try:
+        with refusal_in(form, "username"):
             user = users.create(form.cleaned_data["username"], None, form.cleaned_data["superuser"])
             return _with_link(request, user)
-        except InputError as error:
-            form.add_error("username", str(error))
-    return _users(request, 400 if form.errors else 200, form=form)
+    return _users(request, form=form)
 
 
 @require_POST
@@ -122,35 +119,31 @@ def change_user(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @login_not_required
-@require_http_methods(["GET", "HEAD", "POST"])
+@page_with_form
 @never_cache
 def reset_password(request: HttpRequest, secret: str) -> HttpResponse:
     owner = passwords.owner_of(secret)
     if owner is None:
         return render(request, "accounts/dead_link.html", {"reason": passwords.DEAD_LINK}, status=404)
-    form = NewPasswordForm(request.POST if request.method == "POST" else None)
+    form = NewPasswordForm(posted(request))
     if form.is_valid():
-        try:
+        with refusal_in(form, "password"):
             user = passwords.finish_reset(secret, form.cleaned_data["password"])
-        except InputError as error:
-            form.add_error("password", str(error))
-        else:
             messages.success(request, "Your password is set.")
             return signed_in(request, user, redirect("home"))
-    context = {"form": form, "owner": owner}
-    return render(request, "accounts/reset.html", context, status=400 if form.errors else 200)
+    return render_forms(request, "accounts/reset.html", {"form": form, "owner": owner})
 
 
-def _account(request: HttpRequest, status: int = 200, **given: Any) -> HttpResponse:
+def _account(request: HttpRequest, **given: Any) -> HttpResponse:
     context = {
-        "tokens": cast(User, request.user).tokens.order_by("-pk"),
+        "tokens": user_of(request).tokens.order_by("-pk"),
         "password_form": ChangePasswordForm(),
         "token_form": TokenForm(),
     }
-    return render(request, "accounts/account.html", context | given, status=status)
+    return render_forms(request, "accounts/account.html", context | given)
 
 
-def _users(request: HttpRequest, status: int = 200, **given: Any) -> HttpResponse:
+def _users(request: HttpRequest, **given: Any) -> HttpResponse:
     search = request.GET.get("search", "").replace("\0", "")[:150]
     found = User.objects.filter(username__icontains=search)
     pager = Pager.of(request, found.count())
@@ -163,7 +156,7 @@ def _users(request: HttpRequest, status: int = 200, **given: Any) -> HttpRespons
         "search": search,
         "form": UserForm(),
     }
-    return render(request, "accounts/users.html", context | given, status=status)
+    return render_forms(request, "accounts/users.html", context | given)
 
 
 def _with_link(request: HttpRequest, user: User) -> HttpResponse:

@@ -1,9 +1,48 @@
-"""What forms share."""
+"""What forms, and the pages that show them, share."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import render
+from django.views.decorators.http import require_http_methods
+
+from aggregation import InputError
+
+page_with_form = require_http_methods(["GET", "HEAD", "POST"])
+
+
+def posted(request: HttpRequest) -> QueryDict | None:
+    """What binds a form: nothing, unless it was sent."""
+    return request.POST if request.method == "POST" else None
+
+
+@contextmanager
+def refusal_in(form: forms.BaseForm, field: str | None = None) -> Iterator[None]:
+    """A refusal ends the block, and becomes the form's error."""
+    try:
+        yield
+    except InputError as error:
+        form.add_error(field, str(error))
+
+
+@contextmanager
+def refusal_as_message(request: HttpRequest) -> Iterator[None]:
+    """A refusal ends the block, and the next page shows it."""
+    try:
+        yield
+    except InputError as error:
+        messages.error(request, str(error))
+
+
+def render_forms(request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponse:
+    """A page, with the status 400 if a form in its context has errors."""
+    refused = any(isinstance(value, forms.BaseForm) and value.errors for value in context.values())
+    return render(request, template, context, status=400 if refused else 200)
 
 
 class EditForm(forms.Form):

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_http_methods, require_POST
+from django.views.decorators.http import require_POST
 
 from aggregation import InputError
 from crowdweb.accounts import links
@@ -18,30 +18,27 @@ from crowdweb.accounts.projects.forms import ABILITIES, InvitationForm, JoinForm
 from crowdweb.accounts.projects.models import Invitation, Member, Project, Role
 from crowdweb.accounts.views import signed_in
 from crowdweb.core import once
+from crowdweb.core.forms import page_with_form, posted, refusal_as_message, refusal_in, render_forms
 from crowdweb.core.paging import Pager
-
-page_with_form = require_http_methods(["GET", "HEAD", "POST"])
 
 
 @page_with_form
 def settings(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
     initial = {"name": project.name, "description": project.description}
-    form = SettingsForm(request.POST if request.method == "POST" else None, initial=initial)
+    form = SettingsForm(posted(request), initial=initial)
     if form.is_valid():
         Project.objects.filter(pk=pk).update(**form.cleaned_data)
         messages.success(request, "Saved.")
         return redirect("project-settings", pk)
-    context = {"project": project, "form": form}
-    return render(request, "projects/settings.html", context, status=400 if form.errors else 200)
+    return render_forms(request, "projects/settings.html", {"project": project, "form": form})
 
 
 @page_with_form
 @never_cache
 def all_members(request: HttpRequest, pk: int) -> HttpResponse:
-    posted = request.method == "POST"
-    project = fetch(request, Project.objects.all(), pk, Role.ADMIN if posted else Role.VIEWER)
-    form = InvitationForm(request.POST if posted else None)
+    form = InvitationForm(posted(request))
+    project = fetch(request, Project.objects.all(), pk, Role.ADMIN if form.is_bound else Role.VIEWER)
     context: dict[str, Any] = {}
     if form.is_valid():
         secret = once.secret(request)
@@ -63,7 +60,7 @@ def all_members(request: HttpRequest, pk: int) -> HttpResponse:
         "days": members.DAYS,
         "form": form,
     }
-    return render(request, "projects/members.html", context, status=400 if form.errors else 200)
+    return render_forms(request, "projects/members.html", context)
 
 
 @require_POST
@@ -96,37 +93,32 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
     invitation = members.find(secret)
     if invitation is None:
         return render(request, "accounts/dead_link.html", {"reason": members.DEAD_LINK}, status=404)
-    project, posted = invitation.project, request.method == "POST"
+    project = invitation.project
     context: dict[str, Any] = {
         "invitation": invitation,
         "ability": ABILITIES[Role(invitation.role)].removeprefix("also "),
         "start": _start_page(project, Role(invitation.role)),
     }
     if isinstance(request.user, User):
-        if posted:
+        if request.method == "POST":
             members.accept(secret, request.user)
             return redirect(context["start"])
         if member := project.members.filter(user=request.user).first():
             context |= {"is_member": True, "start": _start_page(project, Role(member.role))}
         return render(request, "projects/join.html", context)
-    form = JoinForm(request.POST if posted else None)
+    form = JoinForm(posted(request))
     if form.is_valid():
-        try:
-            member = members.accept_as_new(
-                secret, form.cleaned_data["username"], form.cleaned_data["password"]
-            )
+        with refusal_in(form):
+            given = form.cleaned_data
+            member = members.accept_as_new(secret, given["username"], given["password"])
             return signed_in(request, member.user, redirect(context["start"]))
-        except InputError as error:
-            form.add_error(None, str(error))
-    return render(request, "projects/join.html", context | {"form": form}, status=400 if form.errors else 200)
+    return render_forms(request, "projects/join.html", context | {"form": form})
 
 
 def _set_role(request: HttpRequest, member: Member, role: Role | None, outcome: str) -> HttpResponse:
-    try:
+    with refusal_as_message(request):
         members.set_role(member, role, user_of(request))
         messages.success(request, outcome)
-    except InputError as error:
-        messages.error(request, str(error))
     if role_in(user_of(request), member.project) in (None, Role.ANNOTATOR):
         return redirect("home")
     return redirect("members", member.project_id)
