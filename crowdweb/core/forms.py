@@ -21,6 +21,15 @@ def posted(request: HttpRequest) -> QueryDict | None:
     return request.POST if request.method == "POST" else None
 
 
+def cleaned(form: forms.Form) -> dict[str, Any]:
+    """For a form with no field to show an error beside: its values, or else a refusal."""
+    if not form.is_valid():
+        raise InputError(
+            " ".join(f"{name.capitalize()}: {errors[0]}" for name, errors in form.errors.items())
+        )
+    return form.cleaned_data
+
+
 @contextmanager
 def refusal_in(form: forms.BaseForm, field: str | None = None) -> Iterator[None]:
     """A refusal ends the block, and becomes the form's error."""

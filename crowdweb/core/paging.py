@@ -6,7 +6,7 @@ Counting from the top instead would skip as many items as had left.
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -84,5 +84,14 @@ def _link(request: HttpRequest, changes: dict[str, int]) -> str:
 
 def whole_number(request: HttpRequest, name: str) -> int | None:
     """A number from the query string. A mangled address just gives the default view."""
-    text = request.GET.get(name, "")
+    return as_number(request.GET.get(name, ""))
+
+
+def as_number(text: str) -> int | None:
+    """None unless the text is a whole number that any database can hold."""
     return int(text) if text.isascii() and text.isdigit() and len(text) < 16 else None
+
+
+def as_ids(texts: Iterable[str]) -> list[int]:
+    """Those of the texts that can be ids, each once."""
+    return list(dict.fromkeys(filter(None, map(as_number, texts))))
