@@ -22,7 +22,7 @@ from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core.api import Accepted, PageQuery, page_of_rows, paged, refuse_unknown, valid
 from crowdweb.core.downloads import escape_row
 from crowdweb.core.files import check_request
-from crowdweb.imports import feeding, preview, report, undoing, uploads
+from crowdweb.imports import feed, preview, report, undo_job, uploads
 from crowdweb.imports.models import Import, Kind, State
 from crowdweb.votes.api import ProjectVotes
 
@@ -148,7 +148,7 @@ class Undo(APIView):
     @extend_schema(request=None, responses={202: Accepted})
     def post(self, request: Request, pk: int) -> Response:
         """Take an import back whole. What other imports held too stays."""
-        job = undoing.start(fetch(request, Import.objects.all(), pk, Role.ADMIN), user=user_of(request))
+        job = undo_job.start(fetch(request, Import.objects.all(), pk, Role.ADMIN), user=user_of(request))
         return Response({"job": job.pk}, status=202)
 
 
@@ -212,4 +212,4 @@ class Votes(ProjectVotes):
         mapping |= {name: query.get(name) for name in ("on_clash", "images_of")}
         questions = project.synsets.visible().filter(has_tags=True).values_list("key", "name")
         tags = {"tags": True} if {vote["synset"] for vote in votes} <= set(chain(*questions)) else {}
-        return _started(feeding.add(project, text.getvalue().encode(), mapping | tags, user=user_of(request)))
+        return _started(feed.add(project, text.getvalue().encode(), mapping | tags, user=user_of(request)))

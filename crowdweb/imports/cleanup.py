@@ -13,8 +13,9 @@ from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import PENDING, Job, Status
 from crowdweb.core.jobs.runner import JobContext
-from crowdweb.imports import homes, originals, uploads
+from crowdweb.imports import originals, uploads
 from crowdweb.imports.models import HeldPicture, Import, Original, State, Upload
+from crowdweb.imports.votes import homes
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Picture
 from crowdweb.votes import leftovers

@@ -11,7 +11,7 @@ from aggregation.readers.contract import ANSWER_SIZE
 from aggregation.readers.mapping import FORMATS
 from crowdweb.imports.models import Kind, Upload
 from crowdweb.imports.opening import USABLE
-from crowdweb.imports.pictures import ADDS_TO
+from crowdweb.imports.pictures.store import ADDS_TO
 from crowdweb.synsets.models import key_digest
 
 _COLUMNS = {

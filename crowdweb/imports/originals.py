@@ -17,11 +17,11 @@ from aggregation.datasets import Dataset, Item, crops
 from aggregation.datasets.contract import as_key
 from aggregation.pixels import decoding, weights
 from crowdweb.core.jobs.runner import JobContext
-from crowdweb.imports import pictures
-from crowdweb.imports.linking import Links
 from crowdweb.imports.models import WHOLE_PICTURE, Import, Kind, Original, State, Upload
 from crowdweb.imports.opening import Opened, of_kind
-from crowdweb.imports.placement import Placement
+from crowdweb.imports.pictures import store as pictures
+from crowdweb.imports.pictures.links import Links
+from crowdweb.imports.pictures.placement import Placement
 from crowdweb.imports.report import Report
 from crowdweb.synsets import bulk, images, metadata
 from crowdweb.synsets.features import embedding

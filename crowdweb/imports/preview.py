@@ -15,21 +15,14 @@ from aggregation.readers.collect import collect
 from aggregation.readers.contract import ask, quoted, without_advice
 from aggregation.tags import notation
 from aggregation.votes import build
-from crowdweb.imports import (
-    definitions,
-    labels,
-    metadata,
-    opening,
-    originals,
-    preview_pictures,
-    questions,
-    saved_mappings,
-)
-from crowdweb.imports.destinations import Destination, Destinations
+from crowdweb.imports import opening, originals, questions, saved_mappings
 from crowdweb.imports.models import Import, Kind, State, Upload
 from crowdweb.imports.opening import Opened, of_kind
+from crowdweb.imports.pictures import preview_pictures
 from crowdweb.imports.questions import about
 from crowdweb.imports.report import LISTED, relevant
+from crowdweb.imports.tables import definitions, labels, metadata
+from crowdweb.imports.votes.destinations import Destination, Destinations
 from crowdweb.synsets.models import Synset
 from crowdweb.votes.staging import gathered
 

@@ -12,9 +12,9 @@ from aggregation import InputError
 from aggregation.pixels.archives import Entry
 from aggregation.readers import NeedsChoice
 from aggregation.readers.contract import ask, quoted, without_advice
-from crowdweb.imports import decoding
-from crowdweb.imports.assigning import Candidate
 from crowdweb.imports.models import Upload
+from crowdweb.imports.pictures import decoding
+from crowdweb.imports.pictures.targets import Candidate
 from crowdweb.synsets.models import Image
 
 #: What `synsets/_picture.html` needs of an image.

@@ -15,7 +15,7 @@ from crowdweb.core import once
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.files import check_request
 from crowdweb.core.paging import Pager, whole_number
-from crowdweb.imports import drafts, preview, questions, report, undoing, uploads
+from crowdweb.imports import drafts, preview, questions, report, undo_job, uploads
 from crowdweb.imports.forms import MappingForm, UploadForm
 from crowdweb.imports.models import Import, Kind, State
 
@@ -151,7 +151,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "source": source,
         "report": source.report,
         "refusal": _refusal(source),
-        "job": source.job if source.job and source.job.pending else undoing.pending(source),
+        "job": source.job if source.job and source.job.pending else undo_job.pending(source),
         "synsets": [synset | {"shown": shown.get(synset["id"])} for synset in listed],
         "first": next(iter(shown.values()), None),
         "pictured": source.project.synsets.visible()
@@ -173,4 +173,4 @@ def undo(request: HttpRequest, pk: int) -> HttpResponse:
     source = fetch(request, _SOURCES, pk, Role.ADMIN)
     if source.state == State.UNDONE:
         return redirect(source)
-    return redirect(undoing.start(source, user=user_of(request)))
+    return redirect(undo_job.start(source, user=user_of(request)))

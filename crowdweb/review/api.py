@@ -15,7 +15,7 @@ from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import PageQuery, page, paged, valid
 from crowdweb.experts import experts
-from crowdweb.imports import truth
+from crowdweb.imports.tables import truth
 from crowdweb.review import doubts, explaining, findings, judging, reasons, serializers, thresholds
 from crowdweb.review.comparing import Comparison
 from crowdweb.review.crosstab import Crosstab, Selection

@@ -23,7 +23,7 @@ from crowdweb.review.tags import views as tag_views
 from crowdweb.synsets.editing import creating
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import choices
-from crowdweb.votes.choices_form import LISTED_MERGES, ChoicesForm
+from crowdweb.votes.forms import LISTED_MERGES, ChoicesForm
 
 _PAGE = 50
 

@@ -1,6 +1,7 @@
 """The vote table, read as arrays and deleted from in short transactions."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import nullcontext
 from itertools import chain, count
 
@@ -97,3 +98,14 @@ def delete(context: JobContext, vote_ids: Ints) -> None:
     for start in range(0, len(vote_ids), CHUNK):
         with context.turn():
             Vote.objects.filter(pk__in=bulk.among(vote_ids[start : start + CHUNK].tolist())).delete()
+
+
+def delete_votes(synset: Synset, image_ids: Iterable[int] | None = None) -> None:
+    """Inside a transaction: a synset's votes on these images, or on all. The caller has the synset counted again."""
+    votes = Vote.objects.filter(synset=synset)
+    (votes if image_ids is None else votes.filter(image__in=bulk.among(image_ids))).delete()
+
+
+def drop_repeats(vote_ids: Iterable[int]) -> None:
+    """Votes of a pending source that other sources hold already. No count has seen them."""
+    Vote.objects.filter(pk__in=bulk.among(vote_ids)).delete()

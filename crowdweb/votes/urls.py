@@ -1,10 +1,10 @@
 from django.urls import path
 
-from crowdweb.votes import api, choices_split, choices_views
+from crowdweb.votes import api, choices_views, splits
 
 pages = [
     path("synsets/<int:pk>/choices/", choices_views.edit_choices, name="choices"),
-    path("synsets/<int:pk>/choices/<int:choice_id>/split/", choices_split.page, name="split-choice"),
+    path("synsets/<int:pk>/choices/<int:choice_id>/split/", splits.page, name="split-choice"),
 ]
 #: A project's votes share their route with the feed, which `imports` adds to `api.ProjectVotes`.
 routes = [
@@ -12,7 +12,7 @@ routes = [
     path("synsets/<int:pk>/choices/", choices_views.Choices.as_view(), name="choices"),
     path(
         "synsets/<int:pk>/choices/<int:choice_id>/split/",
-        choices_split.SplitChoice.as_view(),
+        splits.SplitChoice.as_view(),
         name="split-choice",
     ),
 ]

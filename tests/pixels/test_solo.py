@@ -13,7 +13,7 @@ from crowdweb.collecting.standing import ImageStates
 from crowdweb.core.jobs import runner
 from crowdweb.core.jobs.models import Job
 from crowdweb.experts.labelling import keys
-from crowdweb.imports import adding
+from crowdweb.imports import additions
 from crowdweb.releases.paragraph import paragraph
 from crowdweb.runs.labels import final_run
 from crowdweb.synsets.features import embedding, evidence, uploading
@@ -237,7 +237,7 @@ def test_the_pictures_are_sorted_while_they_are_embedded(
     monkeypatch.setattr(encoder.load(text_model), "batch_size", 4)
     synset = synsets.create(client, project, "colours", NAMES)
     embedding.expect_pictures(project, user=None)
-    adding.add_pictures(synset, ContentFile(ARCHIVE, "photos.zip"), user=None)
+    additions.add_pictures(synset, ContentFile(ARCHIVE, "photos.zip"), user=None)
     queued = Job.objects.filter(status="queued").order_by("pk")
     while any(runner.execute(job.pk) for job in queued.all() if not job.arguments.get("after")):
         pass  # All but the second part of the embedding.

@@ -1,5 +1,5 @@
 from crowdweb.votes import choices
-from crowdweb.votes.choices_form import ChoicesForm
+from crowdweb.votes.forms import ChoicesForm
 from tests.routes.table import Route, of_project, of_synset
 from tests.web.importing import file, picture
 

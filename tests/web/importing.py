@@ -9,7 +9,7 @@ from django.core.files.storage import default_storage
 from PIL import Image as Pillow
 
 from crowdweb.core.jobs.models import Job
-from crowdweb.imports import undoing, uploads
+from crowdweb.imports import undo_job, uploads
 from crowdweb.imports.models import HeldPicture, Truth
 from crowdweb.synsets.models import Arrays, Choice, ImageSet, Snapshot
 from crowdweb.votes.models import Vote
@@ -55,7 +55,7 @@ def refused(source):
 
 
 def undo(source):
-    job = undoing.start(source, user=None)
+    job = undo_job.start(source, user=None)
     assert finished(source).status == "undone", Job.objects.get(pk=job.pk).error
 
 

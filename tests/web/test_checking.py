@@ -16,7 +16,7 @@ from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets import metadata
 from crowdweb.synsets.editing import deleting, removing
 from crowdweb.synsets.models import Image, Synset
-from crowdweb.votes import choices, choices_split
+from crowdweb.votes import choices, splits
 from tests import factories
 from tests.labelled import SAMPLES, as_bytes, pictures, planted, read, unzipped
 from tests.releasing import freeze, overrule, rows_of, walk
@@ -255,7 +255,7 @@ def test_the_original_layout_takes_no_splits(api, admin, project):
 def test_after_a_class_is_split_only_what_a_person_labelled_moves(api, admin, project):
     synset = imported(project)
     fox = synset.choices.get(name="fox")
-    choices_split.split(synset, fox.pk, choices.parse("red fox\ngrey fox"), user=admin)
+    splits.split(synset, fox.pk, choices.parse("red fox\ngrey fox"), user=admin)
     factories.drain()
     overrule(synset, admin, {"train/fox/2.jpg": "red fox"})
     factories.drain()

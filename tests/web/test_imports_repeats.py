@@ -15,7 +15,7 @@ from crowdweb.core.jobs import queueing, runner
 from crowdweb.core.jobs.models import Job
 from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys
-from crowdweb.imports import cleanup, undoing, uploads
+from crowdweb.imports import cleanup, undo_job, uploads
 from crowdweb.imports.models import Import
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.votes import ledger
@@ -103,8 +103,8 @@ def test_undoing_any_import_leaves_what_the_others_say(project, order):
 def test_an_undo_that_stops_half_way_loses_nothing(project, monkeypatch):
     first, second = batch(project, A1), batch(project, A1, A2)
     with monkeypatch.context() as patch:
-        patch.setattr(undoing.counting, "recount", failing(InputError("Cancelled.")))
-        undoing.start(first, user=None)
+        patch.setattr(undo_job.counting, "recount", failing(InputError("Cancelled.")))
+        undo_job.start(first, user=None)
         assert finished(first).status == "done"
     undo(second)
     assert counted(project) == {("1.jpg", "w1"): "cat"}

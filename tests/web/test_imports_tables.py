@@ -5,7 +5,7 @@ from django.urls import reverse
 
 from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys
-from crowdweb.imports import truth
+from crowdweb.imports.tables import truth
 from crowdweb.runs.labels import FinalLabels, final_run
 from tests.factories import drain, import_rows, run, to_csv
 from tests.web.importing import counted, done, refused, undo, upload

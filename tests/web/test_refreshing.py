@@ -10,7 +10,8 @@ from aggregation import InputError
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs import runner
 from crowdweb.core.jobs.models import Job, Queue, Status
-from crowdweb.imports import feeding, uploads
+from crowdweb.imports import uploads
+from crowdweb.imports.feed import add as add_votes
 from crowdweb.runs import computing, starting
 from crowdweb.runs.models import Run
 from crowdweb.runs.refreshing import changes, interim
@@ -25,7 +26,7 @@ ROWS = [("1", "a", "yes"), ("2", "a", "no")]
 
 def feed(project, worker):
     mapping = {"synset_column": "synset", "image": "image", "worker": "worker", "label": "label"}
-    return feeding.add(project, to_csv([("cat", "1", worker, "yes")], HEADER).encode(), mapping, user=None)
+    return add_votes(project, to_csv([("cat", "1", worker, "yes")], HEADER).encode(), mapping, user=None)
 
 
 def queued_runs(project, synsets):

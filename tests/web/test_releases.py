@@ -13,7 +13,7 @@ from django.utils.html import escape
 
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Job
-from crowdweb.imports import undoing, uploads
+from crowdweb.imports import undo_job, uploads
 from crowdweb.releases import cards, comparing, freezing
 from crowdweb.releases.models import Part, Release, ReleasedPicture
 from crowdweb.runs import starting
@@ -163,7 +163,7 @@ def test_a_release_keeps_its_pictures_when_their_import_is_undone(project, api, 
     assert "cat/train/yes/1-a.png" in before
 
     source.refresh_from_db()
-    undoing.start(source, user=None)
+    undo_job.start(source, user=None)
     factories.drain()
     assert images_of(project).get().picture is None
     assert unzip(fetch(api(viewer), project, "zip")) == before

@@ -9,7 +9,7 @@ from django.urls import reverse
 from aggregation import InputError
 from aggregation.pairs import report
 from crowdweb.core.jobs import runner
-from crowdweb.imports import undoing, uploads
+from crowdweb.imports import undo_job, uploads
 from crowdweb.releases import comparing, freezing
 from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.models import Release, ReleasedPicture
@@ -144,7 +144,7 @@ def test_deleting_a_release_takes_what_only_it_kept(project, api, web, admin):
         return source
 
     def undo(source):
-        undoing.start(source, user=None)
+        undo_job.start(source, user=None)
         factories.drain()
 
     def stored():

@@ -3,7 +3,7 @@
 import pytest
 
 from crowdweb.experts import experts
-from crowdweb.imports import undoing
+from crowdweb.imports import undo_job
 from crowdweb.runs import computing, starting
 from crowdweb.runs.labels import final_run
 from crowdweb.runs.models import Run
@@ -78,7 +78,7 @@ def test_an_undone_import_needs_no_new_run(pets, project):
     first = final_run(pets)
     more = factories.import_text(project, factories.to_csv([("b", "late", "cat")]), synset="pets")
     assert first not in fresh_runs()
-    undoing.start(more, user=None)
+    undo_job.start(more, user=None)
     factories.drain()
     assert (fresh_runs(), Run.objects.count()) == ([first], 2)
 

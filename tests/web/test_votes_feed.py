@@ -6,7 +6,7 @@ from django.urls import reverse
 from aggregation import InputError
 from crowdweb.core.jobs import queueing, runner
 from crowdweb.core.jobs.models import Job, Status
-from crowdweb.imports import undoing, uploads
+from crowdweb.imports import undo_job, uploads
 from crowdweb.imports.models import Import
 from crowdweb.runs import starting
 from crowdweb.runs.refreshing import changes
@@ -136,7 +136,7 @@ def test_a_vote_that_comes_during_a_count_gets_the_next(project, cat, send, monk
 @pytest.mark.parametrize("undone", [False, True])
 def test_an_import_never_hides_a_vote_that_was_counted_meanwhile(project, cat, send, monkeypatch, undone):
     more = uploads.start(project, file(to_csv([("3.jpg", "a", "no")])), {"synset": "cat"}, user=None)
-    job = undoing.start(done(finished(more)), user=None) if undone else more.job
+    job = undo_job.start(done(finished(more)), user=None) if undone else more.job
     during(monkeypatch, "store", lambda: (send(("1.jpg", "b", "no")), run_jobs(changes.REFRESH)))
     runner.execute(job.pk)
     assert ("1.jpg", "b") in counted(project) and (("3.jpg", "a") in counted(project)) != undone

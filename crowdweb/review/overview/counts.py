@@ -9,9 +9,8 @@ from django.db.models import Count, Max
 
 from aggregation.votes import UNLABELLED, Ints
 from crowdweb.accounts.projects.models import Project
-from crowdweb.imports.assigning import CHUNK
 from crowdweb.imports.models import HeldPicture
-from crowdweb.imports.placement import targets_of
+from crowdweb.imports.pictures.targets import CHUNK, targets_of
 from crowdweb.runs.labels import FinalLabels, chunk_size
 from crowdweb.runs.models import Run
 from crowdweb.synsets import bulk

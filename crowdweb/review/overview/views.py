@@ -19,7 +19,7 @@ from crowdweb.core.paging import Pager
 from crowdweb.experts.audits import measured
 from crowdweb.experts.labelling import rounds
 from crowdweb.experts.models import LabelPurpose, Mark
-from crowdweb.imports import adding, originals
+from crowdweb.imports import additions, originals
 from crowdweb.review.overview import board, counts, listing
 from crowdweb.review.raters import meeting
 from crowdweb.review.tags import views as tag_views
@@ -111,7 +111,7 @@ def synset(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, listing.with_state(Synset.objects.visible()), pk, Role.VIEWER)
     if "Board-Version" in request.headers:
         return board.poll(request, synset) if synset.current.solo else HttpResponseClientRefresh()
-    upload = adding.latest(synset)
+    upload = additions.latest(synset)
     shared = {
         "synset": synset,
         "adding": upload,

@@ -12,7 +12,7 @@ from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.paging import Pager
-from crowdweb.imports import truth
+from crowdweb.imports.tables import truth
 from crowdweb.review import forms, past, tiles
 from crowdweb.runs import outcomes, starting
 from crowdweb.runs.labels import final_run

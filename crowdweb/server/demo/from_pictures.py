@@ -17,7 +17,7 @@ from crowdweb.core.jobs import runner
 from crowdweb.core.jobs.models import PENDING
 from crowdweb.core.jobs.sweep import sweep
 from crowdweb.experts.audits import judging, sampling
-from crowdweb.imports import adding
+from crowdweb.imports import additions
 from crowdweb.releases import freezing
 from crowdweb.releases.datasets import building, recipes
 from crowdweb.releases.models import Release
@@ -82,7 +82,7 @@ def add_pictures(synset: Synset, admin: User, count: int = _PICTURES) -> dict[st
             vectors.append(outlines.describe(picture))
     np.savez(features, image=list(truth), features=vectors)
     project = synset.project
-    adding.add_pictures(synset, ContentFile(archive.getvalue(), "drawn-pictures.zip"), user=admin)
+    additions.add_pictures(synset, ContentFile(archive.getvalue(), "drawn-pictures.zip"), user=admin)
     run_jobs(project)
     uploading.start(project, ContentFile(features.getvalue(), "outlines.npz"), Kind.FEATURES, user=admin)
     run_jobs(project)

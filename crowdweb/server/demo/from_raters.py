@@ -9,7 +9,7 @@ from django.core.files.base import ContentFile
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
 from crowdweb.collecting import managing, simulation
-from crowdweb.imports import adding
+from crowdweb.imports import additions
 from crowdweb.server.demo import subjects
 from crowdweb.server.demo.canvas import Canvas
 from crowdweb.server.demo.from_pictures import run_jobs
@@ -38,7 +38,7 @@ def fill(project: Project, admin: User) -> None:
         for key, level in levels.items():
             subjects.glass(canvas := Canvas(chance), level)
             files.writestr(zipfile.ZipInfo(key), canvas.jpeg(tilt=4))
-    adding.add_pictures(synset, ContentFile(archive.getvalue(), "drawn-glasses.zip"), user=admin)
+    additions.add_pictures(synset, ContentFile(archive.getvalue(), "drawn-glasses.zip"), user=admin)
     run_jobs(project)
     collection = managing.start(
         [Synset.objects.visible().get(pk=synset.pk)],

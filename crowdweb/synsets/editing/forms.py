@@ -14,7 +14,7 @@ from django.utils.datastructures import MultiValueDict
 from aggregation import InputError
 from aggregation.choices import ordered
 from aggregation.readers.contract import quoted
-from crowdweb.imports import adding, uploads
+from crowdweb.imports import additions, uploads
 from crowdweb.synsets.editing import creating
 from crowdweb.synsets.models import Synset
 from crowdweb.synsets.models.images import WEB_ADDRESS
@@ -93,10 +93,10 @@ class AddressesForm(forms.Form):
     def clean_addresses(self) -> dict[str, str]:
         lines = [line.strip() for line in self.cleaned_data["addresses"].splitlines()]
         for number, line in enumerate(lines, start=1):
-            if line and not (WEB_ADDRESS.match(line) and len(line) <= adding.ADDRESS_SIZE):
+            if line and not (WEB_ADDRESS.match(line) and len(line) <= additions.ADDRESS_SIZE):
                 raise forms.ValidationError(f"Line {number:,}: {quoted(line)} is not an http(s) address.")
-        if len(addresses := {line: line for line in lines if line}) > adding.ADDRESSES_AT_ONCE:
-            raise forms.ValidationError(f"Add up to {adding.ADDRESSES_AT_ONCE:,} addresses at a time.")
+        if len(addresses := {line: line for line in lines if line}) > additions.ADDRESSES_AT_ONCE:
+            raise forms.ValidationError(f"Add up to {additions.ADDRESSES_AT_ONCE:,} addresses at a time.")
         return addresses
 
 

@@ -19,7 +19,7 @@ from crowdweb.core import once
 from crowdweb.core.files import check_request
 from crowdweb.core.jobs.models import Job, Status
 from crowdweb.core.paging import Pager, whole_number
-from crowdweb.imports import adding
+from crowdweb.imports import additions
 from crowdweb.imports.models import Import
 from crowdweb.review import tiles
 from crowdweb.runs.labels import FinalLabels
@@ -127,10 +127,10 @@ def add_sent(
     """Add a valid form's addresses and files. Gives the job that ends last, or an import that has a question."""
     job: Job | Import | None = None
     if given := addresses.cleaned_data["addresses"]:
-        job = adding.add_addresses(synset, given, user=user_of(request))
+        job = additions.add_addresses(synset, given, user=user_of(request))
     if "file" in request.FILES:
         with one_upload(request.FILES) as file:
-            job = adding.add_from_page(synset, file, user=user_of(request), is_new=is_new)
+            job = additions.add_from_page(synset, file, user=user_of(request), is_new=is_new)
     return job
 
 

@@ -20,7 +20,7 @@ from crowdweb.core.api import Accepted, ImageKey, PageQuery, page, paged, refuse
 from crowdweb.core.downloads import csv_chunks, download, escape_row
 from crowdweb.core.files import check_request
 from crowdweb.core.paging import from_position
-from crowdweb.imports import adding
+from crowdweb.imports import additions
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets import metadata
 from crowdweb.synsets.api import PictureFile, PictureUrl
@@ -57,7 +57,7 @@ class AddressSerializer(serializers.Serializer):
         WEB_ADDRESS.pattern.replace("https?", "^[Hh][Tt][Tt][Pp][Ss]?"),
         required=False,
         allow_null=True,
-        max_length=adding.ADDRESS_SIZE,
+        max_length=additions.ADDRESS_SIZE,
         error_messages={"invalid": "This is not an http(s) address."},
         help_text="Of its picture, for browsers to load.",
     )
@@ -121,13 +121,13 @@ class Images(APIView):
         """
         synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
         if not request.content_type.startswith("multipart/"):
-            job = adding.add_addresses(synset, _addresses(request), user=user_of(request))
+            job = additions.add_addresses(synset, _addresses(request), user=user_of(request))
             return Response({"job": job.pk}, status=202)
         check_request(request._request)
         on_clash = valid(PicturesSerializer, request.data)["on_clash"]
         refuse_unknown(PicturesSerializer().fields, request.data)
         with one_upload(request.FILES) as file:
-            source = adding.add_pictures(synset, file, user=user_of(request), on_clash=on_clash)
+            source = additions.add_pictures(synset, file, user=user_of(request), on_clash=on_clash)
         return Response({"job": source.job_id, "import": source.pk}, status=202)
 
     @extend_schema(parameters=[RemovalQuery], responses={202: Accepted})
@@ -170,7 +170,7 @@ def _filtered(synset: Synset, rows: Sequence[int], query: dict[str, Any]) -> Seq
 
 def _addresses(request: Request) -> dict[str, str]:
     items = valid(
-        AddressSerializer, request.data, many=True, allow_empty=False, max_length=adding.ADDRESSES_AT_ONCE
+        AddressSerializer, request.data, many=True, allow_empty=False, max_length=additions.ADDRESSES_AT_ONCE
     )
     addresses: dict[str, str] = {}
     for number, item in enumerate(items, start=1):

@@ -23,14 +23,15 @@ from crowdweb.core.jobs.runner import JobContext
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.experts import verdicts
 from crowdweb.experts.models import ExpertLabel
-from crowdweb.imports import linking, originals
+from crowdweb.imports import originals
 from crowdweb.imports.models import HeldPicture, Original, Upload
+from crowdweb.imports.pictures.links import after_deleting
 from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.editing import deleting
 from crowdweb.synsets.features.models import Kind
 from crowdweb.synsets.models import Arrays, Block, Image, ImageSet, Synset, key_digest
-from crowdweb.votes import removal, sources
+from crowdweb.votes import ledger, sources
 
 SYNSET, IMAGES, PICTURES = "delete-synset", "remove-images", "delete-pictures"
 
@@ -129,7 +130,7 @@ def _delete(context: JobContext, synset: Synset) -> None:
     for model, path in tables:
         deleting.delete_rows(context, model._base_manager.filter(**{path: synset}))
     with context.atomic(cleaning_up=True):
-        removal.delete_votes(synset)  # Those that a collection took meanwhile.
+        ledger.delete_votes(synset)  # Those that a collection took meanwhile.
         synset.delete()
 
 
@@ -189,7 +190,7 @@ def remove_images(context: JobContext) -> None:
         said = ExpertLabel.objects.filter(Q(synset=synset) | Q(synset__question=synset), undone=None)
         said.filter(image__in=bulk.among(ids)).update(undone=timezone.now())
         verdicts.refresh(synset, ids)
-        removal.delete_votes(synset, ids)
+        ledger.delete_votes(synset, ids)
         _finish(context, [changes.recount(synset, user=context.job.created_by)])
 
 
@@ -203,7 +204,7 @@ def delete_pictures(context: JobContext) -> None:
     with context.atomic():
         held.delete()
     showing = Image.objects.filter(picture__in=pictures).values_list("image_set", flat=True).distinct()
-    links = linking.after_deleting(project, showing)
+    links = after_deleting(project, showing)
     with context.atomic(cleaning_up=True):
         jobs = links.save(context.job.created_by)
     _delete_unheld(context, arguments["pictures"])

@@ -10,7 +10,7 @@ from aggregation import InputError
 from aggregation.pixels import archives
 from aggregation.readers import Limits
 from crowdweb.imports import uploads
-from crowdweb.imports.management.importing import ImportCommand
+from crowdweb.imports.management.base import ImportCommand
 from crowdweb.imports.models import Kind
 
 #: The path to match images by, and the file.

@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from aggregation import InputError
 from crowdweb.core.templatetags.pages import counted
-from crowdweb.imports.management.importing import find_project
+from crowdweb.imports.management.base import find_project
 from crowdweb.releases.datasets import building, card, files, original, recipes
 from crowdweb.releases.datasets.models import Conflicts, Dataset, RareClasses
 from crowdweb.releases.models import Release

@@ -7,8 +7,11 @@ from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import PENDING, Job
 from crowdweb.core.jobs.runner import JobContext
-from crowdweb.imports import cleanup, definitions, features, homes, linking, truth
+from crowdweb.imports import cleanup
 from crowdweb.imports.models import Import, State
+from crowdweb.imports.pictures import links as linking
+from crowdweb.imports.tables import definitions, features, truth
+from crowdweb.imports.votes import homes
 from crowdweb.runs.refreshing import changes
 from crowdweb.runs.refreshing.models import Cause
 from crowdweb.synsets import bulk

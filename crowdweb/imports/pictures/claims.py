@@ -16,9 +16,9 @@ from aggregation.readers import NeedsChoice
 from aggregation.readers.contract import quoted
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.templatetags.pages import counted
-from crowdweb.imports import assigning
-from crowdweb.imports.assigning import Candidate
 from crowdweb.imports.models import HeldPicture, State, Upload
+from crowdweb.imports.pictures import targets as assigning
+from crowdweb.imports.pictures.targets import Candidate
 from crowdweb.imports.questions import ask_with, listed, option, tile_of
 from crowdweb.synsets import bulk
 from crowdweb.synsets.images import fits

@@ -14,7 +14,7 @@ from aggregation.tags import notation
 from crowdweb.experts import experts
 from crowdweb.imports import saved_mappings
 from crowdweb.imports.models import Upload
-from crowdweb.imports.truth import MARKS
+from crowdweb.imports.tables.truth import MARKS
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Synset
 from crowdweb.synsets.tags.answers import Tags, choice_ids

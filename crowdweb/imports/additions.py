@@ -12,8 +12,10 @@ from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Job
 from crowdweb.core.jobs.runner import JobContext
-from crowdweb.imports import linking, pictures, preview, uploads
+from crowdweb.imports import preview, uploads
 from crowdweb.imports.models import Import, Kind, State
+from crowdweb.imports.pictures import links as linking
+from crowdweb.imports.pictures import store as pictures
 from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Image, Synset

@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from aggregation.matching import File, Match, Name, match
 from aggregation.votes import Ints
+from crowdweb.accounts.projects.models import Project
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Image
+from crowdweb.synsets.images import by_synset
+from crowdweb.synsets.models import Image, Synset
 from crowdweb.synsets.models.images import WEB_ADDRESS
 
 CHUNK = 20_000
@@ -69,3 +72,43 @@ def assign(files: Files, images: Iterable[Candidate]) -> dict[int, Match]:
         pk: [found[name] for name in own if found.get(name, Match()) != Match()] for pk, own in names.items()
     }
     return {pk: matches[0] for pk, matches in options.items() if matches}
+
+
+@dataclass(eq=False)
+class Target:
+    """An image set that pictures may be for."""
+
+    #: In a preview, a new set has an id below 0.
+    image_set: int
+    #: Of its synsets.
+    names: list[str]
+    ids: Ints
+    #: In a preview, the images that are not stored yet.
+    coming: list[Candidate] = field(default_factory=list)
+    #: The files of votes about it that came with the pictures.
+    files: list[str] = field(default_factory=list)
+    #: Image id → an address that is not saved yet.
+    locations: dict[int, str] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.ids) + len(self.coming)
+
+    def images(self) -> Iterable[Candidate]:
+        for image in candidates(self.ids):
+            yield image._replace(location=self.locations[image.id]) if image.id in self.locations else image
+        yield from self.coming
+
+
+def targets_of(project: Project) -> dict[int, Target]:
+    """By id, the sets that a visible synset is about."""
+    return by_set(by_synset(project.synsets.all()))
+
+
+def by_set(synsets: dict[Synset, Ints]) -> dict[int, Target]:
+    sets: dict[int, list[Synset]] = defaultdict(list)
+    for synset in synsets:
+        sets[synset.image_set_id].append(synset)
+    return {
+        pk: Target(pk, [one.name for one in own], np.unique(np.concatenate([synsets[one] for one in own])))
+        for pk, own in sets.items()
+    }

@@ -5,12 +5,12 @@ from contextlib import nullcontext
 
 from aggregation import InputError
 from aggregation.readers.contract import quoted
-from crowdweb.imports import labels, truth
 from crowdweb.imports.models import Import, Kind
 from crowdweb.imports.opening import Opened, of_kind
 from crowdweb.imports.questions import about
 from crowdweb.imports.report import LISTED, Report
-from crowdweb.imports.votes import Staged
+from crowdweb.imports.tables import labels, truth
+from crowdweb.imports.votes.stage import Staged
 from crowdweb.synsets.models import Image, Synset
 
 

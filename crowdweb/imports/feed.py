@@ -16,15 +16,18 @@ from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Job, Queue, Status
 from crowdweb.core.jobs.runner import JobContext
-from crowdweb.imports import definitions, importing, linking, saved_mappings, votes
-from crowdweb.imports.homes import Homes
+from crowdweb.imports import import_job, saved_mappings
 from crowdweb.imports.models import Import, State, Upload
+from crowdweb.imports.pictures import links as linking
 from crowdweb.imports.report import LISTED, Report
+from crowdweb.imports.tables import definitions
+from crowdweb.imports.votes import stage as votes
+from crowdweb.imports.votes.homes import Homes
 from crowdweb.runs.refreshing import changes
 from crowdweb.runs.refreshing.models import Backlog, Cause
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Image, Synset
-from crowdweb.votes import counting, ledger, removal, repeats, sources
+from crowdweb.votes import counting, ledger, repeats, sources
 from crowdweb.votes.staging import Staging, gathered
 
 KIND, LINK = "feed", "link-pictures"
@@ -91,7 +94,7 @@ def _store(upload: Upload, batches: list[readers.Batch], report: Report) -> None
     rows, identity = ledger.beside(own)
     known, twins = repeats.already_known(rows, identity, own.pk, saved_mappings.same_file(upload).exists())
     if known.any():
-        removal.drop_repeats(rows["id"][known])
+        ledger.drop_repeats(rows["id"][known])
     ours = rows["source"] == own.pk
     news = repeats.news(identity[~known], ours[~known])
     report.parts["votes"] = {"read": int(ours.sum()), **news, "known": int(ours.sum()) - sum(news.values())}
@@ -120,7 +123,7 @@ def _store(upload: Upload, batches: list[readers.Batch], report: Report) -> None
         parts,
         user=user,
         step="Counting the votes",
-        result=importing.result_of(source),
+        result=import_job.result_of(source),
         next_url=source.get_absolute_url(),
     )
     source.save(update_fields=["job"])

@@ -9,26 +9,17 @@ from django.db import InterfaceError, OperationalError
 from aggregation.readers import NeedsChoice
 from crowdweb.core.jobs.models import PENDING
 from crowdweb.core.jobs.runner import JobContext
-from crowdweb.imports import (
-    cleanup,
-    definitions,
-    features,
-    metadata,
-    opening,
-    originals,
-    picturing,
-    preview,
-    saved_mappings,
-    uploads,
-    votes,
-)
-from crowdweb.imports.destinations import Destinations
-from crowdweb.imports.label_tables import LabelTables
+from crowdweb.imports import cleanup, opening, originals, preview, saved_mappings, uploads
 from crowdweb.imports.models import Import, Kind, State
 from crowdweb.imports.opening import Opened, of_kind
-from crowdweb.imports.pictures import ADDS_TO, MADE_FOR
+from crowdweb.imports.pictures import stage as picturing
+from crowdweb.imports.pictures.store import ADDS_TO, MADE_FOR
 from crowdweb.imports.questions import about
 from crowdweb.imports.report import Report
+from crowdweb.imports.tables import definitions, features, metadata
+from crowdweb.imports.tables.label_tables import LabelTables
+from crowdweb.imports.votes import stage as votes
+from crowdweb.imports.votes.destinations import Destinations
 from crowdweb.runs.refreshing import changes
 from crowdweb.runs.refreshing.models import Cause
 from crowdweb.synsets.features import claims as feature_claims

@@ -11,16 +11,19 @@ from aggregation.readers import Skip
 from aggregation.readers.contract import quoted
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.core.templatetags.pages import counted
-from crowdweb.imports import assigning, linking, pictures
-from crowdweb.imports.homes import Homes
-from crowdweb.imports.linking import NONE, Links
 from crowdweb.imports.models import Import, Kind, Upload
 from crowdweb.imports.opening import Opened
-from crowdweb.imports.pictures import ADDS_TO, Stored
-from crowdweb.imports.placement import Placement, Placer, Target, targets_of
+from crowdweb.imports.pictures import links as linking
+from crowdweb.imports.pictures import store as pictures
+from crowdweb.imports.pictures import targets as assigning
+from crowdweb.imports.pictures.links import NONE, Links
+from crowdweb.imports.pictures.placement import Placement, Placer
+from crowdweb.imports.pictures.store import ADDS_TO, Stored
+from crowdweb.imports.pictures.targets import Target, targets_of
 from crowdweb.imports.questions import about, ask_with, option, tile_of
 from crowdweb.imports.report import Report
-from crowdweb.imports.votes import Staged
+from crowdweb.imports.votes.homes import Homes
+from crowdweb.imports.votes.stage import Staged
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Image, ImageSet, Synset
 from crowdweb.votes import leftovers

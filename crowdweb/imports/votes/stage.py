@@ -10,11 +10,12 @@ from aggregation.readers.contract import quoted
 from aggregation.votes import Ints
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.core.templatetags.pages import counted
-from crowdweb.imports import metadata, opening, saved_mappings
-from crowdweb.imports.destinations import Destination, Destinations
+from crowdweb.imports import opening, saved_mappings
 from crowdweb.imports.models import Import, Kind, Upload
 from crowdweb.imports.questions import about, ask_with, option, tile
 from crowdweb.imports.report import LISTED, Report
+from crowdweb.imports.tables import metadata
+from crowdweb.imports.votes.destinations import Destination, Destinations
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Choice, Image, Snapshot, Synset
 from crowdweb.votes import counting, ledger, repeats

@@ -14,11 +14,12 @@ from aggregation.readers import Batch, Reading
 from aggregation.readers.aliases import Work, work_of
 from aggregation.readers.contract import quoted
 from crowdweb.accounts.projects.models import Project
-from crowdweb.imports import overlaps, saved_mappings
-from crowdweb.imports.homes import Home, Homes
+from crowdweb.imports import saved_mappings
 from crowdweb.imports.models import Kind, State, Upload
 from crowdweb.imports.opening import Opened, of_kind
 from crowdweb.imports.questions import about, ask_with, option
+from crowdweb.imports.votes import overlaps
+from crowdweb.imports.votes.homes import Home, Homes
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import ledger
 from crowdweb.votes.staging import gathered

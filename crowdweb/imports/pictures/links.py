@@ -12,11 +12,11 @@ from aggregation.votes import Ints
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs.models import Job
-from crowdweb.imports import assigning, pictures
-from crowdweb.imports.assigning import Candidate
-from crowdweb.imports.claims import Offers, Stock
 from crowdweb.imports.models import HeldPicture, Import, State
-from crowdweb.imports.placement import Target, by_set, targets_of
+from crowdweb.imports.pictures import store as pictures
+from crowdweb.imports.pictures import targets as assigning
+from crowdweb.imports.pictures.claims import Offers, Stock
+from crowdweb.imports.pictures.targets import Candidate, Target, by_set, targets_of
 from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.features import embedding

@@ -13,9 +13,9 @@ from aggregation.pixels.archives import Entry
 from aggregation.readers import Skip
 from crowdweb.core.files import new_name
 from crowdweb.core.jobs.runner import JobContext
-from crowdweb.imports import decoding
 from crowdweb.imports.models import HeldPicture, State, Upload
-from crowdweb.imports.placement import Placement
+from crowdweb.imports.pictures import decoding
+from crowdweb.imports.pictures.placement import Placement
 from crowdweb.imports.report import Report
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Picture

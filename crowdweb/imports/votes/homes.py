@@ -14,11 +14,11 @@ from aggregation.matching import File
 from aggregation.readers import Batch
 from aggregation.readers.contract import quoted
 from crowdweb.accounts.projects.models import Project
-from crowdweb.imports import assigning
-from crowdweb.imports.assigning import Candidate
-from crowdweb.imports.claims import Claim, Stock
 from crowdweb.imports.models import Import, Upload
 from crowdweb.imports.opening import Opened
+from crowdweb.imports.pictures import targets as assigning
+from crowdweb.imports.pictures.claims import Claim, Stock
+from crowdweb.imports.pictures.targets import Candidate
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Synset
 from crowdweb.synsets.models.images import WEB_ADDRESS

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from django.db.models import Q
 
-from crowdweb.imports import assigning, questions
-from crowdweb.imports.assigning import Candidate
-from crowdweb.imports.homes import Home, Homes
-from crowdweb.imports.linking import NONE
+from crowdweb.imports import questions
 from crowdweb.imports.models import Import
 from crowdweb.imports.opening import Opened
-from crowdweb.imports.pictures import ADDS_TO
-from crowdweb.imports.placement import Placer, Target, targets_of
+from crowdweb.imports.pictures import targets as assigning
+from crowdweb.imports.pictures.links import NONE
+from crowdweb.imports.pictures.placement import Placer
+from crowdweb.imports.pictures.store import ADDS_TO
+from crowdweb.imports.pictures.targets import Candidate, Target, targets_of
+from crowdweb.imports.votes.homes import Home, Homes
 from crowdweb.synsets.models import Image
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
 
-import numpy as np
 from django.conf import settings
 
 from aggregation import InputError
@@ -16,57 +15,17 @@ from aggregation.matching import File, Name
 from aggregation.pixels.archives import Entry
 from aggregation.readers import NeedsChoice
 from aggregation.readers.contract import quoted
-from aggregation.votes import Ints
-from crowdweb.accounts.projects.models import Project
 from crowdweb.core.templatetags.pages import counted
-from crowdweb.imports import assigning, claims, questions
-from crowdweb.imports.assigning import Candidate
+from crowdweb.imports import questions
 from crowdweb.imports.models import Kind, Upload
+from crowdweb.imports.pictures import claims
+from crowdweb.imports.pictures import targets as assigning
+from crowdweb.imports.pictures.targets import Candidate, Target
 from crowdweb.imports.questions import Tile, ask_with, listed, option, tile_of
 from crowdweb.synsets import bulk, images
-from crowdweb.synsets.models import Picture, Synset
+from crowdweb.synsets.models import Picture
 
 _WAIT = "They wait for votes that name them."
-
-
-@dataclass(eq=False)
-class Target:
-    """An image set that pictures may be for."""
-
-    #: In a preview, a new set has an id below 0.
-    image_set: int
-    #: Of its synsets.
-    names: list[str]
-    ids: Ints
-    #: In a preview, the images that are not stored yet.
-    coming: list[Candidate] = field(default_factory=list)
-    #: The files of votes about it that came with the pictures.
-    files: list[str] = field(default_factory=list)
-    #: Image id → an address that is not saved yet.
-    locations: dict[int, str] = field(default_factory=dict)
-
-    def __len__(self) -> int:
-        return len(self.ids) + len(self.coming)
-
-    def images(self) -> Iterable[Candidate]:
-        for image in assigning.candidates(self.ids):
-            yield image._replace(location=self.locations[image.id]) if image.id in self.locations else image
-        yield from self.coming
-
-
-def targets_of(project: Project) -> dict[int, Target]:
-    """By id, the sets that a visible synset is about."""
-    return by_set(images.by_synset(project.synsets.all()))
-
-
-def by_set(synsets: dict[Synset, Ints]) -> dict[int, Target]:
-    sets: dict[int, list[Synset]] = defaultdict(list)
-    for synset in synsets:
-        sets[synset.image_set_id].append(synset)
-    return {
-        pk: Target(pk, [one.name for one in own], np.unique(np.concatenate([synsets[one] for one in own])))
-        for pk, own in sets.items()
-    }
 
 
 @dataclass

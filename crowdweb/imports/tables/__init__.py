@@ -1,0 +1,1 @@
+"""What an import brings beside votes and pictures: labels, definitions, metadata and features."""
