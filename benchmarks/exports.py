@@ -54,7 +54,7 @@ def load(name: str, votes: Path) -> Any:
 def project(votes: Path) -> None:
     from django.db import connection
 
-    from crowdweb.experts.audits import sampling
+    from crowdweb.experts.audits import samples
     from tests.releasing import freeze
 
     loaded, web = load(votes.name, votes), client()
@@ -84,7 +84,7 @@ def project(votes: Path) -> None:
     measure("Needs votes", lambda: web.get(f"/api/v1/projects/{loaded.pk}/needs-votes/").getvalue())
     release = measure("A release", lambda: freeze(loaded, str(time.time_ns())))
     measure("Its CSV", lambda: web.get(f"{labels}?format=csv&release={release}").getvalue())
-    measure("Drawing its audit", lambda: sampling.start(release, user=None))
+    measure("Drawing its audit", lambda: samples.start(release, user=None))
     print(f"\n{len(rows) - 1:,} labels in {len(sizes)} pages, of which {sizes.count(1000)} are full")
 
 
@@ -130,14 +130,14 @@ def pictures(count: int) -> None:
 
 
 def step(project_id: int, name: str) -> None:
-    from crowdweb.releases.datasets import building, recipes
+    from crowdweb.releases.datasets import plans, recipes
     from crowdweb.releases.models import Release
 
     release, web = Release.objects.get(project=project_id), client()
     web.get("/api/v1/projects/")  # Loads the modules.
     started = time.perf_counter()
     if name == "split":
-        building.build(recipes.describe(release), lambda share, step: None)
+        plans.build(recipes.describe(release), lambda share, step: None)
     elif name == "download":
         assert sum(map(len, web.get(f"/api/v1/datasets/{release.datasets.latest('pk').pk}/download/")))
     status = Path("/proc/self/status").read_text()

@@ -24,7 +24,7 @@ def prepare(path: Path) -> dict[str, str]:
     from crowdweb.core.jobs import runner
     from crowdweb.core.jobs.models import Job
     from crowdweb.experts import experts
-    from crowdweb.experts.audits import sampling
+    from crowdweb.experts.audits import samples
     from crowdweb.experts.labelling import keys
     from crowdweb.runs.models import Run
 
@@ -37,7 +37,7 @@ def prepare(path: Path) -> dict[str, str]:
     run, other = (
         Run.objects.whole().done().get(synset=synset, method=name) for name in ("auto", "supervised")
     )
-    audit = sampling.start(other, user=None)
+    audit = samples.start(other, user=None)
     worker = synset.current.arrays.read("workers", 0, 1)["id"][0]
     names = (
         "synset",

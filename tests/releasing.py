@@ -12,14 +12,14 @@ from django.test.utils import CaptureQueriesContext
 from crowdweb.experts import experts
 from crowdweb.experts.models import LabelPurpose
 from crowdweb.imports.models import Upload
-from crowdweb.releases import freezing
+from crowdweb.releases import lifecycle
 from crowdweb.synsets.models import Picture
 from tests import factories
 from tests.factories import images_of
 
 
 def freeze(project, name="v1", user=None, allow_stale=False):
-    release = freezing.start(project, name, allow_stale=allow_stale, user=user)
+    release = lifecycle.start(project, name, allow_stale=allow_stale, user=user)
     factories.drain()
     release.refresh_from_db()
     assert release.frozen, release.job.error

@@ -13,9 +13,9 @@ from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.paging import Pager, whole_number
-from crowdweb.experts.audits import reports, sampling
+from crowdweb.experts.audits import reports, samples
 from crowdweb.experts.audits.forms import SizeForm
-from crowdweb.releases import batches, cards, comparing, deleting, freezing
+from crowdweb.releases import batches, cards, comparisons, deleting, lifecycle
 from crowdweb.releases.finding import finished_run, part_of, parts_of, release_named
 from crowdweb.releases.forms import BatchForm, ReleaseForm
 from crowdweb.releases.models import KINDS, Comparison, Release
@@ -94,10 +94,12 @@ def releases(request: HttpRequest, pk: int) -> HttpResponse:
     form = ReleaseForm(request.POST if posted else None)
     if form.is_valid():
         try:
-            return redirect("job", freezing.start(project, **form.cleaned_data, user=user_of(request)).job_id)
+            return redirect(
+                "job", lifecycle.start(project, **form.cleaned_data, user=user_of(request)).job_id
+            )
         except InputError as error:
             form.add_error("name", str(error))
-    form.initial["name"] = freezing.next_name(project)
+    form.initial["name"] = lifecycle.next_name(project)
     pager = Pager.of(request, project.releases.visible().count())
     if not (today := _today(project))["stale"]:
         del form.fields["allow_stale"]
@@ -134,7 +136,7 @@ def release(request: HttpRequest, pk: int) -> HttpResponse:
         "paragraph": paragraph(release, measured),
         "agreement": agreement_sentences(release),
         "audits": reports.of(release.audits.whole().order_by("-pk")[:_AUDITS_SHOWN]),
-        "audit_form": SizeForm(initial={"sample_size": min(sampling.DEFAULT_SIZE, release.label_count)}),
+        "audit_form": SizeForm(initial={"sample_size": min(samples.DEFAULT_SIZE, release.label_count)}),
         "superseded": cards.superseded_audits(release),
         "pager": pager,
         "search": search,
@@ -160,15 +162,13 @@ def compare(request: HttpRequest, pk: int) -> HttpResponse:
     # Whichever page it is asked from, it runs from the earlier release to the later.
     if later := release.project.releases.filter(pk=other_id, frozen__gt=release.frozen).first():
         release, other_id = later, release.pk
-    return redirect(comparing.start(release, other_id, user=user_of(request)))
+    return redirect(comparisons.start(release, other_id, user=user_of(request)))
 
 
 @require_safe
 def comparison(request: HttpRequest, pk: int) -> HttpResponse:
-    comparisons = Comparison.objects.select_related("old", "new__project", "job").defer(
-        "old__card", "new__card"
-    )
-    comparison = fetch(request, comparisons, pk, Role.VIEWER)
+    rows = Comparison.objects.select_related("old", "new__project", "job").defer("old__card", "new__card")
+    comparison = fetch(request, rows, pk, Role.VIEWER)
     context: dict[str, Any] = {"project": comparison.project, "comparison": comparison}
     differences = comparison.differences.order_by("pk")
     if comparison.done and comparison.synset_count:
@@ -182,7 +182,7 @@ def comparison(request: HttpRequest, pk: int) -> HttpResponse:
                 "shown": shown,
                 "kind": kind,
                 "kinds": {kind: getattr(shown, kind) for kind in KINDS},
-                "changes": comparing.changes(shown, rows.start + pager.start, rows.start + pager.stop),
+                "changes": comparisons.changes(shown, rows.start + pager.start, rows.start + pager.stop),
             }
         else:
             pager = Pager.of(request, comparison.synset_count)

@@ -1,10 +1,10 @@
-from crowdweb.experts.audits import sampling
+from crowdweb.experts.audits import samples
 from tests.routes.table import Route, of_synset
 
 
 def of_audit(world):
     """Made anew for each attempt, which is rolled back."""
-    world.audit = sampling.start(world.run, sample_size=2, user=None)
+    world.audit = samples.start(world.run, sample_size=2, user=None)
     return [world.audit.pk]
 
 

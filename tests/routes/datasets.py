@@ -1,4 +1,4 @@
-from crowdweb.releases.datasets import building, recipes
+from crowdweb.releases.datasets import plans, recipes
 from tests import factories
 from tests.routes.releases import of_release, release
 from tests.routes.table import Route, of_synset
@@ -6,7 +6,7 @@ from tests.routes.table import Route, of_synset
 
 def of_dataset(world):
     """Made anew for each attempt, which is rolled back."""
-    dataset = building.start(recipes.describe(release(world)), user=None)
+    dataset = plans.start(recipes.describe(release(world)), user=None)
     factories.drain()
     return [dataset.pk]
 

@@ -1,5 +1,5 @@
-from crowdweb.experts.audits import sampling
-from crowdweb.releases import comparing
+from crowdweb.experts.audits import samples
+from crowdweb.releases import comparisons
 from tests import factories
 from tests.releasing import freeze
 from tests.routes.table import Route, of_project, of_synset
@@ -14,14 +14,14 @@ def of_release(world):
 
 
 def of_comparison(world):
-    comparison = comparing.start(release(world), release(world, "v0").pk, user=None)
+    comparison = comparisons.start(release(world), release(world, "v0").pk, user=None)
     factories.drain()
     return [comparison.pk]
 
 
 def of_audit(world):
     """Made anew for each attempt, which is rolled back."""
-    world.drawn = sampling.start(release(world), 2, user=None).sample.earliest("pk")
+    world.drawn = samples.start(release(world), 2, user=None).sample.earliest("pk")
     return [world.drawn.audit_id]
 
 

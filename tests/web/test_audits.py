@@ -10,7 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from crowdweb.experts import experts, verdicts
-from crowdweb.experts.audits import judges, judging, reports, sampling, views
+from crowdweb.experts.audits import judgements, judges, reports, samples, views
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.labelling import keys
 from crowdweb.experts.models import ExpertLabel, LabelPurpose
@@ -431,8 +431,8 @@ def test_hostile_text_stays_text(api, web, expert, breeds):
 
 def test_queries_do_not_grow_with_the_data(web, expert, run):
     def queries(size):
-        audit, counts = sampling.start(run, sample_size=size, user=expert), []
-        judging.judge(audit, expert, {row.pk: "ambiguous" for row in audit.sample.all()})
+        audit, counts = samples.start(run, sample_size=size, user=expert), []
+        judgements.judge(audit, expert, {row.pk: "ambiguous" for row in audit.sample.all()})
         client = web(expert)
         for name, arg in (("audits", run.synset_id), ("audit", audit.pk), ("audit-judge", audit.pk)):
             with CaptureQueriesContext(connection) as captured:

@@ -6,7 +6,7 @@ from django.urls import reverse
 from crowdweb.accounts.projects import members
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core.jobs.models import Job
-from crowdweb.releases import comparing
+from crowdweb.releases import comparisons
 from crowdweb.runs import starting
 from crowdweb.synsets.editing import deleting
 from crowdweb.votes.models import Vote
@@ -34,7 +34,7 @@ def fill(project, user, client):
     overrule(synset, user, {key: "yes"})
     assert client.post(reverse("api:audits", args=[synset.pk]), {}).status_code == 201
     agreed(project, {"new": "no"})
-    comparing.start(freeze(project, "v2"), old.pk, user=user)
+    comparisons.start(freeze(project, "v2"), old.pk, user=user)
     members.invite(project, Role.VIEWER, user)
     factories.drain()
     return synset, [picture.file, picture.thumbnail]

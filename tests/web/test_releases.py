@@ -14,7 +14,7 @@ from django.utils.html import escape
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Job
 from crowdweb.imports import undo_job, uploads
-from crowdweb.releases import cards, comparing, freezing
+from crowdweb.releases import cards, comparisons, lifecycle
 from crowdweb.releases.models import Part, Release, ReleasedPicture
 from crowdweb.runs import starting
 from crowdweb.runs.models import Run
@@ -33,7 +33,7 @@ def fetch(client, project, extension, name="v1"):
 
 
 def compared(new, old):
-    comparison = comparing.start(new, old.pk, user=None)
+    comparison = comparisons.start(new, old.pk, user=None)
     factories.drain()
     comparison.refresh_from_db()
     return comparison
@@ -252,7 +252,7 @@ def test_an_interrupted_release_leaves_nothing_and_frees_its_name(project, web, 
     with monkeypatch.context() as patch:
         patch.setattr(cards, "of_synset", break_at_dog)
         patch.setattr("django.db.connection.close_if_unusable_or_obsolete", lambda: None)
-        release = freezing.start(project, "v1", user=None)
+        release = lifecycle.start(project, "v1", user=None)
         factories.drain()
     assert (Release.objects.visible().count(), Part.objects.count(), Arrays.objects.count()) == (0, 0, arrays)
     assert not ReleasedPicture.objects.exists()

@@ -10,7 +10,7 @@ from aggregation import InputError
 from aggregation.pairs import report
 from crowdweb.core.jobs import runner
 from crowdweb.imports import undo_job, uploads
-from crowdweb.releases import comparing, freezing
+from crowdweb.releases import comparisons, lifecycle
 from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.models import Release, ReleasedPicture
 from crowdweb.runs import computing, starting
@@ -59,7 +59,7 @@ def test_votes_that_are_not_yet_counted_or_run_are_in_the_release(project, api, 
     agreed(project, LABELS)
     vote = {"synset": "cat", "image": "late", "worker": "a", "label": "yes"}
     assert api(admin).post(f"/api/v1/projects/{project.pk}/votes/", [vote]).status_code < 300
-    release = freezing.start(project, "v1", user=None)
+    release = lifecycle.start(project, "v1", user=None)
     for job in project.jobs.filter(status="queued").exclude(kind="refresh").order_by("pk"):
         runner.execute(job.pk)
     release.refresh_from_db()
@@ -167,7 +167,7 @@ def test_deleting_a_release_takes_what_only_it_kept(project, api, web, admin):
     before = unzip(client.get(address))
     dataset, _ = make(client, first, splits={"train": 1})
     auditing.start(client, first, 6)
-    comparing.start(second, first.pk, user=None)
+    comparisons.start(second, first.pk, user=None)
     factories.drain()
     arrays = [first.parts.get().arrays_id, first.audits.get().arrays_id, first.datasets.get().arrays_id]
     assert stored() == ["0.png", "1.png", "2.png"]

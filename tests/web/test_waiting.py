@@ -8,7 +8,7 @@ import pytest
 from django.db import connection
 from django.urls import reverse
 
-from crowdweb.releases import freezing
+from crowdweb.releases import lifecycle
 from crowdweb.runs import starting
 from tests import factories
 from tests.web.test_runs import PETS
@@ -33,7 +33,7 @@ def other_method(synset):
 
 
 def release(synset):
-    freezing.start(synset.project, f"v{synset.project.releases.count() + 1}", "", user=None)
+    lifecycle.start(synset.project, f"v{synset.project.releases.count() + 1}", "", user=None)
 
 
 def drain_elsewhere():

@@ -14,7 +14,7 @@ from aggregation.error_rate import ENOUGH
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import Id, ImageKey, PageQuery, page_of_rows, paged, valid
-from crowdweb.experts.audits import judges, judging, questions, reports, sampling
+from crowdweb.experts.audits import judgements, judges, questions, reports, samples
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.models import SampledImage
 from crowdweb.releases.models import Release
@@ -143,7 +143,7 @@ class NewAudit(serializers.Serializer):
 
 class NewReleaseAudit(serializers.Serializer):
     sample_size = serializers.IntegerField(
-        default=sampling.DEFAULT_SIZE, min_value=1, max_value=sampling.MAX_SIZE, help_text="In all."
+        default=samples.DEFAULT_SIZE, min_value=1, max_value=samples.MAX_SIZE, help_text="In all."
     )
 
 
@@ -204,7 +204,7 @@ class Audits(APIView):
         run = synset.runs.filter(pk=asked["run"]).first() if "run" in asked else final_run(synset)
         if run is None:
             raise InputError("The synset has no such run." if "run" in asked else "No run has finished yet.")
-        audit = sampling.start(
+        audit = samples.start(
             run, asked["sample_size"], asked["choice"], each_cell=True, user=user_of(request)
         )
         return Response(AuditSerializer(audit).data, status=201)
@@ -225,7 +225,7 @@ class ReleaseAudits(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Draw a random sample of all the release's labels, the doubtful and the contested ones more densely."""
         release = fetch(request, Release.objects.visible(), pk, Role.EXPERT)
-        audit = sampling.start(release, **valid(NewReleaseAudit, request.data), user=user_of(request))
+        audit = samples.start(release, **valid(NewReleaseAudit, request.data), user=user_of(request))
         return Response(ReleaseAuditSerializer(audit).data, status=201)
 
 
@@ -249,7 +249,7 @@ class AuditDetail(OfAudit):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, pk: int) -> Response:
         """Delete the audit. The final labels keep its corrections."""
-        sampling.delete(self.audit(request, pk, Role.ADMIN))
+        samples.delete(self.audit(request, pk, Role.ADMIN))
         return Response(status=204)
 
 
@@ -267,8 +267,8 @@ class Marks(OfAudit):
     def post(self, request: Request, pk: int) -> Response:
         """Judge sampled images: all of them or, if one is refused, none. Gives the report."""
         audit, mark = self.audit(request, pk, Role.EXPERT), ReleaseAuditMark if self.of_release else AuditMark
-        marks = valid(mark, request.data, many=True, max_length=2 * sampling.MAX_SIZE)
-        judging.judge(audit, user_of(request), judging.resolve(audit, marks))
+        marks = valid(mark, request.data, many=True, max_length=2 * samples.MAX_SIZE)
+        judgements.judge(audit, user_of(request), judgements.resolve(audit, marks))
         return Response(ReportSerializer(self.audit(request, pk, Role.EXPERT)).data)
 
 

@@ -2,7 +2,7 @@ from typing import Any
 
 from django import forms
 
-from crowdweb.experts.audits import sampling
+from crowdweb.experts.audits import samples
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset
 
@@ -15,9 +15,9 @@ class RunField(forms.ModelChoiceField):
 class SizeForm(forms.Form):
     sample_size = forms.IntegerField(
         label="Images to judge",
-        initial=sampling.DEFAULT_SIZE,
+        initial=samples.DEFAULT_SIZE,
         min_value=1,
-        max_value=sampling.MAX_SIZE,
+        max_value=samples.MAX_SIZE,
         help_text="More images give narrower intervals. It can't be changed later.",
     )
 
@@ -36,7 +36,7 @@ class AuditForm(SizeForm):
         fields: Any = self.fields
         fields["run"].queryset = synset.runs.done().defer("findings", "pairs").order_by("-pk")
         names = synset.current.choice_names
-        if sampling.usual_choice(names) is None and not (synset.has_tags or synset.current.solo):
+        if samples.usual_choice(names) is None and not (synset.has_tags or synset.current.solo):
             fields["choice"].choices = [("", "Every choice"), *((name, name) for name in names)]
         else:
             del fields["choice"]

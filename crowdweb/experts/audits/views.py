@@ -14,7 +14,7 @@ from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.paging import Pager, whole_number
 from crowdweb.experts import experts
-from crowdweb.experts.audits import corrections, figures, judges, judging, questions, reports, sampling
+from crowdweb.experts.audits import corrections, figures, judgements, judges, questions, reports, samples
 from crowdweb.experts.audits.forms import AuditForm, SizeForm
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.labelling import keys, screen
@@ -31,11 +31,11 @@ def audits(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT if posted else Role.VIEWER)
     asked = whole_number(request, "run")
     run = asked or synset.runs.final_first().values_list("pk", flat=True).first()
-    initial = {"run": run, "sample_size": min(sampling.DEFAULT_SIZE, synset.current.image_count)}
+    initial = {"run": run, "sample_size": min(samples.DEFAULT_SIZE, synset.current.image_count)}
     form = AuditForm(synset, request.POST if posted else None, initial=initial)
     if form.is_valid():
         try:
-            audit = sampling.start(form.cleaned_data.pop("run"), **form.cleaned_data, user=user_of(request))
+            audit = samples.start(form.cleaned_data.pop("run"), **form.cleaned_data, user=user_of(request))
             return redirect("audit-judge", audit.pk)
         except InputError as error:
             form.add_error(None, str(error))
@@ -62,8 +62,8 @@ def _open_keys(synset: Synset) -> int:
 def start_of_release(request: HttpRequest, pk: int) -> HttpResponse:
     release, form = fetch(request, Release.objects.visible(), pk, Role.EXPERT), SizeForm(request.POST)
     if not form.is_valid():
-        raise InputError(f"The sample's size is a whole number from 1 to {sampling.MAX_SIZE:,}.")
-    return redirect("audit-judge", sampling.start(release, **form.cleaned_data, user=user_of(request)).pk)
+        raise InputError(f"The sample's size is a whole number from 1 to {samples.MAX_SIZE:,}.")
+    return redirect("audit-judge", samples.start(release, **form.cleaned_data, user=user_of(request)).pk)
 
 
 @require_safe
@@ -87,7 +87,7 @@ def judge(request: HttpRequest, pk: int) -> HttpResponse:
     if request.method == "POST":
         drawn, value = screen.item_from(request), request.POST.get("answer", "")
         value = questions.about(audit).from_screen(value)
-        uncorrected = judging.judge(audit, user, {drawn: value}, screen.given_at(request))
+        uncorrected = judgements.judge(audit, user, {drawn: value}, screen.given_at(request))
         asked, items = _screen(audit, user)
         differs = any(item.id == drawn and item.others == judges.DIFFERS for item in items)
         notice = judges.DIFFERENCE if differs else UNCORRECTED if uncorrected else ""
@@ -102,7 +102,7 @@ def judge(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     audit = fetch(request, Audit.objects.whole(), pk, Role.ADMIN)
-    sampling.delete(audit)
+    samples.delete(audit)
     messages.success(request, "The audit is deleted. The final labels keep its corrections.")
     return redirect(audit.release) if audit.release else redirect("audits", audit.synset_id)
 

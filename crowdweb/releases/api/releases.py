@@ -17,7 +17,7 @@ from crowdweb.core.api import Accepted, Id, PageQuery, page, page_of_rows, paged
 from crowdweb.core.downloads import download
 from crowdweb.experts.audits import reports
 from crowdweb.experts.audits.api import AuditLineSerializer, EstimateSerializer
-from crowdweb.releases import cards, comparing, deleting, freezing
+from crowdweb.releases import cards, comparisons, deleting, lifecycle
 from crowdweb.releases.api.labels import NestedPageQuery, nested_cursor
 from crowdweb.releases.models import KINDS, Comparison, Release
 from crowdweb.releases.paragraph import paragraph
@@ -126,7 +126,7 @@ class Releases(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Bring the final labels up to date, and freeze them under a name. The release exists once its job is done."""
         project = fetch(request, Project.objects.all(), pk, Role.EXPERT)
-        release = freezing.start(project, **valid(NewRelease, request.data), user=user_of(request))
+        release = lifecycle.start(project, **valid(NewRelease, request.data), user=user_of(request))
         return Response({"job": release.job_id, "release": release.pk}, status=202)
 
 
@@ -159,7 +159,7 @@ class Comparisons(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Find what has changed since another release. Asking again gives the same comparison."""
         release = fetch(request, Release.objects.visible(), pk, Role.VIEWER)
-        comparison = comparing.start(
+        comparison = comparisons.start(
             release, valid(NewComparison, request.data)["old"], user=user_of(request)
         )
         return Response({"job": comparison.job_id, "comparison": comparison.pk}, status=202)
@@ -191,7 +191,7 @@ class Changes(APIView):
             results += [
                 about
                 | {"image": change.image.key, "change": change.kind, "old": change.old, "new": change.new}
-                for change in comparing.changes(found, start, stop)
+                for change in comparisons.changes(found, start, stop)
             ]
             if stop < len(found.range_of(None)):
                 return page(request, results, f"{found.pk}-{stop}")

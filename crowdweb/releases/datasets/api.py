@@ -18,7 +18,7 @@ from crowdweb.core.api import Accepted, PageQuery, page, page_of_rows, paged, va
 from crowdweb.core.downloads import download
 from crowdweb.releases import archives
 from crowdweb.releases.api.labels import Share
-from crowdweb.releases.datasets import building, card, entries, files, original, recipes
+from crowdweb.releases.datasets import card, entries, files, original, plans, recipes
 from crowdweb.releases.datasets.models import Conflicts, Dataset, RareClasses
 from crowdweb.releases.models import Release
 from crowdweb.releases.selection import FLAGS
@@ -156,7 +156,7 @@ class Datasets(APIView):
             described = original.describe(release, asked.get("synsets"), stated)
         else:
             described = recipes.describe(release, **asked)
-        dataset = building.start(described, user=user_of(request))
+        dataset = plans.start(described, user=user_of(request))
         return Response({"job": dataset.job_id, "dataset": dataset.pk}, status=202)
 
 
@@ -169,7 +169,7 @@ class DatasetDetail(APIView):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, pk: int) -> Response:
         """Delete a training set. Its pictures keep their splits in later training sets."""
-        building.delete(fetch(request, Dataset.objects.whole(), pk, Role.ADMIN))
+        plans.delete(fetch(request, Dataset.objects.whole(), pk, Role.ADMIN))
         return Response(status=204)
 
 

@@ -78,7 +78,7 @@ class Dataset(models.Model):
     arrays = models.OneToOneField(Arrays, models.RESTRICT, null=True, related_name="+")
     #: The columns of metadata that it has.
     columns = models.JSONField(default=list)
-    #: See `building.count`.
+    #: See `plans.count`.
     counts = models.JSONField(default=dict)
 
     objects = DatasetQuerySet.as_manager()

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from aggregation import InputError
 from aggregation.choices import PAIRS, fold
-from crowdweb.experts.audits.sampling import usual_choice
+from crowdweb.experts.audits.samples import usual_choice
 from crowdweb.releases.datasets.models import Conflicts, Dataset, RareClasses
 from crowdweb.releases.models import Part, Release
 from crowdweb.releases.selection import SURE

@@ -1,6 +1,6 @@
 from aggregation import InputError
 from crowdweb.core.jobs.runner import JobContext, handler
-from crowdweb.releases.datasets import building
+from crowdweb.releases.datasets import plans
 from crowdweb.releases.datasets.models import Dataset
 
 
@@ -10,5 +10,5 @@ def build(context: JobContext) -> None:
     if dataset is None:
         raise InputError("Its release has been deleted.")
     if not dataset.done:  # An earlier attempt may have died just short of saying so.
-        building.build(dataset, context.progress, context.atomic)
+        plans.build(dataset, context.progress, context.atomic)
     context.finish(dataset=dataset.pk)

@@ -13,8 +13,8 @@ from crowdweb.core.consistency import consistent_read
 from crowdweb.core.jobs.models import PENDING
 from crowdweb.core.paging import Pager, whole_number
 from crowdweb.imports import originals
-from crowdweb.releases import freezing
-from crowdweb.releases.datasets import building, card, entries, original
+from crowdweb.releases import lifecycle
+from crowdweb.releases.datasets import card, entries, original, plans
 from crowdweb.releases.datasets.forms import DatasetForm
 from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.models import Part, Release
@@ -36,13 +36,13 @@ def datasets(request: HttpRequest, pk: int) -> HttpResponse:
         Role.EXPERT if posted else Role.VIEWER,
     )
     if key := request.POST.get("original"):
-        return redirect(building.start(original.describe(release, [key]), user=user_of(request)))
+        return redirect(plans.start(original.describe(release, [key]), user=user_of(request)))
     initial = _last_split(release)
     if refused := release.datasets.filter(pk=whole_number(request, "like") or 0, original=None).first():
         initial = DatasetForm.values_of(refused)
     form = DatasetForm(release, request.POST if posted else None, initial=initial)
     if form.is_valid():
-        return redirect(building.start(form.dataset, user=user_of(request)))
+        return redirect(plans.start(form.dataset, user=user_of(request)))
     pager = Pager.of(request, release.datasets.count(), 10)
     context = {
         "project": release.project,
@@ -63,8 +63,8 @@ def training_set(request: HttpRequest, pk: int) -> HttpResponse:
     project = synset.project
     freezing_now = project.releases.filter(frozen=None, job__kind="release", job__status__in=PENDING)
     if posted:
-        begun = freezing_now.first() or freezing.start(
-            project, freezing.next_name(project), user=user_of(request)
+        begun = freezing_now.first() or lifecycle.start(
+            project, lifecycle.next_name(project), user=user_of(request)
         )
         return redirect(f"{request.path}?release={begun.pk}")
     release = project.releases.filter(pk=whole_number(request, "release") or 0).first()
@@ -130,7 +130,7 @@ def dataset(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     dataset = fetch(request, Dataset.objects.whole(), pk, Role.ADMIN)
-    building.delete(dataset)
+    plans.delete(dataset)
     messages.success(request, "The training set is deleted. Its pictures keep their splits in later ones.")
     return redirect("datasets", dataset.release_id)
 

@@ -16,10 +16,10 @@ from crowdweb.collecting import managing, simulation
 from crowdweb.core.jobs import runner
 from crowdweb.core.jobs.models import PENDING
 from crowdweb.core.jobs.sweep import sweep
-from crowdweb.experts.audits import judging, sampling
+from crowdweb.experts.audits import judgements, samples
 from crowdweb.imports import additions
-from crowdweb.releases import freezing
-from crowdweb.releases.datasets import building, recipes
+from crowdweb.releases import lifecycle
+from crowdweb.releases.datasets import plans, recipes
 from crowdweb.releases.models import Release
 from crowdweb.server.demo import outlines, subjects
 from crowdweb.server.demo.canvas import Canvas
@@ -61,11 +61,11 @@ def fill(project: Project, admin: User) -> None:
     run_jobs(project)
     simulation.run_workers(collection, truth, _ACCURACIES, lambda: run_jobs(project), votes=_VOTES)
 
-    release = freezing.start(project, "first", "Simulated votes, and simulated judgements.", user=admin)
+    release = lifecycle.start(project, "first", "Simulated votes, and simulated judgements.", user=admin)
     run_jobs(project)
     release.refresh_from_db()
     _judge(release, truth, admin)
-    building.start(recipes.describe(release), user=admin)
+    plans.start(recipes.describe(release), user=admin)
     run_jobs(project)
 
 
@@ -96,9 +96,9 @@ def simulated_judge() -> User:
 
 def _judge(release: Release, truth: Mapping[str, str], admin: User) -> None:
     judge = simulated_judge()
-    audit, choices = sampling.start(release, _JUDGED, user=admin), release.parts.get().choices
+    audit, choices = samples.start(release, _JUDGED, user=admin), release.parts.get().choices
     with transaction.atomic():
-        judging.judge(
+        judgements.judge(
             audit, judge, {drawn.pk: str(choices.index(truth[drawn.key])) for drawn in audit.sample.all()}
         )
 

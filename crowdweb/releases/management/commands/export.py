@@ -10,7 +10,7 @@ from tqdm import tqdm
 from aggregation import InputError
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.imports.management.base import find_project
-from crowdweb.releases.datasets import building, card, files, original, recipes
+from crowdweb.releases.datasets import card, files, original, plans, recipes
 from crowdweb.releases.datasets.models import Conflicts, Dataset, RareClasses
 from crowdweb.releases.models import Release
 from crowdweb.releases.selection import FLAGS
@@ -140,7 +140,7 @@ def _build(dataset: Dataset) -> None:
             bar.set_description(step, refresh=False)
             bar.update(share - bar.n)
 
-        building.build(dataset, show)
+        plans.build(dataset, show)
 
 
 def _write(dataset: Dataset, out: Path) -> None:

@@ -12,7 +12,7 @@ from django.utils import timezone
 from aggregation import InputError
 from crowdweb.accounts.models import User
 from crowdweb.experts import verdicts
-from crowdweb.experts.audits import judges, questions, sampling
+from crowdweb.experts.audits import judges, questions, samples
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.audits.questions import MARKS, Question
 from crowdweb.experts.experts import Answer
@@ -110,7 +110,7 @@ def judge(audit: Audit, user: User, values: Mapping[int, str], given: datetime |
     findings = {one.pk: judges.agreed(said[one.pk]) for one in drawn}
     bulk.update(SampledImage, "finding", findings)
     for stratum in {o.stratum for o in drawn if o.spare or Mark.UNSEEN in (o.finding, findings[o.pk])}:
-        sampling.keep_whole(audit, stratum)
+        samples.keep_whole(audit, stratum)
     chosen = [(asked[one.part_id], values[one.pk]) for one in drawn if values[one.pk] not in MARKS]
     return sum(bool(of.synset and (offer := of.offer(value)) and not offer.today) for of, value in chosen)
 
