@@ -141,7 +141,8 @@ def sizes(votes: int, folder: Path) -> None:
     from django.test import Client
 
     from crowdweb.accounts.projects.models import Project
-    from crowdweb.collecting import joining, managing
+    from crowdweb.collecting import controls
+    from crowdweb.collecting.workers import sessions
     from crowdweb.synsets.models import Image, Synset
     from tests import factories
 
@@ -153,7 +154,7 @@ def sizes(votes: int, folder: Path) -> None:
         factories.import_text(project, path.read_text(), synset=str(size))
         synset = Synset.objects.visible().get(name=size)
         Image.objects.update(location="http://127.0.0.1/never-fetched.jpg")
-        collections[size] = managing.start([synset], user=None, budget=10**6, confidence=0.999999)
+        collections[size] = controls.start([synset], user=None, budget=10**6, confidence=0.999999)
 
     taken: dict[tuple[str, int], list[float]] = defaultdict(list)
 
@@ -167,7 +168,7 @@ def sizes(votes: int, folder: Path) -> None:
     for _ in range(REPEATS):
         for size, collection in collections.items():
             client = Client(
-                headers={"Host": "localhost", "Authorization": f"Bearer {joining.join(collection)}"}
+                headers={"Host": "localhost", "Authorization": f"Bearer {sessions.join(collection)}"}
             )
             tasks = timed(client, "next", size)["tasks"]
             assert tasks

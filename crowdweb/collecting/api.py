@@ -14,8 +14,9 @@ from aggregation import InputError
 from crowdweb.accounts import links
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Project, Role
-from crowdweb.collecting import erasing, managing, progress
-from crowdweb.collecting.models import MAX_TEXT, Collection, Ending, Participant, State
+from crowdweb.collecting import controls, participants, progress
+from crowdweb.collecting.models import MAX_TEXT, Collection, Ending, State
+from crowdweb.collecting.workers.models import Participant
 from crowdweb.core.api import Accepted, Id, ImageKey, PageQuery, page_of_rows, paged, valid
 from crowdweb.core.downloads import download
 from crowdweb.experts import experts
@@ -174,7 +175,7 @@ class SynsetCollections(APIView):
             raise InputError("examples: each needs one of the synset's choices as its label.")
         synsets = [synset, *(more[other] for other in ids)]
         return _reply(
-            request, managing.start(synsets, user=user_of(request), examples=examples, **given), 201
+            request, controls.start(synsets, user=user_of(request), examples=examples, **given), 201
         )
 
 
@@ -196,14 +197,14 @@ class CollectionDetail(APIView):
     def patch(self, request: Request, pk: int) -> Response:
         """Change its settings, or pause, resume or end it. Raising a limit that ended it opens it again."""
         collection = _collection(request, pk)
-        managing.change(collection, **valid(CollectionChange, request.data, partial=True))
+        controls.change(collection, **valid(CollectionChange, request.data, partial=True))
         return _reply(request, collection)
 
     @extend_schema(responses={202: Accepted})
     def delete(self, request: Request, pk: int) -> Response:
         """Withdraw it, with all its votes. The list of its workers stays, to pay them by."""
         return Response(
-            {"job": managing.withdraw(_collection(request, pk), user=user_of(request)).pk}, status=202
+            {"job": controls.withdraw(_collection(request, pk), user=user_of(request)).pk}, status=202
         )
 
 
@@ -212,7 +213,7 @@ class CollectionLink(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Replace the link. The old one stops working at once."""
         collection = _collection(request, pk)
-        managing.replace_link(collection)
+        controls.replace_link(collection)
         return _reply(request, collection)
 
 
@@ -240,9 +241,9 @@ class ParticipantDetail(APIView):
         if not (given := valid(Blocking, request.data)):
             raise InputError("Send blocked, excluded or both.")
         if "blocked" in given:
-            managing.block(participant, given["blocked"])
+            controls.block(participant, given["blocked"])
         if "excluded" in given:
-            managing.exclude(participant, given["excluded"], user=user_of(request))
+            controls.exclude(participant, given["excluded"], user=user_of(request))
         return Response(ParticipantSerializer(progress.participants(participant.collection).get(pk=pk)).data)
 
 
@@ -251,5 +252,5 @@ class ParticipantErasure(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Erase a worker's outside id from the project, and keep their votes."""
         participant = fetch(request, Participant.objects.all(), pk, Role.ADMIN)
-        job = erasing.start(participant.project, [participant.worker_id], user=user_of(request))
+        job = participants.start(participant.project, [participant.worker_id], user=user_of(request))
         return Response({"job": job.pk}, status=202)

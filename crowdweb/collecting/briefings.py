@@ -14,7 +14,8 @@ from aggregation.choices import is_pair
 from aggregation.tags import notation
 from aggregation.votes import Ints
 from crowdweb.accounts.projects.models import Project
-from crowdweb.collecting.models import Briefing, Collection, CollectionSynset, Participant, Stop
+from crowdweb.collecting.models import Briefing, Collection, CollectionSynset
+from crowdweb.collecting.workers.models import Participant, Stop
 from crowdweb.core import sql
 from crowdweb.experts import experts
 from crowdweb.runs.refreshing.models import Backlog

@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 from django import forms
 
-from crowdweb.collecting.managing import MOST_EXAMPLES
+from crowdweb.collecting.controls import MOST_EXAMPLES
 from crowdweb.collecting.models import MAX_TEXT, Collection, State
 from crowdweb.core.forms import EditForm
 from crowdweb.experts import experts

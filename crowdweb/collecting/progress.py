@@ -9,8 +9,9 @@ from typing import Any
 from django.db.models import Exists, F, OuterRef, QuerySet, Sum
 from django.utils import timezone
 
-from crowdweb.collecting import tickets
-from crowdweb.collecting.models import Collection, Participant, State, TaskState
+from crowdweb.collecting.models import Collection, State
+from crowdweb.collecting.workers import tickets
+from crowdweb.collecting.workers.models import Participant, TaskState
 from crowdweb.core.downloads import csv_chunks, defuse, escape_row
 from crowdweb.runs.labels import final_run
 from crowdweb.votes.models import Exclusion

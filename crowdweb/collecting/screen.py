@@ -14,8 +14,9 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from crowdweb.accounts.models import User
-from crowdweb.collecting import briefings, joining
+from crowdweb.collecting import briefings
 from crowdweb.collecting.models import Collection
+from crowdweb.collecting.workers import sessions
 from crowdweb.synsets.models import Synset
 
 _PREVIEWED = 18
@@ -28,14 +29,14 @@ _PREVIEWED = 18
 def collect(request: HttpRequest, link: str) -> HttpResponse:
     """Its pictures are blobs, since they are fetched with the worker's token."""
     try:
-        collection = joining.find(link)
+        collection = sessions.find(link)
     except Http404:
-        return render(request, "collecting/dead_link.html", {"reason": joining.DEAD_LINK}, status=404)
+        return render(request, "collecting/dead_link.html", {"reason": sessions.DEAD_LINK}, status=404)
     member = None
     if collection.members_only:
         if not isinstance(request.user, User):
             return redirect_to_login(request.get_full_path())
-        joining.check_member(collection, request.user)
+        sessions.check_member(collection, request.user)
         member = request.user.pk
     routes = {name: reverse(f"api:collect-{name}", args=[link]) for name in ("join", "next", "answers")}
     setup = {"routes": routes, "collection": collection.pk, "member": member}

@@ -1,6 +1,6 @@
-from crowdweb.collecting import erasing, planning
+from crowdweb.collecting import participants, planner
 from crowdweb.core.jobs.runner import handler
 from crowdweb.runs.refreshing import plans
 
-handler(plans.KIND)(planning.plan_due)
-handler(erasing.KIND)(erasing.rewrite_snapshots)
+handler(plans.KIND)(planner.plan_due)
+handler(participants.KIND)(participants.rewrite_snapshots)

@@ -1,6 +1,7 @@
 from django.urls import path
 
-from crowdweb.collecting import api, screen, views, worker_api
+from crowdweb.collecting import api, screen, views
+from crowdweb.collecting.workers import api as worker_api
 
 PART = "collections/<int:pk>/synsets/<int:synset_id>"
 

@@ -12,9 +12,9 @@ from aggregation import InputError
 from crowdweb.accounts import links
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
-from crowdweb.collecting import erasing, managing, progress, screen
+from crowdweb.collecting import controls, participants, progress, screen
 from crowdweb.collecting.chart import error_chart
-from crowdweb.collecting.estimating import estimate
+from crowdweb.collecting.doubt import estimate
 from crowdweb.collecting.forms import (
     ChangeForm,
     EditSettingsForm,
@@ -22,8 +22,9 @@ from crowdweb.collecting.forms import (
     MoreSynsetsForm,
     SettingsForm,
 )
-from crowdweb.collecting.models import Collection, CollectionSynset, Ending, Participant, Purpose
-from crowdweb.collecting.worker_api import PROLIFIC
+from crowdweb.collecting.models import Collection, CollectionSynset, Ending, Purpose
+from crowdweb.collecting.workers.api import PROLIFIC
+from crowdweb.collecting.workers.models import Participant
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.jobs.models import PENDING
 from crowdweb.core.paging import Pager
@@ -67,10 +68,10 @@ def new(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
     earlier = Collection.objects.filter(parts__synset=synset).order_by("-pk")[:10]
     context: dict[str, Any] = {"synset": synset, "earlier": earlier}
-    if reason := managing.why_not(synset):
+    if reason := controls.why_not(synset):
         return render(request, "collecting/not_ready.html", context | {"reason": reason})
     data = request.POST if request.method == "POST" else None
-    draft = Collection(max_votes=managing.default_max_votes([synset]))
+    draft = Collection(max_votes=controls.default_max_votes([synset]))
     needed = estimate([synset], draft.confidence, draft.max_votes)
     settings = SettingsForm(data, instance=draft, initial={"budget": needed.budget})
     instructions, more = InstructionsForm(data, synset, {}), MoreSynsetsForm(data, synset)
@@ -81,7 +82,7 @@ def new(request: HttpRequest, pk: int) -> HttpResponse:
         if settings.cleaned_data["votes_per_image"] and "budget" not in settings.changed_data:
             settings.cleaned_data["budget"] = None  # The suggestion was for stopping by confidence.
         try:
-            opened = managing.start(
+            opened = controls.start(
                 more.chosen(),
                 user=user_of(request),
                 instructions=text,
@@ -129,8 +130,8 @@ def live(request: HttpRequest, pk: int) -> HttpResponse:
     figures = progress.Progress(collection)
     pager = Pager.of(request, figures.workers, 50)
     ordered = progress.participants(collection).order_by("pk")
-    participants = list(ordered[pager.start : pager.stop])
-    agreement = progress.agreement(collection, participants)
+    shown = list(ordered[pager.start : pager.stop])
+    agreement = progress.agreement(collection, shown)
     jobs = collection.project.jobs.filter(status__in=PENDING)
     url = links.absolute(request, "collect", collection.link)
     context = _frame(collection) | {
@@ -139,13 +140,13 @@ def live(request: HttpRequest, pk: int) -> HttpResponse:
         "prolific_url": f"{url}?{_PROLIFIC_QUERY}",
         "is_local": url.partition("://")[2].startswith(("127.0.0.1", "localhost", "[::1]")),
         "chart": error_chart(collection),
-        "workers": [(one, agreement.get(one.worker_id)) for one in participants],
+        "workers": [(one, agreement.get(one.worker_id)) for one in shown],
         "pager": pager,
         "parts": collection.parts.select_related("synset").order_by("pk")[:100],
         "has_checks": collection.parts.filter(candidates__purpose=Purpose.CHECK).exists(),
         "job": jobs.filter(next_url=collection.get_absolute_url()).first(),
         "weighing": not collection.withdrawn and collection.parts.filter(plans.LACKS_VOTES).exists(),
-        "finishing": any(one.about_to_finish for one in participants),
+        "finishing": any(one.about_to_finish for one in shown),
         "others": collection.project.collections.exclude(pk=pk).order_by("-pk")[:10],
     }
     return render(request, "collecting/live.html", context)
@@ -159,7 +160,7 @@ def settings(request: HttpRequest, pk: int) -> HttpResponse:
     )
     if form.is_valid():
         try:
-            managing.change(collection, **form.cleaned_data)
+            controls.change(collection, **form.cleaned_data)
             messages.success(request, "Saved.")
             return redirect(collection)
         except InputError as error:
@@ -185,7 +186,7 @@ def instructions(request: HttpRequest, pk: int, synset_id: int) -> HttpResponse:
         text = form.cleaned_data["instructions"]
         if "preview" in request.POST:
             return screen.preview(request, part.collection, part.synset, text, form.examples())
-        managing.instruct(part, text, form.examples(), user=user_of(request))
+        controls.instruct(part, text, form.examples(), user=user_of(request))
         messages.success(request, "Saved. Workers see it with their next pictures.")
         return redirect(part.collection)
     context = {
@@ -208,7 +209,7 @@ def change(request: HttpRequest, pk: int) -> HttpResponse:
     try:
         if not form.is_valid():
             raise InputError("The budget must be a whole number of votes, 1 or more.")
-        managing.change(collection, **{name: value for name, value in form.cleaned_data.items() if value})
+        controls.change(collection, **{name: value for name, value in form.cleaned_data.items() if value})
     except InputError as error:
         messages.error(request, str(error))
     return redirect(collection)
@@ -217,7 +218,7 @@ def change(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def replace_link(request: HttpRequest, pk: int) -> HttpResponse:
     collection = _collection(request, pk)
-    managing.replace_link(collection)
+    controls.replace_link(collection)
     messages.success(request, "The old link no longer works. Send the new one to those who should go on.")
     return redirect(collection)
 
@@ -225,7 +226,7 @@ def replace_link(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def withdraw(request: HttpRequest, pk: int) -> HttpResponse:
     collection = _collection(request, pk)
-    managing.withdraw(collection, user=user_of(request))
+    controls.withdraw(collection, user=user_of(request))
     return redirect(collection)
 
 
@@ -233,7 +234,9 @@ def withdraw(request: HttpRequest, pk: int) -> HttpResponse:
 def erase_all(request: HttpRequest, pk: int) -> HttpResponse:
     collection = _collection(request, pk)
     workers = list(collection.participants.values_list("worker", flat=True))
-    erasing.start(collection.project, workers, user=user_of(request), next_url=collection.get_absolute_url())
+    participants.start(
+        collection.project, workers, user=user_of(request), next_url=collection.get_absolute_url()
+    )
     return redirect(collection)
 
 
@@ -241,14 +244,14 @@ def erase_all(request: HttpRequest, pk: int) -> HttpResponse:
 def erase(request: HttpRequest, pk: int) -> HttpResponse:
     participant = fetch(request, Participant.objects.all(), pk, Role.ADMIN)
     page = participant.collection.get_absolute_url()
-    erasing.start(participant.project, [participant.worker_id], user=user_of(request), next_url=page)
+    participants.start(participant.project, [participant.worker_id], user=user_of(request), next_url=page)
     return redirect(page)
 
 
 @require_POST
 def exclude(request: HttpRequest, pk: int, excluded: bool) -> HttpResponse:
     participant = fetch(request, Participant.objects.all(), pk, Role.ADMIN)
-    managing.exclude(participant, excluded, user=user_of(request))
+    controls.exclude(participant, excluded, user=user_of(request))
     outcome = "no longer count, and they get no more tasks" if excluded else "count again"
     messages.success(request, f"The votes of {participant} {outcome}.")
     return redirect(participant.collection)
@@ -257,7 +260,7 @@ def exclude(request: HttpRequest, pk: int, excluded: bool) -> HttpResponse:
 @require_POST
 def block(request: HttpRequest, pk: int, blocked: bool) -> HttpResponse:
     participant = fetch(request, Participant.objects.all(), pk, Role.ADMIN)
-    managing.block(participant, blocked)
+    controls.block(participant, blocked)
     outcome = "gets no more tasks. Their votes stay, and are weighed" if blocked else "can go on"
     messages.success(request, f"{participant} {outcome}.")
     return redirect(participant.collection)

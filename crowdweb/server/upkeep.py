@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from django.db import InterfaceError, OperationalError, connection
 
-from crowdweb.collecting import planning
+from crowdweb.collecting import planner
 from crowdweb.core.jobs.sweep import sweep
 from crowdweb.imports import cleanup
 from crowdweb.runs.refreshing import changes
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 #: Each with the seconds between its turns.
 _CHORES: dict[Callable[[], None], int] = {
     sweep: 0,
-    planning.tend: 2,
+    planner.tend: 2,
     changes.resume: 5,
     embedding.publish_stopped: 5,
     cleanup.tidy: 60,

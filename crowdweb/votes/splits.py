@@ -21,7 +21,7 @@ from aggregation.readers.contract import ANSWER_SIZE, quoted
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
-from crowdweb.collecting import managing
+from crowdweb.collecting import controls
 from crowdweb.collecting.models import Collection
 from crowdweb.core.api import Accepted, Id, valid
 from crowdweb.core.jobs.models import Job
@@ -72,7 +72,7 @@ def split(synset: Synset, choice_id: int, parts: Sequence[Edit], *, user: User |
         )
     ids, images = [one.pk for one in (old, *merged)], image_count(synset, old)
     job = choices.edit(synset, edits, user=user)
-    return Split(job, images, managing.ask_again(synset, ids))
+    return Split(job, images, controls.ask_again(synset, ids))
 
 
 def _vacate(choice: Choice) -> None:

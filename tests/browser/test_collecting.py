@@ -4,7 +4,7 @@ from django.urls import reverse
 from django.utils import timezone
 from playwright.sync_api import expect
 
-from crowdweb.collecting.models import Participant
+from crowdweb.collecting.workers.models import Participant
 from crowdweb.votes.models import Vote
 from tests.browser.checks import check_page
 from tests.collecting import Collection, ok, photo_synset

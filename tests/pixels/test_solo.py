@@ -9,7 +9,7 @@ from django.core.files.base import ContentFile
 from django.urls import reverse
 
 from aggregation.pixels import encoder, text
-from crowdweb.collecting.standing import ImageStates
+from crowdweb.collecting.doubt import ImageStates
 from crowdweb.core.jobs import runner
 from crowdweb.core.jobs.models import Job
 from crowdweb.experts.labelling import keys

@@ -11,7 +11,7 @@ from django.core.files.storage import default_storage
 from django.urls import reverse
 from PIL import Image
 
-from crowdweb.collecting.pictures import for_worker
+from crowdweb.collecting.workers.pictures import for_worker
 from crowdweb.synsets.models import Picture
 from tests import factories
 from tests.pixels.test_archives import unflagged

@@ -1,7 +1,8 @@
 from django.core.files.base import ContentFile
 
-from crowdweb.collecting import leases, planning
+from crowdweb.collecting import planner
 from crowdweb.collecting.models import Collection, new_stamp
+from crowdweb.collecting.workers import leases
 from crowdweb.synsets.models import Image, Picture
 from tests.photos import picture
 from tests.routes.table import WORKER, Route, of_project
@@ -35,7 +36,7 @@ def of_participant(world):
 
 def of_link(world):
     Collection.objects.update(confidence=1 - 1e-12, stamp=new_stamp())
-    planning.plan(part_of(world))
+    planner.plan(part_of(world))
     return [world.collection.link]
 
 

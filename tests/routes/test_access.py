@@ -17,7 +17,7 @@ from rest_framework.test import APIClient
 
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Role
-from crowdweb.collecting import joining
+from crowdweb.collecting.workers import sessions
 from crowdweb.synsets.models import Image, Picture, Worker
 from crowdweb.votes import sources
 from tests import factories
@@ -41,7 +41,7 @@ def world(project, synset, outsider, viewer, expert, admin, superuser):
     collection = project.collections.create(source=sources.create(project), name="Cats", max_votes=100)
     return SimpleNamespace(
         collection=collection,
-        worker_token=joining.join(collection, "stranger"),
+        worker_token=sessions.join(collection, "stranger"),
         project=project,
         synset=synset,
         run=factories.run(synset, "sens-spec"),

@@ -17,9 +17,11 @@ from django.utils import timezone
 from aggregation import aggregate, next_votes
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project, Role
-from crowdweb.collecting import estimating, planning, simulation
-from crowdweb.collecting.models import Candidate, Participant, Purpose
+from crowdweb.collecting import doubt, planner
+from crowdweb.collecting.models import Candidate, Purpose
 from crowdweb.collecting.models import Collection as CollectionRow
+from crowdweb.collecting.workers import simulation
+from crowdweb.collecting.workers.models import Participant
 from crowdweb.core.jobs.models import Job
 from crowdweb.runs.refreshing import plans
 from crowdweb.synsets.models import Block, Image, Synset
@@ -133,7 +135,7 @@ def test_it_tops_up_the_doubtful_imported_images_in_the_librarys_order(client, p
 
 
 def test_one_link_serves_a_block_of_each_synset_in_turn(client, project, monkeypatch):
-    monkeypatch.setattr("crowdweb.collecting.leases.BLOCK", 8)
+    monkeypatch.setattr("crowdweb.collecting.workers.leases.BLOCK", 8)
     red, warm = photo_synset(client, project, 16), photo_synset(client, project, 16, "warm")
     collection = Collection(client, red, synsets=[warm.pk], instructions="Look closely.")
     factories.drain()
@@ -246,14 +248,14 @@ def test_the_chore_recovers_a_lost_plan_and_a_cancelled_run(client, photos):
     photos.runs.update(created=timezone.now() - timedelta(minutes=2))
     for _ in range(2):
         photos.collection_parts.update(planned=F("planned") - timedelta(seconds=3))
-        planning.tend()
+        planner.tend()
         factories.drain()
     assert collection["state"] == "done"
 
 
 def test_the_estimate_is_near_what_simulated_workers_take(client, project):
     photos = photo_synset(client, project, 60)
-    estimate = estimating.estimate([photos], 0.95, 7)
+    estimate = doubt.estimate([photos], 0.95, 7)
     collection = CollectionRow.objects.get(pk=Collection(client, photos).id)
     taken = simulation.run_workers(
         collection, {key(n): truth(n) for n in range(60)}, [0.9] * 8, factories.drain

@@ -9,7 +9,7 @@ from django.urls import reverse
 
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Role
-from crowdweb.collecting import briefings, managing, planning
+from crowdweb.collecting import briefings, controls, planner
 from crowdweb.core.jobs.models import Job
 from crowdweb.experts import experts
 from crowdweb.experts.models import LabelPurpose, Mark
@@ -125,7 +125,7 @@ def test_after_a_split_the_same_raters_are_asked_about_just_those_images(client,
     raters = join(collection, ("ann", "bob"))
     collection.run(raters)
     edit_choices(photos, yes={"ignored": True}, scarlet={}, crimson={})
-    assert len(managing.ask_again(photos, [photos.choices.get(name="yes").pk])) == 1
+    assert len(controls.ask_again(photos, [photos.choices.get(name="yes").pk])) == 1
     factories.drain()
     for rater in raters:
         rater.seen = []
@@ -167,7 +167,7 @@ def test_a_split_takes_nothing_from_what_a_stranger_is_paid_for(client, photos):
 
 
 def test_a_rater_is_not_held_up_by_their_own_images_that_wait_for_others(client, photos, join, monkeypatch):
-    monkeypatch.setattr(planning, "OFFERED", 4)
+    monkeypatch.setattr(planner, "OFFERED", 4)
     collection = Collection(client, photos, votes_per_image=2, members_only=True)
     ann, bob = join(collection, ("ann", "bob"))
     for rater, share in ((ann, 8), (bob, 12), (ann, 20)):

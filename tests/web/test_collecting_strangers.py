@@ -14,8 +14,10 @@ from rest_framework.test import APIClient
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects import members
 from crowdweb.accounts.projects.models import Project, Role
-from crowdweb.collecting import estimating, leases, planning
-from crowdweb.collecting.models import CollectionSynset, Participant, WorkerToken
+from crowdweb.collecting import doubt, planner
+from crowdweb.collecting.models import CollectionSynset
+from crowdweb.collecting.workers import leases
+from crowdweb.collecting.workers.models import Participant, WorkerToken
 from crowdweb.synsets.models import Synset, Worker
 from crowdweb.votes.models import Vote
 from tests import factories
@@ -58,7 +60,7 @@ def test_three_names_that_skip_everything_end_nothing(collection):
         while tasks := worker.tasks():
             ok(worker.send(*({"task": task, "skip": "broken"} for task in tasks)))
     pass_seconds(20)
-    planning.tend()
+    planner.tend()
     factories.drain()
     assert (collection["state"], collection["wanted"]) == ("open", 12)
     assert {row["completion"] for row in pay_rows(collection)} == {"skipping"}
@@ -171,7 +173,7 @@ def test_the_api_takes_the_forms_budget_unless_told_otherwise(client, photos, we
     offered = (
         web(admin).get(reverse("collection-new", args=[photos.pk])).context["settings"]["budget"].value()
     )
-    assert Collection(client, photos)["budget"] == offered == estimating.estimate([photos], 0.95, 7).high
+    assert Collection(client, photos)["budget"] == offered == doubt.estimate([photos], 0.95, 7).high
     assert Collection(client, photos, budget=None)["budget"] is None
 
 

@@ -3,7 +3,7 @@
 import pytest
 from django.urls import reverse
 
-from crowdweb.collecting.models import Participant, Task
+from crowdweb.collecting.workers.models import Participant, Task
 from crowdweb.synsets.models import Synset
 from crowdweb.votes.models import Vote
 from tests.collecting import Collection, ok, photo_synset

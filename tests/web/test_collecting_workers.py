@@ -17,8 +17,9 @@ from rest_framework.test import APIClient
 
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Role
-from crowdweb.collecting import guessers, leases, planning, throttling
-from crowdweb.collecting.models import Participant, Task
+from crowdweb.collecting import planner
+from crowdweb.collecting.workers import guessers, leases, throttles
+from crowdweb.collecting.workers.models import Participant, Task
 from crowdweb.synsets.editing import removing
 from crowdweb.synsets.models import Picture, Synset, Worker
 from crowdweb.votes.models import Vote
@@ -96,7 +97,7 @@ def test_abandoned_tasks_go_to_others_and_a_late_answer_counts_only_if_there_is_
     slow, quick = collection.join(), collection.join()
     held = slow.tasks()
     let_leases_run_out()
-    planning.tend()
+    planner.tend()
     first, second, *_ = held
     ok(slow.send({"task": first, "label": "yes"}))
     while quick.work():
@@ -111,7 +112,7 @@ def test_a_worker_who_comes_back_gets_the_tasks_that_they_left(client, project):
     worker = Collection(client, photo_synset(client, project, 5)).join()
     held = worker.tasks()
     let_leases_run_out()
-    planning.tend()
+    planner.tend()
     assert worker.tasks() == held
 
 
@@ -124,7 +125,7 @@ def test_an_image_that_workers_pass_on_costs_nothing_and_is_set_aside(client, pr
         factories.drain()
     collection.synset.collection_parts.update(planned=timezone.now() - timedelta(seconds=3))
     Participant.objects.update(lease_ends=None, last_answer=None)
-    planning.tend()
+    planner.tend()
     factories.drain()
     assert (collection["votes"], collection["state"]) == (3, "done")
     assert key(0) in web(admin).get(reverse("collection", args=[collection.id])).text
@@ -337,8 +338,8 @@ def test_a_newcomers_votes_meet_somebody_elses(client, project):
 
 
 def test_a_flood_is_refused_without_holding_up_the_next_worker(collection, monkeypatch):
-    monkeypatch.setattr(throttling.Joins, "rate", "3 per minute")
-    monkeypatch.setattr(throttling.PerWorker, "rate", "3 per 10 seconds")
+    monkeypatch.setattr(throttles.Joins, "rate", "3 per minute")
+    monkeypatch.setattr(throttles.PerWorker, "rate", "3 per 10 seconds")
     flooder, neighbour, _ = (collection.join() for _ in range(3))
     join = reverse("api:collect-join", args=[collection.link])
     refusal = APIClient().post(join, headers={"X-Forwarded-For": "192.0.2.1"})

@@ -5,7 +5,7 @@ import json
 import pytest
 from django.urls import reverse
 
-from crowdweb.collecting import simulation
+from crowdweb.collecting.workers import simulation
 from crowdweb.imports.models import Import
 from crowdweb.synsets.models import AddedImage, Synset
 from crowdweb.votes.models import Vote

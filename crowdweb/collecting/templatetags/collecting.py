@@ -4,7 +4,8 @@ from django import template
 from django.db.models import F, Sum
 
 from crowdweb.accounts.models import User
-from crowdweb.collecting.models import Collection, Participant, State
+from crowdweb.collecting.models import Collection, State
+from crowdweb.collecting.workers.models import Participant
 from crowdweb.synsets.models import Synset
 
 register = template.Library()

@@ -5,15 +5,8 @@ from datetime import datetime, timedelta
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from crowdweb.collecting.models import (
-    SKIPS,
-    Candidate,
-    Collection,
-    CollectionSynset,
-    Ending,
-    Purpose,
-    Task,
-)
+from crowdweb.collecting.models import Candidate, Collection, CollectionSynset, Ending, Purpose
+from crowdweb.collecting.workers.models import SKIPS, Task
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import PENDING, Job, Queue, Status
 from crowdweb.runs import starting

@@ -12,7 +12,8 @@ from django.db import transaction
 
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
-from crowdweb.collecting import managing, simulation
+from crowdweb.collecting import controls
+from crowdweb.collecting.workers import simulation
 from crowdweb.core.jobs import runner
 from crowdweb.core.jobs.models import PENDING
 from crowdweb.core.jobs.sweep import sweep
@@ -52,7 +53,7 @@ def fill(project: Project, admin: User) -> None:
     ]
     synset = creating.create(project, "things", "What does the picture show?", offered, user=admin)
     truth = add_pictures(synset, admin)
-    collection = managing.start(
+    collection = controls.start(
         [Synset.objects.visible().get(pk=synset.pk)],
         user=admin,
         instructions="Pick the thing that each picture shows.",

@@ -8,7 +8,8 @@ from django.core.files.base import ContentFile
 
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
-from crowdweb.collecting import managing, simulation
+from crowdweb.collecting import controls
+from crowdweb.collecting.workers import simulation
 from crowdweb.imports import additions
 from crowdweb.server.demo import subjects
 from crowdweb.server.demo.canvas import Canvas
@@ -40,7 +41,7 @@ def fill(project: Project, admin: User) -> None:
             files.writestr(zipfile.ZipInfo(key), canvas.jpeg(tilt=4))
     additions.add_pictures(synset, ContentFile(archive.getvalue(), "drawn-glasses.zip"), user=admin)
     run_jobs(project)
-    collection = managing.start(
+    collection = controls.start(
         [Synset.objects.visible().get(pk=synset.pk)],
         user=admin,
         instructions="Each grade is a quarter of the glass's height.",

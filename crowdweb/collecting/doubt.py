@@ -1,9 +1,12 @@
 """Where each of a synset's images stands: how sure its label is, and whether a worker could be shown it."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from django.db.models import Q
+from scipy.special import logit
 
 from aggregation.votes import Bools, Floats, Ints
 from crowdweb.experts.models import UNDECIDED
@@ -11,6 +14,7 @@ from crowdweb.runs.labels import SOURCES, FinalLabels
 from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import bulk
+from crowdweb.synsets.features.models import Coverage
 from crowdweb.synsets.models import Image, Synset
 
 _CHUNK = 20_000
@@ -96,3 +100,47 @@ def with_picture(image_ids: Ints) -> Bools:
         chunk = lacking.filter(pk__in=bulk.among(image_ids[start : start + _CHUNK].tolist()))
         missing += chunk.values_list("pk", flat=True)
     return ~np.isin(image_ids, missing)
+
+
+#: How often a good crowd is right, and a middling one.
+GOOD, MIDDLING = 0.9, 0.8
+#: Of more synsets than this, the rest are taken to be like these.
+_SAMPLE = 5
+_LEAST_BUDGET = 100
+
+
+@dataclass(frozen=True)
+class Estimate:
+    #: Those that workers would be asked about.
+    images: int
+    #: Votes from a good crowd, and from a middling one.
+    low: int
+    high: int
+    has_features: bool
+
+    @property
+    def budget(self) -> int:
+        """The default. With nothing in doubt as yet, it leaves room for a little."""
+        return self.high or _LEAST_BUDGET
+
+
+def estimate(synsets: Sequence[Synset], confidence: float, max_votes: int) -> Estimate:
+    sample, totals = synsets[:_SAMPLE], np.zeros(3)
+    for synset in sample:
+        standing = ImageStates.of(synset)
+        wanted = ~standing.settled(confidence) & ~standing.undecidable & (standing.votes < max_votes)
+        wanted[wanted] = with_picture(standing.ids[wanted])
+        start, room = standing.probability[wanted], max_votes - standing.votes[wanted]
+        choices = len(synset.current.choices)
+        totals += [len(start), *(votes_needed(start, room, confidence, choices, a) for a in (GOOD, MIDDLING))]
+    sizes = [synset.current.image_count for synset in synsets]
+    images, low, high = np.rint(totals * sum(sizes) / max(sum(sizes[:_SAMPLE]), 1)).astype(int).tolist()
+    return Estimate(images, low, high, Coverage.objects.filter(synset=synsets[0]).exclude(record={}).exists())
+
+
+def votes_needed(probability: Floats, room: Ints, confidence: float, choices: int, accuracy: float) -> float:
+    """By Wald's identity: the lead that each label still needs, over the lead that a vote gives on average."""
+    others = max(choices - 1, 1)
+    weight = math.log(others * accuracy / (1 - accuracy))
+    lead = np.ceil((logit(confidence) - logit(probability)) / weight).clip(min=1)
+    return float(np.minimum(lead / (accuracy - (1 - accuracy) / others), room).sum())

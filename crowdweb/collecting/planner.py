@@ -12,17 +12,12 @@ from django.utils import timezone
 
 from aggregation import asking
 from aggregation.votes import Ints
-from crowdweb.collecting import claims, ending, guessers
-from crowdweb.collecting.models import (
-    Candidate,
-    Collection,
-    CollectionSynset,
-    Participant,
-    Purpose,
-    State,
-)
-from crowdweb.collecting.standing import ImageStates, with_picture
-from crowdweb.collecting.tickets import ROUND
+from crowdweb.collecting import limits
+from crowdweb.collecting.doubt import ImageStates, with_picture
+from crowdweb.collecting.models import Candidate, Collection, CollectionSynset, Purpose, State
+from crowdweb.collecting.workers import guessers
+from crowdweb.collecting.workers.models import Participant
+from crowdweb.collecting.workers.tickets import ROUND
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.experts.models import Mark
 from crowdweb.runs.models import BY_DEFAULT, Run
@@ -59,7 +54,7 @@ def plan(part: CollectionSynset) -> None:
 
     standing, fixed = ImageStates.of(synset), collection.votes_per_image
     guessers.stop_flagged(collection, standing.run)
-    skipped = Counter(dict(claims.skips(part).values_list("image").annotate(times=Count("pk"))))
+    skipped = Counter(dict(limits.skips(part).values_list("image").annotate(times=Count("pk"))))
     examples = list(part.examples.values_list("image", flat=True))
     if fixed:  # Every rater has their say, and "can't tell" is one.
         settled, aside = np.zeros(len(standing.ids), bool), np.isin(standing.ids, examples)
@@ -97,7 +92,7 @@ def plan(part: CollectionSynset) -> None:
             "expected_errors": float((1 - standing.probability).sum()),
         }
         _store(part, collection, rows, figures)
-    ending.end_if_finished(collection)
+    limits.end_if_finished(collection)
 
 
 def _some_for_each_rater(collection: Collection, synset: Synset, ranked: Ints) -> Ints:
@@ -113,12 +108,12 @@ def _some_for_each_rater(collection: Collection, synset: Synset, ranked: Ints) -
 
 def _clear(part: CollectionSynset, collection: Collection, revision: int) -> bool:
     """Take away the last plan's tickets, which waits for leases under way. Says whether this plan may go on."""
-    limits = _limits(collection)
+    planned_for = _limits(collection)
     collection.lock()
-    claims.lock_synset(part.synset_id)
+    limits.lock_synset(part.synset_id)
     # Whoever changed the limits, or planned from newer labels, has the last word.
     if (
-        _limits(collection) != limits
+        _limits(collection) != planned_for
         or not collection.parts.filter(pk=part.pk, revision__lte=revision).exists()
     ):
         return False
@@ -134,7 +129,7 @@ def _offer(
     part: CollectionSynset, collection: Collection, standing: ImageStates, ranked: Ints, checks: list[Any]
 ) -> tuple[list[Any], int]:
     """Candidates' rows, and how many of `ranked` turned out to have their most votes."""
-    claimed = claims.on_images(collection, part, [image for image, *_ in checks])
+    claimed = limits.on_images(collection, part, [image for image, *_ in checks])
     rows: dict[int, Any] = {}
     for place, (image, purpose, label) in enumerate(checks):
         room = (
@@ -146,7 +141,7 @@ def _offer(
     offered = full = 0
     for start in range(0, len(ranked), OFFERED):
         chunk = ranked[start : start + OFFERED]
-        claimed = claims.on_images(collection, part, standing.ids[chunk].tolist())
+        claimed = limits.on_images(collection, part, standing.ids[chunk].tolist())
         for image, weighed in zip(
             standing.ids[chunk].tolist(), standing.weighed[chunk].tolist(), strict=True
         ):
@@ -196,7 +191,7 @@ def _store(part: CollectionSynset, collection: Collection, rows: list[Any], figu
     CollectionSynset.objects.filter(pk=part.pk).update(planned=timezone.now(), **figures)
     if collection.withdrawn:
         return
-    guarded = not claims.covers(collection, part, sum(max(room, 0) for *_, room, _ in rows))
+    guarded = not limits.covers(collection, part, sum(max(room, 0) for *_, room, _ in rows))
     bulk.insert(Candidate, _COLUMNS, ((*row, guarded) for row in rows))
     _take_reading(collection)
 
@@ -229,12 +224,12 @@ def tend() -> None:
         Participant.objects.filter(lease_ends__lt=timezone.now()).values_list("collection", flat=True)
     ):
         with transaction.atomic():
-            claims.release_abandoned(Collection.objects.select_for_update(no_key=True).get(pk=late))
+            limits.release_abandoned(Collection.objects.select_for_update(no_key=True).get(pk=late))
     ids = Collection.objects.filter(state=State.OPEN, project__deleted=None).values_list("pk", flat=True)
     if needy := [pk for pk in ids if not _is_busy(pk)]:
         collections = Collection.objects.filter(pk__in=needy)
         for collection in collections.exclude(parts__wanted__gt=0):
-            ending.end_if_finished(collection)
+            limits.end_if_finished(collection)
         plans.resume(collections)
 
 

@@ -21,8 +21,9 @@ from aggregation.suspects import GIVEN
 from crowdweb.accounts.models import User, digest
 from crowdweb.accounts.projects.access import role_in
 from crowdweb.accounts.projects.models import Project
-from crowdweb.collecting import claims
-from crowdweb.collecting.models import Collection, Participant, State, WorkerToken
+from crowdweb.collecting import limits
+from crowdweb.collecting.models import Collection, State
+from crowdweb.collecting.workers.models import Participant, WorkerToken
 from crowdweb.core import sql
 from crowdweb.synsets.models import Worker
 
@@ -132,7 +133,7 @@ def _new_worker(collection: Collection, name: str) -> int:
 def _supersede(participant: Participant) -> None:
     participant.lock()
     participant.collection.lock()
-    claims.release(participant)
+    limits.release(participant)
     participant.superseded, participant.finished = True, participant.finished or timezone.now()
     participant.save(update_fields=["superseded", "finished"])
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from rest_framework import serializers
 
-from crowdweb.collecting.answers import Answer
-from crowdweb.collecting.models import SKIPS
+from crowdweb.collecting.workers.answers import Answer
+from crowdweb.collecting.workers.models import SKIPS
 from crowdweb.core.api import Id, ImageKey
 
 

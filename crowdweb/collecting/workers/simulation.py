@@ -3,8 +3,8 @@
 import random
 from collections.abc import Callable, Mapping, Sequence
 
-from crowdweb.collecting import answers, joining, leases
 from crowdweb.collecting.models import Collection
+from crowdweb.collecting.workers import answers, leases, sessions
 
 
 def run_workers(
@@ -22,12 +22,12 @@ def run_workers(
     returns once the queued jobs have run. Nobody is left holding tasks.
     """
     chance, given, idle_rounds = random.Random(seed), 0, 0
-    secrets = [joining.join(collection, f"simulated-{n + 1}", consent=True) for n in range(len(accuracies))]
+    secrets = [sessions.join(collection, f"simulated-{n + 1}", consent=True) for n in range(len(accuracies))]
     beliefs = [truth] * len(secrets) if isinstance(truth, Mapping) else truth
     while idle_rounds < 2:
         before = given
         for secret, accuracy, belief in zip(secrets, accuracies, beliefs, strict=True):
-            token = joining.visit(secret)
+            token = sessions.visit(secret)
             if token is None or (votes is not None and given >= votes):
                 continue
             offer = leases.next_tasks(token.participant)

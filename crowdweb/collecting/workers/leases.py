@@ -11,17 +11,11 @@ from django.db import transaction
 from django.db.models import Exists, F, Q, Sum
 from django.utils import timezone
 
-from crowdweb.collecting import briefings, claims, guessers, tickets
+from crowdweb.collecting import briefings, limits
 from crowdweb.collecting.briefings import GRID, Question
-from crowdweb.collecting.models import (
-    LEASE,
-    CollectionSynset,
-    Participant,
-    Purpose,
-    State,
-    Task,
-    TaskState,
-)
+from crowdweb.collecting.models import CollectionSynset, Purpose, State
+from crowdweb.collecting.workers import guessers, tickets
+from crowdweb.collecting.workers.models import LEASE, Participant, Task, TaskState
 from crowdweb.core import sql
 from crowdweb.runs.refreshing import changes
 
@@ -64,7 +58,7 @@ def next_tasks(participant: Participant) -> Offer:
         offer.question = briefings.question(collection, participant.part_id) if participant.part_id else None
         if offer.question is None and offer.tasks:  # Its synset has gone.
             collection.lock()
-            claims.release(participant)
+            limits.release(participant)
             offer.tasks = []
         if offer.question and offer.tasks:
             practice = offer.tasks[0].purpose == Purpose.PRACTICE
@@ -93,7 +87,7 @@ def _finish(participant: Participant) -> Offer:
     # Once the collection has ended, nobody else needs their tasks, and answers on their way are still taken.
     if participant.lease_ends and participant.collection.state != State.DONE:
         participant.collection.lock()
-        claims.release(participant)
+        limits.release(participant)
     if participant.finished is None:
         participant.finished = timezone.now()
         participant.save(update_fields=["finished"])
@@ -155,7 +149,7 @@ def _take_over(participant: Participant) -> bool:
         idle |= Q(last_answer__lt=now - LEASE) | Q(last_answer=None, joined__lt=now - FIRST_ANSWER)
     holders = others.filter(idle, leased_votes__gt=0).order_by("pk")
     if found := holders.exists() and tickets.could_vote(participant):
-        claims.release_all(holders, most=3)
+        limits.release_all(holders, most=3)
     return found
 
 
@@ -194,7 +188,7 @@ def _lease(participant: Participant, offer: Offer, guarded: bool) -> bool:
     if collection.votes_per_worker:
         count = min(count, collection.votes_per_worker - participant.answers - held)
     if guarded:
-        claims.lock_synset(question.synset.pk)
+        limits.lock_synset(question.synset.pk)
         if collection.budget is not None:
             count = min(count, collection.budget - collection.claimed())
     if count <= 0:
@@ -218,7 +212,7 @@ def _lease(participant: Participant, offer: Offer, guarded: bool) -> bool:
         *(tickets.take(participant, question, Purpose.CHECK, len(checks), among) if checks else ()),
     }
     if guarded:
-        claimed = claims.on_images(collection, question.part, list(votes))
+        claimed = limits.on_images(collection, question.part, list(votes))
         votes = {image for image in votes if claimed.total(image) < collection.max_votes}
     tasks: list[Any] = [(image, Purpose.VOTE, None, True) for image in images if image in votes]
     tasks += [(image, Purpose.CHECK, label, image in votes) for image, label in checks.items()]

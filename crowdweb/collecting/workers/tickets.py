@@ -5,14 +5,8 @@ from typing import Any
 from django.db.models import Exists, OuterRef, QuerySet
 
 from crowdweb.collecting.briefings import Question
-from crowdweb.collecting.models import (
-    Candidate,
-    CollectionSynset,
-    Participant,
-    Purpose,
-    Task,
-    TaskState,
-)
+from crowdweb.collecting.models import Candidate, CollectionSynset, Purpose
+from crowdweb.collecting.workers.models import Participant, Task, TaskState
 from crowdweb.core import sql
 from crowdweb.synsets.models import Choice
 from crowdweb.votes.models import Exclusion, Vote, VoteSource

@@ -8,21 +8,10 @@ from django.db import transaction
 
 from aggregation import InputError
 from crowdweb.accounts.models import User
-from crowdweb.collecting import claims, ending, planning
-from crowdweb.collecting.estimating import estimate
-from crowdweb.collecting.models import (
-    Collection,
-    CollectionSynset,
-    Ending,
-    Example,
-    Participant,
-    State,
-    Stop,
-    Task,
-    TaskState,
-    new_link,
-)
-from crowdweb.collecting.standing import with_picture
+from crowdweb.collecting import limits, planner
+from crowdweb.collecting.doubt import estimate, with_picture
+from crowdweb.collecting.models import Collection, CollectionSynset, Ending, Example, State, new_link
+from crowdweb.collecting.workers.models import Participant, Stop, Task, TaskState
 from crowdweb.core.jobs.models import Job
 from crowdweb.experts import experts
 from crowdweb.experts.models import LabelPurpose, Mark
@@ -122,14 +111,14 @@ def change(collection: Collection, **settings: Any) -> None:
         collection.lock()
         if collection.withdrawn:
             raise InputError("A withdrawn collection can't be changed. Open a new one.")
-        claims.guard(collection)
+        limits.guard(collection)
         if fixed := settings.get("votes_per_image", collection.votes_per_image):
             settings["max_votes"] = fixed
         elif collection.votes_per_image:
             settings.setdefault("max_votes", collection.max_votes + MORE_VOTES)
         budget = settings.get("budget")
         if budget is not None and budget != collection.budget:
-            claims.release_abandoned(collection)
+            limits.release_abandoned(collection)
             if budget < (claimed := collection.claimed()):
                 raise InputError(
                     f"The budget can't be less than the {claimed:,} votes that are bought or in workers' hands."
@@ -156,12 +145,12 @@ def _plan_anew(collection: Collection) -> None:
     """One part at once, so that the very next worker finds tasks. A job does the others."""
     unplanned = list(collection.parts.filter(planned=None).order_by("pk")[:2])
     if unplanned:
-        planning.plan(unplanned[0])
+        planner.plan(unplanned[0])
     if len(unplanned) > 1:
         plans.queue(collection)
     collection.refresh_from_db()
     changes.bring_forward(collection.parts.values_list("synset", flat=True))
-    ending.end_if_finished(collection)
+    limits.end_if_finished(collection)
 
 
 def replace_link(collection: Collection) -> None:
@@ -176,7 +165,7 @@ def block(participant: Participant, blocked: bool = True) -> None:
     participant.lock()
     if blocked:
         participant.collection.lock()
-        claims.release(participant)
+        limits.release(participant)
     participant.stopped = Stop.BLOCKED if blocked else ""
     participant.suspicion, participant.trusted = min(participant.suspicion, 0), not blocked
     participant.save(update_fields=["stopped", "suspicion", "trusted"])
@@ -191,7 +180,7 @@ def exclude(participant: Participant, excluded: bool = True, *, user: User | Non
     collection, worker = participant.collection, participant.worker_id
     participant.lock()
     collection.lock()
-    claims.release(participant)
+    limits.release(participant)
     synsets = list(collection.parts.values_list("synset", flat=True))
     if excluded:
         details = {"worker_id": worker, "reason": f"Withdrawn from {collection}", "created_by": user}
@@ -241,7 +230,7 @@ def ask_again(synset: Synset, choice_ids: Sequence[int]) -> list[Collection]:
 def withdraw(collection: Collection, *, user: User | None) -> Job:
     """End it, and take out all its votes. Who did how much is kept, since they are still to be paid."""
     collection.lock()
-    claims.guard(collection)
+    limits.guard(collection)
     collection.state, collection.ending = State.DONE, Ending.WITHDRAWN
     collection.save(update_fields=["state", "ending"])
     return sources.withdraw(

@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from crowdweb.collecting.models import Collection, Stop
+from crowdweb.collecting.models import Collection
+from crowdweb.collecting.workers.models import Stop
 from crowdweb.runs.models import Run
 from crowdweb.synsets import bulk
 

@@ -21,21 +21,12 @@ from rest_framework.views import APIView
 
 from aggregation import InputError
 from crowdweb.accounts.models import User
-from crowdweb.collecting import answers, briefings, joining, leases, pictures, throttling
-from crowdweb.collecting import worker_serializers as shapes
+from crowdweb.collecting import briefings
 from crowdweb.collecting.briefings import Question
-from crowdweb.collecting.models import (
-    SKIPS,
-    Collection,
-    CollectionSynset,
-    Example,
-    Participant,
-    Purpose,
-    State,
-    Stop,
-    Task,
-    TaskState,
-)
+from crowdweb.collecting.models import Collection, CollectionSynset, Example, Purpose, State
+from crowdweb.collecting.workers import answers, leases, pictures, sessions, throttles
+from crowdweb.collecting.workers import serializers as shapes
+from crowdweb.collecting.workers.models import SKIPS, Participant, Stop, Task, TaskState
 from crowdweb.core import sql
 from crowdweb.core.api import MAX_ID, PageQuery, page, paged, refuse_unknown, valid
 from crowdweb.experts.experts import KEYED_CHOICES
@@ -61,11 +52,11 @@ class DoorView(APIView):
 
 class Join(DoorView):
     permission_classes = [AllowAny]
-    throttle_classes = [throttling.Joins, throttling.JoinsInAnHour]
+    throttle_classes = [throttles.Joins, throttles.JoinsInAnHour]
 
     @cached_property
     def collection(self) -> Collection:
-        return joining.find(self.kwargs["link"])
+        return sessions.find(self.kwargs["link"])
 
     def perform_authentication(self, request: Request) -> None:
         """Put off, since only a collection for members looks at who is signed in."""
@@ -88,7 +79,7 @@ class Join(DoorView):
         browser = request.COOKIES.get(BROWSER_COOKIE) or secrets.token_urlsafe(32)
         given = valid(shapes.Joining, given | dict(request.data.items()))
         signed_in = user is not None and request.auth is None
-        token = joining.join(collection, user=user, signed_in=signed_in, browser=browser, **given)
+        token = sessions.join(collection, user=user, signed_in=signed_in, browser=browser, **given)
         response = Response({"token": token}, status=201, headers=_NO_STORE)
         flags: dict[str, Any] = {
             "httponly": True,
@@ -106,10 +97,10 @@ class WorkerBearer(TokenAuthentication):
         self.also = (request.parser_context or {})["view"].also
         return super().authenticate(request)
 
-    def authenticate_credentials(self, key: str) -> tuple[None, joining.Visit | str]:
-        if key == joining.TOO_LATE:
+    def authenticate_credentials(self, key: str) -> tuple[None, sessions.Visit | str]:
+        if key == sessions.TOO_LATE:
             return None, key
-        if (visit := joining.visit(key, self.also)) is None:
+        if (visit := sessions.visit(key, self.also)) is None:
             raise AuthenticationFailed("This is not a worker's token. Join the collection to get one.")
         return None, visit
 
@@ -124,7 +115,7 @@ class WorkerBearerScheme(OpenApiAuthenticationExtension):
 
 class WorkerView(DoorView):
     authentication_classes = [WorkerBearer]
-    throttle_classes: list[Any] = [throttling.PerWorker]
+    throttle_classes: list[Any] = [throttles.PerWorker]
     participant: Participant
     collection: Collection
     also: Any = None
@@ -136,9 +127,9 @@ class WorkerView(DoorView):
 
     def check_permissions(self, request: Request) -> None:
         token, link = request.auth, self.kwargs["link"]
-        if not isinstance(token, joining.Visit) or token.participant.collection.link != link:
-            self.collection = joining.find(link)
-            if token != joining.TOO_LATE or self.collection.state != State.DONE:
+        if not isinstance(token, sessions.Visit) or token.participant.collection.link != link:
+            self.collection = sessions.find(link)
+            if token != sessions.TOO_LATE or self.collection.state != State.DONE:
                 raise NotAuthenticated("Join this collection first, and send the token that you get.")
             self.participant = Participant(pk=0, collection=self.collection)
             return
@@ -146,7 +137,7 @@ class WorkerView(DoorView):
         if self.collection.members_only:
             if token.user_id and token.needs_sign_in and get_user(request._request).pk != token.user_id:
                 raise NotAuthenticated("You have signed out. Sign in again to go on.")
-            joining.check_member(self.collection, User.objects.filter(pk=token.user_id or 0).first())
+            sessions.check_member(self.collection, User.objects.filter(pk=token.user_id or 0).first())
 
     def described(self, tasks: list[Task]) -> list[dict[str, Any]]:
         ids = [task.image_id for task in tasks]
@@ -252,7 +243,7 @@ def _answers_reader() -> Any:
 
 
 class TaskPicture(WorkerView):
-    throttle_classes = [throttling.Pictures]
+    throttle_classes = [throttles.Pictures]
     #: Finds the image by the address's number and the participant's id.
     image = f"SELECT image_id FROM {Task._meta.db_table} WHERE id = %s AND participant_id = %s"
 
@@ -263,7 +254,7 @@ class TaskPicture(WorkerView):
     @extend_schema(responses={(200, "image/*"): OpenApiTypes.BINARY})
     def get(self, request: Request, link: str, pk: int) -> HttpResponse:
         """The picture of one of your own tasks, without its name or metadata."""
-        found = request.auth.found if isinstance(request.auth, joining.Visit) else []
+        found = request.auth.found if isinstance(request.auth, sessions.Visit) else []
         if not found or self.participant.stopped == Stop.BLOCKED or self.collection.withdrawn:
             raise Http404("There is no such picture among yours.")
         headers = {"Cache-Control": "private, max-age=600", "Vary": "Authorization"}

@@ -7,7 +7,7 @@ from django.db import transaction
 
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
-from crowdweb.collecting.models import Participant, WorkerToken
+from crowdweb.collecting.workers.models import Participant, WorkerToken
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Job
 from crowdweb.core.jobs.runner import JobContext

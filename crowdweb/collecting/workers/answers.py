@@ -16,19 +16,11 @@ from aggregation import InputError
 from aggregation.choices import fold
 from aggregation.readers.contract import quoted
 from aggregation.tags import notation
-from crowdweb.collecting import briefings, claims, ending, guessers
+from crowdweb.collecting import briefings, limits
 from crowdweb.collecting.briefings import Question
-from crowdweb.collecting.models import (
-    LEASE,
-    SKIPS,
-    Briefing,
-    Participant,
-    Purpose,
-    State,
-    Stop,
-    Task,
-    TaskState,
-)
+from crowdweb.collecting.models import Briefing, Purpose, State
+from crowdweb.collecting.workers import guessers
+from crowdweb.collecting.workers.models import LEASE, SKIPS, Participant, Stop, Task, TaskState
 from crowdweb.core import sql
 from crowdweb.experts.models import ExpertLabel
 from crowdweb.runs.refreshing import changes
@@ -78,7 +70,7 @@ def submit(participant: Participant, answers: Sequence[Answer]) -> Outcome:
     for question in submission.to_count:
         changes.count_soon(question.synset)
     if submission.to_count and not participant.leased_votes:
-        ending.end_if_spent(participant.collection)
+        limits.end_if_spent(participant.collection)
     return submission.outcome
 
 
@@ -152,7 +144,7 @@ class _Submission:
             participant.skips += 1
             if held and task.buys_vote:
                 self._lock()
-                claims.give_back([task])
+                limits.give_back([task])
             return
         # A vote would bring back an image that has been deleted from the synset.
         if task.buys_vote and not (question.has(task.image_id) and (held or self._claim(task, first))):
@@ -202,7 +194,7 @@ class _Submission:
         quota, task.participant = collection.votes_per_worker, participant
         if (first and collection.state == State.DONE) or (quota and participant.answers >= quota):
             return False
-        return claims.claim_late(collection, task)
+        return limits.claim_late(collection, task)
 
     def _count_check(self, task: Task, sign: int) -> None:
         self.participant.checks += sign

@@ -1,0 +1,1 @@
+"""The side of a collection that its link opens: sessions, tasks and answers."""
