@@ -217,6 +217,11 @@ class LiveLabels(LabelSet):
             stale=np.zeros(len(images), dtype=bool),
         )
 
+    def of_images(self, image_ids: ArrayLike) -> Labels:
+        """In the given order, without the images that the snapshot lacks."""
+        rows = self.snapshot.image_rows(image_ids)
+        return self.take(rows[rows >= 0])
+
     def images(self, labels: Labels) -> list[Image]:
         found = zip(labels.ids.tolist(), labels.keys, self.places_of(labels), strict=True)
         return [Image(pk=pk, key=key, location=at, picture_id=picture) for pk, key, (at, picture) in found]

@@ -73,6 +73,14 @@ class Snapshot(models.Model):
         """A `Choice` id → its place among the choices. Merged ones share a place; ignored ones have none."""
         return {pk: i for i, choice in enumerate(self.choices) for pk in (choice["id"], *choice["merged"])}
 
+    def choice_places(self, older: "Snapshot") -> Ints:
+        """Where each of an older snapshot's choices is among these, or -1. One more -1 serves the choice -1."""
+        index = self.choice_index
+        return np.array([*(index.get(choice["id"], -1) for choice in older.choices), -1])
+
+    def image_ids(self, rows: ArrayLike) -> Ints:
+        return self.arrays.take("images", rows)["id"]
+
     def image_rows(self, image_ids: ArrayLike) -> Ints:
         """Each image's row, or -1 where it is not here."""
         return self.arrays.find("image_index", image_ids)

@@ -82,6 +82,11 @@ class Synset(Keyed):
     def images_by_id(self, ids: Iterable[int]) -> dict[int, Image]:
         return {image.pk: image for image in Image.objects.filter(pk__in=bulk.among(ids))}
 
+    def images_in_order(self, ids: Iterable[int]) -> list[Image]:
+        """Without those that were deleted."""
+        found = self.images_by_id(ids := list(ids))
+        return [found[pk] for pk in ids if pk in found]
+
     def lock(self) -> None:
         """Hold the row until the transaction ends, and see its latest state. A tag's question is locked first."""
         if self.question_id:
