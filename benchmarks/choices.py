@@ -19,9 +19,9 @@ SIZES = ((100, 7_500, 2_400), (100, 75_000, 24_000), (1_000, 60_000, 3_000))
 _RUN = """
 import resource
 from crowdweb.core.jobs import runner
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.synsets.models import Synset
-runner.execute(starting.start(Synset.objects.visible().get(), user=None).job_id)
+runner.execute(scheduler.start(Synset.objects.visible().get(), user=None).job_id)
 print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
 """
 

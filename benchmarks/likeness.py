@@ -44,7 +44,7 @@ def measure(size: int, folder: Path, client: Any, user: Any) -> dict[str, str]:
     from crowdweb.experts import experts
     from crowdweb.experts.labelling import keys
     from crowdweb.review.likeness.finding import Finder
-    from crowdweb.synsets.features import uploading
+    from crowdweb.synsets.features import vector_files
     from crowdweb.synsets.features.models import Kind
     from crowdweb.synsets.models import Image, Synset
 
@@ -52,7 +52,7 @@ def measure(size: int, folder: Path, client: Any, user: Any) -> dict[str, str]:
     synset = import_file(folder / f"{size}.csv")
     names = [f"{size}-{i}" for i in range(size)]
     write_features(file, dict(zip(names, features, strict=True)))
-    uploading.start(
+    vector_files.start(
         synset.project, ContentFile(file.getvalue(), "f.npz"), Kind.FEATURES, user=None, synset=synset
     )
     seconds = {}
@@ -71,7 +71,7 @@ def measure(size: int, folder: Path, client: Any, user: Any) -> dict[str, str]:
     found = [finder.final.take(finder.similar(ids[name])[0]).keys for name in names[:200]]
     recall = np.mean([names[i] in own for own, true in zip(found, nearest, strict=True) for i in true])
     results = {
-        "Storing the features, s": f"{seconds[uploading.STORE]:.1f}",
+        "Storing the features, s": f"{seconds[vector_files.STORE]:.1f}",
         "Mapping, s": f"{seconds['likeness']:.1f}",
         "Recall of neighbours": f"{recall:.2f}",
         "Groups found, of those made": f"{len(finder.groups()):,} of {size // 100:,}",

@@ -49,8 +49,8 @@ def measure(size: int, centres: np.ndarray, client: Any, user: Any) -> dict[str,
 
     from crowdweb.accounts.projects.models import Project
     from crowdweb.experts.labelling import keys
-    from crowdweb.synsets.editing import creating
-    from crowdweb.synsets.features import uploading
+    from crowdweb.synsets.editing import creation
+    from crowdweb.synsets.features import vector_files
     from crowdweb.synsets.features.models import Kind
     from crowdweb.votes import choices
 
@@ -61,8 +61,10 @@ def measure(size: int, centres: np.ndarray, client: Any, user: Any) -> dict[str,
     )
     np.savez(file, image=[f"{n}.jpg" for n in range(size)], features=features, model=settings.FEATURES_MODEL)
     project = Project.objects.create(name=f"{size} images")
-    synset = creating.create(project, "animals", "", choices.parse("\n".join(NAMES)), user=user)
-    uploading.start(project, ContentFile(file.getvalue(), "f.npz"), Kind.FEATURES, user=user, add_images=True)
+    synset = creation.create(project, "animals", "", choices.parse("\n".join(NAMES)), user=user)
+    vector_files.start(
+        project, ContentFile(file.getvalue(), "f.npz"), Kind.FEATURES, user=user, add_images=True
+    )
     run_jobs()
 
     waits, routes = [], f"/api/v1/synsets/{synset.pk}"

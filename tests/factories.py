@@ -11,7 +11,7 @@ from aggregation import simulation
 from crowdweb.core.jobs import runner
 from crowdweb.core.jobs.models import Job, Status
 from crowdweb.imports import uploads
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Image, Synset
 
@@ -81,7 +81,7 @@ def _synset_of(source):
 
 def run(synset, method, **parameters):
     """A finished run."""
-    started = starting.start(synset, method, parameters, user=None)
+    started = scheduler.start(synset, method, parameters, user=None)
     drain()
     finished = Run.objects.whole().get(pk=started.pk)
     assert finished.job.status == Status.DONE, finished.job.error

@@ -21,7 +21,7 @@ from crowdweb.accounts import tokens as api_tokens
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Member, Role
 from crowdweb.experts import verdicts
-from crowdweb.runs import storing
+from crowdweb.runs import summaries
 from crowdweb.runs.labels import FinalLabels, Labels
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset
@@ -52,8 +52,8 @@ def run(pk: int) -> dict[str, float]:
     # The default method's run takes these results. The installation is thrown away afterwards.
     stored = Run.objects.select_related("synset").get(synset=synset)
     # One try, since a result keeps what it has worked out.
-    seconds["summarise"], arrays = best(lambda: storing.summarise(stored, result, expert), 1)
-    seconds["save"], _ = best(lambda: storing.save(stored, arrays))
+    seconds["summarise"], arrays = best(lambda: summaries.summarise(stored, result, expert), 1)
+    seconds["save"], _ = best(lambda: summaries.save(stored, arrays))
     return seconds
 
 

@@ -24,7 +24,7 @@ from crowdweb.imports.pictures.links import Links
 from crowdweb.imports.pictures.placement import Placement
 from crowdweb.imports.report import Report
 from crowdweb.synsets import bulk, images, metadata
-from crowdweb.synsets.features import embedding
+from crowdweb.synsets.features import embeddings
 from crowdweb.synsets.models import Arrays, Picture, Synset
 from crowdweb.synsets.models.arrays import Table, index_of, table
 from crowdweb.votes.leftovers import unreferenced
@@ -79,7 +79,7 @@ class Staged:
         Original.objects.create(upload=upload, synset=self.synset, file=upload.file.name, arrays=arrays)
         upload.file = ""
         if self.file.contents.pictures and not self.has_features and weights.is_installed():
-            embedding.expect_pictures(project, user=self.source.created_by)
+            embeddings.expect_pictures(project, user=self.source.created_by)
 
 
 def of(synset: Synset | int) -> Original | None:

@@ -19,7 +19,7 @@ from crowdweb.imports.tables import truth
 from crowdweb.review import doubts, explaining, findings, judging, reasons, serializers, thresholds
 from crowdweb.review.comparing import Comparison
 from crowdweb.review.crosstab import Crosstab, Selection
-from crowdweb.runs import outcomes, starting
+from crowdweb.runs import outcomes, scheduler
 from crowdweb.runs.api import LabelSerializer, RunAccepted, accepted, finished, window
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_run
 from crowdweb.synsets import images
@@ -38,7 +38,7 @@ class FinalRun(APIView):
         """Choose the run that gives the final labels."""
         synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
         chosen = valid(serializers.FinalRun, request.data)["run"]
-        starting.choose(synset, finished(request, chosen) if chosen else None)
+        scheduler.choose(synset, finished(request, chosen) if chosen else None)
         return self.get(request, pk)
 
 

@@ -10,10 +10,10 @@ from aggregation.methods.base import THRESHOLD
 from aggregation.result import decide
 from aggregation.votes import UNLABELLED
 from crowdweb.accounts.models import User
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.runs.labels import Labels, RunLabels
 from crowdweb.runs.models import Run
-from crowdweb.runs.storing import THRESHOLD_STEPS
+from crowdweb.runs.summaries import THRESHOLD_STEPS
 
 BINS = 50
 #: How many images are shown on each side of the threshold.
@@ -95,5 +95,5 @@ class Preview:
 
 def save(run: Run, threshold: object, user: User) -> Run:
     """Runs never change, so this starts another, which gives the final labels when it is done."""
-    parameters = starting.carried_over(run, run.synset.current, threshold=THRESHOLD.clean(threshold))
-    return starting.start(run.synset, run.method, parameters, user=user, choose=True)
+    parameters = scheduler.carried_over(run, run.synset.current, threshold=THRESHOLD.clean(threshold))
+    return scheduler.start(run.synset, run.method, parameters, user=user, choose=True)

@@ -15,7 +15,7 @@ from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import Accepted, PageQuery, page, page_of_rows, paged, valid
 from crowdweb.core.jobs.models import Status
-from crowdweb.runs import outcomes, starting
+from crowdweb.runs import outcomes, scheduler
 from crowdweb.runs.labels import SOURCES, RunLabels
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset
@@ -178,7 +178,7 @@ class Runs(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Start a run. Asking again while it waits gives the same one."""
         synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
-        return accepted(starting.start(synset, **valid(NewRun, request.data), user=user_of(request)))
+        return accepted(scheduler.start(synset, **valid(NewRun, request.data), user=user_of(request)))
 
 
 class RunDetail(APIView):
@@ -193,7 +193,7 @@ class Repeat(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Retry a failed run or refresh a stale one, as a new run."""
         run = fetch(request, Run.objects.whole(), pk, Role.EXPERT)
-        return accepted(starting.repeat(run, user=user_of(request)))
+        return accepted(scheduler.repeat(run, user=user_of(request)))
 
 
 class Disagreements(APIView):

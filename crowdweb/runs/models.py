@@ -47,7 +47,7 @@ class Run(models.Model):
 
     Rows are the snapshot's. The arrays:
 
-    - `images`: label (-1 where it had nothing to go by), tie, probabilities (per choice; see `storing.py`),
+    - `images`: label (-1 where it had nothing to go by), tie, probabilities (per choice; see `summaries.py`),
       expert (the label that it saw, or -1)
     - `labels`: the labels alone, for reading all at once
     - `by_cell`: the rows with a vote by (majority, label), the surest first; `pairs` says how many each has

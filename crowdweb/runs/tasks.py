@@ -6,14 +6,13 @@ from aggregation import InputError, methods
 from crowdweb.core.jobs.runner import JobContext, explain, handler
 from crowdweb.experts import verdicts
 from crowdweb.experts.labelling import solo
-from crowdweb.runs import computing, starting, storing
+from crowdweb.runs import computation, scheduler, summaries, tag_runs
 from crowdweb.runs.models import Run
 from crowdweb.runs.refreshing import plans, rests, revisions
-from crowdweb.synsets.tags import runs as tag_runs
 from crowdweb.votes import counting
 
 
-@handler(starting.KIND)
+@handler(scheduler.KIND)
 def aggregate(context: JobContext) -> None:
     runs = list(context.job.runs.select_related("synset__snapshot__arrays").order_by("pk"))
     if runs and not context.job.arguments.get("shared"):  # A deleted synset takes its runs with it.
@@ -54,12 +53,12 @@ def carry_out(context: JobContext, run: Run, alone: bool) -> None:
     arrays = (
         tag_runs.compute(context, run, seen)
         if isinstance(seen, tag_runs.Seen)
-        else computing.compute(run, seen)
+        else computation.compute(run, seen)
     )
     with context.atomic():
-        storing.save(run, arrays)
+        summaries.save(run, arrays)
         if context.job.arguments.get("choose"):
-            starting.choose(synset, run)
+            scheduler.choose(synset, run)
         plans.after_run(synset.owner)
         solo.after_run(run)
         if alone:

@@ -16,7 +16,7 @@ from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import PENDING, Job, Status
 from crowdweb.core.jobs.runner import JobContext
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.runs.models import Run
 from crowdweb.runs.refreshing import changes, plans
 from crowdweb.server.models import Unused
@@ -29,7 +29,7 @@ KIND = "prune"
 GRACE = timedelta(days=1)
 _CHUNK = 500
 #: A collection leads to such jobs every few seconds, and nobody asked for them.
-_ROUTINE, _ROUTINE_LIFE = (changes.REFRESH, starting.KIND, plans.KIND), timedelta(hours=1)
+_ROUTINE, _ROUTINE_LIFE = (changes.REFRESH, scheduler.KIND, plans.KIND), timedelta(hours=1)
 
 
 def schedule() -> None:

@@ -12,7 +12,7 @@ from crowdweb.core.jobs.sweep import sweep
 from crowdweb.imports import cleanup
 from crowdweb.runs.refreshing import changes
 from crowdweb.server import pruning
-from crowdweb.synsets.features import embedding
+from crowdweb.synsets.features import embeddings
 
 log = logging.getLogger(__name__)
 #: Each with the seconds between its turns.
@@ -20,7 +20,7 @@ _CHORES: dict[Callable[[], None], int] = {
     sweep: 0,
     planner.tend: 2,
     changes.resume: 5,
-    embedding.publish_stopped: 5,
+    embeddings.publish_stopped: 5,
     cleanup.tidy: 60,
     pruning.schedule: 3600,
 }

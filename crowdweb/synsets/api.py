@@ -11,7 +11,7 @@ from crowdweb.accounts.projects.access import fetch, projects_of, user_of
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core.api import Id, PageQuery, page_of_rows, paged, valid
 from crowdweb.synsets import views
-from crowdweb.synsets.editing import creating
+from crowdweb.synsets.editing import creation
 from crowdweb.synsets.features import words
 from crowdweb.synsets.models import Image, Synset
 from crowdweb.synsets.tags.answers import Tags
@@ -108,7 +108,7 @@ class SynsetDetail(APIView):
         synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
         given = valid(SynsetSerializer, request.data, partial=True)
         if synset.question_id and "name" in given:
-            creating.check_name(synset.project, given["name"], synset)
+            creation.check_name(synset.project, given["name"], synset)
         Synset.objects.filter(pk=pk).update(**given)
         synset.refresh_from_db()
         words.reworded(synset, user=user_of(request))

@@ -20,7 +20,7 @@ from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import Accepted, Id, page, paged, valid
 from crowdweb.core.paging import Pager
 from crowdweb.review.tags import views as tag_views
-from crowdweb.synsets.editing import creating
+from crowdweb.synsets.editing import creation
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import choices
 from crowdweb.votes.forms import LISTED_MERGES, ChoicesForm
@@ -119,5 +119,5 @@ class Choices(APIView):
             ChoiceSerializer, request.data, many=True, allow_empty=False, max_length=choices.EDITS_AT_ONCE
         )
         adds_tags = synset.has_tags and not any(edit["id"] for edit in edits)
-        job = (creating.extend if adds_tags else choices.edit)(synset, edits, user=user_of(request))
+        job = (creation.extend if adds_tags else choices.edit)(synset, edits, user=user_of(request))
         return Response({"job": job.pk}, status=202)

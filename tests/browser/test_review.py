@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from aggregation import aggregate
 from crowdweb.core.jobs.models import Job, Status
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.runs.labels import final_run
 from crowdweb.synsets.models import Image
 from tests import factories
@@ -192,7 +192,7 @@ def test_moving_and_saving_the_threshold(visit, synset, crowd, expert):
 
 
 def test_a_method_that_ends_late_joins_the_page_without_a_load(visit, taught, expert):
-    late = starting.start(taught, "tag", user=expert)
+    late = scheduler.start(taught, "tag", user=expert)
     job = Job.objects.filter(pk=late.job_id)
     job.update(status=Status.RUNNING)  # Held, so that nothing runs it yet.
     page = visit(expert, reverse("disagreements", args=[taught.pk]))

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from crowdweb.synsets.editing import creating
+from crowdweb.synsets.editing import creation
 from tests.browser.checks import check_page
 from tests.factories import import_rows
 from tests.web.importing import picture, zipped
@@ -98,7 +98,7 @@ def test_choices_are_merged_defined_and_reordered(visit, project, admin):
 
 def test_one_of_many_choices_is_merged_into_another(visit, project, admin):
     offered = [{"id": None, "name": f"breed {number}"} for number in range(60)]
-    synset = creating.create(project, "dogs", "", offered, user=None)
+    synset = creation.create(project, "dogs", "", offered, user=None)
     page = visit(admin, f"/synsets/{synset.pk}/choices/?search=breed+59")
     page.get_by_label("Votes for breed 59").focus()
     page.get_by_label("Votes for breed 59").select_option(label="Merged into breed 3")

@@ -6,7 +6,7 @@ import numpy as np
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from aggregation.evidence import write_features
-from crowdweb.synsets.features import uploading
+from crowdweb.synsets.features import vector_files
 from crowdweb.synsets.features.models import Kind
 from crowdweb.synsets.models import Synset
 from tests.factories import drain, import_rows
@@ -20,7 +20,7 @@ def npz(features, name="features.npz"):
 
 def upload_features(project, features, name="features.npz", **options):
     """From a mapping of key to vector. Runs all that follows, and gives the job, whether or not it succeeded."""
-    job = uploading.start(project, npz(features, name), Kind.FEATURES, user=None, **options)
+    job = vector_files.start(project, npz(features, name), Kind.FEATURES, user=None, **options)
     drain()
     job.refresh_from_db()
     return job

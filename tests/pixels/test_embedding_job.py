@@ -12,8 +12,8 @@ from crowdweb.core.jobs.models import Job
 from crowdweb.imports import uploads
 from crowdweb.review.likeness.models import Likeness
 from crowdweb.runs.labels import final_run
-from crowdweb.synsets.editing import deleting
-from crowdweb.synsets.features import embedding
+from crowdweb.synsets.editing import project_deletion
+from crowdweb.synsets.features import embeddings
 from crowdweb.synsets.features.models import Embedding, VectorSet
 from crowdweb.synsets.models import Picture
 from tests.factories import drain
@@ -28,7 +28,7 @@ KEYS = [str(n) for n in range(1, 21)]
 @pytest.fixture(autouse=True)
 def small_parts(settings, model, monkeypatch):
     settings.FEATURES_MODEL = model
-    monkeypatch.setattr(embedding, "BATCHES", 2)
+    monkeypatch.setattr(embeddings, "BATCHES", 2)
     monkeypatch.setattr(encoder.load(model), "batch_size", 4)
 
 
@@ -62,7 +62,7 @@ def test_the_server_makes_the_same_features_as_the_library(
 
 
 def test_it_follows_uploads_and_their_undoing_until_it_is_turned_off(project, cat, admin, api, embedded):
-    embedding.turn_on(project, user=None)
+    embeddings.turn_on(project, user=None)
     drain()
     first, run = seen(cat), final_run(cat)
     source = add_pictures(project, ["1"], seed=100, on_clash="share")
@@ -76,18 +76,18 @@ def test_it_follows_uploads_and_their_undoing_until_it_is_turned_off(project, ca
 
 def test_nothing_is_embedded_twice_even_in_another_project(project, cat, embedded):
     other = Project.objects.create(name="Other")
-    embedding.turn_on(other, user=None)
-    embedding.turn_on(project, user=None)
+    embeddings.turn_on(other, user=None)
+    embeddings.turn_on(project, user=None)
     drain()
     run, twin = final_run(cat), numbered(other, keys=KEYS)
     add_pictures(other, KEYS)
-    embedding.turn_on(project, user=None)
+    embeddings.turn_on(project, user=None)
     drain()
     assert len(embedded) == 20 and seen(twin) == seen(cat) and final_run(cat) == run
 
 
 def test_other_celery_workers_take_the_next_parts_meanwhile(project, cat, monkeypatch, embedded):
-    save, steps = embedding._save, []
+    save, steps = embeddings._save, []
 
     def save_while_another_works(*arguments):
         assert len(waiting_parts()) <= 1
@@ -98,9 +98,9 @@ def test_other_celery_workers_take_the_next_parts_meanwhile(project, cat, monkey
             (Job.objects.filter(kind="embed", status="running").count(), Job.objects.get(pk=job.pk).step)
         )
 
-    monkeypatch.setattr(embedding, "_save", save_while_another_works)
-    job = embedding.turn_on(project, user=None)
-    assert embedding.turn_on(project, user=None) == job
+    monkeypatch.setattr(embeddings, "_save", save_while_another_works)
+    job = embeddings.turn_on(project, user=None)
+    assert embeddings.turn_on(project, user=None) == job
     drain()
     job.refresh_from_db()
     assert (steps[0], steps[-1]) == ((3, "Picture 4 of 20"), (1, "Picture 20 of 20"))
@@ -109,15 +109,15 @@ def test_other_celery_workers_take_the_next_parts_meanwhile(project, cat, monkey
 
 
 def test_a_killed_job_goes_on_where_it_was(project, cat, monkeypatch, embedded):
-    save = embedding._save
+    save = embeddings._save
 
     def save_and_die(*arguments):
         save(*arguments)
         raise runner.Lost
 
-    job = embedding.turn_on(project, user=None)
+    job = embeddings.turn_on(project, user=None)
     with monkeypatch.context() as patch:
-        patch.setattr(embedding, "_save", save_and_die)
+        patch.setattr(embeddings, "_save", save_and_die)
         runner.execute(*waiting_parts())
     runner.give_back(Job.objects.filter(kind="embed", status="running"), "")
     drain()
@@ -126,13 +126,13 @@ def test_a_killed_job_goes_on_where_it_was(project, cat, monkeypatch, embedded):
 
 
 def test_what_a_cancelled_job_has_embedded_makes_the_run_stale(project, cat):
-    job = embedding.turn_on(project, user=None)
+    job = embeddings.turn_on(project, user=None)
     runner.execute(*waiting_parts())
     queueing.cancel(job)
-    job.parts.add(embedding._part(project, "", None))  # One that was being queued just then.
+    job.parts.add(embeddings._part(project, "", None))  # One that was being queued just then.
     drain()
-    embedding.publish_stopped()
-    embedding.publish_stopped()
+    embeddings.publish_stopped()
+    embeddings.publish_stopped()
     drain()
     assert final_run(cat).evidence["features"]["images"] == len(seen(cat)) == 8
     assert Job.objects.filter(kind="publish-features").count() == 1
@@ -141,7 +141,7 @@ def test_what_a_cancelled_job_has_embedded_makes_the_run_stale(project, cat):
 def test_pictures_that_find_their_image_behind_the_parts_are_not_missed(project):
     add_pictures(project, KEYS)
     cat = numbered(project, keys=KEYS[4:])
-    embedding.turn_on(project, user=None)
+    embeddings.turn_on(project, user=None)
     runner.execute(*waiting_parts())
     Job.objects.filter(kind="embed", status="queued").update(status="running")
     numbered(project, keys=KEYS[:4])
@@ -163,14 +163,14 @@ def test_unreadable_pictures_are_skipped_and_listed(project, cat, admin, api, we
 
 
 def test_another_model_embeds_anew_and_the_latest_request_decides(project, cat, settings, tmp_path):
-    embedding.turn_on(project, user=None)
+    embeddings.turn_on(project, user=None)
     drain()
     first = seen(cat)
     upload_features(project, {"1": [1]})
     add_pictures(project, ["2"])
     assert seen(cat) == {"1": [1]}
     settings.FEATURES_MODEL = str(tiny.save_model(tmp_path / "other", seed=5))
-    embedding.turn_on(project, user=None)
+    embeddings.turn_on(project, user=None)
     drain()
     assert seen(cat).keys() == first.keys() and seen(cat)["1"] != first["1"]
 
@@ -179,7 +179,7 @@ def test_a_project_keeps_its_model_until_it_is_asked(project, cat, admin, web, s
     loaded, network = [], encoder.load(model)
     monkeypatch.setattr(encoder, "load", lambda name: loaded.append(name) or network)
     settings.FEATURES_MODEL = "first/model"
-    embedding.turn_on(project, user=None)
+    embeddings.turn_on(project, user=None)
     drain()
     settings.FEATURES_MODEL = "second/model-b"
     add_pictures(project, ["1"], seed=100, on_clash="share")
@@ -193,7 +193,7 @@ def test_a_project_keeps_its_model_until_it_is_asked(project, cat, admin, web, s
 
 
 def test_a_folder_that_the_operator_no_longer_names_is_not_replaced_unasked(project, cat, settings):
-    embedding.turn_on(project, user=None)
+    embeddings.turn_on(project, user=None)
     drain()
     settings.FEATURES_MODEL = "second/model"
     add_pictures(project, ["1"], seed=100, on_clash="share")
@@ -214,7 +214,7 @@ def test_without_the_extra_one_job_fails_and_says_what_to_install(
 
 def test_synsets_with_the_same_keys_keep_their_own_pictures_and_can_be_deleted(project, admin, api):
     client = api(admin)
-    embedding.turn_on(project, user=None)
+    embeddings.turn_on(project, user=None)
     cat, dog = synsets.create(client, project), synsets.create(client, project, "dog")
     for seed, synset in enumerate((cat, dog)):
         synsets.add(client, synset, tiny.zipped({f"{n}.png": tiny.picture([seed, n]) for n in range(3)}))
@@ -223,6 +223,6 @@ def test_synsets_with_the_same_keys_keep_their_own_pictures_and_can_be_deleted(p
     upload_features(project, {"1": [1], "2": [2]}, synset=dog)
     finished(client.delete(f"/api/v1/synsets/{dog.pk}/?confirm=dog"))
     assert (VectorSet.objects.count(), Likeness.objects.count(), len(seen(cat))) == (1, 1, 3)
-    deleting.start(project, project.name, user=None)
+    project_deletion.start(project, project.name, user=None)
     drain()
     assert not Embedding.objects.exists() and not Project.everything.exists()

@@ -5,7 +5,7 @@ from django.urls import reverse
 from crowdweb.review.likeness import mapping
 from crowdweb.review.likeness.models import Likeness
 from crowdweb.runs.labels import final_run
-from crowdweb.synsets.features import uploading
+from crowdweb.synsets.features import vector_files
 from crowdweb.synsets.features.models import VectorSet
 from crowdweb.synsets.models import Image, Synset
 from tests.factories import drain, import_rows, run
@@ -108,7 +108,7 @@ def test_the_map_follows_images_that_come_and_go_and_the_features(project, mappe
     api(admin).post(f"/api/v1/imports/{project.imports.latest('pk').pk}/undo/")
     drain()
     assert on_map() == 60
-    uploading.remove(VectorSet.objects.get(), user=None)
+    vector_files.remove(VectorSet.objects.get(), user=None)
     drain()
     assert (
         on_map() is None and "The map needs features" in web(admin).get(reverse("map", args=[mapped.pk])).text

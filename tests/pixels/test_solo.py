@@ -16,7 +16,7 @@ from crowdweb.experts.labelling import keys
 from crowdweb.imports import additions
 from crowdweb.releases.paragraph import paragraph
 from crowdweb.runs.labels import final_run
-from crowdweb.synsets.features import embedding, evidence, uploading
+from crowdweb.synsets.features import embeddings, evidence, vector_files
 from crowdweb.synsets.features.models import Kind
 from crowdweb.synsets.models import Synset
 from tests.factories import drain, import_rows
@@ -44,7 +44,7 @@ def client(api, admin):
 def make(client, project):
     def embedded(choices=NAMES, name="colours"):
         synset = synsets.create(client, project, name, choices)
-        embedding.expect_pictures(project, user=None)
+        embeddings.expect_pictures(project, user=None)
         synsets.add(client, synset, ARCHIVE)
         return now(synset)
 
@@ -233,10 +233,10 @@ def test_a_phrase_finds_pictures(make, client, web, expert):
 def test_the_pictures_are_sorted_while_they_are_embedded(
     client, project, text_model, web, admin, monkeypatch
 ):
-    monkeypatch.setattr(embedding, "BATCHES", 8)
+    monkeypatch.setattr(embeddings, "BATCHES", 8)
     monkeypatch.setattr(encoder.load(text_model), "batch_size", 4)
     synset = synsets.create(client, project, "colours", NAMES)
-    embedding.expect_pictures(project, user=None)
+    embeddings.expect_pictures(project, user=None)
     additions.add_pictures(synset, ContentFile(ARCHIVE, "photos.zip"), user=None)
     queued = Job.objects.filter(status="queued").order_by("pk")
     while any(runner.execute(job.pk) for job in queued.all() if not job.arguments.get("after")):
@@ -256,13 +256,13 @@ def test_a_file_loads_only_the_operators_model_and_stands_beside_another(
 ):
     made = make()
     (features,) = evidence.load(made, made.current).features
-    uploading.remove(project.vector_sets.get(), user=None)
+    vector_files.remove(project.vector_sets.get(), user=None)
     loaded, reads_text = [], text.reads_text
     monkeypatch.setattr(text, "reads_text", lambda model: loaded.append(model) or reads_text(model))
 
     def upload(model):
         np.savez(file := io.BytesIO(), image=list(TRUTH), features=features.values, model=model)
-        uploading.start(project, ContentFile(file.getvalue(), "f.npz"), Kind.FEATURES, user=None)
+        vector_files.start(project, ContentFile(file.getvalue(), "f.npz"), Kind.FEATURES, user=None)
         drain()
 
     upload("somebody/else")

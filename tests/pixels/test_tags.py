@@ -1,7 +1,7 @@
 """Features and the tags' names, on the server."""
 
 from crowdweb.runs.labels import final_run
-from crowdweb.synsets.features import embedding
+from crowdweb.synsets.features import embeddings
 from crowdweb.synsets.models import Synset
 from crowdweb.synsets.tags.likely import likely_tags
 from tests.collecting import ok
@@ -14,7 +14,7 @@ from tests.web import synsets
 def test_the_names_rank_the_tags_and_a_few_labels_tag_the_rest(api, admin, project, settings, text_model):
     settings.FEATURES_MODEL, client = text_model, api(admin)
     made = ok(client.post(f"/api/v1/projects/{project.pk}/synsets/", {"name": "colours", "tags": NAMES}), 201)
-    embedding.expect_pictures(project, user=None)
+    embeddings.expect_pictures(project, user=None)
     synsets.add(client, Synset(pk=made["id"]), ARCHIVE)
     question, keys = Synset.objects.get(pk=made["id"]), dict(images_of(project).values_list("pk", "key"))
     names = dict(question.tags.values_list("pk", "name"))

@@ -8,7 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from crowdweb.core.jobs import runner
 from crowdweb.core.jobs.models import Job
 from crowdweb.runs.labels import final_run
-from crowdweb.synsets.features import coverage, evidence, uploading
+from crowdweb.synsets.features import coverage, evidence, vector_files
 from crowdweb.synsets.features.models import Row, VectorSet
 from crowdweb.synsets.models import Synset
 from tests.factories import drain, import_rows, import_text, to_csv
@@ -203,7 +203,7 @@ def test_the_page_asks_when_keys_clash(project, admin, web, answer):
 def test_a_bad_file_fails_its_job_and_leaves_nothing(
     project, admin, api, web, monkeypatch, route, content, message
 ):
-    monkeypatch.setattr(uploading, "_write_rows", lambda *_: pytest.fail("Rows were stored first."))
+    monkeypatch.setattr(vector_files, "_write_rows", lambda *_: pytest.fail("Rows were stored first."))
     cat, before = numbered(project), uploads_kept(project)
     owner = f"projects/{project.pk}" if route == "features" else f"synsets/{cat.pk}"
     data = {"file": SimpleUploadedFile("mine", content)}
@@ -275,7 +275,7 @@ def test_a_removed_file_is_gone_from_the_next_run(project, admin, api):
 def test_a_cancelled_upload_is_deleted_by_the_next_job(project, admin, api):
     numbered(project)
     before = uploads_kept(project)
-    job = uploading.start(project, npz({"1": [1]}), "features", user=None)
+    job = vector_files.start(project, npz({"1": [1]}), "features", user=None)
     api(admin).post(f"/api/v1/jobs/{job.pk}/cancel/")
     upload_features(project, {"2": [1]})
     assert VectorSet.objects.count() == 1 and uploads_kept(project) == before

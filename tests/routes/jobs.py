@@ -1,9 +1,9 @@
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from tests.routes.table import Route, of_project
 
 
 def started_by(name):
-    return lambda world: [starting.start(world.synset, "tag", user=getattr(world, name)).job_id]
+    return lambda world: [scheduler.start(world.synset, "tag", user=getattr(world, name)).job_id]
 
 
 ROUTES = [

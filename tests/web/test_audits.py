@@ -14,7 +14,7 @@ from crowdweb.experts.audits import judgements, judges, reports, samples, views
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.labelling import keys
 from crowdweb.experts.models import ExpertLabel, LabelPurpose
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.runs.labels import RunLabels
 from crowdweb.synsets.models import Arrays, Synset, Worker
 from crowdweb.votes import choices, exclusions
@@ -281,7 +281,7 @@ def test_the_report_exports_the_run_that_it_audited(api, web, expert, run):
     export = f"{reverse('export', args=[run.synset_id])}?run={run.pk}"
     assert f'href="{export}"' in web(expert).get(reverse("audit", args=[pk])).text
     assert f"run={run.pk}&" in web(expert).get(export).context["download_url"]
-    starting.choose(run.synset, run)
+    scheduler.choose(run.synset, run)
     assert "run=" not in web(expert).get(export).context["download_url"]
 
 

@@ -14,7 +14,7 @@ from crowdweb.imports.models import Original
 from crowdweb.releases.paragraph import paragraph
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets import metadata
-from crowdweb.synsets.editing import deleting, removing
+from crowdweb.synsets.editing import deletion, project_deletion
 from crowdweb.synsets.models import Image, Synset
 from crowdweb.votes import choices, splits
 from tests import factories
@@ -232,13 +232,13 @@ def test_what_was_given_back_outlives_its_synset_and_goes_with_the_project(api, 
     files, client, before = pictures("cat/1.jpg", "dog/2.jpg"), api(admin), stored_files()
     synset, release = imported(project, files), freeze(project)
     given_back(client, release)
-    removing.start_synset(synset, synset.name, user=admin)
+    deletion.start_synset(synset, synset.name, user=admin)
     factories.drain()
     download = client.get(reverse("api:dataset-download", args=[release.datasets.get().pk]))
     assert as_bytes(files).items() <= unzipped(download.getvalue()).items()
     again = client.post(reverse("api:datasets", args=[release.pk]), {"layout": "original"})
     assert "not undone or deleted since" in again.text
-    deleting.start(project, project.name, user=admin)
+    project_deletion.start(project, project.name, user=admin)
     factories.drain()
     assert (stored_files(), Original.objects.exists(), originals.of(synset.pk)) == (before, False, None)
 
@@ -265,7 +265,7 @@ def test_after_a_class_is_split_only_what_a_person_labelled_moves(api, admin, pr
 
 def test_a_removed_image_is_not_called_unreadable(web, admin, project):
     synset = imported(project, pictures("cat/1.jpg", "cat/2.jpg", "dog/3.jpg") | {"dog/4.jpg": b"torn"})
-    removing.start_images(synset, [Image.objects.get(key="cat/1.jpg").pk], user=admin)
+    deletion.start_images(synset, [Image.objects.get(key="cat/1.jpg").pk], user=admin)
     factories.drain()
     page = web(admin).get(reverse("suspects", args=[synset.pk]))
     assert (page.context["unreadable"], list(page.context["unreadable_keys"])) == (1, ["dog/4.jpg"])

@@ -20,7 +20,7 @@ from crowdweb.accounts.projects.models import Role
 from crowdweb.collecting import planner
 from crowdweb.collecting.workers import guessers, leases, throttles
 from crowdweb.collecting.workers.models import Participant, Task
-from crowdweb.synsets.editing import removing
+from crowdweb.synsets.editing import deletion
 from crowdweb.synsets.models import Picture, Synset, Worker
 from crowdweb.votes.models import Vote
 from tests import factories
@@ -201,7 +201,7 @@ def test_a_picture_comes_upright_with_no_name_or_metadata_and_only_to_its_worker
 def test_an_answer_does_not_bring_back_an_image_that_was_removed(collection, photos):
     worker = collection.join()
     task = min(worker.tasks())
-    removing.start_images(photos, [Task.objects.get(pk=task).image_id], user=None)
+    deletion.start_images(photos, [Task.objects.get(pk=task).image_id], user=None)
     factories.drain()
     assert (
         ok(worker.send({"task": task, "label": "no"}))["not_needed"] == [task] and not Vote.objects.exists()

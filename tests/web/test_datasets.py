@@ -16,8 +16,8 @@ from django.urls import reverse
 from aggregation import InputError
 from crowdweb.releases import archives
 from crowdweb.releases.datasets.models import Dataset
-from crowdweb.runs import starting
-from crowdweb.synsets.editing import deleting
+from crowdweb.runs import scheduler
+from crowdweb.synsets.editing import project_deletion
 from crowdweb.synsets.models import Arrays, Picture, Worker
 from crowdweb.votes import exclusions
 from tests import factories
@@ -196,7 +196,7 @@ def test_doubtful_images_are_left_out_and_an_experts_labels_are_held_out(project
     exclusions.start(synset, Worker.objects.get(key="leaver"), True, user=expert)
     factories.drain()
     overrule(synset, expert, {"0": "ambiguous", "1": "unseen", **{f"own{i}": "b" for i in range(8)}})
-    starting.choose(synset, factories.run(synset, "majority"))
+    scheduler.choose(synset, factories.run(synset, "majority"))
     for image in images_of(project):
         photograph(project, image.key)
     client, release = api(expert), freeze(project)
@@ -258,7 +258,7 @@ def test_deleting_the_project_takes_its_training_sets_and_audits(project, api, a
     client, release = api(admin), freeze(project)
     make(client, release)
     auditing.mark(client, auditing.start(client, release, 2), {("cat", "a"): "no"})
-    deleting.start(project, project.name, user=admin)
+    project_deletion.start(project, project.name, user=admin)
     factories.drain()
     assert not Dataset.objects.exists() and not Arrays.objects.exists()
 

@@ -13,7 +13,7 @@ from django.urls import reverse
 from aggregation import InputError
 from crowdweb.imports import uploads
 from crowdweb.releases.datasets.models import SplitHistory
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from tests import factories
 from tests.factories import images_of
 from tests.pixels.storing import upload_features
@@ -92,7 +92,7 @@ def test_a_label_that_no_person_gave_must_be_sure_and_only_trains(project, api, 
 def test_a_tied_vote_is_a_coin_flip_and_stays_out(project, api, expert, method):
     agreed(project, {f"{i}": ("no", "yes")[i % 2] for i in range(20)})
     synset = factories.import_rows(project, [("tied", "a", "yes"), ("tied", "b", "no")])
-    starting.choose(synset, factories.run(synset, method))
+    scheduler.choose(synset, factories.run(synset, method))
     client, release = api(expert), freeze(project)
     assert left_out(make(client, release)[0]) == {"tied": 1}
     assert "tied" in listed(make(client, release, keep=["tied"])[1])
@@ -211,7 +211,7 @@ def test_every_image_of_the_release_is_accounted_for(project, api, web, expert, 
     synset = agreed(project, {f"{i}": ("no", "yes")[i % 2] for i in range(10)})
     features = {key: [n] for n, key in enumerate(["0", "1", "fought", "new"])}
     upload_features(project, features, synset=synset, add_images=True)
-    starting.choose(synset, factories.run(synset, "majority"))
+    scheduler.choose(synset, factories.run(synset, "majority"))
     overrule(synset, expert, {"fought": "yes"})
     overrule(synset, admin, {"fought": "no"})
     breed = agreed(project, {f"breed{i}": "abc"[i % 3] for i in range(6)}, "breed")

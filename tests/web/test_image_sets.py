@@ -10,7 +10,7 @@ from django.core.management import call_command
 from django.urls import reverse
 
 from crowdweb.core.jobs.models import Job
-from crowdweb.synsets.editing import removing
+from crowdweb.synsets.editing import deletion
 from crowdweb.synsets.features import evidence
 from crowdweb.synsets.models import Synset
 from tests.factories import drain, import_rows, to_csv
@@ -543,7 +543,7 @@ def test_a_failed_import_leaves_a_synset_with_the_pictures_that_wait_for_it(proj
 
 
 def delete(synset):
-    removing.start_synset(synset, synset.name, user=None)
+    deletion.start_synset(synset, synset.name, user=None)
     drain()
 
 

@@ -14,7 +14,7 @@ from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs import broker, queueing, runner
 from crowdweb.core.jobs.models import Job, Queue, Status
 from crowdweb.core.jobs.sweep import sweep
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from tests import factories
 from tests.services import wait_for
 
@@ -220,7 +220,7 @@ def test_cancelling_a_group_cancels_what_is_left_of_it(queue, project):
 def test_an_experts_request_joins_the_waiting_run_and_moves_it_ahead(
     synset, expert, messages, django_capture_on_commit_callbacks
 ):
-    waiting = starting.start(synset, "tag", user=None, queue=Queue.BULK)
+    waiting = scheduler.start(synset, "tag", user=None, queue=Queue.BULK)
     with django_capture_on_commit_callbacks(execute=True):
-        assert {starting.start(synset, "tag", user=expert) for _ in range(5)} == {waiting}
+        assert {scheduler.start(synset, "tag", user=expert) for _ in range(5)} == {waiting}
     assert messages == [(waiting.job_id, Queue.INTERACTIVE)]

@@ -9,7 +9,7 @@ from aggregation import teaching
 from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys, rounds
 from crowdweb.experts.models import LabelPurpose
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from tests import factories
 from tests.web.test_runs import finals
 
@@ -80,7 +80,7 @@ def test_the_button_offers_as_many_as_are_left(synset, say, finish, card):
 def test_rounds_go_on_beside_a_chosen_run(synset, say, finish, card, method, parameters):
     finish()
     say(spare_images(synset, 1), "yes", LabelPurpose.REVIEW)
-    starting.choose(synset, factories.run(synset, method, **parameters))
+    scheduler.choose(synset, factories.run(synset, method, **parameters))
     assert "Label 16 more" in card()
     rounds.add(synset)
     factories.drain()

@@ -6,7 +6,7 @@ import pytest
 from django.urls import reverse
 
 from aggregation import aggregate, next_votes
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.votes import counting, exclusions
 from tests import factories
 from tests.factories import images_of
@@ -79,7 +79,7 @@ def test_a_run_gives_its_own_labels_and_only_to_its_synset(project, synset, api,
 
     other = agreed(project, {"a": "yes"}, "dog")
     assert client.get(url(other, f"run={run.pk}")).status_code == 404
-    waiting = starting.start(synset, "tag", user=None)
+    waiting = scheduler.start(synset, "tag", user=None)
     assert "it is queued" in client.get(url(synset, f"run={waiting.pk}")).json()["detail"]
 
 
@@ -90,7 +90,7 @@ def test_the_etag_holds_until_a_label_could_differ(project, api, viewer, expert,
     address = project_url(project, query) if whole else url(synset, query)
     run = factories.run(synset, "majority")
     for change in (
-        lambda: starting.choose(synset, run),
+        lambda: scheduler.choose(synset, run),
         lambda: overrule(synset, expert, {"a": "ambiguous"}),
         lambda: agreed(project, {"c": "no"}),
     ):
@@ -212,7 +212,7 @@ def test_images_that_need_votes_feed_a_batch_whose_results_come_back_to_them(
     ]
     synset, client = factories.import_rows(project, rows), api(viewer)
     overrule(synset, expert, {"own": "yes", "odd": "ambiguous", "dead": "unseen"})
-    starting.choose(synset, factories.run(synset, "majority"))
+    scheduler.choose(synset, factories.run(synset, "majority"))
     images_of(project).filter(key="tied").update(location="https://pictures.example/tied.png")
     picture = give_picture(project, "single")
     project.synsets.update(name="Felis", definition="a small feline")

@@ -9,7 +9,7 @@ from django.core.management import call_command
 from django.urls import reverse
 
 from crowdweb.imports import uploads
-from crowdweb.synsets.editing import removing
+from crowdweb.synsets.editing import deletion
 from crowdweb.synsets.models import Arrays, Metadata
 from tests import factories
 from tests.factories import images_of, to_csv
@@ -126,7 +126,7 @@ def test_metadata_goes_with_its_synset_and_with_a_failed_import(project):
     assert not Metadata.objects.exists()
     done(describe(project, ("image", "site"), [("1", "x")]))
     texts = Arrays.objects.filter(pk=Metadata.objects.get().arrays_id)
-    removing.start_synset(synset, synset.name, user=None)
+    deletion.start_synset(synset, synset.name, user=None)
     factories.drain()
     assert not (Metadata.objects.exists() or texts.exists() or project.synsets.exists())
 

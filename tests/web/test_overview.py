@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from crowdweb.core.jobs.models import Job
 from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.runs.labels import final_run
 from tests import factories
 from tests.web.synsets import add, create, pictures
@@ -63,7 +63,7 @@ def test_undefined_alpha_gives_its_reason(web, viewer, three):
 
 def test_all_stale_synsets_run_as_one_job_and_keep_their_method(api, expert, project, three):
     calm, torn, mixed = three
-    starting.choose(torn, factories.run(torn, "tag", window=4))
+    scheduler.choose(torn, factories.run(torn, "tag", window=4))
     label(torn, expert, 1)
     label(mixed, expert, 1)
     client = api(expert)
@@ -125,7 +125,7 @@ def test_the_final_counts_are_the_exports(api, web, admin, project, synset, crow
     api(admin).post(f"/api/v1/synsets/{synset.pk}/expert-labels/", overrules)
     check()
     # A chosen run stays while images come before its own, and a choice is added and the others swap places.
-    starting.choose(synset, factories.run(synset, "sens-spec"))
+    scheduler.choose(synset, factories.run(synset, "sens-spec"))
     factories.import_rows(project, [("!", "w", "maybe"), ("!!", "w", "no")])
     yes = synset.choices.get(name="yes")
     api(admin).put(f"/api/v1/synsets/{synset.pk}/choices/", [{"id": yes.pk, "name": "yes"}])

@@ -7,8 +7,8 @@ from crowdweb.accounts.projects import members
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core.jobs.models import Job
 from crowdweb.releases import comparisons
-from crowdweb.runs import starting
-from crowdweb.synsets.editing import deleting
+from crowdweb.runs import scheduler
+from crowdweb.synsets.editing import project_deletion
 from crowdweb.votes.models import Vote
 from tests import factories
 from tests.factories import images_of
@@ -63,14 +63,14 @@ def test_deleting_needs_the_name(project, admin, web, api):
 
 
 def test_deleting_removes_all_of_the_project_and_nothing_else(outsider, superuser, api, monkeypatch):
-    monkeypatch.setattr(deleting, "_ROWS", 7)
-    monkeypatch.setattr(deleting, "_VOTES", 50)
+    monkeypatch.setattr(project_deletion, "_ROWS", 7)
+    monkeypatch.setattr(project_deletion, "_VOTES", 50)
     client = api(superuser)
     _, kept = fill(outsider.memberships.get().project, superuser, client)
     before = census()
     doomed = Project.objects.get(pk=client.post(reverse("api:projects"), {"name": "Doomed"}).json()["id"])
     synset, files = fill(doomed, superuser, client)
-    waiting = starting.start(synset, "tag", user=None)
+    waiting = scheduler.start(synset, "tag", user=None)
 
     assert client.delete(f"{reverse('api:project', args=[doomed.pk])}?confirm=Doomed").status_code == 204
     assert [project["name"] for project in walk(client, reverse("api:projects"))] == ["Other"]
@@ -85,8 +85,8 @@ def test_deleting_removes_all_of_the_project_and_nothing_else(outsider, superuse
 
 def test_a_deletion_that_gave_up_is_picked_up_by_the_next(project, outsider):
     agreed(project, {"a": "yes"})
-    deleting.start(project, "Animals", user=None)
+    project_deletion.start(project, "Animals", user=None)
     Job.objects.update(status="failed")
-    deleting.start(outsider.memberships.get().project, "Other", user=None)
+    project_deletion.start(outsider.memberships.get().project, "Other", user=None)
     factories.drain()
     assert not Project.everything.exists() and not Vote.objects.exists()

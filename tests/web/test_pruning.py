@@ -8,7 +8,7 @@ from crowdweb.core.jobs import queueing, runner
 from crowdweb.core.jobs.models import Job, Status
 from crowdweb.imports import cleanup
 from crowdweb.imports.models import Import, State
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.runs.labels import final_run
 from crowdweb.runs.models import Run
 from crowdweb.server import pruning
@@ -37,7 +37,7 @@ def test_only_old_runs_that_nothing_needs_go(api, admin, synset):
     client, first = api(admin), final_run(synset)
     superseded, chosen, audited, latest = (factories.run(synset, "sens-spec") for _ in range(4))
     only_of_its_method = factories.run(synset, "tag")
-    starting.choose(synset, chosen)
+    scheduler.choose(synset, chosen)
     answer = client.post(reverse("api:audits", args=[synset.pk]), {"run": audited.pk})
     assert answer.status_code == 201, answer.json()
     before = labels(client, synset).getvalue()
@@ -69,7 +69,7 @@ def test_a_download_outlives_its_run_and_snapshot(api, admin, project, synset):
 
 
 def test_a_stale_final_run_keeps_its_snapshot(api, admin, project, synset):
-    starting.choose(synset, final_run(synset))
+    scheduler.choose(synset, final_run(synset))
     factories.import_rows(project, [("new.jpg", "newcomer", "yes")])
     before = labels(api(admin), synset).getvalue()
     for _ in range(3):

@@ -12,7 +12,7 @@ from crowdweb.core.jobs import runner
 from crowdweb.core.jobs.models import Job, Queue, Status
 from crowdweb.imports import uploads
 from crowdweb.imports.feed import add as add_votes
-from crowdweb.runs import computing, starting
+from crowdweb.runs import computation, scheduler
 from crowdweb.runs.models import Run
 from crowdweb.runs.refreshing import changes, interim
 from crowdweb.runs.refreshing.models import Backlog
@@ -44,14 +44,14 @@ def test_small_synsets_are_run_many_to_a_job_and_one_failure_spares_the_rest(pro
         ("Run auto on 10 synsets", 10),
         ("Run auto on 2 synsets", 2),
     ]
-    compute = computing.compute
+    compute = computation.compute
 
     def fail_one(run, expert):
         if run.synset.name == "s03":
             raise InputError("It cannot be.")
         return compute(run, expert)
 
-    monkeypatch.setattr(computing, "compute", fail_one)
+    monkeypatch.setattr(computation, "compute", fail_one)
     drain()
     failed = {run.synset.name: run.failure for run in Run.objects.all() if run.status != Status.DONE}
     assert failed == {"s03": "It cannot be."}
@@ -60,7 +60,7 @@ def test_small_synsets_are_run_many_to_a_job_and_one_failure_spares_the_rest(pro
 
 def test_a_run_that_someone_waits_for_leaves_its_shared_job(project):
     (shared,) = queued_runs(project, 3)
-    wanted = starting.start(project.synsets.visible().get(name="s01"), user=None)
+    wanted = scheduler.start(project.synsets.visible().get(name="s01"), user=None)
     assert (wanted.job.queue, shared.runs.count(), Run.objects.count()) == (Queue.INTERACTIVE, 2, 3)
     drain()
     assert Run.objects.done().count() == 3
@@ -108,14 +108,14 @@ def test_counts_and_runs_of_live_votes_rest_in_between(project):
 def test_a_run_that_was_queued_during_the_last_one_rests_three_times_as_long(project, monkeypatch):
     import_rows(project, ROWS)
     runner.execute(feed(project, "b").job.parts.get().pk)
-    first, compute = Job.objects.get(status=Status.QUEUED), computing.compute
+    first, compute = Job.objects.get(status=Status.QUEUED), computation.compute
 
     def for_a_minute(run, expert):
         runner.execute(feed(project, "c").job.parts.get().pk)
         Job.objects.filter(pk=first.pk).update(started=F("started") - timedelta(minutes=1))
         return compute(run, expert)
 
-    monkeypatch.setattr(computing, "compute", for_a_minute)
+    monkeypatch.setattr(computation, "compute", for_a_minute)
     runner.execute(first.pk)
     first.refresh_from_db()
     second = Job.objects.get(status=Status.QUEUED)
@@ -134,7 +134,7 @@ def test_a_steady_feed_keeps_only_what_is_needed(project, monkeypatch):
             kept.append(run(cat, "majority"))
         if number == 2:
             kept.append(cat.runs.order_by("pk").last())
-            starting.choose(cat, kept[-1])
+            scheduler.choose(cat, kept[-1])
         sizes.append((Run.objects.count(), Snapshot.objects.count(), Arrays.objects.count()))
     assert sizes[-1] == sizes[-2] == sizes[-3] == (5, 5, 10)
     for old in kept:

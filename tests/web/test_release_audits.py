@@ -4,7 +4,7 @@ from django.utils.html import escape
 
 from crowdweb.experts.audits import judges, measured
 from crowdweb.experts.audits.models import Audit
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.synsets.models import Arrays
 from tests import factories
 from tests.releasing import agreed, freeze, overrule, queries, walk
@@ -175,7 +175,7 @@ def test_marks_follow_choices_that_were_renamed_or_merged(api, expert, project, 
 
 def test_the_same_sample_compares_it_with_majority_vote(api, web, expert, project):
     run, client = test_audits.crossed(project, expert, {"nn": 40, "ny": 20, "yn": 30, "yy": 6}), api(expert)
-    starting.choose(run.synset, run)
+    scheduler.choose(run.synset, run)
     pk = start(client, freeze(project), 96)
     said = {(synset, image): "yes" if image[1] == "y" else "no" for synset, image in waiting(client, pk)}
     assert mark(client, pk, {("cat", "ny3"): "yes"})["comparison"] is None

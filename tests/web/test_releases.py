@@ -16,7 +16,7 @@ from crowdweb.core.jobs.models import Job
 from crowdweb.imports import undo_job, uploads
 from crowdweb.releases import cards, comparisons, lifecycle
 from crowdweb.releases.models import Part, Release, ReleasedPicture
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Arrays, Snapshot
 from tests import factories
@@ -67,7 +67,7 @@ def test_the_bytes_behind_a_checksum_are_fixed_for_good(project, api, expert):
     synset = factories.import_rows(
         project, [("é", "a", "yes"), ("é", "b", "yes"), ("é", "c", "no"), ("b", "a", "no")]
     )
-    starting.choose(synset, factories.run(synset, "majority"))
+    scheduler.choose(synset, factories.run(synset, "majority"))
     overrule(synset, expert, {"b": "yes"})
     freeze(project, allow_stale=True)
     assert fetch(api(expert), project, "csv").getvalue().decode() == (
@@ -175,7 +175,7 @@ def test_the_card_tells_where_the_labels_came_from(project, synset, api, web, ex
     project.save()
     client = api(expert)
     run = factories.run(synset, "sens-spec", max_iter=7)
-    starting.choose(synset, run)
+    scheduler.choose(synset, run)
     audit = client.post(reverse("api:audits", args=[synset.pk]), {"run": run.pk})
     assert audit.status_code == 201
     overrule(synset, expert, {images_of(project).earliest("pk").key: "yes"})
@@ -201,7 +201,7 @@ def test_the_card_has_a_complete_audit_and_says_whether_it_is_of_the_released_ru
     project, synset, crowd, api, web, expert
 ):
     client, truth = api(expert), factories.truth_of(crowd)
-    starting.choose(synset, synset.runs.get())
+    scheduler.choose(synset, synset.runs.get())
     audit = client.post(reverse("api:audits", args=[synset.pk]), {}).json()["id"]
     sample = walk(client, reverse("api:audit-sample", args=[audit]))
     client.post(
@@ -211,7 +211,7 @@ def test_the_card_has_a_complete_audit_and_says_whether_it_is_of_the_released_ru
     report = client.get(reverse("api:audit", args=[audit])).json()
     assert report["complete"]
     same = freeze(project)
-    starting.choose(synset, factories.run(synset, "majority"))
+    scheduler.choose(synset, factories.run(synset, "majority"))
     other = freeze(project, "v2")
     for release, audited in ((same, 1), (other, 0)):
         assert release.card["counts"]["audited"] == audited
@@ -287,7 +287,7 @@ def test_bad_releases_are_refused(project, api, expert):
 
 def test_a_comparison_finds_what_was_changed_added_and_removed(project, api, web, viewer, expert, outsider):
     cat = agreed(project, {"a": "yes", "b": "no", "c": "no"})
-    starting.choose(cat, factories.run(cat, "majority"))
+    scheduler.choose(cat, factories.run(cat, "majority"))
     agreed(project, {"a": "yes"}, "same")
     gone = agreed(project, {"g": "yes"}, "gone")
     picture = give_picture(project, "b")

@@ -13,7 +13,7 @@ from crowdweb.imports import undo_job, uploads
 from crowdweb.releases import comparisons, lifecycle
 from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.models import Release, ReleasedPicture
-from crowdweb.runs import computing, starting
+from crowdweb.runs import computation, scheduler
 from crowdweb.runs.labels import final_run
 from crowdweb.synsets.models import Arrays
 from tests import factories
@@ -36,7 +36,7 @@ def released(client, project, **fields):
 def test_a_stale_run_is_repeated_first_unless_the_user_says_otherwise(project, api, web, expert, chosen):
     synset, client = agreed(project, LABELS), api(expert)
     if chosen:
-        starting.choose(synset, factories.run(synset, **chosen))
+        scheduler.choose(synset, factories.run(synset, **chosen))
     before = final_run(synset)
     overrule(synset, expert, {"0.png": "yes"})
     assert "will be run first" in web(expert).get(reverse("releases", args=[project.pk])).text
@@ -69,17 +69,17 @@ def test_votes_that_are_not_yet_counted_or_run_are_in_the_release(project, api, 
 def test_a_label_given_during_the_run_leaves_no_stale_release_and_a_failed_run_none(
     project, expert, monkeypatch
 ):
-    synset, compute = agreed(project, LABELS), computing.compute
+    synset, compute = agreed(project, LABELS), computation.compute
     overrule(synset, expert, {"0.png": "yes"})
     monkeypatch.setattr(
-        computing, "compute", lambda *a: overrule(synset, expert, {"1.png": "no"}) or compute(*a)
+        computation, "compute", lambda *a: overrule(synset, expert, {"1.png": "no"}) or compute(*a)
     )
     assert freeze(project).stale_count == 0
 
     def refuse(*_):
         raise InputError("No room.")
 
-    monkeypatch.setattr(computing, "compute", refuse)
+    monkeypatch.setattr(computation, "compute", refuse)
     with pytest.raises(AssertionError, match=r"cat could not be brought up to date\. No room"):
         freeze(project, "v2")
 
@@ -88,7 +88,7 @@ def test_a_label_given_during_the_run_leaves_no_stale_release_and_a_failed_run_n
 def test_the_paragraph_credits_features_only_to_a_method_that_reads_them(project, api, expert, method, said):
     synset = agreed(project, LABELS)
     upload_features(project, {key: [n] for n, key in enumerate(LABELS)})
-    starting.choose(synset, factories.run(synset, method))
+    scheduler.choose(synset, factories.run(synset, method))
     paragraph = released(api(expert), project, name="v1")["paragraph"]
     assert f"the method “{method}”" in paragraph and ("also given features" in paragraph) == said
 
@@ -105,7 +105,7 @@ def test_each_sentence_of_the_paragraph_is_true_of_its_run(
     factories.drain()
     overrule(synset, expert, {"img001": "yes", "no vote": "no"})
     run = factories.run(synset, method, **parameters)
-    starting.choose(synset, run)
+    scheduler.choose(synset, run)
     if stale:
         overrule(synset, expert, {"img002": "yes"})
     votes = crowd.votes

@@ -9,7 +9,7 @@ from aggregation import aggregate
 from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys
 from crowdweb.experts.models import ExpertLabel, LabelPurpose
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.runs.labels import final_run
 from crowdweb.synsets.models import Image, Worker
 from tests import factories
@@ -22,7 +22,7 @@ JSON = {"Accept": "application/json"}
 @pytest.fixture
 def pets(project):
     synset = factories.import_rows(project, PETS, "pets")
-    starting.choose(synset, factories.run(synset, "majority"))
+    scheduler.choose(synset, factories.run(synset, "majority"))
     return synset
 
 
@@ -129,7 +129,7 @@ def test_a_later_page_of_the_queue_runs_the_final_run_again(synset, expert, web)
     later = f"{reverse('queue', args=[synset.pk])}?run={final_run(synset).pk}&from=48"
     say(synset, expert, {"img001": "yes"})
     chosen = factories.run(synset, "sens-spec")
-    starting.choose(synset, chosen)
+    scheduler.choose(synset, chosen)
     assert "Run again" not in web(expert).get(later).text
     say(synset, expert, {"img002": "yes"})
     assert reverse("run-repeat", args=[chosen.pk]) in web(expert).get(later).text

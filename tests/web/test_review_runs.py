@@ -7,7 +7,7 @@ import pytest
 from django.urls import reverse
 
 from aggregation import InputError, aggregate, engine, methods
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.runs.labels import RunLabels, final_run
 from crowdweb.runs.models import Run
 from tests import factories
@@ -29,8 +29,8 @@ def walk(client, address):
 
 def test_the_glance_has_each_methods_latest_run_and_the_final_one(synset, viewer, web):
     chosen, _, latest = (factories.run(synset, "tag", window=window) for window in (4, 8, 16))
-    starting.choose(synset, chosen)
-    pending = starting.start(synset, "majority", user=None)
+    scheduler.choose(synset, chosen)
+    pending = scheduler.start(synset, "majority", user=None)
     response = web(viewer).get(reverse("runs", args=[synset.pk]))
     assert [row[0] for row in response.context["latest"]][1:] == [pending, latest, chosen]
     assert [str(row[0]) for row in response.context["older"]] == ["tag (window 8)"]
@@ -87,7 +87,7 @@ def test_disagreements_teach_while_there_is_no_run_and_offer_a_retry(project, ex
     assert "Running auto" in client.get(address).text
     factories.drain()
     assert client.get(address).context["run"] == final_run(synset)
-    coming = starting.start(synset, user=None)
+    coming = scheduler.start(synset, user=None)
     assert client.get(address).context["coming"] == coming
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from crowdweb.experts import experts
 from crowdweb.imports import undo_job
-from crowdweb.runs import computing, starting
+from crowdweb.runs import computation, scheduler
 from crowdweb.runs.labels import final_run
 from crowdweb.runs.models import Run
 from crowdweb.runs.refreshing import revisions
@@ -56,13 +56,13 @@ def test_a_run_that_is_fresh_again_goes_before_the_newer_one(pets, expert):
     assert list(pets.runs.latest_of_each()) == [after]
     experts.undo(pets, action)
     assert fresh_runs() == [before] == [final_run(pets)] == list(pets.runs.latest_of_each())
-    queued = starting.start(pets, user=None)
+    queued = scheduler.start(pets, user=None)
     assert list(pets.runs.latest_of_each()) == [queued]
 
 
 @pytest.mark.parametrize("undone", [True, False])
 def test_an_overrule_during_a_run(pets, expert, monkeypatch, undone):
-    compute = computing.compute
+    compute = computation.compute
 
     def meanwhile(run, labels):
         action = say(pets, expert, {"b": "cat"})
@@ -70,7 +70,7 @@ def test_an_overrule_during_a_run(pets, expert, monkeypatch, undone):
             experts.undo(pets, action)
         return compute(run, labels)
 
-    monkeypatch.setattr(computing, "compute", meanwhile)
+    monkeypatch.setattr(computation, "compute", meanwhile)
     assert factories.run(pets, "majority").stale != undone
 
 

@@ -7,7 +7,7 @@ from aggregation import InputError, aggregate, engine, methods
 from crowdweb.core.jobs.models import Queue
 from crowdweb.experts import experts
 from crowdweb.experts.models import LabelPurpose
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_run
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset
@@ -50,7 +50,7 @@ def change_choice(synset, name, **changes):
 @pytest.fixture
 def pets(project):
     synset = factories.import_rows(project, PETS, "pets")
-    starting.choose(synset, factories.run(synset, "majority"))
+    scheduler.choose(synset, factories.run(synset, "majority"))
     return synset
 
 
@@ -67,22 +67,22 @@ def test_every_method_gives_what_the_library_gives(synset, crowd, expert):
 
 
 def test_repeated_requests_collapse_while_they_wait(synset):
-    first = starting.start(synset, "tag", user=None, queue=Queue.BULK)
-    assert starting.start(synset, "tag", {"window": "auto"}, user=None) == first
+    first = scheduler.start(synset, "tag", user=None, queue=Queue.BULK)
+    assert scheduler.start(synset, "tag", {"window": "auto"}, user=None) == first
     first.job.refresh_from_db()
     assert first.job.queue == Queue.INTERACTIVE
-    assert starting.start(synset, "tag", {"window": 8}, user=None) != first
-    assert starting.start(synset, "tag", user=None, choose=True) != first
+    assert scheduler.start(synset, "tag", {"window": 8}, user=None) != first
+    assert scheduler.start(synset, "tag", user=None, choose=True) != first
     factories.drain()
-    assert starting.start(synset, "tag", user=None).arrays_id is None
+    assert scheduler.start(synset, "tag", user=None).arrays_id is None
 
 
 def test_a_request_does_not_join_a_run_that_began_before_a_change(synset, expert, crowd):
-    running = starting.start(synset, "tag", user=None)
+    running = scheduler.start(synset, "tag", user=None)
     Run.objects.filter(pk=running.pk).update(revision=synset.revision)
-    assert starting.start(synset, "tag", user=None) == running
+    assert scheduler.start(synset, "tag", user=None) == running
     say(synset, expert, {crowd.votes.images[0]: "yes"})
-    assert starting.start(synset, "tag", user=None) != running
+    assert scheduler.start(synset, "tag", user=None) != running
 
 
 def test_a_failed_run_says_why_and_its_retry_is_still_chosen(synset, expert, api, monkeypatch):
@@ -144,17 +144,17 @@ def test_the_latest_default_run_is_final_until_another_is_chosen(synset):
     other = factories.run(synset, "sens-spec")
     latest = factories.run(synset, methods.DEFAULT)
     assert final_run(synset) == latest
-    starting.choose(synset, other)
+    scheduler.choose(synset, other)
     newer = factories.run(synset, methods.DEFAULT)
     assert final_run(synset) == other
-    starting.choose(synset, None)
+    scheduler.choose(synset, None)
     assert final_run(synset) == newer
 
 
 def test_only_a_finished_run_of_the_synset_can_be_chosen(synset, pets):
-    for run in (final_run(pets), starting.start(synset, "tag", user=None)):
+    for run in (final_run(pets), scheduler.start(synset, "tag", user=None)):
         with pytest.raises(InputError, match="finished run of this synset"):
-            starting.choose(synset, run)
+            scheduler.choose(synset, run)
 
 
 def test_ambiguous_and_disputed_images_keep_the_runs_label(pets, expert, admin):
@@ -223,13 +223,13 @@ def test_a_trial_of_another_threshold_is_not_final(synset):
 
 
 def test_a_threshold_stays_with_its_choice_when_they_swap(synset):
-    starting.choose(synset, factories.run(synset, "sens-spec", threshold=0.999))
+    scheduler.choose(synset, factories.run(synset, "sens-spec", threshold=0.999))
     before = {key: row["label"] for key, row in finals(synset).items()}
     change_choice(synset, "no", position=1)
     change_choice(synset, "yes", position=0)
     synset = Synset.objects.visible().get(pk=synset.pk)
     assert synset.current.choice_names == ["yes", "no"]
-    again = starting.refresh(synset, user=None)
+    again = scheduler.refresh(synset, user=None)
     factories.drain()
     assert final_run(synset) == again and again.parameters["threshold"] == 0.001
     assert {key: row["label"] for key, row in finals(synset).items()} == before

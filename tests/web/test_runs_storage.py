@@ -10,7 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from aggregation import aggregate
 from crowdweb.experts import experts
 from crowdweb.experts.models import LabelPurpose
-from crowdweb.runs import storing
+from crowdweb.runs import summaries
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_labels, final_run
 from crowdweb.synsets.models import Arrays, Block, Synset
 from crowdweb.synsets.models.arrays import table
@@ -56,7 +56,7 @@ def test_a_run_takes_room_by_the_votes_and_keeps_the_likeliest_choices(project, 
 
     exact = aggregate(run.seen.load()).probabilities
     stored = run.results.read("images")["probabilities"]
-    kept = choices if choices <= storing.EXACT_CHOICES else storing.LIKELIEST
+    kept = choices if choices <= summaries.EXACT_CHOICES else summaries.LIKELIEST
     assert np.allclose(np.sort(stored)[:, -kept:], np.sort(exact)[:, -kept:]) and np.allclose(
         stored.sum(axis=1), 1
     )

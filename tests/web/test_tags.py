@@ -8,7 +8,7 @@ from django.urls import URLPattern, get_resolver, reverse
 from aggregation import aggregate_tags, error_rate
 from aggregation.simulation.tags import simulate_tags
 from crowdweb.runs.labels import final_run
-from crowdweb.synsets.editing import deleting, removing
+from crowdweb.synsets.editing import deletion, project_deletion
 from crowdweb.synsets.models import Arrays, Synset
 from crowdweb.votes.models import Vote
 from tests.collecting import ok
@@ -83,7 +83,7 @@ def test_undoing_leaves_nothing_to_see_and_a_repeat_adds_nothing(client, project
 def test_the_votes_download_imports_again(client, project, question, admin):
     before = labels(client, question)
     text = client.get(route(question, "votes"), {"format": "csv"}).getvalue()
-    removing.start_synset(question, question.name, user=admin)
+    deletion.start_synset(question, question.name, user=admin)
     drain()
     assert not Synset.objects.exists() and not Vote.objects.exists()
     importing.done(importing.upload(project, text, tags=True))
@@ -101,11 +101,11 @@ def test_an_upload_that_ticks_several_labels_is_offered_as_tags(web, admin, proj
 
 def test_images_and_the_project_can_be_deleted(client, admin, project, question):
     say(client, question, spelled(list(TRUTH)[:2]))
-    removing.start_images(question, [images_of(project).get(key=min(TRUTH)).pk], user=admin)
+    deletion.start_images(question, [images_of(project).get(key=min(TRUTH)).pk], user=admin)
     drain()
     assert list(labels(client, question)) == list(TRUTH)[1:]
     freeze(project)
-    deleting.start(project, project.name, user=admin)
+    project_deletion.start(project, project.name, user=admin)
     drain()
     assert not Synset.objects.exists() and not Arrays.objects.exists()
 

@@ -8,7 +8,7 @@ from crowdweb.core.jobs import queueing, runner
 from crowdweb.core.jobs.models import Job, Status
 from crowdweb.imports import undo_job, uploads
 from crowdweb.imports.models import Import
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.runs.refreshing import changes
 from crowdweb.synsets.models import Synset, Worker
 from crowdweb.votes import counting, live, sources
@@ -116,7 +116,7 @@ def test_a_fed_image_gets_the_picture_that_waited_for_it(project, cat, send):
 
 def test_a_run_that_a_user_asks_for_counts_first(cat, send):
     send(("1.jpg", "b", "no"))
-    run = starting.start(cat, "majority", user=None)
+    run = scheduler.start(cat, "majority", user=None)
     runner.execute(run.job_id)
     run.refresh_from_db()
     assert (run.seen.vote_count, run.stale) == (3, False)

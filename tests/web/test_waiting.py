@@ -9,7 +9,7 @@ from django.db import connection
 from django.urls import reverse
 
 from crowdweb.releases import lifecycle
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from tests import factories
 from tests.web.test_runs import PETS
 
@@ -18,18 +18,18 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 def first_run(synset):
     synset.runs.all().delete()
-    starting.start(synset, user=None)
+    scheduler.start(synset, user=None)
 
 
 def later_run(synset):
     synset.revision += 1
     synset.save(update_fields=["revision"])
-    starting.start(synset, user=None)
+    scheduler.start(synset, user=None)
 
 
 def other_method(synset):
     synset.runs.filter(method="tag").delete()
-    starting.start(synset, "tag", user=None)
+    scheduler.start(synset, "tag", user=None)
 
 
 def release(synset):

@@ -6,7 +6,7 @@ from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys
 from crowdweb.experts.models import LabelPurpose
 from crowdweb.review.workers import previews
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.runs.labels import final_run
 from crowdweb.synsets.models import Arrays, Snapshot, Synset, Worker
 from crowdweb.votes.models import Vote
@@ -35,7 +35,7 @@ def swing(project):
     said = {"swing": "yes", "a": "yes", "b": "no"}
     rows = [(f"i{i:02}", worker, label) for i in range(60) for worker, label in said.items()]
     synset = factories.import_rows(project, [*rows, ("lone", "swing", "no"), ("plain", "a", "yes")])
-    starting.choose(synset, factories.run(synset, "majority"))
+    scheduler.choose(synset, factories.run(synset, "majority"))
     return synset
 
 
@@ -123,7 +123,7 @@ def test_images_left_with_no_vote_stay_and_everybody_can_be_restored(api, web, e
 def test_a_binary_method_hands_over_once_there_is_a_third_choice(api, expert, project):
     rows = [(f"i{i}", worker, "yes" if i % 2 else "no") for i in range(6) for worker in "ab"]
     synset = factories.import_rows(project, rows)
-    starting.choose(synset, factories.run(synset, "skill"))
+    scheduler.choose(synset, factories.run(synset, "skill"))
     factories.import_rows(project, [("odd", "c", "maybe")])
     assert call(api(expert), "post", "preview", synset, "b")["method"] == "auto"
     call(api(expert), "post", "exclusion", synset, "b")

@@ -19,7 +19,7 @@ from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.review import judging
 from crowdweb.runs.models import Run
 from crowdweb.synsets import bulk
-from crowdweb.synsets.features.matching import SynsetImages
+from crowdweb.synsets.features.evidence import SynsetImages
 from crowdweb.synsets.models import Image, Synset
 
 GRID = 24

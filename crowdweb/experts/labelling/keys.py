@@ -18,7 +18,7 @@ from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Queue
 from crowdweb.experts import experts
 from crowdweb.experts.models import UNDECIDED, LabelPurpose, Mark, SampledImage, Verdict
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.synsets.models import Snapshot, Synset
 
@@ -133,7 +133,7 @@ def label_batches(
     if not synset.current.vote_count:
         return action, run_soon(synset, hurry=finished or sum(map(len, batches.values())) > 1)
     names = METHODS_AFTER_ROUND[: 1 if synset.has_tags else None]
-    return action, [starting.start(synset, name, user=user) for name in names if finished]
+    return action, [scheduler.start(synset, name, user=user) for name in names if finished]
 
 
 def run_soon(synset: Synset, hurry: bool = False) -> list[Run]:
@@ -145,7 +145,7 @@ def run_soon(synset: Synset, hurry: bool = False) -> list[Run]:
         or runs.done().filter(revision=synset.revision).exists()
     ):
         return []
-    run = starting.start(synset, user=None, queue=Queue.BULK, interim=True)
+    run = scheduler.start(synset, user=None, queue=Queue.BULK, interim=True)
     if hurry:
         queueing.hurry(run.job)
     return [run]

@@ -13,7 +13,7 @@ from aggregation.votes import UNLABELLED, Ints
 from crowdweb.accounts.models import User
 from crowdweb.experts.labelling import keys, solo
 from crowdweb.experts.models import SampledImage
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.runs.labels import RunLabels
 from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.synsets.features import evidence
@@ -137,7 +137,7 @@ def add(synset: Synset, user: User | None = None) -> None:
             ignore_conflicts=True,
         )
         # What has changed since the latest run must not be credited to the round.
-        baseline = latest if latest.revision == synset.revision else starting.start(synset, user=user)
+        baseline = latest if latest.revision == synset.revision else scheduler.start(synset, user=user)
         synset.rounds.update_or_create(number=now.round + 1, defaults={"baseline": baseline})
 
 

@@ -18,11 +18,11 @@ from crowdweb.core.templatetags.pages import counted, percent
 from crowdweb.experts import verdicts
 from crowdweb.experts.labelling import keys
 from crowdweb.experts.models import Mark, SampledImage
-from crowdweb.runs import computing, solo
+from crowdweb.runs import computation, solo
 from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.runs.refreshing import interim
 from crowdweb.synsets.features import evidence
-from crowdweb.synsets.features.matching import SynsetImages
+from crowdweb.synsets.features.evidence import SynsetImages
 from crowdweb.synsets.models import Synset
 
 #: The screen gets its next round while this many images of the last are still open, so that nobody waits for it.
@@ -138,7 +138,7 @@ def _instructive(synset: Synset, run: Run) -> list[int]:
         verdicts.training_labels(synset, snapshot)[rows],
         features=known.features,
         predictions=known.predictions,
-        reviewed=computing.reviewed(synset, snapshot)[rows],
+        reviewed=computation.reviewed(synset, snapshot)[rows],
         names=Rows(scored, pool["names"][scored]) if len(scored) else None,
     )
     result = solo.fit(inputs, solo.marked_misfits(synset, snapshot)[rows])

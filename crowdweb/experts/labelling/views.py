@@ -16,7 +16,7 @@ from crowdweb.core.consistency import consistent_read
 from crowdweb.experts import experts, verdicts
 from crowdweb.experts.labelling import keys, rounds, screen, solo
 from crowdweb.experts.models import Mark
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.runs.labels import final_run
 from crowdweb.synsets.features import words
 from crowdweb.synsets.models import Synset
@@ -73,7 +73,7 @@ def outcome(request: HttpRequest, pk: int) -> HttpResponse:
     posted = request.method == "POST"
     synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT if posted else Role.VIEWER)
     if posted:
-        starting.start(synset, user=user_of(request))
+        scheduler.start(synset, user=user_of(request))
         return redirect("round-outcome", pk)
     now = rounds.standing(synset)
     context = {"synset": synset, "standing": now, "default": methods.DEFAULT}

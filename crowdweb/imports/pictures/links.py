@@ -19,7 +19,7 @@ from crowdweb.imports.pictures.claims import Offers, Stock
 from crowdweb.imports.pictures.targets import Candidate, Target, by_set, targets_of
 from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import bulk, images
-from crowdweb.synsets.features import embedding
+from crowdweb.synsets.features import embeddings
 from crowdweb.synsets.models import AddedImage, Image, Snapshot
 from crowdweb.votes.counting import Count
 
@@ -90,7 +90,7 @@ class Links:
         changed = {*self.added, *gone.values_list("synset", flat=True)}
         gone.delete()
         if self.changes:
-            embedding.follow(self.project, user)
+            embeddings.follow(self.project, user)
         return changes.recount_many(self.project, sorted(changed), user=user) if changed else []
 
 

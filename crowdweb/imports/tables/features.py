@@ -12,8 +12,8 @@ from crowdweb.imports.models import Import, Kind, Upload
 from crowdweb.imports.opening import Opened, of_kind
 from crowdweb.imports.questions import about
 from crowdweb.imports.report import Report
-from crowdweb.synsets.features import uploading
-from crowdweb.synsets.features.matching import SynsetImages
+from crowdweb.synsets.features import vector_files
+from crowdweb.synsets.features.evidence import SynsetImages
 from crowdweb.synsets.features.models import Kind as VectorKind
 from crowdweb.synsets.models import Synset
 from crowdweb.votes.counting import Count
@@ -28,7 +28,7 @@ def check(source: Import, found: Sequence[Opened], counts: Sequence[Count], repo
             coming = (SynsetImages(count.synset, count.snapshot) for count in counts if count.snapshot)
             stored = (SynsetImages(synset, synset.current) for synset in source.project.synsets.visible())
             _synset_of(file.upload, counts)
-            uploading.check_keys(vectors, coming if counts else stored)
+            vector_files.check_keys(vectors, coming if counts else stored)
         rows += len(vectors)
     if files:
         report.parts["features"] = {"files": len(files), "rows": rows}
@@ -40,16 +40,16 @@ def hand_over(source: Import, found: Sequence[Opened], counts: Sequence[Count], 
         new = source.project.vector_sets.create(
             kind=VectorKind.FEATURES, name=upload.name, upload=upload.file.name, created_by=source.created_by
         )
-        unsaid = uploading.OnClash.ASK if asks else uploading.OnClash.REFUSE
-        on_clash = uploading.OnClash.SHARE if upload.mapping.get("on_clash") == "share" else unsaid
-        uploading.queue(new, _synset_of(upload, counts), on_clash, source.created_by)
+        unsaid = vector_files.OnClash.ASK if asks else vector_files.OnClash.REFUSE
+        on_clash = vector_files.OnClash.SHARE if upload.mapping.get("on_clash") == "share" else unsaid
+        vector_files.queue(new, _synset_of(upload, counts), on_clash, source.created_by)
         source.changes.setdefault("features", []).append(new.pk)
         upload.file = ""
 
 
 def take_back(source: Import, user: User | None) -> None:
     for stored in source.project.vector_sets.filter(pk__in=source.changes.get("features", [])):
-        uploading.remove(stored, user=user)
+        vector_files.remove(stored, user=user)
 
 
 def _synset_of(upload: Upload, counts: Sequence[Count]) -> Synset | None:

@@ -11,7 +11,7 @@ from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.review.likeness.models import SCALE, Likeness
 from crowdweb.synsets.features import coverage, evidence
-from crowdweb.synsets.features.matching import SynsetImages
+from crowdweb.synsets.features.evidence import SynsetImages
 from crowdweb.synsets.features.models import Coverage
 from crowdweb.synsets.models import Arrays, Synset
 from crowdweb.synsets.models.arrays import Table, index_of, table

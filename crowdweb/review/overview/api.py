@@ -15,7 +15,7 @@ from crowdweb.core.api import Accepted, PageQuery, page, paged, valid
 from crowdweb.review.overview import listing
 from crowdweb.runs.refreshing import on_demand
 from crowdweb.synsets.api import SynsetDetail, SynsetSerializer
-from crowdweb.synsets.editing import creating, deleting, removing
+from crowdweb.synsets.editing import creation, deletion, project_deletion
 from crowdweb.synsets.models import Synset
 from crowdweb.votes.choices import DEFINITION_SIZE, EDITS_AT_ONCE, Edit
 
@@ -64,13 +64,15 @@ class DeletableProject(ProjectDetail):
     def delete(self, request: Request, pk: int) -> Response:
         """Delete the project for good, with its votes, pictures and releases."""
         project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
-        deleting.start(project, valid(Confirmation, request.query_params)["confirm"], user=user_of(request))
+        project_deletion.start(
+            project, valid(Confirmation, request.query_params)["confirm"], user=user_of(request)
+        )
         return Response(status=204)
 
 
 class NewSynsetSerializer(serializers.Serializer):
     name = serializers.CharField(
-        max_length=creating.NAME_SIZE, help_text="Votes that give this name go to it."
+        max_length=creation.NAME_SIZE, help_text="Votes that give this name go to it."
     )
     choices = serializers.ListField(
         child=serializers.CharField(max_length=ANSWER_SIZE),
@@ -86,7 +88,7 @@ class NewSynsetSerializer(serializers.Serializer):
         required=False,
         help_text="In place of `choices`, where an image can have any number of them. Each is a yes/no synset.",
     )
-    definition = serializers.CharField(max_length=creating.DEFINITION_SIZE, allow_blank=True, default="")
+    definition = serializers.CharField(max_length=creation.DEFINITION_SIZE, allow_blank=True, default="")
     choice_definitions = serializers.DictField(
         child=serializers.CharField(max_length=DEFINITION_SIZE, allow_blank=True),
         required=False,
@@ -109,7 +111,7 @@ class NewSynset(APIView):
         if unknown := definitions.keys() - set(names):
             raise InputError(f"choice_definitions: {quoted(min(unknown))} is not one of the choices.")
         offered = [Edit(id=None, name=name, definition=definitions.get(name, "")) for name in names]
-        synset = creating.create(
+        synset = creation.create(
             project,
             given["name"],
             given["definition"],
@@ -125,7 +127,7 @@ class DeletableSynset(SynsetDetail):
     def delete(self, request: Request, pk: int) -> Response:
         """Delete the synset for good, with its votes, own pictures, labels, runs and audits. Releases keep theirs."""
         synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
-        job = removing.start_synset(
+        job = deletion.start_synset(
             synset, valid(Confirmation, request.query_params)["confirm"], user=user_of(request)
         )
         return Response({"job": job.pk}, status=202)

@@ -23,10 +23,10 @@ from crowdweb.imports import additions, originals
 from crowdweb.review.overview import board, counts, listing
 from crowdweb.review.raters import meeting
 from crowdweb.review.tags import views as tag_views
-from crowdweb.runs import outcomes, starting
+from crowdweb.runs import outcomes, scheduler
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.runs.refreshing import on_demand
-from crowdweb.synsets.editing import deleting
+from crowdweb.synsets.editing import project_deletion
 from crowdweb.synsets.models import Image, Synset
 
 _STATES = listing.STATES | {listing.NO_VOTES: "No votes yet"}
@@ -101,7 +101,7 @@ def run_stale(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def refresh(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
-    starting.refresh(synset, user=user_of(request))
+    scheduler.refresh(synset, user=user_of(request))
     return redirect(synset)
 
 
@@ -193,7 +193,7 @@ def _examples(final: FinalLabels) -> list[list[Image]]:
 def delete_project(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
     try:
-        deleting.start(project, request.POST.get("confirm", ""), user=user_of(request))
+        project_deletion.start(project, request.POST.get("confirm", ""), user=user_of(request))
     except InputError as error:
         messages.error(request, str(error))
         return redirect("project-settings", pk)

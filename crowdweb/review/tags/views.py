@@ -18,7 +18,7 @@ from crowdweb.review.workers.roster import run_of
 from crowdweb.runs.labels import FinalLabels, final_labels
 from crowdweb.runs.models import Run
 from crowdweb.synsets import metadata
-from crowdweb.synsets.editing import creating
+from crowdweb.synsets.editing import creation
 from crowdweb.synsets.models import Image, Synset
 from crowdweb.synsets.tags.answers import Tags
 from crowdweb.votes import choices
@@ -38,7 +38,7 @@ def add_tags(request: HttpRequest, question: Synset) -> HttpResponse:
     if request.method == "POST":
         try:
             offered = choices.parse(request.POST.get("tags", ""))
-            return redirect(creating.extend(question, offered, user=user_of(request)))
+            return redirect(creation.extend(question, offered, user=user_of(request)))
         except InputError as error:
             messages.error(request, str(error))
     return redirect(f"{question.get_absolute_url()}#tags")

@@ -14,7 +14,7 @@ from crowdweb.core.consistency import consistent_read
 from crowdweb.core.paging import Pager
 from crowdweb.imports.tables import truth
 from crowdweb.review import forms, past, tiles
-from crowdweb.runs import outcomes, starting
+from crowdweb.runs import outcomes, scheduler
 from crowdweb.runs.labels import final_run
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset
@@ -36,7 +36,7 @@ def runs(request: HttpRequest, pk: int) -> HttpResponse:
         method = methods.get(request.POST.get("method", ""))
         run_forms[method.name] = form = forms.RunForm(method, choices, request.POST)
         if form.is_valid():
-            return redirect(starting.start(synset, method.name, form.cleaned_data, user=user_of(request)))
+            return redirect(scheduler.start(synset, method.name, form.cleaned_data, user=user_of(request)))
 
     every = synset.runs.select_related("job", "arrays", "snapshot__arrays")
     final, latest = final_run(synset), list(every.latest_of_each())
@@ -64,7 +64,7 @@ def runs(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def repeat(request: HttpRequest, pk: int) -> HttpResponse:
     run = fetch(request, Run.objects.whole(), pk, Role.EXPERT)
-    return redirect(starting.repeat(run, user=user_of(request)))
+    return redirect(scheduler.repeat(run, user=user_of(request)))
 
 
 @require_POST
@@ -72,7 +72,7 @@ def choose(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
     chosen = forms.cleaned(forms.ChooseForm(request.POST))["run"]
     run = fetch(request, Run.objects.whole(), chosen, Role.EXPERT) if chosen else None
-    starting.choose(synset, run)
+    scheduler.choose(synset, run)
     giver = f"The latest run of {methods.DEFAULT}"
     if run:
         giver = f"The run of {run} from {date(run.created, 'j M, H:i')} UTC"

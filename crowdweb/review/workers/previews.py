@@ -15,7 +15,7 @@ from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Job, Queue
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.experts import verdicts
-from crowdweb.runs import computing, starting
+from crowdweb.runs import computation, scheduler
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets.models import Snapshot, Synset, Worker
 from crowdweb.votes import counting
@@ -39,15 +39,15 @@ def preview(context: JobContext) -> None:
     synset, trial = count.synset, copy(count.synset)
     trial.snapshot = snapshot
     try:
-        inputs = computing.inputs(trial, snapshot, verdicts.training_labels(trial))
+        inputs = computation.inputs(trial, snapshot, verdicts.training_labels(trial))
         ids = snapshot.arrays.read("images")["id"]
     finally:
         with context.atomic(cleaning_up=True):
             count.discard()
     votes = inputs.votes
     context.progress(0.5, f"Weighing {len(votes):,} votes")
-    run = starting.repeatable(synset, len(votes.choices))
-    parameters = starting.carried_over(run, snapshot) if run else {}
+    run = scheduler.repeatable(synset, len(votes.choices))
+    parameters = scheduler.carried_over(run, snapshot) if run else {}
     result = engine.run_method(inputs, run.method if run else methods.DEFAULT, parameters)
     labels = _with_experts(synset, snapshot, ids, result.label)
     context.finish(

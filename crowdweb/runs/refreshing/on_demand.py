@@ -12,7 +12,7 @@ from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import GROUP, Job, Status
 from crowdweb.core.jobs.runner import JobContext
-from crowdweb.runs import starting, tasks
+from crowdweb.runs import scheduler, tasks
 from crowdweb.runs.labels import FinalLabels, final_labels
 from crowdweb.runs.refreshing import changes, revisions
 from crowdweb.synsets.models import Synset
@@ -41,9 +41,9 @@ def queue_stale(context: JobContext) -> None:
     group, user = context.job.groups.get(), context.job.created_by
     synsets = context.job.project.synsets.filter(snapshot__isnull=False).select_related("snapshot")
     stale = list(revisions.with_stale(synsets).filter(stale=True).order_by(Lower("name"), "pk"))
-    for first in range(0, len(stale), starting.SHARED_RUNS):
+    for first in range(0, len(stale), scheduler.SHARED_RUNS):
         with context.turn():
-            runs = starting.refresh_many(stale[first : first + starting.SHARED_RUNS], user=user)
+            runs = scheduler.refresh_many(stale[first : first + scheduler.SHARED_RUNS], user=user)
             queueing.add_parts(group, [run.job for run in runs])
 
 
@@ -68,9 +68,11 @@ def _is_behind(final: FinalLabels) -> bool:
 def _run_again(context: JobContext, synset: Synset) -> FinalLabels:
     """With the method and parameters of the run that gives the final labels, whose place it takes."""
     choices = len(synset.current.choices)
-    old = starting.repeatable(synset, choices)
+    old = scheduler.repeatable(synset, choices)
     method = old.method if old else methods.DEFAULT
-    parameters = methods.get(method).clean(starting.carried_over(old, synset.current) if old else {}, choices)
+    parameters = methods.get(method).clean(
+        scheduler.carried_over(old, synset.current) if old else {}, choices
+    )
     with context.atomic():
         run = context.job.runs.create(synset=synset, method=method, parameters=parameters)
         chosen = synset.runs.filter(chosen=True).first()
@@ -81,7 +83,7 @@ def _run_again(context: JobContext, synset: Synset) -> FinalLabels:
     with context.atomic():
         synset.lock()
         if chosen and synset.runs.filter(pk=chosen.pk, chosen=True).exists():
-            starting.choose(synset, run if old else None)
+            scheduler.choose(synset, run if old else None)
     # As the run saw it. Under a steady feed of votes, it is stale again by now.
     assert run.revision is not None
     synset.snapshot, synset.revision = run.seen, run.revision

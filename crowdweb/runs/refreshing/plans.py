@@ -9,7 +9,7 @@ from crowdweb.collecting.models import Candidate, Collection, CollectionSynset, 
 from crowdweb.collecting.workers.models import SKIPS, Task
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import PENDING, Job, Queue, Status
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.runs.refreshing import changes, rests
 from crowdweb.synsets.models import Synset
@@ -79,7 +79,7 @@ def resume(collections: QuerySet[Collection]) -> None:
         runs = part.synset.runs.filter(BY_DEFAULT)
         weighed = runs.done().filter(snapshot__digest=part.synset.current.digest)
         if not (weighed.exists() or runs.filter(created__gt=timezone.now() - _RETRY_RUN).exists()):
-            starting.start(part.synset, user=None)
+            scheduler.start(part.synset, user=None)
 
 
 def _lock(collection: Collection) -> str:

@@ -7,13 +7,13 @@ from django.db.models import F
 from crowdweb.core.jobs.models import Queue
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.experts.labelling import keys
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.runs.refreshing import changes, interim, rests
 from crowdweb.runs.refreshing.models import Backlog, Cause
 from crowdweb.synsets import bulk
 from crowdweb.synsets.features import evidence
-from crowdweb.synsets.features.matching import SynsetImages
+from crowdweb.synsets.features.evidence import SynsetImages
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import counting
 
@@ -22,8 +22,8 @@ def refresh(context: JobContext) -> None:
     found = Synset.objects.filter(pk__in=bulk.among(context.job.arguments["synsets"])).order_by("pk")
     causes, uncounted = _take_causes(context, found.values_list("pk", flat=True))
     synsets, runs, seconds = list(found.select_related("project", "snapshot__arrays")), [], 0.0
-    for start in range(0, len(synsets), starting.SHARED_RUNS):
-        group = synsets[start : start + starting.SHARED_RUNS]
+    for start in range(0, len(synsets), scheduler.SHARED_RUNS):
+        group = synsets[start : start + scheduler.SHARED_RUNS]
         context.progress(start / len(synsets), f"Counting {group[0].name}")
         for synset in group:
             if synset.pk in uncounted:
@@ -90,16 +90,16 @@ def _start_runs(context: JobContext, changed: list[tuple[Synset, Backlog]]) -> l
         if not (synset.current.vote_count or _has_more_to_go_by(synset)):
             continue
         if backlog.cause == Cause.EXCLUSION:
-            runs.append(starting.refresh(synset, user=user))
+            runs.append(scheduler.refresh(synset, user=user))
         elif synset.pk in current:
             continue
         elif backlog.cause == Cause.LIVE_VOTES:
-            runs.append(starting.start(synset, user=user, queue=Queue.BULK, interim=True))
+            runs.append(scheduler.start(synset, user=user, queue=Queue.BULK, interim=True))
         elif backlog.cause == Cause.EDIT and context.job.queue == Queue.INTERACTIVE:
-            runs.append(starting.start(synset, user=user))
+            runs.append(scheduler.start(synset, user=user))
         else:
             in_bulk.append(synset)
-    return runs + starting.start_many(in_bulk, user=user)
+    return runs + scheduler.start_many(in_bulk, user=user)
 
 
 def _has_more_to_go_by(synset: Synset) -> bool:

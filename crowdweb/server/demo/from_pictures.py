@@ -24,8 +24,8 @@ from crowdweb.releases.datasets import plans, recipes
 from crowdweb.releases.models import Release
 from crowdweb.server.demo import outlines, subjects
 from crowdweb.server.demo.canvas import Canvas
-from crowdweb.synsets.editing import creating
-from crowdweb.synsets.features import uploading
+from crowdweb.synsets.editing import creation
+from crowdweb.synsets.features import vector_files
 from crowdweb.synsets.features.models import Kind
 from crowdweb.synsets.models import Synset
 from crowdweb.votes.choices import Edit
@@ -51,7 +51,7 @@ def fill(project: Project, admin: User) -> None:
     offered: list[Edit] = [
         {"id": None, "name": name, "definition": text} for name, (_, text) in CHOICES.items()
     ]
-    synset = creating.create(project, "things", "What does the picture show?", offered, user=admin)
+    synset = creation.create(project, "things", "What does the picture show?", offered, user=admin)
     truth = add_pictures(synset, admin)
     collection = controls.start(
         [Synset.objects.visible().get(pk=synset.pk)],
@@ -85,7 +85,7 @@ def add_pictures(synset: Synset, admin: User, count: int = _PICTURES) -> dict[st
     project = synset.project
     additions.add_pictures(synset, ContentFile(archive.getvalue(), "drawn-pictures.zip"), user=admin)
     run_jobs(project)
-    uploading.start(project, ContentFile(features.getvalue(), "outlines.npz"), Kind.FEATURES, user=admin)
+    vector_files.start(project, ContentFile(features.getvalue(), "outlines.npz"), Kind.FEATURES, user=admin)
     run_jobs(project)
     return truth
 

@@ -14,7 +14,7 @@ from crowdweb.imports import additions
 from crowdweb.server.demo import subjects
 from crowdweb.server.demo.canvas import Canvas
 from crowdweb.server.demo.from_pictures import run_jobs
-from crowdweb.synsets.editing import creating
+from crowdweb.synsets.editing import creation
 from crowdweb.synsets.models import Synset
 from crowdweb.votes.choices import Edit
 
@@ -31,7 +31,7 @@ _LEANINGS, _NOISE = (0, 0.02, -0.07), 0.05
 
 def fill(project: Project, admin: User) -> None:
     offered = [Edit(id=None, name=name) for name in _GRADES]
-    synset = creating.create(project, "glasses", "How full is the glass?", offered, user=admin)
+    synset = creation.create(project, "glasses", "How full is the glass?", offered, user=admin)
     Synset.objects.filter(pk=synset.pk).update(ordered=True)
     chance, archive = Random(2), io.BytesIO()
     levels = {f"table-{1 + number % 10}/{7000 + number}.jpg": chance.random() for number in range(_PICTURES)}

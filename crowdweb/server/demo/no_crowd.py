@@ -5,7 +5,7 @@ from crowdweb.accounts.projects.models import Project
 from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys, solo
 from crowdweb.server.demo.from_pictures import add_pictures, run_jobs, simulated_judge
-from crowdweb.synsets.editing import creating
+from crowdweb.synsets.editing import creation
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import choices
 
@@ -19,7 +19,7 @@ _PICTURES, _ROUNDS = 200, 2
 
 
 def fill(project: Project, admin: User) -> None:
-    synset = creating.create(
+    synset = creation.create(
         project, "shapes", "What does the picture show?", choices.parse(_CHOICES), user=admin
     )
     truth = add_pictures(synset, admin, _PICTURES)

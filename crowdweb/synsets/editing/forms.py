@@ -15,7 +15,7 @@ from aggregation import InputError
 from aggregation.choices import ordered
 from aggregation.readers.contract import quoted
 from crowdweb.imports import additions, uploads
-from crowdweb.synsets.editing import creating
+from crowdweb.synsets.editing import creation
 from crowdweb.synsets.models import Synset
 from crowdweb.synsets.models.images import WEB_ADDRESS
 from crowdweb.votes import choices
@@ -24,9 +24,9 @@ _PATHS_BYTES = 64 * 1024**2
 
 
 class SynsetForm(forms.Form):
-    name = forms.CharField(max_length=creating.NAME_SIZE, widget=forms.TextInput({"autocomplete": "off"}))
+    name = forms.CharField(max_length=creation.NAME_SIZE, widget=forms.TextInput({"autocomplete": "off"}))
     definition = forms.CharField(
-        max_length=creating.DEFINITION_SIZE,
+        max_length=creation.DEFINITION_SIZE,
         required=False,
         widget=forms.TextInput({"autocomplete": "off"}),
         help_text="One line on what counts. Workers and experts see it as they answer.",
@@ -45,7 +45,7 @@ class SettingsForm(SynsetForm):
     def clean_name(self) -> str:
         if "name" in self.changed_data:
             with _as_form_error():
-                creating.check_name(self.synset.project, self.cleaned_data["name"], self.synset)
+                creation.check_name(self.synset.project, self.cleaned_data["name"], self.synset)
         return self.cleaned_data["name"]
 
 

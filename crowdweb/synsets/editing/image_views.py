@@ -24,7 +24,7 @@ from crowdweb.imports.models import Import
 from crowdweb.review import tiles
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets import metadata
-from crowdweb.synsets.editing import browsing, removing
+from crowdweb.synsets.editing import browsing, deletion
 from crowdweb.synsets.editing.forms import AddressesForm, one_upload
 from crowdweb.synsets.features import words
 from crowdweb.synsets.models import Synset
@@ -89,7 +89,7 @@ def remove(request: HttpRequest, pk: int) -> HttpResponse:
     if request.method != "POST":
         return render(request, "synsets/remove_images.html", _gallery(request, synset))
     ids = [int(text) for text in request.POST.getlist("image") if text.isdecimal() and len(text) < 16]
-    start = removing.start_pictures_of if "pictures" in request.POST else removing.start_images
+    start = deletion.start_pictures_of if "pictures" in request.POST else deletion.start_images
     try:
         next_url = f"{reverse('images', args=[pk])}?{request.GET.urlencode()}".removesuffix("?")
         return redirect(start(synset, ids, user=user_of(request), next_url=next_url))

@@ -24,7 +24,7 @@ from crowdweb.imports import additions
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets import metadata
 from crowdweb.synsets.api import PictureFile, PictureUrl
-from crowdweb.synsets.editing import browsing, removing
+from crowdweb.synsets.editing import browsing, deletion
 from crowdweb.synsets.editing.forms import one_upload
 from crowdweb.synsets.models import Image, Picture, Synset
 from crowdweb.synsets.models.images import WEB_ADDRESS
@@ -139,7 +139,7 @@ class Images(APIView):
         for key, row in zip(keys, synset.current.image_rows([ids.get(key, 0) for key in keys]), strict=True):
             if row < 0:
                 raise InputError(f"The image {quoted(key)} is not in this synset.")
-        job = removing.start_images(synset, list(ids.values()), user=user_of(request))
+        job = deletion.start_images(synset, list(ids.values()), user=user_of(request))
         return Response({"job": job.pk}, status=202)
 
 
@@ -187,5 +187,5 @@ class DeletablePicture(PictureFile):
     def delete(self, request: Request, pk: int) -> Response:
         """Delete a stored picture. Its image stays if it has votes. Releases keep theirs."""
         picture = fetch(request, Picture.objects.select_related("project"), pk, Role.ADMIN)
-        job = removing.start_pictures(picture.project, [picture.pk], user=user_of(request))
+        job = deletion.start_pictures(picture.project, [picture.pk], user=user_of(request))
         return Response({"job": job.pk}, status=202)

@@ -12,9 +12,9 @@ from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core import once
 from crowdweb.core.files import check_request
-from crowdweb.synsets.editing import creating, image_views, removing
+from crowdweb.synsets.editing import creation, deletion, image_views
 from crowdweb.synsets.editing.forms import AddressesForm, NewSynsetForm, SettingsForm
-from crowdweb.synsets.features import embedding, words
+from crowdweb.synsets.features import embeddings, words
 from crowdweb.synsets.models import Synset
 
 require_form = require_http_methods(["GET", "HEAD", "POST"])
@@ -38,14 +38,14 @@ def _new(request: HttpRequest, project: Project) -> HttpResponse:
         name, definition, offered = (form.cleaned_data[field] for field in ("name", "definition", "choices"))
         try:
             has_tags = form.cleaned_data["question"] == "tags"
-            synset = creating.create(
+            synset = creation.create(
                 project, name, definition, offered, user=user_of(request), has_tags=has_tags
             )
         except InputError as error:
             form.add_error(None, str(error))
         else:
             if form.cleaned_data["embed"]:
-                embedding.expect_pictures(project, user=user_of(request))
+                embeddings.expect_pictures(project, user=user_of(request))
             files_follow = request.POST.get("files", "0") != "0"
             job = None if files_follow else image_views.add_sent(request, synset, addresses, is_new=True)
             return redirect(job) if job else redirect("add-images", synset.pk)
@@ -70,7 +70,7 @@ def settings(request: HttpRequest, pk: int) -> HttpResponse:
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
     try:
-        return redirect(removing.start_synset(synset, request.POST.get("confirm", ""), user=user_of(request)))
+        return redirect(deletion.start_synset(synset, request.POST.get("confirm", ""), user=user_of(request)))
     except InputError as error:
         messages.error(request, str(error))
         return redirect("synset-settings", pk)

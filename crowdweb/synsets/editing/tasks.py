@@ -1,7 +1,7 @@
 from crowdweb.core.jobs.runner import handler
-from crowdweb.synsets.editing import deleting, removing
+from crowdweb.synsets.editing import deletion, project_deletion
 
-handler(deleting.KIND)(deleting.remove)
-handler(removing.SYNSET)(removing.delete_synset)
-handler(removing.IMAGES)(removing.remove_images)
-handler(removing.PICTURES)(removing.delete_pictures)
+handler(project_deletion.KIND)(project_deletion.remove)
+handler(deletion.SYNSET)(deletion.delete_synset)
+handler(deletion.IMAGES)(deletion.remove_images)
+handler(deletion.PICTURES)(deletion.delete_pictures)

@@ -14,9 +14,9 @@ from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core import files
 from crowdweb.core.api import Accepted, PageQuery, page_of_rows, paged, refuse_unknown, valid
 from crowdweb.core.jobs.models import Job
-from crowdweb.synsets.features import embedding, uploading, words
+from crowdweb.synsets.features import embeddings, vector_files, words
 from crowdweb.synsets.features.models import Kind, VectorSet
-from crowdweb.synsets.features.uploading import OnClash
+from crowdweb.synsets.features.vector_files import OnClash
 from crowdweb.synsets.models import Synset
 
 
@@ -127,12 +127,12 @@ class Features(APIView):
             options: Any = {name: given[name] for name in ("on_clash", "add_images", "model")} | {
                 "synset": synset
             }
-            return _accepted(uploading.start(project, given["file"], Kind.FEATURES, user=user, **options))
+            return _accepted(vector_files.start(project, given["file"], Kind.FEATURES, user=user, **options))
         if synset:
             raise InputError(
                 "Pictures are embedded for the whole project. Leave `synset` out, or send a file."
             )
-        return _accepted(embedding.turn_on(project, user=user))
+        return _accepted(embeddings.turn_on(project, user=user))
 
 
 class VectorSetDetail(APIView):
@@ -140,7 +140,7 @@ class VectorSetDetail(APIView):
     def delete(self, request: Request, pk: int) -> Response:
         """Remove a file of features or predictions, or turn embedding off."""
         found = fetch(request, VectorSet.objects.filter(active=True), pk, Role.ADMIN)
-        return _accepted(uploading.remove(found, user=user_of(request)))
+        return _accepted(vector_files.remove(found, user=user_of(request)))
 
 
 class Searches(APIView):
@@ -161,7 +161,7 @@ class Predictions(APIView):
         synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
         given, user = _given(request, PredictionsUploadSerializer), user_of(request)
         return _accepted(
-            uploading.start(
+            vector_files.start(
                 synset.project,
                 given["file"],
                 Kind.PREDICTIONS,

@@ -12,7 +12,7 @@ from aggregation.votes import Ints
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.synsets import bulk
-from crowdweb.synsets.features.matching import SynsetImages
+from crowdweb.synsets.features.evidence import SynsetImages
 from crowdweb.synsets.features.models import Kind, Row, VectorSet
 from crowdweb.synsets.images import fits
 from crowdweb.synsets.models import Image, Snapshot, Synset

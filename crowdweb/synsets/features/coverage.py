@@ -16,7 +16,7 @@ from crowdweb.runs.refreshing import changes, revisions
 from crowdweb.runs.refreshing.models import Cause
 from crowdweb.synsets import bulk
 from crowdweb.synsets.features import evidence
-from crowdweb.synsets.features.matching import SynsetImages
+from crowdweb.synsets.features.evidence import SynsetImages
 from crowdweb.synsets.features.models import Coverage, Kind, VectorSet
 from crowdweb.synsets.models import Synset
 

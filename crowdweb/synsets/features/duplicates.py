@@ -13,7 +13,7 @@ from aggregation.pixels import decoding
 from aggregation.votes import Floats, Ints
 from crowdweb.accounts.projects.models import Project
 from crowdweb.synsets import bulk
-from crowdweb.synsets.features import evidence, matching
+from crowdweb.synsets.features import evidence
 from crowdweb.synsets.features.models import Kind, VectorSet
 from crowdweb.synsets.models import Picture, Synset
 
@@ -91,7 +91,7 @@ def _embeddings(pictures: VectorSet, ids: Ints) -> tuple[Ints, Stored]:
     points, size = np.empty((len(ids), pictures.width), dtype=np.float16), 0
     for start in range(0, len(ids), _CHUNK):
         chunk = ids[start : start + _CHUNK].tolist()
-        found = matching.embedding_ids(pictures.project_id, pictures.name, chunk)
+        found = evidence.embedding_ids(pictures.project_id, pictures.name, chunk)
         stored = np.array([found.get(pk, 0) for pk in chunk], dtype=np.int64)
         if rows := evidence.Found([pictures], start + np.flatnonzero(stored), stored[stored > 0], "").read():
             filled = slice(size, size + len(rows.images))

@@ -1,7 +1,7 @@
 from crowdweb.core.jobs.runner import handler
-from crowdweb.synsets.features import coverage, embedding, uploading, words
+from crowdweb.synsets.features import coverage, embeddings, vector_files, words
 
-handler(coverage.EMBED)(embedding.run_part)
+handler(coverage.EMBED)(embeddings.run_part)
 handler(coverage.PUBLISH)(coverage.update)
-handler(uploading.STORE)(uploading.store)
+handler(vector_files.STORE)(vector_files.store)
 handler(words.SEARCH)(words.search)

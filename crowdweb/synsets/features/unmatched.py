@@ -5,7 +5,7 @@ from crowdweb.core.jobs.models import Job
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import images
-from crowdweb.synsets.features.matching import SynsetImages
+from crowdweb.synsets.features.evidence import SynsetImages
 from crowdweb.synsets.features.models import VectorSet
 from crowdweb.synsets.models import Image, Synset
 from crowdweb.votes import sources

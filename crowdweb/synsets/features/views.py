@@ -18,9 +18,9 @@ from crowdweb.core import files, once
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.jobs.models import PENDING, Status
 from crowdweb.core.paging import Pager, whole_number
-from crowdweb.synsets.features import coverage, embedding, uploading, words
+from crowdweb.synsets.features import coverage, embeddings, vector_files, words
 from crowdweb.synsets.features.models import Coverage, Kind, VectorSet
-from crowdweb.synsets.features.uploading import OnClash
+from crowdweb.synsets.features.vector_files import OnClash
 from crowdweb.synsets.models import Image, Synset
 
 _LISTED = 100
@@ -46,8 +46,8 @@ def _page(request: HttpRequest, project: Project, synset: Synset | None = None) 
     shown = Prefetch("image_sets__synsets", Synset.objects.exclude(snapshot=None).order_by("pk"))
     stored = stored.prefetch_related(shown)
     pager = Pager.of(request, stored.count(), 50)
-    jobs = project.jobs.filter(kind__in=(uploading.STORE, coverage.PUBLISH), groups=None).order_by("pk")
-    last = jobs.filter(kind=uploading.STORE).last()
+    jobs = project.jobs.filter(kind__in=(vector_files.STORE, coverage.PUBLISH), groups=None).order_by("pk")
+    last = jobs.filter(kind=vector_files.STORE).last()
     synsets = dict(project.synsets.visible().order_by("name", "pk").values_list("pk", "name"))
     asking = next((one for one in sets.filter(active=False).exclude(upload="") if one.clash), None)
     context = {
@@ -85,7 +85,7 @@ def _clashing(clash: dict[str, Any], names: dict[int, str]) -> list[tuple[int, s
 
 def _pictures(project: Project, sets: Any) -> dict[str, Any]:
     pictures = sets.filter(kind=Kind.PICTURES).first()
-    shown = embedding.shown(project).count()
+    shown = embeddings.shown(project).count()
     # A folder's place on the server is no business of the project's members.
     model = _short(settings.FEATURES_MODEL)
     context = {
@@ -98,8 +98,8 @@ def _pictures(project: Project, sets: Any) -> dict[str, Any]:
     if pictures and pictures.job and not pictures.job.cancelled:
         context["error"] = pictures.job.parts.exclude(error="").values_list("error", flat=True).first()
     if pictures and pictures.active:
-        unreadable = embedding.unreadable(project, pictures.name)
-        missing, faults = embedding.missing(project, pictures.name).count(), unreadable.count()
+        unreadable = embeddings.unreadable(project, pictures.name)
+        missing, faults = embeddings.missing(project, pictures.name).count(), unreadable.count()
         context |= {"missing": missing, "faults": faults, "embedded": shown - missing - faults}
         context["unreadable"] = unreadable[:_LISTED]
     return context
@@ -114,7 +114,7 @@ def _short(model: str) -> str:
 @require_POST
 def embed(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
-    embedding.turn_on(project, user=user_of(request), keep_model="anew" not in request.POST)
+    embeddings.turn_on(project, user=user_of(request), keep_model="anew" not in request.POST)
     return _back(request, project.pk)
 
 
@@ -136,7 +136,7 @@ def _upload(request: HttpRequest, project: Project) -> HttpResponse:
     if kind == Kind.PREDICTIONS and synset is None:
         raise InputError("Choose the synset that the predictions are for.")
     add_images = kind == Kind.FEATURES and "add_images" in request.POST
-    uploading.start(
+    vector_files.start(
         project,
         chosen[0],
         kind,
@@ -177,12 +177,12 @@ def search(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def answer(request: HttpRequest, pk: int) -> HttpResponse:
     waiting = fetch(request, VectorSet.objects.all(), pk, Role.ADMIN)
-    uploading.answer(waiting, _chosen(request, waiting.project), user=user_of(request))
+    vector_files.answer(waiting, _chosen(request, waiting.project), user=user_of(request))
     return _back(request, waiting.project_id)
 
 
 @require_POST
 def remove(request: HttpRequest, pk: int) -> HttpResponse:
     found = fetch(request, VectorSet.objects.all(), pk, Role.ADMIN)
-    uploading.remove(found, user=user_of(request))
+    vector_files.remove(found, user=user_of(request))
     return _back(request, found.project_id)

@@ -23,11 +23,11 @@ from crowdweb.collecting.models import Collection, new_stamp
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Job, Queue
 from crowdweb.core.jobs.runner import JobContext
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.runs.models import BY_DEFAULT
 from crowdweb.runs.refreshing import revisions
-from crowdweb.synsets.features import embedding, evidence
-from crowdweb.synsets.features.matching import SynsetImages
+from crowdweb.synsets.features import embeddings, evidence
+from crowdweb.synsets.features.evidence import SynsetImages
 from crowdweb.synsets.features.models import Kind, VectorSet
 from crowdweb.synsets.models import Snapshot, Synset
 
@@ -95,7 +95,7 @@ def score_names(
 def _text_model(source: VectorSet) -> str | None:
     """What to load to read text for these features. A file may name any model, but only the operator's is loaded."""
     if source.kind == Kind.PICTURES:
-        model = embedding.source_of(source.name)
+        model = embeddings.source_of(source.name)
     else:
         allowed = (settings.FEATURES_MODEL, *weights.parts(settings.FEATURES_MODEL)) if source.model else ()
         model = next((one for one in allowed if source.model in (one, weights.identity(one))), "")
@@ -121,7 +121,7 @@ def reworded(synset: Synset, *, user: User | None, queue: Queue = Queue.INTERACT
         synset.current.solo and begun.exists()
     ):
         revisions.advance_for_good([synset])
-        starting.start(synset, user=user, queue=queue)
+        scheduler.start(synset, user=user, queue=queue)
 
 
 @transaction.atomic

@@ -5,7 +5,7 @@ from crowdweb.accounts.projects import creating
 from crowdweb.accounts.projects.models import Project
 from crowdweb.server.demo import from_dataset, from_pictures, from_raters, from_votes, no_crowd
 from crowdweb.server.management.commands import serve
-from crowdweb.synsets.editing import deleting
+from crowdweb.synsets.editing import project_deletion
 
 USER = "demo"
 
@@ -21,7 +21,7 @@ class Command(serve.Command):
             # It gets its name last, so that the next start can tell one that was interrupted.
             unfinished, user = f"{demo.NAME}, loading", self._user()
             for project in Project.objects.filter(name=unfinished):
-                deleting.start(project, unfinished, user=user)
+                project_deletion.start(project, unfinished, user=user)
             project = creating.create(unfinished, user, demo.DESCRIPTION)
             demo.fill(project, user)
             for release in project.releases.all():  # Its card has the name that the project had so far.

@@ -8,7 +8,7 @@ from aggregation import methods, suspects
 from aggregation.inputs import Inputs
 from aggregation.votes import Bools, Ints
 from crowdweb.experts.models import LabelPurpose
-from crowdweb.runs import solo, storing
+from crowdweb.runs import solo, summaries
 from crowdweb.runs.models import Run
 from crowdweb.synsets.features import evidence, words
 from crowdweb.synsets.models import Snapshot, Synset
@@ -16,7 +16,7 @@ from crowdweb.synsets.models.arrays import Table
 
 
 def compute(run: Run, expert: Ints) -> dict[str, Table]:
-    """The arrays for `storing.save`. It is slow, so call it outside any transaction."""
+    """The arrays for `summaries.save`. It is slow, so call it outside any transaction."""
     given, run.evidence = gather(run.synset, run.seen, expert, methods.get(run.method).uses_features)
     arrays: dict[str, Table] = {}
     if run.seen.solo and run.is_default:
@@ -25,7 +25,7 @@ def compute(run: Run, expert: Ints) -> dict[str, Table]:
         result = suspects.run_method(given, run.method, run.parameters)
     if fault := run.evidence.get("names", {}).get("fault"):
         result.notes.append(f"The choices' names were not used. {fault}")
-    return storing.summarise(run, result, expert) | arrays
+    return summaries.summarise(run, result, expert) | arrays
 
 
 def inputs(synset: Synset, snapshot: Snapshot, expert: Ints) -> Inputs:

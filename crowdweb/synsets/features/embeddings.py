@@ -23,7 +23,7 @@ from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import PENDING, Job, Status
 from crowdweb.core.jobs.runner import JobContext
-from crowdweb.runs import starting
+from crowdweb.runs import scheduler
 from crowdweb.synsets.features import coverage
 from crowdweb.synsets.features.coverage import EMBED
 from crowdweb.synsets.features.models import EMBEDDING_DTYPE, Embedding, Kind, VectorSet
@@ -237,7 +237,7 @@ def _run_early(context: JobContext) -> None:
     for synset in unvoted.order_by("-pk")[:_EARLY_SYNSETS]:
         if synset.current.solo:
             with context.atomic():
-                starting.start(synset, user=None, interim=True)
+                scheduler.start(synset, user=None, interim=True)
 
 
 def _finish(context: JobContext, group: Job, model: str) -> None:

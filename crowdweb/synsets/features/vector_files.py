@@ -19,8 +19,8 @@ from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Job
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.synsets import bulk
-from crowdweb.synsets.features import claims, coverage, embedding, evidence, unmatched
-from crowdweb.synsets.features.matching import SynsetImages
+from crowdweb.synsets.features import claims, coverage, embeddings, evidence, unmatched
+from crowdweb.synsets.features.evidence import SynsetImages
 from crowdweb.synsets.features.models import Kind, Row, VectorSet
 from crowdweb.synsets.images import group_of
 from crowdweb.synsets.models import Synset
@@ -87,7 +87,7 @@ def answer(waiting: VectorSet, synset: Synset | None, *, user: User | None) -> J
 @transaction.atomic
 def remove(vector_set: VectorSet, *, user: User | None) -> Job:
     if vector_set.kind == Kind.PICTURES:
-        return embedding.turn_off(vector_set, user=user)
+        return embeddings.turn_off(vector_set, user=user)
     job = coverage.queue(vector_set.project, user=user)
     VectorSet.objects.filter(pk=vector_set.pk).update(active=False, job=job)
     return job

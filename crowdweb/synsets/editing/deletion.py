@@ -28,7 +28,7 @@ from crowdweb.imports.models import HeldPicture, Original, Upload
 from crowdweb.imports.pictures.links import after_deleting
 from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import bulk, images
-from crowdweb.synsets.editing import deleting
+from crowdweb.synsets.editing import project_deletion
 from crowdweb.synsets.features.models import Kind
 from crowdweb.synsets.models import Arrays, Block, Image, ImageSet, Synset, key_digest
 from crowdweb.votes import ledger, sources
@@ -111,7 +111,7 @@ def delete_synset(context: JobContext) -> None:
     if image_set := ImageSet.objects.filter(pk=arguments.get("image_set"), synsets=None).first():
         _discard(context, _held_for(image_set))
         context.delete_all(Arrays.objects.filter(pk__in=image_set.metadata.values("arrays")), 10)
-        deleting.delete_rows(context, image_set.images.all())
+        project_deletion.delete_rows(context, image_set.images.all())
         context.delete_all(ImageSet.objects.filter(pk=image_set.pk, synsets=None))
     with context.atomic(cleaning_up=True):
         _finish(context, [])
@@ -123,12 +123,12 @@ def _delete(context: JobContext, synset: Synset) -> None:
         synset.vector_sets.filter(kind=Kind.FEATURES).update(synset=heir)
     # A release outlives its synsets, and so do its audits' marks.
     synset.expert_labels.filter(drawn__part__isnull=False).update(synset=None, image=None, choice=None)
-    tables = list(deleting.tables_of(Synset))
+    tables = list(project_deletion.tables_of(Synset))
     # Rows do not take their arrays with them. The job notes those first, for another attempt to find.
     arguments["arrays"] = sorted({*arguments.get("arrays", []), *_arrays_of(synset, tables)})
     context.row.update(arguments=arguments)
     for model, path in tables:
-        deleting.delete_rows(context, model._base_manager.filter(**{path: synset}))
+        project_deletion.delete_rows(context, model._base_manager.filter(**{path: synset}))
     with context.atomic(cleaning_up=True):
         ledger.delete_votes(synset)  # Those that a collection took meanwhile.
         synset.delete()
@@ -225,7 +225,7 @@ def _delete_unheld(context: JobContext, ids: Sequence[int]) -> None:
     """A picture that no import holds is never linked again. It stays only for a release that shows it."""
     held = HeldPicture.objects.filter(picture=OuterRef("pk"))
     pictures = context.job.project.pictures.filter(~Exists(held), pk__in=bulk.among(ids), kept=None)
-    deleting.delete_rows(context, pictures)
+    project_deletion.delete_rows(context, pictures)
 
 
 def _finish(context: JobContext, counts: list[Job]) -> None:

@@ -18,7 +18,7 @@ from aggregation.tags.results import TagResults
 from aggregation.votes import UNLABELLED, Bools, Ints
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.experts.models import Verdict
-from crowdweb.runs import computing, storing
+from crowdweb.runs import computation, summaries
 from crowdweb.runs.models import Run
 from crowdweb.runs.refreshing import revisions
 from crowdweb.synsets.models import Snapshot, Synset
@@ -76,7 +76,7 @@ def compute(context: JobContext, run: Run, seen: Seen) -> dict[str, Table]:
     if not seen.tags:
         raise InputError("No answer ticks any tag.")
     whole = seen.question
-    inputs, record = computing.gather(whole.synset, whole.seen, seen.expert[:, 0], reads_names=True)
+    inputs, record = computation.gather(whole.synset, whole.seen, seen.expert[:, 0], reads_names=True)
     results = TagResults(counts.load(whole.seen), seen.expert, inputs.features, inputs.names, run.parameters)
     ticked, majority, tied = np.zeros((3, *seen.expert.shape), bool)
     own: dict[str, Table] = {}
@@ -91,13 +91,13 @@ def compute(context: JobContext, run: Run, seen: Seen) -> dict[str, Table]:
                 if one.synset.revision != one.revision:  # What changed may be no part of the digest.
                     one.expert_digest = ""
                 one.save()
-                storing.save(one, arrays)
+                summaries.save(one, arrays)
 
     for place, (one, result) in enumerate(zip(seen.tags, results.values(), strict=True)):
         ticked[:, place], majority[:, place] = result.label == 1, result.votes.majority == 1
         tied[:, place] = result.votes.counts[:, 0] == result.votes.counts[:, 1]
         if one is run or run.is_default:
-            keep(one, storing.summarise(one, result, seen.expert[:, place]))
+            keep(one, summaries.summarise(one, result, seen.expert[:, place]))
     keep(whole, _of_question(whole, results, ticked, majority, tied))
     return own
 
@@ -130,7 +130,7 @@ def _of_question(
         expected_gain=doubt,
         votes_label=np.where(votes.voted, 0, UNLABELLED) if fit.described.any() else None,
     )
-    arrays = storing.summarise(run, result, np.where(judged, 0, UNLABELLED))
+    arrays = summaries.summarise(run, result, np.where(judged, 0, UNLABELLED))
     order = np.argsort(-doubt, kind="stable").astype(np.int32)
     surest_first = np.argsort(-results.probability, kind="stable").astype(np.int32)
     run.disagreement_count = run.overturned_count = int(overturned.sum())
