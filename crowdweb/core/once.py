@@ -14,9 +14,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import wraps
-from typing import Any
+from typing import Any, TypeAlias
 
 from django.contrib import messages
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.middleware.csrf import CSRF_TOKEN_LENGTH
 from django.shortcuts import render
@@ -24,8 +25,14 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.http import urlsafe_base64_encode
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
+from crowdweb.accounts.projects.access import fetch
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core.files import check_request
 from crowdweb.core.models import Submission
+
+View: TypeAlias = Callable[..., HttpResponse]
 
 REMEMBERED = timedelta(days=7)
 #: How long a repeat waits for the first answer.
@@ -72,6 +79,27 @@ def protect(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
         return _begin(request) or view(request, *args, **kwargs)
 
     return protected
+
+
+def upload_view(rows: QuerySet[Any]) -> Callable[[View], View]:
+    """For a page to which an admin posts files. The view takes one of `rows` in place of `pk`.
+
+    Checking the CSRF token reads the body, so that waits until a stranger or an oversized upload has been refused.
+    """
+
+    def decorate(view: View) -> View:
+        protected = csrf_protect(lambda request, found: _begin(request) or view(request, found))
+
+        @csrf_exempt
+        @wraps(view)
+        def checked(request: HttpRequest, pk: int) -> HttpResponse:
+            found = fetch(request, rows, pk, Role.ADMIN)
+            check_request(request)
+            return protected(request, found)
+
+        return checked
+
+    return decorate
 
 
 def repeatable(view: Any) -> Any:
