@@ -18,7 +18,7 @@ from aggregation.inputs import Inputs, Rows
 from aggregation.methods.auto.ridge import Ridge
 from aggregation.methods.base import THRESHOLD
 from aggregation.methods.cells import normalised, softmax
-from aggregation.result import Result
+from aggregation.result import Result, decide
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints, Votes
 
 #: The worker whose votes are a data set's own labels.
@@ -57,9 +57,12 @@ def given_labels(votes: Votes) -> Ints | None:
 
 
 def run_method(inputs: Inputs, method: str, parameters: dict[str, Any]) -> Result:
-    """As `engine.run_method`. But a given label only gives way to an expert's, or to another worker's vote."""
+    """As `engine.run_method`. But a given label only gives way to an expert's, or to other workers' votes.
+
+    No threshold moves it.
+    """
     votes, given = inputs.votes, given_labels(inputs.votes)
-    if given is None or parameters.get(THRESHOLD.name, THRESHOLD.default) != THRESHOLD.default:
+    if given is None:
         return engine.run_method(inputs, method, parameters)
     alone = (given != UNLABELLED) & (votes.sizes == 1)
     looks = methods.get(method).uses_features and len(votes.choices) > 1 and inputs.described.any()
@@ -71,6 +74,8 @@ def run_method(inputs: Inputs, method: str, parameters: dict[str, Any]) -> Resul
     else:
         result = engine.run_method(inputs, method, parameters)
     free = (given != UNLABELLED) & ((inputs.expert == UNLABELLED) | (not methods.get(method).uses_expert))
+    if result.parameters[THRESHOLD.name] != THRESHOLD.default:
+        result.label[free], result.tie[free] = decide(result.probabilities[free], votes.counts[free])
     held = free & (votes.counts[np.arange(len(given)), result.label] == 0)
     result.label[held], result.tie[held | (free & alone)] = given[held], False
     if looks:

@@ -73,6 +73,8 @@ class Preview:
         )
         moved, _ = decide(found["probabilities"], images["counts"], self.threshold)
         fixed = (found["label"] < 0) | ((found["expert"] != UNLABELLED) & run.uses_expert)
+        if "given" in run.results.layout:
+            fixed |= run.results.take("given", rows[rows >= 0]) != UNLABELLED
         then, now = found["label"], np.where(fixed, found["label"], moved)
         return FinalCounts(
             rejected=self.rejected + int(np.sum(expert == 0) - np.sum(now == 0)),

@@ -70,11 +70,13 @@ def summarise(run: Run, result: Result, expert: Ints) -> dict[str, Table]:
             count=found.count.astype(np.float32),
         )
         arrays["confusion_starts"] = np.searchsorted(found.worker, np.arange(len(result.votes.workers) + 1))
+    fixed = judged & run.uses_expert
     if (given := suspects.given_labels(result.votes)) is not None:
+        fixed |= given != UNLABELLED
         arrays["given"] = given.astype(np.int16)
         arrays |= {"suspects": _suspects(run, result)} if suspects.CHECKED in result.findings else {}
     if choices == 2:
-        arrays |= _thresholds(result, judged & run.uses_expert)
+        arrays |= _thresholds(result, fixed)
     return arrays | profiles.arrays(result, expert)
 
 
