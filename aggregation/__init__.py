@@ -7,13 +7,11 @@
 """
 
 from aggregation._version import __version__
-from aggregation.asking import key_images, next_votes
-from aggregation.engine import aggregate
 from aggregation.errors import InputError
+from aggregation.interface import aggregate, aggregate_tags, key_images, next_votes
+from aggregation.methods import Result
 from aggregation.pixels import embed
 from aggregation.readers import read_votes
-from aggregation.result import Result
-from aggregation.tags.aggregate import aggregate_tags
 from aggregation.votes import Votes
 
 __all__ = [

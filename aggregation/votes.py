@@ -1,17 +1,17 @@
-"""One synset's votes as arrays: what every method takes."""
+"""One synset's votes as arrays, which every method takes, and which of a file's rows become votes."""
 
 import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import cached_property
 from itertools import compress, islice
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from aggregation.errors import InputError
-from aggregation.origin import Origin
 
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Floats: TypeAlias = NDArray[np.floating[Any]]
@@ -19,6 +19,27 @@ Bools: TypeAlias = NDArray[np.bool_]
 
 #: In an array of expert labels, an image that has none.
 UNLABELLED = -1
+
+
+class Origin(NamedTuple):
+    """Where votes came from, so that results can go back in the same form."""
+
+    synset: str = ""
+    #: "pandas" or "polars", for votes from a data frame.
+    library: str = ""
+    #: Those of "image", "worker" and "label" whose column held integers.
+    integers: frozenset[str] = frozenset()
+
+    def typed(self, role: str, texts: Sequence[str]) -> list[Any]:
+        """Keys or labels as the frame had them. They stay text if one that came from elsewhere is no integer."""
+        if role in self.integers:
+            try:
+                numbers = [int(text) if text else None for text in texts]
+            except ValueError:
+                return list(texts)
+            if all(not text or text == str(number) for text, number in zip(texts, numbers, strict=True)):
+                return numbers
+        return list(texts)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -198,3 +219,44 @@ def _argsort(numbers: Ints) -> tuple[Ints, Ints]:
     order = packed & ((1 << bits) - 1)
     packed >>= bits
     return order, packed
+
+
+class Status(IntEnum):
+    """What the requester made of a vote. The numbers are stored."""
+
+    SUBMITTED = 0
+    APPROVED = 1
+    REJECTED = 2
+
+
+def identify_votes(image: Ints, worker: Ints, assignment: Ints, slot: Ints, time: Floats) -> Ints:
+    """A number for each row, equal where one vote is seen again, as in cumulative exports.
+
+    A vote is one worker's answer on one image in one slot of an assignment or, where `assignment` is 0, at one time.
+    """
+    pair = image.astype(np.int64) * (int(worker.max(initial=0)) + 1) + worker
+    _, identity, size = np.unique(pair, return_inverse=True, return_counts=True)
+    del pair
+    rows = np.flatnonzero(size[identity] > 1)
+    if rows.size:
+        when = np.where(assignment[rows] > 0, slot[rows], np.nan_to_num(time[rows], nan=-np.inf))
+        keys = (when, assignment[rows], identity[rows])
+        order = np.lexsort(keys)
+        starts = np.zeros(len(rows), dtype=bool)
+        for key in keys:
+            key[:] = key[order]
+            starts[1:] |= key[1:] != key[:-1]
+        del keys, when, key  # A cumulative export repeats every row, and this is its import's peak of memory.
+        identity[rows[order]] = len(size) + np.cumsum(starts)
+    return identity
+
+
+def current_versions(identity: Ints, status: Ints) -> Bools:
+    """Whether each row is its vote's current version: the last row, but a decision outlasts "submitted".
+
+    So an older export, loaded late, cannot bring a rejected vote back.
+    """
+    rank = np.arange(len(identity)) + len(identity) * (status != Status.SUBMITTED)
+    best = np.full(int(identity.max(initial=0)) + 1, -1)
+    np.maximum.at(best, identity, rank)
+    return rank == best[identity]

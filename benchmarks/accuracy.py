@@ -13,8 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
-from aggregation import contentious, engine, methods, teaching
-from aggregation.inputs import Inputs
+from aggregation import methods, priorities
+from aggregation.evidence.inputs import Inputs
+from aggregation.methods import engine
 from aggregation.votes import UNLABELLED, Ints
 from benchmarks import crowds, simulated
 from benchmarks.crowds import Crowd
@@ -82,11 +83,11 @@ def further_rounds(crowd: Crowd) -> list[float]:
             accuracies.append(crowd.accuracy(result.probabilities, crowd.scored(crowd.nobody)))
             exclude = (expert != UNLABELLED) | (crowd.truth == UNLABELLED)
             if by_lesson:
-                images = teaching.next_round(
+                images = priorities.next_round(
                     counts, result.probabilities, exclude, lesson=result.expected_gain
                 )
             else:
-                images = contentious.choose(counts, teaching.COUNT, exclude)
+                images = priorities.most_contentious(counts, priorities.ROUND_COUNT, exclude)
             expert = np.maximum(expert, crowd.labelled(images))
         return accuracies
 
@@ -116,7 +117,7 @@ def main() -> None:
         under_other_experts,
     )
     table(
-        f"Accuracy after further rounds of {teaching.COUNT}, mean of {DRAWS} starts",
+        f"Accuracy after further rounds of {priorities.ROUND_COUNT}, mean of {DRAWS} starts",
         (
             "Key images alone",
             "1 round: by contention",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aggregation.agreement import Figure, Tallies
+from aggregation.quality.agreement import Figure, Tallies
 from benchmarks import tables
 
 

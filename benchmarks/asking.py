@@ -20,7 +20,7 @@ from cleanlab.multiannotator import (
 )
 from sklearn.linear_model import LogisticRegression
 
-from aggregation import asking
+from aggregation import priorities
 from aggregation.votes import Floats, Ints
 from benchmarks.crowds import Crowd
 from benchmarks.pictures import classify, scaled, wide
@@ -43,7 +43,9 @@ class Opinion(NamedTuple):
 
 def ours(crowd: Crowd, expert: Ints | None = None) -> Opinion:
     result = crowd.run(crowd.nobody if expert is None else expert, crowd.features)
-    return Opinion(result.label, result.probability, asking.priority(result.probability, crowd.votes.sizes))
+    return Opinion(
+        result.label, result.probability, priorities.vote_priority(result.probability, crowd.votes.sizes)
+    )
 
 
 def activelab(crowd: Crowd) -> Opinion:
@@ -76,7 +78,7 @@ def replay(crowd: Crowd, judge: Callable[[Crowd], Opinion], steps: Floats, seed:
     for step in steps:
         bought[order[bought[order] < crowd.votes.sizes[order]][: round(step * images) - bought.sum()]] += 1
         yield (opinion := judge(crowd.with_votes(bought, seed)))
-        order = asking.order(opinion.priority)
+        order = priorities.by_priority(opinion.priority)
 
 
 def curves(crowd: Crowd, judge: Callable[[Crowd], Opinion], steps: Floats, draws: int) -> Floats:

@@ -8,8 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from aggregation import error_rate
-from aggregation.audit import APART, CELLS, Cell, Estimate, Marks, cells_of, compare, fewest_in_pool, rates
+from aggregation.quality import error_rate
+from aggregation.quality.audit import (
+    APART,
+    CELLS,
+    Cell,
+    Estimate,
+    Marks,
+    cells_of,
+    compare,
+    fewest_in_pool,
+    rates,
+)
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 from benchmarks import crowds, tables
 
@@ -20,8 +30,8 @@ def audit(
     """The error rate, and whether each interval covers the truth: of precision and recall, and of the paper's table."""
     positive, wrong = 1 if max(truth.max(), label.max(), majority.max()) == 1 else None, label != truth
     cell = np.where(told, APART, cells_of(majority, label, positive))
-    strata = error_rate.draw(doubt, cell, size, rng)
-    rate = error_rate.share(
+    strata = error_rate.draw_sample(doubt, cell, size, rng)
+    rate = error_rate.estimate_share(
         [error_rate.Stratum(len(order), n, wrong[order[:n]].sum()) for order, n, _ in strata]
     )
     rows = np.concatenate([order[:n] for order, n, _ in strata])

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 from crowdkit.aggregation import DawidSkene
 
-from aggregation import Result, Votes, contentious, engine, gathering, read_votes
-from aggregation.inputs import Inputs, Rows
+from aggregation import Result, Votes, priorities, read_votes
+from aggregation.evidence import arguments
+from aggregation.evidence.inputs import Inputs, Rows
+from aggregation.methods import engine
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints, build
 
 BINS = 10
@@ -35,11 +37,11 @@ class Crowd:
             if not (folder / name).exists():
                 return Inputs.of(votes).expert
             table = _read(folder / name)
-            return gathering.code_labels(votes, dict(zip(table.task, table.label, strict=True)))[0]
+            return arguments.code_labels(votes, dict(zip(table.task, table.label, strict=True)))[0]
 
         rows = None
         if (folder / "features.npz").exists():
-            rows = gathering.gather(votes, features=folder / "features.npz")[0].features[0]
+            rows = arguments.gather(votes, features=folder / "features.npz")[0].features[0]
         frame = frame[["task", "worker", "label"]]
         return cls(folder.name, frame, votes, labels("truth.csv"), labels("expert.csv"), rows and rows.values)
 
@@ -99,7 +101,7 @@ class Crowd:
         """Expert labels on other key images: those that the product picks from a random half of the images."""
         hidden = np.random.default_rng(seed).random(len(self.truth)) < 0.5
         return self.labelled(
-            contentious.choose(self.votes.counts, exclude=hidden | (self.truth == UNLABELLED))
+            priorities.most_contentious(self.votes.counts, exclude=hidden | (self.truth == UNLABELLED))
         )
 
     def spoiled(self, seed: int, wrong: int = 3) -> Ints:

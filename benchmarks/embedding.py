@@ -25,7 +25,7 @@ from transformers import AutoImageProcessor, AutoModel
 from aggregation import aggregate, embed, read_votes
 from aggregation.evidence import read_features
 from aggregation.pixels import encoder
-from aggregation.pixels.weights import DEFAULT_MODEL, locate, parts
+from aggregation.pixels.weights import DEFAULT_MODEL, locate, model_parts
 from benchmarks import tables
 
 
@@ -41,7 +41,7 @@ def write_photos(folder: Path, count: int) -> list[Path]:
 
 
 def speed(count: int) -> None:
-    ours, folders = encoder.load(DEFAULT_MODEL), list(map(locate, parts(DEFAULT_MODEL)))
+    ours, folders = encoder.load_encoder(DEFAULT_MODEL), list(map(locate, model_parts(DEFAULT_MODEL)))
     processors = [AutoImageProcessor.from_pretrained(folder) for folder in folders]
     wholes = (AutoModel.from_pretrained(folder) for folder in folders)
     networks = [getattr(whole, "vision_model", whole).to(ours.device) for whole in wholes]

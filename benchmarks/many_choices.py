@@ -11,8 +11,9 @@ import time
 
 import numpy as np
 
-from aggregation import Votes, aggregate, workers
-from aggregation.inputs import Inputs
+from aggregation import Votes, aggregate
+from aggregation.evidence.inputs import Inputs
+from aggregation.quality import workers
 from aggregation.votes import Ints, build
 from benchmarks.tables import head, row
 
@@ -37,7 +38,7 @@ def measure(method: str, size: tuple[int, int, int]) -> tuple[float, str, str]:
     votes, truth = mixed_crowd(*size)
     start = time.process_time()
     result = aggregate(votes, method)
-    workers.profile(result, Inputs.of(votes).expert)
+    workers.profile_workers(result, Inputs.of(votes).expert)
     seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return float(np.mean(result.label == truth)), f"{seconds:.1f}", f"{peak / 1024:,.0f}"
 

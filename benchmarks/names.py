@@ -13,8 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
-from aggregation import Result, asking, engine, gathering, teaching
-from aggregation.inputs import Inputs, Rows
+from aggregation import Result, priorities
+from aggregation.evidence import arguments
+from aggregation.evidence.inputs import Inputs, Rows
+from aggregation.methods import engine
 from aggregation.votes import UNLABELLED, Bools, Ints, build
 from benchmarks import crowds
 from benchmarks.crowds import Crowd
@@ -34,7 +36,7 @@ class Task:
     @classmethod
     def read(cls, folder: Path, crowd: Crowd, names: dict[str, str] | None = None) -> "Task":
         files = [folder / crowd.name / name for name in ("features.npz", "siglip2.npz", "choices.csv")]
-        return cls(crowd, gathering.gather(crowd.votes, features=files[:2], choices=names or files[2])[0])
+        return cls(crowd, arguments.gather(crowd.votes, features=files[:2], choices=names or files[2])[0])
 
     def alone(self, kept: Bools | None = None) -> tuple[Inputs, Ints]:
         """The inputs with no vote, and the truth: of all images, or of some."""
@@ -57,7 +59,7 @@ def loop(inputs: Inputs, truth: Ints, rounds: int) -> Iterator[Result]:
     expert = inputs.expert.copy()
     for _ in range(rounds + 1):
         yield (result := run(replace(inputs, expert=expert.copy())))
-        asked = asking.key_rows(result, teaching.COUNT)
+        asked = priorities.key_rows(result, priorities.ROUND_COUNT)
         expert[asked] = truth[asked]
 
 
@@ -151,8 +153,8 @@ def votes(tasks: list[Task]) -> None:
         for one in (without, inputs):
             bought, result = np.zeros(size, dtype=int), run(replace(one, votes=task.alone()[0].votes))
             for _ in range(4):
-                worth = asking.priority(result.probability, bought, result.labelled)
-                bought[asking.order(worth * (bought < crowd.votes.sizes))[: round(size / 40)]] += 1
+                worth = priorities.vote_priority(result.probability, bought, result.labelled)
+                bought[priorities.by_priority(worth * (bought < crowd.votes.sizes))[: round(size / 40)]] += 1
                 result = run(replace(one, votes=crowd.with_votes(bought, 0).votes))
             found[crowd.name].append(accuracy(result, crowd.truth))
     columns = (
@@ -176,13 +178,16 @@ def speed(tasks: list[Task], size: int = 100_000) -> None:
     assert lesson is not None
 
     def from_pool() -> Ints:
-        rows = teaching.pool(lesson, inputs.expert != UNLABELLED)
+        rows = priorities.round_pool(lesson, inputs.expert != UNLABELLED)
         *some, scores = (Rows(places[: len(rows)], one.values[rows]) for one in (*features, names))
         pooled = Inputs(nobody.only(np.isin(places, rows)), inputs.expert[rows], some, names=scores)
-        return asking.key_rows(run(pooled), teaching.COUNT)
+        return priorities.key_rows(run(pooled), priorities.ROUND_COUNT)
 
     head(f"The next round at {size:,} images and 192 labels", "From", "Seconds, median of three")
-    row("All images", f"{seconds(lambda: asking.key_rows(run(inputs), teaching.COUNT), repeats=3):.2f}")
+    row(
+        "All images",
+        f"{seconds(lambda: priorities.key_rows(run(inputs), priorities.ROUND_COUNT), repeats=3):.2f}",
+    )
     row("A pool", f"{seconds(from_pool, repeats=3):.2f}")
 
 

@@ -18,8 +18,9 @@ from cleanlab.multiannotator import get_label_quality_multiannotator, get_majori
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
 
-from aggregation import Votes, contentious, engine
-from aggregation.inputs import Inputs, Rows
+from aggregation import Votes, priorities
+from aggregation.evidence.inputs import Inputs, Rows
+from aggregation.methods import engine
 from aggregation.votes import Floats, Ints
 from benchmarks import crowds
 from benchmarks.crowds import Crowd
@@ -72,7 +73,7 @@ def accuracy(sets: list[Crowd]) -> None:
         every, found = crowd.scored(crowd.nobody), crowd.auto(crowd.nobody, crowd.features)
         # CROWDLAB refuses one vote an image, so there the vote stands.
         peer = crowdlab(crowd.votes, crowd.features) if crowd.votes.sizes.max() > 1 else crowd.votes.majority
-        expert = crowd.labelled(contentious.choose(crowd.votes.counts))
+        expert = crowd.labelled(priorities.most_contentious(crowd.votes.counts))
         return [
             crowd.majority_accuracy(),
             crowd.accuracy(crowd.auto(crowd.nobody), every),

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from aggregation import contentious
+from aggregation import priorities
 from aggregation.votes import UNLABELLED
 from benchmarks import asking, crowds
 from benchmarks.crowds import Crowd
@@ -64,7 +64,7 @@ def main() -> None:
     args = parser.parse_args()
     sets = crowds.find(args.crowds)
     for crowd in crowds.find(args.hard_crowds, "truth.csv"):
-        keys = contentious.choose(crowd.votes.counts, exclude=crowd.truth == UNLABELLED)
+        keys = priorities.most_contentious(crowd.votes.counts, exclude=crowd.truth == UNLABELLED)
         sets.append(replace(crowd, expert=crowd.labelled(keys)))
     head(
         "Changes in accuracy, and sure labels",

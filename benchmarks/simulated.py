@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from aggregation import contentious, engine, simulation
-from aggregation.inputs import Inputs
+from aggregation import priorities, simulation
+from aggregation.evidence.inputs import Inputs
+from aggregation.methods import engine
 from aggregation.simulation import Simulation
 from aggregation.votes import UNLABELLED, Ints
 from benchmarks.tables import head, points, row
@@ -61,7 +62,7 @@ def confusing(seeds: int = 10) -> None:
         for seed in range(seeds):
             crowd = simulation.confusing(confused=confused, slips=slips, seed=seed)
             expert = np.full_like(crowd.truth, UNLABELLED)
-            keys = contentious.choose(crowd.votes.counts)
+            keys = priorities.most_contentious(crowd.votes.counts)
             expert[keys] = crowd.truth[keys]
             ours = [wrong(crowd, method, expert) for method in ("majority", "supervised", "auto")]
             counts.append([*ours, wrong_at_best(crowd, expert)])

@@ -21,8 +21,10 @@ import numpy as np
 from cleanlab.rank import get_label_quality_scores
 from sklearn.metrics import average_precision_score
 
-from aggregation import gathering, read_votes, suspects
-from aggregation.inputs import Inputs
+from aggregation import read_votes
+from aggregation.evidence.arguments import code_labels, gather
+from aggregation.evidence.inputs import Inputs
+from aggregation.quality import suspects
 from aggregation.readers import read_labels
 from aggregation.votes import Floats, Ints
 from benchmarks.pictures import CHOICES, WIDTH, classify, scaled
@@ -36,7 +38,7 @@ def by_cleanlab(features: list[Floats], given: Ints, choices: int) -> Floats:
 
 
 def by_crowdweb(inputs: Inputs, given: Ints) -> Floats:
-    return suspects.probabilities(inputs, given)[0][np.arange(len(given)), given]
+    return suspects.check_labels(inputs, given)[0][np.arange(len(given)), given]
 
 
 def timed(rank: Callable[..., Floats], *arguments: object) -> tuple[Floats, float]:
@@ -46,11 +48,9 @@ def timed(rank: Callable[..., Floats], *arguments: object) -> tuple[Floats, floa
 
 def measure(folder: Path) -> list[float]:
     files = [folder / "siglip2.npz", folder / "features.npz"]
-    inputs, _ = gathering.gather(
-        read_votes(folder / "votes.csv"), features=files, choices=folder / "choices.csv"
-    )
+    inputs, _ = gather(read_votes(folder / "votes.csv"), features=files, choices=folder / "choices.csv")
     votes, known = inputs.votes, {one.image: one.label for one in read_labels(folder / "truth.csv")}
-    truth, draws = gathering.code_labels(votes, known)[0], []
+    truth, draws = code_labels(votes, known)[0], []
     for seed in range(DRAWS):
         order, given = np.random.default_rng(seed).permutation(len(votes)), np.zeros(len(truth), dtype=int)
         given[votes.image[order]] = votes.choice[order]

@@ -7,9 +7,9 @@ from functools import lru_cache, partial
 
 from PIL import Image
 
+from aggregation import pixels
 from aggregation.datasets.contract import Box, Dataset
 from aggregation.errors import InputError
-from aggregation.pixels import decoding
 from aggregation.pixels.archives import Entry
 
 #: On each side, as a share of the box's longer side.
@@ -59,7 +59,7 @@ def entries(dataset: Dataset) -> list[Entry]:
 
     @lru_cache(maxsize=2)
     def whole(path: str, max_pixels: int) -> tuple[Image.Image, Image.Transpose | None]:
-        with decoding.opened(dataset.files.entry(path).read(max_pixels), max_pixels) as picture:
+        with pixels.open_picture(dataset.files.entry(path).read(max_pixels), max_pixels) as picture:
             return picture.upright(), picture.turn
 
     found: list[Entry] = []

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from aggregation.datasets.contract import as_key, split_in
 from aggregation.errors import InputError
-from aggregation.matching import EXTENSION, match_keys
+from aggregation.matches import EXTENSION, match_keys
 from aggregation.pixels import archives
 from aggregation.pixels.archives import Entry, is_litter
 from aggregation.readers import Limits

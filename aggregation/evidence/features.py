@@ -14,9 +14,10 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from aggregation.errors import InputError
+from aggregation.evidence.inputs import Rows
 from aggregation.evidence.vectors import Vectors, as_floats, as_keys, stacked
-from aggregation.inputs import Rows
-from aggregation.pixels.weights import DEFAULT_MODEL, DEFAULT_SPLIT
+from aggregation.pixels import DEFAULT_MODEL
+from aggregation.pixels.weights import DEFAULT_SPLIT
 from aggregation.readers.contract import Limits
 
 #: The most features for an image. Fitting a model to them takes memory as the square of their number.

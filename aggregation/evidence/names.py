@@ -20,7 +20,7 @@ TEMPLATES = ("{}", "a photo of a {}.")
 #: What a choice such as "no" or "other" is taken to say. It wins where the other names fit no better than this.
 ANYTHING = ("something", "a photo of something.")
 #: A file that keeps phrases' vectors between processes. The commands set it.
-cache: ContextVar[Path | None] = ContextVar("cache", default=None)
+phrase_cache: ContextVar[Path | None] = ContextVar("phrase_cache", default=None)
 
 _OTHER = {no for no, _ in PAIRS if no.isalpha() and len(no) > 1} | {"other", "others", "none", "neither"}
 #: Words that say nothing of what a picture shows.
@@ -31,12 +31,12 @@ _WORD = re.compile(r"[^\W\d_]{2,}|[⺀-퟿]")
 _BLOCK = 500_000
 
 
-def meaningful(names: Sequence[str], definitions: Sequence[str] = ()) -> bool:
+def have_meaning(names: Sequence[str], definitions: Sequence[str] = ()) -> bool:
     """Whether any choice says something of a picture, so that scoring them is worth a model."""
     return any(map(_has_meaning, (*names, *definitions)))
 
 
-def phrases(names: Sequence[str], definitions: Sequence[str] = ()) -> list[tuple[str, ...]]:
+def phrases_for(names: Sequence[str], definitions: Sequence[str] = ()) -> list[tuple[str, ...]]:
     """What the model reads for each choice; nothing for one that it cannot know.
 
     A definition stands in for a name that has no meaning, and tells equal names apart. Beside a good name it only
@@ -60,15 +60,15 @@ def phrases(names: Sequence[str], definitions: Sequence[str] = ()) -> list[tuple
     return found
 
 
-def scores(values: Floats, model: str, names: Sequence[str], definitions: Sequence[str] = ()) -> Floats:
+def name_scores(values: Floats, model: str, names: Sequence[str], definitions: Sequence[str] = ()) -> Floats:
     """Images × choices, as logits. `values` are the pictures' features from `model`.
 
     A choice with no meaning, such as "" or "0", scores as the least fitting name does, so only labels make it win.
     """
     found = np.zeros((len(values), len(names)), dtype=np.float32)
-    if not meaningful(names, definitions):
+    if not have_meaning(names, definitions):
         return found
-    read = phrases(names, definitions)
+    read = phrases_for(names, definitions)
     known, sizes = np.flatnonzero(list(map(len, read))), [len(some) for some in read if some]
     vectors = _vectors(model, [phrase for some in read for phrase in some])
     means = np.add.reduceat(vectors, np.cumsum(sizes) - sizes)
@@ -79,7 +79,7 @@ def scores(values: Floats, model: str, names: Sequence[str], definitions: Sequen
     return found
 
 
-def search(values: Floats, model: str, phrase: str) -> Floats:
+def phrase_scores(values: Floats, model: str, phrase: str) -> Floats:
     """How well the phrase describes each picture. Only the order means anything."""
     if not phrase.strip():
         raise InputError("Give a phrase to search for, such as 'a dog on a beach'.")
@@ -88,7 +88,7 @@ def search(values: Floats, model: str, phrase: str) -> Floats:
 
 def _vectors(model: str, read: list[str]) -> Floats:
     try:
-        return text.vectors(model, read, cache.get())
+        return text.vectors(model, read, phrase_cache.get())
     except sqlite3.Error:  # A cache that is damaged or cannot be written only costs time.
         return text.vectors(model, read)
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aggregation.errors import InputError
-from aggregation.matching import Name
+from aggregation.matches import Name
 from aggregation.readers.contract import quoted
 
 _BLOCK = 2**22

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from aggregation.confusions import Confusions
 from aggregation.errors import InputError
+from aggregation.methods.confusions import Confusions
 from aggregation.votes import Bools, Floats, Ints
 
 

@@ -6,11 +6,11 @@ learned there must not judge the others: it can overturn thousands of unanimous 
 
 import numpy as np
 
-from aggregation.confusions import pseudo_count
-from aggregation.inputs import Inputs
+from aggregation.evidence import Inputs
 from aggregation.methods import sens_spec
 from aggregation.methods.base import Fit, Method
 from aggregation.methods.cells import Cells
+from aggregation.methods.confusions import pseudo_count
 from aggregation.votes import Votes
 
 

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 import numpy as np
 
 from aggregation.errors import InputError
-from aggregation.inputs import Inputs
+from aggregation.evidence import Inputs
 from aggregation.methods import majority
 from aggregation.methods.base import Fit, Method
 from aggregation.methods.cells import normalised

@@ -7,7 +7,7 @@ choices. Each round of EM takes one Fisher-scoring step on all abilities, and on
 
 import numpy as np
 
-from aggregation.inputs import Inputs
+from aggregation.evidence import Inputs
 from aggregation.methods import base
 from aggregation.methods.base import Fit, Method
 from aggregation.methods.weighted import softmax, sums

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aggregation.inputs import Inputs
+from aggregation.evidence import Inputs
 from aggregation.methods.base import Fit, Method
 
 

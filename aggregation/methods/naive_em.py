@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from aggregation.inputs import Inputs
+from aggregation.evidence import Inputs
 from aggregation.methods import base
 from aggregation.methods.base import Fit, Method
 from aggregation.methods.weighted import keep_ties, log_odds, settle, softmax, sums, tally

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aggregation.confusions import Confusions, pseudo_count
-from aggregation.inputs import Inputs
+from aggregation.evidence import Inputs
 from aggregation.methods import base
 from aggregation.methods.base import Fit, Method
 from aggregation.methods.cells import Cells, softmax
+from aggregation.methods.confusions import Confusions, pseudo_count
 from aggregation.votes import UNLABELLED, Floats, Ints
 
 #: The most pairs of a cell and a true choice that are held at once.

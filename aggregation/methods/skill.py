@@ -5,7 +5,7 @@ Accuracy is the mean of sensitivity and specificity, which is ½ for always yes 
 
 import numpy as np
 
-from aggregation.inputs import Inputs
+from aggregation.evidence import Inputs
 from aggregation.methods import base
 from aggregation.methods.base import Fit, Method
 from aggregation.methods.naive_em import reweigh

@@ -1,12 +1,12 @@
 """Label TAG's baseline: `tag` with one window over all of a worker's votes."""
 
-from aggregation.inputs import Inputs
-from aggregation.methods import base, tag
+from aggregation.evidence import Inputs
+from aggregation.methods import base, label_tag
 from aggregation.methods.base import Fit, Method
 
 
 def fit(inputs: Inputs, max_iter: int) -> Fit:
-    return tag.fit(inputs, window="all", file_order=False, max_iter=max_iter)
+    return label_tag.fit(inputs, window="all", file_order=False, max_iter=max_iter)
 
 
 METHOD = Method(

@@ -6,7 +6,7 @@ from hashlib import blake2b
 import numpy as np
 
 from aggregation.methods.base import Fit
-from aggregation.result import decide
+from aggregation.methods.result import decide
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints, Votes
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from aggregation.errors import InputError
-from aggregation.matching import CODE_PAGES, EXTENSION, undecided
+from aggregation.matches import CODE_PAGES, EXTENSION, undecided
 from aggregation.pixels import decoding
 from aggregation.readers import Limits
 from aggregation.readers.containers import DAMAGE, ZipOpener, swollen
@@ -121,7 +121,7 @@ def _starts_as_picture(file: Path) -> bool:
 
 
 @contextmanager
-def opened(path: Path, name: str) -> Iterator[Contents]:
+def find_pictures(path: Path, name: str) -> Iterator[Contents]:
     with ExitStack() as stack:
         stream = stack.enter_context(path.open("rb"))
         if is_picture(name, stream):

@@ -130,7 +130,7 @@ class Opened:
 
 
 @contextmanager
-def opened(data: bytes, max_pixels: int = MAX_PIXELS) -> Iterator[Opened]:
+def open_picture(data: bytes, max_pixels: int = MAX_PIXELS) -> Iterator[Opened]:
     """Any failure, also within the block, raises `InputError` with the cause as a phrase."""
     Image.init()
     if Image.MAX_IMAGE_PIXELS:
@@ -158,16 +158,16 @@ def opened(data: bytes, max_pixels: int = MAX_PIXELS) -> Iterator[Opened]:
         raise InputError(f"damaged or cut short: {error}") from None
 
 
-def plain(data: bytes, max_pixels: int = MAX_PIXELS) -> tuple[bytes, str]:
+def plain_file(data: bytes, max_pixels: int = MAX_PIXELS) -> tuple[bytes, str]:
     """A file in which every program sees the same picture, and its extension. Mostly that is `data` itself."""
-    with opened(data, max_pixels) as picture:
+    with open_picture(data, max_pixels) as picture:
         extension = picture.plain_extension()
         return (data, extension) if extension else picture.encoded(picture.upright())
 
 
-def square(data: bytes, side: int, max_pixels: int = MAX_PIXELS) -> Image.Image:
+def square_picture(data: bytes, side: int, max_pixels: int = MAX_PIXELS) -> Image.Image:
     """The whole picture, squeezed to `side` × `side`."""
-    with opened(data, max_pixels) as picture:
+    with open_picture(data, max_pixels) as picture:
         return picture.upright((side, side))
 
 

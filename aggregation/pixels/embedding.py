@@ -57,7 +57,7 @@ def embed_all(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Embedded:
     """The model is not loaded if `cache` holds every picture. `progress` counts those that it lacks."""
-    with _entries(pictures) as entries, closing(Cache(cache, weights.identity(model))) as kept:
+    with _entries(pictures) as entries, closing(Cache(cache, weights.model_identity(model))) as kept:
         contents, skipped = _contents(entries, max_pixels)
         vectors = {sha: kept.get(sha) for sha in contents.values()}
         new = {contents[entry.path]: entry for entry in entries if entry.path in contents}
@@ -65,7 +65,7 @@ def embed_all(
         faults = {}
         if new:
             reads = (partial(entry.read, max_pixels) for entry in new.values())
-            outcomes = encoder.load(model).encode(reads, max_pixels)
+            outcomes = encoder.load_encoder(model).encode(reads, max_pixels)
             progress(0, len(new))
             for done, (sha, outcome) in enumerate(zip(new, outcomes, strict=True), 1):
                 if isinstance(outcome, InputError):
@@ -111,7 +111,7 @@ def _entries(pictures: Pictures) -> Iterator[list[Entry]]:
     elif (path := _existing(pictures)).is_dir():
         yield _some(archives.in_folder(path), path)
     else:
-        with archives.opened(path, path.name) as contents:
+        with archives.find_pictures(path, path.name) as contents:
             yield _some(contents.pictures, path)
 
 

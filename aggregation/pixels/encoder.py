@@ -30,14 +30,14 @@ LOCAL = {"trust_remote_code": False, "local_files_only": True}
 _CPU_BATCH, _CUDA_BATCH = 4, 64
 
 
-def load(model: str) -> "Encoder":
+def load_encoder(model: str) -> "Encoder":
     """A process keeps the last model that it used."""
-    return _load(model, weights.identity(model))
+    return _load(model, weights.model_identity(model))
 
 
 @lru_cache(maxsize=1)
 def _load(model: str, identity: str) -> "Encoder":
-    folders = list(map(weights.locate, weights.parts(model)))
+    folders = list(map(weights.locate, weights.model_parts(model)))
     with refusing(f"The model {model} cannot be used on pictures"):
         # Projects hold exact features of the first default, and their new pictures must match.
         return Encoder(folders, in_integers=model != weights.FIRST_MODEL)
@@ -73,7 +73,7 @@ class Encoder:
 
         def pixels(read: Read) -> list[Tensors] | InputError:
             try:
-                with decoding.opened(read(), max_pixels) as picture:
+                with decoding.open_picture(read(), max_pixels) as picture:
                     squeezed = picture.upright(self.size)
             except InputError as error:
                 return error

@@ -24,12 +24,12 @@ _lock = Lock()
 
 def reads_text(model: str) -> bool:
     """Whether the model has a text half. Of several models joined by "+", only the first counts."""
-    return "text_config" in weights.configuration(weights.parts(model)[0])
+    return "text_config" in weights.configuration(weights.model_parts(model)[0])
 
 
 def compares_directly(model: str) -> bool:
     """Whether pictures' features are comparable with text as they are: SigLIP's, but not CLIP's."""
-    return "projection_dim" not in weights.configuration(weights.parts(model)[0])
+    return "projection_dim" not in weights.configuration(weights.model_parts(model)[0])
 
 
 def vectors(model: str, phrases: Sequence[str], cache: Path | None = None) -> Vector:
@@ -37,8 +37,8 @@ def vectors(model: str, phrases: Sequence[str], cache: Path | None = None) -> Ve
 
     The model is loaded only for phrases that neither this process nor the file `cache` has seen.
     """
-    model = weights.parts(model)[0]
-    identity = weights.identity(model)
+    model = weights.model_parts(model)[0]
+    identity = weights.model_identity(model)
     with _lock, closing(Cache(cache, identity)) as kept:
         if len(_remembered) > _REMEMBERED:
             _remembered.clear()
@@ -58,8 +58,8 @@ def vectors(model: str, phrases: Sequence[str], cache: Path | None = None) -> Ve
 
 def load(model: str) -> "TextEncoder":
     """A process keeps the last text model that it used."""
-    model = weights.parts(model)[0]
-    return _load(model, weights.identity(model))
+    model = weights.model_parts(model)[0]
+    return _load(model, weights.model_identity(model))
 
 
 @lru_cache(maxsize=1)

@@ -31,7 +31,7 @@ _TOKENIZER = ("tokenizer*.json", "special_tokens_map.json", "vocab.json", "merge
 _HUB_NAME = re.compile(r"[\w.-]+/[\w.-]+")
 
 
-def parts(model: str) -> list[str]:
+def model_parts(model: str) -> list[str]:
     """Models joined by "+" are run side by side, and their features follow each other in one row."""
     return [model] if _is_folder(model) else [part.strip() for part in model.split("+")]
 
@@ -62,11 +62,11 @@ def is_installed() -> bool:
     return all(map(find_spec, ("torch", "transformers")))
 
 
-def identity(model: str) -> str:
+def model_identity(model: str) -> str:
     """What a model's features are kept under. A folder's content may change, so its name alone won't do."""
     folder = Path(model).expanduser()
-    if len(several := parts(model)) > 1 and any(map(_is_folder, several)):
-        return "+".join(map(identity, several)).replace("/", "--")
+    if len(several := model_parts(model)) > 1 and any(map(_is_folder, several)):
+        return "+".join(map(model_identity, several)).replace("/", "--")
     if not _is_folder(model):
         return model if model == FIRST_MODEL else f"{model}@{_PIXELS_VERSION}"
     files = sorted(file for pattern in (*_SETTINGS, *_WEIGHTS) for file in folder.glob(pattern))

@@ -17,7 +17,7 @@ from aggregation.readers.mapping import Mapping
 from aggregation.readers.reading import Reading, open_votes
 from aggregation.readers.side_tables import read_definitions, read_labels
 from aggregation.readers.summary import candidate_readings, inspect, summarise
-from aggregation.tags.answers import Answers
+from aggregation.tags import Answers
 from aggregation.votes import Votes
 
 __all__ = [

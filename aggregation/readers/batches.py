@@ -16,9 +16,8 @@ from aggregation.readers.durations import durations
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.plan import SEVERAL, SKIP, UNASKED, Getter, Plan, column, constant, optional
 from aggregation.readers.times import Clock, has_dates
-from aggregation.tags import notation
-from aggregation.versions import Status
-from aggregation.votes import Ints
+from aggregation.tags import SHOWN, ticked_in
+from aggregation.votes import Ints, Status
 
 _NOTHING = constant("")
 #: The most cells of a wide table that are in hand at once.
@@ -254,11 +253,11 @@ class Extractor:
         """Each tag is checked as a choice is, at the first answer that has it."""
         lists: dict[tuple[str, str], int] = {}
         for index, (synset, label) in enumerate(zip(batch.synset, batch.label, strict=True)):
-            for text in label.split(notation.SHOWN):
+            for text in label.split(SHOWN):
                 lists.setdefault((synset, text), index)
         first: dict[tuple[str, str], int] = {}
         for (synset, text), index in lists.items():
-            for tag in notation.ticked_in(text):
+            for tag in ticked_in(text):
                 first.setdefault((synset, tag), index)
         if places := list(first.values()):
             self._check_choices(

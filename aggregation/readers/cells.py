@@ -7,7 +7,7 @@ from collections.abc import Callable
 from aggregation.choices import fold
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import key
-from aggregation.versions import Status
+from aggregation.votes import Status
 
 _WORDS = {
     Status.SUBMITTED: "submitted pending completed complete done finished ok valid awaitingreview",

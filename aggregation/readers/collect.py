@@ -8,18 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from aggregation import versions
 from aggregation.choices import fold, ordered
 from aggregation.errors import InputError
-from aggregation.origin import Origin
 from aggregation.readers.aliases import Work, rename_workers
 from aggregation.readers.batches import too_many_choices
 from aggregation.readers.contract import DEFAULT_LIMITS, Batch, Limits, NeedsChoice, OnSkip, Skip, quoted
 from aggregation.readers.mapping import AUTOMATIC, Mapping
 from aggregation.readers.reading import Path, Reading, open_votes
-from aggregation.tags import notation
-from aggregation.tags.answers import ANSWERED, Answers
-from aggregation.votes import Ints, Votes, build
+from aggregation.tags import ANSWERED, SHOWN, Answers
+from aggregation.votes import Ints, Origin, Status, Votes, build, current_versions, identify_votes
 
 _EXAMPLES = 12
 
@@ -148,10 +145,10 @@ def _example(reading: Reading, batch: Batch, index: int) -> dict[str, Any]:
         "image": image,
         "picture": batch.pictures.get(image, image),
         "worker": batch.worker[index],
-        "answer": batch.answer[index].partition(notation.SHOWN)[0],
-        "label": batch.label[index].partition(notation.SHOWN)[0],
+        "answer": batch.answer[index].partition(SHOWN)[0],
+        "label": batch.label[index].partition(SHOWN)[0],
         "time": None if np.isnan(time) else f"{np.datetime64(int(time), 's')}Z",
-        "status": versions.Status(batch.status[index]).name.lower(),
+        "status": Status(batch.status[index]).name.lower(),
     }
 
 
@@ -199,8 +196,8 @@ class _Store:
             rows = groups[code]
             read = len(rows)
             parts = (columns[c][rows] for c in ("image", "worker", "assignment", "slot", "time"))
-            rows = rows[versions.current(versions.identify(*parts), columns["status"][rows])]
-            counting = rows[columns["status"][rows] != versions.Status.REJECTED]
+            rows = rows[current_versions(identify_votes(*parts), columns["status"][rows])]
+            counting = rows[columns["status"][rows] != Status.REJECTED]
             rejected = len(rows) - len(counting)
             kept = 0
             if counting.size:

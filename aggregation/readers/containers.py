@@ -16,7 +16,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from aggregation.errors import InputError
-from aggregation.matching import EXTENSION
+from aggregation.matches import EXTENSION
 from aggregation.readers.contract import Limits
 
 #: What the standard library raises on damaged archives.

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from aggregation.matching import Name
+from aggregation.matches import Name
 from aggregation.readers.names import is_picture
 
 _ADDRESS = re.compile(r"([^?|]*)\?([^#|]*)(.*)", re.DOTALL)

@@ -16,7 +16,7 @@ from aggregation.readers.names import key
 from aggregation.readers.plan import NO_YES, SEVERAL, SKIP, Getter, joined, translated
 from aggregation.readers.records import as_cell
 from aggregation.readers.table import Table
-from aggregation.tags import notation
+from aggregation.tags import split_tags
 
 NOT_A_CLASS = SKIP + "not a class answer"
 FREE_TEXT = "holds free text"
@@ -69,7 +69,7 @@ class Question:
                 return None
             ticks = map(as_cell, value)
         elif self.separator == "|":
-            ticks = map(str, notation.split(cell))
+            ticks = map(str, split_tags(cell))
         else:
             ticks = map(str, cell.split(self.separator) if self.separator else [cell])
         return list(dict.fromkeys(filter(None, map(str.strip, ticks))))

@@ -19,7 +19,7 @@ from aggregation.readers.mapping import AUTOMATIC, Mapping
 from aggregation.readers.plan import resolve
 from aggregation.readers.reading import Path
 from aggregation.readers.table import Table
-from aggregation.tags import notation
+from aggregation.tags import NONE
 
 _WORDNET_LINE = re.compile(r"([nvasr][0-9]{8})[\t ]+(.*)")
 _WORDNET_ID = re.compile(r"[nvasr][0-9]{8}")
@@ -81,7 +81,7 @@ def read_labels(
             raise _lacks(table, "image (or item) and label (or truth)")
         for number, (synset, key, text) in _rows(table, synsets, image, label):
             if has_tags and key and not synset and text in BLANKS:
-                text = notation.NONE
+                text = NONE
             if is_gap(text):
                 continue
             if not key:

@@ -15,7 +15,7 @@ from aggregation.readers.mapping import Mapping
 from aggregation.readers.plan import SKIP, Getter, translated
 from aggregation.readers.questions import NOT_A_CLASS, Question
 from aggregation.readers.table import Table
-from aggregation.tags import notation
+from aggregation.tags import NONE, means_none, spell_tags, ticked_in
 
 NO_ANSWER = SKIP + "no answer"
 
@@ -40,7 +40,7 @@ def as_tags(table: Table, question: Question, mapping: Mapping) -> Question:
         if (ticked := listed.ticks(cell)) is None:
             return NOT_A_CLASS
         shown = _keys(cell) if cell.startswith("{") else []
-        return notation.spell(_named(ticked, renames), _form(shown, renames))
+        return spell_tags(_named(ticked, renames), _form(shown, renames))
 
     return replace(
         question, parts={n: translated(get, answer) for n, get in question.parts.items()}, choices=()
@@ -49,7 +49,7 @@ def as_tags(table: Table, question: Question, mapping: Mapping) -> Question:
 
 def of_cell(cell: str, mapping: Mapping) -> str:
     """An answer that stands alone, such as an expert's."""
-    return notation.spell(_named(Question("", {}, separator="|").ticks(cell) or (), _renames(mapping)))
+    return spell_tags(_named(Question("", {}, separator="|").ticks(cell) or (), _renames(mapping)))
 
 
 def limited(table: Table, answer: Getter, shown: Getter, mapping: Mapping) -> Getter:
@@ -57,10 +57,10 @@ def limited(table: Table, answer: Getter, shown: Getter, mapping: Mapping) -> Ge
     offered = as_tags(table, Question("", {0: shown}), mapping).parts[0]
 
     def both(said: str, form: str) -> str:
-        if said.startswith(SKIP) or form.startswith(SKIP) or form == notation.NONE:
+        if said.startswith(SKIP) or form.startswith(SKIP) or form == NONE:
             return said
-        ticked = notation.ticked_in(said)
-        return notation.spell(ticked, _form([*notation.ticked_in(form), *ticked], {}))
+        ticked = ticked_in(said)
+        return spell_tags(ticked, _form([*ticked_in(form), *ticked], {}))
 
     return lambda chunk: list(map(cache(both), answer(chunk), offered(chunk)))
 
@@ -108,7 +108,7 @@ def _in_boxes(table: Table, boxes: dict[str, Getter], mapping: Mapping) -> Gette
             for row in [row for row, cell in enumerate(cells) if cell in lists]:
                 lists[cells[row]][row].append(tag)
         return [
-            notation.spell(_named(yes, renames), shown) if (shown := form(frozenset(absent))) else NO_ANSWER
+            spell_tags(_named(yes, renames), shown) if (shown := form(frozenset(absent))) else NO_ANSWER
             for yes, absent in zip(ticked, unshown, strict=True)
         ]
 
@@ -131,8 +131,8 @@ def _renames(mapping: Mapping) -> dict[str, str | None]:
 def _named(tags: Iterable[str], renames: dict[str, str | None]) -> Sequence[str]:
     """Each tag once, by its new name. "None of these" is no tag."""
     names = (renames.get(fold(tag), tag) for tag in tags)
-    return list({fold(name): name for name in names if name and not notation.means_none(name)}.values())
+    return list({fold(name): name for name in names if name and not means_none(name)}.values())
 
 
 def _form(shown: Iterable[str], renames: dict[str, str | None]) -> str:
-    return notation.spell(names) if (names := _named(shown, renames)) else ""
+    return spell_tags(names) if (names := _named(shown, renames)) else ""

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from aggregation import contentious
-from aggregation.audit import Cell, Marks
-from aggregation.engine import run_method
-from aggregation.inputs import Inputs
-from aggregation.result import Result
+from aggregation import priorities
+from aggregation.evidence import Inputs
+from aggregation.methods import Result, run_method
+from aggregation.quality import Cell, Marks
 from aggregation.simulation import Simulation, confusing
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 
@@ -95,7 +94,7 @@ def study(synset: Synset, seeds: range, advance: Callable[[], object]) -> Study:
 
 def answer_key_images(crowd: Simulation) -> Ints:
     """A faultless expert's labels. Limit cases are ambiguous, so the next most contentious replace them."""
-    keys = contentious.choose(crowd.votes.counts, exclude=crowd.kind == "limit case")
+    keys = priorities.most_contentious(crowd.votes.counts, exclude=crowd.kind == "limit case")
     expert = np.full(len(crowd.truth), UNLABELLED, dtype=np.int16)
     expert[keys] = crowd.truth[keys]
     return expert

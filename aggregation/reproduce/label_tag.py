@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.special import stdtrit
 
-from aggregation.engine import aggregate
+from aggregation import aggregate
 from aggregation.simulation import Simulation, dynamic, simple
 from aggregation.votes import Floats
 

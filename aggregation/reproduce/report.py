@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from aggregation import audit, theory
+from aggregation import quality, theory
 from aggregation._version import __version__
 from aggregation.reproduce import imagenet
 from aggregation.reproduce.imagenet import Study
@@ -131,7 +131,7 @@ def _audits(study: Study) -> list[str]:
         count, typical, false = study.synset.printed[imagenet.METHODS.index(method)]
         rates.append((method, "printed", str(count), f"{typical}%", f"{false}%"))
         for source, audited in (("from the printed cells", imagenet.PRINTED_CELLS), ("ours", study.cells)):
-            line = audit.rates(audited, method)
+            line = quality.rates(audited, method)
             shares = _share(line.typical), _share(line.false_positives)
             rates.append((method, source, f"{line.recognised.value:,.0f}", *shares))
     return [
@@ -168,7 +168,7 @@ def _amount(value: float) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{100 * value:g}%"
 
 
-def _share(estimate: audit.Estimate | None) -> str:
+def _share(estimate: quality.Estimate | None) -> str:
     if estimate is None or estimate.value is None:
         return "none"
     return f"{estimate.value:.1%} ({estimate.low:.1%} to {estimate.high:.1%})"

@@ -18,7 +18,7 @@ MTURK_COLUMNS = """
 """.split()  # noqa: SIM905
 
 
-def table(crowd: Simulation, synset: str) -> Rows:
+def table_rows(crowd: Simulation, synset: str) -> Rows:
     """The plain vote table, in time order."""
     yield "synset", "image", "worker", "label", "time"
     for image, worker, label, time, _ in _in_time_order(crowd):
@@ -26,7 +26,7 @@ def table(crowd: Simulation, synset: str) -> Rows:
         yield synset, *names, f"{datetime.fromtimestamp(time, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
-def mturk(crowd: Simulation, synset: str) -> Rows:
+def mturk_rows(crowd: Simulation, synset: str) -> Rows:
     """Mechanical Turk batch results with one image per HIT. The synset's name is the job's title."""
     votes = crowd.votes
     assignments = votes.counts.sum(axis=1).tolist()
@@ -51,7 +51,7 @@ def mturk(crowd: Simulation, synset: str) -> Rows:
         yield [cells.get(column, "") for column in MTURK_COLUMNS]
 
 
-def truth(crowd: Simulation) -> Rows:
+def truth_rows(crowd: Simulation) -> Rows:
     """Each image's true label and kind."""
     yield "image", "label", "kind"
     for image, label, kind in zip(crowd.votes.images, crowd.truth, crowd.kind, strict=True):

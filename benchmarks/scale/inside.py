@@ -14,8 +14,8 @@ django.setup()
 from django.db import connection, transaction
 from django.test import Client
 
-from aggregation import engine
-from aggregation.inputs import Inputs
+from aggregation.evidence.inputs import Inputs
+from aggregation.methods import engine
 from benchmarks.scale.timing import best
 from crowdweb.accounts import tokens as api_tokens
 from crowdweb.accounts.models import User

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from aggregation import InputError, Result, methods, tables
+from aggregation import InputError, Result, methods
 from crowdweb.cli import labelling, options, tags
 
 HEADER = ("synset", "image", "label", "probability", "majority", "votes", "tie")
@@ -59,7 +59,7 @@ def _parameters(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _rows(name: str, result: Result, header: tuple[str, ...]) -> Iterator[tuple[object, ...]]:
-    columns = tables.labels(result)
+    columns = methods.label_columns(result)
     columns |= {"synset": repeat(name), "unvoted": columns["votes"] == 0}
     columns.setdefault("first_guess", np.zeros(len(columns["votes"]), dtype=bool))
     for flag in ("tie", "unvoted", "first_guess"):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from aggregation import InputError, pairs
+from aggregation import InputError, quality
 from aggregation.choices import fold, scale
 from aggregation.readers import pick_synset
 from aggregation.readers.contract import quoted
@@ -41,7 +41,10 @@ def run(args: argparse.Namespace) -> None:
             )
         votes = _in_order(votes, list(order))
     with options.output(None) as stream:
-        print(json.dumps(pairs.report(votes, args.ordered), indent=2, ensure_ascii=False), file=stream)
+        print(
+            json.dumps(quality.agreement_report(votes, args.ordered), indent=2, ensure_ascii=False),
+            file=stream,
+        )
 
 
 def _in_order(votes: Votes, names: list[str]) -> Votes:

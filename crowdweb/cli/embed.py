@@ -10,10 +10,16 @@ from pathlib import Path
 from tqdm import tqdm
 
 from aggregation import InputError
-from aggregation.evidence import Vectors, names, read_features, write_features
-from aggregation.pixels.decoding import MAX_PIXELS
-from aggregation.pixels.embedding import Embedded, Pictures, embed_all
-from aggregation.pixels.weights import DEFAULT_MODEL, identity, parts
+from aggregation.evidence import Vectors, phrase_cache, read_features, write_features
+from aggregation.pixels import (
+    DEFAULT_MODEL,
+    MAX_PIXELS,
+    Embedded,
+    Pictures,
+    embed_all,
+    model_identity,
+    model_parts,
+)
 from crowdweb import environment
 from crowdweb.cli import options
 
@@ -35,8 +41,8 @@ def run(args: argparse.Namespace) -> None:
     model = args.model or _default_model()
     features = _embedded(args.pictures, model).features
     with options.output(args.out) as stream:
-        is_local = any(Path(part).expanduser().is_dir() for part in parts(model))
-        write_features(stream.buffer, features, identity(model) if is_local else model)
+        is_local = any(Path(part).expanduser().is_dir() for part in model_parts(model))
+        write_features(stream.buffer, features, model_identity(model) if is_local else model)
     options.warn(f"Wrote the features of {len(features):,} pictures to {args.out}.")
 
 
@@ -49,7 +55,7 @@ def read_for_names(file: str) -> Vectors:
     """For `--features`. A file names a model's folder only by its content, so that is looked for in CROWDWEB_MODEL."""
     features, model = read_features(file), _default_model()
     _cache()
-    return replace(features, model=model) if features.model == identity(model) else features
+    return replace(features, model=model) if features.model == model_identity(model) else features
 
 
 def _cache() -> Path:
@@ -57,7 +63,7 @@ def _cache() -> Path:
     cache = Path(environment.text("XDG_CACHE_HOME", "~/.cache")).expanduser() / "crowdweb/features.sqlite3"
     with suppress(OSError):  # SQLite then fails too.
         cache.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    names.cache.set(cache)
+    phrase_cache.set(cache)
     return cache
 
 

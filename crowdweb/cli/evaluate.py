@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterator
 from dataclasses import astuple
 
-from aggregation import InputError, Votes, aggregate, methods, metrics
+from aggregation import InputError, Votes, aggregate, methods, quality
 from aggregation.choices import fold, is_pair
-from aggregation.gathering import NOT_LABELS
+from aggregation.evidence import NOT_LABELS
 from aggregation.readers import Contents
 from crowdweb.cli import options
 from crowdweb.cli.expert_file import expert_labels
@@ -121,7 +121,7 @@ def _rows(
         seconds = time.perf_counter() - start
         for note in result.notes:
             options.warn(f"{place}{name}: {note}")
-        yield name, *astuple(metrics.score(result, truth)), seconds
+        yield name, *astuple(quality.score(result, truth)), seconds
 
 
 def _print(rows: list[Row], first_column: int) -> None:

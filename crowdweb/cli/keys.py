@@ -3,7 +3,8 @@
 import argparse
 from collections.abc import Iterator
 
-from aggregation import InputError, Votes, asking, contentious, methods
+from aggregation import InputError, Votes, methods
+from aggregation.priorities import KEY_COUNT, contention, key_rows, most_contentious
 from aggregation.votes import Ints
 from crowdweb.cli import labelling, options, tags
 
@@ -13,7 +14,7 @@ HEADER = ("synset", "image", "majority", "votes", "contention")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_file_arguments(parser, optional=True)
     parser.add_argument(
-        "--count", type=int, default=contentious.COUNT, help="key images per synset (default: %(default)s)"
+        "--count", type=int, default=KEY_COUNT, help="key images per synset (default: %(default)s)"
     )
     labelling.add_arguments(parser)
     options.add_output_arguments(parser)
@@ -27,13 +28,13 @@ def run(args: argparse.Namespace) -> None:
         return
     if labelling.has_more_than_votes(args):
         results = labelling.results(args, methods.DEFAULT, {}).items()
-        chosen = [(name, result.votes, asking.key_rows(result, args.count)) for name, result in results]
+        chosen = [(name, result.votes, key_rows(result, args.count)) for name, result in results]
     else:
         chosen = [
             (
                 name,
                 synset.votes,
-                contentious.choose(synset.votes.counts, min(args.count, len(synset.votes.images))),
+                most_contentious(synset.votes.counts, min(args.count, len(synset.votes.images))),
             )
             for name, synset in options.read_for_labels(args).synsets.items()
         ]
@@ -42,13 +43,11 @@ def run(args: argparse.Namespace) -> None:
 
 def _rows(name: str, votes: Votes, chosen: Ints) -> Iterator[tuple[object, ...]]:
     counts = votes.counts[chosen]
-    for image, total, contention in zip(
-        chosen, counts.sum(axis=1), contentious.contention(counts), strict=True
-    ):
+    for image, total, split in zip(chosen, counts.sum(axis=1), contention(counts), strict=True):
         yield (
             name,
             votes.images[image],
             votes.choices[votes.majority[image]] if total else "",
             total,
-            contention,
+            split,
         )

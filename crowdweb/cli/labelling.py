@@ -10,7 +10,7 @@ import numpy as np
 from aggregation import InputError, Result, Votes, aggregate, methods
 from aggregation.evidence import Vectors, read_predictions
 from aggregation.evidence.choice_names import read_choices
-from aggregation.matching import match_keys
+from aggregation.matches import match_keys
 from aggregation.readers import Contents, Synset
 from aggregation.votes import build
 from crowdweb.cli import options

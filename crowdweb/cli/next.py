@@ -4,7 +4,8 @@ import argparse
 
 import numpy as np
 
-from aggregation import InputError, asking, methods
+from aggregation import InputError, methods
+from aggregation.priorities import by_priority, vote_priority
 from crowdweb.cli import labelling, options, tags
 
 HEADER = ("synset", "image", "label", "probability", "votes", "priority")
@@ -28,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
     rows, priorities = [], []
     for name, result in labelling.results(args, methods.DEFAULT, {}).items():
         votes, probability = result.votes, result.probability
-        priorities.append(asking.priority(probability, votes.sizes, result.labelled))
+        priorities.append(vote_priority(probability, votes.sizes, result.labelled))
         rows += [
             (name, key, votes.choices[label] if label >= 0 else "", chance, size, worth)
             for key, label, chance, size, worth in zip(
@@ -40,5 +41,5 @@ def run(args: argparse.Namespace) -> None:
                 strict=True,
             )
         ]
-    first = asking.order(np.concatenate(priorities))[: args.count]
+    first = by_priority(np.concatenate(priorities))[: args.count]
     options.write_csv(args.out, HEADER, (rows[index] for index in first.tolist()))

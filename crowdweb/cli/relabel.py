@@ -9,7 +9,7 @@ from aggregation import InputError, datasets
 from aggregation.choices import fold
 from aggregation.datasets.contract import Change
 from aggregation.datasets.rewrite import CHANGES, Rewrite
-from aggregation.matching import Name, match_keys
+from aggregation.matches import Name, match_keys
 from aggregation.readers import Limits, Mapping, read_labels
 from aggregation.readers.cells import whole_number
 from aggregation.readers.contract import quoted

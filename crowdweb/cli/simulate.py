@@ -8,7 +8,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from aggregation import InputError, simulation
-from aggregation.simulation import export
 from crowdweb.cli.options import output, warn
 
 GENERATORS: dict[str, tuple[Callable[..., simulation.Simulation], str]] = {
@@ -17,7 +16,7 @@ GENERATORS: dict[str, tuple[Callable[..., simulation.Simulation], str]] = {
     "turncoat": (simulation.turncoat, "Some workers turn adversarial midway."),
     "confusing": (simulation.confusing, "True images are rare, and some workers accept look-alikes."),
 }
-FORMATS = {"table": export.table, "mturk": export.mturk}
+FORMATS = {"table": simulation.table_rows, "mturk": simulation.mturk_rows}
 SETTINGS = {
     "images": "how many images",
     "workers": "how many workers",
@@ -69,7 +68,7 @@ def run(args: argparse.Namespace) -> None:
         crowd = generate(**{name: value for name, value in vars(args).items() if name in SETTINGS})
     except MemoryError:
         raise InputError("So many votes do not fit in memory. Ask for fewer.") from None
-    tables = [(args.truth, export.truth(crowd))] if args.truth else []
+    tables = [(args.truth, simulation.truth_rows(crowd))] if args.truth else []
     tables.append((args.out, FORMATS[args.format](crowd, f"simulated-{args.generator}")))
     # Neither file appears until both are written.
     with ExitStack() as files:

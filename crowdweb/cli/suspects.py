@@ -5,12 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from aggregation import InputError, suspects
+from aggregation import InputError, quality
 from aggregation.choices import ordered
 from aggregation.datasets import Dataset, crops
-from aggregation.evidence import Vectors
+from aggregation.evidence import Vectors, gather
 from aggregation.evidence.choice_names import read_choices
-from aggregation.gathering import gather
 from aggregation.votes import UNLABELLED, Votes, build
 from crowdweb.cli import check_no_input, embed, options, relabel
 
@@ -44,12 +43,12 @@ def run(args: argparse.Namespace) -> None:
     del dataset
     inputs, notes = gather(votes, features=features, choices=choices)
     del features
-    given = suspects.given_labels(inputs.votes)
+    given = quality.given_labels(inputs.votes)
     assert given is not None
-    found, is_told = suspects.probabilities(inputs, given)
+    found, is_told = quality.check_labels(inputs, given)
     rows = np.flatnonzero(given != UNLABELLED)
     own = found[rows, given[rows]]
-    for note in [*notes, *[suspects.UNTOLD] * (not is_told)]:
+    for note in [*notes, *[quality.UNTOLD] * (not is_told)]:
         options.warn(note)
     options.warn(f"About {len(rows) - own.sum(dtype=float):,.0f} of {len(rows):,} labels are likely wrong.")
     order = np.argsort(own, kind="stable")
@@ -68,7 +67,7 @@ def _as_votes(dataset: Dataset) -> Votes:
         raise InputError(f"{dataset.files.name}: It has only one class, so no label could be another.")
     labels = [places[item.label] for item in dataset.items.values()]
     rows = np.arange(len(labels))
-    return build(list(dataset.items), [suspects.GIVEN], list(places), rows, np.zeros_like(rows), labels)
+    return build(list(dataset.items), [quality.GIVEN], list(places), rows, np.zeros_like(rows), labels)
 
 
 def _embedded(dataset: Dataset) -> Vectors:

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from aggregation import InputError, Result, aggregate_tags, asking, contentious, engine, methods
+from aggregation import InputError, Result, aggregate_tags, methods
 from aggregation.choices import fold
-from aggregation.inputs import Inputs
+from aggregation.evidence import Inputs, code_expert
+from aggregation.methods import TagResults
+from aggregation.priorities import by_priority, contention, vote_priority
 from aggregation.readers import Limits, Mapping, Synset, read_labels
-from aggregation.tags import notation
-from aggregation.tags.aggregate import code_expert
-from aggregation.tags.answers import Answers
-from aggregation.tags.results import TagResults
+from aggregation.tags import Answers, spell_tags
 from aggregation.votes import Ints
 from crowdweb.cli import labelling, options
 
@@ -46,7 +45,7 @@ def results(
         name: code_expert(_answers(q), _expert(args, name, questions), []) for name, q in questions.items()
     }
     return (
-        (title, engine.run_method(Inputs(votes, expert[name][:, tag].astype(np.int16)), method, parameters))
+        (title, methods.run_method(Inputs(votes, expert[name][:, tag].astype(np.int16)), method, parameters))
         for title, name, tag in wanted
         for votes in [_answers(questions[name]).votes_on(tag)]
     )
@@ -68,8 +67,8 @@ def key_rows(args: argparse.Namespace) -> list[Row]:
             chosen = answers.most_split(min(args.count, len(answers.votes.images)))
         counts = np.stack([answers.votes_on(tag).counts[chosen] for tag in range(len(answers.tags))], axis=1)
         for image, own in zip(chosen, counts, strict=True):
-            majority = notation.spell(np.array(answers.tags)[own[:, 1] > own[:, 0]])
-            split = contentious.contention(own[own.any(axis=1)]).max(initial=0)
+            majority = spell_tags(np.array(answers.tags)[own[:, 1] > own[:, 0]])
+            split = contention(own[own.any(axis=1)]).max(initial=0)
             rows.append((name, answers.votes.images[image], majority, answers.votes.sizes[image], split))
     return rows
 
@@ -87,11 +86,11 @@ def next_rows(args: argparse.Namespace) -> list[Row]:
     for name in questions:
         found = _fit(args, name, questions, {})
         votes = found.answers.votes
-        priority = asking.priority(found.probability, votes.sizes, found.labelled.any(axis=1))
-        labels = (notation.spell(found.labels[key]) if key in found.labels else "" for key in votes.images)
+        priority = vote_priority(found.probability, votes.sizes, found.labelled.any(axis=1))
+        labels = (spell_tags(found.labels[key]) if key in found.labels else "" for key in votes.images)
         columns = found.probability.tolist(), votes.sizes.tolist(), priority.tolist()
         rows += [(name, *row) for row in zip(votes.images, labels, *columns, strict=True)]
-    return [rows[index] for index in asking.order(np.array([row[-1] for row in rows]))[: args.count].tolist()]
+    return [rows[index] for index in by_priority(np.array([row[-1] for row in rows]))[: args.count].tolist()]
 
 
 def _questions(args: argparse.Namespace) -> dict[str, Synset]:

@@ -11,7 +11,7 @@ from django.db import transaction
 from django.db.models import Count
 
 from aggregation.choices import is_pair
-from aggregation.tags import notation
+from aggregation.tags import spell_tags
 from aggregation.votes import Ints
 from crowdweb.accounts.projects.models import Project
 from crowdweb.collecting.models import Briefing, Collection, CollectionSynset
@@ -59,7 +59,7 @@ class Question:
         """A choice as the routes give it: its `label`, and for tags their `labels`."""
         if self.tags:
             names = self.tags.names_in(choice or 0)
-            return {"label": notation.spell(names), "labels": names}
+            return {"label": spell_tags(names), "labels": names}
         place = self.choice_index.get(choice or 0)
         return {"label": "" if place is None else self.synset.current.choices[place]["name"]}
 

@@ -13,7 +13,7 @@ from django.db import transaction
 from django.db.models import F, Q, QuerySet, Sum, Value
 from django.utils import timezone
 
-from aggregation.versions import Status
+from aggregation.votes import Status
 from crowdweb.collecting.models import Candidate, Collection, CollectionSynset, Ending, State
 from crowdweb.collecting.workers.models import LEASE, SKIPS, Participant, Task, TaskState
 from crowdweb.runs.refreshing import changes, plans

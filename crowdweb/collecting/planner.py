@@ -10,7 +10,7 @@ from django.db.models import Count, Sum, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from aggregation import asking
+from aggregation.priorities import by_priority, vote_priority
 from aggregation.votes import Ints
 from crowdweb.collecting import limits
 from crowdweb.collecting.doubt import ImageStates, with_picture
@@ -68,7 +68,7 @@ def plan(part: CollectionSynset) -> None:
     doubtful = int(wanted.sum())
     wanted[wanted] = with_picture(standing.ids[wanted])
     probability = np.zeros(len(wanted)) if fixed else standing.probability
-    ranked = asking.order(asking.priority(probability, standing.weighed, standing.labelled))
+    ranked = by_priority(vote_priority(probability, standing.weighed, standing.labelled))
     ranked = ranked[wanted[ranked]]
     if fixed and len(ranked) > OFFERED:
         ranked = _some_for_each_rater(collection, synset, ranked)

@@ -12,8 +12,7 @@ from django.conf import settings
 from django.core.files.storage import default_storage
 from django.http import HttpRequest
 
-from aggregation import InputError
-from aggregation.pixels import decoding
+from aggregation import InputError, pixels
 from aggregation.readers import Limits
 
 #: What a multipart request adds to its file, at most.
@@ -68,6 +67,6 @@ def read_picture(stored_name: str | None) -> tuple[bytes, str] | None:
         return None
     try:
         with default_storage.open(stored_name) as file:
-            return decoding.plain(file.read(), max(settings.MAX_IMAGE_PIXELS, decoding.MAX_PIXELS))
+            return pixels.plain_file(file.read(), max(settings.MAX_IMAGE_PIXELS, pixels.MAX_PIXELS))
     except (FileNotFoundError, InputError):
         return None

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from aggregation import InputError
 from aggregation.choices import fold, is_pair
-from aggregation.tags import notation
+from aggregation.tags import split_tags
 from crowdweb.accounts.models import User
 from crowdweb.experts import verdicts
 from crowdweb.experts.models import ExpertLabel, LabelPurpose, Mark
@@ -133,7 +133,7 @@ def _tag_answers(question: Synset, labels: Sequence[str]) -> dict[str, Answer]:
     for number, label in enumerate(labels, start=1):
         if fold(label) not in texts and (fold(label) not in _MARKS or fold(label) in tags.places):
             try:
-                texts[fold(label)] = tags.text(tags.named(notation.split(label)))
+                texts[fold(label)] = tags.text(tags.named(split_tags(label)))
             except InputError as error:
                 raise InputError(f"Item {number}: {error}") from None
     ids = choice_ids(question.pk, texts.values()).ids

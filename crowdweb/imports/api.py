@@ -16,7 +16,7 @@ from rest_framework.views import APIView
 from aggregation import InputError
 from aggregation.readers import Mapping
 from aggregation.readers.contract import ANSWER_SIZE
-from aggregation.versions import Status
+from aggregation.votes import Status
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core.api import Accepted, PageQuery, page_of_rows, paged, refuse_unknown, valid

@@ -8,8 +8,7 @@ from django.core.files import File
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 
-from aggregation import InputError, datasets
-from aggregation.pixels import archives
+from aggregation import InputError, datasets, pixels
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.files import local
@@ -19,7 +18,7 @@ from crowdweb.imports.models import Import, Kind, State, Upload
 
 def receive(project: Project, files: Sequence[UploadedFile], kind: str, *, user: User) -> Import:
     """Pictures and features alone need no preview, so they start at once unless they raise a question."""
-    loose = [file for file in files if file.file and archives.is_picture(file.name or "", file.file)]
+    loose = [file for file in files if file.file and pixels.is_picture(file.name or "", file.file)]
     loose = [] if kind == Kind.DATASET else loose
     with ExitStack() as stack:
         sent: list[File] = list(files)

@@ -7,16 +7,15 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from aggregation import InputError, datasets, readers
+from aggregation import InputError, datasets, pixels, readers
 from aggregation.choices import fold
 from aggregation.datasets import crops
 from aggregation.evidence.features import is_features
-from aggregation.pixels import archives
+from aggregation.quality import GIVEN
 from aggregation.readers.chunks import escape
 from aggregation.readers.metadata import METADATA_FIELDS
 from aggregation.readers.reading import together
 from aggregation.readers.side_tables import LABEL_FIELDS
-from aggregation.suspects import GIVEN
 from crowdweb.core import files
 from crowdweb.imports.models import Import, Kind, Upload
 from crowdweb.imports.questions import about, option
@@ -43,7 +42,7 @@ _AS_DATASET = option(
 class Opened:
     upload: Upload
     path: Path
-    contents: archives.Contents
+    contents: pixels.Contents
     #: If it is a labelled data set. Then `path` is a table of its labels, as the votes of one worker.
     dataset: datasets.Dataset | None = None
 
@@ -70,7 +69,7 @@ def opened(source: Import) -> Iterator[list[Opened]]:
         for upload in source.uploads.all():
             with about(upload):
                 path = stack.enter_context(files.local(upload.file.name, upload.name))
-                found.append(file := Opened(upload, path, archives.Contents()))
+                found.append(file := Opened(upload, path, pixels.Contents()))
                 # What is stated is never dropped silently. The readers of votes and labels check their own fields.
                 if upload.kind in (Kind.DATASET, Kind.PICTURES, Kind.DEFINITIONS, Kind.FEATURES):
                     readers.Mapping.from_dict(upload.mapping).check_only(upload.name, *USABLE[upload.kind])
@@ -83,7 +82,7 @@ def opened(source: Import) -> Iterator[list[Opened]]:
                         )
                     _open_dataset(file, stack)
                 if upload.kind in (Kind.VOTES, Kind.PICTURES):
-                    file.contents = stack.enter_context(archives.opened(path, upload.name))
+                    file.contents = stack.enter_context(pixels.find_pictures(path, upload.name))
                     if upload.kind == Kind.PICTURES or not _holds_votes(file):
                         upload.kind = Kind.PICTURES
                         if not file.contents.pictures:
@@ -101,7 +100,7 @@ def _open_dataset(file: Opened, stack: ExitStack) -> None:
     upload = file.upload
     mapping = readers.Mapping.from_dict(upload.mapping)
     file.dataset = stack.enter_context(datasets.opened(file.path, upload.name, mapping))
-    file.contents = archives.Contents(crops.entries(file.dataset))
+    file.contents = pixels.Contents(crops.entries(file.dataset))
     file.path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "votes.csv")
     with file.path.open("w", encoding="utf-8", newline="") as table:
         rows = ((escape(item.key), GIVEN, escape(item.label)) for item in file.dataset.items.values())

@@ -12,10 +12,9 @@ from django.conf import settings
 from django.core.files.storage import default_storage
 from django.db.models import Q, QuerySet
 
-from aggregation import InputError
+from aggregation import InputError, pixels
 from aggregation.datasets import Dataset, Item, crops
 from aggregation.datasets.contract import as_key
-from aggregation.pixels import decoding, weights
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.imports.models import WHOLE_PICTURE, Import, Kind, Original, State, Upload
 from crowdweb.imports.opening import Opened, of_kind
@@ -78,7 +77,7 @@ class Staged:
         arrays = Arrays.store(project.pk, self.arrays)
         Original.objects.create(upload=upload, synset=self.synset, file=upload.file.name, arrays=arrays)
         upload.file = ""
-        if self.file.contents.pictures and not self.has_features and weights.is_installed():
+        if self.file.contents.pictures and not self.has_features and pixels.is_installed():
             embeddings.expect_pictures(project, user=self.source.created_by)
 
 
@@ -144,7 +143,7 @@ def _boxes(
     rows: dict[int, tuple[int, Sequence[float]]] = {}
     limit = settings.MAX_IMAGE_PIXELS
     for path, entry in entries.items():
-        with suppress(InputError), decoding.opened(entry.read(limit), limit) as picture:
+        with suppress(InputError), pixels.open_picture(entry.read(limit), limit) as picture:
             whole = stored.ids[upload].get(entry.path, 0)
             rows |= {
                 pk: (whole, crops.edges(box, picture.size, picture.turn))

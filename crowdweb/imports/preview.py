@@ -13,7 +13,7 @@ from aggregation import InputError, readers
 from aggregation.choices import fold
 from aggregation.readers.collect import collect
 from aggregation.readers.contract import ask, quoted, without_advice
-from aggregation.tags import notation
+from aggregation.tags import ticked_in
 from aggregation.votes import build
 from crowdweb.imports import opening, originals, questions, saved_mappings
 from crowdweb.imports.models import Import, Kind, State, Upload
@@ -174,7 +174,7 @@ def _settle(voting: Sequence[Opened], destinations: Destinations) -> dict[tuple[
         if batch:
             settled[upload, number] = goal = destinations.settle(upload, number, reading, batch)[0]
             answers = Counter(dict(upload.found.get("answers", []))) + Counter(
-                chain.from_iterable(map(notation.ticked_in, batch.answer)) if batch.has_tags else batch.answer
+                chain.from_iterable(map(ticked_in, batch.answer)) if batch.has_tags else batch.answer
             )
             upload.found["answers"] = answers.most_common(readers.Limits.from_environment().choices)
             upload.found.setdefault("synset", goal.name)

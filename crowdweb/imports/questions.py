@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from django.conf import settings
 
 from aggregation import InputError
-from aggregation.pixels.archives import Entry
+from aggregation.pixels import Entry
 from aggregation.readers import NeedsChoice
 from aggregation.readers.contract import ask, quoted, without_advice
 from crowdweb.imports.models import Upload

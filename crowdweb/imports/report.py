@@ -11,7 +11,7 @@ from django.core.files import File
 from django.core.files.storage import default_storage
 from django.http import Http404, StreamingHttpResponse
 
-from aggregation.pixels.archives import printable
+from aggregation.pixels import printable
 from aggregation.readers import Skip
 from crowdweb.core.downloads import csv_chunks, download, escape_row
 from crowdweb.core.files import new_name

@@ -15,8 +15,8 @@ from django.core.files.storage import default_storage
 from django.db import DatabaseError, transaction
 from django.db.models import QuerySet
 
-from aggregation.pixels import archives
-from aggregation.pixels.archives import printable
+from aggregation import pixels
+from aggregation.pixels import printable
 from aggregation.readers import Mapping
 from aggregation.readers.containers import Source
 from crowdweb.accounts.models import User
@@ -149,7 +149,7 @@ def _as_one(files: Sequence[File]) -> Iterator[File]:
             with tempfile.NamedTemporaryFile() as copy:
                 copy.writelines(file.chunks())
                 copy.flush()
-                with archives.in_zip(Path(copy.name), name.name) as entries:
+                with pixels.in_zip(Path(copy.name), name.name) as entries:
                     is_inside = all(entry.path.startswith(f"{name.stem}/") for entry in entries)
                     folder = "" if is_inside or len(packed) == 1 else f"{name.stem}/"
                     for entry in entries:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from django.db.models import QuerySet
 
-from aggregation import asking
+from aggregation.priorities import by_priority, vote_priority
 from aggregation.votes import Bools, Floats
 from crowdweb.core.downloads import csv_chunks, escape_row
 from crowdweb.releases.reading import with_pictures
@@ -51,7 +51,7 @@ class Batch:
         found, start = {}, 0
         for labels in final.chunks(unlabelled=True):
             votes, probability = labels.votes, labels.probability
-            priorities.append(asking.priority(np.nan_to_num(probability, nan=1), votes, labels.labelled))
+            priorities.append(vote_priority(np.nan_to_num(probability, nan=1), votes, labels.labelled))
             if rows := np.flatnonzero(self._wanted(labels)).tolist():
                 places, certainty = (
                     final.places_of(labels),
@@ -65,6 +65,6 @@ class Batch:
             url = Image(key=key, location=location).remote_url or (picture_url(picture) if picture else "")
             return escape_row((key, url, final.key, final.name, final.synset.definition, *so_far))
 
-        ordered = [found[i] for i in asking.order(np.concatenate(priorities)).tolist() if i in found]
+        ordered = [found[i] for i in by_priority(np.concatenate(priorities)).tolist() if i in found]
         for start in range(0, len(ordered), _ROWS_AT_ONCE):
             yield [row(*image) for image in ordered[start : start + _ROWS_AT_ONCE]]

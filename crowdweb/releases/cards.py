@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from django.db.models import Count, Exists, OuterRef
 
-from aggregation import __version__, pairs
+from aggregation import __version__, quality
 from aggregation.votes import Ints
 from crowdweb.accounts.projects.models import Project
 from crowdweb.collecting.briefings import instructions_of
@@ -73,7 +73,7 @@ def of_synset(final: FinalLabels, rows: Table) -> dict[str, Any]:
 def _agreement(final: FinalLabels, rows: Table) -> dict[str, Any]:
     """The figures for a paper, and how many of the images with differing votes an expert `settled`."""
     synset, votes = final.synset, figures.of_people(final.synset, final.snapshot)
-    found = pairs.overall(votes, synset.ordered)
+    found = quality.overall_agreement(votes, synset.ordered)
     by_expert = rows["image"][rows["source"] == SOURCES.index("expert")]
     if len(by_expert) and found["split"]:
         split = figures.split_rows(votes.image, votes.choice)

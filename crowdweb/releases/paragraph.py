@@ -5,8 +5,8 @@ from typing import Any
 
 from django.core.cache import cache
 
-from aggregation.agreement import agreement
 from aggregation.methods import METHODS
+from aggregation.quality import agreement_of_counts
 from crowdweb.core.templatetags.pages import counted, percent
 from crowdweb.experts.audits import reports
 from crowdweb.releases import cards
@@ -129,7 +129,7 @@ def _recounted(release: Release) -> dict[str, Any]:
     """A card of 1.0.0 has no alpha, and counts workers only by synset. Its parts kept each choice's votes."""
     alphas, workers = [], 0
     for part in parts_in_turn(release.parts.all(), ["labels"]):
-        alphas.append(agreement(part.arrays.read("labels")["counts"]).alpha)
+        alphas.append(agreement_of_counts(part.arrays.read("labels")["counts"]).alpha)
         workers = max(workers, part.card["workers"])
     return cards.alpha_summary(alphas) | {
         "workers": "at least " * (release.synset_count > 1) + counted(workers, "worker")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from aggregation.tags import notation
+from aggregation.tags import spell_tags
 from aggregation.votes import Ints
 from crowdweb.core.downloads import csv_chunks, escape_row
 from crowdweb.releases.frozen import FrozenLabels
@@ -63,7 +63,7 @@ class TagTable:
         return [
             {
                 "image": keys[i],
-                "label": notation.spell(compress(names, label[i] == 1)),
+                "label": spell_tags(compress(names, label[i] == 1)),
                 "labels": list(compress(names, label[i] == 1)),
                 "probability": None if SOURCES[source[i]] == "expert" else float(sure[i]),
                 "source": SOURCES[source[i]],
@@ -92,5 +92,5 @@ class TagTable:
 
 def _cell(value: Any) -> Any:
     if isinstance(value, list):
-        return notation.spell(value) if value else ""
+        return spell_tags(value) if value else ""
     return json.dumps(value) if isinstance(value, bool) else value

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from django.db import models
 
-from aggregation import versions
+from aggregation.votes import Status, current_versions, identify_votes
 from crowdweb.runs.labels import FinalLabels, RunLabels
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Image, Synset, Worker
@@ -109,20 +109,20 @@ def _reasons(synset: Synset, votes: Sequence[Vote]) -> list[Uncounted | None]:
     """Why each of one image's votes does not count, by the rules of `votes.counting`."""
     excluded = set(synset.owner.exclusions.values_list("worker", flat=True))
     codes = {"": 0}
-    identity = versions.identify(
+    identity = identify_votes(
         np.zeros(len(votes), dtype=np.int64),
         np.array([vote.worker_id for vote in votes], dtype=np.int64),
         np.array([codes.setdefault(vote.assignment, len(codes)) for vote in votes], dtype=np.int64),
         np.array([vote.slot for vote in votes], dtype=np.int64),
         np.array([vote.time for vote in votes], dtype=np.float64),
     )
-    current = versions.current(identity, np.array([vote.status for vote in votes], dtype=np.int64))
+    current = current_versions(identity, np.array([vote.status for vote in votes], dtype=np.int64))
     offered = synset.current.choice_index
     reasons: dict[Vote, Uncounted | None] = dict.fromkeys(votes)
     for vote, is_current in zip(votes, current, strict=True):
         if not is_current:
             reasons[vote] = Uncounted.REVISED
-        elif vote.status == versions.Status.REJECTED:
+        elif vote.status == Status.REJECTED:
             reasons[vote] = Uncounted.REJECTED
         elif vote.worker_id in excluded:
             reasons[vote] = Uncounted.EXCLUDED

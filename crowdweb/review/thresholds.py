@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from aggregation import InputError
+from aggregation.methods import decide
 from aggregation.methods.base import THRESHOLD
-from aggregation.result import decide
 from aggregation.votes import UNLABELLED
 from crowdweb.accounts.models import User
 from crowdweb.runs import scheduler

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aggregation import InputError, methods
-from aggregation.confusions import Confusions
+from aggregation.methods import Confusions
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import Accepted, PageQuery, page, page_of_rows, paged, valid

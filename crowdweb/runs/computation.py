@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from aggregation import methods, suspects
-from aggregation.inputs import Inputs
+from aggregation import methods, quality
+from aggregation.evidence import Inputs
 from aggregation.votes import Bools, Ints
 from crowdweb.experts.models import LabelPurpose
 from crowdweb.runs import solo, summaries
@@ -22,7 +22,7 @@ def compute(run: Run, expert: Ints) -> dict[str, Table]:
     if run.seen.solo and run.is_default:
         result, arrays = solo.compute(given, solo.marked_misfits(run.synset, run.seen))
     else:
-        result = suspects.run_method(given, run.method, run.parameters)
+        result = quality.run_with_given_labels(given, run.method, run.parameters)
     if fault := run.evidence.get("names", {}).get("fault"):
         result.notes.append(f"The choices' names were not used. {fault}")
     return summaries.summarise(run, result, expert) | arrays

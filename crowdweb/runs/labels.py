@@ -11,7 +11,7 @@ import numpy as np
 from django.db.models import OuterRef, QuerySet, Subquery
 from numpy.typing import ArrayLike
 
-from aggregation.tags import notation
+from aggregation.tags import spell_tags
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 from crowdweb.experts.models import Mark, Verdict
 from crowdweb.runs import outcomes
@@ -93,7 +93,7 @@ class Labels:
         label, majority = names[self.label].tolist(), names[self.majority].tolist()
         if self.tags:
             label, majority = (
-                [name and notation.spell(own) for name, own in zip(side, tags, strict=True)]
+                [name and spell_tags(own) for name, own in zip(side, tags, strict=True)]
                 for side, tags in zip((label, majority), self.tags(), strict=True)
             )
         return {

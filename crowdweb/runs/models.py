@@ -59,7 +59,7 @@ class Run(models.Model):
     - `votes_label`, if it saw features or predictions: the label that each image's votes give without them
     - `weights`: one per vote
     - `workers`: what the method learned, a column each. In runs of release 1.0 it holds `confusion` too.
-    - `confusions`, for some methods: `aggregation.confusions.Confusions`; `confusion_starts`: each worker's first row
+    - `confusions`, for some methods: `aggregation.methods.Confusions`; `confusion_starts`: each worker's first row
     - `profiles` and `profile_…`: see `profiles.py`
     - `given`, for a labelled data set: each row's given label, or -1. `suspects`, if it also saw features or
       predictions: id, label, `suggested` and its `probability`, where that is the likelier, the likeliest first

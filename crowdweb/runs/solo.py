@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from aggregation import Result, engine, methods, teaching
-from aggregation.inputs import Inputs, Rows
+from aggregation import Result, methods, priorities
+from aggregation.evidence import Inputs, Rows
 from aggregation.votes import UNLABELLED, Bools, Ints
 from crowdweb.experts.models import Mark
 from crowdweb.synsets.models import Snapshot, Synset
@@ -48,11 +48,11 @@ def fit(inputs: Inputs, misfit: Bools) -> Result:
                 for images, values in inputs.predictions
             ],
         )
-    return engine.run_method(inputs, methods.DEFAULT, {})
+    return methods.run_method(inputs, methods.DEFAULT, {})
 
 
 def next_round(result: Result, exclude: Bools) -> Ints:
-    return teaching.next_round(
+    return priorities.next_round(
         result.votes.counts, result.probabilities, exclude, lesson=result.expected_gain
     )
 
@@ -65,7 +65,7 @@ def compute(inputs: Inputs, misfit: Bools) -> tuple[Result, dict[str, Table]]:
     arrays = {
         "misfits": np.flatnonzero(result.label == size).astype(np.int32),
         "next": next_round(result, judged).astype(np.int32),
-        "pool": _pool(inputs, teaching.pool(lesson, judged)),
+        "pool": _pool(inputs, priorities.round_pool(lesson, judged)),
     }
     own, rest = np.split(result.probabilities, [size], axis=1)
     result = replace(

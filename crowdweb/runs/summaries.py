@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from aggregation import Result, __version__, suspects
-from aggregation.result import TIE, decide
+from aggregation import Result, __version__, quality
+from aggregation.methods import TIE, decide
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 from crowdweb.runs import outcomes, profiles
 from crowdweb.runs.models import Run
@@ -71,10 +71,10 @@ def summarise(run: Run, result: Result, expert: Ints) -> dict[str, Table]:
         )
         arrays["confusion_starts"] = np.searchsorted(found.worker, np.arange(len(result.votes.workers) + 1))
     fixed = judged & run.uses_expert
-    if (given := suspects.given_labels(result.votes)) is not None:
+    if (given := quality.given_labels(result.votes)) is not None:
         fixed |= given != UNLABELLED
         arrays["given"] = given.astype(np.int16)
-        arrays |= {"suspects": _suspects(run, result)} if suspects.CHECKED in result.findings else {}
+        arrays |= {"suspects": _suspects(run, result)} if quality.CHECKED in result.findings else {}
     if choices == 2:
         arrays |= _thresholds(result, fixed)
     return arrays | profiles.arrays(result, expert)

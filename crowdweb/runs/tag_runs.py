@@ -13,8 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aggregation import InputError, Result
-from aggregation.confusions import Workers
-from aggregation.tags.results import TagResults
+from aggregation.methods import TagResults, Workers
 from aggregation.votes import UNLABELLED, Bools, Ints
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.experts.models import Verdict

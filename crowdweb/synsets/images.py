@@ -7,7 +7,7 @@ import numpy as np
 from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
-from aggregation.matching import Name, match_keys
+from aggregation.matches import Name, match_keys
 from aggregation.votes import Ints
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import AddedImage, Arrays, Image, Synset, key_digest

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from aggregation.choices import fold
-from aggregation.matching import Name
+from aggregation.matches import Name
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Image, Metadata, Picture, Synset
 from crowdweb.synsets.models.arrays import Table, index_of

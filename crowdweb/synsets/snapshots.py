@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from django.db import transaction
 
-from aggregation.agreement import agreement
+from aggregation.quality import agreement_of_counts
 from aggregation.votes import UNLABELLED, Ints, Votes
 from crowdweb.synsets.models import Arrays, Snapshot, Synset, Worker
 from crowdweb.synsets.models.arrays import index_of, table
@@ -73,7 +73,7 @@ def store(
         arrays["unvoted"] = np.flatnonzero(~voted).astype(np.int32)
     cast, won = counts.sum(axis=0), np.bincount(majority[voted], minlength=len(choices))
     people = votes.take(np.flatnonzero(~is_model[votes.worker])) if is_model.any() else votes
-    agreed = agreement(people.counts)
+    agreed = agreement_of_counts(people.counts)
     if len(votes) and not len(people):
         agreed = replace(agreed, reason="only models have voted")
     with transaction.atomic(savepoint=False):

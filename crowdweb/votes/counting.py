@@ -15,11 +15,11 @@ import numpy as np
 from django.db import models, transaction
 from django.db.models import F
 
-from aggregation import InputError, versions, votes
+from aggregation import InputError, votes
 from aggregation.choices import ordered
 from aggregation.readers.contract import Limits
-from aggregation.tags.answers import ANSWERED
-from aggregation.votes import Ints
+from aggregation.tags import ANSWERED
+from aggregation.votes import Ints, Status, current_versions
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.experts import verdicts
 from crowdweb.experts.models import ExpertLabel
@@ -248,8 +248,8 @@ def count(synset: Synset, rules: Rules, rows: Table, identity: Ints) -> Count:
     else:
         choices = offered(synset, rules, set(np.unique(rows["choice"]).tolist()))
         choice = places(choices, rows["choice"])
-    counts = versions.current(identity, rows["status"])
-    rejected = rows["status"] == versions.Status.REJECTED
+    counts = current_versions(identity, rows["status"])
+    rejected = rows["status"] == Status.REJECTED
     # An image stays when a rule leaves out its votes, since the rule can be taken back.
     members = np.union1d(rows["image"][counts & ~rejected], images.added_ids(synset.pk))
     left_out = {}

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from aggregation import versions
-from aggregation.tags.notation import SHOWN
-from aggregation.votes import Ints
+from aggregation.tags import SHOWN
+from aggregation.votes import Ints, Status, current_versions
 from crowdweb.core.downloads import csv_chunks, escape_row
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
@@ -20,7 +19,7 @@ from crowdweb.votes.models import Vote
 COLUMNS = ("synset", "image", "worker", "label", "status", "time", "seconds", "assignment", "picture")
 #: Why a vote does not count, in the order in which that is decided.
 REASONS = ("revised", "rejected", "ignored answer", "excluded worker", "repeat")
-_STATUSES = {status.value: status.name.lower() for status in versions.Status}
+_STATUSES = {status.value: status.name.lower() for status in Status}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _CHUNK = 5000
 
@@ -114,8 +113,8 @@ def _reasons(rows: Table, identity: Ints, ignored: list[int], excluded: list[int
     """For each row, its place in `REASONS`, or -1 if it counts."""
     reason = np.select(
         [
-            ~versions.current(identity, rows["status"]),
-            rows["status"] == versions.Status.REJECTED,
+            ~current_versions(identity, rows["status"]),
+            rows["status"] == Status.REJECTED,
             np.isin(rows["choice"], ignored),
             np.isin(rows["worker"], excluded),
         ],

@@ -10,8 +10,7 @@ from django.db import connection, transaction
 from django.db.models import BooleanField, QuerySet
 from django.db.models.expressions import RawSQL
 
-from aggregation import versions
-from aggregation.votes import Ints
+from aggregation.votes import Ints, identify_votes
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
@@ -62,7 +61,7 @@ def beside(source: VoteSource) -> tuple[Table, Ints]:
 
 
 def _identify(rows: Table, image: Ints) -> Ints:
-    return versions.identify(image, rows["worker"], _assignments(rows, image), rows["slot"], rows["time"])
+    return identify_votes(image, rows["worker"], _assignments(rows, image), rows["slot"], rows["time"])
 
 
 def columns(votes: QuerySet[Vote], dtype: np.dtype) -> Table:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from django.db.models import F
 
-from aggregation.versions import Status
+from aggregation.votes import Status
 from crowdweb.core import sql
 from crowdweb.runs.refreshing import changes
 from crowdweb.runs.refreshing.models import Backlog

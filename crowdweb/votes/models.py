@@ -45,7 +45,7 @@ def _reference(to: type[models.Model]) -> models.ForeignKey:
 class Vote(models.Model):
     """A vote as one source gave it. A later source that changes it adds a row.
 
-    Only the rows of live sources exist as far as users can tell. `aggregation.versions` says which rows are
+    Only the rows of live sources exist as far as users can tell. `aggregation.votes` says which rows are
     versions of one vote.
     """
 
@@ -58,7 +58,7 @@ class Vote(models.Model):
     answer = models.TextField(blank=True)
     assignment = models.TextField(blank=True)
     slot = models.IntegerField()
-    #: An `aggregation.versions.Status`.
+    #: An `aggregation.votes.Status`.
     status = models.SmallIntegerField()
     #: Seconds since 1970 UTC.
     time = models.FloatField(null=True)

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from aggregation import versions
-from aggregation.votes import Bools, Ints
+from aggregation.votes import Bools, Ints, Status, current_versions
 from crowdweb.synsets.models.arrays import Table
 
 
@@ -17,7 +16,7 @@ def already_known(rows: Table, identity: Ints, source: int, same_file: bool) -> 
     if new.all():
         return ~new, np.empty(0, dtype=np.int64)
     content = np.searchsorted(np.unique(rows["choice"]), rows["choice"]).astype(np.int32)
-    content = content * len(versions.Status) + rows["status"]
+    content = content * len(Status) + rows["status"]
     _, version = np.unique(identity * (content.max() + 1) + content, return_inverse=True)
     twin_of_version = np.zeros(version.max() + 1, dtype=np.int64)
     np.maximum.at(twin_of_version, version[~new], rows["id"][~new])
@@ -33,7 +32,7 @@ def already_known(rows: Table, identity: Ints, source: int, same_file: bool) -> 
 
 def _outcome(identity: Ints, content: Ints, status: Ints, among: Bools) -> Ints:
     """By identity, what the vote says when only some rows are known; -1 if it has none of them."""
-    winners = np.flatnonzero(among)[versions.current(identity[among], status[among])]
+    winners = np.flatnonzero(among)[current_versions(identity[among], status[among])]
     outcome = np.full(identity.max() + 1, -1)
     outcome[identity[winners]] = content[winners]
     return outcome

@@ -12,7 +12,7 @@ import numpy as np
 
 from aggregation import InputError
 from aggregation.choices import fold
-from aggregation.matching import Name
+from aggregation.matches import Name
 from aggregation.readers.contract import Batch
 from aggregation.votes import Floats
 from crowdweb.synsets import bulk, images

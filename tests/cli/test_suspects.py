@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from aggregation import suspects
-from aggregation.inputs import Inputs, Rows
+from aggregation.evidence.inputs import Inputs, Rows
+from aggregation.quality import suspects
 from aggregation.votes import build
 from tests.labelled import LEFT, RIGHT, picture, planted, read, write
 from tests.pixels import tiny
@@ -58,7 +58,7 @@ def given(labels, features, choices=3, **more):
 def test_features_that_are_noise_overturn_nothing_and_say_so():
     rng = np.random.default_rng(0)
     labels = rng.integers(0, 3, 600)
-    found, is_told = suspects.probabilities(given(labels, rng.normal(size=(600, 40))), labels)
+    found, is_told = suspects.check_labels(given(labels, rng.normal(size=(600, 40))), labels)
     assert (found.argmax(axis=1) == labels).all()
     assert not is_told
 
@@ -69,7 +69,7 @@ def test_names_find_what_a_whole_kind_of_picture_got_wrong():
     odd = np.arange(300) % 20 == 0
     features = np.column_stack([truth * ~odd - odd, odd]) + rng.normal(0, 0.05, (300, 2))
     labels, names = truth ^ odd, Rows(np.arange(300), 8 * np.eye(2)[truth] + rng.normal(0, 1, (300, 2)))
-    found, _ = suspects.probabilities(given(labels, features, 2, names=names), labels)
+    found, _ = suspects.check_labels(given(labels, features, 2, names=names), labels)
     assert odd[np.argsort(found[np.arange(300), labels])[:15]].all()
 
 
@@ -78,7 +78,7 @@ def test_a_large_set_is_checked_in_parts(monkeypatch):
     labels = np.where(rng.random(3000) < 0.1, (truth + 1) % 3, truth)
     monkeypatch.setattr(suspects, "PART", 1000)
     inputs = given(labels, 4 * np.eye(3, 8)[truth] + rng.normal(0, 0.5, (3000, 8)))
-    assert (suspects.probabilities(inputs, labels)[0].argmax(axis=1) == truth).all()
+    assert (suspects.check_labels(inputs, labels)[0].argmax(axis=1) == truth).all()
 
 
 @pytest.mark.parametrize(("dataset", "out"), [("t.csv", "t.csv"), (".", "t.csv"), ("t.csv", "f.npz")])

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 from transformers import AutoModel
 
 from aggregation import embed
-from aggregation.pixels.weights import DEFAULT_MODEL, parts
+from aggregation.pixels.weights import DEFAULT_MODEL, model_parts
 from tests.readers.commands import crowdweb
 
 
@@ -29,7 +29,7 @@ def test_features_are_those_of_a_plain_call_at_full_size(tmp_path):
     (tmp_path / "1.jpg").write_bytes(shape(1))
     square = Image.open(tmp_path / "1.jpg").resize((224, 224), Image.Resampling.BICUBIC)
     ours, values = embed(tmp_path)["1.jpg"], np.asarray(square) / 255
-    siglip, dinov2 = (AutoModel.from_pretrained(model) for model in parts(DEFAULT_MODEL))
+    siglip, dinov2 = (AutoModel.from_pretrained(model) for model in model_parts(DEFAULT_MODEL))
     for network, colours, own in (
         (siglip.vision_model, 2 * values - 1, ours[:768]),
         (dinov2, (values - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225], ours[768:]),

@@ -4,7 +4,7 @@ from collections import namedtuple
 
 import numpy as np
 
-from aggregation import contentious
+from aggregation import priorities
 from aggregation.votes import build
 
 Row = namedtuple("Row", "image worker choice time slot", defaults=(float("nan"), 0))
@@ -104,6 +104,6 @@ def copies(rng, original, count, choices=2):
 
 def key_labels(votes, truth, wrong=0):
     """The truth of the key images, as the expert's labels. The first `wrong` are flipped."""
-    keys = contentious.choose(votes.counts)
+    keys = priorities.most_contentious(votes.counts)
     said = truth[keys] ^ (np.arange(len(keys)) < wrong)
     return {votes.images[image]: votes.choices[label] for image, label in zip(keys, said, strict=True)}

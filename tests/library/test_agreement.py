@@ -4,9 +4,8 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from aggregation.agreement import Tallies, agreement
 from aggregation.choices import scale
-from aggregation.pairs import report
+from aggregation.quality.agreement import Tallies, agreement_of_counts, agreement_report
 from aggregation.votes import build
 from benchmarks.agreement import STUDIES, coverage
 from crowdweb.cli import main
@@ -25,18 +24,18 @@ def slow_alpha(units):
 def test_alpha_agrees_with_its_definition():
     counts = np.random.default_rng(0).integers(0, 3, (40, 3))
     units = [np.repeat(np.arange(3), row).tolist() for row in counts]
-    assert agreement(counts).alpha == pytest.approx(slow_alpha(units))
+    assert agreement_of_counts(counts).alpha == pytest.approx(slow_alpha(units))
 
 
 def test_raw_agreement_leaves_out_images_with_one_vote():
-    assert agreement(np.array([[3, 1], [0, 1]])).raw == 0.75
+    assert agreement_of_counts(np.array([[3, 1], [0, 1]])).raw == 0.75
 
 
 @pytest.mark.parametrize(
     ("counts", "reason"), [([[3, 0], [2, 0]], "same"), ([[1, 0], [0, 1]], "more than one")]
 )
 def test_undefined_alpha_says_why(counts, reason):
-    found = agreement(np.array(counts))
+    found = agreement_of_counts(np.array(counts))
     assert (found.raw, found.alpha) == (1, None)
     assert reason in found.reason
 
@@ -60,7 +59,10 @@ def test_krippendorffs_own_example():
     """Four observers and twelve units, from "Computing Krippendorff's Alpha-Reliability" (2011)."""
     rows = ["123321412---", "1233224125-3", "-3332342251-", "12332441251-"]
     votes = votes_of([[None if c == "-" else int(c) for c in row] for row in rows], [1, 2, 3, 4, 5])
-    assert [round(report(votes, ordered)["alpha"]["value"], 3) for ordered in (False, True)] == [0.743, 0.815]
+    assert [round(agreement_report(votes, ordered)["alpha"]["value"], 3) for ordered in (False, True)] == [
+        0.743,
+        0.815,
+    ]
 
 
 def test_the_textbook_examples_of_fleiss_and_cohen():
@@ -68,10 +70,12 @@ def test_the_textbook_examples_of_fleiss_and_cohen():
         *([0, 0, 0, 0, 14], [0, 2, 6, 4, 2], [0, 0, 3, 5, 6], [0, 3, 9, 2, 0], [2, 2, 8, 1, 1]),
         *([7, 7, 0, 0, 0], [3, 2, 6, 3, 0], [2, 5, 3, 2, 2], [6, 5, 2, 1, 0], [0, 2, 2, 3, 7]),
     ]
-    found = report(votes_of(np.array([np.repeat(range(5), row) for row in counts]).T, list(range(5))))
+    found = agreement_report(
+        votes_of(np.array([np.repeat(range(5), row) for row in counts]).T, list(range(5)))
+    )
     assert (round(found["pairwise"]["value"], 3), round(found["fleiss"]["value"], 3)) == (0.378, 0.21)
     both = np.repeat([[1, 1, 0, 0], [1, 0, 1, 0]], [20, 5, 10, 15], axis=1)
-    assert report(votes_of(both, [0, 1]))["pairs"] == [
+    assert agreement_report(votes_of(both, [0, 1]))["pairs"] == [
         {"workers": ["000", "001"], "images": 50, "agreement": 0.7, "kappa": pytest.approx(0.4)}
     ]
 
@@ -80,9 +84,9 @@ def test_the_textbook_examples_of_fleiss_and_cohen():
 def test_alpha_equals_an_independent_librarys(level):
     table = simulated(0.4)
     theirs = pytest.importorskip("krippendorff").alpha(table.astype(float), level_of_measurement=level)
-    assert report(votes_of(table, list(range(5))), level == "ordinal")["alpha"]["value"] == pytest.approx(
-        theirs
-    )
+    assert agreement_report(votes_of(table, list(range(5))), level == "ordinal")["alpha"][
+        "value"
+    ] == pytest.approx(theirs)
 
 
 def test_fleiss_kappa_equals_an_independent_librarys_also_for_each_choice():
@@ -90,7 +94,7 @@ def test_fleiss_kappa_equals_an_independent_librarys_also_for_each_choice():
         pytest.importorskip("statsmodels.stats.inter_rater").fleiss_kappa,
         votes_of(simulated(0), list(range(5))),
     )
-    found = report(votes)
+    found = agreement_report(votes)
     assert found["fleiss"]["value"] == pytest.approx(fleiss_kappa(votes.counts))
     for choice, own in zip(found["choices"], votes.counts.T, strict=True):
         assert choice["kappa"] == pytest.approx(fleiss_kappa(np.column_stack([own, 4 - own])))
@@ -99,7 +103,7 @@ def test_fleiss_kappa_equals_an_independent_librarys_also_for_each_choice():
 
 def test_cohens_kappas_equal_an_independent_librarys():
     score, table = pytest.importorskip("sklearn.metrics").cohen_kappa_score, simulated(0.4).astype(float)
-    found = report(votes_of(simulated(0.4), list(range(5))), ordered=True)["pairs"]
+    found = agreement_report(votes_of(simulated(0.4), list(range(5))), ordered=True)["pairs"]
     assert len(found) == 6
     for pair in found:
         both = table[list(map(int, pair["workers"]))]
@@ -145,7 +149,7 @@ def test_the_intervals_hold_the_truth_nineteen_times_in_twenty(study):
     ],
 )
 def test_poor_cases_give_no_nan(table, pairwise, alpha, ordered):
-    found = json.loads(json.dumps(report(votes_of(table, [0, 1, 2]), ordered), allow_nan=False))
+    found = json.loads(json.dumps(agreement_report(votes_of(table, [0, 1, 2]), ordered), allow_nan=False))
     assert (found["pairwise"]["value"], found["alpha"]["value"]) == (pairwise, pytest.approx(alpha))
     assert bool(found["reason"]) == (alpha is None)
     if alpha == 1:
@@ -153,7 +157,9 @@ def test_poor_cases_give_no_nan(table, pairwise, alpha, ordered):
 
 
 def test_only_the_busiest_workers_are_paired():
-    found = report(votes_of([[0, 1, None], [0, None, None], [0, 1, 1], [1, 1, 0]], [0, 1]), most_workers=2)
+    found = agreement_report(
+        votes_of([[0, 1, None], [0, None, None], [0, 1, 1], [1, 1, 0]], [0, 1]), most_workers=2
+    )
     assert [pair["workers"] for pair in found["pairs"]] == [["002", "003"]] and found["workers"] == 4
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import hypergeom
 
 from aggregation import InputError
-from aggregation.audit import Cell, Estimate, Marks, compare, rates
+from aggregation.quality.audit import Cell, Estimate, Marks, compare, rates
 
 SIDES = [(), ("method",), ("majority",), ("majority", "method")]
 CATERPILLAR = [

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from aggregation import aggregate, engine
-from aggregation.inputs import Inputs
+from aggregation import aggregate
+from aggregation.evidence.inputs import Inputs
+from aggregation.methods import engine
 from tests.library.crowds import NAMES, answers, from_table, key_labels
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from aggregation import InputError, aggregate, contentious, versions
+from aggregation import InputError, aggregate, priorities
 from aggregation.choices import fold, is_pair, ordered
-from aggregation.result import decide
-from aggregation.versions import Status
-from aggregation.votes import build
+from aggregation.methods.result import decide
+from aggregation.votes import Status, build, current_versions, identify_votes
 from tests.library.crowds import make
 
 NAN = math.nan
@@ -57,7 +56,7 @@ class TestVersions:
             ("g", 1, 0, 1, 0, 5),
         ]
         vote, *columns = map(np.array, zip(*rows, strict=True))
-        identity = versions.identify(*columns)
+        identity = identify_votes(*columns)
         assert np.array_equal(identity[:, None] == identity, vote[:, None] == vote)
 
     @pytest.mark.parametrize(
@@ -70,7 +69,7 @@ class TestVersions:
         ],
     )
     def test_the_last_decision_holds(self, statuses, holds):
-        current = versions.current(np.zeros(len(statuses), dtype=int), np.array(statuses))
+        current = current_versions(np.zeros(len(statuses), dtype=int), np.array(statuses))
         assert np.flatnonzero(current).tolist() == [holds]
 
 
@@ -102,24 +101,24 @@ class TestKeyImages:
     COUNTS = np.array([[5, 0], [3, 2], [2, 3], [4, 1], [3, 2], [0, 5], [5, 4]])
 
     def test_contention_counts_disagreeing_pairs(self):
-        assert contentious.contention(np.array([[3, 4, 0], [1, 2, 3], [0, 0, 9]])).tolist() == [12, 11, 0]
+        assert priorities.contention(np.array([[3, 4, 0], [1, 2, 3], [0, 0, 9]])).tolist() == [12, 11, 0]
 
     def test_sides_take_turns_and_equals_go_by_key(self):
-        assert sorted(contentious.choose(self.COUNTS, 4)) == [1, 2, 5, 6]
+        assert sorted(priorities.most_contentious(self.COUNTS, 4)) == [1, 2, 5, 6]
 
     def test_a_short_side_is_filled_from_the_other(self):
-        assert sorted(contentious.choose(self.COUNTS, 6)) == [1, 2, 3, 4, 5, 6]
-        assert len(contentious.choose(self.COUNTS)) == 7
+        assert sorted(priorities.most_contentious(self.COUNTS, 6)) == [1, 2, 3, 4, 5, 6]
+        assert len(priorities.most_contentious(self.COUNTS)) == 7
 
     def test_sixteen_of_each(self):
         counts = np.random.default_rng(0).integers(0, 9, (300, 2))
         yes, product = counts[:, 1] > counts[:, 0], counts.prod(axis=1)
         best = [sorted(np.flatnonzero(side), key=lambda image: -product[image])[:16] for side in (yes, ~yes)]
-        assert set(contentious.choose(counts)) == {*best[0], *best[1]}
+        assert set(priorities.most_contentious(counts)) == {*best[0], *best[1]}
 
     def test_a_replacement_keeps_the_side_while_it_can(self):
         def replace(image, taken):
-            return contentious.replacement(self.COUNTS, image, np.isin(range(7), taken))
+            return priorities.next_contentious(self.COUNTS, image, np.isin(range(7), taken))
 
         assert replace(2, [2]) == 5
         assert replace(2, [2, 5]) == 6

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from aggregation import aggregate, echoes, simulation
-from aggregation.inputs import Inputs
+from aggregation import aggregate, simulation
+from aggregation.evidence.inputs import Inputs
+from aggregation.methods import echoes
 from tests.library.crowds import answers, copies, from_table, key_labels
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aggregation.audit import Estimate, fewest_in_pool
-from aggregation.error_rate import Stratum, class_share, draw, share
+from aggregation.quality.audit import Estimate, fewest_in_pool
+from aggregation.quality.error_rate import Stratum, class_share, draw_sample, estimate_share
 
 
 @given(
@@ -17,7 +17,7 @@ from aggregation.error_rate import Stratum, class_share, draw, share
 )
 def test_every_label_is_in_one_stratum_that_can_give_its_part(labels, copies, size):
     doubt, cell = np.array(labels * copies).T
-    strata = draw(doubt, cell.astype(int), size, np.random.default_rng(0))
+    strata = draw_sample(doubt, cell.astype(int), size, np.random.default_rng(0))
     assert sorted(np.concatenate([s.order for s in strata])) == list(range(len(doubt)))
     assert all(0 < s.planned <= len(s.order) for s in strata)
     assert all(s.cell is None or (cell[s.order] == s.cell).all() for s in strata)
@@ -26,16 +26,18 @@ def test_every_label_is_in_one_stratum_that_can_give_its_part(labels, copies, si
 
 def test_rare_disagreements_get_enough_of_the_sample_to_compare():
     rng, cell = np.random.default_rng(0), np.repeat([0, 1, 2, 3], [9000, 50, 12, 900])
-    strata = draw(rng.beta(0.15, 2, len(cell)), cell, 200, rng)
+    strata = draw_sample(rng.beta(0.15, 2, len(cell)), cell, 200, rng)
     assert [s.planned for s in strata if s.cell in (1, 2)] == [20, 12]
     assert sum(s.cell == 0 for s in strata) == 4
 
 
 def test_strata_count_by_their_size_and_a_census_is_exact():
-    assert share([Stratum(9000, 100, 1), Stratum(1000, 100, 32)]).value == pytest.approx(0.041)
-    assert share([Stratum(30, 30, 3), Stratum(10, 10, 2)]) == Estimate(0.125, 0.125, 0.125)
-    assert share([Stratum(30, 5, 1), Stratum(10, 0, 0)]) == share([]) == Estimate(None, 0, 1)
-    clean = share([Stratum(10_000, 200, 0)])
+    assert estimate_share([Stratum(9000, 100, 1), Stratum(1000, 100, 32)]).value == pytest.approx(0.041)
+    assert estimate_share([Stratum(30, 30, 3), Stratum(10, 10, 2)]) == Estimate(0.125, 0.125, 0.125)
+    assert (
+        estimate_share([Stratum(30, 5, 1), Stratum(10, 0, 0)]) == estimate_share([]) == Estimate(None, 0, 1)
+    )
+    clean = estimate_share([Stratum(10_000, 200, 0)])
     assert clean.value == clean.low == 0 and 0.01 < clean.high < 0.019
 
 
@@ -55,9 +57,9 @@ def test_intervals_cover_the_truth_whatever_the_doubts_are_worth(risk, narrower,
     doubt = rng.beta(0.15, 2, labels)
     wrong = rng.random(labels) < risk(doubt)
     cell = rng.choice([0, 3], labels) ^ (rng.random(labels) < doubt)
-    strata = draw(doubt, cell * comparing, size, rng)
+    strata = draw_sample(doubt, cell * comparing, size, rng)
     found = [
-        share(
+        estimate_share(
             [
                 Stratum(len(order), n, wrong[rng.choice(order, n, replace=False)].sum())
                 for order, n, _ in strata

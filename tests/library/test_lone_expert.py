@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from aggregation import InputError, aggregate, asking, engine, key_images, teaching
+from aggregation import InputError, aggregate, key_images, priorities
 from aggregation.evidence.features import by_model
-from aggregation.inputs import Inputs, Rows
+from aggregation.evidence.inputs import Inputs, Rows
+from aggregation.methods import engine
 from aggregation.methods.auto import guesses, kernel, lone_expert
 from aggregation.pixels.weights import DEFAULT_MODEL
 from aggregation.votes import UNLABELLED, build
@@ -35,7 +36,7 @@ def run(inputs):
 def after_rounds(inputs, truth, rounds):
     expert = inputs.expert.copy()
     for _ in range(rounds):
-        asked = asking.key_rows(run(replace(inputs, expert=expert)), 16)
+        asked = priorities.key_rows(run(replace(inputs, expert=expert)), 16)
         assert len(set(asked)) == 16 and (expert[asked] == UNLABELLED).all()
         expert[asked] = truth[asked]
     return run(replace(inputs, expert=expert))
@@ -138,7 +139,7 @@ def test_a_few_votes_on_doubtful_images_keep_the_first_guesses_and_all_votes_gai
     votes, truth = skilled(3, 600, 2)
     inputs = pictures(truth)
     guessed = run(inputs)
-    doubtful = np.flatnonzero(np.isin(votes.image, asking.order(1 - guessed.probability)[:15]))
+    doubtful = np.flatnonzero(np.isin(votes.image, priorities.by_priority(1 - guessed.probability)[:15]))
     few = build(
         votes.images,
         votes.workers,
@@ -149,7 +150,7 @@ def test_a_few_votes_on_doubtful_images_keep_the_first_guesses_and_all_votes_gai
     some, every = (run(replace(inputs, votes=cast)) for cast in (few, votes))
     assert some.labelled.all() and not some.first_guess.any()
     assert np.sum(every.label != truth) < np.sum(some.label != truth) <= np.sum(guessed.label != truth) + 3
-    assert not some.votes.voted[asking.key_rows(some, 16)].all()
+    assert not some.votes.voted[priorities.key_rows(some, 16)].all()
 
 
 def test_key_images_of_a_result_with_votes_leave_out_all_that_the_expert_judged():
@@ -170,7 +171,7 @@ def test_choices_beside_votes():
 
 
 def test_a_pool_holds_the_labelled_and_the_most_instructive():
-    rows = teaching.pool(np.arange(100.0), np.arange(100) < 3, 20)
+    rows = priorities.round_pool(np.arange(100.0), np.arange(100) < 3, 20)
     assert len(set(rows)) == 23 and {0, 1, 2, *range(90, 100)} <= set(rows)
 
 

@@ -2,7 +2,7 @@ import unicodedata
 
 import pytest
 
-from aggregation.matching import match_keys
+from aggregation.matches import match_keys
 
 
 def nfd(text):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from aggregation import InputError, aggregate
-from aggregation.metrics import Scores, calibration_error, score
+from aggregation.quality.metrics import Scores, calibration_error, score
 from aggregation.votes import build
 from tests.library.crowds import make, named
 

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from aggregation import InputError, aggregate, asking, key_images, methods, next_votes
+from aggregation import InputError, aggregate, key_images, methods, next_votes, priorities
 from aggregation.methods import crowd_kit
 from tests.library.crowds import skilled
 
@@ -53,8 +53,10 @@ def test_the_html_keeps_users_text_as_text():
 
 
 def test_doubt_counts_for_less_the_more_votes_it_has_survived():
-    priority = asking.priority([0.6, 0.6, 0.99, 1, np.nan], [1, 15, 1, 0, 0], [True, True, True, True, False])
-    assert asking.order(priority).tolist() == [4, 0, 1, 2, 3]
+    priority = priorities.vote_priority(
+        [0.6, 0.6, 0.99, 1, np.nan], [1, 15, 1, 0, 0], [True, True, True, True, False]
+    )
+    assert priorities.by_priority(priority).tolist() == [4, 0, 1, 2, 3]
 
 
 @pytest.mark.parametrize("count", [-1, 1.5, "3"])

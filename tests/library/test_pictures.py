@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from aggregation import InputError, aggregate, contentious, next_votes, simulation
+from aggregation import InputError, aggregate, next_votes, priorities, simulation
 from aggregation.methods.auto import ridge
 from tests.library.crowds import skilled
 
@@ -100,7 +100,7 @@ def test_expert_labels_and_features_need_no_votes(labelled):
 
 def test_the_expert_still_renames_a_kind_and_the_features_follow():
     crowd = simulation.confusing(images=1500, workers=40, true=0.15, look_alikes=0.15, confused=0.65)
-    votes, keys = crowd.votes, contentious.choose(crowd.votes.counts)
+    votes, keys = crowd.votes, priorities.most_contentious(crowd.votes.counts)
     features = by_key(votes, features_of(np.unique(crowd.kind, return_inverse=True)[1], 0.6))
     expert = {votes.images[image]: votes.choices[crowd.truth[image]] for image in keys}
     result = aggregate(votes, expert=expert, features=features)

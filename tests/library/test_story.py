@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from aggregation import aggregate
-from aggregation.engine import run_method
-from aggregation.inputs import Inputs
+from aggregation.evidence.inputs import Inputs
+from aggregation.methods.engine import run_method
 from aggregation.reproduce.imagenet import answer_key_images
 from aggregation.simulation import confusing
 

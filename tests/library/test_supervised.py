@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from aggregation import aggregate, contentious, read_votes
+from aggregation import aggregate, priorities, read_votes
 from aggregation.methods import supervised
 from tests.library.crowds import make, named, random_crowd, weighted_vote
 from tests.support import SHARED, needs_shared
@@ -81,7 +81,8 @@ def test_32_labels_repair_the_ducks():
     votes = read_votes(SHARED / "crowds/ducks/votes.csv")
     truth = dict(np.loadtxt(SHARED / "crowds/ducks/truth.csv", str, delimiter=",", skiprows=1).tolist())
     expert = {
-        votes.images[image]: truth.pop(votes.images[image]) for image in contentious.choose(votes.counts)
+        votes.images[image]: truth.pop(votes.images[image])
+        for image in priorities.most_contentious(votes.counts)
     }
     labels = aggregate(votes, "supervised", expert).labels
     assert np.mean([labels[image] == label for image, label in truth.items()]) >= 0.95

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from aggregation import InputError, aggregate, aggregate_tags
-from aggregation.inputs import Rows
+from aggregation.evidence.inputs import Rows
+from aggregation.methods.tag_results import TagResults
 from aggregation.readers import read_answers
 from aggregation.simulation.tags import simulate_tags
-from aggregation.tags.results import TagResults
 
 
 def f1(found, truth):

@@ -1,7 +1,7 @@
 import numpy as np
 
-from aggregation import aggregate, contentious, simulation, teaching
-from aggregation.inputs import Rows
+from aggregation import aggregate, priorities, simulation
+from aggregation.evidence.inputs import Rows
 
 COUNTS = np.array([[3, 2], [2, 3], [5, 0], [0, 5], [4, 1], [1, 4]])
 SHARES = COUNTS / 5
@@ -10,12 +10,12 @@ NONE = np.zeros(6, dtype=bool)
 
 def test_the_labels_take_turns_by_lesson():
     lesson = np.array([9, 1, 8, 3, 7, 2.0])
-    assert teaching.next_round(COUNTS, SHARES, NONE, 4, lesson=lesson).tolist() == [0, 3, 2, 5]
-    assert teaching.next_round(COUNTS, SHARES, np.arange(6) < 4, lesson=lesson).tolist() == [4, 5]
+    assert priorities.next_round(COUNTS, SHARES, NONE, 4, lesson=lesson).tolist() == [0, 3, 2, 5]
+    assert priorities.next_round(COUNTS, SHARES, np.arange(6) < 4, lesson=lesson).tolist() == [4, 5]
 
 
 def test_with_no_lesson_it_goes_on_by_contention():
-    assert teaching.next_round(COUNTS, SHARES, NONE, 4).tolist() == [0, 1, 4, 5]
+    assert priorities.next_round(COUNTS, SHARES, NONE, 4).tolist() == [0, 1, 4, 5]
 
 
 def test_one_round_teaches_a_kind_that_contention_misses():
@@ -23,17 +23,17 @@ def test_one_round_teaches_a_kind_that_contention_misses():
         images=1500, workers=40, true=0.15, look_alikes=0.15, limit_cases=0.1, confused=0.7
     )
     votes, taken = crowd.votes, np.zeros(1500, dtype=bool)
-    taken[contentious.choose(votes.counts)] = True
+    taken[priorities.most_contentious(votes.counts)] = True
 
     def learn(images):
         return aggregate(votes, expert={votes.images[i]: votes.choices[crowd.truth[i]] for i in images})
 
     first = learn(np.flatnonzero(taken))
-    more = teaching.next_round(votes.counts, first.probabilities, taken, lesson=first.expected_gain)
+    more = priorities.next_round(votes.counts, first.probabilities, taken, lesson=first.expected_gain)
     assert len(set(more)) == 16 and not taken[more].any()
     by_lesson, by_contention = (
         np.count_nonzero(learn([*np.flatnonzero(taken), *images]).label != crowd.truth)
-        for images in (more, contentious.choose(votes.counts, 16, taken))
+        for images in (more, priorities.most_contentious(votes.counts, 16, taken))
     )
     assert by_lesson < 0.9 * by_contention
     assert by_lesson < 0.8 * np.count_nonzero(first.label != crowd.truth)
@@ -47,7 +47,7 @@ def test_a_round_passes_over_look_alikes_of_its_own_and_of_earlier_images():
 
     def drawn(count, features, exclude=judged):
         rows = Rows(described, features[described])
-        return teaching.next_round(
+        return priorities.next_round(
             counts, counts / 5, exclude, count, lesson=lesson, features=[rows]
         ).tolist()
 

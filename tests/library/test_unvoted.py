@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
-from aggregation import aggregate, contentious, next_votes, workers
-from aggregation.agreement import agreement
-from aggregation.inputs import Inputs
+from aggregation import aggregate, next_votes, priorities
+from aggregation.evidence.inputs import Inputs
 from aggregation.methods import METHODS
+from aggregation.quality import workers
+from aggregation.quality.agreement import agreement_of_counts
 from aggregation.votes import build
 from tests.library.crowds import make, random_crowd
 
@@ -22,7 +23,7 @@ def test_images_with_no_vote_change_nothing_and_get_only_the_experts_label(name)
     np.testing.assert_allclose(result.probabilities[result.votes.voted], plain.probabilities)
     assert not result.tie[~result.labelled].any()
     assert {"i0105", "z"} <= set(next_votes(result, 3))
-    one, other = (workers.profile(r, Inputs.of(r.votes).expert).workers for r in (plain, result))
+    one, other = (workers.profile_workers(r, Inputs.of(r.votes).expert).workers for r in (plain, result))
     np.testing.assert_equal(one, other)
 
 
@@ -31,14 +32,14 @@ def test_a_synset_with_no_vote_at_all(name):
     votes = build(["b", "a"], [], ["no", "yes"], [], [], [], keep_images=True)
     result = aggregate(votes, name, {"b": "yes"})
     assert result.labels == ({} if name == "majority" else {"b": "yes"})
-    assert len(workers.profile(result, np.array([-1, 1])).workers["votes"]) == 0
-    assert (agreement(votes.counts).raw, agreement(votes.counts).alpha) == (0, None)
+    assert len(workers.profile_workers(result, np.array([-1, 1])).workers["votes"]) == 0
+    assert (agreement_of_counts(votes.counts).raw, agreement_of_counts(votes.counts).alpha) == (0, None)
 
 
 def test_building_can_keep_images_with_no_vote():
     votes = build(["c", "a", "b"], ["w"], ["no", "yes"], [0, 1], [0, 0], [1, 0], keep_images=True)
     assert (votes.images, votes.counts.tolist()) == (["a", "b", "c"], [[1, 0], [0, 0], [0, 1]])
-    assert contentious.choose(votes.counts).tolist() == [0, 2]
+    assert priorities.most_contentious(votes.counts).tolist() == [0, 2]
 
 
 def described(truth, voted, strength, seed=0, **evidence):

@@ -5,8 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aggregation import engine, simulation, workers
-from aggregation.inputs import Inputs
+from aggregation import simulation
+from aggregation.evidence.inputs import Inputs
+from aggregation.methods import engine
+from aggregation.quality import workers
 from aggregation.votes import UNLABELLED, build
 from tests.library.crowds import answers, copies, from_table
 
@@ -19,7 +21,9 @@ def run(votes, method="majority", expert=None, **parameters):
 def flagged(crowd, labels=None, method="sens-spec"):
     """Flag → the roles of those who got it."""
     result, expert = run(crowd.votes, method)
-    found = workers.profile(result if labels is None else replace(result, label=labels), expert).workers
+    found = workers.profile_workers(
+        result if labels is None else replace(result, label=labels), expert
+    ).workers
     return {flag: sorted(crowd.role[found[flag]]) for flag in workers.FLAGS if found[flag].any()}
 
 
@@ -49,7 +53,7 @@ def test_records_match_a_plain_count(rows):
     )
     result, expert = run(votes, expert=np.arange(len(votes.images)) % 4 - 1)
     with np.errstate(all="raise"):
-        found = workers.profile(result, expert)
+        found = workers.profile_workers(result, expert)
     for w in range(len(votes.workers)):
         own = np.flatnonzero(votes.worker == w)
         said, label, known = votes.choice[own], result.label[votes.image[own]], expert[votes.image[own]]
@@ -77,7 +81,7 @@ def test_records_match_a_plain_count(rows):
 def test_a_curve_is_the_mean_of_a_window_in_time_order():
     crowd = simulation.simple(images=200, growth="linear", seed=3)
     result, expert = run(crowd.votes)
-    found, votes = workers.profile(result, expert), crowd.votes
+    found, votes = workers.profile_workers(result, expert), crowd.votes
     own = np.flatnonzero(votes.worker == 2)
     own = own[np.argsort(votes.time[own])]
     right = votes.choice[own] == result.label[votes.image[own]]
@@ -90,21 +94,21 @@ def test_a_curve_is_the_mean_of_a_window_in_time_order():
 
 def test_without_times_there_is_no_curve_unless_file_order_is_time():
     votes = replace(simulation.turncoat(images=500).votes, time=None, seconds=None)
-    found = workers.profile(*run(votes, "tag"))
+    found = workers.profile_workers(*run(votes, "tag"))
     assert not len(found.curve["vote"]) and not found.workers["got_worse"].any()
     assert np.isnan(found.workers["pace"]).all()
-    assert len(workers.profile(*run(votes, "tag", file_order=True)).curve["vote"])
+    assert len(workers.profile_workers(*run(votes, "tag", file_order=True)).curve["vote"])
 
 
 def test_pace_comes_from_the_gaps_between_assignments_when_none_is_reported():
     submitted = np.array([[60], [20]]) * (np.arange(20) // 5) + 3600 * (np.arange(20) >= 15)
-    found = workers.profile(*run(grid(np.zeros((2, 20), int), time=submitted)))
+    found = workers.profile_workers(*run(grid(np.zeros((2, 20), int), time=submitted)))
     assert found.workers["pace"].tolist() == [12, 4]
 
 
 def test_a_method_that_learns_sensitivity_gives_its_own():
     result, expert = run(simulation.simple(images=50).votes, "sens-spec")
-    rates = workers.profile(result, expert).rates
+    rates = workers.profile_workers(result, expert).rates
     assert np.array_equal(rates["sensitivity"][1], result.workers["sensitivity"])
     assert np.array_equal(rates["specificity"][1], result.workers["specificity"])
 
@@ -120,7 +124,10 @@ def test_lazy_and_confused_workers_are_told_apart():
 def test_the_method_decides_who_holds_another_definition_if_it_can():
     result, expert = run(simulation.simple(images=50).votes)
     result.workers["other_definition"] = np.array([0, 1, 0, 0, 1.0])
-    assert np.flatnonzero(workers.profile(result, expert).workers["other_definition"]).tolist() == [1, 4]
+    assert np.flatnonzero(workers.profile_workers(result, expert).workers["other_definition"]).tolist() == [
+        1,
+        4,
+    ]
 
 
 def test_turncoats_got_worse():
@@ -130,7 +137,7 @@ def test_turncoats_got_worse():
 
 def test_harder_images_later_on_are_nobodys_fault():
     slips = np.random.default_rng(0).random((9, 600)) < np.where(np.arange(600) < 300, 0.02, 0.35)
-    found = workers.profile(*run(grid(slips ^ (np.arange(600) % 2), time=np.arange(600.0))))
+    found = workers.profile_workers(*run(grid(slips ^ (np.arange(600) % 2), time=np.arange(600.0))))
     assert not found.workers["got_worse"].any()
 
 
@@ -143,7 +150,7 @@ def test_ordinary_workers_are_not_flagged(seed):
 
 def raised(table, choices=2, method="auto", expert=None):
     """Flag → the workers who got it, from images × workers."""
-    found = workers.profile(*run(from_table(table, choices), method, expert)).workers
+    found = workers.profile_workers(*run(from_table(table, choices), method, expert)).workers
     return {flag: np.flatnonzero(found[flag]).tolist() for flag in workers.FLAGS if found[flag].any()}
 
 
@@ -172,7 +179,7 @@ def test_echoes_are_named_and_make_nobody_else_a_guesser(method):
     flags = raised(table, method=method)
     assert flags["echoes"] == [2, 5, 6, 7, 8, 9]
     assert not {"guesses", "worse_than_chance"} & flags.keys()
-    found = workers.profile(*run(from_table(table), method))
+    found = workers.profile_workers(*run(from_table(table), method))
     assert (part(found, "echoes", 6), part(found, "echoes", 3)) == ([(2,), (5,), (6,), (7,), (8,), (9,)], [])
 
 
@@ -187,7 +194,7 @@ def test_each_vote_is_compared_with_the_clear_majority_of_the_others(rows):
         if np.count_nonzero(others == others.max()) == 1:
             compared[worker] += 1
             agreed[worker] += others.argmax() == choice
-    found = workers.profile(*run(votes)).workers
+    found = workers.profile_workers(*run(votes)).workers
     assert (found["compared"].tolist(), found["compared_agreed"].tolist()) == (
         compared.tolist(),
         agreed.tolist(),

@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from aggregation import InputError
-from aggregation.matching import match_keys
+from aggregation.matches import match_keys
 from aggregation.pixels import archives
 from aggregation.readers import Limits, inspect
 from tests.web.importing import zipped
@@ -39,7 +39,7 @@ def unflagged(files, encoding):
 
 def paths_in(tmp_path, data):
     (tmp_path / "p.zip").write_bytes(data)
-    with archives.opened(tmp_path / "p.zip", "p.zip") as contents:
+    with archives.find_pictures(tmp_path / "p.zip", "p.zip") as contents:
         return [entry.path for entry in contents.pictures]
 
 

@@ -48,9 +48,12 @@ def test_two_models_stand_side_by_side(folder, model, text_model):
     one, other, both = (embed(folder, name) for name in (text_model, model, f"{text_model}+{model}"))
     for key in FILES:
         np.testing.assert_allclose(both[key], np.concatenate([one[key], other[key]]), atol=0.05)
-    assert weights.identity(both.model) not in (weights.identity(model), weights.identity(text_model))
+    assert weights.model_identity(both.model) not in (
+        weights.model_identity(model),
+        weights.model_identity(text_model),
+    )
     with_one, with_both = (
-        names.scores(np.array(list(rows.values())), rows.model, ["red", "blue"]) for rows in (one, both)
+        names.name_scores(np.array(list(rows.values())), rows.model, ["red", "blue"]) for rows in (one, both)
     )
     np.testing.assert_allclose(with_both, with_one, atol=0.5)
 
@@ -82,7 +85,7 @@ def test_half_precision_gives_nearly_the_same(folder, model, monkeypatch):
 
     results = []
     for precision in (torch.float32, torch.bfloat16):
-        monkeypatch.setattr(encoder.load(model), "precision", precision)
+        monkeypatch.setattr(encoder.load_encoder(model), "precision", precision)
         results.append(np.array(list(embed(folder, model).values())))
     assert 0 < np.abs(results[0] - results[1]).max() < 0.2
 
@@ -142,11 +145,11 @@ def test_the_command_writes_a_features_file_and_keeps_a_cache(folder, model, tmp
     assert "Skipped bad.jpg: not a JPEG" in first.err and "11 pictures" in first.err
     (folder / "bad.jpg").unlink()
     monkeypatch.setenv("CROWDWEB_MODEL", model)
-    monkeypatch.setattr(encoder, "load", None)
+    monkeypatch.setattr(encoder, "load_encoder", None)
     crowdweb("embed", folder, "--out", tmp_path / "b.npz")
     one, other = read_features(tmp_path / "a.npz"), read_features(tmp_path / "b.npz")
     assert one.keys == other.keys == sorted(FILES) and np.array_equal(one.values, other.values)
-    assert one.model == other.model == weights.identity(model)
+    assert one.model == other.model == weights.model_identity(model)
 
 
 def test_a_damaged_cache_only_costs_time(folder, model, tmp_path):

@@ -5,7 +5,8 @@ import pytest
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-from aggregation.pixels import embed, encoder
+from aggregation import pixels
+from aggregation.pixels import embed
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs import queueing, runner
 from crowdweb.core.jobs.models import Job
@@ -29,7 +30,7 @@ KEYS = [str(n) for n in range(1, 21)]
 def small_parts(settings, model, monkeypatch):
     settings.FEATURES_MODEL = model
     monkeypatch.setattr(embeddings, "BATCHES", 2)
-    monkeypatch.setattr(encoder.load(model), "batch_size", 4)
+    monkeypatch.setattr(pixels.load_encoder(model), "batch_size", 4)
 
 
 def add_pictures(project, keys, seed=0, run=True, **mapping):
@@ -176,8 +177,8 @@ def test_another_model_embeds_anew_and_the_latest_request_decides(project, cat, 
 
 
 def test_a_project_keeps_its_model_until_it_is_asked(project, cat, admin, web, settings, model, monkeypatch):
-    loaded, network = [], encoder.load(model)
-    monkeypatch.setattr(encoder, "load", lambda name: loaded.append(name) or network)
+    loaded, network = [], pixels.load_encoder(model)
+    monkeypatch.setattr(pixels, "load_encoder", lambda name: loaded.append(name) or network)
     settings.FEATURES_MODEL = "first/model"
     embeddings.turn_on(project, user=None)
     drain()

@@ -73,10 +73,10 @@ def test_the_model_is_loaded_once_and_reads_each_phrase_once(features, text_mode
 
 
 def test_a_phrase_finds_its_pictures(features, text_model):
-    found = names.search(np.array(list(features.values())), text_model, " Blue ")
+    found = names.phrase_scores(np.array(list(features.values())), text_model, " Blue ")
     assert {TRUTH[list(features)[row]] for row in np.argsort(-found)[:12]} == {"blue"}
     with pytest.raises(InputError, match="not its own"):
-        names.search(np.ones((3, 5)), text_model, "blue")
+        names.phrase_scores(np.ones((3, 5)), text_model, "blue")
 
 
 def test_the_commands_do_the_loop_with_no_vote_file(photos, tmp_path, monkeypatch):

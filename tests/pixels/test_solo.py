@@ -8,6 +8,7 @@ import pytest
 from django.core.files.base import ContentFile
 from django.urls import reverse
 
+from aggregation import pixels
 from aggregation.pixels import encoder, text
 from crowdweb.collecting.doubt import ImageStates
 from crowdweb.core.jobs import runner
@@ -234,7 +235,7 @@ def test_the_pictures_are_sorted_while_they_are_embedded(
     client, project, text_model, web, admin, monkeypatch
 ):
     monkeypatch.setattr(embeddings, "BATCHES", 8)
-    monkeypatch.setattr(encoder.load(text_model), "batch_size", 4)
+    monkeypatch.setattr(encoder.load_encoder(text_model), "batch_size", 4)
     synset = synsets.create(client, project, "colours", NAMES)
     embeddings.expect_pictures(project, user=None)
     additions.add_pictures(synset, ContentFile(ARCHIVE, "photos.zip"), user=None)
@@ -257,8 +258,8 @@ def test_a_file_loads_only_the_operators_model_and_stands_beside_another(
     made = make()
     (features,) = evidence.load(made, made.current).features
     vector_files.remove(project.vector_sets.get(), user=None)
-    loaded, reads_text = [], text.reads_text
-    monkeypatch.setattr(text, "reads_text", lambda model: loaded.append(model) or reads_text(model))
+    loaded, reads_text = [], pixels.reads_text
+    monkeypatch.setattr(pixels, "reads_text", lambda model: loaded.append(model) or reads_text(model))
 
     def upload(model):
         np.savez(file := io.BytesIO(), image=list(TRUTH), features=features.values, model=model)

@@ -7,7 +7,7 @@ import pytest
 
 from aggregation import InputError, aggregate, read_votes
 from aggregation.readers import Mapping, inspect, open_votes, read_synsets
-from aggregation.versions import Status
+from aggregation.votes import Status
 from tests.readers.layouts import asked, read
 
 HEADER = "image,worker,label\n"

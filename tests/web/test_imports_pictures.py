@@ -7,7 +7,7 @@ import pytest
 from django.core.files.storage import default_storage
 from PIL import Image as Pillow
 
-from aggregation.matching import File, Name, match
+from aggregation.matches import File, Name, match
 from crowdweb.synsets.models import Picture
 from tests.factories import images_of, import_rows, import_text, to_csv
 from tests.support import SHARED, needs_shared

@@ -1,7 +1,7 @@
 import pytest
 from django.urls import reverse
 
-from aggregation import contentious
+from aggregation import priorities
 from crowdweb.accounts.projects.models import Member, Role
 from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys, screen
@@ -38,7 +38,7 @@ def label_open(client, synset, crowd):
 def test_key_images_are_the_librarys_and_hide_the_votes(client, synset, crowd):
     rows = listed(client, synset)
     assert {row["image"] for row in rows} == {
-        crowd.votes.images[i] for i in contentious.choose(crowd.votes.counts)
+        crowd.votes.images[i] for i in priorities.most_contentious(crowd.votes.counts)
     }
     assert len(rows) == 32
     assert set(rows[0]) == {"image", "url", "round", "label", "disputed"}
@@ -64,7 +64,7 @@ def test_an_image_with_no_label_is_replaced_until_that_is_taken_back(client, syn
     post(client, synset, {before[3]: mark})
     after = key_list(client, synset)
     assert after[:-1] == before[:3] + before[4:]
-    side, contention = votes.majority[votes.images.index(before[3])], contentious.contention(votes.counts)
+    side, contention = votes.majority[votes.images.index(before[3])], priorities.contention(votes.counts)
     rivals = [i for i, key in enumerate(votes.images) if key not in before and votes.majority[i] == side]
     assert after[-1] == votes.images[max(rivals, key=lambda i: (contention[i], -i))]
 

@@ -5,7 +5,7 @@ import re
 import pytest
 from django.urls import reverse
 
-from aggregation import teaching
+from aggregation import priorities
 from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys, rounds
 from crowdweb.experts.models import LabelPurpose
@@ -132,7 +132,7 @@ def test_a_stale_definition_form_names_the_conflict(web, expert, synset):
 def test_a_round_that_corrects_labels_has_not_stopped_changing_them(
     synset, say, finish, card, monkeypatch, corrections
 ):
-    monkeypatch.setattr(teaching, "SETTLED", 1)  # However many other labels change.
+    monkeypatch.setattr(priorities, "SETTLED", 1)  # However many other labels change.
     finish()
     rounds.add(synset)
     labels = finals(synset)

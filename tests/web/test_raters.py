@@ -4,7 +4,7 @@ import pytest
 from django.urls import reverse
 
 from aggregation import read_votes
-from aggregation.pairs import report
+from aggregation.quality.agreement import agreement_report
 from crowdweb.synsets.models import Synset
 from tests import factories
 from tests.factories import images_of, to_csv
@@ -44,8 +44,8 @@ def test_the_route_gives_what_the_command_does_without_the_models(project, api, 
     votes = read_votes(tmp_path / "v.csv")
     assert (
         figures(client, synset)
-        == report(votes)
-        != report(votes, True)
+        == agreement_report(votes)
+        != agreement_report(votes, True)
         == figures(client, synset, ordered=True)
     )
     page = web(admin).get(reverse("agreement", args=[synset.pk]))
@@ -59,13 +59,13 @@ def test_the_route_gives_what_the_command_does_without_the_models(project, api, 
     sent = {"seen": web(admin).get(url).context["form"]["seen"].value(), "initial-ordered": "False"}
     web(admin).post(url, sent | {"ordered": "on"})
     web(admin).post(url, sent)  # From a tab that was open before.
-    assert figures(client, synset) == report(votes, True)
+    assert figures(client, synset) == agreement_report(votes, True)
     page = web(admin).get(reverse("agreement", args=[synset.pk]))
     assert "at most one step apart 94% of the time" in page.text
-    assert f"ordinal alpha {report(votes, True)['alpha']['value']:.2f}" in page.context["sentence"]
+    assert f"ordinal alpha {agreement_report(votes, True)['alpha']['value']:.2f}" in page.context["sentence"]
     assert [round(share, 2) for _, share in page.context["choices"][0]["cells"]] == [0.62, 0.31, 0.06]
     client.patch(reverse("api:synset", args=[synset.pk]), {"ordered": False})
-    assert figures(client, synset) == report(votes)
+    assert figures(client, synset) == agreement_report(votes)
 
 
 def test_the_tables_lead_to_their_images(project, web, viewer, graded):

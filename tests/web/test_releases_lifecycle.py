@@ -7,7 +7,7 @@ from django.core.files.storage import default_storage
 from django.urls import reverse
 
 from aggregation import InputError
-from aggregation.pairs import report
+from aggregation.quality.agreement import agreement_report
 from crowdweb.core.jobs import runner
 from crowdweb.imports import undo_job, uploads
 from crowdweb.releases import comparisons, lifecycle
@@ -115,7 +115,7 @@ def test_each_sentence_of_the_paragraph_is_true_of_its_run(
     settled = sum(split[votes.images.index(key)] for key in ["img001", "img002"][: 1 + stale])
 
     def shown(name, form):
-        value, low, high = (format(number, form) for number in report(votes)[name].values())
+        value, low, high = (format(number, form) for number in agreement_report(votes)[name].values())
         return f"{value} (95% CI {low} to {high})"
 
     assert released(api(expert), project, name="v1", allow_stale=True)["paragraph"].split(". ") == [

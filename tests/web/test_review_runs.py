@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from django.urls import reverse
 
-from aggregation import InputError, aggregate, engine, methods
+from aggregation import InputError, aggregate, methods
 from crowdweb.runs import scheduler
 from crowdweb.runs.labels import RunLabels, final_run
 from crowdweb.runs.models import Run
@@ -74,7 +74,7 @@ def test_disagreements_teach_while_there_is_no_run_and_offer_a_retry(project, ex
         raise InputError("The votes are too odd.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(engine, "run_method", refuse)
+        patch.setattr(methods, "run_method", refuse)
         synset = factories.import_rows(project, PETS)
     client, address = web(expert), reverse("disagreements", args=[synset.pk])
     for name in ("disagreements", "runs"):

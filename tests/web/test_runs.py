@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from aggregation import InputError, aggregate, engine, methods
+from aggregation import InputError, aggregate, methods
 from crowdweb.core.jobs.models import Queue
 from crowdweb.experts import experts
 from crowdweb.experts.models import LabelPurpose
@@ -91,7 +91,7 @@ def test_a_failed_run_says_why_and_its_retry_is_still_chosen(synset, expert, api
 
     client, before = api(expert), final_run(synset)
     with monkeypatch.context() as patch:
-        patch.setattr(engine, "run_method", refuse)
+        patch.setattr(methods, "run_method", refuse)
         asked = client.post(f"/api/v1/synsets/{synset.pk}/runs/", {"method": "tag", "choose": True})
         factories.drain()
     address = f"/api/v1/runs/{asked.json()['run']}/"

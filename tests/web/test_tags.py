@@ -5,7 +5,8 @@ from collections import Counter
 import pytest
 from django.urls import URLPattern, get_resolver, reverse
 
-from aggregation import aggregate_tags, error_rate
+from aggregation import aggregate_tags
+from aggregation.quality import error_rate
 from aggregation.simulation.tags import simulate_tags
 from crowdweb.runs.labels import final_run
 from crowdweb.synsets.editing import deletion, project_deletion

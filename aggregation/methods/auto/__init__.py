@@ -9,14 +9,14 @@
 
 import numpy as np
 
-from aggregation import echoes, teaching
-from aggregation.inputs import Inputs
-from aggregation.methods import sens_spec
+from aggregation import priorities
+from aggregation.evidence import Inputs
+from aggregation.methods import echoes, sens_spec
 from aggregation.methods.auto import confidence, findings, lone_expert, pictures
 from aggregation.methods.auto.crowd import Crowd
 from aggregation.methods.base import Fit, Method
 from aggregation.methods.cells import Cells
-from aggregation.result import decide
+from aggregation.methods.result import decide
 from aggregation.votes import UNLABELLED, Floats
 
 
@@ -53,7 +53,7 @@ def fit(inputs: Inputs) -> Fit:
     if combined and combined.used and (free := described & ~votes.voted).any():
         # The most doubtful image with no vote teaches as much as the best one with votes.
         gain = np.zeros(len(free)) if result.expected_gain is None else result.expected_gain
-        gain[free] = teaching.doubt(truth[free]) * (gain.max() or 1)
+        gain[free] = priorities.doubt(truth[free]) * (gain.max() or 1)
         result.expected_gain = gain
     return result
 
@@ -62,7 +62,7 @@ def _without_votes(inputs: Inputs) -> Fit:
     taught, known = lone_expert.learn(inputs), inputs.expert != UNLABELLED
     result = Fit(inputs.with_expert(taught.truth), np.empty(0), {"weight": np.empty(0)})
     result.labelled, result.votes_label = inputs.described, np.full(len(known), UNLABELLED)
-    result.expected_gain = teaching.lessons(taught.truth, taught.points, inputs)
+    result.expected_gain = priorities.lessons(taught.truth, taught.points, inputs)
     used = taught.trust > 0.5 or taught.proven
     findings.add(
         result, inputs, None, None, pictures.Combined(taught.truth, used, taught.truth.argmax(axis=1))

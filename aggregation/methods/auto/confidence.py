@@ -7,7 +7,7 @@ further chance of error. They are added as independent errors are, by their squa
 import numpy as np
 from scipy.special import expit, logit
 
-from aggregation.inputs import Inputs
+from aggregation.evidence import Inputs
 from aggregation.methods.auto import priors
 from aggregation.methods.auto.crowd import Crowd
 from aggregation.methods.base import Fit

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from aggregation import echoes
-from aggregation.inputs import Inputs
+from aggregation.evidence import Inputs
+from aggregation.methods import echoes
 from aggregation.methods.auto import drift, mixture, naming, priors
 from aggregation.methods.auto.many_choices import ManyChoices
 from aggregation.methods.auto.mixture import Mixture
 from aggregation.methods.cells import Cells, normalised, softmax
-from aggregation.result import TIE, decide
+from aggregation.methods.result import TIE, decide
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 
 #: Kinds for each choice, and in all. Where that leaves fewer than two, there is only the plain model.

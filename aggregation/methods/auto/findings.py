@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from aggregation.inputs import Inputs
+from aggregation.evidence import Inputs
 from aggregation.methods.auto import groups
 from aggregation.methods.auto.crowd import Crowd
 from aggregation.methods.auto.groups import Group
@@ -12,7 +12,7 @@ from aggregation.methods.auto.lone_expert import AHEAD, Taught
 from aggregation.methods.auto.pictures import Combined
 from aggregation.methods.base import Fit
 from aggregation.methods.cells import Cells
-from aggregation.result import decide
+from aggregation.methods.result import decide
 from aggregation.votes import UNLABELLED, Floats, Ints, Votes
 
 EXAMPLES = 8

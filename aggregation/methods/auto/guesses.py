@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import qr, svd
 
-from aggregation.inputs import Rows
+from aggregation.evidence import Rows
 from aggregation.methods.auto.ridge import SAMPLE, Scaling, blocks
 from aggregation.methods.cells import softmax
 from aggregation.votes import Floats, Ints

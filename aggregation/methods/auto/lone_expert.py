@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aggregation.inputs import Inputs
+from aggregation.evidence import Inputs
 from aggregation.methods.auto import guesses
 from aggregation.methods.auto.kernel import Kernel
 from aggregation.methods.cells import softmax
-from aggregation.teaching import COUNT, doubt
+from aggregation.priorities import ROUND_COUNT, doubt
 from aggregation.votes import UNLABELLED, Floats, Ints
 
 #: First guesses are too sure, since look-alikes confirm each other. But among hundreds of choices they are too
@@ -84,7 +84,7 @@ def learn(inputs: Inputs) -> Taught:
     truth[~described] = 1 / choices
 
     rest, proven, outlook = truth[described & ~known], gain > LEAST_GAIN, None
-    if len(tests) >= COUNT:
+    if len(tests) >= ROUND_COUNT:
         outlook = _outlook(1 - rest.max(axis=1), len(tests), int(known.sum()))
         # Labels that were asked for because they are doubtful are hard to foretell even with good features.
         proven |= bool(rest.size and doubt(truth[tests]).mean() > doubt(rest).mean() + HARDER)
@@ -157,7 +157,7 @@ def _calibration(logs: Floats, said: Ints, trust: float) -> tuple[float, float, 
     usual, alike = USUAL_SHARPNESS @ [1, np.log(choices), 1 - trust], np.bincount(said)
     joint = likelihood / (1 + size / MOST_TESTS) + np.log(NOISE_PRIOR)[:, None]
     joint -= ((np.log(SHARPNESS) - usual) / SHARPNESS_SPREAD) ** 2 / 2
-    if size < max(COUNT, EXAMPLES * np.count_nonzero(alike)):
+    if size < max(ROUND_COUNT, EXAMPLES * np.count_nonzero(alike)):
         joint[1:] = -np.inf
     posterior = np.exp(joint - np.logaddexp.reduce(joint.ravel()))
     # Chance foretells each label by the others' shares, or by even odds.

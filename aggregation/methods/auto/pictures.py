@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from aggregation.inputs import Inputs
+from aggregation.evidence import Inputs
 from aggregation.methods.auto.lone_expert import Taught
 from aggregation.methods.auto.ridge import Ridge
 from aggregation.methods.cells import normalised, softmax

@@ -11,7 +11,7 @@ from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import CONCEPT
 from aggregation.readers.questions import Question
 from aggregation.readers.table import Table
-from aggregation.tags import notation
+from aggregation.tags import spell_tags
 
 
 def gathered(
@@ -48,10 +48,10 @@ def gathered(
 
     def record(owner: tuple[str, ...]) -> dict[str, str]:
         cells = dict(zip(table.columns, first[owner][1], strict=False))
-        cells[table.columns[answer]] = notation.spell(tag for tag, tick in ticks[owner].items() if tick)
+        cells[table.columns[answer]] = spell_tags(tag for tag, tick in ticks[owner].items() if tick)
         if about is not None:
             cells.pop(table.columns[about], None)
-            cells["shown"] = notation.spell(ticks[owner])
+            cells["shown"] = spell_tags(ticks[owner])
         return cells
 
     answers = Table.from_records(

@@ -13,7 +13,7 @@ from aggregation.readers.mapping import Mapping
 from aggregation.readers.plan import UNASKED, Getter, column, translated
 from aggregation.readers.questions import Question
 from aggregation.readers.table import Table
-from aggregation.tags import notation
+from aggregation.tags import means_none
 
 #: So many raters, or images, can all have seen all.
 _FEW = 10
@@ -43,9 +43,7 @@ def answers(table: Table, cells: Question, mapping: Mapping, is_gap: Callable[[s
     said = [cell for get in cells.parts.values() for cell in get(table.sample)]
     filled = sum(cell not in BLANKS for cell in said) / len(said)
     is_sparse = filled < (1 / 2 if len(cells.parts) > _FEW else 1 / 4) and "" not in (mapping.no_vote or ())
-    blank = (
-        UNASKED if is_sparse or any(cell == "[]" or notation.means_none(cell) for cell in set(said)) else ""
-    )
+    blank = UNASKED if is_sparse or any(cell == "[]" or means_none(cell) for cell in set(said)) else ""
     if filled < 1 and not cells.boxes:
         table.notes.append(
             f"An empty cell was read as {'no answer' if blank else 'an answer that ticks no tag'}."

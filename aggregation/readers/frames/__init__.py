@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from aggregation.origin import Origin
 from aggregation.readers.cells import BLANKS
 from aggregation.readers.collect import Synset, collect, pick_synset
 from aggregation.readers.contract import Limits, OnSkip, Skip
@@ -14,6 +13,7 @@ from aggregation.readers.frames.table import Frame, is_frame
 from aggregation.readers.mapping import AUTOMATIC, Mapping
 from aggregation.readers.reading import Reading, together
 from aggregation.readers.typed_cells import as_text
+from aggregation.votes import Origin
 
 __all__ = ["as_text", "is_frame", "read_frame"]
 

@@ -15,7 +15,7 @@ from django.utils import timezone
 from aggregation import InputError
 from aggregation.choices import fold
 from aggregation.readers.contract import quoted
-from aggregation.tags import notation
+from aggregation.tags import split_tags
 from crowdweb.collecting import briefings, limits
 from crowdweb.collecting.briefings import Question
 from crowdweb.collecting.models import Briefing, Purpose, State
@@ -235,7 +235,7 @@ def _choice(question: Question, task: Task, answer: Answer) -> tuple[int, int]:
     """The choice's id, by the names that the worker was shown, and the number of that version."""
     label = answer.label or ""
     if question.tags:
-        ticked = notation.split(label) if answer.labels is None else answer.labels
+        ticked = split_tags(label) if answer.labels is None else answer.labels
         return _tags_choice(question, question.tags, answer.briefing or task.briefing, ticked)
     if answer.labels is not None:
         raise InputError("This question takes one of its choices. Send label in place of labels.")

@@ -8,7 +8,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.http import Http404
 
-from aggregation.pixels import decoding
+from aggregation.pixels import open_picture
 from crowdweb.core.files import new_name
 from crowdweb.synsets.models import Picture
 
@@ -48,7 +48,7 @@ def _encoded_anew(name: str, drawing: bool) -> tuple[bytes, str]:
     """Small drawings and icons would smear as JPEG."""
     with (
         default_storage.open(name) as file,
-        decoding.opened(file.read(), settings.MAX_IMAGE_PIXELS) as stored,
+        open_picture(file.read(), settings.MAX_IMAGE_PIXELS) as stored,
     ):
         (width, height), scale = stored.size, min(1, SIDE / max(stored.size))
         shown = stored.upright((max(1, round(width * scale)), max(1, round(height * scale))))

@@ -17,7 +17,7 @@ from django.http import Http404
 from django.utils import timezone
 
 from aggregation import InputError
-from aggregation.suspects import GIVEN
+from aggregation.quality import GIVEN
 from crowdweb.accounts.models import User, digest
 from crowdweb.accounts.projects.access import role_in
 from crowdweb.accounts.projects.models import Project

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aggregation import InputError
-from aggregation.error_rate import ENOUGH
+from aggregation.quality import ENOUGH
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import Id, ImageKey, PageQuery, page_of_rows, paged, valid

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
-from aggregation import audit as statistics
-from aggregation.audit import CELLS, Cell, Marks
+from aggregation import quality
+from aggregation.quality import CELLS, Cell, Marks
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.experts.audits import judges
 from crowdweb.experts.audits.models import Audit
@@ -46,7 +46,7 @@ def table(audit: Audit, name: str, sample: Sequence[Row], complete: bool) -> dic
     by_stratum = defaultdict(list)
     for row in sample:
         by_stratum[row.stratum].append(row)
-    strata = [(s, by_stratum[n]) for n, s in enumerate(audit.strata) if s["cell"] != statistics.APART]
+    strata = [(s, by_stratum[n]) for n, s in enumerate(audit.strata) if s["cell"] != quality.APART]
 
     def cells(side: str) -> list[Cell]:
         both = audit.choice is None and side != "gain"
@@ -101,12 +101,12 @@ def _figures(
     name: str, rows: list[dict[str, Any]], cells: dict[str, list[Cell]], complete: bool, told: str = _SEEN
 ) -> dict[str, Any]:
     """All that judges the method."""
-    comparison = replace(statistics.compare(cells["gain"], "method"), complete=complete)
+    comparison = replace(quality.compare(cells["gain"], "method"), complete=complete)
     differing = [row for row in rows if row["majority"] != row["method"]]
     known = sum(row["known"] for row in differing)
 
     def line(title: str, side: str) -> dict[str, Any]:
-        rates = statistics.rates(cells[side], side)
+        rates = quality.rates(cells[side], side)
         counts = {
             "recognised": rates.recognised.value,
             "known": sum(row["known"] for row in rows if row[side]),
@@ -131,7 +131,7 @@ def _blind(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [row | dict.fromkeys(hidden) for row in rows]
 
 
-def _sentence(name: str, comparison: statistics.Comparison, differing: int, known: int, told: str) -> str:
+def _sentence(name: str, comparison: quality.Comparison, differing: int, known: int, told: str) -> str:
     """The method and the majority differ on `differing` images that count, and on `known` ones that don't."""
     if not comparison.complete:
         return (
@@ -145,7 +145,7 @@ def _sentence(name: str, comparison: statistics.Comparison, differing: int, know
     return f"{name} and majority vote recognise the very same images, so neither beats the other."
 
 
-def _verdict(name: str, comparison: statistics.Comparison) -> str:
+def _verdict(name: str, comparison: quality.Comparison) -> str:
     gain = comparison.gain
     if gain.value is None:
         return f"The audit can't tell whether {name} beats majority vote: too many images could not be seen."

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from aggregation.audit import Estimate
+from aggregation.quality import Estimate
 from aggregation.votes import UNLABELLED
 from crowdweb.core.templatetags.pages import counted, percent
 from crowdweb.experts.audits.questions import Question

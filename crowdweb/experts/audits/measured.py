@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aggregation import error_rate
-from aggregation.audit import Estimate
+from aggregation import quality
+from aggregation.quality import Estimate
 from crowdweb.core.templatetags.pages import counted, percent
 from crowdweb.experts.audits import reports
 from crowdweb.experts.audits.models import Audit
@@ -63,7 +63,7 @@ def _from_release(run: Run) -> Measured | None:
     source = f"An audit of the release {release}" + ("" if own else ", which holds another run,")
     if release.synset_count == 1:
         return _measured(rate, part.size, int(wrong.sum()), len(rows), url, source, own)
-    if len(rows) >= _ENOUGH and (here := error_rate.class_share(report.weights(rows), wrong)):
+    if len(rows) >= _ENOUGH and (here := quality.class_share(report.weights(rows), wrong)):
         return _measured(here, part.size, int(wrong.sum()), len(rows), url, source, own)
     # Share the release's wrong labels out, half by size and half by the runs' own doubt.
     by_doubt = min(run.doubt / audit.doubt, 1) * release.label_count if audit.doubt else part.size

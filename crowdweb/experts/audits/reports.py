@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from django.utils.text import capfirst
 
-from aggregation import error_rate
-from aggregation.audit import Estimate
+from aggregation import quality
+from aggregation.quality import Estimate
 from aggregation.votes import Floats
 from crowdweb.core.templatetags.pages import counted, percent
 from crowdweb.experts.audits import comparing, corrections, judges, questions
@@ -166,9 +166,9 @@ class Report:
     def share_of(self, found: Counter[int]) -> Estimate:
         """From a count in each stratum. One of which nothing could be seen is left out, as it can't be checked."""
         present = {row.stratum for row in self.rows if row.finding != Mark.UNSEEN}
-        return error_rate.share(
+        return quality.estimate_share(
             [
-                error_rate.Stratum(self.audit.strata[n]["size"], self._judged_by_stratum[n], found[n])
+                quality.Stratum(self.audit.strata[n]["size"], self._judged_by_stratum[n], found[n])
                 for n in sorted(present)
             ]
         )
@@ -178,7 +178,7 @@ class Report:
         return {"labelled": len(given), "judged": len(true), **shares}
 
     def _right_among(self, rows: Sequence[Row]) -> dict[str, Any] | None:
-        found = error_rate.class_share(self.weights(rows), np.array([not row.wrong for row in rows]))
+        found = quality.class_share(self.weights(rows), np.array([not row.wrong for row in rows]))
         return asdict(found) if found else None
 
 

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 from django.db import transaction
 
-from aggregation import InputError, error_rate
-from aggregation.audit import APART, CELLS, cells_of
+from aggregation import InputError, quality
 from aggregation.choices import fold, is_pair
+from aggregation.quality import APART, CELLS, cells_of
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 from crowdweb.accounts.models import User
 from crowdweb.experts.audits import tags
@@ -62,7 +62,7 @@ def start(
             "To measure the labels themselves, make a release and audit that."
         )
     rng, cell = np.random.default_rng(), np.where(pool["known"], APART, pool["cell"])
-    strata = error_rate.draw(pool["doubt"], cell, sample_size, rng, each=each_cell)
+    strata = quality.draw_sample(pool["doubt"], cell, sample_size, rng, each=each_cell)
     audit.strata = [{"size": len(s.order), "planned": s.planned, "cell": s.cell} for s in strata]
     audit.cells = [] if strata[0].cell is None else _count_cells(labels)
     audit.doubt = float(pool["doubt"].sum())

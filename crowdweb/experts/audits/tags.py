@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from aggregation.choices import fold
-from aggregation.tags import notation
+from aggregation.tags import split_tags
 from aggregation.votes import UNLABELLED, Ints
 from crowdweb.experts.audits.comparing import Row
 from crowdweb.experts.audits.questions import MARKS, Offer, Question
@@ -61,9 +61,7 @@ class TagQuestion(Question):
 
     def value_of(self, label: str) -> str | None:
         return (
-            fold(label)
-            if fold(label) in MARKS
-            else str(self.tags.choice(self.tags.named(notation.split(label))))
+            fold(label) if fold(label) in MARKS else str(self.tags.choice(self.tags.named(split_tags(label))))
         )
 
     def from_screen(self, value: str) -> str:

@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from aggregation import InputError, error_rate
+from aggregation import InputError, quality
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
@@ -133,7 +133,7 @@ def _findings(request: HttpRequest, report: reports.Report) -> dict[str, Any]:
         "classes": classes,
         "unmeasured": sum(map(len, choices)) - sum(row["synset"] is not None for row in classes),
         "weighted": len(weights) and weights.max() > 1.2 * weights.min(),
-        "enough": error_rate.ENOUGH,
+        "enough": quality.ENOUGH,
         "comparison": report.comparison,
         "measures": report.comparison and figures.measures(report.comparison),
     }

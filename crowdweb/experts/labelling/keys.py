@@ -10,8 +10,9 @@ import numpy as np
 from django.db import transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 
-from aggregation import contentious, methods
-from aggregation.suspects import GIVEN
+from aggregation import methods
+from aggregation.priorities import KEY_COUNT, most_contentious, next_contentious
+from aggregation.quality import GIVEN
 from aggregation.votes import Bools, Ints
 from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
@@ -55,8 +56,8 @@ def propose(synset: Synset, snapshot: Snapshot) -> list[int]:
     judged = np.isin(images["id"], list(synset.verdicts.values_list("image", flat=True)))
     if synset.has_tags:
         split = snapshot.arrays.read("most_split")
-        return shuffled(images["id"][split[~judged[split]][: contentious.COUNT]])
-    return shuffled(images["id"][contentious.choose(images["counts"], exclude=judged)])
+        return shuffled(images["id"][split[~judged[split]][:KEY_COUNT]])
+    return shuffled(images["id"][most_contentious(images["counts"], exclude=judged)])
 
 
 def filled(synset: Synset, chosen: list[int], count: int) -> list[int]:
@@ -166,7 +167,7 @@ def keep_whole(synset: Synset) -> None:
             if synset.has_tags:
                 found = next((one for one in synset.current.arrays.read("most_split") if not used[one]), None)
             else:
-                found = contentious.replacement(images["counts"], row, used)
+                found = next_contentious(images["counts"], row, used)
             for image in filled(synset, [] if found is None else [int(images["id"][found])], 1):
                 synset.key_images.create(image_id=image, round=key.round, replaces=key)
         elif key.mark not in UNDECIDED and stand_in and stand_in.mark is None:

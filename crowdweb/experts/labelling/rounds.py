@@ -8,7 +8,8 @@ from django.core.cache import cache
 from django.db import transaction
 from django.db.models import Max, QuerySet
 
-from aggregation import InputError, methods, teaching
+from aggregation import InputError, methods
+from aggregation.priorities import ROUND_COUNT, has_settled, next_round
 from aggregation.votes import UNLABELLED, Ints
 from crowdweb.accounts.models import User
 from crowdweb.experts.labelling import keys, solo
@@ -53,7 +54,7 @@ def standing(synset: Synset) -> RoundStanding:
     if synset.current.solo:
         outlook, more = (
             solo.Outlook.of(synset),
-            0 if waiting else min(teaching.COUNT, keys.spare_count(synset)),
+            0 if waiting else min(ROUND_COUNT, keys.spare_count(synset)),
         )
         return RoundStanding(number, waiting, more, pending=outlook.pending, outlook=outlook)
     if waiting:
@@ -66,14 +67,14 @@ def standing(synset: Synset) -> RoundStanding:
     if run is None:
         pending = synset.runs.pending().filter(BY_DEFAULT).order_by("pk").first()
         return RoundStanding(number, 0, pending=pending)
-    more = min(teaching.COUNT, keys.spare_count(synset))
+    more = min(ROUND_COUNT, keys.spare_count(synset))
     if before and before.snapshot_id == run.snapshot_id:
         changed, differing = _changes(before, run)
         others = differing - int(np.count_nonzero(run.seen.image_rows(list(given)) >= 0))
         earlier, wanted = _on_images(synset, before, "label", given), _choices(synset, given)
         own = earlier != wanted
         corrected = int(np.count_nonzero(own & (earlier != UNLABELLED)))
-        settled = number > 1 and teaching.settled(int(own.sum()), changed, run.seen.image_count)
+        settled = number > 1 and has_settled(int(own.sum()), changed, run.seen.image_count)
         return RoundStanding(
             number, 0, more, run, before, None, changed, others, settled, len(given), corrected
         )
@@ -85,7 +86,7 @@ def standing(synset: Synset) -> RoundStanding:
 
 def _of_tags(question: Synset, number: int) -> RoundStanding:
     """What a round changed is counted in images with other tags."""
-    runs, more = _default_runs(question), min(teaching.COUNT, keys.spare_count(question))
+    runs, more = _default_runs(question), min(ROUND_COUNT, keys.spare_count(question))
     run = runs.filter(revision=question.revision).last()
     if run is None:
         pending = question.runs.pending().order_by("pk").first()
@@ -100,7 +101,7 @@ def _of_tags(question: Synset, number: int) -> RoundStanding:
     differs, unjudged = (old != new).any(axis=1), run.results.read("images")["expert"] == UNLABELLED
     rows = run.seen.image_rows(drawn)
     corrected, changed = int(differs[rows[rows >= 0]].sum()), int((differs & unjudged).sum())
-    settled = number > 1 and teaching.settled(corrected, changed, run.seen.image_count)
+    settled = number > 1 and has_settled(corrected, changed, run.seen.image_count)
     return RoundStanding(number, 0, more, run, before, None, changed, 0, settled, len(drawn), corrected)
 
 
@@ -117,7 +118,7 @@ def add(synset: Synset, user: User | None = None) -> None:
         raise InputError("Every image has an expert's label already.")
     if synset.has_tags and not synset.current.vote_count:
         run, number = _default_runs(synset).last(), now.round + synset.key_images.exists()
-        drawn = keys.filled(synset, _instructive(synset, run) if run else [], teaching.COUNT)
+        drawn = keys.filled(synset, _instructive(synset, run) if run else [], ROUND_COUNT)
         rows = (SampledImage(synset=synset, image_id=image, round=number) for image in drawn)
         SampledImage.objects.bulk_create(rows, ignore_conflicts=True)
         return
@@ -126,7 +127,7 @@ def add(synset: Synset, user: User | None = None) -> None:
             f"The next round is drawn from a fresh run of {methods.DEFAULT}. Let one finish first."
         )
     latest = _default_runs(synset).last() or now.run
-    drawn = keys.filled(synset, _instructive(synset, latest), teaching.COUNT)
+    drawn = keys.filled(synset, _instructive(synset, latest), ROUND_COUNT)
     with transaction.atomic():
         synset.lock()
         # Two people at once draw the same round, which is then there already.
@@ -148,9 +149,9 @@ def _instructive(synset: Synset, run: Run) -> list[int]:
     exclude = keys.taken(synset, labels.ids) | (synset.current.image_rows(labels.ids) < 0)
     if synset.has_tags and gain is not None:
         spare = np.array(keys.shuffled(np.flatnonzero(~exclude)), np.int64)
-        return labels.ids[spare[np.argsort(-gain[spare], kind="stable")[: teaching.COUNT]]].tolist()
+        return labels.ids[spare[np.argsort(-gain[spare], kind="stable")[:ROUND_COUNT]]].tolist()
     features = evidence.load(synset, run.seen).features
-    rows = teaching.next_round(labels.counts, labels.probabilities, exclude, lesson=gain, features=features)
+    rows = next_round(labels.counts, labels.probabilities, exclude, lesson=gain, features=features)
     return labels.ids[rows].tolist()
 
 

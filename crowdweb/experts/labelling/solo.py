@@ -11,8 +11,9 @@ import numpy as np
 from django.db import transaction
 from django.db.models import Max
 
-from aggregation import teaching, votes
-from aggregation.inputs import Inputs, Rows
+from aggregation import votes
+from aggregation.evidence import Inputs, Rows
+from aggregation.priorities import ROUND_COUNT
 from aggregation.votes import Bools, Ints
 from crowdweb.core.templatetags.pages import counted, percent
 from crowdweb.experts import verdicts
@@ -106,7 +107,7 @@ def add_round(synset: Synset, unless_open: int = 0) -> None:
     if keys.open_count(synset) > unless_open or not keys.spare_count(synset):
         return
     run = latest_run(synset)
-    drawn = keys.filled(synset, _instructive(synset, run) if run else [], teaching.COUNT)
+    drawn = keys.filled(synset, _instructive(synset, run) if run else [], ROUND_COUNT)
     with transaction.atomic():
         synset.lock()
         # Two people at once draw the same round, which is then there already.

@@ -15,7 +15,7 @@ from django.db import Error, OperationalError, connection
 from tqdm import tqdm
 
 from aggregation import InputError
-from aggregation.pixels.archives import printable
+from aggregation.pixels import printable
 from crowdweb.accounts.projects import creating
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs import queueing, runner

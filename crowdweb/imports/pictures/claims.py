@@ -11,7 +11,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef
 
-from aggregation.matching import File, Match, Name
+from aggregation.matches import File, Match, Name
 from aggregation.readers import NeedsChoice
 from aggregation.readers.contract import quoted
 from crowdweb.accounts.projects.models import Project

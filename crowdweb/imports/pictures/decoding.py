@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.conf import settings
 
-from aggregation.pixels import decoding
+from aggregation import pixels
 
 THUMBNAIL_PIXELS = 384
 
@@ -28,7 +28,7 @@ class Decoded:
 
 def decode(data: bytes) -> Decoded:
     """Raises `InputError` with the cause, as a phrase."""
-    with decoding.opened(data, settings.MAX_IMAGE_PIXELS) as picture:
+    with pixels.open_picture(data, settings.MAX_IMAGE_PIXELS) as picture:
         width, height = picture.size
         scale = min(1, THUMBNAIL_PIXELS / max(width, height))
         small = (max(1, round(width * scale)), max(1, round(height * scale)))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from django.db.models import Exists, OuterRef, Q
 
-from aggregation.matching import File, Match, Name
+from aggregation.matches import File, Match, Name
 from aggregation.votes import Ints
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project

@@ -11,8 +11,8 @@ from django.conf import settings
 
 from aggregation import InputError
 from aggregation.choices import fold
-from aggregation.matching import File, Name
-from aggregation.pixels.archives import Entry
+from aggregation.matches import File, Name
+from aggregation.pixels import Entry
 from aggregation.readers import NeedsChoice
 from aggregation.readers.contract import quoted
 from crowdweb.core.templatetags.pages import counted

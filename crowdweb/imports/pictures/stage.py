@@ -6,7 +6,7 @@ import numpy as np
 from django.db.models import Q
 
 from aggregation import InputError
-from aggregation.matching import Match, Name
+from aggregation.matches import Match, Name
 from aggregation.readers import Skip
 from aggregation.readers.contract import quoted
 from crowdweb.core.jobs.runner import JobContext

@@ -9,7 +9,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
 from aggregation import InputError
-from aggregation.pixels.archives import Entry
+from aggregation.pixels import Entry
 from aggregation.readers import Skip
 from crowdweb.core.files import new_name
 from crowdweb.core.jobs.runner import JobContext

@@ -1,4 +1,4 @@
-"""Matching picture files to images, by `aggregation.matching`."""
+"""Matching picture files to images, by `aggregation.matches`."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from aggregation.matching import File, Match, Name, match
+from aggregation.matches import File, Match, Name, match
 from aggregation.votes import Ints
 from crowdweb.accounts.projects.models import Project
 from crowdweb.synsets import bulk

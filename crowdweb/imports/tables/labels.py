@@ -10,7 +10,7 @@ from aggregation.readers.contract import ask, quoted
 from aggregation.readers.mapping import AUTOMATIC
 from aggregation.readers.side_tables import Label
 from aggregation.readers.tags import of_cell
-from aggregation.tags import notation
+from aggregation.tags import ticked_in
 from crowdweb.experts import experts
 from crowdweb.imports import saved_mappings
 from crowdweb.imports.models import Upload
@@ -118,9 +118,7 @@ def _sets_of_tags(upload: Upload, question: Synset, labels: list[Label]) -> dict
     tags, texts = Tags(question), {}
     for label in labels:
         try:
-            texts[fold(label.label)] = tags.text(
-                tags.named(notation.ticked_in(of_cell(label.label, AUTOMATIC)))
-            )
+            texts[fold(label.label)] = tags.text(tags.named(ticked_in(of_cell(label.label, AUTOMATIC))))
         except InputError as error:
             raise InputError(f"{upload.name}, row {label.row}: {error}") from None
     ids = choice_ids(question.pk, texts.values()).ids

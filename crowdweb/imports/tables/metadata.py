@@ -7,7 +7,7 @@ from functools import cache
 from django.db.models import Q
 
 from aggregation import InputError, readers
-from aggregation.matching import match_keys
+from aggregation.matches import match_keys
 from aggregation.readers.contract import ask, quoted
 from aggregation.readers.metadata import ImageTable, beside_votes, read_metadata
 from crowdweb.core.jobs.runner import JobContext

@@ -10,7 +10,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from aggregation import InputError
-from aggregation.matching import File
+from aggregation.matches import File
 from aggregation.readers import Batch
 from aggregation.readers.contract import quoted
 from crowdweb.accounts.projects.models import Project

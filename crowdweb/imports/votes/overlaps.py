@@ -9,7 +9,7 @@ from typing import NamedTuple
 from aggregation.choices import fold
 from aggregation.readers import Batch, Reading
 from aggregation.readers.aliases import Work, rename_workers, work_of
-from aggregation.tags.notation import SHOWN
+from aggregation.tags import SHOWN
 from crowdweb.synsets import bulk
 from crowdweb.synsets.images import ids_by_key
 from crowdweb.synsets.models import Synset

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from aggregation.likeness import oddities
+from aggregation import likeness
 from aggregation.votes import Ints
 from crowdweb.releases.datasets import splitting
 from crowdweb.releases.datasets.models import Dataset
@@ -40,4 +40,4 @@ def _by_uploaded_features(dataset: Dataset, selected: Selected) -> Ints:
 def linked(size: int, pictures: Ints, numbers: Ints) -> Ints:
     """A group for each of `size` pictures, from pairs of a picture and a number that it shares with others."""
     _, first, place = np.unique(numbers, True, True)
-    return oddities.groups(size, pictures, pictures[first[place]])
+    return likeness.groups(size, pictures, pictures[first[place]])

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from aggregation.likeness import layout, neighbours, oddities
+from aggregation import likeness
 from aggregation.votes import Floats, Ints
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.runner import JobContext
@@ -62,14 +62,14 @@ def _map(context: JobContext, synset: Synset, digest: str | None, start: float, 
 
 def arrays_of(ids: Ints, features: Floats, progress: Callable[[float, str], None]) -> dict[str, Table] | None:
     """None if the features tell no two images apart."""
-    points = neighbours.standardised(features)
+    points = likeness.standardised(features)
     if not points.any():
         return None
     progress(0.1, "Finding similar images")
-    nearest = neighbours.nearest(points)
+    nearest = likeness.nearest(points)
     progress(0.6, "Placing the images")
-    x, y = (layout.places(points, nearest) * (SCALE - 1)).astype(np.uint16).T
-    group = oddities.duplicates(nearest)
+    x, y = (likeness.places(points, nearest) * (SCALE - 1)).astype(np.uint16).T
+    group = likeness.duplicates(nearest)
     sizes = np.bincount(group)
     number = 1 + np.argsort(np.argsort(-sizes, kind="stable"))[group]
     members = np.flatnonzero(sizes[group] > 1)
@@ -77,7 +77,7 @@ def arrays_of(ids: Ints, features: Floats, progress: Callable[[float, str], None
     return {
         "places": table(id=ids, x=x, y=y),
         "index": index_of(ids),
-        "neighbours": table(ids=ids[nearest.rows], copy=oddities.copies(nearest)),
+        "neighbours": table(ids=ids[nearest.rows], copy=likeness.copies(nearest)),
         "duplicates": table(group=number[members].astype(np.int32), id=ids[members]),
-        "outliers": ids[oddities.outliers(nearest)],
+        "outliers": ids[likeness.outliers(nearest)],
     }

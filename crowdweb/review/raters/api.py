@@ -6,7 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from aggregation import InputError, pairs
+from aggregation import InputError, quality
 from crowdweb.accounts.projects.access import fetch
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import valid
@@ -60,7 +60,7 @@ class AgreementSerializer(serializers.Serializer):
     reason = serializers.CharField(allow_blank=True, help_text="Why some are undefined.")
     choices = ChoiceAgreementSerializer(many=True)
     workers_in_pairs = serializers.IntegerField(
-        help_text=f"At most the {pairs.MOST_WORKERS} with the most votes."
+        help_text=f"At most the {quality.MOST_WORKERS} with the most votes."
     )
     pairs = WorkerPairSerializer(many=True)
 
@@ -76,4 +76,4 @@ class Agreement(APIView):
             )
         asked: Any = valid(AgreementQuery, request.query_params)["ordered"]
         ordered = synset.ordered if asked is None else asked
-        return Response(pairs.report(figures.of_people(synset, synset.current), ordered))
+        return Response(quality.agreement_report(figures.of_people(synset, synset.current), ordered))

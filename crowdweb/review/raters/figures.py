@@ -7,8 +7,8 @@ import numpy as np
 from django.core.cache import cache
 from numpy.lib.recfunctions import repack_fields
 
-from aggregation import pairs
-from aggregation.agreement import Tallies
+from aggregation import quality
+from aggregation.quality import Tallies
 from aggregation.votes import Ints, Votes
 from crowdweb.core.templatetags.pages import counted, percent
 from crowdweb.synsets.models import Snapshot, Synset, Worker
@@ -45,11 +45,11 @@ def remembered(synset: Synset, name: str, compute: Callable[[], T]) -> T:
 
 
 def for_page(synset: Synset) -> dict[str, Any]:
-    """`pairs.report` of the busiest workers, by their rows, with the choices that are confused."""
+    """`agreement_report` of the busiest workers, by their rows, with the choices that are confused."""
 
     def compute() -> dict[str, Any]:
         votes = of_people(synset, synset.current)
-        found = pairs.report(votes, synset.ordered, SIDE)
+        found = quality.agreement_report(votes, synset.ordered, SIDE)
         rows = {key: row for row, key in enumerate(votes.workers)}
         for pair in found["pairs"]:
             pair["workers"] = [rows[key] for key in pair["workers"]]
@@ -69,7 +69,7 @@ def for_page(synset: Synset) -> dict[str, Any]:
 
 
 def sentence(found: Mapping[str, Any]) -> str:
-    """For a paper, from `pairs.overall`. Empty where no image has two votes."""
+    """For a paper, from `overall_agreement`. Empty where no image has two votes."""
     if not found["images"]:
         return ""
     alpha = "Krippendorff's ordinal alpha" if found["ordered"] else "Krippendorff's alpha"

@@ -14,7 +14,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
 from aggregation import InputError
-from aggregation.suspects import GIVEN
+from aggregation.quality import GIVEN
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.paging import Pager, whole_number

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from django.http import Http404
 
+from aggregation.quality import window_of
 from aggregation.votes import Ints
-from aggregation.workers import window_of
 from crowdweb.review.workers import roster
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset, Worker

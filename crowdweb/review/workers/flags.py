@@ -1,4 +1,4 @@
-"""Flags in words, each with its evidence. `aggregation.workers` decides who gets them."""
+"""Flags in words, each with its evidence. `aggregation.quality.workers` decides who gets them."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

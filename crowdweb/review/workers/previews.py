@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from aggregation import InputError, methods, suspects
+from aggregation import InputError, methods, quality
 from aggregation.votes import Ints, Votes
 from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
@@ -48,7 +48,7 @@ def preview(context: JobContext) -> None:
     context.progress(0.5, f"Weighing {len(votes):,} votes")
     run = scheduler.repeatable(synset, len(votes.choices))
     parameters = scheduler.carried_over(run, snapshot) if run else {}
-    result = suspects.run_method(inputs, run.method if run else methods.DEFAULT, parameters)
+    result = quality.run_with_given_labels(inputs, run.method if run else methods.DEFAULT, parameters)
     labels = _with_experts(synset, snapshot, ids, result.label)
     context.finish(
         exclude=context.job.arguments["exclude"],

@@ -8,7 +8,7 @@ from django.db.models import Q
 from aggregation import InputError
 from aggregation.choices import fold
 from aggregation.readers.contract import quoted
-from aggregation.tags import notation
+from aggregation.tags import means_none
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs.models import Job
@@ -81,7 +81,7 @@ def _add_tags(question: Synset, offered: Sequence[choices.Edit]) -> None:
 
 
 def _check_tag(name: str, taken: Container[str]) -> None:
-    if notation.means_none(name):
+    if means_none(name):
         raise InputError(f"{quoted(name)} is no tag. “None of these” is always offered.")
     if fold(name) in taken:
         raise InputError(f"{quoted(name)} is already a tag's name, or what answers call one.")

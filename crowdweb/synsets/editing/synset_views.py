@@ -6,8 +6,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_http_methods, require_POST
 
-from aggregation import InputError
-from aggregation.pixels import weights
+from aggregation import InputError, pixels
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core import once
@@ -33,7 +32,7 @@ def new(request: HttpRequest, pk: int) -> HttpResponse:
 def _new(request: HttpRequest, project: Project) -> HttpResponse:
     """The page's script sends its `files` in a second request, so that no long upload ends in a refused name."""
     data = request.POST if request.method == "POST" else None
-    form, addresses = NewSynsetForm(data, initial={"embed": weights.is_installed()}), AddressesForm(data)
+    form, addresses = NewSynsetForm(data, initial={"embed": pixels.is_installed()}), AddressesForm(data)
     if all([form.is_valid(), addresses.is_valid()]):
         name, definition, offered = (form.cleaned_data[field] for field in ("name", "definition", "choices"))
         try:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from aggregation.matching import Name, match_keys
+from aggregation.matches import Name, match_keys
 from aggregation.readers.contract import quoted
 from aggregation.votes import Ints
 from crowdweb.accounts.projects.models import Project

@@ -6,10 +6,8 @@ import numpy as np
 from django.conf import settings
 from django.core.files.storage import default_storage
 
-from aggregation import InputError
-from aggregation.likeness import neighbours, oddities
-from aggregation.likeness.neighbours import Points, Stored
-from aggregation.pixels import decoding
+from aggregation import InputError, likeness, pixels
+from aggregation.likeness import Points, Stored
 from aggregation.votes import Floats, Ints
 from crowdweb.accounts.projects.models import Project
 from crowdweb.synsets import bulk
@@ -37,7 +35,7 @@ def groups(project: Project, picture_ids: Ints, progress: Callable[[float], None
     # The width is unknown until a picture has been embedded.
     for pictures in project.vector_sets.filter(kind=Kind.PICTURES, active=True, width__gt=0):
         pairs.append(_pairs(*_embeddings(pictures, ids), np.inf))
-    return oddities.groups(len(ids), *np.hstack(pairs))[places]
+    return likeness.groups(len(ids), *np.hstack(pairs))[places]
 
 
 def by_uploaded_features(project: Project, synsets: Iterable[Synset]) -> Iterator[tuple[int, str, int]]:
@@ -61,17 +59,17 @@ def by_uploaded_features(project: Project, synsets: Iterable[Synset]) -> Iterato
         members.append((synset.pk, ids, arrays.take("image_keys", features.images).tolist()))
         if record["features"]["digest"] not in compared:
             compared.add(record["features"]["digest"])
-            pairs.append(_pairs(ids, neighbours.standardised(features.values), np.inf))
+            pairs.append(_pairs(ids, likeness.standardised(features.values), np.inf))
             pool = pools.setdefault(features.values.shape[1], [])
             new = ~np.isin(ids, np.concatenate([ids[:0], *(known for known, _ in pool)]))
             pool += [(ids[new], features.values[new])] * bool(new.any())
     for pool in pools.values():
         if len(pool) > 1:
             ids, values = map(np.concatenate, zip(*pool, strict=True))
-            pairs.append(_pairs(ids, neighbours.standardised(values), np.inf))
+            pairs.append(_pairs(ids, likeness.standardised(values), np.inf))
     copies, places = np.unique(np.hstack(pairs), return_inverse=True)
     numbers = dict(
-        zip(copies.tolist(), oddities.groups(len(copies), *places.reshape(2, -1)).tolist(), strict=True)
+        zip(copies.tolist(), likeness.groups(len(copies), *places.reshape(2, -1)).tolist(), strict=True)
     )
     for pk, ids, keys in members:
         yield from ((pk, key, numbers[i]) for i, key in zip(ids.tolist(), keys, strict=True) if i in numbers)
@@ -80,8 +78,8 @@ def by_uploaded_features(project: Project, synsets: Iterable[Synset]) -> Iterato
 def _pairs(places: Ints, points: Stored, furthest: float) -> Ints:
     if len(points) < 2:
         return np.empty((2, 0), dtype=np.int64)
-    nearest = neighbours.nearest(points)
-    first, rank = np.nonzero(oddities.copies(nearest) & (nearest.distances < furthest))
+    nearest = likeness.nearest(points)
+    first, rank = np.nonzero(likeness.copies(nearest) & (nearest.distances < furthest))
     return places[np.array([first, nearest.rows[first, rank]])]
 
 
@@ -100,7 +98,7 @@ def _embeddings(pictures: VectorSet, ids: Ints) -> tuple[Ints, Stored]:
     sample = points[:: size // _CHUNK + 1].copy()
     for start in range(0, size, _CHUNK):
         block = points[start : start + _CHUNK]
-        block[:] = neighbours.standardised(block, like=sample).clip(-_WIDEST, _WIDEST)
+        block[:] = likeness.standardised(block, like=sample).clip(-_WIDEST, _WIDEST)
     return known[:size], points
 
 
@@ -125,7 +123,7 @@ def _miniatures(ids: Ints, progress: Callable[[float], None]) -> tuple[Ints, Sto
 def _miniature(data: bytes) -> Points:
     """Its pattern of light and dark, at a length of 1 unless it is nearly flat, and then its mean colour."""
     # Four times the size first, or how the decoder shrank it would show.
-    small = decoding.square(data, 4 * _SIDE, settings.MAX_IMAGE_PIXELS).reduce(4)
+    small = pixels.square_picture(data, 4 * _SIDE, settings.MAX_IMAGE_PIXELS).reduce(4)
     colours = np.asarray(small, dtype=np.float32).reshape(-1, 3) / 255
     pattern = colours.mean(axis=1) - colours.mean()
     return np.concatenate([pattern / max(np.linalg.norm(pattern), 0.2), colours.mean(axis=0) / 2])

@@ -16,8 +16,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
-from aggregation import InputError
-from aggregation.pixels import encoder, weights
+from aggregation import InputError, pixels
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs import queueing
@@ -146,12 +145,14 @@ def run_part(context: JobContext) -> None:
         raise InputError(queueing.CANCELLED)
     kept = project.vector_sets.get(kind=Kind.PICTURES).name
     model = (
-        kept if kept and not context.job.arguments.get("anew") else weights.identity(settings.FEATURES_MODEL)
+        kept
+        if kept and not context.job.arguments.get("anew")
+        else pixels.model_identity(settings.FEATURES_MODEL)
     )
     if not context.job.arguments["after"]:
         _report(group, step="Loading the model")
     # Before anything is turned on or queued: a model that cannot be loaded must fail one job, not a thousand.
-    network = encoder.load(source_of(model))
+    network = pixels.load_encoder(source_of(model))
     files = _take(context, group, model, network)
     elsewhere = Embedding.objects.filter(sha256__in=list(files), model=model, fault="")
     made = [
@@ -170,7 +171,7 @@ def run_part(context: JobContext) -> None:
 
 def source_of(identity: str) -> str:
     """What to load for the embeddings that are kept under this name, which the operator chose at some time."""
-    if identity == weights.identity(settings.FEATURES_MODEL):
+    if identity == pixels.model_identity(settings.FEATURES_MODEL):
         return settings.FEATURES_MODEL
     if "/" in identity:  # A name on the hub. A folder's identity has none.
         return identity.partition("@")[0]
@@ -180,7 +181,7 @@ def source_of(identity: str) -> str:
     )
 
 
-def _take(context: JobContext, group: Job, model: str, network: encoder.Encoder) -> dict[str, str]:
+def _take(context: JobContext, group: Job, model: str, network: pixels.Encoder) -> dict[str, str]:
     """This part's share, as content → stored file. A second attempt has the same share, less what is done."""
     project, arguments, size = context.job.project, context.job.arguments, BATCHES * network.batch_size
     left = missing(project, model).filter(sha256__gt=arguments["after"]).order_by("sha256")
@@ -207,7 +208,7 @@ def _read(name: str) -> bytes:
         raise InputError("missing from the file store") from None
 
 
-def _columns(outcome: encoder.Vector | InputError) -> dict[str, Any]:
+def _columns(outcome: pixels.Vector | InputError) -> dict[str, Any]:
     if isinstance(outcome, InputError):
         return {"vector": b"", "fault": str(outcome)}
     most = np.finfo(EMBEDDING_DTYPE).max

@@ -15,9 +15,9 @@ import numpy as np
 from django.db.models import Q
 from numpy.typing import NDArray
 
+from aggregation.evidence import Rows
 from aggregation.evidence.features import by_model
-from aggregation.inputs import Rows
-from aggregation.matching import match_keys
+from aggregation.matches import match_keys
 from aggregation.votes import Ints
 from crowdweb.synsets import bulk
 from crowdweb.synsets.features.models import Embedding, Kind, Row, VectorSet

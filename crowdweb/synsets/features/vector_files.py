@@ -11,7 +11,7 @@ from django.urls import reverse
 
 from aggregation import InputError
 from aggregation.evidence import Vectors, read_features, read_predictions
-from aggregation.pixels.archives import printable
+from aggregation.pixels import printable
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core import files

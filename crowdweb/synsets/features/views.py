@@ -9,8 +9,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_POST, require_safe
 
-from aggregation import InputError
-from aggregation.pixels import weights
+from aggregation import InputError, pixels
 from aggregation.readers.contract import ANSWER_SIZE
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Project, Role
@@ -93,7 +92,7 @@ def _pictures(project: Project, sets: Any) -> dict[str, Any]:
         "picture_count": shown,
         "model": model,
         "own_model": _short(pictures.name) if pictures and pictures.name else model,
-        "installed": weights.is_installed(),
+        "installed": pixels.is_installed(),
     }
     if pictures and pictures.job and not pictures.job.cancelled:
         context["error"] = pictures.job.parts.exclude(error="").values_list("error", flat=True).first()
@@ -107,7 +106,7 @@ def _pictures(project: Project, sets: Any) -> dict[str, Any]:
 
 def _short(model: str) -> str:
     return " and ".join(
-        part.rstrip("/").rpartition("/")[2].partition("@")[0] for part in weights.parts(model)
+        part.rstrip("/").rpartition("/")[2].partition("@")[0] for part in pixels.model_parts(model)
     )
 
 

@@ -13,11 +13,9 @@ from django.conf import settings
 from django.db import transaction
 from django.urls import reverse
 
-from aggregation import InputError
+from aggregation import InputError, pixels
 from aggregation.choices import fold, is_pair
-from aggregation.evidence import names
-from aggregation.inputs import Rows
-from aggregation.pixels import text, weights
+from aggregation.evidence import Rows, have_meaning, name_scores, phrase_scores, phrases_for
 from crowdweb.accounts.models import User
 from crowdweb.collecting.models import Collection, new_stamp
 from crowdweb.core.jobs import queueing
@@ -61,7 +59,7 @@ class Wording(NamedTuple):
     @property
     def digest(self) -> str:
         """Of what the model reads. It has no use for the definition of a choice whose name is telling."""
-        return hashlib.sha256(json.dumps(names.phrases(*self)).encode()).hexdigest()[:16]
+        return hashlib.sha256(json.dumps(phrases_for(*self)).encode()).hexdigest()[:16]
 
 
 def place_of_yes(snapshot: Snapshot) -> int | None:
@@ -84,9 +82,9 @@ def score_names(
         for source, features in zip(known.sources, known.features, strict=True):
             if model := _text_model(source):
                 record = {"model": source.model_name, "digest": words.digest}
-                if not names.meaningful(*words):
+                if not have_meaning(*words):
                     return None, record
-                return Rows(features.images, names.scores(features.values, model, *words)), record
+                return Rows(features.images, name_scores(features.values, model, *words)), record
     except InputError as error:
         return None, {"fault": str(error)}
     return None, {}
@@ -97,9 +95,11 @@ def _text_model(source: VectorSet) -> str | None:
     if source.kind == Kind.PICTURES:
         model = embeddings.source_of(source.name)
     else:
-        allowed = (settings.FEATURES_MODEL, *weights.parts(settings.FEATURES_MODEL)) if source.model else ()
-        model = next((one for one in allowed if source.model in (one, weights.identity(one))), "")
-    return model if model and text.reads_text(model) else None
+        allowed = (
+            (settings.FEATURES_MODEL, *pixels.model_parts(settings.FEATURES_MODEL)) if source.model else ()
+        )
+        model = next((one for one in allowed if source.model in (one, pixels.model_identity(one))), "")
+    return model if model and pixels.reads_text(model) else None
 
 
 def last_read(synset: Synset) -> dict[str, Any]:
@@ -148,7 +148,7 @@ def search(context: JobContext) -> None:
     images = SynsetImages(synset, synset.current)
     model, features = _searchable(evidence.find(images, evidence.active_sets(synset.project_id))[0])
     context.progress(0.5, f"Comparing {len(features.images):,} pictures")
-    scores = names.search(features.values, model, context.job.arguments["phrase"])
+    scores = phrase_scores(features.values, model, context.job.arguments["phrase"])
     rows = features.images[np.argsort(-scores, kind="stable")[:FOUND]]
     context.finish(images=[images.keys[row] for row in rows], ids=images.ids[rows].tolist())
 

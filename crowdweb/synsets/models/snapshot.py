@@ -21,7 +21,7 @@ class Snapshot(models.Model):
     - `unvoted`, if there are any: the rows of the images with no vote
     - `workers`: id, votes; `worker_keys`; `worker_index`
     - `votes`: image and worker (rows), choice, time, slot, position, seconds; sorted by image and worker
-    - for a question of tags, as `aggregation.tags.answers.Answers` has them: `ticks` (answer, tag), `forms` (flat),
+    - for a question of tags, as `aggregation.tags.Answers` has them: `ticks` (answer, tag), `forms` (flat),
       `form`, and the rows that are `most_split`
     """
 

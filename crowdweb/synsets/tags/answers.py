@@ -11,9 +11,7 @@ from functools import cached_property, lru_cache
 from aggregation import InputError
 from aggregation.choices import fold
 from aggregation.readers.contract import Limits, quoted
-from aggregation.tags import notation
-from aggregation.tags.answers import NO_YES
-from aggregation.tags.notation import SHOWN
+from aggregation.tags import NO_YES, SHOWN, means_none, spell_tags, ticked_in
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Choice, Synset, key_digest
 from crowdweb.synsets.models.keyed import Ensured
@@ -39,11 +37,11 @@ class Tags:
 
     @cached_property
     def form(self) -> str:
-        return notation.spell(self.words)
+        return spell_tags(self.words)
 
     def named(self, names: Iterable[str]) -> list[int]:
         """The places of these tags. "None of these" is none."""
-        wanted = [name for name in names if name.strip() and not notation.means_none(name)]
+        wanted = [name for name in names if name.strip() and not means_none(name)]
         if unknown := [name for name in wanted if fold(name) not in self.places]:
             listed = ", ".join(map(quoted, self.names[:10])) + ", …" * (len(self.synsets) > 10)
             raise InputError(f"{quoted(unknown[0])} is not one of the tags: {listed}.")
@@ -51,8 +49,8 @@ class Tags:
 
     def text(self, places: Iterable[int], shown: Iterable[int] | None = None) -> str:
         """Of an answer that ticks these. By default it was shown all the tags."""
-        form = self.form if shown is None else notation.spell(self.words[place] for place in shown)
-        return notation.spell((self.words[place] for place in places), form)
+        form = self.form if shown is None else spell_tags(self.words[place] for place in shown)
+        return spell_tags((self.words[place] for place in places), form)
 
     def choice(self, places: Iterable[int]) -> int:
         text = self.text(places)
@@ -60,7 +58,7 @@ class Tags:
 
     def ticked(self, text: str) -> list[int]:
         """The places of those that an answer ticks."""
-        return sorted({self.places[fold(t)] for t in notation.ticked_in(text) if fold(t) in self.places})
+        return sorted({self.places[fold(t)] for t in ticked_in(text) if fold(t) in self.places})
 
     def shown(self, text: str) -> list[int]:
         form = text.partition(SHOWN)[2]

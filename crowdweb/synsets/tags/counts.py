@@ -10,7 +10,7 @@ from django.db import transaction
 from scipy import sparse
 
 from aggregation.choices import fold
-from aggregation.tags.answers import ANSWERED, NO_YES, Answers
+from aggregation.tags import ANSWERED, NO_YES, Answers
 from aggregation.votes import Ints, Votes
 from crowdweb.synsets import bulk, snapshots
 from crowdweb.synsets.models import Choice, Snapshot, Synset

@@ -6,8 +6,7 @@ from typing import IO, Any, TypeAlias
 
 from django.core.files import File
 
-from aggregation import InputError
-from aggregation.pixels import archives
+from aggregation import InputError, pixels
 from aggregation.readers import Limits
 from crowdweb.imports import uploads
 from crowdweb.imports.management.base import ImportCommand
@@ -57,11 +56,11 @@ def _pictures_in(path: Path) -> list[Member]:
     else:
         files = sorted(file for file in path.rglob("*") if file.is_file())
         found = [((path.resolve().name / file.relative_to(path)).as_posix(), file) for file in files]
-        found = [(name.lstrip("."), file) for name, file in found if not archives.is_litter(name.lstrip("."))]
+        found = [(name.lstrip("."), file) for name, file in found if not pixels.is_litter(name.lstrip("."))]
     members = []
     for name, file in found:
         with file.open("rb") as stream:
-            if archives.is_picture(name, stream):
+            if pixels.is_picture(name, stream):
                 members.append((name, file))
     if not members:
         raise InputError(

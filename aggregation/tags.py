@@ -1,5 +1,9 @@
-"""One question's answers as arrays. A tag that was not ticked takes no room."""
+"""Several labels an image. Each tag is a yes/no question, and one answer votes on all the tags that were shown.
 
+As text, an answer is the ticked tags between bars, and after `SHOWN` the tags on offer, if those are known.
+"""
+
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,16 +14,43 @@ import numpy as np
 from scipy import sparse
 
 from aggregation.choices import fold, ordered
-from aggregation.tags import notation
 from aggregation.votes import Bools, Ints, Votes
 
 NO_YES = ("no", "yes")
 #: The only choice of `Answers.votes`.
 ANSWERED = "answered"
+#: The answer that ticks no tag.
+NONE = "none"
+SHOWN = "\x1e"
+_MEANS_NONE = re.compile(r"\(?(none( of (these|them|the above))?( appl(y|ies))?|nothing)\)?\.?")
+_PART = re.compile(r"(?:\\[\\|]|[^|])+")
+_ESCAPED = re.compile(r"\\([\\|])")
+
+
+def means_none(word: str) -> bool:
+    return bool(_MEANS_NONE.fullmatch(fold(word).replace("_", " ").replace("-", " ")))
+
+
+def spell_tags(ticked: Iterable[str], shown: str = "") -> str:
+    """The same tags have the same text in any order. `shown` is a text from here too."""
+    text = "|".join(tag.replace("\\", "\\\\").replace("|", "\\|") for tag in sorted(ticked, key=fold))
+    return (text or NONE) + (shown and SHOWN + shown)
+
+
+def split_tags(text: str) -> list[str]:
+    """What stands between the bars."""
+    return [_ESCAPED.sub(r"\1", part) for part in _PART.findall(text)] if "\\" in text else text.split("|")
+
+
+def ticked_in(answer: str) -> list[str]:
+    text = answer.partition(SHOWN)[0]
+    return [] if text == NONE else split_tags(text)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Answers:
+    """One question's answers as arrays. A tag that was not ticked takes no room."""
+
     #: Who answered on which image, as a vote each.
     votes: Votes
     tags: tuple[str, ...]
@@ -45,10 +76,10 @@ class Answers:
         """
         used, said, times = np.unique(said, return_inverse=True, return_counts=True)
         texts = [texts[place] for place in used.tolist()]
-        ticked = list(map(notation.ticked_in, texts))
+        ticked = list(map(ticked_in, texts))
         form_of: dict[str, int] = {}
-        form = [form_of.setdefault(text.partition(notation.SHOWN)[2], len(form_of)) for text in texts]
-        shown = [notation.split(text) if text else [] for text in form_of]
+        form = [form_of.setdefault(text.partition(SHOWN)[2], len(form_of)) for text in texts]
+        shown = [split_tags(text) if text else [] for text in form_of]
 
         spellings = Counter(dict.fromkeys((tag for tags in shown for tag in tags), 0))
         for tags, count in zip(ticked, times.tolist(), strict=True):

@@ -29,7 +29,7 @@ class Inputs:
     predictions: Sequence[Rows] = ()
     #: The images that the expert chose to label on seeing their label, and so are no fair test of the labels.
     reviewed: Bools | None = None
-    #: How well each choice's name describes each picture, as logits from `evidence.names.scores`.
+    #: How well each choice's name describes each picture, as logits from `name_scores`.
     names: Rows | None = None
     #: The images that the expert saw and gave no label.
     ambiguous: Bools | None = None

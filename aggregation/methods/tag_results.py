@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from aggregation import methods
-from aggregation.confusions import Confusions, Workers
-from aggregation.inputs import Rows
-from aggregation.result import Result, decide
-from aggregation.tags import model
-from aggregation.tags.answers import Answers
+from aggregation.evidence import Rows
+from aggregation.methods import registry, tag_model
+from aggregation.methods.confusions import Confusions, Workers
+from aggregation.methods.result import Result, decide
+from aggregation.tags import Answers
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 
 
@@ -26,12 +25,12 @@ class TagResults(Mapping[str, Result]):
         names: Rows | None = None,
         parameters: dict[str, Any] | None = None,
     ) -> None:
-        self.parameters = methods.get(methods.DEFAULT).clean(parameters or {}, 2)
+        self.parameters = registry.get(registry.DEFAULT).clean(parameters or {}, 2)
         self.answers, self.known = answers, expert != UNLABELLED
-        self.fit = model.fit(answers, expert, features, names)
+        self.fit = tag_model.fit(answers, expert, features, names)
         self.notes: list[str] = []
         #: Whether the votes alone say yes, where features have had their say too.
-        self._by_votes = model.fit(answers, expert).truth > 0.5 if self.fit.described.any() else None
+        self._by_votes = tag_model.fit(answers, expert).truth > 0.5 if self.fit.described.any() else None
         informed = (self.fit.votes > 0) | self.known
         #: Images × tags. Features label only a tag that somebody has voted on or labelled.
         self.labelled: Bools = informed | (self.fit.described[:, None] & informed.any(axis=0))
@@ -68,14 +67,14 @@ class TagResults(Mapping[str, Result]):
         worker, truth, vote = np.indices(counts.shape).reshape(3, -1)
         return Result(
             votes=votes,
-            method=methods.DEFAULT,
+            method=registry.DEFAULT,
             parameters=self.parameters,
             label=label,
             probabilities=probabilities,
             tie=tie,
             weights=weights[votes.choice, votes.worker],
             workers=Workers(columns, Confusions(worker, truth, vote, counts.ravel()), 2),
-            iterations=model.ROUNDS,
+            iterations=tag_model.ROUNDS,
             converged=True,
             expected_gain=np.minimum(yes, 1 - yes),
             votes_label=None

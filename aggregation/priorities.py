@@ -1,15 +1,20 @@
-"""After the key images: which images the expert should label next, and when to stop."""
+"""Which images to ask about first: the expert's key images and further rounds, and the crowd's next votes."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from aggregation import contentious
-from aggregation.inputs import Inputs, Rows
-from aggregation.likeness.neighbours import squared_distances, standardised
+from aggregation.evidence import Inputs, Rows
+from aggregation.likeness import squared_distances, standardised
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 
-COUNT = 16
+if TYPE_CHECKING:
+    from aggregation.methods import Result
+
+#: How many key images the expert gets at first, and how many in each further round.
+KEY_COUNT, ROUND_COUNT = 32, 16
 #: A round that changes at most this share of the other labels has taught nothing that matters.
 SETTLED = 0.002
 #: Two images look alike if so small a share of all pairs is as close.
@@ -18,15 +23,76 @@ _ALIKE = 0.01
 _COMPARED = 500
 #: With no votes, so many images are put in order, out of the most doubtful, so that each start of that is a round.
 _PLANNED = 128
-#: `pool` takes so many images: half the most instructive, and half at random.
+#: `round_pool` takes so many images: half the most instructive, and half at random.
 POOL = 3000
+
+
+def contention(counts: Ints) -> Ints:
+    """Each image's number of disagreeing pairs of votes. With two choices that is yes × no."""
+    counts = counts.astype(np.int64)
+    return (counts.sum(axis=1) ** 2 - (counts**2).sum(axis=1)) // 2
+
+
+def most_contentious(counts: Ints, count: int = KEY_COUNT, exclude: Bools | None = None) -> Ints:
+    """Up to `count` images, from their votes per choice (images × choices, images in key order).
+
+    The majority labels take turns, each giving its most contentious image, so a side that runs short is
+    filled from the others. Equals go by key. An image with no vote is never chosen.
+    """
+    ranked = _ranked(counts, exclude)
+    side = counts.argmax(axis=1)[ranked]
+    by_side = np.argsort(side, kind="stable")
+    turn = np.empty(len(ranked), dtype=np.int64)
+    turn[by_side] = np.arange(len(ranked)) - np.searchsorted(side[by_side], side[by_side])
+    return ranked[np.sort(np.argsort(turn, kind="stable")[:count])]
+
+
+def next_contentious(counts: Ints, image: int, exclude: Bools) -> int | None:
+    """The next most contentious image with the same majority as `image`, or else with any."""
+    ranked = _ranked(counts, exclude)
+    same_side = ranked[counts.argmax(axis=1)[ranked] == counts[image].argmax()]
+    pool = same_side if same_side.size else ranked
+    return int(pool[0]) if pool.size else None
+
+
+def _ranked(counts: Ints, exclude: Bools | None) -> Ints:
+    ranked = np.argsort(-contention(counts), kind="stable")
+    ranked = ranked[counts.sum(axis=1)[ranked] > 0]
+    return ranked if exclude is None else ranked[~exclude[ranked]]
+
+
+def vote_priority(probability: ArrayLike, votes: ArrayLike, labelled: ArrayLike = True) -> Floats:
+    """What another vote on each image is worth, from 0 to 1, given its label's probability and its votes.
+
+    Doubt counts for less the more votes have failed to settle it, or hopeless images would take the whole
+    budget. An image with no label is all doubt.
+    """
+    return np.where(labelled, 1 - np.asarray(probability), 1.0) / np.sqrt(1 + np.asarray(votes))
+
+
+def by_priority(priorities: Floats) -> Ints:
+    """Indices from the highest priority down. Equals come in a fixed shuffle, since keys often sort by class."""
+    shuffled = np.random.default_rng(0).permutation(len(priorities))
+    return shuffled[np.argsort(-priorities[shuffled], kind="stable")]
+
+
+def key_rows(result: "Result", count: int) -> Ints:
+    """`key_images` of a result, as indices."""
+    counts, lesson = result.votes.counts, result.expected_gain
+    judged = np.zeros(len(counts), dtype=bool) if result.judged is None else result.judged
+    if not len(result.votes) and lesson is None:
+        shuffled = by_priority(np.zeros(len(counts)))
+        return shuffled[~judged[shuffled]][:count]
+    if not judged.any() and result.votes.voted.all():
+        lesson = None
+    return next_round(counts, result.probabilities, judged, min(count, len(counts)), lesson=lesson)
 
 
 def next_round(
     counts: Ints,
     probabilities: Floats,
     exclude: Bools,
-    count: int = COUNT,
+    count: int = ROUND_COUNT,
     *,
     lesson: Floats | None = None,
     features: Sequence[Rows] = (),
@@ -43,7 +109,7 @@ def next_round(
         return ranked[~exclude[ranked]][:count]
     if not features:
         return _in_turn(counts, probabilities, exclude, count, lesson)
-    # `contentious.choose` sorts what it chose by contention, so only a round's own length shows its turns.
+    # `most_contentious` sorts what it chose by contention, so only a round's own length shows its turns.
     best = _in_turn(counts, probabilities, exclude, count, lesson)
     more = _in_turn(counts, probabilities, exclude, count + _COMPARED, lesson)
     candidates = np.concatenate([best, more[~np.isin(more, best)]])
@@ -71,13 +137,13 @@ def lessons(probabilities: Floats, points: Floats, inputs: Inputs) -> Floats:
     doubtful = _Claims(points, ranked, worth[ranked])
     typical = _Claims(points, shuffled[:_COMPARED], np.ones(len(ranked)))
     random, tested = iter(shuffled), np.count_nonzero(known & ~inputs.is_reviewed)
-    for image in np.flatnonzero(known)[:COUNT]:
+    for image in np.flatnonzero(known)[:ROUND_COUNT]:
         typical.meet(image)
     for place in range(min(_PLANNED, len(shuffled))):
         number = tested + place + 1
-        if number <= COUNT:
+        if number <= ROUND_COUNT:
             image = typical.best(worth < 1)
-        elif number % COUNT:
+        elif number % ROUND_COUNT:
             image = doubtful.best(worth < 1)
         else:
             image = next(image for image in random if worth[image] < 1)
@@ -103,7 +169,7 @@ class _Claims:
         self.claims *= 1 - (self.own @ self.points[image]).clip(0, 1) ** 2
 
 
-def pool(lesson: Floats, labelled: Bools, size: int = POOL) -> Ints:
+def round_pool(lesson: Floats, labelled: Bools, size: int = POOL) -> Ints:
     """The labelled images and `size` others, in order: enough to pick the next round from, however many there are."""
     others = np.random.default_rng(0).permutation(np.flatnonzero(~labelled))
     best = np.argsort(-lesson[others], kind="stable")[: size // 2]
@@ -113,7 +179,7 @@ def pool(lesson: Floats, labelled: Bools, size: int = POOL) -> Ints:
 
 def _in_turn(counts: Ints, probabilities: Floats, exclude: Bools, count: int, lesson: Floats | None) -> Ints:
     if lesson is None:
-        return contentious.choose(counts, count, exclude)
+        return most_contentious(counts, count, exclude)
     ranked = np.argsort(-lesson, kind="stable")
     ranked = ranked[~exclude[ranked]]
     label = probabilities.argmax(axis=1)[ranked]
@@ -145,6 +211,6 @@ def _unlike(candidates: Ints, earlier: Ints, features: Rows, count: int) -> Ints
     return candidates[np.argsort(passed_over, kind="stable")[:count]]
 
 
-def settled(own: int, others: int, images: int) -> bool:
+def has_settled(own: int, others: int, images: int) -> bool:
     """Whether labelling has stopped changing labels, when a round changed so many of its own and of other images."""
     return not own and others <= SETTLED * images

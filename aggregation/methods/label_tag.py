@@ -7,7 +7,7 @@ repeats until nothing changes.
 
 import numpy as np
 
-from aggregation.inputs import Inputs
+from aggregation.evidence import Inputs
 from aggregation.methods import base
 from aggregation.methods.base import Fit, Method, Parameter
 from aggregation.methods.timeline import Timeline

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from aggregation import tables
-from aggregation.confusions import Workers
+from aggregation.methods import tables
+from aggregation.methods.confusions import Workers
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints, Votes
 
 #: Probabilities closer than this are equal but for rounding.

@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, xlogy
 
-from aggregation import echoes
-from aggregation.echoes import FALSE_ALARM
+from aggregation.methods import TIE, Result, echoes
+from aggregation.methods.echoes import FALSE_ALARM
 from aggregation.methods.timeline import Timeline
-from aggregation.result import TIE, Result
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints, Votes
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
@@ -47,7 +46,7 @@ class Profiles:
     echoes: Columns
 
 
-def profile(result: Result, expert: Ints) -> Profiles:
+def profile_workers(result: Result, expert: Ints) -> Profiles:
     """`expert` holds a choice for each image, or `UNLABELLED`."""
     votes, size = result.votes, len(result.votes.workers)
     clock = votes.position if result.parameters.get("file_order") and votes.time is None else votes.time

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 if TYPE_CHECKING:
-    from aggregation.result import Result
+    from aggregation.methods.result import Result
 
 Columns: TypeAlias = dict[str, Any]
 #: The most rows of each table in a notebook.
 SHOWN = 10
 
 
-def labels(result: "Result") -> Columns:
+def label_columns(result: "Result") -> Columns:
     """A row for each image that has a label. Keys and labels are text."""
     votes, rows = result.votes, result.labelled
     choices = np.array([*votes.choices, ""], dtype=object)
@@ -39,7 +39,7 @@ def labels(result: "Result") -> Columns:
 
 
 def labels_frame(result: "Result") -> Any:
-    columns, origin = labels(result), result.votes.origin
+    columns, origin = label_columns(result), result.votes.origin
     for name, role in (("image", "image"), ("label", "label"), ("majority", "label")):
         columns[name] = origin.typed(role, columns[name])
     return _frame(columns, origin.library)

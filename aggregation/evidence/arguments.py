@@ -7,16 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from aggregation import pixels
 from aggregation.choices import fold, is_pair, ordered
 from aggregation.errors import InputError
-from aggregation.evidence import Vectors, names, read_features, read_predictions
+from aggregation.evidence import names
 from aggregation.evidence.choice_names import ChoiceName, read_choices
-from aggregation.evidence.features import by_model
-from aggregation.inputs import Inputs, Rows
-from aggregation.matching import match_keys
-from aggregation.pixels import text
+from aggregation.evidence.features import by_model, read_features
+from aggregation.evidence.inputs import Inputs, Rows
+from aggregation.evidence.predictions import read_predictions
+from aggregation.evidence.vectors import Vectors
+from aggregation.matches import match_keys
 from aggregation.readers import read_votes
 from aggregation.readers.frames import as_text
+from aggregation.tags import NO_YES, Answers, means_none, split_tags
 from aggregation.votes import UNLABELLED, Ints, Votes, build
 
 #: What an expert may say that is no label, unless the synset has a choice of that name.
@@ -73,7 +76,7 @@ def _names(
     by_label = {fold(choice.label): choice for choice in named}
     choices = [by_label.get(fold(label), ChoiceName(label, label)) for label in inputs.votes.choices]
     _, words, definitions = zip(*choices, strict=True)
-    if not names.meaningful(words, definitions):
+    if not names.have_meaning(words, definitions):
         if named:
             notes.append(
                 "The choices' names say nothing of a picture, so only votes and labels teach the model."
@@ -81,8 +84,8 @@ def _names(
         return None
     for vectors, rows in models:
         try:
-            if vectors.model and text.reads_text(vectors.model):
-                return Rows(rows.images, names.scores(rows.values, vectors.model, words, definitions))
+            if vectors.model and pixels.reads_text(vectors.model):
+                return Rows(rows.images, names.name_scores(rows.values, vectors.model, words, definitions))
         except InputError as error:
             if not len(inputs.votes) and (inputs.expert == UNLABELLED).all():
                 raise InputError(f"{vectors.name}: {error}") from None
@@ -201,3 +204,39 @@ def _rows(votes: Votes, vectors: Vectors, rows: dict[str, int]) -> Rows:
     images = np.flatnonzero(places >= 0)
     in_order = np.array_equal(places[images], np.arange(len(vectors)))
     return Rows(images, vectors.values if in_order else vectors.values[places[images]])
+
+
+def code_expert(answers: Answers, expert: Mapping[Any, Any], notes: list[str]) -> Ints:
+    """Images × tags: 1, 0 or `UNLABELLED`."""
+    rows = {key: row for row, key in enumerate(answers.votes.images)} if expert else {}
+    columns = {fold(tag): column for column, tag in enumerate(answers.tags)}
+    coded = np.full((len(answers.votes.images), len(columns)), UNLABELLED, np.int8)
+    strangers = []
+    for key, said in expert.items():
+        if (row := rows.get(as_text(key))) is None:
+            strangers.append(key)
+            continue
+        for tag, label in _by_tag(said, answers.tags).items():
+            if fold(tag) not in columns:
+                raise InputError(f"The expert gives {key!r} the tag {tag!r}, which no answer has.")
+            if fold(label) not in (*NO_YES, *NOT_LABELS):
+                raise InputError(
+                    f"The label of {key!r} for the tag {tag!r} must be yes or no, not {label!r}."
+                )
+            if fold(label) in NO_YES:
+                coded[row, columns[fold(tag)]] = NO_YES.index(fold(label))
+    if strangers:
+        notes.append(
+            f"Expert labels for images with no votes were not used: {len(strangers)}, such as {strangers[0]!r}."
+        )
+    return coded
+
+
+def _by_tag(said: Any, tags: Iterable[str]) -> dict[str, str]:
+    if isinstance(said, Mapping):
+        return {tag: NO_YES[label] if isinstance(label, bool) else str(label) for tag, label in said.items()}
+    if isinstance(said, str) and said and fold(said) in NOT_LABELS:
+        return {}
+    ticked = split_tags(said) if isinstance(said, str) else map(as_text, said)
+    yes = (tag for tag in ticked if tag.strip() and not means_none(tag))
+    return dict.fromkeys(tags, "no") | dict.fromkeys(yes, "yes")

@@ -7,7 +7,7 @@ import numpy as np
 
 from aggregation.choices import fold, ordered
 from aggregation.errors import InputError
-from aggregation.result import Result
+from aggregation.methods import Result
 from aggregation.votes import Bools, Floats, Ints
 
 BINS = 10

@@ -18,10 +18,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from aggregation.inputs import Rows
+from aggregation.evidence import Rows
 from aggregation.methods.auto.ridge import Ridge
 from aggregation.methods.cells import summing
-from aggregation.tags.answers import Answers
+from aggregation.tags import Answers
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 
 #: With few answers an image the likelihood is nearly flat, and more rounds only drift from the votes.

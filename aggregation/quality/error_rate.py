@@ -5,7 +5,7 @@ Large cells are cut into strata by doubt, of which the doubtful ones are small a
 stratum by its size keeps the estimate unbiased whether or not the doubts are honest: they only decide how narrow the
 interval is.
 
->>> found = share([Stratum(9000, 100, 1), Stratum(1000, 100, 32)])
+>>> found = estimate_share([Stratum(9000, 100, 1), Stratum(1000, 100, 32)])
 >>> round(found.value, 3), round(found.low, 3), round(found.high, 3)
 (0.041, 0.024, 0.074)
 """
@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv
 
-from aggregation.audit import DISAGREEING, TAIL, Estimate
+from aggregation.quality.audit import DISAGREEING, TAIL, Estimate
 from aggregation.votes import Bools, Floats, Ints
 
 #: Fewer judgements than this say too little about a class's precision or recall to print it.
@@ -47,7 +47,9 @@ class Draw(NamedTuple):
     cell: int | None
 
 
-def draw(doubt: Floats, cell: Ints, size: int, rng: np.random.Generator, *, each: bool = False) -> list[Draw]:
+def draw_sample(
+    doubt: Floats, cell: Ints, size: int, rng: np.random.Generator, *, each: bool = False
+) -> list[Draw]:
     """Plan an audit of labels that are each wrong with the chance `doubt`, by their own account.
 
     `size` is the whole sample's or, with `each`, every cell's.
@@ -94,7 +96,7 @@ def _cut(rows: Ints, rate: Floats, count: int) -> list[tuple[Ints, int]]:
     return list(zip(np.split(rows, cuts), np.diff(ends, prepend=0).tolist(), strict=True))
 
 
-def share(strata: Sequence[Stratum]) -> Estimate:
+def estimate_share(strata: Sequence[Stratum]) -> Estimate:
     """The share of all labels that would be counted. It has no value while a stratum has no judgement."""
     size, judged, found = np.array(strata, dtype=float).reshape(-1, 3).T
     if not judged.size or not judged.all():

@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from aggregation import engine, methods
-from aggregation.inputs import Inputs, Rows
+from aggregation import methods
+from aggregation.evidence import Inputs, Rows
+from aggregation.methods import Result, decide
 from aggregation.methods.auto.ridge import Ridge
 from aggregation.methods.base import THRESHOLD
 from aggregation.methods.cells import normalised, softmax
-from aggregation.result import Result, decide
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints, Votes
 
 #: The worker whose votes are a data set's own labels.
@@ -56,30 +56,30 @@ def given_labels(votes: Votes) -> Ints | None:
     return given
 
 
-def run_method(inputs: Inputs, method: str, parameters: dict[str, Any]) -> Result:
-    """As `engine.run_method`. But a given label only gives way to an expert's, or to other workers' votes.
+def run_with_given_labels(inputs: Inputs, method: str, parameters: dict[str, Any]) -> Result:
+    """As `methods.run_method`. But a given label only gives way to an expert's, or to other workers' votes.
 
     No threshold moves it.
     """
     votes, given = inputs.votes, given_labels(inputs.votes)
     if given is None:
-        return engine.run_method(inputs, method, parameters)
+        return methods.run_method(inputs, method, parameters)
     alone = (given != UNLABELLED) & (votes.sizes == 1)
     looks = methods.get(method).uses_features and len(votes.choices) > 1 and inputs.described.any()
     if looks and alone.all():  # There are no workers to weigh.
-        plain = engine.run_method(Inputs(votes, inputs.expert), "majority", {})
+        plain = methods.run_method(Inputs(votes, inputs.expert), "majority", {})
         cleaned = methods.get(method).clean(parameters, len(votes.choices))
         result = replace(plain, method=method, parameters=cleaned, notes=[])
         result.label[inputs.expert != UNLABELLED] = inputs.expert[inputs.expert != UNLABELLED]
     else:
-        result = engine.run_method(inputs, method, parameters)
+        result = methods.run_method(inputs, method, parameters)
     free = (given != UNLABELLED) & ((inputs.expert == UNLABELLED) | (not methods.get(method).uses_expert))
     if result.parameters[THRESHOLD.name] != THRESHOLD.default:
         result.label[free], result.tie[free] = decide(result.probabilities[free], votes.counts[free])
     held = free & (votes.counts[np.arange(len(given)), result.label] == 0)
     result.label[held], result.tie[held | (free & alone)] = given[held], False
     if looks:
-        found, is_told = probabilities(inputs, np.where(votes.voted, result.label, inputs.expert))
+        found, is_told = check_labels(inputs, np.where(votes.voted, result.label, inputs.expert))
         rows = alone | (inputs.expert != UNLABELLED)
         np.copyto(result.probabilities, found, where=rows[:, None])
         result.findings[CHECKED] = True
@@ -87,7 +87,7 @@ def run_method(inputs: Inputs, method: str, parameters: dict[str, Any]) -> Resul
     return result
 
 
-def probabilities(inputs: Inputs, labels: Ints) -> tuple[Floats, bool]:
+def check_labels(inputs: Inputs, labels: Ints) -> tuple[Floats, bool]:
     """Images × choices, given these labels; and whether the features or predictions foretell them at all."""
     found, gain = np.empty((len(labels), len(inputs.votes.choices)), dtype=np.float32), 0.0
     for images in _parts(labels):
