@@ -12,6 +12,7 @@ import pytest
 
 from tests.compatibility.freeze import RELEASES, answer
 from tests.system.installation import Api, Installation
+from tests.system.tables import schema_of
 
 _KNOWN = "1.0.0 credited the method with expert labels that the run had seen"
 _NO_GAIN = {"value": 0, "low": 0, "high": 0}
@@ -86,6 +87,8 @@ def judge_again(api, audit):
 def test_it_opens_whole_and_works_on(release, form, tmp_path, request):
     recorded = json.loads((release / "answers.json").read_text())
     database = request.getfixturevalue("postgres").environment() if "PostgreSQL" in form else {}
+    new = Installation(tmp_path / "new", **request.getfixturevalue("postgres").migrated() if database else {})
+    new.skip_migrating()
     # Or the sweep would prune the fixture's old runs as it ages.
     with Installation(tmp_path, CROWDWEB_KEEP_DAYS="36500", **database) as site:
         if form == "directory":
@@ -93,6 +96,8 @@ def test_it_opens_whole_and_works_on(release, form, tmp_path, request):
         else:
             site.run("restore", release / "backup.zip")
         site.serve()
+        # A new database gets its tables in one step, and this one has been through the migrations.
+        assert schema_of(site) == schema_of(new)
         api = Api(site.url, recorded["token"])
         for path, expected in corrected(release, with_pairs(recorded["answers"])).items():
             assert within(expected, answer(api, path)) == expected, path

@@ -17,6 +17,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
 from aggregation import InputError, __version__
+from crowdweb.server import schema
 from crowdweb.server.backup import FILES, FORMAT, MANIFEST, member_of, tables
 from crowdweb.server.command import unknown_migrations
 
@@ -104,11 +105,7 @@ def _drop_empty_tables() -> None:
 
 def _restore_tables(archive: ZipFile, manifest: dict[str, Any]) -> None:
     executor = MigrationExecutor(connection)
-    executor.migrate([], plan=_plan(executor, manifest["migrations"]))
-    if (
-        connection.vendor == "postgresql"
-    ):  # Migrations leave some checked at once, and tables come in any order.
-        connection.cursor().execute("SET CONSTRAINTS ALL DEFERRED")
+    schema.create(executor, manifest["migrations"])
     with _reading():
         models = tables.as_of(executor.loader, manifest["migrations"])
         if models.keys() != manifest["tables"].keys():
@@ -120,11 +117,6 @@ def _restore_tables(archive: ZipFile, manifest: dict[str, Any]) -> None:
                     raise ValueError(f"{table} lacks rows")
             tables.continue_after(model, described["last_id"])
         connection.check_constraints()
-
-
-def _plan(executor: MigrationExecutor, migrations: list[tuple[str, str]]) -> list[Any]:
-    everything = executor.migration_plan(executor.loader.graph.leaf_nodes(), clean_start=True)
-    return [step for step in everything if (step[0].app_label, step[0].name) in migrations]
 
 
 def _restore_files(archive: ZipFile, manifest: dict[str, Any], added: list[str]) -> None:

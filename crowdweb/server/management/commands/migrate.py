@@ -1,4 +1,4 @@
-"""Django's `migrate`, made safe to kill at any moment.
+"""Django's `migrate`, made quick on an empty database and safe to kill at any moment.
 
 Django records a migration that has deferred statements, such as indexes, only after its transaction. Killed in
 between, it would apply the migration a second time, and fail for ever. With those statements run as a last
@@ -8,12 +8,22 @@ operation, it records each migration in the migration's own transaction.
 from typing import Any
 
 from django.core.management.commands import migrate
+from django.db import connection
 from django.db.migrations import RunPython
+from django.db.migrations.executor import MigrationExecutor
 from django.db.models.signals import pre_migrate
+
+from crowdweb.server import schema
+
+#: With any of these, the command is asked for something else than every table.
+_NARROWING = ("app_label", "fake", "fake_initial", "plan", "check_unapplied", "prune")
 
 
 class Command(migrate.Command):
     def handle(self, *args: Any, **options: Any) -> None:
+        executor = MigrationExecutor(connection)
+        if not executor.loader.applied_migrations and not any(options[name] for name in _NARROWING):
+            schema.create(executor, executor.loader.graph.nodes)
         pre_migrate.connect(_end_with_deferred)
         try:
             super().handle(*args, **options)
