@@ -1,7 +1,4 @@
-from crowdweb.core.jobs.runner import JobContext, handler
+from crowdweb.core.jobs.runner import handler
 from crowdweb.server import pruning
 
-
-@handler(pruning.KIND)
-def prune(context: JobContext) -> None:
-    pruning.prune(context)
+handler(pruning.KIND)(pruning.prune)

@@ -2,6 +2,7 @@
 
 import colorsys
 import io
+from collections.abc import Callable
 from random import Random
 from typing import TypeAlias
 
@@ -52,6 +53,11 @@ class Canvas:
         file = io.BytesIO()
         scene.save(file, "JPEG", quality=88)
         return file.getvalue()
+
+
+def draw(subject: Callable[[Canvas], None], chance: Random, tilt: float = 25) -> bytes:
+    subject(canvas := Canvas(chance))
+    return canvas.jpeg(tilt)
 
 
 def _scaled(numbers: tuple[float, ...]) -> list[float]:

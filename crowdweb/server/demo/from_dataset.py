@@ -1,18 +1,13 @@
 """A demo project: a labelled data set whose wrong labels wait to be found."""
 
-import io
-import zipfile
 from random import Random
-
-import numpy as np
-from django.core.files.base import ContentFile
 
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
 from crowdweb.imports import uploads
 from crowdweb.imports.models import Kind
-from crowdweb.server.demo import outlines
-from crowdweb.server.demo.canvas import Canvas
+from crowdweb.server.demo import files
+from crowdweb.server.demo.canvas import draw
 from crowdweb.server.demo.from_pictures import CHOICES, run_jobs
 
 NAME = "Demo from a labelled data set (simulated errors)"
@@ -28,17 +23,12 @@ def fill(project: Project, admin: User) -> None:
     pictures: dict[str, bytes] = {}
     for number in range(_PICTURES):
         place = chance.randrange(len(names))
-        CHOICES[names[place]][0](canvas := Canvas(chance))
+        picture = draw(CHOICES[names[place]][0], chance)
         # The choices come in pairs that are easy to mix up.
         given, split = place ^ (chance.random() < _WRONG), "test" if number % 5 == 4 else "train"
-        pictures[f"{split}/{names[given]}/{number}.jpg"] = picture = canvas.jpeg(tilt=25)
+        pictures[f"{split}/{names[given]}/{number}.jpg"] = picture
         if number < _TWINS:
             pictures[f"test/{names[place ^ (number == 0)]}/{_PICTURES + number}.jpg"] = picture
-    archive, features = io.BytesIO(), io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as files:
-        for path, picture in pictures.items():
-            files.writestr(zipfile.ZipInfo(path), picture)
-    np.savez(features, image=list(pictures), features=list(map(outlines.describe, pictures.values())))
-    sent = [ContentFile(archive.getvalue(), "drawings.zip"), ContentFile(features.getvalue(), "outlines.npz")]
+    sent = [files.zip_of(pictures, "drawings.zip"), files.features_of(pictures)]
     uploads.start(project, sent, {}, user=admin, kind=Kind.DATASET)
     run_jobs(project)

@@ -1,13 +1,9 @@
 """The demo's second project: from pictures alone, through simulated workers, to a training set."""
 
-import io
 import time
-import zipfile
 from collections.abc import Mapping
 from random import Random
 
-import numpy as np
-from django.core.files.base import ContentFile
 from django.db import transaction
 
 from crowdweb.accounts.models import User
@@ -22,8 +18,8 @@ from crowdweb.imports import additions
 from crowdweb.releases import lifecycle
 from crowdweb.releases.datasets import plans, recipes
 from crowdweb.releases.models import Release
-from crowdweb.server.demo import outlines, subjects
-from crowdweb.server.demo.canvas import Canvas
+from crowdweb.server.demo import files, subjects
+from crowdweb.server.demo.canvas import draw
 from crowdweb.synsets.editing import creation
 from crowdweb.synsets.features import vector_files
 from crowdweb.synsets.features.models import Kind
@@ -72,20 +68,12 @@ def fill(project: Project, admin: User) -> None:
 
 def add_pictures(synset: Synset, admin: User, count: int = _PICTURES) -> dict[str, str]:
     """Of the synset's choices, with their features. Gives what each shows."""
-    chance, archive, features = Random(1), io.BytesIO(), io.BytesIO()
+    chance, project = Random(1), synset.project
     truth = {f"{5000 + number}.jpg": chance.choice(synset.current.choice_names) for number in range(count)}
-    vectors = []
-    with zipfile.ZipFile(archive, "w") as files:
-        for key, name in truth.items():
-            CHOICES[name][0](canvas := Canvas(chance))
-            picture = canvas.jpeg(tilt=25)
-            files.writestr(zipfile.ZipInfo(key), picture)
-            vectors.append(outlines.describe(picture))
-    np.savez(features, image=list(truth), features=vectors)
-    project = synset.project
-    additions.add_pictures(synset, ContentFile(archive.getvalue(), "drawn-pictures.zip"), user=admin)
+    pictures = {key: draw(CHOICES[name][0], chance) for key, name in truth.items()}
+    additions.add_pictures(synset, files.zip_of(pictures), user=admin)
     run_jobs(project)
-    vector_files.start(project, ContentFile(features.getvalue(), "outlines.npz"), Kind.FEATURES, user=admin)
+    vector_files.start(project, files.features_of(pictures), Kind.FEATURES, user=admin)
     run_jobs(project)
     return truth
 

@@ -1,18 +1,15 @@
 """The demo of a lab: three simulated raters grade every picture, and a meeting is still to settle the rest."""
 
-import io
-import zipfile
+from functools import partial
 from random import Random
-
-from django.core.files.base import ContentFile
 
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
 from crowdweb.collecting import controls
 from crowdweb.collecting.workers import simulation
 from crowdweb.imports import additions
-from crowdweb.server.demo import subjects
-from crowdweb.server.demo.canvas import Canvas
+from crowdweb.server.demo import files, subjects
+from crowdweb.server.demo.canvas import draw
 from crowdweb.server.demo.from_pictures import run_jobs
 from crowdweb.synsets.editing import creation
 from crowdweb.synsets.models import Synset
@@ -33,13 +30,10 @@ def fill(project: Project, admin: User) -> None:
     offered = [Edit(id=None, name=name) for name in _GRADES]
     synset = creation.create(project, "glasses", "How full is the glass?", offered, user=admin)
     Synset.objects.filter(pk=synset.pk).update(ordered=True)
-    chance, archive = Random(2), io.BytesIO()
+    chance = Random(2)
     levels = {f"table-{1 + number % 10}/{7000 + number}.jpg": chance.random() for number in range(_PICTURES)}
-    with zipfile.ZipFile(archive, "w") as files:
-        for key, level in levels.items():
-            subjects.glass(canvas := Canvas(chance), level)
-            files.writestr(zipfile.ZipInfo(key), canvas.jpeg(tilt=4))
-    additions.add_pictures(synset, ContentFile(archive.getvalue(), "drawn-glasses.zip"), user=admin)
+    pictures = {key: draw(partial(subjects.glass, level=level), chance, 4) for key, level in levels.items()}
+    additions.add_pictures(synset, files.zip_of(pictures, "drawn-glasses.zip"), user=admin)
     run_jobs(project)
     collection = controls.start(
         [Synset.objects.visible().get(pk=synset.pk)],

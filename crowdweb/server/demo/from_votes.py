@@ -3,7 +3,6 @@
 import csv
 import io
 import tempfile
-import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -15,8 +14,8 @@ from django.core.management import call_command
 from aggregation import simulation
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
-from crowdweb.server.demo import subjects
-from crowdweb.server.demo.canvas import Canvas
+from crowdweb.server.demo import files, subjects
+from crowdweb.server.demo.canvas import Canvas, draw
 
 NAME = "Demo (simulated votes)"
 DESCRIPTION = (
@@ -73,7 +72,7 @@ def fill(project: Project, admin: User) -> None:
     with tempfile.TemporaryDirectory() as folder:
         votes, pictures = Path(folder, "simulated-votes.csv"), Path(folder, "drawn-pictures.zip")
         votes.write_bytes(_votes(told))
-        pictures.write_bytes(_pictures(told))
+        pictures.write_bytes(files.zip_of(_pictures(told)).read())
         call_command("import_votes", votes, pictures, project=str(project.pk), stdout=io.StringIO())
     for story in told:
         project.synsets.filter(key=story.name).update(definition=story.definition)
@@ -100,15 +99,13 @@ def _votes(told: list[Story]) -> bytes:
     return text.getvalue().encode()
 
 
-def _pictures(told: list[Story]) -> bytes:
-    chance, file = Random(0), io.BytesIO()
-    with zipfile.ZipFile(file, "w") as archive:
-        for number, story in enumerate(told):
-            for row, kind in enumerate(story.crowd.kind):
-                canvas = Canvas(chance)
-                chance.choice(story.subjects[kind])(canvas)
-                archive.writestr(zipfile.ZipInfo(image_key(number, row)), canvas.jpeg(tilt=14))
-    return file.getvalue()
+def _pictures(told: list[Story]) -> dict[str, bytes]:
+    chance = Random(0)
+    return {
+        image_key(number, row): draw(chance.choice(story.subjects[kind]), chance, tilt=14)
+        for number, story in enumerate(told)
+        for row, kind in enumerate(story.crowd.kind)
+    }
 
 
 def image_key(story: int, row: int) -> str:

@@ -11,14 +11,8 @@ def computer_mouse(c: Canvas) -> None:
     c.arc(INK, 270, 360, 26, 12, 51, 42)
     c.arc(INK, 90, 180, 22, 0, 56, 13.5)
     c.box(INK, 30, 25, 70, 91, radius=19)
-    c.box(
-        c.chance.choice(["#f4f4f6", "#c3c8d1", c.colour(0.55), c.colour(0.65)]),
-        31.5,
-        26.5,
-        68.5,
-        89.5,
-        radius=18,
-    )
+    shell = c.chance.choice(["#f4f4f6", "#c3c8d1", c.colour(0.55), c.colour(0.65)])
+    c.box(shell, 31.5, 26.5, 68.5, 89.5, radius=18)
     c.line(INK, 50, 26, 50, 54)
     c.line(INK, 31, 54, 69, 54)
     c.box(INK, 46.5, 33, 53.5, 47, radius=3)
