@@ -7,11 +7,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from crowdweb.accounts import links
-from crowdweb.accounts.api import LinkSerializer, with_secret
+from crowdweb.accounts.api import LinkSerializer
 from crowdweb.accounts.projects import members
-from crowdweb.accounts.projects.access import fetch, user_of
-from crowdweb.accounts.projects.members_api import Acceptance, InvitationTerms, accept
+from crowdweb.accounts.projects.access import fetch
+from crowdweb.accounts.projects.members_api import Acceptance, InvitationTerms, accept, invite
 from crowdweb.accounts.projects.models import Invitation, Member, Project, Role
 from crowdweb.core.api import PageQuery, page_of_rows, paged, valid
 
@@ -60,9 +59,7 @@ class AnnotatorInvitations(APIView):
         """Make a link with which one person joins as an annotator."""
         project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
         terms = valid(InvitationTerms, request.data)
-        invitation, secret = members.invite(project, Role.ANNOTATOR, user_of(request), **terms)
-        link = links.absolute(request, "invitation", secret)
-        return with_secret({**AnnotatorInvitationSerializer(invitation).data, "link": link, "secret": secret})
+        return invite(request, project, AnnotatorInvitationSerializer, role=Role.ANNOTATOR, **terms)
 
 
 class AcceptAsAnnotator(APIView):

@@ -31,7 +31,7 @@ class Projects(APIView):
 
 
 class ProjectDetail(APIView):
-    """The overview app adds deleting, and routes to it."""
+    """`review/overview/api.py` adds deleting, and routes to it."""
 
     @extend_schema(responses=ProjectSerializer)
     def get(self, request: Request, pk: int) -> Response:

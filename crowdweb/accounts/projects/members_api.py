@@ -20,7 +20,7 @@ from crowdweb.core.api import PageQuery, page_of_rows, paged, valid
 
 
 class RoleName(serializers.ChoiceField):
-    """Clients know these as a closed list, so annotators have routes of their own."""
+    """Annotators have routes of their own."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__([role.label for role in Role if role != Role.ANNOTATOR], **kwargs)
@@ -112,11 +112,7 @@ class Invitations(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Make a link with which one person joins, with a new account or their own."""
         project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
-        invitation, secret = members.invite(
-            project, by=user_of(request), **valid(NewInvitation, request.data)
-        )
-        link = links.absolute(request, "invitation", secret)
-        return with_secret({**InvitationSerializer(invitation).data, "link": link, "secret": secret})
+        return invite(request, project, InvitationSerializer, **valid(NewInvitation, request.data))
 
 
 class InvitationDetail(APIView):
@@ -134,6 +130,12 @@ class Accept(APIView):
     def post(self, request: Request) -> Response:
         """Use an invitation: with a username and password for a new account, or else as the token's owner."""
         return Response(MemberSerializer(accept(request, as_annotator=False)).data, status=201)
+
+
+def invite(request: Request, project: Project, shown: type[serializers.Serializer], **terms: Any) -> Response:
+    invitation, secret = members.invite(project, by=user_of(request), **terms)
+    link = links.absolute(request, "invitation", secret)
+    return with_secret({**shown(invitation).data, "link": link, "secret": secret})
 
 
 def accept(request: Request, as_annotator: bool) -> Member:
