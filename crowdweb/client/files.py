@@ -17,6 +17,7 @@ from aggregation.readers.frames import as_text
 
 #: A file's name, and its content.
 Upload: TypeAlias = Iterator[tuple[str, IO[bytes]]]
+_AT_ONCE = 5000
 
 
 @contextmanager
@@ -64,9 +65,10 @@ def from_features(source: str | PathLike[str] | Mapping[Any, Any]) -> Upload:
         yield "features.npz", file
 
 
-def as_pairs(labels: Any, value: str) -> list[dict[str, str]]:
-    """A mapping or a pandas series of image → something, as the API lists it."""
-    return [{"image": as_text(image), value: as_text(given)} for image, given in labels.items()]
+def as_batches(labels: Any, value: str) -> Iterator[list[dict[str, str]]]:
+    """A mapping or a pandas series of image → something, as the API lists it: one list for each request."""
+    items = [{"image": as_text(image), value: as_text(given)} for image, given in labels.items()]
+    return (items[start : start + _AT_ONCE] for start in range(0, len(items), _AT_ONCE))
 
 
 def as_frame(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> Any:

@@ -14,8 +14,6 @@ from crowdweb.client.connection import Connection, Json, ServerError
 
 _LABEL_COLUMNS = ("image", "label", "probability", "source", "majority", "votes")
 _VOTE_COLUMNS = ("synset", "image", "worker", "label")
-#: How many expert labels or addresses go in one request.
-_AT_ONCE = 5000
 
 
 class Client(Connection):
@@ -43,9 +41,8 @@ class Project:
     name: str
 
     def synsets(self) -> list["Synset"]:
-        return [
-            Synset(self, row["id"], row["name"]) for row in self.client.results("synsets/", project=self.id)
-        ]
+        rows = self.client.results("synsets/", project=self.id)
+        return [Synset(self, row["id"], row["name"]) for row in rows]
 
     def synset(self, which: int | str) -> "Synset":
         """By its id or its name."""
@@ -55,12 +52,8 @@ class Project:
         self, name: str, choices: Sequence[Any] = (), definition: str = "", *, tags: Sequence[Any] = ()
     ) -> "Synset":
         """With `tags` in place of `choices`, an image may have any number of them."""
-        offered = {
-            field: list(map(as_text, own))
-            for field, own in (("choices", choices), ("tags", tags))
-            if len(own)
-        }
-        body = {"name": name, "definition": definition, **offered}
+        offered = {"choices": list(map(as_text, choices)), "tags": list(map(as_text, tags))}
+        body = {"name": name, "definition": definition, **{kind: own for kind, own in offered.items() if own}}
         return Synset(self, self.client.post(f"projects/{self.id}/synsets/", body)["id"], name)
 
     def upload(
@@ -120,19 +113,20 @@ class Project:
 
     def _finish(self, started: Json) -> Json:
         """A job's result, once the runs that it queued have ended too, so that `labels` shows its effect."""
-        result, waited = self.client._watch(started), set()
-        path = f"projects/{self.id}/jobs/"
+        result, waited = self.client._watch(started), set[int]()
         # An open collection never stops queueing jobs, so look only twice: for the counts, then for their runs.
         for _ in range(2):
-            for job in reversed(list(self.client.results(path, status="pending"))):
-                if job["id"] not in waited:
-                    waited.add(job["id"])
-                    try:
-                        self.client._watch(job["id"])
-                    except ServerError as error:
-                        # Another's job may fail or be deleted. The labels then say that they are stale.
-                        if error.status not in (None, 404):
-                            raise
+            pending = {
+                job["id"] for job in self.client.results(f"projects/{self.id}/jobs/", status="pending")
+            }
+            for job in sorted(pending - waited):
+                try:
+                    self.client._watch(job)
+                except ServerError as error:
+                    # Another's job may fail or be deleted. The labels then say that they are stale.
+                    if error.status not in (None, 404):
+                        raise
+            waited = pending
         return self.client._show_notes(result, stacklevel=3)
 
 
@@ -161,11 +155,8 @@ class Synset:
 
     def add_addresses(self, addresses: Mapping[Any, str]) -> None:
         """Images whose pictures are on the web, as key → address."""
-        items = files.as_pairs(addresses, "url")
-        for start in range(0, len(items), _AT_ONCE):
-            self._client.wait(
-                self._client.post(f"synsets/{self.id}/images/", items[start : start + _AT_ONCE])
-            )
+        for batch in files.as_batches(addresses, "url"):
+            self._client.wait(self._client.post(f"synsets/{self.id}/images/", batch))
 
     def add_predictions(self, predictions: Any, model: str = "") -> Json:
         """A frame or a file with `image`, and a column of probabilities for each choice.
@@ -207,9 +198,8 @@ class Synset:
 
     def search(self, phrase: str) -> list[str]:
         """The keys of the pictures that are most like a phrase, the best first."""
-        return self._client.wait(self._client.post(f"synsets/{self.id}/searches/", {"phrase": phrase}))[
-            "images"
-        ]
+        started = self._client.post(f"synsets/{self.id}/searches/", {"phrase": phrase})
+        return self._client.wait(started)["images"]
 
     def add_choice(self, name: str, definition: str = "") -> None:
         """Every label so far stays."""
@@ -222,9 +212,8 @@ class Synset:
 
         `run` then learns from them. With no votes, one follows by itself, and `outlook` waits for it.
         """
-        items = files.as_pairs(labels, "label")
-        for start in range(0, len(items), _AT_ONCE):
-            self._client.post(f"synsets/{self.id}/expert-labels/", items[start : start + _AT_ONCE])
+        for batch in files.as_batches(labels, "label"):
+            self._client.post(f"synsets/{self.id}/expert-labels/", batch)
 
     def run(self, method: str = "auto", *, choose: bool = False, **parameters: Any) -> Json:
         """Run a method. With `choose`, one other than `auto` gives the final labels."""
