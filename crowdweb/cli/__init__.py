@@ -8,12 +8,11 @@ Django management commands.
 import argparse
 import os
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
 from importlib import import_module
-from pathlib import Path
+from itertools import chain
 
 from aggregation import InputError, __version__
+from crowdweb.cli.output import check_no_input
 
 FILE_COMMANDS = {
     "inspect": "Print as JSON what an import would read.",
@@ -84,20 +83,10 @@ def _run_file_command(name: str, arguments: list[str]) -> None:
     )
     command.add_arguments(parser)
     args = parser.parse_args(arguments)
-    given = vars(args).copy()
-    if out := given.pop("out", None):
-        check_no_input(
-            out, (one for value in given.values() for one in (value if isinstance(value, list) else [value]))
-        )
+    if out := getattr(args, "out", None):
+        given = (value for name, value in vars(args).items() if name != "out")
+        check_no_input(out, chain.from_iterable(one if isinstance(one, list) else [one] for one in given))
     command.run(args)
-
-
-def check_no_input(out: Path, inputs: Iterable[object]) -> None:
-    """Refuse to write over a file that the command reads."""
-    for one in inputs if out.is_file() else ():
-        with suppress(OSError):
-            if isinstance(one, str | Path) and out.samefile(one):
-                raise InputError(f"{out}: It is an input, which is never changed. Give --out another file.")
 
 
 def _run_django() -> None:

@@ -8,20 +8,19 @@ from typing import Any
 import numpy as np
 
 from aggregation import InputError, Result, methods
-from crowdweb.cli import labelling, options, tags
+from crowdweb.cli import output, results, tags
 
 HEADER = ("synset", "image", "label", "probability", "majority", "votes", "tie")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_file_arguments(parser, optional=True)
+    results.add_arguments(parser)
     parser.add_argument(
         "--method",
         metavar="M",
         default=methods.DEFAULT,
         help=f"{', '.join(methods.offered())} (default: %(default)s)",
     )
-    labelling.add_arguments(parser)
     parser.add_argument("--window", metavar="K", help="how many of a worker's votes tag looks at around each")
     parser.add_argument("--threshold", metavar="G", help="with two choices, say yes above this probability")
     parser.add_argument(
@@ -30,21 +29,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--param", metavar="NAME=VALUE", action="append", default=[], help="any other parameter of the method"
     )
-    options.add_output_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     parameters = _parameters(args)
     # Before the files are read, which can take a while.
     methods.get(args.method).clean(parameters, choices=2)
-    header = HEADER + ("unvoted",) * bool(args.features or args.photos or args.predictions)
-    results: Iterable[tuple[str, Result]]
-    if options.mapping_from(args).tags:
-        results = tags.results(args, args.method, parameters)
+    contents, header = results.read(args), HEADER + ("unvoted",) * results.has_evidence(args)
+    found: Iterable[tuple[str, Result]]
+    if contents.has_tags:
+        found = tags.Questions(args, contents).by_tag(args.method, parameters)
     else:
-        results = labelling.results(args, args.method, parameters).items()
-        header += ("first_guess",) * any(result.first_guess.any() for _, result in results)
-    options.write_csv(args.out, header, chain.from_iterable(_rows(*item, header) for item in results))
+        found = list(results.fit(args, contents, args.method, **parameters))
+        header += ("first_guess",) * any(result.first_guess.any() for _, result in found)
+    output.write_csv(args.out, header, chain.from_iterable(_rows(*item, header) for item in found))
 
 
 def _parameters(args: argparse.Namespace) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """`crowdweb agreement`: how far the workers agree, in the figures that papers quote."""
 
 import argparse
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +10,7 @@ from aggregation.choices import fold, scale
 from aggregation.readers import pick_synset
 from aggregation.readers.contract import quoted
 from aggregation.votes import Votes
-from crowdweb.cli import options
+from crowdweb.cli import options, output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    votes = pick_synset(options.read_for_labels(args), args.only).votes
+    votes = pick_synset(options.read_without_tags(args, "agreement"), args.only).votes
     if args.choices:
         votes = _in_order(votes, [name.strip() for name in args.choices.split(",")])
     elif args.ordered:
@@ -40,11 +39,7 @@ def run(args: argparse.Namespace) -> None:
                 f"The names don't tell the order of {listed}. Give it with --choices, the lowest first."
             )
         votes = _in_order(votes, list(order))
-    with options.output(None) as stream:
-        print(
-            json.dumps(quality.agreement_report(votes, args.ordered), indent=2, ensure_ascii=False),
-            file=stream,
-        )
+    output.print_json(quality.agreement_report(votes, args.ordered))
 
 
 def _in_order(votes: Votes, names: list[str]) -> Votes:

@@ -21,7 +21,7 @@ from aggregation.pixels import (
     model_parts,
 )
 from crowdweb import environment
-from crowdweb.cli import options
+from crowdweb.cli import output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,10 +40,10 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"{args.out}: --out needs a file's name, in a folder that exists.")
     model = args.model or _default_model()
     features = _embedded(args.pictures, model).features
-    with options.output(args.out) as stream:
+    with output.opened(args.out) as stream:
         is_local = any(Path(part).expanduser().is_dir() for part in model_parts(model))
         write_features(stream.buffer, features, model_identity(model) if is_local else model)
-    options.warn(f"Wrote the features of {len(features):,} pictures to {args.out}.")
+    output.warn(f"Wrote the features of {len(features):,} pictures to {args.out}.")
 
 
 def cached_features(pictures: Pictures, name: str = "") -> Vectors:
@@ -76,10 +76,10 @@ def _embedded(pictures: Pictures, model: str) -> Embedded:
     try:
         embedded = _with_progress(pictures, model, cache)
     except sqlite3.Error as error:
-        options.warn(f"The cache {cache} cannot be used ({error}), so these features will not be kept in it.")
+        output.warn(f"The cache {cache} cannot be used ({error}), so these features will not be kept in it.")
         embedded = _with_progress(pictures, model, None)
     for key, fault in embedded.skipped.items():
-        options.warn(f"Skipped {key}: {fault}.")
+        output.warn(f"Skipped {key}: {fault}.")
     return embedded
 
 

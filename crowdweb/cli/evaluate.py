@@ -3,26 +3,17 @@
 import argparse
 import time
 from collections.abc import Iterator
-from dataclasses import astuple
+from dataclasses import astuple, fields
 
 from aggregation import InputError, Votes, aggregate, methods, quality
 from aggregation.choices import fold, is_pair
 from aggregation.evidence import NOT_LABELS
+from aggregation.quality import metrics
 from aggregation.readers import Contents
-from crowdweb.cli import options
-from crowdweb.cli.expert_file import expert_labels
+from crowdweb.cli import options, output
+from crowdweb.cli.results import expert_labels
 
-HEADER = (
-    "synset",
-    "method",
-    "images",
-    "accuracy",
-    "precision",
-    "recall",
-    "f1",
-    "calibration_error",
-    "seconds",
-)
+HEADER = ("synset", "method", *(field.name for field in fields(metrics.Scores)), "seconds")
 Row = tuple[object, ...]
 
 
@@ -57,10 +48,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     chosen = [methods.get(name).name for name in dict.fromkeys(args.method or methods.METHODS)]
-    contents = options.read_for_labels(args)
-    if contents.has_tags:
-        raise InputError("evaluate takes no --tags. Score one tag at a time, with --question NAME=TAG.")
-    expert, truth = expert_labels(args, contents), _truth(args, contents)
+    contents = options.read_without_tags(args, "evaluate")
+    expert, truth = expert_labels(args.expert, contents, args.only), _truth(args, contents)
     rows: list[Row] = []
     for name, synset in contents.synsets.items():
         place = f"{name}: " if len(contents.synsets) > 1 else ""
@@ -68,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
             if scored := _to_score(synset.votes, truth[name], expert[name], place):
                 rows += ((name, *row) for row in _rows(synset.votes, chosen, expert[name], scored, place))
             elif place:
-                options.warn(f"{place}No image has a true label to score against.")
+                output.warn(f"{place}No image has a true label to score against.")
         except InputError as error:
             raise InputError(f"{place}{error}") from error
     if not rows:
@@ -77,7 +66,7 @@ def run(args: argparse.Namespace) -> None:
             "a true label but no expert label."
         )
     if args.out:
-        options.write_csv(args.out, HEADER, rows)
+        output.write_csv(args.out, HEADER, rows)
     else:
         _print(rows, first_column=0 if len(contents.synsets) > 1 else 1)
 
@@ -85,7 +74,7 @@ def run(args: argparse.Namespace) -> None:
 def _truth(args: argparse.Namespace, contents: Contents) -> dict[str, dict[str, str]]:
     if args.truth_file:
         # Rows find their synsets just as an expert's do.
-        return expert_labels(argparse.Namespace(expert=args.truth_file, only=args.only), contents)
+        return expert_labels(args.truth_file, contents, args.only)
     if not any(synset.truth for synset in contents.synsets.values()):
         raise InputError("There are no true labels. Give a file of them with --truth CSV.")
     return {name: synset.truth for name, synset in contents.synsets.items()}
@@ -105,7 +94,7 @@ def _to_score(votes: Votes, truth: dict[str, str], expert: dict[str, str], place
         problem = f"The true label {strange[0]!r} is not one of the choices: {', '.join(votes.choices)}."
         if not used & choices and not any(is_pair(a, b) or is_pair(b, a) for a in used for b in choices):
             raise InputError(problem)
-        options.warn(f"{place}{problem} Every method gets those images wrong.")
+        output.warn(f"{place}{problem} Every method gets those images wrong.")
     return scored
 
 
@@ -114,13 +103,13 @@ def _rows(
 ) -> Iterator[Row]:
     for name in chosen:
         if methods.get(name).binary and len(votes.choices) > 2:
-            options.warn(f"{place}{name} is left out: it takes only two choices.")
+            output.warn(f"{place}{name} is left out: it takes only two choices.")
             continue
         start = time.perf_counter()
         result = aggregate(votes, name, expert)
         seconds = time.perf_counter() - start
         for note in result.notes:
-            options.warn(f"{place}{name}: {note}")
+            output.warn(f"{place}{name}: {note}")
         yield name, *astuple(quality.score(result, truth)), seconds
 
 
@@ -130,7 +119,7 @@ def _print(rows: list[Row], first_column: int) -> None:
         [f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row] for row in [HEADER, *rows]
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    with options.output(None) as stream:
+    with output.opened(None) as stream:
         for row in cells:
             padded = [(cell.ljust if i < 2 else cell.rjust)(widths[i]) for i, cell in enumerate(row)]
             print("  ".join(padded[first_column:]), file=stream)

@@ -1,10 +1,9 @@
 """`crowdweb inspect`: what an import would read."""
 
 import argparse
-import json
 
 from aggregation.readers import summarise
-from crowdweb.cli import options
+from crowdweb.cli import options, output
 
 #: Details for the preview page, which would bury the counts.
 _PREVIEW = ("first_votes", "first_skipped", "answers", "columns", "signature", "files", "partial")
@@ -21,6 +20,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     summary = summarise(options.read_files(args))
-    shown = {key: value for key, value in summary.items() if args.details or key not in _PREVIEW}
-    with options.output(None) as stream:
-        print(json.dumps(shown, indent=2, ensure_ascii=False), file=stream)
+    output.print_json({key: value for key, value in summary.items() if args.details or key not in _PREVIEW})

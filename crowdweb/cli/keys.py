@@ -3,51 +3,67 @@
 import argparse
 from collections.abc import Iterator
 
-from aggregation import InputError, Votes, methods
+import numpy as np
+
+from aggregation import InputError, Votes
 from aggregation.priorities import KEY_COUNT, contention, key_rows, most_contentious
+from aggregation.readers import Contents
+from aggregation.tags import Answers, spell_tags
 from aggregation.votes import Ints
-from crowdweb.cli import labelling, options, tags
+from crowdweb.cli import output, results, tags
 
 HEADER = ("synset", "image", "majority", "votes", "contention")
+Rows = Iterator[tuple[object, ...]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_file_arguments(parser, optional=True)
+    results.add_arguments(parser)
     parser.add_argument(
         "--count", type=int, default=KEY_COUNT, help="key images per synset (default: %(default)s)"
     )
-    labelling.add_arguments(parser)
-    options.add_output_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     if args.count < 1:
         raise InputError(f"--count must be 1 or more, not {args.count}.")
-    if options.mapping_from(args).tags:
-        options.write_csv(args.out, HEADER, tags.key_rows(args))
+    contents = results.read(args)
+    output.write_csv(args.out, HEADER, list((_of_tags if contents.has_tags else _of_choices)(args, contents)))
+
+
+def _of_choices(args: argparse.Namespace, contents: Contents) -> Rows:
+    if args.expert or args.choices or results.has_evidence(args):
+        for name, result in results.fit(args, contents):
+            yield from _rows(name, result.votes, key_rows(result, args.count))
         return
-    if labelling.has_more_than_votes(args):
-        results = labelling.results(args, methods.DEFAULT, {}).items()
-        chosen = [(name, result.votes, key_rows(result, args.count)) for name, result in results]
-    else:
-        chosen = [
-            (
-                name,
-                synset.votes,
-                most_contentious(synset.votes.counts, min(args.count, len(synset.votes.images))),
+    for name, synset in contents.synsets.items():
+        yield from _rows(name, synset.votes, most_contentious(synset.votes.counts, args.count))
+
+
+def _rows(name: str, votes: Votes, chosen: Ints) -> Rows:
+    for image, split in zip(chosen, contention(votes.counts[chosen]), strict=True):
+        majority = votes.choices[votes.majority[image]] if votes.sizes[image] else ""
+        yield name, votes.images[image], majority, votes.sizes[image], split
+
+
+def _of_tags(args: argparse.Namespace, contents: Contents) -> Rows:
+    """The most split images. Once an expert has begun, the most doubtful that they have not judged whole."""
+    questions = tags.Questions(args, contents)
+    if not args.expert:
+        for name, answers in questions.answers.items():
+            yield from _tag_rows(
+                name, answers, answers.most_split(min(args.count, len(answers.votes.images)))
             )
-            for name, synset in options.read_for_labels(args).synsets.items()
-        ]
-    options.write_csv(args.out, HEADER, (row for synset in chosen for row in _rows(*synset)))
+        return
+    for name, found in questions.fit():
+        judged = [isinstance(questions.expert[name].get(key), str) for key in found.answers.votes.images]
+        order, done = np.argsort(-found.doubt, kind="stable"), found.known.all(axis=1) | judged
+        yield from _tag_rows(name, found.answers, order[~done[order]][: args.count])
 
 
-def _rows(name: str, votes: Votes, chosen: Ints) -> Iterator[tuple[object, ...]]:
-    counts = votes.counts[chosen]
-    for image, total, split in zip(chosen, counts.sum(axis=1), contention(counts), strict=True):
-        yield (
-            name,
-            votes.images[image],
-            votes.choices[votes.majority[image]] if total else "",
-            total,
-            split,
-        )
+def _tag_rows(name: str, answers: Answers, chosen: Ints) -> Rows:
+    """With the tags that most of an image's answers tick, and the contention of its most split one."""
+    counts = np.stack([answers.votes_on(tag).counts[chosen] for tag in range(len(answers.tags))], axis=1)
+    for image, own in zip(chosen, counts, strict=True):
+        majority = spell_tags(np.array(answers.tags)[own[:, 1] > own[:, 0]])
+        split = contention(own[own.any(axis=1)]).max(initial=0)
+        yield name, answers.votes.images[image], majority, answers.votes.sizes[image], split

@@ -1,45 +1,44 @@
 """`crowdweb next`: the images most worth another vote."""
 
 import argparse
+from typing import Any
 
 import numpy as np
 
-from aggregation import InputError, methods
+from aggregation import InputError, Result
+from aggregation.methods import TagResults
 from aggregation.priorities import by_priority, vote_priority
-from crowdweb.cli import labelling, options, tags
+from aggregation.tags import spell_tags
+from crowdweb.cli import output, results, tags
 
 HEADER = ("synset", "image", "label", "probability", "votes", "priority")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_file_arguments(parser, optional=True)
+    results.add_arguments(parser)
     parser.add_argument(
         "--count", metavar="N", type=int, help="how many, over all synsets (default: every image)"
     )
-    labelling.add_arguments(parser)
-    options.add_output_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     if args.count is not None and args.count < 1:
         raise InputError(f"--count must be 1 or more, not {args.count}.")
-    if options.mapping_from(args).tags:
-        options.write_csv(args.out, HEADER, tags.next_rows(args))
-        return
-    rows, priorities = [], []
-    for name, result in labelling.results(args, methods.DEFAULT, {}).items():
-        votes, probability = result.votes, result.probability
-        priorities.append(vote_priority(probability, votes.sizes, result.labelled))
-        rows += [
-            (name, key, votes.choices[label] if label >= 0 else "", chance, size, worth)
-            for key, label, chance, size, worth in zip(
-                votes.images,
-                result.label.tolist(),
-                probability.tolist(),
-                votes.sizes.tolist(),
-                priorities[-1].tolist(),
-                strict=True,
-            )
-        ]
-    first = by_priority(np.concatenate(priorities))[: args.count]
-    options.write_csv(args.out, HEADER, (rows[index] for index in first.tolist()))
+    contents = results.read(args)
+    fitted = tags.Questions(args, contents).fit() if contents.has_tags else results.fit(args, contents)
+    rows = [row for name, found in fitted for row in _rows(name, found)]
+    first = by_priority(np.array([row[-1] for row in rows]))[: args.count]
+    output.write_csv(args.out, HEADER, (rows[index] for index in first.tolist()))
+
+
+def _rows(name: str, found: Result | TagResults) -> list[tuple[Any, ...]]:
+    """With tags, the probability is that of an image's least sure one."""
+    if isinstance(found, TagResults):
+        votes, labelled = found.answers.votes, found.labelled.any(axis=1)
+        labels = [spell_tags(found.labels[key]) if key in found.labels else "" for key in votes.images]
+    else:
+        votes, labelled = found.votes, found.labelled
+        labels = [votes.choices[label] if label >= 0 else "" for label in found.label.tolist()]
+    priority = vote_priority(found.probability, votes.sizes, labelled)
+    columns = votes.images, labels, found.probability.tolist(), votes.sizes.tolist(), priority.tolist()
+    return [(name, *row) for row in zip(*columns, strict=True)]

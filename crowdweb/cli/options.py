@@ -1,33 +1,19 @@
-"""What the commands that read vote files share: their flags, and how they write."""
+"""The flags of the commands that read vote files, and reading those files."""
 
 import argparse
-import csv
-import io
 import json
-import os
-import secrets
-import shutil
-import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from dataclasses import fields
 from itertools import starmap
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
-from aggregation import InputError
-from aggregation.readers import (
-    Contents,
-    Limits,
-    Mapping,
-    NeedsChoice,
-    candidate_readings,
-    pick_synset,
-    read_synsets,
-)
+from aggregation import InputError, readers
+from aggregation.readers import Contents, Limits, Mapping, NeedsChoice
 from aggregation.readers.contract import quoted
+from crowdweb.cli.output import warn
 
-#: Mapping fields that have a flag of the same name.
-_FLAGS = {
+#: Mapping fields that take one value. Here and below, each has a flag of the same name.
+_VALUES = {
     "question": ("NAME", "the question to read, where the file has several"),
     "synset": ("NAME", "one synset's name for all votes"),
     "worker": ("COLUMN", "the workers' column"),
@@ -56,41 +42,25 @@ _LISTS = {
     ),
     "rejected": ("STATUS", 'a status of votes that must not count; repeat it for more; "" for none'),
 }
-_OTHER_FIELDS = (
-    "day_first",
-    "tags",
-    "no_header",
-    "worker_per_file",
-    "synset_per_file",
-    "on_merge",
-    "on_clash",
-    "on_remembered",
-    "images_of",
-    "models",
-)
+_SWITCHES = {
+    "no_header": "the first row holds votes too",
+    "worker_per_file": "each file is one worker's, and names them",
+    "synset_per_file": "each file is a synset of its own",
+}
 
 
 def add_mapping_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading the files", "All are detected unless given.")
-    for name, (metavar, text) in _FLAGS.items():
-        group.add_argument("--" + name.replace("_", "-"), metavar=metavar, help=text)
-    for name, (metavar, text) in _LISTS.items():
-        group.add_argument("--" + name.replace("_", "-"), metavar=metavar, action="append", help=text)
+    for name, (metavar, text) in (_VALUES | _LISTS).items():
+        action = "append" if name in _LISTS else "store"
+        group.add_argument("--" + name.replace("_", "-"), metavar=metavar, action=action, help=text)
     group.add_argument(
         "--tags",
         action=argparse.BooleanOptionalAction,
         help="an answer such as cat|dog is several labels, and an empty one is none",
     )
-    group.add_argument("--no-header", action="store_const", const=True, help="the first row holds votes too")
-    group.add_argument(
-        "--worker-per-file",
-        action="store_const",
-        const=True,
-        help="each file is one worker's, and names them",
-    )
-    group.add_argument(
-        "--synset-per-file", action="store_const", const=True, help="each file is a synset of its own"
-    )
+    for name, text in _SWITCHES.items():
+        group.add_argument("--" + name.replace("_", "-"), action="store_const", const=True, help=text)
     order = group.add_mutually_exclusive_group()
     order.add_argument("--day-first", action="store_const", const=True, help="02/03/2024 is in March")
     order.add_argument(
@@ -101,11 +71,10 @@ def add_mapping_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def mapping_from(args: argparse.Namespace | dict[str, Any]) -> Mapping:
-    """From parsed arguments, or from the options of a Django command."""
-    given = args if isinstance(args, dict) else vars(args)
+def mapping_from(given: dict[str, Any]) -> Mapping:
+    """From a command's options. Ask only once, since `--mapping` may name a pipe."""
     base = Mapping.from_dict(_json(given["mapping"])).to_dict() if given.get("mapping") else {}
-    flags = {name: given[name] for name in (*_FLAGS, *_LISTS, *_OTHER_FIELDS) if given.get(name) is not None}
+    flags = {field.name: given[field.name] for field in fields(Mapping) if given.get(field.name) is not None}
     return Mapping.from_dict(base | flags)
 
 
@@ -114,9 +83,8 @@ def _json(text: str) -> Any:
         inline = text.lstrip().startswith(("{", "["))
         return json.loads(text if inline else Path(text).read_bytes())
     except OSError as error:
-        raise InputError(
-            f"--mapping takes a JSON object or a file of one. {text}: {error.strerror}."
-        ) from None
+        problem = f"{text}: {error.strerror}."
+        raise InputError(f"--mapping takes a JSON object or a file of one. {problem}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"--mapping is not valid JSON: {error}.") from None
 
@@ -136,15 +104,15 @@ def add_file_arguments(parser: argparse.ArgumentParser, optional: bool = False) 
     add_mapping_arguments(parser)
 
 
-def read_files(args: argparse.Namespace) -> Contents:
-    """Read the files and print their notes."""
-    mapping, limits = mapping_from(args), Limits.from_environment()
+def read_files(args: argparse.Namespace, mapping: Mapping | None = None) -> Contents:
+    """Read the files and print their notes. `mapping` is that of `args`, if the caller has it already."""
+    mapping, limits = mapping or mapping_from(vars(args)), Limits.from_environment()
     try:
-        contents = read_synsets(args.files, mapping, limits=limits)
+        contents = readers.read_synsets(args.files, mapping, limits=limits)
     except NeedsChoice as question:
         # A pipe cannot be read again.
         if all(Path(file).is_file() for file in args.files):
-            readings = candidate_readings(args.files, mapping, question, None, limits)
+            readings = readers.candidate_readings(args.files, mapping, question, None, limits)
             question.args = ("\n".join([str(question), *starmap(_candidate, readings)]),)
         raise
     for note in contents.notes:
@@ -166,58 +134,23 @@ def _candidate(answer: object, read: dict[str, Any] | InputError) -> str:
     return f"  {json.dumps(answer, ensure_ascii=False)}: {outcome}"
 
 
-def read_for_labels(args: argparse.Namespace) -> Contents:
+def read_for_labels(args: argparse.Namespace, mapping: Mapping | None = None) -> Contents:
     """As `read_files`, for commands whose output would not show what was left out. `--only` picks a synset."""
-    contents = read_files(args)
-    if contents.skipped:
-        warn(
-            "Not counted: "
-            + ", ".join(f"{reason} ({n:,})" for reason, n in sorted(contents.skipped.items()))
-            + "."
-        )
+    contents = read_files(args, mapping)
+    if skipped := ", ".join(f"{reason} ({n:,})" for reason, n in sorted(contents.skipped.items())):
+        warn(f"Not counted: {skipped}.")
     if (args.only and not contents.has_tags) or not contents.synsets:
-        contents.synsets = {args.only: pick_synset(contents, args.only)}
+        contents.synsets = {args.only: readers.pick_synset(contents, args.only)}
+    return contents
+
+
+def read_without_tags(args: argparse.Namespace, command: str) -> Contents:
+    """For commands that take one label an image."""
+    if (contents := read_for_labels(args)).has_tags:
+        raise InputError(f"{command} takes no --tags. Score one tag at a time, with --question NAME=TAG.")
     return contents
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", metavar="SYNSET", help="leave out the files' other synsets")
     parser.add_argument("--out", metavar="CSV", type=Path, help="write here instead of to standard output")
-
-
-def warn(text: str) -> None:
-    print(text, file=sys.stderr)
-
-
-def write_csv(path: Path | None, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    with output(path) as stream:
-        writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(header)
-        writer.writerows(rows)
-
-
-@contextmanager
-def output(path: Path | None) -> Iterator[TextIO]:
-    """Standard output in UTF-8 whatever the locale, or a file that appears whole or not at all."""
-    if path is None:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8", newline="\n")
-        yield sys.stdout
-    elif path.exists() and not path.is_file():
-        # A device or a pipe must not be replaced.
-        with path.open("w", encoding="utf-8", newline="") as stream:
-            yield stream
-    else:
-        target = path.resolve()
-        draft = target.with_name(f".{os.getpid()}-{secrets.token_hex(4)}.part")
-        try:
-            with draft.open("x", encoding="utf-8", newline="") as stream:
-                yield stream
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}.") from error
-        finally:
-            with suppress(OSError):
-                draft.unlink()

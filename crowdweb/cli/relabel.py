@@ -13,7 +13,7 @@ from aggregation.matches import Name, match_keys
 from aggregation.readers import Limits, Mapping, read_labels
 from aggregation.readers.cells import whole_number
 from aggregation.readers.contract import quoted
-from crowdweb.cli import options
+from crowdweb.cli import output
 
 _CLASSES_NAMED = 20
 
@@ -37,7 +37,7 @@ def opened(args: argparse.Namespace) -> Iterator[datasets.Dataset]:
     mapping = Mapping.from_dict({name: getattr(args, name) for name in datasets.FIELDS})
     with datasets.opened(args.dataset, mapping=mapping) as dataset:
         sizes = f"{len(dataset.items):,} images in {len(dataset.classes):,} classes"
-        options.warn(f"Read {args.dataset} as {dataset.format}: {sizes}. {dataset.reasons()}".strip())
+        output.warn(f"Read {args.dataset} as {dataset.format}: {sizes}. {dataset.reasons()}".strip())
         yield dataset
 
 
@@ -53,10 +53,10 @@ def run(args: argparse.Namespace) -> None:
         rewrite = Rewrite(dataset, _changes(dataset, args.labels, args.new_classes))
         rewrite.save(args.out)
     if renamed := rewrite.renamed:
-        options.warn(
+        output.warn(
             f"Pictures whose name was taken in their new folder got a number ({len(renamed):,}): {renamed[0]}."
         )
-    options.warn(f"Wrote {args.out}. Labels changed: {len(rewrite.changes):,}, listed in {CHANGES}.")
+    output.warn(f"Wrote {args.out}. Labels changed: {len(rewrite.changes):,}, listed in {CHANGES}.")
 
 
 def _changes(dataset: datasets.Dataset, file: str, new_classes: bool) -> list[Change]:
@@ -72,19 +72,18 @@ def _changes(dataset: datasets.Dataset, file: str, new_classes: bool) -> list[Ch
                 doubt = match.doubt if match and match.doubt else f"its keys are like {quoted(keys[0])}"
                 raise InputError(f"{place}: {quoted(key)} names no single image of the data set: {doubt}.")
             key = keys[match.picture]
-        label = dataset.classes.get(fold(row.label)) or dataset.classes.get(whole_number(row.label) or "")
-        if not (label or (new_classes and dataset.takes_new_classes)):
-            classes = list(dataset.classes.values())
-            listed = ", ".join(classes[:_CLASSES_NAMED] + ["…"] * (len(classes) > _CLASSES_NAMED))
-            cure = (
-                "add --new-classes"
-                if dataset.takes_new_classes
-                else f"add it to {dataset.format}'s list of them"
-            )
-            raise InputError(
-                f"{place}: {quoted(row.label)} is not one of the classes: {listed}. If it is new, {cure}."
-            )
-        change = dataset.items[key], label or dataset.declare(row.label)
+        change = dataset.items[key], _class_of(dataset, row.label, new_classes, place)
         if changes.setdefault(key, change) != change:
             raise InputError(f"{place}: An earlier row gives {quoted(key)} another label.")
     return list(changes.values())
+
+
+def _class_of(dataset: datasets.Dataset, label: str, new_classes: bool, place: str) -> str:
+    if known := dataset.classes.get(fold(label)) or dataset.classes.get(whole_number(label) or ""):
+        return known
+    if new_classes and dataset.takes_new_classes:
+        return dataset.declare(label)
+    classes = list(dataset.classes.values())
+    listed = ", ".join(classes[:_CLASSES_NAMED] + ["…"] * (len(classes) > _CLASSES_NAMED))
+    cure = "add --new-classes" if dataset.takes_new_classes else f"add it to {dataset.format}'s list of them"
+    raise InputError(f"{place}: {quoted(label)} is not one of the classes: {listed}. If it is new, {cure}.")

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from aggregation import InputError, simulation
-from crowdweb.cli.options import output, warn
+from crowdweb.cli.output import opened, warn
 
 GENERATORS: dict[str, tuple[Callable[..., simulation.Simulation], str]] = {
     "simple": (simulation.simple, "Every worker votes on every image, and learns."),
@@ -73,6 +73,6 @@ def run(args: argparse.Namespace) -> None:
     # Neither file appears until both are written.
     with ExitStack() as files:
         for path, rows in tables:
-            csv.writer(files.enter_context(output(path)), lineterminator="\n").writerows(rows)
+            csv.writer(files.enter_context(opened(path)), lineterminator="\n").writerows(rows)
     votes = crowd.votes
     warn(f"Simulated {len(votes):,} votes on {len(votes.images):,} images by {len(votes.workers):,} workers.")

@@ -11,7 +11,7 @@ from aggregation.datasets import Dataset, crops
 from aggregation.evidence import Vectors, gather
 from aggregation.evidence.choice_names import read_choices
 from aggregation.votes import UNLABELLED, Votes, build
-from crowdweb.cli import check_no_input, embed, options, relabel
+from crowdweb.cli import embed, output, relabel
 
 HEADER = ("image", "label", "suggested", "probability")
 
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     with relabel.opened(args) as dataset:
         if args.out and (root := dataset.files.root):
             read = {item.file or item.picture for item in dataset.items.values()}
-            check_no_input(args.out, (root / path for path in read))
+            output.check_no_input(args.out, (root / path for path in read))
         votes = _as_votes(dataset)
         features = [embed.read_for_names(file) for file in args.features] or [_embedded(dataset)]
     del dataset
@@ -49,16 +49,14 @@ def run(args: argparse.Namespace) -> None:
     rows = np.flatnonzero(given != UNLABELLED)
     own = found[rows, given[rows]]
     for note in [*notes, *[quality.UNTOLD] * (not is_told)]:
-        options.warn(note)
-    options.warn(f"About {len(rows) - own.sum(dtype=float):,.0f} of {len(rows):,} labels are likely wrong.")
+        output.warn(note)
+    output.warn(f"About {len(rows) - own.sum(dtype=float):,.0f} of {len(rows):,} labels are likely wrong.")
     order = np.argsort(own, kind="stable")
     rows, names, images = rows[order], np.array(inputs.votes.choices, dtype=object), inputs.votes.images
-    keys, chances = (
-        (images[row] for row in rows.tolist()),
-        (f"{chance:.6g}" for chance in own[order].tolist()),
-    )
+    keys = (images[row] for row in rows.tolist())
+    chances = (f"{chance:.6g}" for chance in own[order].tolist())
     columns = keys, names[given[rows]], names[found.argmax(axis=1)[rows]], chances
-    options.write_csv(args.out, HEADER, zip(*columns, strict=True))
+    output.write_csv(args.out, HEADER, zip(*columns, strict=True))
 
 
 def _as_votes(dataset: Dataset) -> Votes:

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.readers.commands import crowdweb
@@ -61,3 +63,22 @@ def test_keys_go_on_from_the_experts_labels(votes, tmp_path):
     (tmp_path / "expert.csv").write_text("image,labels\nc,dog\nb,ambiguous\n")
     rows = crowdweb("keys", votes, "--tags", "--expert", tmp_path / "expert.csv").rows
     assert [row["image"] for row in rows] == ["a"]
+
+
+@pytest.mark.parametrize("command", ["agreement", "evaluate"])
+def test_a_command_of_one_label_an_image_takes_one_tag_at_a_time(votes, command):
+    assert "--question NAME=TAG" in crowdweb(command, votes, "--tags").refusal
+
+
+@pytest.mark.parametrize("command", ["aggregate", "keys", "next"])
+@pytest.mark.parametrize(
+    ("flag", "text"), [("--mapping", '{"label": "labels"}'), ("--expert", "image,labels\nc,cat\n")]
+)
+def test_a_pipe_gives_what_a_file_does(votes, tmp_path, command, flag, text):
+    (tmp_path / "given").write_text(text)
+    reader, writer = os.pipe()
+    os.write(writer, text.encode())
+    os.close(writer)
+    piped = crowdweb(command, votes, "--tags", flag, f"/dev/fd/{reader}")
+    os.close(reader)
+    assert piped.rows and piped == crowdweb(command, votes, "--tags", flag, tmp_path / "given")
