@@ -21,7 +21,7 @@ from crowdweb.core.api import Accepted, Id, ImageKey, PageQuery, page_of_rows, p
 from crowdweb.core.downloads import download
 from crowdweb.experts import experts
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Synset
+from crowdweb.synsets.access import fetch_synset
 
 _SETTINGS = [
     *("name", "budget", "max_votes", "confidence", "votes_per_worker", "practice", "grid", "members_only"),
@@ -81,7 +81,7 @@ class CollectionChange(CollectionSettings):
 
 class CollectionSerializer(serializers.ModelSerializer):
     url = serializers.SerializerMethodField(help_text="The address to share.")
-    synsets = serializers.SerializerMethodField()
+    synsets = serializers.ListField(source="synset_ids", child=serializers.IntegerField(), read_only=True)
     ending = serializers.ChoiceField(Ending.values, allow_blank=True, help_text="Why it is done.")
     votes = serializers.IntegerField(source="progress.votes", help_text="Bought so far.")
     images = serializers.IntegerField(source="progress.images")
@@ -106,9 +106,6 @@ class CollectionSerializer(serializers.ModelSerializer):
     def get_url(self, collection: Collection) -> str:
         return links.absolute(self.context["request"], "collect", collection.link)
 
-    def get_synsets(self, collection: Collection) -> list[int]:
-        return list(collection.parts.order_by("pk").values_list("synset", flat=True))
-
 
 class ParticipantSerializer(serializers.ModelSerializer):
     worker = serializers.CharField(source="worker.key")
@@ -123,16 +120,8 @@ class ParticipantSerializer(serializers.ModelSerializer):
         model = Participant
         fields = [
             *("id", "worker", "study", "session", "votes", "answers", "skips", "seconds", "checks"),
-            *(
-                "checks_passed",
-                "completion",
-                "erased",
-                "joined",
-                "last_answer",
-                "name",
-                "receipt",
-                "excluded",
-            ),
+            *("checks_passed", "completion", "erased", "joined", "last_answer", "name", "receipt"),
+            "excluded",
         ]
 
 
@@ -157,13 +146,13 @@ class SynsetCollections(APIView):
     @extend_schema(parameters=[PageQuery], responses=paged(CollectionSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """The collections that serve a synset."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
+        synset = fetch_synset(request, pk, Role.ADMIN)
         return page_of_rows(request, Collection.objects.filter(parts__synset=synset), CollectionSerializer)
 
     @extend_schema(request=NewCollection, responses={201: CollectionSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """Open a collection, and get its link."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
+        synset = fetch_synset(request, pk, Role.ADMIN)
         given = valid(NewCollection, request.data)
         ids = [other for other in dict.fromkeys(given.pop("synsets", [])) if other != pk]
         more = {s.pk: s for s in synset.project.synsets.visible().filter(pk__in=bulk.among(ids))}
@@ -174,9 +163,8 @@ class SynsetCollections(APIView):
         if 0 in examples.values():
             raise InputError("examples: each needs one of the synset's choices as its label.")
         synsets = [synset, *(more[other] for other in ids)]
-        return _reply(
-            request, controls.start(synsets, user=user_of(request), examples=examples, **given), 201
-        )
+        opened = controls.start(synsets, user=user_of(request), examples=examples, **given)
+        return _reply(request, opened, 201)
 
 
 class ProjectCollections(APIView):
@@ -203,9 +191,8 @@ class CollectionDetail(APIView):
     @extend_schema(responses={202: Accepted})
     def delete(self, request: Request, pk: int) -> Response:
         """Withdraw it, with all its votes. The list of its workers stays, to pay them by."""
-        return Response(
-            {"job": controls.withdraw(_collection(request, pk), user=user_of(request)).pk}, status=202
-        )
+        job = controls.withdraw(_collection(request, pk), user=user_of(request))
+        return Response({"job": job.pk}, status=202)
 
 
 class CollectionLink(APIView):
@@ -229,8 +216,8 @@ class Participants(APIView):
         """Each worker's votes, time, checks and completion."""
         collection = _collection(request, pk)
         if valid(ParticipantQuery, request.query_params)["format"] == "csv":
-            return download(progress.pay_sheet(collection), f"{collection} workers", "csv")
-        return page_of_rows(request, progress.participants(collection), ParticipantSerializer)
+            return download(participants.pay_sheet(collection), f"{collection} workers", "csv")
+        return page_of_rows(request, participants.of(collection), ParticipantSerializer)
 
 
 class ParticipantDetail(APIView):
@@ -241,10 +228,10 @@ class ParticipantDetail(APIView):
         if not (given := valid(Blocking, request.data)):
             raise InputError("Send blocked, excluded or both.")
         if "blocked" in given:
-            controls.block(participant, given["blocked"])
+            participants.block(participant, given["blocked"])
         if "excluded" in given:
-            controls.exclude(participant, given["excluded"], user=user_of(request))
-        return Response(ParticipantSerializer(progress.participants(participant.collection).get(pk=pk)).data)
+            participants.exclude(participant, given["excluded"], user=user_of(request))
+        return Response(ParticipantSerializer(participants.of(participant.collection).get(pk=pk)).data)
 
 
 class ParticipantErasure(APIView):
@@ -252,5 +239,5 @@ class ParticipantErasure(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Erase a worker's outside id from the project, and keep their votes."""
         participant = fetch(request, Participant.objects.all(), pk, Role.ADMIN)
-        job = participants.start(participant.project, [participant.worker_id], user=user_of(request))
+        job = participants.erase(participant.project, [participant.worker_id], user=user_of(request))
         return Response({"job": job.pk}, status=202)

@@ -1,4 +1,4 @@
-"""What an admin does to a collection: open it, change it, block a worker, withdraw it."""
+"""What an admin does to a collection: open it, change it, withdraw it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,15 +11,13 @@ from crowdweb.accounts.models import User
 from crowdweb.collecting import limits, planner
 from crowdweb.collecting.doubt import estimate, with_picture
 from crowdweb.collecting.models import Collection, CollectionSynset, Ending, Example, State, new_link
-from crowdweb.collecting.workers.models import Participant, Stop, Task, TaskState
+from crowdweb.collecting.workers.models import Task, TaskState
 from crowdweb.core.jobs.models import Job
 from crowdweb.experts import experts
 from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.runs.refreshing import changes, plans
-from crowdweb.runs.refreshing.models import Cause
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import sources
-from crowdweb.votes.models import Exclusion
 
 #: By default, an image may get this many votes beyond those that a typical image already has.
 MORE_VOTES = 7
@@ -73,22 +71,20 @@ def start(
             CollectionSynset(collection=collection, synset=synset, instructions=instructions)
             for synset in synsets
         )
-        _set_instructions(parts[0], instructions, examples or {}, user=user)
+        _set_instructions(parts[0], instructions, examples or {}, user)
     _plan_anew(collection)
     return collection
 
 
-def instruct(
-    part: CollectionSynset, instructions: str, examples: Mapping[int, int], *, user: User | None
-) -> None:
+def instruct(part: CollectionSynset, text: str, examples: Mapping[int, int], *, user: User | None) -> None:
     """`examples` maps images to choices, by id. Whoever names an example has labelled it as an expert."""
-    _set_instructions(part, instructions, examples, user=user)
+    _set_instructions(part, text, examples, user)
     _plan_anew(part.collection)
 
 
 @transaction.atomic
 def _set_instructions(
-    part: CollectionSynset, instructions: str, examples: Mapping[int, int], *, user: User | None
+    part: CollectionSynset, text: str, examples: Mapping[int, int], user: User | None
 ) -> None:
     part.collection.lock()
     if len(examples) > MOST_EXAMPLES:
@@ -101,7 +97,7 @@ def _set_instructions(
         experts.record(synset, user, new, LabelPurpose.REVIEW)
     part.examples.all().delete()
     Example.objects.bulk_create(Example(part=part, image_id=i, choice_id=c) for i, c in examples.items())
-    CollectionSynset.objects.filter(pk=part.pk).update(instructions=instructions, planned=None)
+    CollectionSynset.objects.filter(pk=part.pk).update(instructions=text, planned=None)
     part.collection.save(update_fields=[])
 
 
@@ -136,8 +132,8 @@ def change(collection: Collection, **settings: Any) -> None:
 
 
 def _state_after(collection: Collection, settings: Mapping[str, Any]) -> str:
-    limits = ("budget", "max_votes", "confidence", "votes_per_image")
-    moved = any(settings[name] != getattr(collection, name) for name in limits if name in settings)
+    bounds = settings.keys() & {"budget", "max_votes", "confidence", "votes_per_image"}
+    moved = any(settings[name] != getattr(collection, name) for name in bounds)
     return State.OPEN if moved and collection.ending not in ("", Ending.STOPPED) else collection.state
 
 
@@ -149,7 +145,7 @@ def _plan_anew(collection: Collection) -> None:
     if len(unplanned) > 1:
         plans.queue(collection)
     collection.refresh_from_db()
-    changes.bring_forward(collection.parts.values_list("synset", flat=True))
+    changes.bring_forward(collection.synset_ids())
     limits.end_if_finished(collection)
 
 
@@ -157,39 +153,6 @@ def replace_link(collection: Collection) -> None:
     """The old link stops working at once. Workers who are given the new one go on where they were."""
     collection.link = new_link()
     collection.save(update_fields=["link"])
-
-
-@transaction.atomic
-def block(participant: Participant, blocked: bool = True) -> None:
-    """Their votes stay. Lifting a block also gives somebody who was stopped for guessing a fresh start."""
-    participant.lock()
-    if blocked:
-        participant.collection.lock()
-        limits.release(participant)
-    participant.stopped = Stop.BLOCKED if blocked else ""
-    participant.suspicion, participant.trusted = min(participant.suspicion, 0), not blocked
-    participant.save(update_fields=["stopped", "suspicion", "trusted"])
-    if participant.skips and participant.collection.state == State.OPEN:
-        # A blocked worker's skips set no image aside, so the plan is out of date.
-        participant.collection.parts.update(planned=None)
-
-
-@transaction.atomic
-def exclude(participant: Participant, excluded: bool = True, *, user: User | None) -> None:
-    """Withdraw one worker's votes from each of the collection's synsets, or restore them. They get no more tasks."""
-    collection, worker = participant.collection, participant.worker_id
-    participant.lock()
-    collection.lock()
-    limits.release(participant)
-    synsets = list(collection.parts.values_list("synset", flat=True))
-    if excluded:
-        details = {"worker_id": worker, "reason": f"Withdrawn from {collection}", "created_by": user}
-        Exclusion.objects.bulk_create(
-            [Exclusion(synset_id=pk, **details) for pk in synsets], ignore_conflicts=True
-        )
-    else:
-        Exclusion.objects.filter(synset__in=collection.parts.values("synset"), worker=worker).delete()
-    changes.recount_many(collection.project, synsets, user=user, cause=Cause.EXCLUSION)
 
 
 @transaction.atomic
@@ -210,9 +173,8 @@ def ask_again(synset: Synset, choice_ids: Sequence[int]) -> list[Collection]:
             count = given.filter(participant=participant).update(
                 state=TaskState.RETURNED, answered=None, choice=None, suspicion=0
             )
-            if (
-                collection.members_only
-            ):  # A rater has that much left to do. A stranger is paid for what they did.
+            # A rater has that much left to do. A stranger is paid for what they did.
+            if collection.members_only:
                 participant.answers, participant.finished = participant.answers - count, None
                 participant.save(update_fields=["answers", "finished"])
             total += count
@@ -231,8 +193,6 @@ def withdraw(collection: Collection, *, user: User | None) -> Job:
     """End it, and take out all its votes. Who did how much is kept, since they are still to be paid."""
     collection.lock()
     limits.guard(collection)
-    collection.state, collection.ending = State.DONE, Ending.WITHDRAWN
-    collection.save(update_fields=["state", "ending"])
-    return sources.withdraw(
-        collection.source, f"Withdraw {collection}", user=user, next_url=collection.get_absolute_url()
-    )
+    collection.end(Ending.WITHDRAWN)
+    page = collection.get_absolute_url()
+    return sources.withdraw(collection.source, f"Withdraw {collection}", user=user, next_url=page)

@@ -1,4 +1,5 @@
 from collections.abc import Iterator, Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,14 @@ from django import forms
 from crowdweb.collecting.controls import MOST_EXAMPLES
 from crowdweb.collecting.models import MAX_TEXT, Collection, State
 from crowdweb.core.forms import EditForm
+from crowdweb.core.paging import as_ids
 from crowdweb.experts import experts
 from crowdweb.experts.models import Mark
-from crowdweb.synsets.models import Image, Synset
+from crowdweb.synsets.models import Image, Snapshot, Synset
 from crowdweb.synsets.tags.answers import Tags, texts_of
 
-_OFFERED_AS_EXAMPLES = 18
+#: How many images are offered as examples.
+_OFFERED = 18
 
 
 class PercentField(forms.FloatField):
@@ -88,33 +91,28 @@ class InstructionsForm(EditForm):
     def __init__(self, data: Any, synset: Synset, examples: Mapping[int, int], **options: Any) -> None:
         super().__init__(data, **options)
         snapshot = synset.current
-        self.choices = {choice["name"]: choice["id"] for choice in snapshot.choices}
-        known = {pk: snapshot.choice_names[place] for pk, place in snapshot.choice_index.items()}
+        labelled = synset.verdicts.filter(mark=Mark.LABELLED, trains=True).order_by("-pk")
         if synset.has_tags:
             # Of all the sets of tags, those that experts gave lately are offered.
-            labels = synset.verdicts.filter(mark=Mark.LABELLED, trains=True).order_by("-pk")
-            examples_too = [
-                *examples.values(),
-                *labels.values_list("choice", flat=True)[:_OFFERED_AS_EXAMPLES],
-            ]
+            given = [*examples.values(), *labelled.values_list("choice", flat=True)[:_OFFERED]]
             tags = Tags(synset)
-            known = {pk: tags.describe(text) for pk, text in texts_of(synset.pk, examples_too).items()}
-            self.choices = {name: pk for pk, name in known.items()}
+            names = {pk: tags.describe(text) for pk, text in texts_of(synset.pk, given).items()}
+            self.choices = {name: pk for pk, name in names.items()}
+        else:
+            names = {pk: snapshot.choices[place]["name"] for pk, place in snapshot.choice_index.items()}
+            self.choices = {choice["name"]: choice["id"] for choice in snapshot.choices}
         sent = [name.removeprefix("example-") for name in data or () if name.startswith("example-")]
-        ids = [int(pk) for pk in sent[:100] if pk.isascii() and pk.isdigit() and len(pk) < 16]
-        ids = ids or list(dict.fromkeys([*examples, *_suggested(synset)]))
-        found = synset.images_by_id(
-            pk for pk, row in zip(ids, snapshot.image_rows(ids), strict=True) if row >= 0
-        )
-        self.images = [found[pk] for pk in ids if pk in found and found[pk].src][:_OFFERED_AS_EXAMPLES]
-        self.images = self.images if self.choices else []
+        latest = labelled.values_list("image", flat=True)[: _OFFERED // 2]
+        ids = as_ids(sent[:100]) or list(dict.fromkeys([*examples, *latest, *_spread(snapshot)]))
+        found = synset.images_by_id(compress(ids, snapshot.image_rows(ids) >= 0))
+        self.images = [found[pk] for pk in ids if self.choices and pk in found and found[pk].src][:_OFFERED]
         self.typed = len(self.choices) > experts.KEYED_CHOICES and not synset.has_tags
         for image in self.images:
             attrs = {"aria-label": f"{image.short_key[:80]} is an example of"}
             self.fields[f"example-{image.pk}"] = forms.ChoiceField(
                 required=False,
                 choices=[("", "–"), *((name, name) for name in self.choices)],
-                initial=known.get(examples.get(image.pk, 0), ""),
+                initial=names.get(examples.get(image.pk, 0), ""),
                 widget=forms.TextInput(attrs | {"list": "choices"}) if self.typed else forms.Select(attrs),
             )
 
@@ -131,13 +129,10 @@ class InstructionsForm(EditForm):
         return super().clean()
 
 
-def _suggested(synset: Synset) -> list[int]:
-    """The latest expert labels, then images from all over the synset, since keys often sort by class."""
-    labelled = synset.verdicts.filter(mark=Mark.LABELLED, trains=True).order_by("-pk")
-    size = synset.current.image_count
-    rows = np.unique(np.linspace(0, size - 1, min(size, _OFFERED_AS_EXAMPLES)).astype(int))
-    spread = synset.current.arrays.take("images", np.random.default_rng(0).permutation(rows))["id"].tolist()
-    return [*labelled.values_list("image", flat=True)[: _OFFERED_AS_EXAMPLES // 2], *spread]
+def _spread(snapshot: Snapshot) -> list[int]:
+    """Images from all over the synset, since keys often sort by class."""
+    rows = np.linspace(0, snapshot.image_count - 1, min(snapshot.image_count, _OFFERED)).astype(int)
+    return snapshot.arrays.take("images", np.random.default_rng(0).permutation(rows))["id"].tolist()
 
 
 class MoreSynsetsForm(forms.Form):
@@ -146,18 +141,14 @@ class MoreSynsetsForm(forms.Form):
 
     def __init__(self, data: Any, first: Synset) -> None:
         super().__init__(data)
-        self.first = first
-        self.others = (
-            first.project.synsets.visible().asked().filter(snapshot__image_count__gt=0).exclude(pk=first.pk)
-        )
-        self.fields["synsets"].queryset = self.others.select_related(None).order_by("name", "pk")  # type: ignore[attr-defined]
+        synsets = first.project.synsets.visible().asked().filter(snapshot__image_count__gt=0)
+        self.first, self.others = first, synsets.exclude(pk=first.pk).order_by("name", "pk")
+        self.fields["synsets"].queryset = self.others.select_related(None)  # type: ignore[attr-defined]
 
     def chosen(self) -> list[Synset]:
         given = self.cleaned_data if self.is_valid() else {}
-        more = (
-            self.others if given.get("every_synset") else self.others.filter(pk__in=given.get("synsets", []))
-        )
-        return [self.first, *more.order_by("name", "pk")]
+        ticked = self.others.filter(pk__in=given.get("synsets", []))
+        return [self.first, *(self.others if given.get("every_synset") else ticked)]
 
 
 class ChangeForm(forms.Form):

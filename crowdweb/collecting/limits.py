@@ -1,11 +1,11 @@
-"""What votes and leased tasks claim of the budget and of an image's most votes, and giving that back.
+"""The budget and an image's most votes: what votes and leased tasks claim of them, and ending when they are reached.
 
 A plan whose tickets the limits cover leaves them unguarded, and those are leased with no shared lock. Everything
 here that changes a candidate needs the collection's.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -21,6 +21,9 @@ from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Choice, Synset
 from crowdweb.votes import ledger
 from crowdweb.votes.models import Exclusion, Vote
+
+#: A worker who holds tasks and was heard from this recently may still raise doubt about a settled image.
+_AT_WORK = timedelta(seconds=15)
 
 
 class Claims(NamedTuple):
@@ -53,7 +56,7 @@ def skips(part: CollectionSynset) -> QuerySet[Task]:
     return tasks.filter(participant__answers__gte=F("participant__skips"), participant__suspicion__lte=0)
 
 
-def on_images(collection: Collection, part: CollectionSynset, image_ids: Sequence[int]) -> Claims:
+def claims_on(collection: Collection, part: CollectionSynset, image_ids: Sequence[int]) -> Claims:
     """With every collection's leases. A fixed overlap counts people, and also those who could not tell."""
     found = Claims(Counter(), Counter())
     if not image_ids:
@@ -107,7 +110,7 @@ def claim_late(collection: Collection, task: Task) -> bool:
         guard(collection)
     return (
         (collection.budget is None or collection.claimed() < collection.budget)
-        and on_images(collection, part, [task.image_id]).total(task.image_id) < collection.max_votes
+        and claims_on(collection, part, [task.image_id]).total(task.image_id) < collection.max_votes
         and not counting_votes(part.synset_id).filter(image=task.image_id, worker=worker).exists()
     )
 
@@ -141,45 +144,35 @@ def release_abandoned(collection: Collection) -> None:
     release_all(collection.participants.filter(lease_ends__lt=timezone.now()))
 
 
-#: A worker who holds tasks and was heard from this recently may still raise doubt about a settled image.
-_AT_WORK = timedelta(seconds=15)
-
-
 def end_if_spent(collection: Collection) -> None:
-    # Looking first spares nearly every answer the lock.
-    if collection.state != State.DONE and _spent(collection):
-        with transaction.atomic():
-            collection.lock()
-            if collection.state != State.DONE and _spent(collection):
-                _end(collection, Ending.BUDGET)
+    _end_if(_spent, collection)
 
 
 def end_if_finished(collection: Collection) -> None:
     """End it at its budget, or once a run that has weighed every vote leaves no image wanted."""
-    end_if_spent(collection)
-    if collection.state == State.OPEN and _nothing_wanted(collection):
+    _end_if(_spent, collection)
+    _end_if(_nothing_wanted, collection)
+
+
+def _end_if(reason: Callable[[Collection], Ending | None], collection: Collection) -> None:
+    if reason(collection):  # Looking first spares nearly every answer the lock.
         with transaction.atomic():
             collection.lock()
-            if collection.state == State.OPEN and _nothing_wanted(collection):
-                unsettled = (
-                    collection.votes_per_image or collection.parts.filter(settled__lt=F("images")).exists()
-                )
-                _end(collection, Ending.MAX_VOTES if unsettled else Ending.SETTLED)
+            if ending := reason(collection):
+                collection.end(ending)
+                changes.bring_forward(collection.synset_ids())
 
 
-def _spent(collection: Collection) -> bool:
-    return collection.budget is not None and collection.bought() >= collection.budget
+def _spent(collection: Collection) -> Ending | None:
+    budget = collection.state != State.DONE and collection.budget
+    return Ending.BUDGET if budget and collection.bought() >= budget else None
 
 
-def _nothing_wanted(collection: Collection) -> bool:
+def _nothing_wanted(collection: Collection) -> Ending | None:
+    at_work = collection.participants.filter(lease_ends__gt=timezone.now() + LEASE - _AT_WORK)
+    wanting = collection.parts.filter(plans.OUTDATED | Q(wanted__gt=0))
     # In this order: a worker who has let go of their tasks has stored their answers.
-    return not (
-        collection.participants.filter(lease_ends__gt=timezone.now() + LEASE - _AT_WORK).exists()
-        or collection.parts.filter(plans.OUTDATED | Q(wanted__gt=0)).exists()
-    )
-
-
-def _end(collection: Collection, ending: Ending) -> None:
-    collection.state, collection.ending = State.DONE, ending
-    collection.save(update_fields=["state", "ending"])
-    changes.bring_forward(collection.parts.values_list("synset", flat=True))
+    if collection.state != State.OPEN or at_work.exists() or wanting.exists():
+        return None
+    unsettled = collection.votes_per_image or collection.parts.filter(settled__lt=F("images")).exists()
+    return Ending.MAX_VOTES if unsettled else Ending.SETTLED

@@ -20,6 +20,8 @@ from crowdweb.synsets.models import Choice, Image, Synset
 from crowdweb.votes.models import VoteSource
 
 MAX_TEXT = 10_000
+#: The fields in which a plan says where a synset's images stand.
+FIGURES = ("images", "settled", "wanted", "at_max_votes", "set_aside", "no_picture", "expected_errors")
 
 
 def _between(lowest: int, highest: int) -> list[Any]:
@@ -107,6 +109,13 @@ class Collection(models.Model):
         """Hold the row until the transaction ends, and see its latest state."""
         sql.refresh(self, sql.rows(*sql.lock_of(self)))
 
+    def end(self, ending: Ending) -> None:
+        self.state, self.ending = State.DONE, ending
+        self.save(update_fields=["state", "ending"])
+
+    def synset_ids(self) -> models.QuerySet[Any, int]:
+        return self.parts.order_by("pk").values_list("synset", flat=True)
+
     def bought(self) -> int:
         return self._total("votes")
 
@@ -152,6 +161,10 @@ class CollectionSynset(models.Model):
 
     def __str__(self) -> str:
         return f"{self.synset} in {self.collection}"
+
+    def example_labels(self) -> dict[int, int]:
+        """Image → choice, by id."""
+        return dict(self.examples.order_by("pk").values_list("image", "choice"))
 
 
 class Example(models.Model):

@@ -1,48 +1,29 @@
-"""How a collection and its workers are doing."""
+"""How a collection is doing."""
 
-import csv
-from collections import Counter
-from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef, QuerySet, Sum
+from django.db.models import F, Sum
 from django.utils import timezone
 
-from crowdweb.collecting.models import Collection, State
+from crowdweb.collecting.models import FIGURES, Collection, State
 from crowdweb.collecting.workers import tickets
-from crowdweb.collecting.workers.models import Participant, TaskState
-from crowdweb.core.downloads import csv_chunks, defuse, escape_row
-from crowdweb.runs.labels import final_run
-from crowdweb.votes.models import Exclusion
+from crowdweb.collecting.workers.models import TaskState
 
 #: What a collection's cost is set against: this many votes on every image.
 FIXED = 3
-_FIGURES = ("images", "settled", "wanted", "at_max_votes", "set_aside", "no_picture")
-_PAY_COLUMNS = (
-    *("worker", "study_id", "session_id", "votes", "answers", "skipped", "seconds"),
-    *("checks", "checks_passed", "completion", "joined", "last_answer", "receipt", "excluded", "name"),
-)
 
 
 class Progress:
     """Images are as of the last plan; votes and workers are as of now."""
 
-    images: int
-    settled: int
-    wanted: int
-    at_max_votes: int
-    set_aside: int
-    no_picture: int
-
     def __init__(self, collection: Collection) -> None:
         self.collection = collection
-        totals = collection.parts.aggregate(
-            errors=Sum("expected_errors", default=0),
-            **{f"all_{name}": Sum(name, default=0) for name in _FIGURES},
-        )
-        self.__dict__ |= {name: totals[f"all_{name}"] for name in _FIGURES}
-        self.estimated_error: float | None = totals["errors"] / self.images if self.images else None
+        totals = collection.parts.aggregate(**{name: Sum(name, default=0) for name in FIGURES})
+        self.images, self.settled, self.wanted = totals["images"], totals["settled"], totals["wanted"]
+        self.at_max_votes, self.set_aside = totals["at_max_votes"], totals["set_aside"]
+        self.no_picture = totals["no_picture"]
+        self.estimated_error = totals["expected_errors"] / self.images if self.images else None
         self.votes = collection.bought()
         self.fixed_votes = FIXED * self.images
         self.votes_saved = self.fixed_votes - self.votes
@@ -80,42 +61,28 @@ class Progress:
             found += [(part.synset_id, image) for image in part.synset.images_by_id(ids[:10]).values()]
         return found
 
-
-def agreement(collection: Collection, participants: Sequence[Participant]) -> dict[int, float]:
-    """Worker id → the share of their votes that agree with the labels, in the synsets served most recently."""
-    ids = [participant.worker_id for participant in participants]
-    agreed: Counter[int] = Counter()
-    cast: Counter[int] = Counter()
-    parts = collection.parts.filter(synset__has_tags=False).select_related("synset")
-    for part in parts.order_by("-served")[:10] if ids else []:
-        if run := final_run(part.synset):
-            rows = {
-                pk: row for pk, row in zip(ids, run.seen.worker_rows(ids).tolist(), strict=True) if row >= 0
-            }
-            for pk, profile in zip(rows, run.results.take("profiles", list(rows.values())), strict=True):
-                agreed[pk] += int(profile["agreed"])
-                cast[pk] += int(profile["votes"])
-    return {pk: agreed[pk] / votes for pk, votes in cast.items() if votes}
+    def take_reading(self) -> None:
+        """For the chart. Readings lie at least 2% apart, so that a million votes leave a few hundred."""
+        newest = list(self.collection.readings.order_by("-pk")[:2])
+        crowded = len(newest) == 2 and newest[0].votes < 1.02 * newest[1].votes
+        if crowded or (newest and newest[0].votes == self.votes):
+            newest[0].delete()
+        if self.estimated_error is not None:
+            self.collection.readings.create(votes=self.votes, error=self.estimated_error)
 
 
-def participants(collection: Collection) -> QuerySet[Any]:
-    """Each with whether they are `excluded` from any of its synsets."""
-    exclusions = Exclusion.objects.filter(
-        worker=OuterRef("worker"), synset__in=collection.parts.values("synset")
-    )
-    return collection.participants.select_related("worker").annotate(excluded=Exists(exclusions))
-
-
-def pay_sheet(collection: Collection) -> Iterator[bytes]:
-    """A CSV with a row for each session of a worker who is not a model."""
-    rows = []
-    for one in participants(collection).filter(worker__is_model=False).order_by("pk"):
-        work = one.votes, one.answers, one.skips, round(one.seconds), one.checks, one.checks_passed
-        times = (time.isoformat(timespec="seconds") if time else "" for time in (one.joined, one.last_answer))
-        last = one.receipt, "yes" if one.excluded else "no", defuse(one.name)
-        rows.append(
-            escape_row(
-                (one.worker.key, defuse(one.study), defuse(one.session), *work, one.completion, *times, *last)
-            )
-        )
-    return csv_chunks(_PAY_COLUMNS, [rows], csv.QUOTE_NONNUMERIC)
+def error_chart(collection: Collection) -> dict[str, Any] | None:
+    """The estimated error against the votes bought, laid out for `collecting/_chart.html` in percentages."""
+    readings = list(collection.readings.order_by("pk").values_list("votes", "error"))
+    if len(readings) < 2:
+        return None
+    most, highest = max(votes for votes, _ in readings) or 1, max(error for _, error in readings)
+    step = next(m * 10**e for e in range(12) for m in (1, 2, 5) if 5 * m * 10**e >= most)
+    top = next((top for top in (0.04, 0.08, 0.2, 0.4, 0.6, 0.8) if top >= highest), 1)
+    return {
+        "line": " ".join(
+            f"{98 * votes / most:.2f},{100 - 100 * error / top:.2f}" for votes, error in readings
+        ),
+        "x_ticks": [(f"{98 * votes / most:.2f}%", f"{votes:,}") for votes in range(0, most + 1, step)],
+        "y_ticks": [(f"{25 * i}%", f"{top * (4 - i) / 4:.0%}") for i in range(5)],
+    }

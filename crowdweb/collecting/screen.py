@@ -1,7 +1,6 @@
 """The worker's page, and its preview."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from csp.decorators import csp_update
@@ -44,11 +43,7 @@ def collect(request: HttpRequest, link: str) -> HttpResponse:
 
 
 def preview(
-    request: HttpRequest,
-    collection: Collection,
-    synset: Synset,
-    instructions: str,
-    examples: Mapping[int, int],
+    request: HttpRequest, collection: Collection, synset: Synset, text: str, examples: Mapping[int, int]
 ) -> HttpResponse:
     """The same page on a few of the synset's images, with no server behind it. `collection` may be unsaved."""
     size = synset.current.image_count
@@ -56,11 +51,10 @@ def preview(
     ids = synset.current.arrays.take("image_index", rows)["id"].tolist()
     images = synset.images_by_id(pk for pk in ids if pk not in examples)
     pictures = [images[pk].src for pk in ids if pk in images and images[pk].src]
-    setup: dict[str, Any] = {
-        "pictures": pictures[: min(_PREVIEWED, collection.votes_per_worker or _PREVIEWED)],
-        "briefing": briefings.shown(
-            synset, briefings.content(collection, synset, instructions, examples), lambda image: image.src
-        ),
+    told = briefings.content(collection, synset, text, examples)
+    setup = {
+        "pictures": pictures[:_PREVIEWED][: collection.votes_per_worker],
+        "briefing": briefings.shown(synset, told, lambda image: image.src),
         "completion_code": collection.completion_code,
     }
     context = {"consent": collection.consent, "setup": setup, "preview": True}

@@ -3,4 +3,4 @@ from crowdweb.core.jobs.runner import handler
 from crowdweb.runs.refreshing import plans
 
 handler(plans.KIND)(planner.plan_due)
-handler(participants.KIND)(participants.rewrite_snapshots)
+handler(participants.ERASE)(participants.rewrite_snapshots)

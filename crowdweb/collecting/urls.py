@@ -4,9 +4,10 @@ from crowdweb.collecting import api, screen, views
 from crowdweb.collecting.workers import api as worker_api
 
 PART = "collections/<int:pk>/synsets/<int:synset_id>"
+LINK = "collect/<slug:link>"
 
 pages = [
-    path("collect/<slug:link>/", screen.collect, name="collect"),
+    path(f"{LINK}/", screen.collect, name="collect"),
     path("synsets/<int:pk>/collections/", views.collections, name="collections"),
     path("synsets/<int:pk>/collections/new/", views.new, name="collection-new"),
     path("synsets/<int:pk>/collections/estimate/", views.estimate_votes, name="collection-estimate"),
@@ -32,11 +33,9 @@ routes = [
     path("collections/<int:pk>/participants/", api.Participants.as_view(), name="participants"),
     path("participants/<int:pk>/", api.ParticipantDetail.as_view(), name="participant"),
     path("participants/<int:pk>/erase/", api.ParticipantErasure.as_view(), name="participant-erase"),
-    path("collect/<slug:link>/join/", worker_api.Join.as_view(), name="collect-join"),
-    path("collect/<slug:link>/next/", worker_api.Next.as_view(), name="collect-next"),
-    path("collect/<slug:link>/answers/", worker_api.Answers.as_view(), name="collect-answers"),
-    path("collect/<slug:link>/pictures/<int:pk>/", worker_api.TaskPicture.as_view(), name="task-picture"),
-    path(
-        "collect/<slug:link>/examples/<int:pk>/", worker_api.ExamplePicture.as_view(), name="example-picture"
-    ),
+    path(f"{LINK}/join/", worker_api.Join.as_view(), name="collect-join"),
+    path(f"{LINK}/next/", worker_api.Next.as_view(), name="collect-next"),
+    path(f"{LINK}/answers/", worker_api.Answers.as_view(), name="collect-answers"),
+    path(f"{LINK}/pictures/<int:pk>/", worker_api.TaskPicture.as_view(), name="task-picture"),
+    path(f"{LINK}/examples/<int:pk>/", worker_api.ExamplePicture.as_view(), name="example-picture"),
 ]

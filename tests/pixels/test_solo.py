@@ -91,7 +91,7 @@ def test_first_guesses_are_shown_as_such_and_train_and_settle_nothing(
     assert "First guess" in web(viewer).get(reverse("images", args=[synset.pk])).text
     assert "only first guesses" in web(admin).get(reverse("training-set", args=[synset.pk])).text
     assert "first guess (60)" in training_set(client, project, "early").error
-    states = ImageStates.of(synset)
+    states = ImageStates(synset)
     assert states.probability.min() > 0.5 and not states.settled(0.5).any()
 
     say(client, synset, {key: TRUTH[key] for key in next_round(client, synset)})

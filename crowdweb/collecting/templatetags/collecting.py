@@ -18,13 +18,9 @@ def to_vote_on(user: User, only_votes: bool) -> dict[str, Any]:
     done = dict(own.values_list("collection", F("answers") + F("skips")))
     projects = user.memberships.filter(project__deleted=None).values("project")
     collections = Collection.objects.filter(project__in=projects, members_only=True, state=State.OPEN)
-    listed = collections.annotate(images=Sum(F("parts__images") - F("parts__set_aside"))).select_related(
-        "project"
-    )
-    return {
-        "collections": [(one, done.get(one.pk, 0)) for one in listed.order_by("-pk")],
-        "only_votes": only_votes,
-    }
+    asked = Sum(F("parts__images") - F("parts__set_aside"))
+    listed = collections.annotate(images=asked).select_related("project").order_by("-pk")
+    return {"collections": [(one, done.get(one.pk, 0)) for one in listed], "only_votes": only_votes}
 
 
 @register.filter

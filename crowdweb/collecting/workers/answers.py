@@ -4,7 +4,7 @@ An answer to a leased task writes only that task, its vote and its worker's row.
 the collection's lock.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,18 +13,14 @@ from django.db import transaction
 from django.utils import timezone
 
 from aggregation import InputError
-from aggregation.choices import fold
-from aggregation.readers.contract import quoted
-from aggregation.tags import split_tags
 from crowdweb.collecting import briefings, limits
 from crowdweb.collecting.briefings import Question
-from crowdweb.collecting.models import Briefing, Purpose, State
+from crowdweb.collecting.models import Purpose, State
 from crowdweb.collecting.workers import guessers
 from crowdweb.collecting.workers.models import LEASE, SKIPS, Participant, Stop, Task, TaskState
 from crowdweb.core import sql
 from crowdweb.experts.models import ExpertLabel
 from crowdweb.runs.refreshing import changes
-from crowdweb.synsets.tags.answers import Tags, choice_ids
 from crowdweb.votes import live
 
 _COUNTERS = (
@@ -109,8 +105,9 @@ class _Submission:
             if not (task and question):
                 raise InputError(f"Item {number}: task {answer.task} is unknown, or is not yours.")
             try:
+                read = answer.briefing or task.briefing
                 given = answer.label is not None or answer.labels is not None
-                choice = _choice(question, task, answer) if given else None
+                choice = question.choice(answer.label, answer.labels, read) if given else None
             except InputError as error:
                 raise InputError(f"Item {number}: {error}") from None
             practice = task.purpose == Purpose.PRACTICE
@@ -155,11 +152,10 @@ class _Submission:
         if task.buys_vote:
             participant.votes += 1
             took = seconds if answer.seconds is None else answer.seconds
-            vote = self._vote(question, task)
-            self.new_votes[task.pk] = vote._replace(
-                time=self.now.timestamp(), seconds=took, instructions=version
-            )
-        if task.purpose == Purpose.CHECK and (passed := _passed(question, task, task.choice_id)) is not None:
+            details = {"time": self.now.timestamp(), "seconds": took, "instructions": version}
+            self.new_votes[task.pk] = self._vote(question, task, **details)
+        passed = question.passes(choice[0], task.expected_id or 0) if task.purpose == Purpose.CHECK else None
+        if passed is not None:
             task.suspicion = guessers.evidence(passed, len(question.synset.current.choices))
             self._count_check(task, 1)
 
@@ -179,11 +175,10 @@ class _Submission:
                 self._count_check(task, -1)
             task.state, task.choice_id, task.suspicion = TaskState.LEASED, None, 0
 
-    def _vote(self, question: Question, task: Task) -> live.NewVote:
+    def _vote(self, question: Question, task: Task, **details: Any) -> live.NewVote:
         self.to_count.add(question)
-        return live.NewVote(
-            question.synset.pk, task.image_id, self.participant.worker_id, task.choice_id or 0
-        )
+        worker = self.participant.worker_id
+        return live.NewVote(question.synset.pk, task.image_id, worker, task.choice_id or 0, **details)
 
     def _claim(self, task: Task, first: bool) -> bool:
         """A late answer is as good as any, if the limits have room. After the end, only a correction is."""
@@ -229,56 +224,3 @@ def _check_still_blind(question: Question, task: Task) -> None:
     settled = ExpertLabel.objects.filter(synset__in=synsets, image=task.image_id, undone=None)
     if settled.filter(created__gt=task.answered).exists():
         raise InputError("That picture has been settled since, so your answer stays as it was.")
-
-
-def _choice(question: Question, task: Task, answer: Answer) -> tuple[int, int]:
-    """The choice's id, by the names that the worker was shown, and the number of that version."""
-    label = answer.label or ""
-    if question.tags:
-        ticked = split_tags(label) if answer.labels is None else answer.labels
-        return _tags_choice(question, question.tags, answer.briefing or task.briefing, ticked)
-    if answer.labels is not None:
-        raise InputError("This question takes one of its choices. Send label in place of labels.")
-    for version in _versions(question, answer.briefing or task.briefing):
-        options = version.content["options"]
-        found = next((option["id"] for option in options if option["label"] == label), None)
-        if found := found or next((one["id"] for one in options if fold(one["label"]) == fold(label)), None):
-            if found in question.split:  # The vote would not count, and they would never be asked again.
-                raise InputError(
-                    f"{quoted(label)} has been split into new choices. Answer with one of those."
-                )
-            return found, version.number
-    choices = question.synset.current.choice_names
-    names = ", ".join(map(quoted, choices[:10])) + ", …" * (len(choices) > 10)
-    raise InputError(f"{quoted(label)} is not one of the choices: {names}.")
-
-
-def _tags_choice(question: Question, tags: Tags, read: str, ticked: Sequence[str]) -> tuple[int, int]:
-    """A tag that was added since the worker read their version was not shown, and so gets no vote."""
-    version, places = next(_versions(question, read)), {tag.pk: i for i, tag in enumerate(tags.synsets)}
-    shown = {one["label"]: places[one["id"]] for one in version.content["options"] if one["id"] in places}
-    given = {shown[name] for name in ticked if name in shown}
-    given.update(tags.named(name for name in ticked if name not in shown))
-    text = tags.text(given, given.union(shown.values()))
-    return choice_ids(question.synset.pk, [text]).ids[text], version.number
-
-
-def _versions(question: Question, read: str) -> Iterator[Briefing]:
-    if read != question.briefing.digest:
-        yield from question.synset.briefings.filter(digest=read)
-    yield question.briefing
-    yield from question.synset.briefings.order_by("-pk")[:5]
-
-
-def _passed(question: Question, task: Task, choice: int) -> bool | None:
-    """None if either choice has been set aside since.
-
-    Few give an expert's very tags. So it is enough to tick a greater share of those than of the others, which no way of
-    guessing does more than half the time.
-    """
-    if tags := question.tags:
-        ticked, true = ({*tags.names_in(pk or 0)} for pk in (choice, task.expected_id))
-        others = len(tags.synsets) - len(true)
-        return ticked == true or len(ticked & true) * others > len(ticked - true) * len(true)
-    given, expected = (question.choice_index.get(pk or 0) for pk in (choice, task.expected_id))
-    return None if given is None or expected is None else given == expected

@@ -142,12 +142,12 @@ class WorkerView(DoorView):
     def described(self, tasks: list[Task]) -> list[dict[str, Any]]:
         ids = [task.image_id for task in tasks]
         remote = sql.select(Image, f"id IN ({sql.marks(ids)}) AND picture_id IS NULL", ids) if ids else []
-        addresses = {image.pk: image.remote_url for image in remote}
+        urls = {image.pk: image.remote_url for image in remote}
         own = self.address("api:task-picture", 0).removesuffix("0/")
         return [
             {
                 "task": task.pk,
-                "picture": addresses.get(task.image_id) or f"{own}{task.pk}/",
+                "picture": urls.get(task.image_id) or f"{own}{task.pk}/",
                 "revision": task.revision,
             }
             for task in tasks
@@ -192,7 +192,7 @@ class Next(WorkerView):
             for task, row in zip(offer.tasks, reply["tasks"], strict=True):
                 row["likely"] = [names[pk] for pk in likely[task.image_id] if pk in names]
         if offer.done:
-            reply |= briefings.farewell(collection, participant)
+            reply |= sessions.farewell(participant)
         if question and offer.tasks and request.GET.get("briefed") != question.briefing.digest:
             reply["briefing"] = self.briefing(question)
         return Response(reply, headers=_NO_STORE)
@@ -204,10 +204,8 @@ class Answers(WorkerView):
         """Your own answers and skips, the latest task first. To change one, send it with this `revision`."""
         query = valid(PageQuery, request.query_params)
         given = Task.objects.filter(participant=self.participant.pk, state__in=[TaskState.ANSWERED, *SKIPS])
-        given = (
-            given.exclude(purpose=Purpose.PRACTICE).filter(pk__lt=query.get("cursor", 2**62)).order_by("-pk")
-        )
-        found = list(given[: query["limit"] + 1])
+        given = given.exclude(purpose=Purpose.PRACTICE).filter(pk__lt=query.get("cursor", 2**62))
+        found = list(given.order_by("-pk")[: query["limit"] + 1])
         tasks, results = found[: query["limit"]], []
         questions = {pk: briefings.question(self.collection, pk) for pk in {task.part_id for task in tasks}}
         before = None
@@ -231,9 +229,7 @@ class Answers(WorkerView):
         refuse_unknown(reader.child.fields, request.data)
         outcome = answers.submit(self.participant, reader.run_validation(request.data))
         feedback = [{"task": task, **said} for task, said in outcome.feedback.items()]
-        return Response(
-            {"accepted": outcome.accepted, "feedback": feedback, "not_needed": outcome.not_needed}
-        )
+        return Response(vars(outcome) | {"feedback": feedback})
 
 
 @cache

@@ -5,7 +5,6 @@ import random
 import secrets
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any
 
 from django.db import transaction
 from django.db.models import Exists, F, Q, Sum
@@ -34,6 +33,8 @@ FIRST_ANSWER = timedelta(seconds=20)
 _LAST_LOOK = timedelta(seconds=8)
 
 _random = random.SystemRandom()
+#: An image, its purpose, the expert's label, and whether its answer will be a vote.
+_NewTask = tuple[int, Purpose, int | None, bool]
 
 
 @dataclass
@@ -67,7 +68,7 @@ def next_tasks(participant: Participant) -> Offer:
                 return offer
         if _top_up(participant, offer):
             return offer
-    changes.bring_forward(collection.parts.values_list("synset", flat=True))
+    changes.bring_forward(collection.synset_ids())
     return _finish(participant) if not offer.tasks and _nothing_left(participant) else offer
 
 
@@ -100,10 +101,8 @@ def _nothing_left(participant: Participant) -> bool:
     if parts.filter(planned=None).exists() or tickets.could_vote(participant):
         return False
     totals = parts.aggregate(images=Sum("images", default=0), wanted=Sum("wanted", default=0))
-    if (
-        participant.answers + participant.skips >= totals["images"]
-        or not tickets.parts_for(participant).exists()
-    ):
+    has_met_all = participant.answers + participant.skips >= totals["images"]
+    if has_met_all or not tickets.parts_for(participant).exists():
         return True
     if not totals["wanted"]:  # The collection is about to end, unless its last votes raise new doubt.
         return False
@@ -167,14 +166,10 @@ def _next_block(participant: Participant, offer: Offer, guarded: bool) -> bool:
         served = CollectionSynset.objects.filter(pk=part)
         transaction.on_commit(lambda: served.update(served=timezone.now()))
     participant.part_id, participant.block_left = part, BLOCK
-    offer.question = briefings.question(participant.collection, part)
-    if offer.question and participant.collection.practice and not offer.tasks:
-        practice = tickets.unseen(
-            participant, offer.question, Purpose.PRACTICE, participant.collection.practice
-        )
-        if _hand_out(
-            participant, offer, [(image, Purpose.PRACTICE, label, False) for image, label in practice]
-        ):
+    offer.question = question = briefings.question(participant.collection, part)
+    if question and participant.collection.practice and not offer.tasks:
+        images = tickets.unseen(participant, question, Purpose.PRACTICE, participant.collection.practice)
+        if _hand_out(participant, offer, [(pk, Purpose.PRACTICE, label, False) for pk, label in images]):
             return True
     return _lease(participant, offer, guarded)
 
@@ -206,15 +201,14 @@ def _lease(participant: Participant, offer: Offer, guarded: bool) -> bool:
     others = f"{free} AND c.image_id NOT IN ({', '.join(map(str, [0, *images]))})"
     images += tickets.take(participant, question, Purpose.VOTE, count - len(images), others)
     checks = dict(list(checks.items())[: len(images)])
-    among = f"{free} AND c.image_id IN ({', '.join(map(str, checks))})"
-    votes = {
-        *images,
-        *(tickets.take(participant, question, Purpose.CHECK, len(checks), among) if checks else ()),
-    }
+    votes = set(images)
+    if checks:
+        among = f"{free} AND c.image_id IN ({', '.join(map(str, checks))})"
+        votes.update(tickets.take(participant, question, Purpose.CHECK, len(checks), among))
     if guarded:
-        claimed = limits.on_images(collection, question.part, list(votes))
+        claimed = limits.claims_on(collection, question.part, list(votes))
         votes = {image for image in votes if claimed.total(image) < collection.max_votes}
-    tasks: list[Any] = [(image, Purpose.VOTE, None, True) for image in images if image in votes]
+    tasks: list[_NewTask] = [(image, Purpose.VOTE, None, True) for image in images if image in votes]
     tasks += [(image, Purpose.CHECK, label, image in votes) for image, label in checks.items()]
     _random.shuffle(tasks)  # Their numbers must not tell which are checks.
     participant.block_left -= len(tasks)
@@ -233,10 +227,7 @@ def _checks(participant: Participant, question: Question, count: int) -> dict[in
     return {} if drawn and participant.worker.is_model else drawn
 
 
-def _hand_out(
-    participant: Participant, offer: Offer, tasks: list[tuple[int, Purpose, int | None, bool]]
-) -> bool:
-    """Each task is an image, its purpose, the expert's label, and whether its answer will be a vote."""
+def _hand_out(participant: Participant, offer: Offer, tasks: list[_NewTask]) -> bool:
     if not (tasks and offer.question):
         return False
     shared = participant.pk, offer.question.part.pk, offer.question.briefing.digest
@@ -255,10 +246,8 @@ def _hand_out(
         participant.clocked = timezone.now()
         participant.lease_ends = participant.clocked + LEASE
     participant.leased_votes += sum(buys_vote for *_, buys_vote in tasks)
-    participant.finished, participant.receipt = (
-        None,
-        participant.receipt or f"R{secrets.token_hex(5).upper()}",
-    )
+    participant.finished = None
+    participant.receipt = participant.receipt or f"R{secrets.token_hex(5).upper()}"
     changed = "leased_votes", "lease_ends", "clocked", "finished", "receipt", "part", "block_left"
     sql.batch(sql.update_of(participant, changed))
     return True

@@ -1,4 +1,4 @@
-"""The door: joining a collection by its link, and being known by a token afterwards.
+"""The door: joining a collection by its link, being known by a token afterwards, and the code at the end.
 
 A stranger is known by their browser, never by their name, which anybody can type.
 """
@@ -8,8 +8,9 @@ import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, count
+from itertools import count
 from typing import Any
+from urllib.parse import urlencode
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
@@ -23,7 +24,7 @@ from crowdweb.accounts.projects.access import role_in
 from crowdweb.accounts.projects.models import Project
 from crowdweb.collecting import limits
 from crowdweb.collecting.models import Collection, State
-from crowdweb.collecting.workers.models import Participant, WorkerToken
+from crowdweb.collecting.workers.models import Participant, Stop, WorkerToken
 from crowdweb.core import sql
 from crowdweb.synsets.models import Worker
 
@@ -31,6 +32,7 @@ DEAD_LINK = "This link is unknown or has been replaced. Ask whoever sent it for 
 MEMBERS_ONLY = "This collection is only for the project's members. Ask its admin for an invitation."
 #: The token of all who come after the end. It is nobody's, and `next` says that there is no more to do.
 TOO_LATE = "cww_ended"
+_PROLIFIC = "https://app.prolific.com/submissions/complete"
 _LIVING = f"(SELECT deleted FROM {Project._meta.db_table} WHERE id = project_id) IS NULL"
 
 
@@ -66,51 +68,41 @@ def join(
             "This collection asks for consent first. Its page shows the text; send consent: true."
         )
     name, browser = (user.username, "") if user else (worker, browser and digest(browser))
-    known = _known_worker(collection, name, user, browser, session)
-    sessions = list(collection.participants.filter(worker=known).order_by("-pk")) if known else []
-    participant = next(
-        (one for one in sessions if (study, session) in (("", ""), (one.study, one.session))), None
-    )
-    if participant is None and collection.state == State.DONE:
-        return TOO_LATE
-    if participant is None:
+    known = _known_member(collection, user) if user else _known_stranger(collection, name, browser, session)
+    earlier = list(collection.participants.filter(worker=known).order_by("-pk")) if known else []
+    same = (one for one in earlier if not (study or session) or (study, session) == (one.study, one.session))
+    if (participant := next(same, None)) is None:
+        if collection.state == State.DONE:
+            return TOO_LATE
         participant = Participant(
             collection=collection, name=name, browser=browser, study=study, session=session
         )
         participant.worker_id = known or _new_worker(collection, name)
-        if sessions:
-            participant.stopped = sessions[0].stopped
-            _supersede(sessions[0])
+        if earlier:
+            participant.stopped = earlier[0].stopped
+            _supersede(earlier[0])
         participant.save()
     secret = f"cww_{secrets.token_urlsafe(32)}"
     participant.tokens.create(digest=digest(secret), user=user, needs_sign_in=signed_in)
     return secret
 
 
-def _known_worker(
-    collection: Collection, name: str, user: User | None, browser: str, session: str
-) -> int | None:
-    if user:
-        return _member_as_worker(collection, user)
+def _known_stranger(collection: Collection, name: str, browser: str, session: str) -> int | None:
     seen = sql.select(Participant, "browser = %s ORDER BY id DESC LIMIT 200", [browser]) if browser else []
     same = next((one for one in seen if one.collection_id == collection.pk), None)
     same = same or next((one for one in seen if one.name == name and one.project == collection.project), None)
     if same is None and name and session:
         # Prolific's id with a new session is the same person, once their other sessions are over.
-        others = collection.participants.filter(name=name, superseded=False).exclude(
-            session__in=["", session]
-        )
-        same = others.exclude(finished=None).order_by("pk").first()
+        over = collection.participants.filter(name=name, superseded=False, finished__isnull=False)
+        same = over.exclude(session__in=["", session]).order_by("pk").first()
         if same and collection.participants.filter(worker=same.worker_id, session=session).exists():
             return None
-    if same:
-        Worker.objects.select_for_update(no_key=True).get(
-            pk=same.worker_id
-        )  # Two tabs must find one session.
+    if same:  # Two tabs must find one session.
+        Worker.objects.select_for_update(no_key=True).get(pk=same.worker_id)
     return same.worker_id if same else None
 
 
-def _member_as_worker(collection: Collection, user: User) -> int | None:
+def _known_member(collection: Collection, user: User) -> int | None:
     User.objects.select_for_update(no_key=True).get(pk=user.pk)  # Two tabs must find one worker.
     earlier = Participant.objects.filter(collection__project=collection.project_id, erased=False)
     if own := earlier.filter(tokens__user=user).order_by("pk").last():
@@ -123,11 +115,11 @@ def _member_as_worker(collection: Collection, user: User) -> int | None:
 def _new_worker(collection: Collection, name: str) -> int:
     """Under the name if nobody in the project has it, and otherwise with a number. A data set's is always taken."""
     name = name or f"worker-{secrets.token_hex(5)}"
-    keys = (f"{name} ({number if number < 10 else secrets.token_hex(3)})" for number in count(2))
-    made = (
-        Worker.ensure(collection.project_id, [key]).created for key in chain([name], keys) if key != GIVEN
-    )
-    return next(filter(None, made))[0]
+    for number in count(1):
+        key = name if number == 1 else f"{name} ({number if number < 10 else secrets.token_hex(3)})"
+        if key != GIVEN and (made := Worker.ensure(collection.project_id, [key]).created):
+            break
+    return made[0]
 
 
 def _supersede(participant: Participant) -> None:
@@ -167,12 +159,22 @@ def visit(secret: str, also: Callable[[int], sql.Statement] | None = None) -> Vi
 @lru_cache(maxsize=10_000)
 def _tokens(hashed: str) -> tuple[int, int | None, bool] | None:
     """A token never changes. It is deleted only with its participant, or when they are erased."""
-    columns = (
-        f"SELECT participant_id, user_id, needs_sign_in FROM {WorkerToken._meta.db_table} WHERE digest = %s"
-    )
-    return next(iter(sql.rows(columns, [hashed])), None)
+    own = f"SELECT participant_id, user_id, needs_sign_in FROM {WorkerToken._meta.db_table} WHERE digest = %s"
+    return next(iter(sql.rows(own, [hashed])), None)
 
 
 @lru_cache(maxsize=256)
 def _settings(pk: int, stamp: str) -> Collection:
     return Collection.objects.get(pk=pk)
+
+
+def farewell(participant: Participant) -> dict[str, Any]:
+    """Whoever was given a task gets the code, however few there were, unless they are blocked."""
+    collection = participant.collection
+    told = {"completion_code": "", "return_url": "", "receipt": participant.receipt}
+    if participant.receipt and participant.stopped != Stop.BLOCKED:
+        code, address = collection.completion_code, collection.return_url
+        if code and not address and (participant.study or participant.session):
+            address = f"{_PROLIFIC}?{urlencode({'cc': code})}"
+        told |= {"completion_code": code, "return_url": address}
+    return told | {"withdrawn": collection.withdrawn}
