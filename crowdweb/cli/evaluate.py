@@ -3,17 +3,17 @@
 import argparse
 import time
 from collections.abc import Iterator
-from dataclasses import astuple, fields
+from dataclasses import astuple
 
 from aggregation import InputError, Votes, aggregate, methods, quality
 from aggregation.choices import fold, is_pair
 from aggregation.evidence import NOT_LABELS
-from aggregation.quality import metrics
 from aggregation.readers import Contents
 from crowdweb.cli import options, output
 from crowdweb.cli.results import expert_labels
 
-HEADER = ("synset", "method", *(field.name for field in fields(metrics.Scores)), "seconds")
+_SCORES = ("images", "accuracy", "precision", "recall", "f1", "calibration_error")
+HEADER = ("synset", "method", *_SCORES, "seconds")
 Row = tuple[object, ...]
 
 

@@ -35,24 +35,19 @@ class ServerError(Exception):
         self.status = status
 
 
-class _Bearer(requests.auth.AuthBase):
-    def __init__(self, token: str) -> None:
-        self.token = token
-
-    def __call__(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        request.headers["Authorization"] = f"Bearer {self.token}"
-        return request
-
-
 class Connection:
     """Paths are relative to `/api/v1/`. While the server is away, a read is tried again for `patience` seconds."""
 
     def __init__(self, url: str, token: str, *, progress: bool = True, patience: float = 300) -> None:
         self.url, self.progress = url.rstrip("/").removesuffix("/api/v1"), progress
-        self.patience, self._has_answered = patience, False
+        self.patience, self._token, self._has_answered = patience, token.strip(), False
         self.session = requests.Session()
-        # As a mere header, it would give way to an entry in .netrc.
-        self.session.auth = _Bearer(token.strip())
+        self.session.auth = self._authorize
+
+    def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        """As a mere header of the session, the token would give way to an entry in .netrc."""
+        request.headers["Authorization"] = f"Bearer {self._token}"
+        return request
 
     def request(self, method: str, path: str, **options: Any) -> requests.Response:
         """Any route, with the options of `requests`. Raises `ServerError` unless it succeeds."""
@@ -65,9 +60,8 @@ class Connection:
         if not response.ok:
             is_ours = response.headers.get("Content-Type", "").startswith("application/json")
             detail = response.json().get("detail") if is_ours else None
-            raise ServerError(
-                detail or f"{address}: {response.status_code} {response.reason}", response.status_code
-            )
+            status = response.status_code
+            raise ServerError(detail or f"{address}: {status} {response.reason}", status)
         return response
 
     def _send(self, method: str, address: str, options: Json) -> requests.Response:

@@ -56,14 +56,14 @@ def plan(part: CollectionSynset) -> None:
 
     states, fixed = ImageStates(synset), collection.votes_per_image
     guessers.stop_flagged(collection, states.run)
-    skipped = Counter(dict(limits.skips(part).values_list("image").annotate(times=Count("pk"))))
     examples = list(part.example_labels())
     if fixed:  # Every rater has their say, and "can't tell" is one.
         settled, aside = np.zeros(len(states.ids), bool), np.isin(states.ids, examples)
         full = ~aside & (states.votes >= fixed + synset.current.model_count)
     else:
         settled = states.settled(collection.confidence)
-        unasked = [*examples, *(image for image, times in skipped.items() if times >= MOST_SKIPS)]
+        skipped = limits.skips(part).values_list("image").annotate(times=Count("pk"))
+        unasked = [*examples, *(image for image, times in skipped if times >= MOST_SKIPS)]
         aside = ~settled & (states.undecidable | np.isin(states.ids, unasked))
         full = ~settled & ~aside & (states.votes >= collection.max_votes)
     wanted = ~(settled | aside | full)

@@ -74,6 +74,7 @@ class _Submission:
     def __init__(self, participant: Participant) -> None:
         self.participant, self.collection = participant, participant.collection
         self.now, self.outcome = timezone.now(), Outcome()
+        #: Whether the collection is locked; a first answer renews the lease; a first answer or skip is timed as work.
         self.locked = self.renews = self.worked = False
         #: Both wait until the end, as deleting takes the last lock in the order.
         self.new_votes: dict[int, live.NewVote] = {}
@@ -182,14 +183,12 @@ class _Submission:
 
     def _claim(self, task: Task, first: bool) -> bool:
         """A late answer is as good as any, if the limits have room. After the end, only a correction is."""
-        collection, participant = self.collection, self.participant
+        task.participant = participant = self.participant
         self._lock()
         # The limits must see what this request has done so far, and no longer this task's skip.
         sql.batch(sql.update_of(participant, _COUNTERS), sql.update_of(task, ["state"]))
-        quota, task.participant = collection.votes_per_worker, participant
-        if (first and collection.state == State.DONE) or (quota and participant.answers >= quota):
-            return False
-        return limits.claim_late(collection, task)
+        too_late = (first and self.collection.state == State.DONE) or participant.at_quota
+        return not too_late and limits.claim_late(self.collection, task)
 
     def _count_check(self, task: Task, sign: int) -> None:
         self.participant.checks += sign

@@ -118,6 +118,7 @@ class WorkerView(DoorView):
     throttle_classes: list[Any] = [throttles.PerWorker]
     participant: Participant
     collection: Collection
+    #: Makes a statement to send in the same trip as the token's. See `sessions.visit`.
     also: Any = None
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
@@ -126,18 +127,19 @@ class WorkerView(DoorView):
         super().initial(request, *args, **kwargs)
 
     def check_permissions(self, request: Request) -> None:
-        token, link = request.auth, self.kwargs["link"]
-        if not isinstance(token, sessions.Visit) or token.participant.collection.link != link:
+        visit, link = request.auth, self.kwargs["link"]
+        if not isinstance(visit, sessions.Visit) or visit.participant.collection.link != link:
             self.collection = sessions.find(link)
-            if token != sessions.TOO_LATE or self.collection.state != State.DONE:
+            if visit != sessions.TOO_LATE or self.collection.state != State.DONE:
                 raise NotAuthenticated("Join this collection first, and send the token that you get.")
             self.participant = Participant(pk=0, collection=self.collection)
             return
-        self.participant, self.collection = token.participant, token.participant.collection
+        self.participant, self.collection = visit.participant, visit.participant.collection
         if self.collection.members_only:
-            if token.user_id and token.needs_sign_in and get_user(request._request).pk != token.user_id:
+            member = visit.token.user_id
+            if member and visit.token.needs_sign_in and get_user(request._request).pk != member:
                 raise NotAuthenticated("You have signed out. Sign in again to go on.")
-            sessions.check_member(self.collection, User.objects.filter(pk=token.user_id or 0).first())
+            sessions.check_member(self.collection, User.objects.filter(pk=member or 0).first())
 
     def described(self, tasks: list[Task]) -> list[dict[str, Any]]:
         ids = [task.image_id for task in tasks]

@@ -25,8 +25,8 @@ BLOCK = 54
 #: Until a worker has this many votes, some of each batch are images that somebody else voted on. Workers can be
 #: judged only where their votes meet.
 NEWCOMER = 100
-#: A stranger with fewer answers than the first may give the second within the third, before a run looks at them.
-_PROVEN, UNWEIGHED, _RECENT = 400, 48, timedelta(seconds=20)
+#: A stranger may give `UNWEIGHED` answers within `_RECENT` before a run must look at them, until they have `_PROVEN`.
+UNWEIGHED, _RECENT, _PROVEN = 48, timedelta(seconds=20), 400
 #: When tickets run out, a name that has not answered once in this time loses its tasks to somebody who wants them.
 FIRST_ANSWER = timedelta(seconds=20)
 #: How long a worker with nothing left waits for a run that might find more for them.
@@ -49,7 +49,12 @@ class Offer:
 def next_tasks(participant: Participant) -> Offer:
     """The tasks that a worker holds, topped up once half are answered. Asking again gives the same ones."""
     collection = participant.collection
-    if _is_over(participant):
+    if (
+        participant.stopped
+        or participant.superseded
+        or participant.at_quota
+        or collection.state == State.DONE
+    ):
         return _finish(participant)
     if collection.state == State.PAUSED:
         return Offer()
@@ -70,12 +75,6 @@ def next_tasks(participant: Participant) -> Offer:
             return offer
     changes.bring_forward(collection.synset_ids())
     return _finish(participant) if not offer.tasks and _nothing_left(participant) else offer
-
-
-def _is_over(participant: Participant) -> bool:
-    collection, quota = participant.collection, participant.collection.votes_per_worker
-    ended = participant.stopped or participant.superseded or collection.state == State.DONE
-    return bool(ended or (quota and participant.answers >= quota))
 
 
 def _batch(question: Question) -> int:
@@ -133,7 +132,7 @@ def _top_up(participant: Participant, offer: Offer) -> bool:
 
 
 def _outruns_the_model(participant: Participant) -> bool:
-    """Or a script could spend the budget between two runs."""
+    """Such a stranger waits for the next run, or a script could spend the budget between two."""
     if participant.collection.members_only or not UNWEIGHED <= participant.answers < _PROVEN:
         return False
     since = Q(answered__gt=timezone.now() - _RECENT) & Q(answered__gt=F("part__planned"))

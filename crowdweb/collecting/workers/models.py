@@ -1,5 +1,6 @@
 """The people who vote in a collection, and their tasks."""
 
+import math
 from datetime import timedelta
 
 from django.conf import settings
@@ -85,6 +86,10 @@ class Participant(models.Model):
         return self.collection.project
 
     @property
+    def at_quota(self) -> bool:
+        return self.answers >= (self.collection.votes_per_worker or math.inf)
+
+    @property
     def completion(self) -> str:
         if self.stopped:
             return self.stopped
@@ -92,11 +97,10 @@ class Participant(models.Model):
             return "no task"
         if self.skips > self.answers:
             return "skipping"
-        quota = self.collection.votes_per_worker
-        if quota and self.answers >= quota:
+        if self.at_quota:
             return "completed"
         if self.finished:
-            return "cut short" if quota else "completed"
+            return "cut short" if self.collection.votes_per_worker else "completed"
         return "unfinished"
 
     @property

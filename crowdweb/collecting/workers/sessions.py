@@ -43,9 +43,9 @@ def find(link: str) -> Collection:
 
 
 def check_member(collection: Collection, user: User | None) -> None:
-    if collection.members_only and not (
-        user and user.is_active and role_in(user, collection.project) is not None
-    ):
+    if not collection.members_only:
+        return
+    if not (user and user.is_active) or role_in(user, collection.project) is None:
         raise PermissionDenied(MEMBERS_ONLY)
 
 
@@ -135,32 +135,29 @@ class Visit:
     """Who has sent a token."""
 
     participant: Participant
-    user_id: int | None
-    needs_sign_in: bool
+    token: WorkerToken
     #: The rows of the statement that `visit` was given.
     found: list[Any]
 
 
 def visit(secret: str, also: Callable[[int], sql.Statement] | None = None) -> Visit | None:
     """With the participant's collection. `also` makes a statement from their id, which is sent in the same trip."""
-    if not (token := _tokens(digest(secret))):
+    if not (token := _token(digest(secret))):
         return None
-    pk, user, needs_sign_in = token
     stamp = f"SELECT stamp FROM {Collection._meta.db_table} WHERE id = collection_id AND {_LIVING}"
     own = f"SELECT {sql.columns(Participant)}, ({stamp}) FROM {Participant._meta.db_table} WHERE id = %s AND NOT erased"
-    rows, *more = sql.batch((own, [pk]), *([also(pk)] if also else []))
+    rows, *more = sql.batch((own, [token.participant_id]), *([also(token.participant_id)] if also else []))
     if not rows or rows[0][-1] is None:
         return None
     participant = sql.load(Participant, rows[0])
     participant.collection = copy.copy(_settings(participant.collection_id, rows[0][-1]))
-    return Visit(participant, user, needs_sign_in, more[0] if more else [])
+    return Visit(participant, token, more[0] if more else [])
 
 
 @lru_cache(maxsize=10_000)
-def _tokens(hashed: str) -> tuple[int, int | None, bool] | None:
+def _token(hashed: str) -> WorkerToken | None:
     """A token never changes. It is deleted only with its participant, or when they are erased."""
-    own = f"SELECT participant_id, user_id, needs_sign_in FROM {WorkerToken._meta.db_table} WHERE digest = %s"
-    return next(iter(sql.rows(own, [hashed])), None)
+    return next(iter(sql.select(WorkerToken, "digest = %s", [hashed])), None)
 
 
 @lru_cache(maxsize=256)
