@@ -50,9 +50,8 @@ def _of_tags(args: argparse.Namespace, contents: Contents) -> Rows:
     questions = tags.Questions(args, contents)
     if not args.expert:
         for name, answers in questions.answers.items():
-            yield from _tag_rows(
-                name, answers, answers.most_split(min(args.count, len(answers.votes.images)))
-            )
+            count = min(args.count, len(answers.votes.images))
+            yield from _tag_rows(name, answers, answers.most_split(count))
         return
     for name, found in questions.fit():
         judged = [isinstance(questions.expert[name].get(key), str) for key in found.answers.votes.images]

@@ -18,11 +18,12 @@ from crowdweb.cli.output import warn
 
 
 class Questions:
-    """Each question's answers, and its expert labels by image."""
+    """The questions that `--only` leaves: each one's answers, and its expert labels by image."""
 
     def __init__(self, args: argparse.Namespace, contents: Contents) -> None:
-        self.args = args
-        self.answers: dict[str, Answers] = {n: s.answers for n, s in contents.synsets.items() if s.answers}
+        every = {name: synset.answers for name, synset in contents.synsets.items() if synset.answers}
+        self.args, self.tags = args, _wanted(every, args.only)
+        self.answers = {name: every[name] for _, name, _ in self.tags}
         self.expert = _expert_labels(args.expert, contents)
 
     def fit(self, **parameters: Any) -> Iterator[tuple[str, TagResults]]:
@@ -36,10 +37,9 @@ class Questions:
 
     def by_tag(self, method: str, parameters: dict[str, Any]) -> Iterator[tuple[str, Result]]:
         """Each tag's title and result. All that can be refused is refused before the first is made."""
-        wanted = self._wanted()
         if method == methods.DEFAULT:
             fitted = dict(self.fit(**parameters))
-            return ((title, fitted[name][self.answers[name].tags[tag]]) for title, name, tag in wanted)
+            return ((title, fitted[name][self.answers[name].tags[tag]]) for title, name, tag in self.tags)
         if results.has_evidence(self.args):
             warn(f"{method} ignores features. Only auto uses them.")
         expert = {name: code_expert(answers, self.expert[name], []) for name, answers in self.answers.items()}
@@ -48,21 +48,21 @@ class Questions:
             inputs = Inputs(self.answers[name].votes_on(tag), expert[name][:, tag].astype(np.int16))
             return methods.run_method(inputs, method, parameters)
 
-        return ((title, run(name, tag)) for title, name, tag in wanted)
+        return ((title, run(name, tag)) for title, name, tag in self.tags)
 
-    def _wanted(self) -> list[tuple[str, str, int]]:
-        """The title, question and place of each tag that `--only` leaves."""
-        only = self.args.only
-        tags = [
-            (f"{name}/{tag}" if len(self.answers) > 1 else tag, name, place)
-            for name, answers in self.answers.items()
-            for place, tag in enumerate(answers.tags)
-        ]
-        wanted = [tag for tag in tags if not only or fold(only) in (fold(tag[0]), fold(tag[1]))]
-        if only and not wanted:
-            titles = ", ".join(title for title, *_ in tags[:100])
-            raise InputError(f"There is no tag {only!r}. Choose from: {titles}.")
-        return wanted
+
+def _wanted(questions: dict[str, Answers], only: str | None) -> list[tuple[str, str, int]]:
+    """Each tag's title, question and place. `only` names a tag or a question."""
+    tags = [
+        (f"{name}/{tag}" if len(questions) > 1 else tag, name, place)
+        for name, answers in questions.items()
+        for place, tag in enumerate(answers.tags)
+    ]
+    wanted = [tag for tag in tags if not only or fold(only) in (fold(tag[0]), fold(tag[1]))]
+    if only and not wanted:
+        titles = ", ".join(title for title, *_ in tags[:100])
+        raise InputError(f"There is no tag {only!r}. Choose from: {titles}.")
+    return wanted
 
 
 def _expert_labels(file: str | None, contents: Contents) -> dict[str, dict[str, Any]]:

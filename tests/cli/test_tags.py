@@ -82,3 +82,13 @@ def test_a_pipe_gives_what_a_file_does(votes, tmp_path, command, flag, text):
     piped = crowdweb(command, votes, "--tags", flag, f"/dev/fd/{reader}")
     os.close(reader)
     assert piped.rows and piped == crowdweb(command, votes, "--tags", flag, tmp_path / "given")
+
+
+@pytest.mark.parametrize("command", ["keys", "next"])
+def test_only_picks_a_question(tmp_path, command):
+    header, *lines = VOTES.splitlines()
+    rows = [f"synset,{header}", *(f"{name},{line}" for name in ("in", "out") for line in lines)]
+    (tmp_path / "two.csv").write_text("\n".join(rows))
+    given = command, tmp_path / "two.csv", "--tags", "--only"
+    assert {row["synset"] for row in crowdweb(*given, "out").rows} == {"out"}
+    assert "no tag 'eel'" in crowdweb(*given, "eel").refusal

@@ -49,12 +49,8 @@ class Offer:
 def next_tasks(participant: Participant) -> Offer:
     """The tasks that a worker holds, topped up once half are answered. Asking again gives the same ones."""
     collection = participant.collection
-    if (
-        participant.stopped
-        or participant.superseded
-        or participant.at_quota
-        or collection.state == State.DONE
-    ):
+    is_out = participant.stopped or participant.superseded or participant.at_quota
+    if is_out or collection.state == State.DONE:
         return _finish(participant)
     if collection.state == State.PAUSED:
         return Offer()
