@@ -325,3 +325,12 @@ def test_a_project_or_synset_with_a_collection_can_be_deleted(client, project, p
     assert worker.client.get(worker.route("next")).status_code == 401
     factories.drain()
     assert not Project.everything.exists()
+
+
+def test_the_live_page_gives_each_workers_agreement_with_the_labels(client, photos, web, admin):
+    collection = Collection(client, photos, votes_per_image=3)
+    one, other, careless, _ = (collection.join() for _ in range(4))
+    while one.work() + other.work() + careless.work(lambda n: lie(n) if n < 3 else truth(n)):
+        factories.drain()
+    shown = web(admin).get(reverse("collection", args=[collection.id])).context["workers"]
+    assert [agreement for _, agreement in shown] == [1, 1, 0.75, None]
