@@ -13,7 +13,7 @@ from django.utils.http import content_disposition_header
 
 from aggregation.readers.chunks import FORMULA, escape
 
-_ANY_FORMULA = re.compile("\0(?:" + FORMULA.pattern + ")")
+_ANY_FORMULA = re.compile("\0'*(?:" + FORMULA.pattern + ")")
 _KINDS = {
     "csv": "text/csv; charset=utf-8",
     "json": "application/json",
@@ -32,19 +32,19 @@ def defuse(text: str) -> str:
     return _AFTER_DELIMITER.sub("'", text)
 
 
-def escape_all(texts: Sequence[str]) -> Sequence[str]:
-    """`escape` for a column of labels' files, at the cost of one search when nothing needs it.
+def escape_all(texts: Sequence[str], quoted_too: bool = True) -> Sequence[str]:
+    """`escape` for a column, at the cost of one search when nothing needs it.
 
-    Text that starts with a quote gets no second one here, since frozen releases have the checksums of these bytes.
+    Without `quoted_too`, text that starts with a quote stays as it is: the checksums of older releases need that.
     """
     if not _ANY_FORMULA.search("\0" + "\0".join(texts)):
         return texts
-    return [text if text.startswith("'") else escape(text) for text in texts]
+    return [escape(text) if quoted_too or not text.startswith("'") else text for text in texts]
 
 
-def cells(texts: Sequence[str]) -> Sequence[str]:
+def cells(texts: Sequence[str], quoted_too: bool = True) -> Sequence[str]:
     """A column of text as finished CSV cells, for `csv_lines`."""
-    texts = escape_all(texts)
+    texts = escape_all(texts, quoted_too)
     if not _NEEDS_QUOTES.search("".join(texts)):
         return texts
     return ['"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text for text in texts]

@@ -1,28 +1,14 @@
-"""Pictures out: safe names for files and folders, and a ZIP that is sent as it is written.
-
-Hugging Face takes words such as "test" in any folder or file name for the name of a split, and then drops
-or doubles pictures. A split's folder settles that for file names, and `folder_name` for labels.
-"""
+"""A ZIP that is sent as it is written."""
 
 import io
-import itertools
 import pickle
-import re
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import PurePosixPath
+from collections.abc import Iterable, Iterator
 from tempfile import TemporaryFile
 from typing import IO, Any, TypeAlias
 
-from crowdweb.core.downloads import plain_name
-from crowdweb.core.files import read_picture
-from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Image, Picture
-
 #: A path, with a picture's bytes or a text's chunks.
 File: TypeAlias = tuple[str, bytes | Iterable[bytes]]
-_SPLIT = re.compile(r"(?<![^-._0-9])(train(ing)?|val(id(ation)?)?|dev|test(ing)?|eval(uation)?)(?![^-._0-9])")
-_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", re.IGNORECASE)
 _SEND_BYTES = 256 * 1024
 
 
@@ -86,39 +72,11 @@ def as_zip(files: Iterable[File]) -> Iterator[bytes]:
         yield from rewound(ending)
 
 
-def pictures(placed: Sequence[tuple[int, str, Image]], count: int) -> Iterator[tuple[str, bytes] | None]:
-    """For each (number of `count`, folder, image): its picture's path and bytes, or None if none is stored."""
-    ids = [image.picture_id for *_, image in placed if image.picture_id]
-    stored = dict(Picture.objects.filter(pk__in=bulk.among(ids)).values_list("pk", "file")) if ids else {}
-    for number, folder, image in placed:
-        found = read_picture(stored.get(image.picture_id or 0))
-        yield found and (f"{folder}/{file_name(number, count, image.key)}{found[1]}", found[0])
-
-
-def file_name(number: int, count: int, key: str) -> str:
-    """Without an extension. The number alone makes names distinct, with no need to remember them."""
-    stem = plain_name(PurePosixPath(key.partition("?")[0]).stem.replace(".", "-"), 60)
-    return f"{number:0{len(str(count))}}-{stem}".rstrip("-")
-
-
-def folder_name(text: str, fallback: str, taken: set[str]) -> str:
-    """A name that is safe everywhere, and distinct from those `taken` even where case is ignored."""
-    name = _SPLIT.sub(lambda word: word[0].capitalize(), plain_name(text, 80) or fallback)
-    if device := _DEVICE.match(name):  # Windows keeps these names for itself.
-        name = f"{device[0]}_{name[device.end() :]}"
-    options = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-    name = next(option for option in options if option.casefold() not in taken)
-    taken.add(name.casefold())
-    return name
-
-
 def _entry(path: str) -> zipfile.ZipInfo:
     """With the format's earliest date, so that the same labels give the same archive."""
     entry = zipfile.ZipInfo(path)
-    entry.compress_type, entry.external_attr = (
-        zipfile.ZIP_DEFLATED,
-        (0o40755 if entry.is_dir() else 0o100644) << 16,
-    )
+    entry.compress_type = zipfile.ZIP_DEFLATED
+    entry.external_attr = (0o40755 if entry.is_dir() else 0o100644) << 16
     return entry
 
 

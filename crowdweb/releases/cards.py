@@ -4,23 +4,23 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from django.db.models import Count, Exists, OuterRef
+from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from aggregation import __version__, quality
 from aggregation.votes import Ints
 from crowdweb.accounts.projects.models import Project
 from crowdweb.collecting.briefings import instructions_of
 from crowdweb.collecting.templatetags.collecting import bought_by_doubt
-from crowdweb.experts.audits import comparing, reports
+from crowdweb.experts.audits import majority, reports
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.models import ExpertLabel, LabelPurpose, Verdict
 from crowdweb.imports.models import State, Upload
 from crowdweb.releases import frozen
+from crowdweb.releases.label_sets import in_turn
 from crowdweb.releases.models import Part, Release
-from crowdweb.releases.reading import in_turn
 from crowdweb.review.raters import figures
 from crowdweb.runs.labels import SOURCES, FinalLabels
 from crowdweb.synsets.models import Arrays, Choice, Synset, Worker
@@ -28,17 +28,17 @@ from crowdweb.synsets.models.arrays import Table
 from crowdweb.votes.models import VoteSource
 
 _SMALL_VOTES = 20_000
-_COUNTS = (
-    "votes",
-    "pictures",
-    "tie",
-    "ambiguous",
-    "disputed",
-    "unvoted",
-    "from_audits",
-    "accepted",
-    *(f"by_{source}" for source in SOURCES),
-)
+_FLAGS = ("tie", "ambiguous", "disputed")
+#: Those of a synset's card that the release's adds up.
+_COUNTS = ["votes", "pictures", *_FLAGS, "unvoted", "from_audits", "accepted", *(f"by_{s}" for s in SOURCES)]
+
+
+class Copy(NamedTuple):
+    """A synset on its way into a release: its unsaved part, and that part's arrays."""
+
+    final: FinalLabels
+    part: Part
+    arrays: dict[str, Any]
 
 
 def of_synset(final: FinalLabels, rows: Table) -> dict[str, Any]:
@@ -65,7 +65,7 @@ def of_synset(final: FinalLabels, rows: Table) -> dict[str, Any]:
         ],
         "pictures": int(np.count_nonzero(rows["picture"])),
         "unvoted": int(np.count_nonzero(rows["votes"] == 0)),
-        **{flag: int(rows[flag].sum()) for flag in ("tie", "ambiguous", "disputed")},
+        **{flag: int(rows[flag].sum()) for flag in _FLAGS},
         **{f"by_{source}": int((rows["source"] == i).sum()) for i, source in enumerate(SOURCES)},
     }
 
@@ -75,10 +75,10 @@ def _agreement(final: FinalLabels, rows: Table) -> dict[str, Any]:
     synset, votes = final.synset, figures.of_people(final.synset, final.snapshot)
     found = quality.overall_agreement(votes, synset.ordered)
     by_expert = rows["image"][rows["source"] == SOURCES.index("expert")]
-    if len(by_expert) and found["split"]:
-        split = figures.split_rows(votes.image, votes.choice)
-        return found | {"settled": int(np.isin(final.snapshot.image_rows(by_expert), split).sum())}
-    return found | {"settled": 0}
+    if not (len(by_expert) and found["split"]):
+        return found | {"settled": 0}
+    split = figures.split_rows(votes.image, votes.choice)
+    return found | {"settled": int(np.isin(final.snapshot.image_rows(by_expert), split).sum())}
 
 
 def _accepted(synsets: Iterable[Synset]) -> dict[int, int]:
@@ -101,7 +101,7 @@ def alpha_summary(alphas: Iterable[float | None]) -> dict[str, Any]:
 def shown_audit(part: Part) -> dict[str, Any] | None:
     """The most telling audit of the run that was released, with the right figures if its own are `superseded`."""
     audit = next((audit for audit in part.card["audits"] if audit["of_released_run"]), None)
-    right = audit and comparing.superseded(audit)
+    right = audit and majority.superseded(audit)
     return audit | right | {"superseded": audit["sentence"]} if audit and right else audit
 
 
@@ -112,7 +112,7 @@ def superseded_audits(release: Release) -> list[dict[str, Any]]:
         | {"frozen_verdict": audit["verdict"], "frozen_sentence": audit["sentence"], **right}
         for part in in_turn(release.parts.filter(card__audits__0__has_key="id"))
         for audit in part.card["audits"]
-        if (right := comparing.superseded(audit))
+        if (right := majority.superseded(audit))
     ]
 
 
@@ -134,10 +134,9 @@ class Totals:
             if len(ids := frozen.pack_unlabelled(final)["image"]):
                 self.unlabelled.append((final.name, ids))
 
-    def describe(
-        self, finals: Sequence[FinalLabels], parts: Sequence[Part], arrays: Sequence[dict[str, Any]]
-    ) -> None:
+    def describe(self, copies: Sequence[Copy]) -> None:
         """Give a group of parts their cards, in a few queries for them all."""
+        finals = [copy.final for copy in copies]
         synsets = Synset.objects.filter(pk__in=[final.synset.pk for final in finals])
         excluded = dict(synsets.values_list("pk").annotate(Count("exclusions")))
         marks = Verdict.objects.filter(synset__in=synsets, trains=False).exclude(choice=None)
@@ -151,21 +150,18 @@ class Totals:
         small = [final.snapshot.arrays for final in finals if final.snapshot.vote_count < _SMALL_VOTES]
         Arrays.prefetch(small, ["workers", "worker_keys", "votes", "image_index"])
 
-        for final, part, stored in zip(finals, parts, arrays, strict=True):
-            self.images += [stored[name]["image"].copy() for name in ("labels", "unlabelled")]
-            snapshot, card = final.snapshot, of_synset(final, stored["labels"])
-            for choice, count in zip(snapshot.choices, card["labels"], strict=True):
-                count["definition"] = definitions.get(choice["id"], "")
+        for final, part, stored in copies:
+            pk, card = final.synset.pk, of_synset(final, stored["labels"])
+            for choice, count in zip(card["choice_ids"], card["labels"], strict=True):
+                count["definition"] = definitions.get(choice, "")
             # All of them, so that none is cherry-picked. The most telling comes first.
-            own = [
-                audit | {"of_released_run": audit["run"] == card["run"]} for audit in audits[final.synset.pk]
-            ]
+            own = [audit | {"of_released_run": audit["run"] == card["run"]} for audit in audits[pk]]
             own.sort(key=itemgetter("complete", "of_released_run", "id"), reverse=True)
-            # Those of `by_expert` that only an audit's judges gave.
-            card["from_audits"] = from_audits.get(final.synset.pk, 0)
-            card["accepted"] = accepted.get(final.synset.pk, 0)
-            part.card = card | {"excluded_workers": excluded.get(final.synset.pk, 0), "audits": own}
-            self.workers.update(snapshot.arrays.read("workers")["id"].tolist())
+            # Those of `by_expert` that only an audit's judges gave, and those that nobody looked at.
+            card |= {"from_audits": from_audits.get(pk, 0), "accepted": accepted.get(pk, 0)}
+            part.card = card | {"excluded_workers": excluded.get(pk, 0), "audits": own}
+            self.images += [stored[name]["image"].copy() for name in ("labels", "unlabelled")]
+            self.workers.update(final.snapshot.arrays.read("workers")["id"].tolist())
             self._add(part)
 
     def _add(self, part: Part) -> None:
@@ -173,9 +169,8 @@ class Totals:
         self.counts.update({name: card[name] for name in _COUNTS})
         audited = any(audit["complete"] and audit["of_released_run"] for audit in card["audits"])
         self.counts.update(synsets=1, labels=part.size, stale=int(card["stale"]), audited=int(audited))
-        self.counts.update(
-            {f"with_{kind}": int(kind in card["evidence"]) for kind in ("features", "predictions")}
-        )
+        for kind in ("features", "predictions"):
+            self.counts[f"with_{kind}"] += kind in card["evidence"]
         recipe = {name: card[name] for name in ("method", "parameters", "library_version")}
         self.methods[json.dumps(recipe, sort_keys=True)] += 1
         self.alphas.append(card["alpha"])
@@ -183,19 +178,14 @@ class Totals:
             self.agreements.append((part.synset, card["agreement"]))
 
     def card(self, project: Project) -> dict[str, Any]:
-        uploads = Upload.objects.filter(source__project=project, source__state=State.DONE)
-        collections = project.collections.filter(source__state=VoteSource.State.LIVE).order_by("pk")
-        sources = [
-            *uploads.values_list("name", "kind", "sha256", "source__created"),
-            *(
-                (name, "collection", "", created)
-                for name, created in collections.values_list("name", "created")
-            ),
-        ]
         models = Worker.objects.filter(project=project, is_model=True)
         lone = self.agreements[0] if len(self.agreements) == 1 else None
         strays = [ids for _, ids in self.unlabelled]
         alone = len(np.setdiff1d(np.concatenate(strays), np.concatenate(self.images))) if strays else 0
+        defined = {
+            name: [one[name]["value"] for _, one in self.agreements if one[name]["value"] is not None]
+            for name in ("pairwise", "fleiss")
+        }
         return {
             "project": project.name,
             "description": project.description,
@@ -205,28 +195,30 @@ class Totals:
             **alpha_summary(self.alphas),
             # Synsets ask different questions, so only a lone one's figures are the release's.
             "agreement": lone and lone[1] | {"bought_by_doubt": bought_by_doubt(lone[0])},
-            "medians": {
-                name: float(np.median(values))
-                for name in ("pairwise", "fleiss")
-                if (
-                    values := [
-                        one[name]["value"] for _, one in self.agreements if one[name]["value"] is not None
-                    ]
-                )
-            },
+            "medians": {name: float(np.median(values)) for name, values in defined.items() if values},
             "methods": [json.loads(recipe) | {"synsets": n} for recipe, n in self.methods.most_common()],
             "instructions": [
                 version | {"created": version["created"].date().isoformat()}
                 for version in instructions_of(project)
             ],
-            "sources": [
-                {"file": name, "kind": kind, "sha256": sha256, "imported": created.date().isoformat()}
-                for name, kind, sha256, created in sources
-            ],
+            "sources": _sources(project),
+            # Its CSV gives a second quote to text that looks escaped. Older ones keep their checksums.
+            "escapes_quotes": True,
         }
 
 
-def as_json(release: Release, parts: Any) -> Iterator[bytes]:
+def _sources(project: Project) -> list[dict[str, str]]:
+    uploads = Upload.objects.filter(source__project=project, source__state=State.DONE)
+    collections = project.collections.filter(source__state=VoteSource.State.LIVE).order_by("pk")
+    found = list(uploads.values_list("name", "kind", "sha256", "source__created"))
+    found += [(name, "collection", "", day) for name, day in collections.values_list("name", "created")]
+    return [
+        {"file": name, "kind": kind, "sha256": sha256, "imported": created.date().isoformat()}
+        for name, kind, sha256, created in found
+    ]
+
+
+def as_json(release: Release, parts: QuerySet[Part]) -> Iterator[bytes]:
     """The whole card, with a line for each of these synsets."""
     head = {
         "release": release.name,

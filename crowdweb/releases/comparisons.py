@@ -1,6 +1,6 @@
 """Which images two releases label differently, or only one of them has."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from django.db import transaction
@@ -11,15 +11,14 @@ from aggregation.votes import Ints
 from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.runner import JobContext
-from crowdweb.releases.deleting import discard
 from crowdweb.releases.frozen import FrozenLabels
+from crowdweb.releases.lifecycle import discard
 from crowdweb.releases.models import KINDS, Comparison, Difference, Part, Release
 from crowdweb.synsets.models import Arrays, Image
 from crowdweb.synsets.models.arrays import Table, table
 
 
-@dataclass
-class Change:
+class Change(NamedTuple):
     image: Image
     #: The labels. None where the release lacks the image.
     old: str | None
@@ -39,13 +38,10 @@ def start(new: Release, old_id: int, *, user: User | None) -> Comparison:
         raise InputError("Pick another release of the same project.")
     comparison, _ = Comparison.objects.get_or_create(old=old, new=new)
     if not comparison.done and not (comparison.job and comparison.job.pending):
+        title, arguments = f"Compare {old} with {new}", {"comparison": comparison.pk}
+        page = comparison.get_absolute_url()
         comparison.job = queueing.enqueue(
-            "compare-releases",
-            new.project,
-            f"Compare {old} with {new}",
-            {"comparison": comparison.pk},
-            user=user,
-            next_url=comparison.get_absolute_url(),
+            "compare-releases", new.project, title, arguments, user=user, next_url=page
         )
         comparison.save(update_fields=["job"])
     return comparison
@@ -54,32 +50,26 @@ def start(new: Release, old_id: int, *, user: User | None) -> Comparison:
 def compare(context: JobContext, comparison: Comparison) -> None:
     discard(context, comparison.differences.all())
     old, new = (
-        {
-            key: (pk, digest)
-            for key, pk, digest in release.parts.order_by("pk").values_list("key", "pk", "digest")
-        }
+        {part.key: part for part in release.parts.only("release", "key", "digest").order_by("pk")}
         for release in (comparison.old, comparison.new)
     )
-    keys = [key for key in new | old if key not in old or key not in new or old[key][1] != new[key][1]]
+    keys = [
+        key for key in new | old if key not in old or key not in new or old[key].digest != new[key].digest
+    ]
+    parts = Part.objects.select_related("arrays")
     for number, key in enumerate(keys):
         context.progress(number / len(keys), f"Synset {number + 1:,} of {len(keys):,}")
-        before, after = (
-            Part.objects.select_related("arrays").get(pk=side[key][0]) if key in side else None
-            for side in (old, new)
-        )
+        before, after = (parts.get(pk=side[key].pk) if key in side else None for side in (old, new))
         changes, counts = _differ(before, after)
-        if not len(
-            changes
-        ):  # Equal labels have another digest if they were copied in chunks of another size.
-            continue
-        with context.atomic():
-            arrays = Arrays.store(comparison.new.project_id, {"changes": changes})
-            comparison.differences.create(
-                old=before, new=after, key=key, name=str(after or before), arrays=arrays, **counts
-            )
-    totals = comparison.differences.aggregate(
-        synset_count=Count("pk"), **{kind: Sum(kind, default=0) for kind in KINDS}
-    )
+        # Equal labels have another digest if they were copied in chunks of another size.
+        if len(changes):
+            with context.atomic():
+                arrays = Arrays.store(comparison.new.project_id, {"changes": changes})
+                comparison.differences.create(
+                    old=before, new=after, key=key, name=str(after or before), arrays=arrays, **counts
+                )
+    sums = {kind: Sum(kind, default=0) for kind in KINDS}
+    totals = comparison.differences.aggregate(synset_count=Count("pk"), **sums)
     with context.atomic():
         Comparison.objects.filter(pk=comparison.pk).update(done=True, **totals)
         context.finish(comparison=comparison.pk)
@@ -88,21 +78,19 @@ def compare(context: JobContext, comparison: Comparison) -> None:
 def changes(difference: Difference, start: int, stop: int) -> list[Change]:
     """Some rows of a synset's changes, each with the later of its pictures."""
     rows = difference.arrays.read("changes", start, stop)
-    old, new = _side(difference.old, rows["old"]), _side(difference.new, rows["new"])
-    return [
-        Change((new.get(i) or old[i])[0], old[i][1] if i in old else None, new[i][1] if i in new else None)
-        for i in range(len(rows))
-    ]
+    old_images, old = _side(difference.old, rows["old"])
+    new_images, new = _side(difference.new, rows["new"])
+    return [Change(new_images.get(i) or old_images[i], old.get(i), new.get(i)) for i in range(len(rows))]
 
 
-def _side(part: Part | None, rows: Ints) -> dict[int, tuple[Image, str]]:
-    """The image and label at each place that has a row in this part."""
+def _side(part: Part | None, rows: Ints) -> tuple[dict[int, Image], dict[int, str]]:
+    """The image and the label at each place that has a row in this part."""
     if part is None:
-        return {}
-    label_set, places = FrozenLabels(part), np.flatnonzero(rows >= 0)
-    labels = label_set.take(rows[places])
-    names = [labels.choices[i] for i in labels.label]
-    return dict(zip(places.tolist(), zip(label_set.images(labels), names, strict=True), strict=True))
+        return {}, {}
+    places, rows = np.flatnonzero(rows >= 0).tolist(), rows[rows >= 0]
+    images = FrozenLabels(part).images_at(rows)
+    labels = [part.choices[label] for label in part.arrays.take("labels", rows)["label"]]
+    return dict(zip(places, images, strict=True)), dict(zip(places, labels, strict=True))
 
 
 def _differ(before: Part | None, after: Part | None) -> tuple[Table, dict[str, int]]:

@@ -69,22 +69,10 @@ class FrozenLabels(LabelSet):
     def take(self, rows: ArrayLike) -> Labels:
         found = self.arrays.take("labels", rows)
         if "cells" in self.arrays.layout:
-            sizes = found["cell_count"].astype(np.int64)
-            row = np.repeat(np.arange(len(found)), sizes)
-            cells = self.arrays.take(
-                "cells", (found["first_cell"] - np.cumsum(sizes) + sizes)[row] + np.arange(len(row))
-            )
-            probabilities = np.repeat(found["rest"][:, None], len(self.choices), axis=1)
-            probabilities[row, cells["choice"]] = cells["probability"]
-            counts = np.zeros(probabilities.shape, dtype=np.int32)
-            counts[row, cells["choice"]] = cells["votes"]
-            unseen = found["unseen"]
+            (counts, probabilities), unseen = self._unpack(found), found["unseen"]
         else:
-            counts, probabilities, unseen = (
-                found["counts"],
-                found["probabilities"],
-                np.zeros(len(found), bool),
-            )
+            counts, probabilities = found["counts"], found["probabilities"]
+            unseen = np.zeros(len(found), bool)
         return Labels(
             choices=self.choices,
             ids=np.asarray(rows),
@@ -108,17 +96,28 @@ class FrozenLabels(LabelSet):
         ]
 
     def image_ids(self, labels: Labels) -> Ints:
-        return image_ids(self.part, labels.ids)
+        return self.image_ids_at(labels.ids)
 
+    def image_ids_at(self, rows: ArrayLike) -> Ints:
+        if "unlabelled" in self.arrays.layout:
+            return self.arrays.take("labels", rows)["image"]
+        return np.array([key_digest(key) for key in self.arrays.take("image_keys", rows)], dtype=np.int64)
 
-def unlabelled(part: Part) -> Table:
-    return part.arrays.read("unlabelled") if "unlabelled" in part.arrays.layout else np.empty(0, _UNLABELLED)
+    def unlabelled_images(self) -> Table:
+        stored = "unlabelled" in self.arrays.layout
+        return self.arrays.read("unlabelled") if stored else np.empty(0, _UNLABELLED)
 
-
-def image_ids(part: Part, rows: ArrayLike) -> Ints:
-    if "unlabelled" in part.arrays.layout:
-        return part.arrays.take("labels", rows)["image"]
-    return np.array([key_digest(key) for key in part.arrays.take("image_keys", rows)], dtype=np.int64)
+    def _unpack(self, rows: Table) -> tuple[Ints, Floats]:
+        """Rows × choices: the votes, and the probabilities."""
+        sizes = rows["cell_count"].astype(np.int64)
+        row = np.repeat(np.arange(len(rows)), sizes)
+        places = (rows["first_cell"] - np.cumsum(sizes) + sizes)[row] + np.arange(len(row))
+        cells = self.arrays.take("cells", places)
+        probabilities = np.repeat(rows["rest"][:, None], len(self.choices), axis=1)
+        counts = np.zeros(probabilities.shape, dtype=np.int32)
+        counts[row, cells["choice"]] = cells["votes"]
+        probabilities[row, cells["choice"]] = cells["probability"]
+        return counts, probabilities
 
 
 def label_probability(rows: Table) -> Floats:

@@ -1,4 +1,7 @@
-"""Making a release: copy each synset's final labels in turn, then show them all at once."""
+"""Freezing a release and deleting one. A release is hidden until it is whole, and again while it is taken apart.
+
+These jobs take turns, so whatever a hidden release holds is left over, and each begins by clearing that.
+"""
 
 import hashlib
 import json
@@ -6,7 +9,9 @@ from itertools import count
 from typing import Any
 
 import numpy as np
+from django.core.files.storage import default_storage
 from django.db import transaction
+from django.db.models import FileField, Q, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
@@ -14,18 +19,21 @@ from aggregation import InputError
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.models import PENDING, Job
 from crowdweb.core.jobs.runner import JobContext
-from crowdweb.releases import cards, deleting, frozen, tables
-from crowdweb.releases.models import Part, Release, ReleasedPicture
-from crowdweb.releases.reading import synsets_of, with_pictures
+from crowdweb.releases import cards, frozen
+from crowdweb.releases.label_sets import grouped, in_turn, parts_in_turn, synsets_of, with_pictures
+from crowdweb.releases.models import Comparison, Difference, Part, Release, ReleasedPicture
+from crowdweb.releases.tables import LabelTable
 from crowdweb.runs.labels import FinalLabels, final_labels
 from crowdweb.runs.refreshing import on_demand
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Picture
-from crowdweb.synsets.models.arrays import Table
+from crowdweb.votes.leftovers import unreferenced
 
-_LAYOUT = tables.Layout(named=True)
+_TABLE = LabelTable((), named=True)
 _NOTHING = "There are no labels to release yet. Import some votes first."
+_PICTURES_AT_ONCE = 200
 
 
 def next_name(project: Project) -> str:
@@ -48,52 +56,52 @@ def start(
         raise InputError(f"There is already a release named {name}, and it never changes. Pick another name.")
     release.notes, release.created_by = notes, user
     release.save()
-    # Exclusive, so that no import shows in some of its synsets and not in others.
-    release.job = queueing.enqueue(
-        "release",
-        project,
-        f"Freeze {name}",
-        {"release": release.pk, "allow_stale": allow_stale},
-        user=user,
-        exclusive=True,
-        next_url=reverse("releases", args=[project.pk]),
-    )
+    release.job = _enqueue("release", f"Freeze {name}", release, user, allow_stale=allow_stale)
     release.save(update_fields=["job"])
     return release
 
 
+@transaction.atomic
+def start_deletion(release: Release, *, user: User | None) -> Job:
+    release.project.lock()
+    asked = release.project.jobs.filter(kind="delete-release", status__in=PENDING, cancelled=False)
+    earlier = asked.filter(arguments__release=release.pk).first()
+    return earlier or _enqueue("delete-release", f"Delete the release {release}", release, user)
+
+
+def _enqueue(kind: str, title: str, release: Release, user: User | None, **more: Any) -> Job:
+    """Exclusive, so that no import shows in some of a release's synsets and not in others."""
+    arguments, page = {"release": release.pk, **more}, reverse("releases", args=[release.project_id])
+    return queueing.enqueue(kind, release.project, title, arguments, user=user, exclusive=True, next_url=page)
+
+
 def freeze(context: JobContext, release: Release) -> None:
-    deleting.clear_hidden(context)
+    _clear_hidden(context)
     try:
         _freeze(context, release)
     except Exception:
-        deleting.clear_hidden(context)
+        _clear_hidden(context)
         raise
 
 
 def _freeze(context: JobContext, release: Release) -> None:
-    project, totals, checksums = release.project, cards.Totals(), _Checksums()
-    synsets = synsets_of(project)
-    if context.job.arguments.get("allow_stale"):
-        finals = final_labels(synsets)
-    else:
-        finals = on_demand.fresh_labels(context, synsets)
+    synsets, totals = synsets_of(release.project), cards.Totals()
+    csv, jsonl = hashlib.sha256(_TABLE.csv_header()), hashlib.sha256()
+    allow_stale = context.job.arguments.get("allow_stale")
+    finals = final_labels(synsets) if allow_stale else on_demand.fresh_labels(context, synsets)
     expected, done = synsets.count(), 0
     for group in with_pictures(finals):
-        context.progress(min(done / expected, 1), f"Synset {done + 1:,} of {expected:,}")
+        context.progress(done / expected, f"Synset {done + 1:,} of {expected:,}")
         done += len(group)
         totals.note_unlabelled(final for final in group if not final.size)
-        if labelled := [final for final in group if final.size]:
-            copies = [_copy(release, final, checksums) for final in labelled]
-            parts = [part for part, _ in copies]
-            totals.describe(labelled, parts, [arrays for _, arrays in copies])
-            _save(context, release, parts, [arrays for _, arrays in copies])
+        if copies := [_copy(release, final, csv, jsonl) for final in group if final.size]:
+            totals.describe(copies)
+            _save(context, release, copies)
     if not totals.counts:
         raise InputError(_NOTHING)
 
-    release.card, release.frozen = totals.card(project), timezone.now()
-    release.vote_flags = _LAYOUT.vote_flags
-    release.csv_sha256, release.jsonl_sha256 = checksums.csv.hexdigest(), checksums.jsonl.hexdigest()
+    release.card, release.frozen, release.vote_flags = totals.card(release.project), timezone.now(), True
+    release.csv_sha256, release.jsonl_sha256 = csv.hexdigest(), jsonl.hexdigest()
     release.synset_count, release.label_count = totals.counts["synsets"], totals.counts["labels"]
     release.stale_count = totals.counts["stale"]
     with context.atomic():
@@ -102,15 +110,10 @@ def _freeze(context: JobContext, release: Release) -> None:
         context.finish(release=release.pk)
 
 
-class _Checksums:
-    def __init__(self) -> None:
-        self.csv, self.jsonl = hashlib.sha256(tables.csv_header(_LAYOUT)), hashlib.sha256()
-
-
-def _copy(release: Release, final: FinalLabels, checksums: _Checksums) -> tuple[Part, dict[str, Any]]:
-    """An unsaved part with no card, and its arrays."""
-    rows: list[Table] = []
-    cells: list[Table] = []
+def _copy(release: Release, final: FinalLabels, csv: Any, jsonl: Any) -> cards.Copy:
+    """It also feeds the checksums, `csv` and `jsonl`."""
+    rows: list[Any] = []
+    cells: list[Any] = []
     keys: list[str] = []
     locations: list[str] = []
     digest = hashlib.sha256()
@@ -122,28 +125,79 @@ def _copy(release: Release, final: FinalLabels, checksums: _Checksums) -> tuple[
         keys += labels.keys
         locations += [location for location, _ in places]
         digest.update(json.dumps([labels.keys, [labels.choices[i] for i in labels.label.tolist()]]).encode())
-        checksums.csv.update(tables.csv_rows(final, labels, _LAYOUT))
-        checksums.jsonl.update(tables.jsonl_rows(final, labels, _LAYOUT))
-    part = Part(
-        release=release,
-        synset=final.synset,
-        key=final.key,
-        name=final.name,
-        question=final.synset.question.key if final.synset.question else "",
-        choices=final.choices,
-        size=len(keys),
-        digest=digest.hexdigest(),
-    )
+        csv.update(_TABLE.csv_rows(final, labels))
+        jsonl.update(_TABLE.jsonl_rows(final, labels))
+    part = Part(release=release, synset=final.synset, key=final.key, name=final.name, choices=final.choices)
+    part.question = final.synset.question.key if final.synset.question else ""
+    part.size, part.digest = len(keys), digest.hexdigest()
     arrays = {"labels": np.concatenate(rows), "cells": np.concatenate(cells)}
     arrays["unlabelled"] = frozen.pack_unlabelled(final)
-    return part, arrays | {"image_keys": keys, "locations": locations}
+    return cards.Copy(final, part, arrays | {"image_keys": keys, "locations": locations})
 
 
-def _save(context: JobContext, release: Release, parts: list[Part], arrays: list[dict[str, Any]]) -> None:
-    pictures = {pk for own in arrays for pk in own["labels"]["picture"].tolist()} - {0}
+def _save(context: JobContext, release: Release, copies: list[cards.Copy]) -> None:
+    pictures = {pk for copy in copies for pk in copy.arrays["labels"]["picture"].tolist()} - {0}
     unkept = Picture.objects.filter(pk__in=bulk.among(pictures), kept=None).values_list("pk", flat=True)
     with context.atomic():
         bulk.insert(ReleasedPicture, ("picture_id", "release_id"), [(pk, release.pk) for pk in unkept])
-        for part, stored in zip(parts, Arrays.store_many(release.project_id, arrays), strict=True):
-            part.arrays = stored
-        Part.objects.bulk_create(parts)
+        stored = Arrays.store_many(release.project_id, [copy.arrays for copy in copies])
+        for copy, arrays in zip(copies, stored, strict=True):
+            copy.part.arrays = arrays
+        Part.objects.bulk_create(copy.part for copy in copies)
+
+
+def delete(context: JobContext, release_id: int) -> None:
+    # Once it is hidden, a new release may take over its name and its row.
+    release = context.job.project.releases.filter(Q(frozen__isnull=False) | Q(job=context.job), pk=release_id)
+    with context.atomic():
+        release.update(frozen=None, job=context.job)
+    _clear_hidden(context)
+    with context.atomic(cleaning_up=True):
+        release.delete()
+        context.row.update(cancelled=False)  # It is too late to cancel.
+        context.finish()
+
+
+def _clear_hidden(context: JobContext) -> None:
+    for release in context.job.project.releases.filter(frozen=None).defer("card"):
+        comparisons = Comparison.objects.filter(Q(old=release) | Q(new=release))
+        readers = Q(pk__in=comparisons.values("job")) | Q(pk__in=release.datasets.values("job"))
+        for job in Job.objects.filter(readers, status__in=PENDING):
+            queueing.cancel(job)
+        discard(context, Difference.objects.filter(comparison__in=comparisons))
+        context.delete_all(comparisons)
+        discard(context, release.datasets.exclude(arrays=None))
+        context.delete_all(release.datasets.all())
+        discard(context, release.audits.all())
+        discard(context, release.parts.all())
+        _let_go_of_pictures(context, release)
+
+
+def discard(context: JobContext, rows: QuerySet[Any]) -> None:
+    """Delete rows together with their arrays."""
+    found = in_turn(rows.select_related("arrays"))
+    for group in grouped(found, lambda row: max(map(row.arrays.size, row.arrays.layout))):
+        with context.atomic(cleaning_up=True):
+            rows.filter(pk__in=[row.pk for row in group]).delete()
+            Arrays.objects.filter(pk__in=[row.arrays_id for row in group]).delete()
+
+
+def _let_go_of_pictures(context: JobContext, release: Release) -> None:
+    """Pass each on to another release that shows it. Delete those that nothing else holds."""
+    kept = ReleasedPicture.objects.filter(release=release)
+    own = set(kept.values_list("picture", flat=True))
+    others = Part.objects.filter(release__in=release.project.releases.visible())
+    for part in parts_in_turn(others, ["labels"]) if own else ():
+        if shown := own.intersection(part.arrays.read("labels")["picture"].tolist()):
+            own -= shown
+            with context.turn(cleaning_up=True):
+                kept.filter(picture__in=bulk.among(shown)).update(release=part.release_id)
+    unused = unreferenced(Picture.objects.filter(kept__release=release), ReleasedPicture)
+    files = [field.name for field in Picture._meta.fields if isinstance(field, FileField)]
+    # Files first: after a crash, their rows still say what is left.
+    while chunk := list(unused.values_list("pk", *files)[:_PICTURES_AT_ONCE]):
+        for name in {name for _, *names in chunk for name in names if name}:
+            default_storage.delete(name)
+        with context.turn(cleaning_up=True):
+            Picture.objects.filter(pk__in=[pk for pk, *_ in chunk]).delete()
+    context.delete_all(kept)

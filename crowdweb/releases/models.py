@@ -49,6 +49,10 @@ class Release(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("release", args=[self.pk])
 
+    @property
+    def file_name(self) -> str:
+        return f"{self.card['project'][:60]} {self.name}"
+
 
 class Part(models.Model):
     """One synset of a release. Its arrays are described in `frozen.py`."""

@@ -10,19 +10,19 @@ from aggregation.quality import agreement_of_counts
 from crowdweb.core.templatetags.pages import counted, percent
 from crowdweb.experts.audits import reports
 from crowdweb.releases import cards
+from crowdweb.releases.label_sets import parts_in_turn
 from crowdweb.releases.models import Release
-from crowdweb.releases.reading import parts_in_turn
 from crowdweb.review.raters import figures
 from crowdweb.runs.models import Run
 
+_EVIDENCE = {"features": "features of the pictures", "predictions": "a model's predictions"}
+
 
 def paragraph(release: Release, audit: reports.Report | None) -> str:
-    card, counts, crowd = release.card, release.card["counts"], _crowd(release)
-    votes = (
-        f"from {counted(counts['votes'], 'vote')} by {crowd['workers']}"
-        if counts["votes"]
-        else "with no votes"
-    )
+    card, counts = release.card, release.card["counts"]
+    votes = "with no votes"
+    if counts["votes"]:
+        votes = f"from {counted(counts['votes'], 'vote')} by {_crowd(release)['workers']}"
     sentences = [
         f"{card['project']} (release {release}) has {counted(release.label_count, 'label')} in "
         f"{counted(release.synset_count, 'synset')}, {votes}."
@@ -35,17 +35,12 @@ def paragraph(release: Release, audit: reports.Report | None) -> str:
     sentences.append(f"{made} with {_methods(card['methods'])}, and {_experts(counts)}.")
     if accepted := counts.get("accepted"):
         sentences.append(f"On {counted(accepted, 'image')}, the method's suggestion was accepted unseen.")
-    for kind, words in {
-        "features": "features of the pictures",
-        "predictions": "a model's predictions",
-    }.items():
+    for kind, words in _EVIDENCE.items():
         if counts.get(f"with_{kind}") and (synsets := _using(release, kind)):
             sentences.append(f"The method was also given {words}, in {counted(synsets, 'synset')}.")
     if release.stale_count:
-        stale = counted(release.stale_count, "synset")
-        sentences.append(
-            f"In {stale}, the votes, features or expert labels changed after the method had run."
-        )
+        changed = "the votes, features or expert labels changed after the method had run"
+        sentences.append(f"In {counted(release.stale_count, 'synset')}, {changed}.")
     if unvoted := counts.get("unvoted"):
         sentences.append(f"{counted(unvoted, 'label')} rest{'s' * (unvoted == 1)} on no vote.")
     if audit is None:
@@ -93,10 +88,8 @@ def _experts(counts: dict[str, int]) -> str:
         return "an expert gave no label"
     if "from_audits" not in counts:  # Cards up to 1.1.0 don't tell the two apart.
         return f"an expert gave {counted(counts['by_expert'], 'label')}, counting any given in an audit"
-    own, marks = (
-        counts["by_expert"] - counts["from_audits"] - counts.get("accepted", 0),
-        counts["from_audits"],
-    )
+    marks = counts["from_audits"]
+    own = counts["by_expert"] - marks - counts.get("accepted", 0)
     gave = f"an expert gave {counted(own, 'label') if own else 'no label'}"
     return f"{gave}, besides {marks:,} given in earlier audits" if marks else gave
 
@@ -117,20 +110,15 @@ def _crowd(release: Release) -> dict[str, Any]:
     card = release.card
     if "alpha" in card:
         return card | {"workers": counted(card["counts"]["workers"], "worker")}
-    return (
-        cache.get_or_set(
-            f"crowd:{release.csv_sha256}:{release.pk}", lambda: _recounted(release), timeout=None
-        )
-        or {}
-    )
+    key = f"crowd:{release.csv_sha256}:{release.pk}"
+    return cache.get_or_set(key, lambda: _recounted(release), timeout=None) or {}
 
 
 def _recounted(release: Release) -> dict[str, Any]:
     """A card of 1.0.0 has no alpha, and counts workers only by synset. Its parts kept each choice's votes."""
-    alphas, workers = [], 0
-    for part in parts_in_turn(release.parts.all(), ["labels"]):
-        alphas.append(agreement_of_counts(part.arrays.read("labels")["counts"]).alpha)
-        workers = max(workers, part.card["workers"])
-    return cards.alpha_summary(alphas) | {
-        "workers": "at least " * (release.synset_count > 1) + counted(workers, "worker")
-    }
+    parts = parts_in_turn(release.parts.all(), ["labels"])
+    alphas = cards.alpha_summary(
+        agreement_of_counts(part.arrays.read("labels")["counts"]).alpha for part in parts
+    )
+    workers = max(release.parts.values_list("card__workers", flat=True))
+    return alphas | {"workers": "at least " * (release.synset_count > 1) + counted(workers, "worker")}

@@ -3,16 +3,15 @@
 Pictures are held as a few numbers each, never as text or pixels.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
 from aggregation.votes import Bools, Ints
+from crowdweb.releases.label_sets import picture_field
 from crowdweb.runs import outcomes
 from crowdweb.runs.labels import SOURCES, Labels, LabelSet
-from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Picture
 from crowdweb.synsets.models.arrays import Table, table
 from crowdweb.synsets.models.keyed import key_digest
 
@@ -63,10 +62,8 @@ def reason(name: str) -> int:
 
 def marked(rules: Rules, **marks: Bools) -> Ints:
     """The reason that each image's `MARKS` give, or `IN`."""
-    found = np.select(
-        [marks[name] & (name not in rules.keep) for name in MARKS], list(map(reason, MARKS)), IN
-    )
-    return found.astype(np.int8)
+    applies = [marks[name] & (name not in rules.keep) for name in MARKS]
+    return np.select(applies, list(map(reason, MARKS)), IN).astype(np.int8)
 
 
 def answers_of(
@@ -76,22 +73,11 @@ def answers_of(
 
     `unseen` has the keys of images that experts could not see, beside those that its labels mark.
     """
-    return np.concatenate(list(_answers(label_set, rules, place, yes, unseen)))
-
-
-def _answers(
-    label_set: LabelSet, rules: Rules, place: int, yes: int | None, unseen: Collection[str]
-) -> Iterator[Table]:
-    start = 0
+    pieces, start = [], 0
     for labels in label_set.chunks():
         images, ids, size = label_set.images(labels), label_set.image_ids(labels), len(labels.ids)
-        wanted = [image.picture_id for image in images if image.picture_id]
-        digests = (
-            dict(Picture.objects.filter(pk__in=bulk.among(wanted)).values_list("pk", "sha256"))
-            if wanted
-            else {}
-        )
-        shown = [digests.get(image.picture_id or 0) or image.remote_url for image in images]
+        digests = picture_field(images, "sha256")
+        shown = [digests.get(image.picture_id) or image.remote_url for image in images]
         content = np.array([key_digest(text or key) for text, key in zip(shown, labels.keys, strict=True)])
         # An expert's label counts as certain.
         probability = np.nan_to_num(labels.probability, nan=1).round(6)
@@ -100,7 +86,8 @@ def _answers(
         guess = by_model & (probability < rules.min_model_probability)
         guess |= labels.source == SOURCES.index("guess")
         tied = _tied(labels, probability) & ("tied" not in rules.keep)
-        yield table(
+        cant_see = labels.unseen | np.array([key in unseen for key in labels.keys])
+        answers = table(
             part=np.full(size, place, dtype=np.int32),
             row=np.arange(start, start := start + size, dtype=np.int32),
             image=ids,
@@ -113,14 +100,11 @@ def _answers(
             probability=np.where(says_yes, probability, 1 - probability).round(6),
             by_model=by_model,
             doubt=np.select([tied, guess], [reason("tied"), reason("guess")], IN).astype(np.int8),
-            mark=marked(
-                rules,
-                unseen=labels.unseen | np.array([key in unseen for key in labels.keys]),
-                ambiguous=labels.ambiguous,
-                disputed=labels.disputed,
-            ),
+            mark=marked(rules, unseen=cant_see, ambiguous=labels.ambiguous, disputed=labels.disputed),
             **{"class": (labels.label if yes is None else np.full(size, place)).astype(np.int32)},
         )
+        pieces.append(answers)
+    return np.concatenate(pieces)
 
 
 def name_digest(synset_key: str, image_key: str) -> int:
@@ -146,23 +130,21 @@ def merge(answers: Table, rules: Rules) -> tuple[Table, Table]:
         owner, values = of_answer[among], column[among]
         values = values[np.lexsort((values, owner))]
         repeated = owner[1:][(owner[1:] == owner[:-1]) & (values[1:] == values[:-1])]
-        return (
-            np.bincount(owner, minlength=len(first)) - np.bincount(repeated, minlength=len(first))
-        ).astype(np.int32)
+        counts = np.bincount(owner, minlength=len(first)) - np.bincount(repeated, minlength=len(first))
+        return counts.astype(np.int32)
 
     # A doubtful answer contradicts nothing. One synset that says both yes and no, to copies, does.
     firm = answers["doubt"] == IN
-    wavering = distinct(2 * answers["part"] + accepted, firm) > distinct(answers["part"], firm)
+    conflict = distinct(2 * answers["part"] + accepted, firm) > distinct(answers["part"], firm)
     doubt = np.minimum.reduceat(answers["doubt"], first)
+    tags = np.zeros((len(first), max(rules.tags, 1)), bool)
     if rules.tags:
-        conflict, doubt = (
-            wavering,
-            np.where(distinct(answers["part"]) < rules.tags, reason("unlabelled"), doubt),
-        )
+        tags[of_answer[accepted], answers["class"][accepted]] = True
+        doubt = np.where(distinct(answers["part"]) < rules.tags, reason("unlabelled"), doubt)
         best["probability"] = np.minimum.reduceat(np.abs(answers["probability"] - 0.5), first) + 0.5
         best["by_model"] = np.maximum.reduceat(answers["by_model"], first)
     else:
-        conflict = wavering | (distinct(answers["class"], accepted) > 1)
+        conflict |= distinct(answers["class"], accepted) > 1
         doubt = np.where(best["accepted"], IN, np.minimum(doubt, reason("no_class")))
     reasons = np.minimum.reduce(
         [
@@ -172,9 +154,6 @@ def merge(answers: Table, rules: Rules) -> tuple[Table, Table]:
             np.where(best["probability"] < rules.min_probability, reason("improbable"), IN),
         ]
     )
-    tags = np.zeros((len(first), max(rules.tags, 1)), bool)
-    if rules.tags:
-        tags[of_answer[accepted], answers["class"][accepted]] = True
     pictures = table(
         tags=tags,
         **{name: best[name] for name in ("part", "row", "class", "content", "name", "picture", "by_model")},
@@ -191,8 +170,7 @@ def reasons_of(label_set: LabelSet) -> Ints:
     """For each of one synset's labels, under the default rules."""
     pictures, answers = merge(answers_of(label_set, Rules()), Rules())
     reasons = np.empty(len(answers), dtype=np.int8)
-    reasons[answers["row"]] = np.repeat(
-        pictures["reason"].clip(max=reason("duplicate")), pictures["answer_count"]
-    )
+    of_copies = pictures["reason"].clip(max=reason("duplicate"))
+    reasons[answers["row"]] = of_copies.repeat(pictures["answer_count"])
     reasons[pictures["row"]] = pictures["reason"]
     return reasons

@@ -9,41 +9,43 @@ import numpy as np
 
 from aggregation.tags import spell_tags
 from aggregation.votes import Ints
-from crowdweb.core.downloads import csv_chunks, escape_row
 from crowdweb.releases.frozen import FrozenLabels
-from crowdweb.releases.models import Release
-from crowdweb.releases.tables import FLAGS
-from crowdweb.runs.labels import SOURCES, LabelSet, chunk_size, final_labels
-from crowdweb.synsets.models import Synset
+from crowdweb.releases.tables import FLAGS, list_as_csv
+from crowdweb.runs.labels import SOURCES, LabelSet, chunk_size
 
-COLUMNS = ("image", "labels", "probability", "source", "votes", *FLAGS, "unlabelled")
+_COLUMNS = ("image", "labels", "probability", "source", "votes", *FLAGS, "unlabelled")
 
 
 class TagTable:
-    def __init__(self, tags: Sequence[LabelSet], size: int, rows: Ints | None = None) -> None:
-        """`rows` is images × tags: where each tag has the image, or -1. With none, all tags have the same rows."""
-        self.tags, self.size, self.rows = tags, size, rows
-        self.version = repr([(tag.name, tag.version) for tag in tags])
+    def __init__(self, tags: Sequence[LabelSet]) -> None:
+        self.tags, self.size = tags, max((tag.row_count for tag in tags), default=0)
+        #: Images × tags: where each tag has the image, or -1. None if all tags have the same rows.
+        self.rows: Ints | None = None
+        # A release's part has only the images that have a label for its tag.
+        frozen = [tag.arrays for tag in tags if isinstance(tag, FrozenLabels)]
+        if any(arrays.size("unlabelled") for arrays in frozen):
+            keys = [arrays.read("image_keys").tolist() for arrays in frozen]
+            places = {key: place for place, key in enumerate(sorted(set().union(*keys)))}
+            self.size, self.rows = len(places), np.full((len(places), len(tags)), -1, np.int32)
+            for column, own in enumerate(keys):
+                self.rows[[places[key] for key in own], column] = np.arange(len(own))
 
-    @classmethod
-    def today(cls, question: Synset) -> "TagTable":
-        return cls(list(final_labels(question.tags.visible())), question.current.image_count)
+    def page(self, start: int, limit: int) -> tuple[list[dict[str, Any]], int | None]:
+        stop = min(start + limit, self.size)
+        return self._records(np.arange(start, stop)), stop if stop < self.size else None
 
-    @classmethod
-    def released(cls, question: Synset, release: Release) -> "TagTable":
-        """A part has only the images that have a label for its tag."""
-        parts = release.parts.filter(question=question.key).select_related("arrays").order_by("pk")
-        tags = list(map(FrozenLabels, parts))
-        if not any(tag.arrays.size("unlabelled") for tag in tags):
-            return cls(tags, max((tag.size for tag in tags), default=0))
-        keys = [tag.arrays.read("image_keys").tolist() for tag in tags]
-        places = {key: place for place, key in enumerate(sorted(set().union(*keys)))}
-        rows = np.full((len(places), len(tags)), -1, np.int32)
-        for column, own in enumerate(keys):
-            rows[list(map(places.__getitem__, own)), column] = np.arange(len(own))
-        return cls(tags, len(places), rows)
+    def as_csv(self) -> Iterator[bytes]:
+        records = (record for page in self._pages() for record in page)
+        return list_as_csv(_COLUMNS, ([_cell(record[name]) for name in _COLUMNS] for record in records))
 
-    def records(self, images: Ints) -> list[dict[str, Any]]:
+    def as_jsonl(self) -> Iterator[bytes]:
+        return ("".join(json.dumps(record) + "\n" for record in page).encode() for page in self._pages())
+
+    def _pages(self) -> Iterator[list[dict[str, Any]]]:
+        step = chunk_size(len(self.tags))
+        return (self.page(start, step)[0] for start in range(0, self.size, step))
+
+    def _records(self, images: Ints) -> list[dict[str, Any]]:
         """Of those of these rows that have a label for any tag."""
         shape = len(images), len(self.tags)
         keys, label, yes = np.empty(len(images), object), np.full(shape, -1), np.zeros(shape)
@@ -59,7 +61,7 @@ class TagTable:
             for flag, values in flags.items():
                 values[has] |= getattr(own, flag)
         sure = np.where(label < 0, 1, np.where(label == 1, yes, 1 - yes)).min(axis=1, initial=1).round(6)
-        names = [tag.name for tag in self.tags]
+        names, yes = [tag.name for tag in self.tags], yes.round(6)
         return [
             {
                 "image": keys[i],
@@ -70,24 +72,10 @@ class TagTable:
                 "votes": int(votes[i]),
                 **{flag: bool(values[i]) for flag, values in flags.items()},
                 "unlabelled": list(compress(names, label[i] < 0)),
-                "probabilities": dict(
-                    compress(zip(names, yes[i].round(6).tolist(), strict=True), label[i] >= 0)
-                ),
+                "probabilities": dict(compress(zip(names, yes[i].tolist(), strict=True), label[i] >= 0)),
             }
             for i in np.flatnonzero((label >= 0).any(axis=1))
         ]
-
-    def chunks(self) -> Iterator[list[dict[str, Any]]]:
-        step = chunk_size(len(self.tags))
-        return (self.records(np.arange(at, min(at + step, self.size))) for at in range(0, self.size, step))
-
-    def as_csv(self) -> Iterator[bytes]:
-        return csv_chunks(
-            COLUMNS, ([escape_row(_cell(row[c]) for c in COLUMNS) for row in rows] for rows in self.chunks())
-        )
-
-    def as_jsonl(self) -> Iterator[bytes]:
-        return ("".join(json.dumps(row) + "\n" for row in rows).encode() for rows in self.chunks())
 
 
 def _cell(value: Any) -> Any:

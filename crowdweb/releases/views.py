@@ -6,23 +6,23 @@ from django.db.models import Count, Exists, F, OuterRef, QuerySet, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django.views.decorators.http import require_POST, require_safe
 
-from aggregation import InputError
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core.consistency import consistent_read
-from crowdweb.core.paging import Pager, whole_number
+from crowdweb.core.forms import page_with_form, posted, refusal_in, render_forms
+from crowdweb.core.paging import Pager, as_number, whole_number
 from crowdweb.experts.audits import reports, samples
 from crowdweb.experts.audits.forms import SizeForm
-from crowdweb.releases import batches, cards, comparisons, deleting, lifecycle
-from crowdweb.releases.finding import finished_run, part_of, parts_of, release_named
+from crowdweb.releases import batches, cards, comparisons, lifecycle
 from crowdweb.releases.forms import BatchForm, ReleaseForm
+from crowdweb.releases.label_sets import finished_run, parts_in, parts_of, release_named, synsets_of
 from crowdweb.releases.models import KINDS, Comparison, Release
 from crowdweb.releases.paragraph import agreement_sentences, paragraph
-from crowdweb.releases.reading import synsets_of
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_labels
 from crowdweb.runs.refreshing import revisions
+from crowdweb.synsets.access import synset_page
 from crowdweb.synsets.models import Synset
 
 _SOURCES_SHOWN = _AUDITS_SHOWN = 10
@@ -30,39 +30,34 @@ _SOURCES_SHOWN = _AUDITS_SHOWN = 10
 _COUNTED_AT_ONCE = 20_000
 
 
-@require_safe
-def export(request: HttpRequest, pk: int) -> HttpResponse:
-    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-    context: dict[str, Any] = {"synset": synset, "project": synset.project}
-    context |= _batch(
-        request, Synset.objects.visible().filter(pk=synset.owner.pk), reverse("api:needs-votes", args=[pk])
-    )
+@synset_page()
+def export(request: HttpRequest, synset: Synset) -> HttpResponse:
+    asking = Synset.objects.visible().filter(pk=synset.owner.pk)
+    context = _batch(request, asking, reverse("api:needs-votes", args=[synset.pk]))
     if request.headers.get("HX-Target") == "batch-count":
         return render(request, "releases/_batch_count.html", context)
     name, asked, final = request.GET.get("release"), whole_number(request, "run"), FinalLabels(synset)
     release = release_named(synset.project, name) if name else None
-    part = part_of(release, synset) if release else None
+    part = release and max(parts_in(release, synset), key=lambda part: part.size)
+    other = None
     # The final run's labels are better with the experts' over them.
-    other = (
-        finished_run(synset, asked)
-        if asked and not (release or synset.has_tags) and asked != (final.run and final.run.pk)
-        else None
-    )
+    if asked and not (release or synset.has_tags) and asked != (final.run and final.run.pk):
+        other = finished_run(synset, asked)
     run = None if release else other or final.run
     which = {"release": release.name} if release else {"run": other.pk} if other else {}
+    holding = synset.project.releases.visible().filter(pk__in=parts_of(synset).values("release"))
     context |= {
+        "synset": synset,
+        "project": synset.project,
         "release": release,
-        "releases": synset.project.releases.visible()
-        .filter(pk__in=parts_of(synset).values("release"))
-        .only("name", "project")
-        .order_by("-pk"),
+        "releases": holding.only("name", "project").order_by("-pk"),
         "run": run,
         "not_final": bool(other),
         "stale": run and run.revision != synset.revision,
         "size": part.size if part else RunLabels(other).size if other else final.size,
         "unlabelled": 0 if which else synset.current.image_count - final.size,
         "has_pictures": part.card["pictures"] > 0 if part else synset.project.pictures.exists(),
-        **_links(request, reverse("api:labels", args=[pk]), which),
+        **_links(request, reverse("api:labels", args=[synset.pk]), which),
     }
     return render(request, "releases/export.html", context)
 
@@ -72,9 +67,8 @@ def project_export(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
     if name := request.GET.get("release"):
         return redirect(release_named(project, name))
-    context = _batch(
-        request, project.synsets.visible().asked(), reverse("api:project-needs-votes", args=[pk])
-    )
+    asking = project.synsets.visible().asked()
+    context = _batch(request, asking, reverse("api:project-needs-votes", args=[pk]))
     if request.headers.get("HX-Target") == "batch-count":
         return render(request, "releases/_batch_count.html", context)
     context |= {
@@ -86,19 +80,15 @@ def project_export(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "releases/project_export.html", context)
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@page_with_form
 @consistent_read
 def releases(request: HttpRequest, pk: int) -> HttpResponse:
-    posted = request.method == "POST"
-    project = fetch(request, Project.objects.all(), pk, Role.EXPERT if posted else Role.VIEWER)
-    form = ReleaseForm(request.POST if posted else None)
+    form = ReleaseForm(posted(request))
+    project = fetch(request, Project.objects.all(), pk, Role.EXPERT if form.is_bound else Role.VIEWER)
     if form.is_valid():
-        try:
-            return redirect(
-                "job", lifecycle.start(project, **form.cleaned_data, user=user_of(request)).job_id
-            )
-        except InputError as error:
-            form.add_error("name", str(error))
+        with refusal_in(form, "name"):
+            release = lifecycle.start(project, **form.cleaned_data, user=user_of(request))
+            return redirect("job", release.job_id)
     form.initial["name"] = lifecycle.next_name(project)
     pager = Pager.of(request, project.releases.visible().count())
     if not (today := _today(project))["stale"]:
@@ -111,14 +101,12 @@ def releases(request: HttpRequest, pk: int) -> HttpResponse:
         "pager": pager,
         "unfinished": _unfinished(project),
     }
-    return render(request, "releases/releases.html", context, status=400 if form.errors else 200)
+    return render_forms(request, "releases/releases.html", context)
 
 
 @require_safe
 def release(request: HttpRequest, pk: int) -> HttpResponse:
-    release = fetch(
-        request, Release.objects.visible().select_related("project", "created_by"), pk, Role.VIEWER
-    )
+    release = fetch(request, Release.objects.visible(), pk, Role.VIEWER)
     project, search = release.project, request.GET.get("search", "").replace("\0", "")[:200]
     parts = release.parts.filter(name__icontains=search)
     pager = Pager.of(request, parts.count() if search else release.synset_count, 25)
@@ -151,14 +139,13 @@ def release(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     release = fetch(request, Release.objects.visible(), pk, Role.ADMIN)
-    return redirect("job", deleting.start(release, user=user_of(request)).pk)
+    return redirect("job", lifecycle.start_deletion(release, user=user_of(request)).pk)
 
 
 @require_POST
 def compare(request: HttpRequest, pk: int) -> HttpResponse:
     release = fetch(request, Release.objects.visible(), pk, Role.VIEWER)
-    picked = request.POST.get("old", "")
-    other_id = int(picked) if picked.isascii() and picked.isdigit() and len(picked) < 16 else 0
+    other_id = as_number(request.POST.get("old", "")) or 0
     # Whichever page it is asked from, it runs from the earlier release to the later.
     if later := release.project.releases.filter(pk=other_id, frozen__gt=release.frozen).first():
         release, other_id = later, release.pk
@@ -167,8 +154,8 @@ def compare(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def comparison(request: HttpRequest, pk: int) -> HttpResponse:
-    rows = Comparison.objects.select_related("old", "new__project", "job").defer("old__card", "new__card")
-    comparison = fetch(request, rows, pk, Role.VIEWER)
+    found = Comparison.objects.select_related("old", "new__project", "job").defer("old__card", "new__card")
+    comparison = fetch(request, found, pk, Role.VIEWER)
     context: dict[str, Any] = {"project": comparison.project, "comparison": comparison}
     differences = comparison.differences.order_by("pk")
     if comparison.done and comparison.synset_count:
@@ -221,7 +208,5 @@ def _today(project: Project) -> dict[str, int]:
 def _unfinished(project: Project) -> QuerySet[Release]:
     """Those on their way, and those that have failed since the last that worked."""
     later = project.releases.filter(frozen__gt=OuterRef("job__finished"))
-    unfinished = project.releases.filter(
-        ~Exists(later), frozen=None, job__kind="release", job__cancelled=False
-    )
-    return unfinished.select_related("job").order_by("-pk")
+    unfinished = project.releases.filter(frozen=None, job__kind="release", job__cancelled=False)
+    return unfinished.exclude(Exists(later)).select_related("job").order_by("-pk")

@@ -139,8 +139,11 @@ def test_the_first_page_and_accepting_suggestions(web, expert, project):
 
     seen = list(PLANTED.wrong)[1]
     overrule(synset, expert, {seen: seen.split("/")[1]})
-    said = paragraph(freeze(project), None)
+    said = paragraph(release := freeze(project), None)
     assert "an expert gave 2 labels. On 7 images, the method's suggestion was accepted unseen." in said
+    page = client.get(release.get_absolute_url()).text
+    assert "9 by an expert, counting 7 suggestions accepted unseen" in page
+    assert "9 expert labels, 7 of them accepted unseen" in page
 
 
 def test_with_no_features_the_page_still_names_twins_and_broken_files(web, viewer, project):

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crowdweb.releases.datasets.splitting import NONE, join, lots, split
+from crowdweb.releases.datasets.splits import NONE, join, lots, split
 
 SHARES = [0.1, 0.7, 0.2]
 TRAIN = 1

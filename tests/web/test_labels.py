@@ -1,5 +1,6 @@
 """Fetching final labels."""
 
+import hashlib
 import json
 
 import pytest
@@ -10,7 +11,7 @@ from crowdweb.runs import scheduler
 from crowdweb.votes import counting, exclusions
 from tests import factories
 from tests.factories import images_of
-from tests.releasing import agreed, freeze, give_picture, overrule, queries, rows_of, walk
+from tests.releasing import agreed, freeze, give_picture, overrule, queries, rows_of, unzip, walk
 
 
 def url(synset, query=""):
@@ -114,6 +115,25 @@ def test_csv_escapes_formulas_and_json_is_exact(project, api, viewer):
         "猫\u2028.png": "'@yes",
     }
     assert {(row["synset"], row["synset_key"]) for row in rows} == {("'=name", "'=name")}
+
+
+def test_a_key_that_looks_escaped_comes_back_and_older_releases_keep_their_bytes(project, api, viewer):
+    # The import takes one quote off.
+    synset, client = agreed(project, {"''-a": "yes", "'-a": "no", "'b": "no"}), api(viewer)
+    keys = [row["image"] for row in walk(client, url(synset))]
+    assert sorted(keys) == ["'-a", "'b", "-a"]
+    release = freeze(project)
+    files = unzip(client.get(url(synset, "format=zip")))
+    frozen = client.get(project_url(project, "format=csv&release=v1")).getvalue()
+    assert hashlib.sha256(frozen).hexdigest() == release.csv_sha256
+    for number, content in enumerate([files["labels.csv"], files["missing.csv"], frozen]):
+        again = agreed(project, {row["image"]: row["label"] for row in rows_of(content)}, f"again {number}")
+        assert [row["image"] for row in walk(client, url(again))] == keys
+
+    del release.card["escapes_quotes"]
+    release.save()
+    older = rows_of(client.get(url(synset, "format=csv&release=v1")).getvalue())
+    assert sorted(row["image"] for row in older) == ["'-a", "'-a", "'b"]
 
 
 def test_a_project_gives_every_synset_of_its_own(project, outsider, api, viewer):

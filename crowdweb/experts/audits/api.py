@@ -19,8 +19,8 @@ from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.models import SampledImage
 from crowdweb.releases.models import Release
 from crowdweb.runs.labels import final_run
+from crowdweb.synsets.access import fetch_synset
 from crowdweb.synsets.api import PictureUrl
-from crowdweb.synsets.models import Synset
 
 
 class EstimateSerializer(serializers.Serializer):
@@ -193,13 +193,13 @@ class Audits(APIView):
     )
     def get(self, request: Request, pk: int) -> Response:
         """The synset's audits with their reports, newest first."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-        return page_of_rows(request, Audit.objects.whole().filter(synset=synset), AuditSerializer, True)
+        synset = fetch_synset(request, pk)
+        return page_of_rows(request, synset.audits.whole(), AuditSerializer, newest_first=True)
 
     @extend_schema(request=NewAudit, responses={201: AuditSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """Draw a sample of a run's labels from each cell of majority × method, and from those with no vote."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+        synset = fetch_synset(request, pk, Role.EXPERT)
         asked = valid(NewAudit, request.data)
         run = synset.runs.filter(pk=asked["run"]).first() if "run" in asked else final_run(synset)
         if run is None:
@@ -217,9 +217,7 @@ class ReleaseAudits(APIView):
     def get(self, request: Request, pk: int) -> Response:
         """The release's audits with their reports, newest first."""
         release = fetch(request, Release.objects.visible(), pk, Role.VIEWER)
-        return page_of_rows(
-            request, Audit.objects.whole().filter(release=release), ReleaseAuditSerializer, True
-        )
+        return page_of_rows(request, release.audits.whole(), ReleaseAuditSerializer, newest_first=True)
 
     @extend_schema(request=NewReleaseAudit, responses={201: ReleaseAuditSerializer})
     def post(self, request: Request, pk: int) -> Response:

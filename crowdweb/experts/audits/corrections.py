@@ -35,18 +35,12 @@ def measured(report: "Report") -> dict[str, Any] | None:
         # A run's audit leaves out the labels that experts had settled.
         said, given = run.results.read("images")["expert"], run.results.read("given")
         changed = int(np.sum((said != UNLABELLED) & (given != UNLABELLED) & (said != given)))
-        before, after = (
-            _with_known(rate, report.labels, run.expert_count, wrong)
-            for rate, wrong in ((before, changed), (after, 0))
-        )
-        trusted = (
-            f" That takes the {counted(run.expert_count, 'reviewed label')} as right. An audit of a release tests "
-            "those too."
-        )
-    sentence = (
-        f"As given, {_rate(before)} of the labels were wrong. After the review, {_rate(after)} are.{trusted}"
-    )
-    return {"before": asdict(before), "after": asdict(after), "sentence": sentence}
+        before = _with_known(before, report.labels, run.expert_count, changed)
+        after = _with_known(after, report.labels, run.expert_count, 0)
+        reviewed = counted(run.expert_count, "reviewed label")
+        trusted = f" That takes the {reviewed} as right. An audit of a release tests those too."
+    sentence = f"As given, {_rate(before)} of the labels were wrong. After the review, {_rate(after)} are."
+    return {"before": asdict(before), "after": asdict(after), "sentence": sentence + trusted}
 
 
 def _wrong_as_given(question: Question, run: Run, sample: list[SampledImage]) -> list[SampledImage]:
@@ -67,13 +61,13 @@ def _wrong_as_given(question: Question, run: Run, sample: list[SampledImage]) ->
 
 
 def _with_known(rate: Estimate, sampled: int, known: int, wrong: int) -> Estimate:
-    return Estimate(
-        *((share * sampled + wrong) / (sampled + known) for share in (rate.value or 0, rate.low, rate.high))
-    )
+    shares = rate.value or 0, rate.low, rate.high
+    return Estimate(*((share * sampled + wrong) / (sampled + known) for share in shares))
 
 
 def _rate(rate: Estimate) -> str:
-    interval = (
-        f" (95% interval {100 * rate.low:.1f} to {100 * rate.high:.1f})" if rate.low != rate.high else ""
-    )
-    return percent(rate.value, 1) + interval
+    return percent(rate.value, 1) + f" ({interval(rate)})" * (rate.low != rate.high)
+
+
+def interval(share: Estimate) -> str:
+    return f"95% interval {100 * share.low:.1f} to {100 * share.high:.1f}"

@@ -2,7 +2,7 @@ from typing import Any
 
 from django import forms
 
-from crowdweb.experts.audits import samples
+from crowdweb.experts.audits import questions, samples
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset
 
@@ -36,7 +36,7 @@ class AuditForm(SizeForm):
         fields: Any = self.fields
         fields["run"].queryset = synset.runs.done().defer("findings", "pairs").order_by("-pk")
         names = synset.current.choice_names
-        if samples.usual_choice(names) is None and not (synset.has_tags or synset.current.solo):
+        if questions.usual_choice(names) is None and not (synset.has_tags or synset.current.solo):
             fields["choice"].choices = [("", "Every choice"), *((name, name) for name in names)]
         else:
             del fields["choice"]

@@ -4,6 +4,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 from django.db import transaction
@@ -26,25 +27,21 @@ def resolve(audit: Audit, marks: Sequence[Mapping[str, Any]]) -> dict[int, str]:
     """The API's marks as the drawn image's id → mark."""
     asked = questions.of(audit)
     drawn = {(one.part_id, one.shown.key): one.pk for one in audit.sample.select_related("image")}
-    candidates = {
-        named: _named(asked, *named) for named in {(m.get("synset"), m.get("synset_key")) for m in marks}
-    }
+    names = [(mark.get("synset"), mark.get("synset_key")) for mark in marks]
+    candidates = {named: _named(asked, *named) for named in set(names)}
     unknown = defaultdict(set)
-    for mark in marks:
-        for parts in candidates[mark.get("synset"), mark.get("synset_key")]:
-            for part in (part for part in parts if (part, mark["image"]) not in drawn):
+    for mark, named in zip(marks, names, strict=True):
+        for part in chain.from_iterable(candidates[named]):
+            if (part, mark["image"]) not in drawn:
                 unknown[part].add(mark["image"])
-    for part, names in unknown.items():
-        drawn |= {
-            (part, n): drawn[part, k] for n, k in _own_keys(asked[part], names).items() if (part, k) in drawn
-        }
+    for part, keys_given in unknown.items():
+        own = _own_keys(asked[part], keys_given)
+        drawn |= {(part, given): drawn[part, key] for given, key in own.items() if (part, key) in drawn}
 
     resolved: dict[int, str] = {}
-    for number, mark in enumerate(marks, start=1):
+    for number, (mark, named) in enumerate(zip(marks, names, strict=True), start=1):
         image, synset, label = mark["image"], mark.get("synset"), mark["label"]
-        holding = (
-            [p for p in parts if (p, image) in drawn] for parts in candidates[synset, mark.get("synset_key")]
-        )
+        holding = ([part for part in parts if (part, image) in drawn] for parts in candidates[named])
         found, of = next(filter(None, holding), []), f" of {synset!r}" if synset else ""
         if not found:
             raise InputError(f"Item {number}: the image {image!r}{of} is not in this audit's sample.")
@@ -124,14 +121,9 @@ def _record(
     if synset:
         ids = Image.ids_in(synset.image_set_id, (one.key for one, _ in marks if not one.image_id))
         image_of = {one.pk: one.image_id or ids.get(one.key, 0) for one, _ in marks}
-        answers = [
-            (
-                image_of[one.pk],
-                Answer(value) if value in MARKS else Answer(Mark.LABELLED, offers[value].today),
-            )
-            for one, value in marks
-            if image_of[one.pk] and (value in MARKS or offers[value].today)
-        ]
+        today = {mark: Answer(mark) for mark in MARKS}
+        today |= {value: Answer(Mark.LABELLED, offer.today) for value, offer in offers.items() if offer.today}
+        answers = [(image_of[one.pk], today[v]) for one, v in marks if image_of[one.pk] and v in today]
         action = _correct_labels(synset, user, answers, question.audit.created, given)
         rows = {label.image_id: label for label in synset.expert_labels.filter(action=action)}
         corrections = {pk: rows[image] for pk, image in image_of.items() if image in rows}
@@ -166,9 +158,7 @@ def _correct_labels(
         verdicts.refresh(synset, withdrawn)
     rows = synset.current.image_rows([image for image, _ in answers])
     unseen = {image for image, answer in answers if answer.mark == Mark.UNSEEN}
-    unmarked = unseen - set(
-        synset.verdicts.filter(image__in=bulk.among(unseen)).values_list("image", flat=True)
-    )
-    passed_over = withdrawn - unmarked
+    marked = synset.verdicts.filter(image__in=bulk.among(unseen)).values_list("image", flat=True)
+    passed_over = withdrawn - (unseen - set(marked))
     said = [pair for pair, row in zip(answers, rows, strict=True) if row >= 0 and pair[0] not in passed_over]
     return keys.label(synset, user, said, source=LabelPurpose.AUDIT, given=given)[0]

@@ -18,11 +18,8 @@ DIFFERENCE = "Another expert judged that image differently, so it counts as ambi
 def in_own_order(samples: Sequence[T], first_drawn: int, project_id: int, user: User) -> list[T]:
     """Each of the project's experts starts at another place, so that they share the work. Stand-ins stay last."""
     members = Member.objects.filter(project=project_id, role__gte=Role.EXPERT).values("user")
-    experts = list(
-        User.objects.filter(Q(pk__in=members) | Q(is_superuser=True))
-        .order_by("pk")
-        .values_list("pk", flat=True)
-    )
+    users = User.objects.filter(Q(pk__in=members) | Q(is_superuser=True))
+    experts = list(users.order_by("pk").values_list("pk", flat=True))
     start = first_drawn * experts.index(user.pk) // len(experts)
     return [*samples[start:first_drawn], *samples[:start], *samples[first_drawn:]]
 

@@ -8,6 +8,7 @@ from aggregation import quality
 from aggregation.quality import Estimate
 from crowdweb.core.templatetags.pages import counted, percent
 from crowdweb.experts.audits import reports
+from crowdweb.experts.audits.majority import Row
 from crowdweb.experts.audits.models import Audit
 from crowdweb.releases.models import Part
 from crowdweb.runs.models import Run
@@ -43,9 +44,8 @@ def _from_audit(run: Run) -> Measured | None:
     if audit is None:
         return None
     (report,), own = reports.of([audit]), audit.run_id == run.pk
-    source, wrong = "An audit" if own else "An audit of an earlier run", sum(row.wrong for row in report.rows)
-    url = audit.get_absolute_url()
-    return _measured(report.error_rate, report.labels, wrong, len(report.judged), url, source, own)
+    source = "An audit" if own else "An audit of an earlier run"
+    return _measured(audit, report.error_rate, report.labels, report.judged, source, own)
 
 
 def _from_release(run: Run) -> Measured | None:
@@ -57,14 +57,14 @@ def _from_release(run: Run) -> Measured | None:
     if audit is None or audit.release is None:
         return None
     (report,), part = reports.of([audit]), parts.get(release=audit.release)
-    rate, release, url = report.error_rate, audit.release, audit.get_absolute_url()
+    rate, release = report.error_rate, audit.release
     rows = [row for row in report.judged if row.part == part.pk]
     wrong = np.array([row.wrong for row in rows], dtype=bool)
     source = f"An audit of the release {release}" + ("" if own else ", which holds another run,")
     if release.synset_count == 1:
-        return _measured(rate, part.size, int(wrong.sum()), len(rows), url, source, own)
+        return _measured(audit, rate, part.size, rows, source, own)
     if len(rows) >= _ENOUGH and (here := quality.class_share(report.weights(rows), wrong)):
-        return _measured(here, part.size, int(wrong.sum()), len(rows), url, source, own)
+        return _measured(audit, here, part.size, rows, source, own)
     # Share the release's wrong labels out, half by size and half by the runs' own doubt.
     by_doubt = min(run.doubt / audit.doubt, 1) * release.label_count if audit.doubt else part.size
     value, low, high = (
@@ -74,17 +74,15 @@ def _from_release(run: Run) -> Measured | None:
         f"{source} found {percent(rate.value, 1)} of all its labels wrong ({reports.interval(rate)}). "
         f"This synset's part of that is roughly {counted(round(value), 'label')}."
     )
-    return Measured(value, low, high, int(wrong.sum()), len(rows), url, sentence, own)
+    return Measured(value, low, high, int(wrong.sum()), len(rows), audit.get_absolute_url(), sentence, own)
 
 
-def _measured(
-    rate: Estimate, size: int, found: int, judged: int, url: str, source: str, own: bool
-) -> Measured:
+def _measured(audit: Audit, rate: Estimate, size: int, judged: list[Row], source: str, own: bool) -> Measured:
     value, low, high = (size * share for share in (rate.value or 0, rate.low, rate.high))
     amount = counted(round(value), "wrong label")
     if round(low) < round(high):
         amount = f"about {amount} (95% interval {low:,.0f} to {high:,.0f})"
-    sentence = f"{source} measured {amount}, from {counted(judged, 'blind judgement')}."
-    if found:
+    sentence = f"{source} measured {amount}, from {counted(len(judged), 'blind judgement')}."
+    if found := sum(row.wrong for row in judged):
         sentence += f" The judges corrected the {found:,} that they met."
-    return Measured(value, low, high, found, judged, url, sentence, own)
+    return Measured(value, low, high, found, len(judged), audit.get_absolute_url(), sentence, own)

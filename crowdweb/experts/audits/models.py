@@ -58,3 +58,9 @@ class Audit(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("audit", args=[self.pk])
+
+    @property
+    def audited_run(self) -> Run:
+        if self.run is None:
+            raise Run.DoesNotExist("A release's audit has no run.")
+        return self.run

@@ -1,17 +1,22 @@
 """What an audit asks of each synset's images, and how the answers lead to today's choices.
 
-A choice's *value* is its id in the audited run, or its place in the audited release.
+A choice's *value* is its id in the audited run, or its place in the audited release. With tags, a label is an
+image's whole set of them, and its value is the id of its choice, as an answer that was shown just the audited tags.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from aggregation.choices import fold
+import numpy as np
+
+from aggregation.choices import fold, is_pair
+from aggregation.tags import split_tags
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.models import Mark
 from crowdweb.releases.models import Part
 from crowdweb.synsets.models import Choice, Synset
+from crowdweb.synsets.tags.answers import Tags, choice_ids, texts_of
 
 MARKS = (Mark.AMBIGUOUS.value, Mark.UNSEEN.value, Mark.CLEARED.value)
 
@@ -25,6 +30,13 @@ class Offer(NamedTuple):
     #: The id of the choice that it gives the image today, if that is still there.
     today: int | None = None
     definition: str = ""
+
+
+def usual_choice(names: list[str]) -> int | None:
+    """The yes of a yes and a no."""
+    if len(names) == 2 and (is_pair(*names) or is_pair(*names[::-1])):
+        return int(is_pair(*names))
+    return None
 
 
 @dataclass
@@ -42,14 +54,17 @@ class Question:
     def title(self) -> str:
         return self.part.name if self.part else str(self.audit.synset)
 
+    @property
+    def key(self) -> str:
+        return (self.part or self.audit.audited_run.synset).key
+
     @cached_property
     def names(self) -> dict[str, str]:
         """The audited choices by value. A release keeps their names, and a run's are called what they are today."""
         if self.part:
             return {str(place): name for place, name in enumerate(self.part.choices)}
-        assert self.audit.run
         renamed = {choice["id"]: choice["name"] for choice in self._today}
-        return {str(c["id"]): renamed.get(c["id"], c["name"]) for c in self.audit.run.seen.choices}
+        return {str(c["id"]): renamed.get(c["id"], c["name"]) for c in self.audit.audited_run.seen.choices}
 
     @cached_property
     def offers(self) -> dict[str, Offer]:
@@ -61,8 +76,10 @@ class Question:
                 value: Offer(self.names[value], value, today.get(pk), label.get("definition", ""))
                 for value, pk, label in described
             }
-        assert self.audit.run
-        seen, defined = self.audit.run.seen, {choice.pk: choice.definition for choice in self._choices}
+        seen, defined = (
+            self.audit.audited_run.seen,
+            {choice.pk: choice.definition for choice in self._choices},
+        )
         offers = {
             v: Offer(name, v, today.get(int(v)), defined.get(int(v), "")) for v, name in self.names.items()
         }
@@ -81,6 +98,12 @@ class Question:
         ids = dict(zip(self._ids, self.names, strict=True))
         renamed = {fold(choice["name"]): ids[choice["id"]] for choice in self._today if choice["id"] in ids}
         return {mark: mark for mark in MARKS} | renamed | offered
+
+    def labels_at(self, rows: list[int]) -> tuple[list[str], list[str]]:
+        """The values of the run's labels at these rows, and of the majority's."""
+        run, values = self.audit.audited_run, np.array([*self.names, ""])
+        majority = run.seen.arrays.take("images", rows)["majority"]
+        return values[run.results.take("labels", rows)].tolist(), values[majority].tolist()
 
     def offer(self, value: str) -> Offer | None:
         return self.offers.get(value)
@@ -120,9 +143,60 @@ class Question:
         return [known.get(fold(name), 0) for name in self.part.choices]
 
 
-def about(audit: Audit, part: Part | None = None) -> Question:
-    from crowdweb.experts.audits.tags import TagQuestion  # It builds on this module.
+class TagQuestion(Question):
+    @cached_property
+    def tags(self) -> Tags:
+        run = self.audit.audited_run
+        return Tags(run.synset, run.synset.tags.filter(pk__in=run.seen.tag_ids).order_by("pk"))
 
+    @cached_property
+    def names(self) -> dict[str, str]:
+        return {str(tag.pk): tag.name for tag in self.tags.synsets}
+
+    @cached_property
+    def offers(self) -> dict[str, Offer]:
+        """The boxes to tick."""
+        return {str(tag.pk): Offer(tag.name, "", definition=tag.definition) for tag in self.tags.synsets}
+
+    @cached_property
+    def _texts(self) -> dict[int, str]:
+        said = self.audit.sample.values_list("label", "finding", "marks__answer")
+        ids = {int(value) for row in said for value in row if value and value.isdigit()}
+        return texts_of(self.tags.question.pk, ids)
+
+    def offer(self, value: str) -> Offer | None:
+        """`value` comes from `value_of` or `from_screen`."""
+        return Offer(value, value, int(value)) if value.isdigit() else None
+
+    def value_of(self, label: str) -> str | None:
+        if fold(label) in MARKS:
+            return fold(label)
+        return str(self.tags.choice(self.tags.named(split_tags(label))))
+
+    def from_screen(self, value: str) -> str:
+        return value if value in MARKS else str(self.tags.choice(self.tags.from_screen(value)))
+
+    def to_screen(self, value: str) -> str:
+        return self.tags.to_screen(self._texts[int(value)]) if value.isdigit() else value
+
+    def name_of(self, value: str) -> str:
+        return self.tags.describe(self._texts[int(value)]) if value.isdigit() else value
+
+    def labels_at(self, rows: list[int]) -> tuple[list[str], list[str]]:
+        found = self.audit.audited_run.results.take("ticked", rows)
+        texts = [
+            [self.tags.text(np.flatnonzero(bits)) for bits in np.unpackbits(found[side], axis=1)]
+            for side in ("label", "majority")
+        ]
+        ids = choice_ids(self.tags.question.pk, [*texts[0], *texts[1]]).ids
+        return [str(ids[text]) for text in texts[0]], [str(ids[text]) for text in texts[1]]
+
+    def ticked(self, value: str) -> set[int]:
+        """The places of its tags."""
+        return set(self.tags.ticked(self._texts[int(value)]))
+
+
+def about(audit: Audit, part: Part | None = None) -> Question:
     return (TagQuestion if audit.synset and audit.synset.has_tags else Question)(audit, part)
 
 

@@ -10,13 +10,13 @@ import numpy as np
 from django.utils.text import capfirst
 
 from aggregation import quality
-from aggregation.quality import Estimate
+from aggregation.quality import Estimate, Stratum
 from aggregation.votes import Floats
 from crowdweb.core.templatetags.pages import counted, percent
-from crowdweb.experts.audits import comparing, corrections, judges, questions
-from crowdweb.experts.audits.comparing import Row
+from crowdweb.experts.audits import corrections, judges, majority, questions
+from crowdweb.experts.audits.corrections import interval
+from crowdweb.experts.audits.majority import Row
 from crowdweb.experts.audits.models import Audit
-from crowdweb.experts.audits.tags import TagQuestion
 from crowdweb.experts.models import ExpertLabel, Mark, SampledImage
 from crowdweb.releases.models import Release
 
@@ -87,7 +87,7 @@ class Report:
             return None
         if audit.choice is not None:
             choice = list(questions.Question(audit).names.values())[audit.choice] if audit.run else "yes"
-        table = comparing.table(audit, str(audit.run or "the release"), self.rows, self.complete)
+        table = majority.table(audit, str(audit.run or "the release"), self.rows, self.complete)
         return table | {"choice": choice} | ({} if audit.run else {"sentence": capfirst(table["sentence"])})
 
     def weights(self, rows: Sequence[Row]) -> Floats:
@@ -107,30 +107,32 @@ class Report:
         """
         if not self.complete:
             return []
-        asked = self.asked
-        if isinstance(question := asked.get(None), TagQuestion):
-            return [
-                {"synset": tag.name, "synset_key": tag.key, "label": tag.name} | self._figures(*rows)
-                for tag, *rows in question.by_tag(self.judged)
-            ]
-        own = [(pk, name) for pk, question in asked.items() for name in question.names.values()]
-        shared = [(0, name) for name, synsets in Counter(name for _, name in own).items() if synsets > 1]
+        if isinstance(question := self.asked.get(None), questions.TagQuestion):
+            return self._of_tags(question)
         given, true = defaultdict(list), defaultdict(list)
-        for row in self.judged:
-            for scope in (0, row.part) if row.finding.isdigit() else ():
-                given[scope, asked[row.part].name_of(row.label)].append(row)
-                true[scope, asked[row.part].name_of(row.finding)].append(row)
+        for row in self._definite:
+            for scope in (0, row.part):
+                given[scope, self.asked[row.part].name_of(row.label)].append(row)
+                true[scope, self.asked[row.part].name_of(row.finding)].append(row)
+        own = [(pk, q.title, q.key, name) for pk, q in self.asked.items() for name in q.names.values()]
+        shared = [(0, None, None, name) for name, n in Counter(name for *_, name in own).items() if n > 1]
         return [
-            {
-                "synset": asked[pk].title if pk in asked else None,
-                "synset_key": getattr(asked[pk].part or self.audit.synset, "key", None)
-                if pk in asked
-                else None,
-                "label": name,
-                **self._figures(given[pk, name], true[pk, name]),
-            }
-            for pk, name in [*shared, *own]
+            self._class(title, key, name, given[pk, name], true[pk, name])
+            for pk, title, key, name in (*shared, *own)
         ]
+
+    def _of_tags(self, question: questions.TagQuestion) -> list[dict[str, Any]]:
+        """Each tag is a yes/no label of the images that the run or the judges gave it."""
+        given: dict[int, list[Row]] = defaultdict(list)
+        true: dict[int, list[Row]] = defaultdict(list)
+        for row in self._definite:
+            label, finding = question.ticked(row.label), question.ticked(row.finding)
+            for place in label | finding:
+                own = row._replace(label=str(int(place in label)), finding=str(int(place in finding)))
+                given[place] += [own] * (place in label)
+                true[place] += [own] * (place in finding)
+        tags = enumerate(question.tags.synsets)
+        return [self._class(tag.name, tag.key, tag.name, given[place], true[place]) for place, tag in tags]
 
     def summary(self) -> dict[str, Any]:
         """As the API gives it. A synset's routes lead with the comparison, and a release's with the error rate."""
@@ -156,6 +158,10 @@ class Report:
         own = {"synset": audit.synset_id, "run": audit.run_id, "stale": self.stale}
         return common | own | (self.comparison or {})
 
+    @property
+    def _definite(self) -> list[Row]:
+        return [row for row in self.rows if row.finding.isdigit()]
+
     @cached_property
     def _judged_by_stratum(self) -> Counter[int]:
         return Counter(row.stratum for row in self.judged)
@@ -165,17 +171,16 @@ class Report:
 
     def share_of(self, found: Counter[int]) -> Estimate:
         """From a count in each stratum. One of which nothing could be seen is left out, as it can't be checked."""
-        present = {row.stratum for row in self.rows if row.finding != Mark.UNSEEN}
-        return quality.estimate_share(
-            [
-                quality.Stratum(self.audit.strata[n]["size"], self._judged_by_stratum[n], found[n])
-                for n in sorted(present)
-            ]
-        )
+        present = sorted({row.stratum for row in self.rows if row.finding != Mark.UNSEEN})
+        strata, judged = self.audit.strata, self._judged_by_stratum
+        return quality.estimate_share([Stratum(strata[n]["size"], judged[n], found[n]) for n in present])
 
-    def _figures(self, given: Sequence[Row], true: Sequence[Row]) -> dict[str, Any]:
+    def _class(
+        self, synset: str | None, key: str | None, label: str, given: list[Row], true: list[Row]
+    ) -> dict[str, Any]:
+        counts = {"labelled": len(given), "judged": len(true)}
         shares = {"precision": self._right_among(given), "recall": self._right_among(true)}
-        return {"labelled": len(given), "judged": len(true), **shares}
+        return {"synset": synset, "synset_key": key, "label": label, **counts, **shares}
 
     def _right_among(self, rows: Sequence[Row]) -> dict[str, Any] | None:
         found = quality.class_share(self.weights(rows), np.array([not row.wrong for row in rows]))
@@ -186,18 +191,13 @@ def of(audits: Iterable[Audit]) -> list[Report]:
     """Many reports for two queries, if the audits come from `Audit.objects.whole()`."""
     reports = {audit.pk: Report(audit, []) for audit in audits}
     sample, answers = SampledImage.objects.filter(audit__in=list(reports), spare=False), defaultdict(list)
-    for pk, answer in ExpertLabel.objects.filter(drawn__audit__in=list(reports)).values_list(
-        "drawn", "answer"
-    ):
+    marks = ExpertLabel.objects.filter(drawn__audit__in=list(reports))
+    for pk, answer in marks.values_list("drawn", "answer"):
         answers[pk].append(answer)
     for pk, audit, *fields, finding in sample.values_list("pk", "audit", *Row._fields[:-1]):
         # The marks go with an image that is deleted for good, and what they added up to stays.
         reports[audit].rows.append(Row._make([*fields, finding, answers[pk] or [finding]]))
     return list(reports.values())
-
-
-def interval(share: Estimate) -> str:
-    return f"95% interval {100 * share.low:.1f} to {100 * share.high:.1f}"
 
 
 def quoted(release: Release) -> Report | None:

@@ -6,19 +6,19 @@ from collections.abc import Mapping
 import numpy as np
 from django.db import transaction
 
-from aggregation import InputError, quality
-from aggregation.choices import fold, is_pair
-from aggregation.quality import APART, CELLS, cells_of
+from aggregation import InputError
+from aggregation.choices import fold
+from aggregation.quality import APART, CELLS, cells_of, draw_sample
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 from crowdweb.accounts.models import User
-from crowdweb.experts.audits import tags
+from crowdweb.experts.audits import questions
 from crowdweb.experts.audits.models import Audit
-from crowdweb.experts.audits.questions import Question
+from crowdweb.experts.audits.questions import usual_choice
 from crowdweb.experts.models import Mark, SampledImage
 from crowdweb.releases import frozen
 from crowdweb.releases.frozen import FrozenLabels
+from crowdweb.releases.label_sets import parts_in_turn
 from crowdweb.releases.models import Release
-from crowdweb.releases.reading import parts_in_turn
 from crowdweb.runs.labels import SOURCES
 from crowdweb.runs.models import Run
 from crowdweb.synsets import bulk
@@ -28,13 +28,6 @@ from crowdweb.synsets.models.arrays import Table, table
 DEFAULT_SIZE, MAX_SIZE = 200, 5000
 #: Stand-ins are set aside for this many times the sample, which is enough if one picture in 50 can be seen.
 _RESERVE = 50
-
-
-def usual_choice(names: list[str]) -> int | None:
-    """The yes of a yes and a no."""
-    if len(names) == 2 and (is_pair(*names) or is_pair(*names[::-1])):
-        return int(is_pair(*names))
-    return None
 
 
 def start(
@@ -62,7 +55,7 @@ def start(
             "To measure the labels themselves, make a release and audit that."
         )
     rng, cell = np.random.default_rng(), np.where(pool["known"], APART, pool["cell"])
-    strata = quality.draw_sample(pool["doubt"], cell, sample_size, rng, each=each_cell)
+    strata = draw_sample(pool["doubt"], cell, sample_size, rng, each=each_cell)
     audit.strata = [{"size": len(s.order), "planned": s.planned, "cell": s.cell} for s in strata]
     audit.cells = [] if strata[0].cell is None else _count_cells(labels)
     audit.doubt = float(pool["doubt"].sum())
@@ -94,34 +87,41 @@ def keep_whole(audit: Audit, stratum: int) -> None:
         used = {(part or 0, row) for part, row in drawn.values_list("part", "row")}
         order = audit.arrays.read(str(stratum), 0, len(used) + planned - len(seen))
         unused = order[[place not in used for place in order.tolist()]]
-        SampledImage.objects.bulk_create(
-            _describe(audit, {stratum: unused[: planned - len(seen)]}), batch_size=500
-        )
+        stand_ins = _describe(audit, {stratum: unused[: planned - len(seen)]})
+        SampledImage.objects.bulk_create(stand_ins, batch_size=500)
 
 
 def _of_run(audit: Audit, run: Run, choice: str) -> Table:
     if run.arrays_id is None:
         raise InputError("Only a finished run can be audited.")
+    found, majority = run.results.read("images"), run.seen.arrays.read("images")["majority"]
+    known = found["expert"] != UNLABELLED
     if run.synset.has_tags:
-        found, (majority, label) = run.results.read("images"), tags.numbered_sets(run)
-        labels = _labels(
-            0, majority, label, found["probabilities"][:, 0], found["expert"] != UNLABELLED, None
-        )
-        return labels[label != UNLABELLED]
-    names = list(Question(audit).names.values())
+        bits = run.results.read("ticked")
+        # Equal sets of tags get equal numbers.
+        _, sets = np.unique(np.concatenate([bits["majority"], bits["label"]]), axis=0, return_inverse=True)
+        lacking = np.stack([majority, run.results.read("labels")]) < 0
+        majority, label = np.where(lacking, UNLABELLED, sets.reshape(2, -1))
+        labels = _labels(0, majority, label, found["probabilities"][:, 0], known, None)
+    else:
+        audit.choice = _positive(audit, choice)
+        label = np.where(known, found["expert"], found["label"])
+        sure = found["probabilities"][np.arange(len(found)), found["label"]]
+        labels = _labels(0, majority, label, sure, known, audit.choice)
+        if audit.choice is not None:  # A known image is counted where the run put it.
+            labels["cell"] = cells_of(majority, found["label"], audit.choice)
+    return labels[label != UNLABELLED]
+
+
+def _positive(audit: Audit, choice: str) -> int | None:
+    """The place of the run's choice that counts as yes."""
+    names, former = list(questions.about(audit).names.values()), audit.audited_run.seen.choice_names
     if len(names) < 2:
         raise InputError("Every vote is the same, so no method can differ from majority vote.")
-    places = {fold(name): i for known in (run.seen.choice_names, names) for i, name in enumerate(known)}
+    places = {fold(name): i for known in (former, names) for i, name in enumerate(known)}
     if choice and fold(choice) not in places:
         raise InputError(f"{choice!r} is not a choice of this run. Use one of: {', '.join(names)}.")
-    audit.choice = places[fold(choice)] if choice else usual_choice(names)
-    found, majority = run.results.read("images"), run.seen.arrays.read("images")["majority"]
-    known, sure = found["expert"] != UNLABELLED, found["probabilities"][np.arange(len(found)), found["label"]]
-    label = np.where(known, found["expert"], found["label"])
-    labels = _labels(0, majority, label, sure, known, audit.choice)
-    if audit.choice is not None:  # A known image is counted where the run put it.
-        labels["cell"] = cells_of(majority, found["label"], audit.choice)
-    return labels[label != UNLABELLED]
+    return places[fold(choice)] if choice else usual_choice(names)
 
 
 def _of_release(audit: Audit, release: Release) -> Table:
@@ -129,7 +129,7 @@ def _of_release(audit: Audit, release: Release) -> Table:
     choices = release.parts.values_list("choices", flat=True)
     audit.choice = 1 if all(usual_choice(c) is not None for c in choices) else None
     pieces = []
-    for part in parts_in_turn(release.parts.defer("card"), ["labels"]):
+    for part in parts_in_turn(release.parts.all(), ["labels"]):
         rows = part.arrays.read("labels")
         known, sure = rows["source"] == SOURCES.index("expert"), frozen.label_probability(rows)
         positive = None if audit.choice is None else usual_choice(part.choices)
@@ -165,23 +165,17 @@ def _describe(audit: Audit, places: Mapping[int, Table]) -> list[SampledImage]:
     by_part = defaultdict(list)
     for stratum, found in places.items():
         for part_id, row in found.tolist():
-            by_part[part_id].append(
-                SampledImage(audit=audit, stratum=stratum, part_id=part_id or None, row=row)
-            )
-    if audit.run:
-        rows, values = [one.row for one in by_part[0]], [*Question(audit).names, ""]
-        images, labels = audit.run.seen.arrays.take("images", rows), audit.run.results.take("labels", rows)
-        for one, image, label in zip(by_part[0], images, labels, strict=True):
-            one.image_id, one.label, one.majority = int(image["id"]), values[label], values[image["majority"]]
-            one.positive = "" if audit.choice is None else values[audit.choice]
-        if audit.run.synset.has_tags:
-            for one, label, majority in zip(
-                by_part[0], *tags.TagQuestion(audit).values_at(rows), strict=True
-            ):
-                one.label, one.majority = label, one.majority and majority
+            one = SampledImage(audit=audit, stratum=stratum, part_id=part_id or None, row=row)
+            by_part[part_id].append(one)
+    if audit.release is None:
+        question, rows = questions.about(audit), [one.row for one in by_part[0]]
+        images = audit.audited_run.seen.arrays.take("images", rows)
+        for one, image, label, majority in zip(by_part[0], images, *question.labels_at(rows), strict=True):
+            one.image_id, one.label = int(image["id"]), label
+            one.majority = majority if image["majority"] >= 0 else ""
+            one.positive = "" if audit.choice is None else list(question.names)[audit.choice]
         return by_part[0]
-    assert audit.release
-    parts = audit.release.parts.filter(pk__in=bulk.among(by_part)).defer("card")
+    parts = audit.release.parts.filter(pk__in=bulk.among(by_part))
     for part in parts_in_turn(parts, ["labels", "image_keys", "locations"]):
         rows = [one.row for one in by_part[part.pk]]
         described = zip(part.arrays.take("labels", rows), FrozenLabels(part).images_at(rows), strict=True)

@@ -6,39 +6,37 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django.views.decorators.http import require_POST, require_safe
 
 from aggregation import InputError, quality
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
+from crowdweb.core.forms import page_with_form, posted, refusal_in, render_forms
 from crowdweb.core.paging import Pager, whole_number
 from crowdweb.experts import experts
-from crowdweb.experts.audits import corrections, figures, judgements, judges, questions, reports, samples
+from crowdweb.experts.audits import charts, corrections, judgements, judges, questions, reports, samples
 from crowdweb.experts.audits.forms import AuditForm, SizeForm
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.labelling import keys, screen
 from crowdweb.experts.models import ExpertLabel
 from crowdweb.releases.models import Release
+from crowdweb.synsets.access import synset_page
 from crowdweb.synsets.models import Synset
 
 UNCORRECTED = "That choice no longer counts in the synset. The audit has your mark, and today's label stays."
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
-def audits(request: HttpRequest, pk: int) -> HttpResponse:
-    posted = request.method == "POST"
-    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT if posted else Role.VIEWER)
+@synset_page(post=Role.EXPERT)
+def audits(request: HttpRequest, synset: Synset) -> HttpResponse:
     asked = whole_number(request, "run")
     run = asked or synset.runs.final_first().values_list("pk", flat=True).first()
     initial = {"run": run, "sample_size": min(samples.DEFAULT_SIZE, synset.current.image_count)}
-    form = AuditForm(synset, request.POST if posted else None, initial=initial)
+    form = AuditForm(synset, posted(request), initial=initial)
     if form.is_valid():
-        try:
+        with refusal_in(form):
             audit = samples.start(form.cleaned_data.pop("run"), **form.cleaned_data, user=user_of(request))
             return redirect("audit-judge", audit.pk)
-        except InputError as error:
-            form.add_error(None, str(error))
     found = Audit.objects.whole().filter(synset=synset).order_by("-pk")
     pager = Pager.of(request, found.count(), 10)
     context = {
@@ -48,9 +46,9 @@ def audits(request: HttpRequest, pk: int) -> HttpResponse:
         "reports": reports.of(found[pager.start : pager.stop]),
         "pager": pager,
         "open_keys": _open_keys(synset),
-        "starting": bool(posted or asked or not pager.total),
+        "starting": bool(form.is_bound or asked or not pager.total),
     }
-    return render(request, "audits/audits.html", context, status=400 if posted else 200)
+    return render_forms(request, "audits/audits.html", context)
 
 
 def _open_keys(synset: Synset) -> int:
@@ -81,7 +79,7 @@ def report(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @never_cache  # Or Back would show marks as they were.
-@require_http_methods(["GET", "HEAD", "POST"])
+@page_with_form
 def judge(request: HttpRequest, pk: int) -> HttpResponse:
     audit, user = fetch(request, Audit.objects.whole(), pk, Role.EXPERT), user_of(request)
     if request.method == "POST":
@@ -94,9 +92,8 @@ def judge(request: HttpRequest, pk: int) -> HttpResponse:
         return screen.reply(items, asked if audit.release else None, notice)
     asked, items = _screen(audit, user)
     context = screen.mixed_context(asked, items, reverse("audit-judge", args=[pk])) | _around(audit)
-    return render(
-        request, "audits/judge.html", context | {"options": asked[0].options if audit.synset else []}
-    )
+    context["options"] = asked[0].options if audit.synset else []
+    return render(request, "audits/judge.html", context)
 
 
 @require_POST
@@ -135,7 +132,7 @@ def _findings(request: HttpRequest, report: reports.Report) -> dict[str, Any]:
         "weighted": len(weights) and weights.max() > 1.2 * weights.min(),
         "enough": quality.ENOUGH,
         "comparison": report.comparison,
-        "measures": report.comparison and figures.measures(report.comparison),
+        "measures": report.comparison and charts.measures(report.comparison),
     }
 
 
@@ -164,8 +161,7 @@ def _screen(audit: Audit, user: User) -> tuple[list[screen.Question], list[scree
 
 def _on_screen(question: questions.Question) -> screen.Question:
     choices = [offer._asdict() | {"id": value} for value, offer in question.offers.items()]
-    definition = (
-        question.part.card["definition"] if question.part else getattr(question.synset, "definition", "")
-    )
-    has_tags = bool(question.synset and question.synset.has_tags)
+    part, synset = question.part, question.synset
+    definition = part.card["definition"] if part else getattr(synset, "definition", "")
+    has_tags = bool(synset and synset.has_tags)
     return screen.Question(question.title, definition, experts.options_of(choices, has_tags), has_tags)

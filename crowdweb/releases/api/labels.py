@@ -3,19 +3,18 @@
 import hashlib
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import accumulate, chain
-from typing import Any
+from typing import Any, TypeVar
 
-import numpy as np
 from django.db.models import OuterRef, QuerySet, Subquery
-from django.http import Http404, HttpResponseBase
+from django.http import HttpResponseBase
 from django.urls import reverse
 from django.utils.cache import get_conditional_response, patch_cache_control
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiResponse, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
-from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aggregation import InputError, __version__
@@ -23,16 +22,21 @@ from crowdweb.accounts.projects.access import fetch
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core.api import Id, PageQuery, page, paged, refuse_unknown, valid
 from crowdweb.core.downloads import download
-from crowdweb.releases import archives, batches, cards, folders, tables
-from crowdweb.releases.finding import finished_run, part_of, release_named
+from crowdweb.releases import archives, batches, cards, folders, label_sets
 from crowdweb.releases.frozen import FrozenLabels
-from crowdweb.releases.models import Part, Release
-from crowdweb.releases.reading import parts_in_turn, synsets_of, with_pictures
+from crowdweb.releases.label_sets import parts_in_turn, release_named, synsets_of
+from crowdweb.releases.models import Release
+from crowdweb.releases.tables import LabelTable
 from crowdweb.releases.tag_tables import TagTable
 from crowdweb.runs.api import LabelSerializer
 from crowdweb.runs.labels import FinalLabels, LabelSet, RunLabels, final_labels
 from crowdweb.runs.models import Run
+from crowdweb.synsets.access import fetch_synset
 from crowdweb.synsets.models import Synset
+
+T = TypeVar("T")
+#: Some records, and the cursor of those that follow.
+Page = tuple[list[dict[str, Any]], Any]
 
 
 class ExportQuery(PageQuery):
@@ -111,25 +115,23 @@ class SynsetLabels(APIView):
         synsets = Synset.objects.all() if "release" in request.query_params else Synset.objects.visible()
         synset = fetch(request, synsets, pk, Role.VIEWER)
         query = valid(SynsetLabelsQuery, request.query_params)
-        if synset.has_tags:
-            return _of_tags(request, synset, query)
-        label_set = _label_set(synset, query)
+        if synset.has_tags and ("run" in query or query["format"] == "zip"):
+            raise InputError(
+                "Tags come as json, csv or jsonl, from the final labels. For pictures, make a training set."
+            )
+        if "run" in query and "release" in query:
+            raise InputError("Ask for a run or for a release, not for both.")
+        release = release_named(synset.project, query["release"]) if "release" in query else None
+        found = _label_sets(synset, release, query.get("run"))
+        ending = query.get("release") or (f"run-{query['run']}" if "run" in query else "labels")
+        name = f"{(synset if synset.has_tags else found[0]).name[:60]} {ending}"
+        table = TagTable(found) if synset.has_tags else LabelTable(found, named=False, release=release)
+        version = repr([(label_set.name, label_set.version) for label_set in found])
         if query["format"] != "json":
-            extras, layout = {}, tables.Layout(named=False)
-            if isinstance(label_set, FrozenLabels):
-                layout = tables.Layout(False, label_set.part.release.vote_flags)
-                extras["card.json"] = cards.as_json(
-                    label_set.part.release, Part.objects.filter(pk=label_set.part.pk)
-                )
-            ending = query.get("release") or (f"run-{query['run']}" if "run" in query else "labels")
-            name = f"{label_set.name[:60]} {ending}"
-            return _download(request, [label_set], query["format"], name, label_set.version, layout, extras)
-
-        def answer() -> Response:
-            labels, cursor = label_set.page(query.get("cursor"), query["limit"])
-            return page(request, labels.records(), cursor)
-
-        return _unless_unchanged(request, label_set.version, answer)
+            card = cards.as_json(release, release.parts.filter(key=synset.key)) if release else None
+            return _download(request, table, query["format"], name, version, card)
+        start, limit = query.get("cursor", 0), query["limit"]
+        return _unless_unchanged(request, version, lambda: page(request, *table.page(start, limit)))
 
 
 class ProjectLabels(APIView):
@@ -140,46 +142,23 @@ class ProjectLabels(APIView):
         query = valid(ProjectLabelsQuery, request.query_params)
         release = release_named(project, query["release"]) if "release" in query else None
         if query["format"] == "json":
-            return self._page(request, project, release, query)
-        if release is None:
-            finals = final_labels(synsets_of(project))
-            if query["format"] == "zip":
-                finals = chain.from_iterable(with_pictures(finals))
-            name, layout = f"{project.name[:60]} labels", tables.Layout(named=True)
-            return _download(request, finals, query["format"], name, _version(project), layout, {})
-        name, layout = f"{release.card['project'][:60]} {release}", tables.Layout(True, release.vote_flags)
-        extras = {"card.json": cards.as_json(release, release.parts)}
-        frozen = map(FrozenLabels, parts_in_turn(release.parts.defer("card")))
-        return _download(request, frozen, query["format"], name, release.jsonl_sha256, layout, extras)
-
-    def _page(
-        self, request: Request, project: Project, release: Release | None, query: Any
-    ) -> HttpResponseBase:
-        first, within = nested_cursor(query)
-        pieces, room, cursor = [], query["limit"], None
-        for pk, label_set in _label_sets_from(project, release, first, room):
-            if not room:
-                cursor = f"{pk}-0"
-                break
-            labels, further = label_set.page(within if pk == first else None, room)
-            pieces.append((label_set, labels))
-            room -= len(labels.ids)
-            if further is not None:
-                cursor = f"{pk}-{further}"
-                break
-
-        def answer() -> Response:
-            return page(request, [row for piece in pieces for row in tables.records(*piece)], cursor)
-
-        version = repr([cursor, *((label_set.version, label_set.name) for label_set, _ in pieces)])
-        return _unless_unchanged(request, version, answer)
+            return _project_page(request, project, release, query)
+        if release:
+            table = LabelTable(map(FrozenLabels, parts_in_turn(release.parts.all())), True, release)
+            card = cards.as_json(release, release.parts.all())
+            return _download(request, table, query["format"], release.file_name, release.jsonl_sha256, card)
+        finals = final_labels(synsets_of(project))
+        if query["format"] == "zip":
+            finals = chain.from_iterable(label_sets.with_pictures(finals))
+        name = f"{project.name[:60]} labels"
+        return _download(request, LabelTable(finals, named=True), query["format"], name, _version(project))
 
 
 class SynsetBatch(APIView):
     @extend_schema(parameters=[BatchQuery], responses={(200, "text/csv"): OpenApiTypes.STR})
     def get(self, request: Request, pk: int) -> HttpResponseBase:
         """The images that need more votes, the most worth one first, as the input file of a new batch."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+        synset = fetch_synset(request, pk)
         return _batch(request, Synset.objects.visible().filter(pk=synset.owner.pk), synset.name)
 
 
@@ -191,17 +170,40 @@ class ProjectBatch(APIView):
         return _batch(request, project.synsets.visible().asked(), project.name)
 
 
-def nested_cursor(query: Any) -> tuple[int, int]:
-    """For a `NestedPageQuery`: the id of the row that it is in, and the cursor within that."""
-    pk, within = query.get("cursor", "0-0").split("-")
-    return int(pk), int(within)
+def nested_page(
+    query: Any, lists_from: Callable[[int], Iterable[tuple[int, T]]], page_of: Callable[[T, int, int], Page]
+) -> Page:
+    """For a `NestedPageQuery`. `lists_from` gives lists with their ids, and `page_of` takes a cursor and a limit."""
+    first, within = map(int, query.get("cursor", "0-0").split("-"))
+    results: list[dict[str, Any]] = []
+    for pk, found in lists_from(first):
+        if len(results) == query["limit"]:
+            return results, f"{pk}-0"
+        records, further = page_of(found, within if pk == first else 0, query["limit"] - len(results))
+        results += records
+        if further is not None:
+            return results, f"{pk}-{further}"
+    return results, None
+
+
+def _project_page(
+    request: Request, project: Project, release: Release | None, query: Any
+) -> HttpResponseBase:
+    versions = []
+
+    def page_of(label_set: LabelSet, cursor: int, limit: int) -> Page:
+        versions.append((label_set.name, label_set.version))
+        return LabelTable([label_set], named=True).page(cursor, limit)
+
+    results, cursor = nested_page(query, partial(_label_sets_from, project, release, query["limit"]), page_of)
+    return _unless_unchanged(request, repr([cursor, versions]), lambda: page(request, results, cursor))
 
 
 def _label_sets_from(
-    project: Project, release: Release | None, first: int, limit: int
+    project: Project, release: Release | None, limit: int, first: int
 ) -> Iterator[tuple[int, LabelSet]]:
     """The synsets that have labels, by id from `first` on. About a page's worth are read at a time."""
-    rows: QuerySet[Any] = release.parts.defer("card") if release else synsets_of(project)
+    rows: QuerySet[Any] = release.parts.all() if release else synsets_of(project)
     sizes = rows.order_by("pk").values_list("pk", "size" if release else "snapshot__image_count")
     while found := list(sizes.filter(pk__gte=first)[: limit + 2]):
         # The first may be nearly used up, and one more shows whether the page is the last.
@@ -211,9 +213,7 @@ def _label_sets_from(
         if release:
             yield from ((part.pk, FrozenLabels(part)) for part in parts_in_turn(some))
         else:
-            yield from (
-                (label_set.synset.pk, label_set) for label_set in final_labels(some) if label_set.size
-            )
+            yield from ((final.synset.pk, final) for final in final_labels(some) if final.size)
 
 
 def _batch(request: Request, synsets: QuerySet[Synset], name: str) -> HttpResponseBase:
@@ -222,37 +222,13 @@ def _batch(request: Request, synsets: QuerySet[Synset], name: str) -> HttpRespon
     return download(rows, f"{name[:60]} needs votes", "csv")
 
 
-def _of_tags(request: Request, question: Synset, query: Any) -> HttpResponseBase:
-    if "run" in query or query["format"] == "zip":
-        raise InputError(
-            "Tags come as json, csv or jsonl, from the final labels. For pictures, make a training set."
-        )
-    if "release" in query:
-        found = TagTable.released(question, release := release_named(question.project, query["release"]))
-        if not found.tags:
-            raise Http404(f"The release {release} does not have this synset.")
-    else:
-        found = TagTable.today(question)
-
-    def answer() -> HttpResponseBase:
-        if query["format"] != "json":
-            lines = found.as_csv() if query["format"] == "csv" else found.as_jsonl()
-            return download(lines, f"{question.name[:60]} {query.get('release', 'labels')}", query["format"])
-        start = query.get("cursor", 0)
-        stop = min(start + query["limit"], found.size)
-        return page(request, found.records(np.arange(start, stop)), stop if stop < found.size else None)
-
-    return _unless_unchanged(request, found.version, answer)
-
-
-def _label_set(synset: Synset, query: Any) -> LabelSet:
-    if "release" in query:
-        if "run" in query:
-            raise InputError("Ask for a run or for a release, not for both.")
-        return FrozenLabels(part_of(release_named(synset.project, query["release"]), synset))
-    if "run" in query:
-        return RunLabels(finished_run(synset, query["run"]))
-    return FinalLabels(synset)
+def _label_sets(synset: Synset, release: Release | None, run: int | None) -> list[LabelSet]:
+    """One, or for a question one for each tag."""
+    if release:
+        return [FrozenLabels(part) for part in label_sets.parts_in(release, synset)]
+    if run:
+        return [RunLabels(label_sets.finished_run(synset, run))]
+    return list(final_labels(synset.tags.visible())) if synset.has_tags else [FinalLabels(synset)]
 
 
 def _version(project: Project) -> str:
@@ -263,18 +239,12 @@ def _version(project: Project) -> str:
 
 
 def _download(
-    request: Request,
-    label_sets: Iterable[LabelSet],
-    extension: str,
-    name: str,
-    version: str,
-    layout: tables.Layout,
-    extras: dict[str, Any],
+    request: Request, table: Any, kind: str, name: str, version: str, card: Iterable[bytes] | None = None
 ) -> HttpResponseBase:
-    if extension == "zip":  # It has no ETag: pictures come and go without changing the labels' version.
-        return download(archives.as_zip(folders.files(label_sets, layout, extras)), name, extension)
-    write = tables.as_csv if extension == "csv" else tables.as_jsonl
-    return _unless_unchanged(request, version, lambda: download(write(label_sets, layout), name, extension))
+    if kind == "zip":  # It has no ETag: pictures come and go without changing the labels' version.
+        return download(archives.as_zip(folders.one_split(table, card)), name, kind)
+    write = table.as_csv if kind == "csv" else table.as_jsonl
+    return _unless_unchanged(request, version, lambda: download(write(), name, kind))
 
 
 def _unless_unchanged(request: Request, version: str, answer: Callable[[], Any]) -> HttpResponseBase:

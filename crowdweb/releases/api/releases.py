@@ -17,11 +17,11 @@ from crowdweb.core.api import Accepted, Id, PageQuery, page, page_of_rows, paged
 from crowdweb.core.downloads import download
 from crowdweb.experts.audits import reports
 from crowdweb.experts.audits.api import AuditLineSerializer, EstimateSerializer
-from crowdweb.releases import cards, comparisons, deleting, lifecycle
-from crowdweb.releases.api.labels import NestedPageQuery, nested_cursor
-from crowdweb.releases.models import KINDS, Comparison, Release
+from crowdweb.releases import cards, comparisons, lifecycle
+from crowdweb.releases.api.labels import NestedPageQuery, Page, nested_page
+from crowdweb.releases.label_sets import in_turn
+from crowdweb.releases.models import KINDS, Comparison, Difference, Release
 from crowdweb.releases.paragraph import paragraph
-from crowdweb.releases.reading import in_turn
 
 
 class ReleaseSerializer(serializers.ModelSerializer):
@@ -36,10 +36,8 @@ class ReleaseSerializer(serializers.ModelSerializer):
 
     class Meta:
         model = Release
-        fields = [
-            *("id", "project", "name", "notes", "frozen", "checksum", "jsonl_checksum"),
-            *("synsets", "labels", "stale"),
-        ]
+        fields = ["id", "project", "name", "notes", "frozen", "checksum", "jsonl_checksum"]
+        fields += ["synsets", "labels", "stale"]
 
 
 class SupersededAuditSerializer(serializers.Serializer):
@@ -61,7 +59,6 @@ class WholeReleaseSerializer(ReleaseSerializer):
     superseded_audits = serializers.SerializerMethodField(
         help_text="Audits in the card that credit the method with expert labels that its run had seen."
     )
-
     paragraph = serializers.SerializerMethodField(
         help_text="For a paper, with the error rate once it is measured."
     )
@@ -134,15 +131,14 @@ class ReleaseDetail(APIView):
     @extend_schema(responses=WholeReleaseSerializer)
     def get(self, request: Request, pk: int) -> Response:
         """A release, with its checksums and a paragraph for a paper."""
-        return Response(
-            WholeReleaseSerializer(fetch(request, Release.objects.visible(), pk, Role.VIEWER)).data
-        )
+        release = fetch(request, Release.objects.visible(), pk, Role.VIEWER)
+        return Response(WholeReleaseSerializer(release).data)
 
     @extend_schema(responses={202: Accepted})
     def delete(self, request: Request, pk: int) -> Response:
         """Delete it for good, with its audits, its training sets, and the pictures that only it kept."""
         release = fetch(request, Release.objects.visible(), pk, Role.ADMIN)
-        return Response({"job": deleting.start(release, user=user_of(request)).pk}, status=202)
+        return Response({"job": lifecycle.start_deletion(release, user=user_of(request)).pk}, status=202)
 
 
 class Card(APIView):
@@ -150,8 +146,7 @@ class Card(APIView):
     def get(self, request: Request, pk: int) -> HttpResponseBase:
         """The whole data card, with each synset's method, parameters, counts and audit."""
         release = fetch(request, Release.objects.visible(), pk, Role.VIEWER)
-        name = f"{release.card['project'][:60]} {release} card"
-        return download(cards.as_json(release, release.parts), name, "json")
+        return download(cards.as_json(release, release.parts.all()), f"{release.file_name} card", "json")
 
 
 class Comparisons(APIView):
@@ -159,9 +154,8 @@ class Comparisons(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Find what has changed since another release. Asking again gives the same comparison."""
         release = fetch(request, Release.objects.visible(), pk, Role.VIEWER)
-        comparison = comparisons.start(
-            release, valid(NewComparison, request.data)["old"], user=user_of(request)
-        )
+        old = valid(NewComparison, request.data)["old"]
+        comparison = comparisons.start(release, old, user=user_of(request))
         return Response({"job": comparison.job_id, "comparison": comparison.pk}, status=202)
 
 
@@ -180,19 +174,19 @@ class Changes(APIView):
         comparison = fetch(request, Comparison.objects.all(), pk, Role.VIEWER)
         if not comparison.done:
             raise InputError("The comparison is not done. Wait for its job, or ask for it again.")
-        query = valid(NestedPageQuery, request.query_params)
         differences = comparison.differences.select_related("arrays", "old__arrays", "new__arrays")
-        first, within = nested_cursor(query)
-        results: list[dict[str, Any]] = []
-        for found in in_turn(differences.filter(pk__gte=first)):
-            start = within if found.pk == first else 0
-            stop = start + query["limit"] - len(results)
-            about = {"synset": found.name, "synset_key": found.key}
-            results += [
-                about
-                | {"image": change.image.key, "change": change.kind, "old": change.old, "new": change.new}
-                for change in comparisons.changes(found, start, stop)
-            ]
-            if stop < len(found.range_of(None)):
-                return page(request, results, f"{found.pk}-{stop}")
-        return page(request, results, None)
+        found = nested_page(
+            valid(NestedPageQuery, request.query_params),
+            lambda first: ((one.pk, one) for one in in_turn(differences.filter(pk__gte=first))),
+            _changes,
+        )
+        return page(request, *found)
+
+
+def _changes(difference: Difference, start: int, limit: int) -> Page:
+    about, stop = {"synset": difference.name, "synset_key": difference.key}, start + limit
+    records = [
+        about | {"image": change.image.key, "change": change.kind, "old": change.old, "new": change.new}
+        for change in comparisons.changes(difference, start, stop)
+    ]
+    return records, stop if stop < difference.arrays.size("changes") else None

@@ -18,7 +18,7 @@ from crowdweb.core.api import Accepted, PageQuery, page, page_of_rows, paged, va
 from crowdweb.core.downloads import download
 from crowdweb.releases import archives
 from crowdweb.releases.api.labels import Share
-from crowdweb.releases.datasets import card, entries, files, original, plans, recipes
+from crowdweb.releases.datasets import entries, files, plans, recipes
 from crowdweb.releases.datasets.models import Conflicts, Dataset, RareClasses
 from crowdweb.releases.models import Release
 from crowdweb.releases.selection import FLAGS
@@ -29,7 +29,7 @@ Column = partial(serializers.CharField, required=False, allow_blank=True, allow_
 
 class NewDataset(serializers.Serializer):
     layout = serializers.ChoiceField(
-        ["folders", "original"],
+        recipes.LAYOUTS,
         default="folders",
         help_text="`original` gives an imported data set back as it came, with only its corrected labels changed, and "
         "`changes.csv`. It takes no other field but `synsets`.",
@@ -97,30 +97,7 @@ class DatasetSerializer(serializers.ModelSerializer):
 
     class Meta:
         model = Dataset
-        fields = [
-            *(
-                "id",
-                "release",
-                "job",
-                "created",
-                "done",
-                "layout",
-                "splits",
-                "seed",
-                "group_by",
-                "split_by",
-                "columns",
-            ),
-            *(
-                "min_probability",
-                "min_model_probability",
-                "conflicts",
-                "rare_classes",
-                "keep",
-                "classes",
-                "counts",
-            ),
-        ]
+        exclude = ["original", "parts", "whole_release", "has_tags", "created_by", "arrays"]
 
     def get_splits(self, dataset: Dataset) -> dict[str, float]:
         return dict(dataset.splits)
@@ -145,17 +122,7 @@ class Datasets(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Split the release's pictures. With the same seed and splits, a picture keeps its split in later releases."""
         release = fetch(request, Release.objects.visible(), pk, Role.EXPERT)
-        asked = valid(NewDataset, request.data)
-        if asked.pop("layout") == "original":
-            defaults = valid(NewDataset, {})
-            stated = [
-                name
-                for name in asked
-                if name != "synsets" and asked[name] and asked[name] != defaults.get(name)
-            ]
-            described = original.describe(release, asked.get("synsets"), stated)
-        else:
-            described = recipes.describe(release, **asked)
+        described = recipes.describe(release, **valid(NewDataset, request.data))
         dataset = plans.start(described, user=user_of(request))
         return Response({"job": dataset.job_id, "dataset": dataset.pk}, status=202)
 
@@ -180,10 +147,7 @@ class DatasetConflicts(APIView):
         dataset, query = _built(request, pk), valid(PageQuery, request.query_params)
         size, start = dataset.counts["conflicts"], query.get("cursor", 0)
         stop = min(start + query["limit"], size)
-        rows = [
-            {"image": entry.image, "labels": [dataset.classes[i] for i in entry.labels]}
-            for entry in entries.read(dataset, "conflicts", start, stop)
-        ]
+        rows = list(entries.read(dataset, "conflicts", start, stop))
         results: Any = ConflictSerializer(rows, many=True, context={"request": request}).data
         return page(request, results, stop if stop < size else None)
 
@@ -193,15 +157,12 @@ class Download(APIView):
     def get(self, request: Request, pk: int) -> HttpResponseBase:
         """A ZIP of `SPLIT/CLASS/picture`, with metadata, a card and `croissant.json`; or of the original."""
         dataset = _built(request, pk)
-        return download(
-            archives.as_zip(files.files(dataset)), f"{card.title(dataset)[:120]} training set", "zip"
-        )
+        return download(archives.as_zip(files.files(dataset)), f"{dataset.title[:120]} training set", "zip")
 
 
 def _built(request: Request, pk: int) -> Dataset:
     dataset = fetch(request, Dataset.objects.whole(), pk, Role.VIEWER)
     if not dataset.done:
-        raise InputError(
-            f"The training set is not built. {(dataset.job and dataset.job.error) or 'Wait for its job.'}"
-        )
+        why = (dataset.job and dataset.job.error) or "Wait for its job."
+        raise InputError(f"The training set is not built. {why}")
     return dataset

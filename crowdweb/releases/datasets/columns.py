@@ -14,12 +14,13 @@ from aggregation.readers.contract import quoted
 from aggregation.votes import Ints
 from crowdweb.imports.models import WHOLE_PICTURE, Original
 from crowdweb.releases.datasets.models import Dataset
+from crowdweb.releases.datasets.pictures import Selected
 from crowdweb.releases.datasets.recipes import SPLIT_NAMES
-from crowdweb.releases.datasets.selecting import Selected
+from crowdweb.releases.datasets.splits import linked
 from crowdweb.releases.frozen import FrozenLabels
+from crowdweb.releases.label_sets import parts_in_turn
 from crowdweb.releases.models import Part, Release
-from crowdweb.releases.reading import parts_in_turn
-from crowdweb.synsets import bulk, metadata
+from crowdweb.synsets import metadata
 from crowdweb.synsets.metadata import SPLITS, Columns
 from crowdweb.synsets.models import Image
 from crowdweb.synsets.models.arrays import Table
@@ -41,10 +42,10 @@ def offered(release: Release) -> tuple[list[str], str]:
 
 
 class PictureColumns:
-    """Of the pictures that are `kept`. Making it settles the training set's `split_by` and `group_by`."""
+    """Of the pictures that are kept. Making it settles the training set's `split_by` and `group_by`."""
 
-    def __init__(self, dataset: Dataset, selected: Selected, kept: Ints) -> None:
-        owner = np.arange(len(selected.pictures)).repeat(selected.pictures["answer_count"])
+    def __init__(self, dataset: Dataset, selected: Selected) -> None:
+        owner, kept = selected.owners, selected.kept
         wanted = np.isin(owner, kept)
         self.dataset, self.answers, self.size = dataset, selected.answers[wanted], len(kept)
         #: For each answer, the place of its picture among those kept. A picture's best answer comes first.
@@ -68,17 +69,16 @@ class PictureColumns:
         values[pictures] = self.columns[name][has[first]]
         return values
 
-    def groups(self) -> tuple[Ints, Ints]:
-        """Pairs of a picture and a number for its value of `group_by`. Copies of a picture may give it several."""
+    def groups(self) -> Ints:
+        """A number for each picture, by its value of `group_by`. Copies of a picture may link several values."""
+        if not self.dataset.group_by:
+            return np.arange(self.size)
         texts = self._complete(self.dataset.group_by, "group_by")
-        numbers: dict[str, int] = {}
-        # Spellings that may be one patient's are one group: that is the safe side.
-        codes = {
-            text: numbers.setdefault(fold(whole_number(text) or text), len(numbers))
-            for text in sorted(set(texts))
-        }
         has = np.flatnonzero(texts != "")
-        return self.owner[has], np.array([codes[text] for text in texts[has]], dtype=np.int64)
+        # Spellings that may be one patient's are one group: that is the safe side.
+        spellings = {text: fold(whole_number(text) or text) for text in set(texts)}
+        numbers = {folded: number for number, folded in enumerate(spellings.values())}
+        return linked(self.size, self.owner[has], np.array([numbers[spellings[text]] for text in texts[has]]))
 
     def given_splits(self) -> Ints:
         """Each picture's place in `SPLIT_NAMES`. One that was given in several is held out."""
@@ -121,7 +121,7 @@ class PictureColumns:
         order = np.lexsort((self.answers["row"], self.answers["part"]))
         bounds = np.searchsorted(self.answers["part"][order], np.arange(len(self.dataset.parts) + 1))
         own = {pk: order[bounds[i] : bounds[i + 1]] for i, pk in enumerate(self.dataset.parts)}
-        parts = Part.objects.filter(pk__in=bulk.among(own)).select_related("synset").defer("card")
+        parts = self.dataset.own_parts.select_related("synset")
         for part in parts_in_turn(parts, ("labels", "image_keys", "locations")) if names else ():
             for start in range(0, len(own[part.pk]), _CHUNK):
                 some = own[part.pk][start : start + _CHUNK]

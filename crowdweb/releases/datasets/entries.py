@@ -1,8 +1,7 @@
 """Reading a built training set, a picture at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,60 +21,70 @@ _CHUNK = 512
 class Answer(NamedTuple):
     """What one synset says of one of a picture's images."""
 
-    #: A place among the training set's parts, and the image's row in that part.
+    #: The part's id, and the image's row in it.
     part: int
     row: int
-    label: int
+    label: str
     accepted: bool
     probability: float
 
 
-@dataclass
-class Entry:
+class Entry(NamedTuple):
     image: Image
-    #: Places among the classes and the splits.
-    label: int
-    split: int
+    label: str
+    #: Empty for a picture that is left out.
+    split: str
     #: Those that accept it come first, from the likeliest down.
     answers: list[Answer]
     #: By class. Every other class has `rest`.
-    probabilities: dict[int, float]
+    probabilities: dict[str, float]
     rest: float
     votes: int
     source: str
-    #: Its metadata, by `Dataset.fields`.
-    values: dict[str, str] = field(default_factory=dict)
 
     @property
-    def labels(self) -> list[int]:
+    def labels(self) -> list[str]:
         """Every class that accepts it, the likeliest first."""
-        return list(
-            dict.fromkeys([self.label, *(answer.label for answer in self.answers if answer.accepted)])
-        )
+        return list(dict.fromkeys([self.label, *(one.label for one in self.answers if one.accepted)]))
 
-    def metadata(self, dataset: Dataset) -> dict[str, Any]:
-        """Each field has one type throughout and is never null, or Hugging Face could not join the splits."""
-        classes = dataset.classes
-        record = {
-            "key": self.image.key,
-            "label": classes[self.label],
-            "labels": [classes[i] for i in self.labels],
-            "probability": self.probabilities[self.label],
-            "votes": self.votes,
-            "source": self.source,
-            **self.values,
-        }
-        if dataset.has_tags:
-            del record["label"]
-            record["labels"] = [
-                classes[i] for i in sorted({one.label for one in self.answers if one.accepted})
-            ]
-            record["probability"] = round(min(max(yes, 1 - yes) for yes in self.probabilities.values()), 6)
-        if len(classes) <= MANY_CLASSES:
-            every = {name: self.probabilities.get(i, self.rest) for i, name in enumerate(classes)}
-            return record | {"probabilities": every}
-        listed = [{"label": classes[i], "probability": share} for i, share in self.probabilities.items()]
-        return record | {"probabilities": listed, "other_probability": self.rest}
+
+def column_types(dataset: Dataset) -> dict[str, Any]:
+    """Those of `metadata`, by Arrow's names. A list holds its items' type, and a mapping its fields'."""
+    types: dict[str, Any] = {"key": "string", "label": "string", "labels": ["string"]}
+    types |= {"probability": "float64", "votes": "int64", "source": "string"}
+    types |= dict.fromkeys(dataset.fields, "string")
+    if dataset.has_tags:
+        del types["label"]
+    if len(dataset.classes) <= MANY_CLASSES:
+        return types | {"probabilities": dict.fromkeys(dataset.classes, "float64")}
+    listed = [{"label": "string", "probability": "float64"}]
+    return types | {"probabilities": listed, "other_probability": "float64"}
+
+
+def metadata(dataset: Dataset, entry: Entry, values: dict[str, str]) -> dict[str, Any]:
+    """Each field has one type throughout and is never null, or Hugging Face could not join the splits."""
+    classes, shares = dataset.classes, entry.probabilities
+    record: dict[str, Any] = {"key": entry.image.key}
+    if dataset.has_tags:
+        ticked = {answer.label for answer in entry.answers if answer.accepted}
+        record["labels"] = [name for name in classes if name in ticked]
+        record["probability"] = round(min(max(yes, 1 - yes) for yes in shares.values()), 6)
+    else:
+        record |= {"label": entry.label, "labels": entry.labels, "probability": shares[entry.label]}
+    record |= {"votes": entry.votes, "source": entry.source, **values}
+    if len(classes) <= MANY_CLASSES:
+        return record | {"probabilities": {name: shares.get(name, entry.rest) for name in classes}}
+    listed = [{"label": name, "probability": share} for name, share in shares.items()]
+    return record | {"probabilities": listed, "other_probability": entry.rest}
+
+
+def values(dataset: Dataset) -> Iterator[dict[str, str]]:
+    """Each picture's own metadata, by `Dataset.fields`."""
+    size, fields = dataset.plan.size("pictures"), dataset.fields
+    for start in range(0, size, _CHUNK):
+        columns = [dataset.plan.read(f"column_{i}", start, start + _CHUNK) for i in range(len(fields))]
+        for row in range(min(_CHUNK, size - start)):
+            yield {name: column[row] for name, column in zip(fields, columns, strict=True)}
 
 
 def read(dataset: Dataset, name: str, start: int = 0, stop: int | None = None) -> Iterator[Entry]:
@@ -83,41 +92,35 @@ def read(dataset: Dataset, name: str, start: int = 0, stop: int | None = None) -
     stop = dataset.plan.size(name) if stop is None else stop
     for first in range(start, stop, _CHUNK):
         rows = dataset.plan.read(name, first, min(first + _CHUNK, stop))
-        places = np.unique(rows["part"]).tolist()
-        parts = (
-            Part.objects.select_related("arrays").defer("card").in_bulk([dataset.parts[i] for i in places])
-        )
-        fields = dataset.fields if name == "pictures" else []
-        texts = {
-            to: dataset.plan.read(f"column_{i}", first, first + len(rows)) for i, to in enumerate(fields)
-        }
-        found = (_of_part(dataset, parts[dataset.parts[i]], rows[rows["part"] == i]) for i in places)
-        for row, entry in enumerate(chain.from_iterable(found)):
-            entry.values = {to: own[row] for to, own in texts.items()}
-            yield entry
+        ids = np.array(dataset.parts)[rows["part"]]
+        parts = Part.objects.select_related("arrays").defer("card").in_bulk(np.unique(ids).tolist())
+        for pk in dict.fromkeys(ids.tolist()):
+            yield from _of_part(dataset, FrozenLabels(parts[pk]), rows[ids == pk])
 
 
-def _of_part(dataset: Dataset, part: Part, rows: Table) -> Iterator[Entry]:
-    label_set = FrozenLabels(part)
+def _of_part(dataset: Dataset, label_set: FrozenLabels, rows: Table) -> Iterator[Entry]:
     labels, images = label_set.take(rows["row"]), label_set.images_at(rows["row"])
-    spans = [range(first, first + count) for first, count in rows[["first_answer", "answer_count"]].tolist()]
-    answers = _answers(dataset, [i for span in spans for i in span])
-    for i, (label, split, votes) in enumerate(
-        zip(rows["class"].tolist(), rows["split"].tolist(), labels.votes.tolist(), strict=True)
-    ):
-        source, said, rest = SOURCES[labels.source[i]], list(islice(answers, len(spans[i]))), 0.0
+    answers, classes, splits = _answers(dataset, rows), dataset.classes, [*dataset.split_names, ""]
+    votes = labels.votes.tolist()
+    for i, (label, split, count) in enumerate(rows[["class", "split", "answer_count"]].tolist()):
+        source, said, rest = SOURCES[labels.source[i]], list(islice(answers, count)), 0.0
         if dataset.by_synset:
-            probabilities = {answer.label: answer.probability for answer in reversed(said)}
+            shares = {answer.label: answer.probability for answer in reversed(said)}
         elif source == "expert":
-            probabilities = {label: 1.0}
+            shares = {classes[label]: 1.0}
         else:
-            shares = labels.probabilities[i]
-            rest = float(shares.min())
-            probabilities = {c: float(shares[c]) for c in (label, *np.flatnonzero(shares > rest).tolist())}
-        yield Entry(images[i], label, split, said, probabilities, rest, votes, source)
+            every = labels.probabilities[i]
+            rest = float(every.min())
+            shares = {classes[c]: float(every[c]) for c in (label, *np.flatnonzero(every > rest))}
+        yield Entry(images[i], classes[label], splits[split], said, shares, rest, votes[i], source)
 
 
-def _answers(dataset: Dataset, places: list[int]) -> Iterator[Answer]:
+def _answers(dataset: Dataset, rows: Table) -> Iterator[Answer]:
+    """Those of these pictures, one after another."""
+    spans = rows[["first_answer", "answer_count"]].tolist()
+    places = [first + i for first, count in spans for i in range(count)]
     found = dataset.plan.take("answers", places if dataset.plan.size("answers") else [])
     label = "class" if "class" in (found.dtype.names or ()) else "part"
-    return map(Answer, *(found[name].tolist() for name in ("part", "row", label, "accepted", "probability")))
+    columns = (found[name].tolist() for name in ("part", "row", label, "accepted", "probability"))
+    for part, row, place, accepted, probability in zip(*columns, strict=True):
+        yield Answer(dataset.parts[part], row, dataset.classes[place], accepted, probability)

@@ -2,7 +2,7 @@ from typing import Any
 
 from django import forms
 
-from aggregation import InputError
+from crowdweb.core.forms import refusal_in
 from crowdweb.releases.datasets import columns, recipes
 from crowdweb.releases.datasets.models import Conflicts, Dataset, RareClasses
 from crowdweb.releases.models import Release
@@ -72,15 +72,12 @@ class DatasetForm(forms.Form):
     @classmethod
     def values_of(cls, dataset: Dataset) -> dict[str, Any]:
         """What would ask for this training set again."""
-        values = {
-            name: getattr(dataset, name)
-            for name in ("conflicts", "rare_classes", "keep", "split_by", "group_by")
-        }
-        values |= (
-            {"synsets": dataset.parts}
-            if dataset.by_synset and not dataset.has_tags
-            else {"classes": dataset.parts[0]}
-        )
+        as_stored = ("conflicts", "rare_classes", "keep", "split_by", "group_by")
+        values = {name: getattr(dataset, name) for name in as_stored}
+        if dataset.by_synset and not dataset.has_tags:
+            values["synsets"] = dataset.parts
+        else:
+            values["classes"] = dataset.parts[0]
         if dataset.min_probability == dataset.min_model_probability:
             values["min_probability"] = dataset.min_probability
         return values | cls.split_of(dataset)
@@ -99,18 +96,9 @@ class DatasetForm(forms.Form):
         if not picked or set(picked) == self.yes_no:
             picked = sorted(self.yes_no) if self.has_tags and self.yes_no else None
         shares = {"train": train / 100, "validation": data["validation"] / 100, "test": data["test"] / 100}
-        try:
-            self.dataset = recipes.describe(
-                self.release,
-                None if data.get("split_by") else shares,
-                data["seed"],
-                data["min_probability"],
-                picked and [self.keys[pk] for pk in picked],
-                data["conflicts"] or Conflicts.OMIT,
-                data["keep"],
-                data["rare_classes"] or RareClasses.REFUSE,
-                data.get("group_by"),
-                data.get("split_by"),
-            )
-        except InputError as error:
-            raise forms.ValidationError(str(error)) from None
+        same = ("seed", "min_probability", "keep", "conflicts", "rare_classes", "group_by", "split_by")
+        options = {name: data[name] for name in same if data.get(name) not in (None, "")}
+        options |= {"synsets": picked and [self.keys[pk] for pk in picked]}
+        with refusal_in(self):
+            splits = None if data.get("split_by") else shares
+            self.dataset = recipes.describe(self.release, splits=splits, **options)

@@ -9,7 +9,7 @@ from django.urls import reverse
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs.models import Job
 from crowdweb.imports.models import Original
-from crowdweb.releases.models import Release
+from crowdweb.releases.models import Part, Release
 from crowdweb.releases.selection import REASONS, Rules
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays
@@ -78,7 +78,7 @@ class Dataset(models.Model):
     arrays = models.OneToOneField(Arrays, models.RESTRICT, null=True, related_name="+")
     #: The columns of metadata that it has.
     columns = models.JSONField(default=list)
-    #: See `plans.count`.
+    #: See `plans._count`.
     counts = models.JSONField(default=dict)
 
     objects = DatasetQuerySet.as_manager()
@@ -92,6 +92,10 @@ class Dataset(models.Model):
     @property
     def project(self) -> Project:
         return self.release.project
+
+    @property
+    def title(self) -> str:
+        return f"{self.release.card['project']} {self.release}"
 
     @property
     def layout(self) -> str:
@@ -118,13 +122,17 @@ class Dataset(models.Model):
         """Whether its classes are several yes/no synsets, and not the choices of one synset."""
         return len(self.parts) > 1
 
-    def has_column(self, name: str) -> bool:
-        """With tags, a picture has `labels` and no one `label`."""
-        return not (self.has_tags and name == "label")
+    @property
+    def own_parts(self) -> models.QuerySet[Part]:
+        return self.release.parts.filter(pk__in=bulk.among(self.parts))
 
     @property
     def split_names(self) -> list[str]:
         return [name for name, _ in self.splits]
+
+    @property
+    def shares(self) -> str:
+        return ", ".join(f"{name} {share:.0%}" for name, share in self.splits)
 
     @property
     def fields(self) -> list[str]:
@@ -143,23 +151,18 @@ class Dataset(models.Model):
             return "as it came"
         if self.split_by:
             return f"splits as given in {self.split_by}"
-        shares = ", ".join(f"{name} {share:.0%}" for name, share in self.splits)
-        return f"{shares}, seed {self.seed}" + f", grouped by {self.group_by}" * bool(self.group_by)
+        return f"{self.shares}, seed {self.seed}" + f", grouped by {self.group_by}" * bool(self.group_by)
 
     @property
     def training_split(self) -> int:
         """The one named for training, or else the largest."""
-        return max(
-            range(len(self.splits)), key=lambda i: (self.splits[i][0].startswith("train"), self.splits[i][1])
-        )
+        ranks = [(name.startswith("train"), share) for name, share in self.splits]
+        return ranks.index(max(ranks))
 
     @property
     def left_out(self) -> list[tuple[str, int]]:
-        return [
-            (words, count)
-            for reason, words in REASONS.items()
-            if (count := self.counts["left_out"].get(reason))
-        ]
+        counts = self.counts["left_out"]
+        return [(words, counts[reason]) for reason, words in REASONS.items() if counts.get(reason)]
 
     @property
     def unused_synsets(self) -> list[tuple[str, int]]:

@@ -1,5 +1,6 @@
 import tempfile
 from argparse import ArgumentParser
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,12 @@ from tqdm import tqdm
 from aggregation import InputError
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.imports.management.base import find_project
-from crowdweb.releases.datasets import card, files, original, plans, recipes
+from crowdweb.releases.datasets import files, plans, readme, recipes
 from crowdweb.releases.datasets.models import Conflicts, Dataset, RareClasses
 from crowdweb.releases.models import Release
 from crowdweb.releases.selection import FLAGS
 
-_AS_NAMED = ("seed", "min_probability", "conflicts", "keep", "rare_classes", "group_by", "split_by")
+_AS_NAMED = ("group_by", "split_by", "seed", "min_probability", "conflicts", "rare_classes", "keep", "layout")
 
 
 class Command(BaseCommand):
@@ -27,7 +28,7 @@ class Command(BaseCommand):
         parser.add_argument("--out", required=True, metavar="DIR", type=Path, help="A new or empty folder.")
         parser.add_argument(
             "--layout",
-            choices=["folders", "original"],
+            choices=recipes.LAYOUTS,
             default="folders",
             help="original gives an imported data set back as it came, with only its corrected labels changed.",
         )
@@ -72,44 +73,28 @@ class Command(BaseCommand):
             )
         try:
             call_command("migrate", verbosity=0, interactive=False)
-            dataset = _described(_release(options["project"], options["release"]), options)
+            release, splits = _release(options["project"], options["release"]), _splits(options["splits"])
+            asked = {name: options[name] for name in _AS_NAMED}
+            dataset = recipes.describe(release, synsets=options["synset"], splits=splits, **asked)
             out.mkdir(parents=True, exist_ok=True)
             _build(dataset)
             _write(dataset, out)
         except OperationalError as error:
             raise InputError(f"The database failed: {error}") from error
-        counts = dataset.counts
+        self.stdout.write(self._report(dataset, out))
+
+    def _report(self, dataset: Dataset, out: Path) -> str:
+        counts, note = dataset.counts, partial(self.stderr.write, style_func=str)
         if dataset.original:
-            self.stdout.write(
-                f"Wrote {dataset.original} to {out}, with {counted(counts['changed'], 'label')} changed."
-            )
-            return
+            return f"Wrote {dataset.original} to {out}, with {counted(counts['changed'], 'label')} changed."
         for words, count in dataset.left_out:
-            self.stderr.write(f"Left out {count:,}: {words.lower()}.", style_func=str)
+            note(f"Left out {count:,}: {words.lower()}.")
         if unused := dataset.unused_synsets:
-            self.stderr.write(f"Synsets that give no class: {card.listed(unused)}.", style_func=str)
+            note(f"Synsets that give no class: {readme.listed(unused)}.")
         if counts["listed"]:
-            self.stderr.write(
-                f"{counts['listed']:,} with no stored picture are in missing.csv.", style_func=str
-            )
-        splits = ", ".join(
-            f"{name} {n:,}" for name, n in zip(dataset.split_names, counts["splits"], strict=True)
-        )
-        self.stdout.write(f"Wrote {counted(counts['pictures'], 'picture')} to {out} ({splits}).")
-
-
-def _described(release: Release, options: dict[str, Any]) -> Dataset:
-    if options["layout"] == "original":
-        stated = [
-            name for name in ("splits", "group_by", "split_by", "seed", "min_probability") if options[name]
-        ]
-        return original.describe(release, options["synset"], stated)
-    return recipes.describe(
-        release,
-        _splits(options["splits"]) if options["splits"] is not None else None,
-        synsets=options["synset"],
-        **{name: options[name] for name in _AS_NAMED},
-    )
+            note(f"{counts['listed']:,} with no stored picture are in missing.csv.")
+        sizes = (f"{name} {n:,}" for name, n in zip(dataset.split_names, counts["splits"], strict=True))
+        return f"Wrote {counted(counts['pictures'], 'picture')} to {out} ({', '.join(sizes)})."
 
 
 def _release(project_name: str, name: str) -> Release:
@@ -124,7 +109,9 @@ def _release(project_name: str, name: str) -> Release:
     raise InputError(f"{project} has no release {name}. It has: {names}.")
 
 
-def _splits(text: str) -> dict[str, float]:
+def _splits(text: str | None) -> dict[str, float] | None:
+    if text is None:
+        return None
     try:
         return {name.strip(): float(share) for name, share in (item.split("=") for item in text.split(","))}
     except ValueError:
@@ -145,16 +132,13 @@ def _build(dataset: Dataset) -> None:
 
 def _write(dataset: Dataset, out: Path) -> None:
     """In a hidden folder first, so that a failure leaves nothing that could pass for a training set."""
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as partial:
-        for name, content in tqdm(
-            files.files(dataset), "Writing", dataset.counts["pictures"], False, disable=None
-        ):
-            path = Path(partial, name)
-            if name.endswith("/"):
-                path.mkdir(parents=True, exist_ok=True)
-                continue
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("wb") as file:
-                file.writelines([content] if isinstance(content, bytes) else content)
-        for written in list(Path(partial).iterdir()):
-            written.rename(out / written.name)
+    written = tqdm(files.files(dataset), "Writing", dataset.counts["pictures"], leave=False, disable=None)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as hidden:
+        for name, content in written:
+            path, is_folder = Path(hidden, name), name.endswith("/")
+            (path if is_folder else path.parent).mkdir(parents=True, exist_ok=True)
+            if not is_folder:
+                with path.open("wb") as file:
+                    file.writelines([content] if isinstance(content, bytes) else content)
+        for path in list(Path(hidden).iterdir()):
+            path.rename(out / path.name)

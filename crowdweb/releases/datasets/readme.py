@@ -8,6 +8,7 @@ from typing import Any
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.experts.audits import reports
 from crowdweb.releases.datasets.entries import MANY_CLASSES
+from crowdweb.releases.datasets.loaders import hugging_face_config
 from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.paragraph import paragraph
 
@@ -47,10 +48,6 @@ Hugging Face joins each picture's metadata to it, and takes from this card that 
 | `votes`, `source` | The answers behind the labels, and what gave them: `expert`, `run` or `majority` |"""
 
 
-def title(dataset: Dataset) -> str:
-    return f"{dataset.release.card['project']} {dataset.release}"
-
-
 def quality(dataset: Dataset) -> str:
     audit = reports.quoted(dataset.release)
     scope = " That error rate is of the whole release, before anything was left out here."
@@ -58,14 +55,11 @@ def quality(dataset: Dataset) -> str:
 
 
 def how_split(dataset: Dataset) -> str:
-    counts = dataset.counts
-    pictures, sizes = counted(counts["pictures"], "picture"), dataset.splits
-    shares = ", ".join(f"{name} {share:.0%}" for name, share in sizes)
+    counts, shares = dataset.counts, dataset.shares
+    pictures = counted(counts["pictures"], "picture")
     if dataset.split_by:
-        text = (
-            f"{pictures}, in the splits that they came with, by the column “{dataset.split_by}” ({shares})."
-        )
-        text += " Of exact copies, one is kept, and held out if any was."
+        text = f"{pictures}, in the splits that they came with, by the column “{dataset.split_by}”"
+        text += f" ({shares}). Of exact copies, one is kept, and held out if any was."
         if parted := counts["parted_duplicates"]:
             text += f" {parted:,} have a near-duplicate in another split, which can flatter a model."
     else:
@@ -88,7 +82,7 @@ def listed(synsets: list[tuple[str, int]]) -> str:
     return names + f" and {more:,} more" * (more > 0)
 
 
-def markdown(dataset: Dataset, folders: list[str], metadata: str) -> str:
+def markdown(dataset: Dataset, folders: dict[str, str], metadata: str) -> str:
     """`metadata` is the name of the file that each split has beside its pictures."""
     unused = dataset.unused_synsets
     release, counts, train = dataset.release, dataset.counts, dataset.split_names[dataset.training_split]
@@ -99,13 +93,10 @@ def markdown(dataset: Dataset, folders: list[str], metadata: str) -> str:
     )
     if dataset.by_synset:
         probabilities += " Each is its own synset's chance of yes, and 0 if that synset was not asked."
-    rows = (
-        [_text(name), _text(folder), *cells]
-        for (name, cells), folder in zip(dataset.table, folders, strict=True)
-    )
+    rows = ([_text(name), _text(folders[name]), *cells] for name, cells in dataset.table)
     blocks = [
-        f"---\ntask_categories:\n- image-classification\nconfigs:\n- {_yaml(_config(dataset))}\n---",
-        f"# {_text(title(dataset))}",
+        f"---\ntask_categories:\n- image-classification\nconfigs:\n- {_yaml(hugging_face_config(dataset))}\n---",
+        f"# {_text(dataset.title)}",
         _text(release.card["description"]),
         _text(release.notes),
         "## Labels",
@@ -154,32 +145,6 @@ def _instructions(versions: list[dict[str, Any]]) -> Iterator[str]:
         yield "> " + _text(f"{told['definition']} {told['text']} Choices: {choices}.")
     if more := len(versions[_VERSIONS_QUOTED:]):
         yield f"The release's data card has {more:,} more."
-
-
-def _config(dataset: Dataset) -> dict[str, Any]:
-    """The types of `Entry.metadata` for Hugging Face, so that classes have the same numbers in every split."""
-
-    def columns(kinds: dict[str, Any]) -> list[dict[str, Any]]:
-        return [{"name": name, "dtype": kind} for name, kind in kinds.items()]
-
-    label = {"class_label": {"names": dataset.classes}}
-    features = columns(
-        {"image": "image", "key": "string", "label": label}
-        | {"probability": "float64", "votes": "int64", "source": "string"}
-        | dict.fromkeys(dataset.fields, "string")
-    )
-    features = [feature for feature in features if dataset.has_column(feature["name"])]
-    features.append({"name": "labels", "list": label if dataset.has_tags else "string"})
-    if len(dataset.classes) <= MANY_CLASSES:
-        features.append(
-            {"name": "probabilities", "struct": columns(dict.fromkeys(dataset.classes, "float64"))}
-        )
-    else:
-        features.append(
-            {"name": "probabilities", "list": columns({"label": "string", "probability": "float64"})}
-        )
-        features += columns({"other_probability": "float64"})
-    return {"config_name": "default", "features": features}
 
 
 def _yaml(value: object) -> str:

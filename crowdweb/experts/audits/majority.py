@@ -107,11 +107,8 @@ def _figures(
 
     def line(title: str, side: str) -> dict[str, Any]:
         rates = quality.rates(cells[side], side)
-        counts = {
-            "recognised": rates.recognised.value,
-            "known": sum(row["known"] for row in rows if row[side]),
-        }
-        return {"name": title} | asdict(rates) | counts
+        known = sum(row["known"] for row in rows if row[side])
+        return {"name": title, **asdict(rates), "recognised": rates.recognised.value, "known": known}
 
     return {
         "complete": complete,

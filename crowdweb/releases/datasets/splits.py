@@ -3,25 +3,22 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
+from aggregation import likeness
 from aggregation.votes import Bools, Floats, Ints
 
 NONE = -1
 
 
-def join(*groupings: Ints) -> Ints:
-    """Number the groups that result when pictures with an equal number in any of these belong together."""
-    size = len(groupings[0])
-    firsts = []
-    for numbers in groupings:
-        _, first, place = np.unique(numbers, return_index=True, return_inverse=True)
-        firsts.append(first[place])
-    links = np.tile(np.arange(size), len(groupings)), np.concatenate(firsts)
-    return connected_components(
-        coo_array((np.ones(len(links[0]), bool), links), (size, size)), directed=False
-    )[1]
+def linked(size: int, pictures: Ints, numbers: Ints) -> Ints:
+    """A group for each of `size` pictures, from pairs of a picture and a number that it shares with others."""
+    _, first, place = np.unique(numbers, return_index=True, return_inverse=True)
+    return likeness.groups(size, pictures, pictures[first[place]])
+
+
+def join(one: Ints, other: Ints) -> Ints:
+    """Number the groups that result when pictures with an equal number in either of these belong together."""
+    return linked(len(one), np.tile(np.arange(len(one)), 2), np.concatenate([2 * one, 2 * other + 1]))
 
 
 def lots(digests: Ints, seed: int) -> Ints:
