@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from aggregation.datasets import coco, files, folders, tables, yolo
-from aggregation.datasets.contract import Dataset, Item
+from aggregation.datasets import coco, crops, files, folders, tables, yolo
+from aggregation.datasets.contract import Change, Dataset, Item
+from aggregation.datasets.files import as_key
+from aggregation.datasets.rewrite import CHANGES, Rewrite, blocks
 from aggregation.errors import InputError
 from aggregation.readers import Limits, Mapping
 from aggregation.readers.mapping import AUTOMATIC
-
-__all__ = ["FIELDS", "Dataset", "Item", "format_of_boxes", "opened"]
 
 #: The mapping's fields that say how to read a data set's table.
 FIELDS = ("image", "label", "sheet", "encoding")

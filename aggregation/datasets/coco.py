@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from aggregation.choices import fold
-from aggregation.datasets import spans
-from aggregation.datasets.contract import Box, Change, Dataset, Edits, Item, as_key
-from aggregation.datasets.files import Files
+from aggregation.datasets import splices
+from aggregation.datasets.contract import Box, Change, Dataset, Edits, Item
+from aggregation.datasets.files import Files, as_key
 from aggregation.errors import InputError
 from aggregation.readers.contract import quoted
 
@@ -17,15 +17,12 @@ _PARTS = ("images", "annotations", "categories")
 
 
 class Coco(Dataset):
-    format = "COCO"
+    format, unit = "COCO", "annotation"
 
     def __init__(self, files: Files) -> None:
         super().__init__(files)
         #: For each file, a folded class → its id there. Files may number them differently.
         self.ids: dict[str, dict[str, Any]] = {}
-
-    def place(self, item: Item) -> str:
-        return f"{as_key(item.file)}, annotation {item.number}"
 
     def edits(self, changes: Sequence[Change]) -> Edits:
         return Edits({file: self._edited(file, own) for file, own in self.by_file(changes).items()})
@@ -35,13 +32,16 @@ class Coco(Dataset):
             raise InputError(f"{as_key(file)}: It has no category {quoted(lacking[0])}. Add that first.")
         wanted = {item.number: self.ids[file][fold(label)] for item, label in changes}
         text, encoding = self.files.text(file)
-        starts = spans.json_values(text, spans.json_member(text, text.index("{"), "annotations") + 1)
+        starts = splices.json_values(text, splices.json_member(text, text.index("{"), "annotations") + 1)
         found = (
-            (spans.json_value(text, spans.json_member(text, start, "category_id"))[1], json.dumps(wanted[n]))
+            (
+                splices.json_value(text, splices.json_member(text, start, "category_id"))[1],
+                json.dumps(wanted[n]),
+            )
             for n, start in enumerate(starts, 1)
             if n in wanted
         )
-        return spans.replaced(text, found).encode(encoding)
+        return splices.replaced(text, found).encode(encoding)
 
     def add_file(self, file: str, content: dict[str, Any]) -> None:
         categories = {_id(one["id"]): one for one in content["categories"]}
@@ -58,24 +58,20 @@ class Coco(Dataset):
             raise InputError(f"{as_key(file)}: Two of its images have the same id.")
         paths = self.files.locate([str(one["file_name"]) for one in images.values()], file)
         for number, annotation in enumerate(content["annotations"], 1):
-            image, label = (
-                images.get(_id(annotation.get("image_id"))),
-                names.get(_id(annotation.get("category_id"))),
-            )
+            image = images.get(_id(annotation.get("image_id")))
+            label = names.get(_id(annotation.get("category_id")))
             if image is None or label is None:
                 self.skip(file, number, "unknown image_id" if image is None else "unknown category_id")
                 continue
             picture = paths.get(name := str(image["file_name"]), "")
             key = f"{as_key(picture or name)}#{as_key(_id(annotation.get('id', number)))}"
-            split = self.files.split_of(file) or self.files.split_of(posixpath.dirname(picture))
+            split = self.files.split_of(file) or self.files.split_above(picture)
             box = _box(annotation["bbox"], image) if annotation.get("bbox") else None
             self.add(Item(key, label, picture, split, file, number, box))
 
 
 def read(files: Files) -> Coco | None:
-    # A file that has a picture's name describes that picture alone, and there may be a million such.
-    stems = {posixpath.splitext(path)[0] for path in files.pictures}
-    found = [path for path in files.with_ending(".json") if path[:-5] not in stems]
+    found = files.documents(".json")
     if files.named:
         found = [files.named] if files.named in found else []
     # COCO's own files of keypoints repeat the boxes of its instances.

@@ -1,31 +1,17 @@
 """What every format of data set gives."""
 
-import re
-import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from aggregation.choices import fold
+from aggregation.datasets.files import Files, as_key
 from aggregation.errors import InputError
-from aggregation.pixels.archives import printable
 from aggregation.readers import Skip
 from aggregation.readers.contract import ANSWER_SIZE, quoted
-
-if TYPE_CHECKING:
-    from aggregation.datasets.files import Files
-
-_SPLITS = {
-    name: re.compile(rf"(?<![a-z])({words})(set|data)?(?![a-z])")
-    for name, words in (
-        ("train", "train(ing|val)?"),
-        ("validation", "val(id(ation)?)?|dev"),
-        ("test", "test(ing)?|eval(uation)?"),
-    )
-}
 
 
 class Box(NamedTuple):
@@ -69,8 +55,10 @@ class Dataset(ABC):
     format: str
     #: Whether a label can be written that no image had.
     takes_new_classes = False
+    #: What an `Item`'s number counts.
+    unit = "row"
 
-    def __init__(self, files: "Files") -> None:
+    def __init__(self, files: Files) -> None:
         self.files = files
         #: By key.
         self.items: dict[str, Item] = {}
@@ -102,15 +90,16 @@ class Dataset(ABC):
 
     def reasons(self) -> str:
         """What was left out, in a sentence."""
-        counts, first = (
-            Counter(skip.reason for skip in self.skipped),
-            {s.reason: s for s in self.skipped[::-1]},
-        )
+        counts = Counter(skip.reason for skip in self.skipped)
+        first = {skip.reason: skip for skip in reversed(self.skipped)}
         parts = (f"{why} ({n:,}, such as {first[why].image or first[why].file})" for why, n in counts.items())
         return f"Left out: {'; '.join(parts)}." if counts else ""
 
+    def pictured(self) -> list[Item]:
+        return [item for item in self.items.values() if item.picture]
+
     def place(self, item: Item) -> str:
-        return f"{as_key(item.file)}, row {item.number}" if item.file else item.key
+        return f"{as_key(item.file)}, {self.unit} {item.number}" if item.file else item.key
 
     def by_file(self, changes: Iterable[Change]) -> dict[str, list[Change]]:
         """An image that is listed twice changes in both places."""
@@ -125,21 +114,3 @@ class Dataset(ABC):
 
 
 _folded = lru_cache(maxsize=4096)(fold)
-
-
-def as_key(path: str) -> str:
-    """macOS writes an accent apart from its letter, and a folder's names may be in no encoding at all."""
-    is_plain = path.isascii() and path.isprintable()
-    return (path if is_plain else unicodedata.normalize("NFC", printable(path))).strip()
-
-
-@lru_cache(maxsize=4096)
-def split_named(name: str) -> str:
-    """The split that a name such as "valid", "seg_train" or "instances_val2017.json" stands for, or ""."""
-    found = [split for split, words in _SPLITS.items() if words.search(name.lower())]
-    return found[0] if len(found) == 1 else ""
-
-
-def split_in(names: Iterable[str]) -> str:
-    """Of the first of these names that stands for one."""
-    return next(filter(None, map(split_named, names)), "")

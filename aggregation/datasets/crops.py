@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from operator import mul
 
 from PIL import Image
 
@@ -26,9 +27,7 @@ class Crop(Entry):
     def read(self, max_pixels: int) -> bytes:
         picture, turn = self.whole(max_pixels)
         shares = edges(self.box, picture.size, turn)
-        left, top, right, bottom = (
-            share * side for share, side in zip(shares, picture.size * 2, strict=True)
-        )
+        left, top, right, bottom = map(mul, shares, picture.size * 2)
         margin = max(2, MARGIN * max(right - left, bottom - top))
         near = max(0, left - margin), max(0, top - margin)
         crop = picture.crop((*near, min(picture.width, right + margin), min(picture.height, bottom + margin)))
@@ -63,9 +62,7 @@ def entries(dataset: Dataset) -> list[Entry]:
             return picture.upright(), picture.turn
 
     found: list[Entry] = []
-    for item in sorted(
-        (item for item in dataset.items.values() if item.picture), key=lambda item: item.picture
-    ):
+    for item in sorted(dataset.pictured(), key=lambda item: item.picture):
         entry = dataset.files.entry(item.picture)
         own = item.key, entry.size, entry.open
         found.append(Crop(*own, item.box, partial(whole, item.picture)) if item.box else Entry(*own))

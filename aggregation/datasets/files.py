@@ -4,23 +4,49 @@ import codecs
 import os
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
-from aggregation.datasets.contract import as_key, split_in
 from aggregation.errors import InputError
 from aggregation.matches import EXTENSION, match_keys
 from aggregation.pixels import archives
-from aggregation.pixels.archives import Entry, is_litter
+from aggregation.pixels.archives import Entry
 from aggregation.readers import Limits
-from aggregation.readers.containers import Source
+from aggregation.readers.containers import Source, is_litter, printable, refusing
 from aggregation.readers.contract import quoted
 from aggregation.readers.encodings import Text
 
+_SPLITS = {
+    name: re.compile(rf"(?<![a-z])({words})(set|data)?(?![a-z])")
+    for name, words in (
+        ("train", "train(ing|val)?"),
+        ("validation", "val(id(ation)?)?|dev"),
+        ("test", "test(ing)?|eval(uation)?"),
+    )
+}
 _OUTSIDE = re.compile(r"^/|^[A-Za-z]:|(^|/)\.\.(/|$)")
+
+
+def as_key(path: str) -> str:
+    """macOS writes an accent apart from its letter, and a folder's names may be in no encoding at all."""
+    is_plain = path.isascii() and path.isprintable()
+    return (path if is_plain else unicodedata.normalize("NFC", printable(path))).strip()
+
+
+@lru_cache(maxsize=4096)
+def split_named(name: str) -> str:
+    """The split that a name such as "valid", "seg_train" or "instances_val2017.json" stands for, or ""."""
+    found = [split for split, words in _SPLITS.items() if words.search(name.lower())]
+    return found[0] if len(found) == 1 else ""
+
+
+def split_in(names: Iterable[str]) -> str:
+    """Of the first of these names that stands for one."""
+    return next(filter(None, map(split_named, names)), "")
 
 
 @dataclass
@@ -56,9 +82,7 @@ class Files:
     def read(self, path: str) -> bytes:
         source = self.source(path)
         if source.size > (limit := Limits.from_environment().file_bytes):
-            raise InputError(
-                f"{source.name}: It is larger than the limit of {limit:,} bytes, CROWDWEB_MAX_UPLOAD_BYTES."
-            )
+            raise source.error(f"It is larger than the limit of {limit:,} bytes, CROWDWEB_MAX_UPLOAD_BYTES.")
         return source.head(source.size)
 
     def text(self, path: str, encoding: str | None = None) -> tuple[str, str]:
@@ -69,10 +93,16 @@ class Files:
         encoding = Text(self.source(path), encoding).encoding.removesuffix("-sig")
         if encoding in ("utf-16", "utf-32"):
             encoding += "-le" if data.startswith(codecs.BOM_UTF16_LE) else "-be"
-        try:
+        with refusing((UnicodeError,), as_key(path), f"The text is not valid {encoding} ({{}})."):
             return data.decode(encoding), encoding
-        except UnicodeError as error:
-            raise InputError(f"{as_key(path)}: The text is not valid {encoding} ({error}).") from None
+
+    def lines(self, path: str) -> list[str]:
+        return [line.strip() for line in self.text(path)[0].lstrip("\ufeff").rstrip().splitlines()]
+
+    def documents(self, *endings: str) -> list[str]:
+        """Without those that have a picture's name: each describes that picture alone, and there may be a million."""
+        stems = {posixpath.splitext(path)[0] for path in self.pictures}
+        return [path for path in self.with_ending(*endings) if posixpath.splitext(path)[0] not in stems]
 
     def locate(self, names: Sequence[str], file: str) -> dict[str, str]:
         """The path of the picture that `file` means by each name, for those that are here."""
@@ -87,24 +117,18 @@ class Files:
         homes = [home for home in dict.fromkeys([folder, *homes, ""]) if as_key(home) in self._folders]
         found = {}
         for name in names:
-            options = (
-                as_key(posixpath.normpath(posixpath.join(home, name.replace("\\", "/")))) for home in homes
-            )
+            own = name.replace("\\", "/")
+            options = (as_key(posixpath.normpath(posixpath.join(home, own))) for home in homes)
             if path := next(filter(None, map(self._by_key.get, options)), None):
                 found[name] = path
         if (rest := [name for name in dict.fromkeys(names) if name not in found]) and self.pictures:
-            split = self.split_of(file)
-            near = [
-                path for path in self.pictures if split and self.split_of(posixpath.dirname(path)) == split
-            ]
-            taken = set(found.values())
+            split, taken = self.split_of(file), set(found.values())
+            near = [path for path in self.pictures if split and self.split_above(path) == split]
             near = [path for path in near or self.pictures if path not in taken]
             for name, match in match_keys(rest, near).items():
                 if match.picture is None:
-                    raise InputError(
-                        f"{as_key(file)}: There is no telling the picture of {quoted(name)}: {match.doubt}. "
-                        "Give its whole path."
-                    )
+                    problem = f"There is no telling the picture of {quoted(name)}: {match.doubt}."
+                    raise InputError(f"{as_key(file)}: {problem} Give its whole path.")
                 found[name] = near[match.picture]
         self.located.update(found.values())
         return found
@@ -112,6 +136,10 @@ class Files:
     def split_of(self, path: str) -> str:
         """By its folders and its name. A folder around the whole data set says nothing."""
         return split_in(path.removeprefix(self._wrapper).split("/"))
+
+    def split_above(self, picture: str) -> str:
+        """By its folders alone: a picture may be called test.jpg."""
+        return self.split_of(posixpath.dirname(picture))
 
     @cached_property
     def _wrapper(self) -> str:

@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from aggregation.choices import fold
-from aggregation.datasets.contract import Change, Dataset, Edits, Item, as_key, split_in, split_named
-from aggregation.datasets.files import Files
+from aggregation.datasets.contract import Change, Dataset, Edits, Item
+from aggregation.datasets.files import Files, as_key, split_in, split_named
 from aggregation.errors import InputError
 from aggregation.readers.contract import quoted
 
@@ -33,11 +33,9 @@ class Layout:
         for path in paths:
             if len(path) > len(top) and path[: len(top)] == top:
                 below[path[len(top)]].append(path[len(top) + 1 :])
-        splits = [name for name in below if split_named(name)]
-        nested = [name for name, own in below.items() if any(own)]
-        has_splits = bool(splits) and (
-            len(splits) == len(below) or 2 * len({*splits} & {*nested}) >= len(nested) > 0
-        )
+        splits = {name for name in below if split_named(name)}
+        nested = {name for name, own in below.items() if any(own)}
+        has_splits = bool(splits) and (splits == below.keys() or 2 * len(splits & nested) >= len(nested) > 0)
         #: A picture's folder → the depth of its class's folder, and its split.
         self.places: dict[str, tuple[int, str]] = {}
         for name, own in below.items():
@@ -75,9 +73,7 @@ class Layout:
             parts, (depth, _) = picture.split("/"), self.places[posixpath.dirname(picture)]
             parts[depth] = spelled.get(("/".join(parts[:depth]), fold(label))) or _folder_name(label)
             stem, extension = posixpath.splitext("/".join(parts))
-            names = itertools.chain(
-                [stem + extension], (f"{stem}-{n}{extension}" for n in itertools.count(2))
-            )
+            names = (f"{stem}-{n}{extension}" if n > 1 else stem + extension for n in itertools.count(1))
             moves[picture] = next(name for name in names if name.casefold() not in taken)
             taken.add(moves[picture].casefold())
         return moves
@@ -144,9 +140,7 @@ def _two_levels(below: dict[str, list[tuple[str, ...]]]) -> tuple[str, str] | No
     """Where every folder has the same few folders in it, as in site1/cat and site2/cat."""
     inner = {frozenset(path[0] if path else "" for path in own) for own in below.values()}
     names = sorted(inner.pop()) if len(inner) == 1 and len(below) > 1 else []
-    is_level = len(names) > 1 and all(
-        name and not split_named(name) and not _VAGUE.fullmatch(name) for name in names
-    )
+    is_level = len(names) > 1 and all(n and not split_named(n) and not _VAGUE.fullmatch(n) for n in names)
     return (as_key(min(below)), as_key(names[0])) if is_level else None
 
 

@@ -10,7 +10,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from aggregation.choices import fold
-from aggregation.datasets.contract import Change, Dataset, as_key
+from aggregation.datasets.contract import Change, Dataset
+from aggregation.datasets.files import as_key
 from aggregation.errors import InputError
 from aggregation.readers.chunks import escape
 from aggregation.readers.containers import Source
@@ -32,9 +33,8 @@ class Rewrite:
     @property
     def renamed(self) -> list[str]:
         """The new paths of the pictures whose name was taken in their new folder."""
-        return [
-            new for old, new in self.edits.moves.items() if posixpath.basename(old) != posixpath.basename(new)
-        ]
+        moves = self.edits.moves
+        return [new for old, new in moves.items() if posixpath.basename(old) != posixpath.basename(new)]
 
     @property
     def empty_folders(self) -> list[str]:
@@ -68,9 +68,8 @@ class Rewrite:
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise InputError(f"{folder}: It exists already. Name a new folder, or an empty one.")
         if root and self._is_whole_folder and target.is_relative_to(root.resolve()):
-            raise InputError(
-                f"{folder}: It lies in the data set, which is never changed. Name a folder outside."
-            )
+            problem = "It lies in the data set, which is never changed. Name a folder outside."
+            raise InputError(f"{folder}: {problem}")
         draft = target.with_name(f".{target.name[:50]}-{secrets.token_hex(4)}.part")
         draft.mkdir(parents=True)
         try:

@@ -8,13 +8,14 @@ import math
 import posixpath
 import re
 from collections.abc import Sequence
+from itertools import islice
 
 import yaml
 
 from aggregation.choices import fold
-from aggregation.datasets import spans
-from aggregation.datasets.contract import Box, Change, Dataset, Edits, Item, as_key, split_named
-from aggregation.datasets.files import Files
+from aggregation.datasets import splices
+from aggregation.datasets.contract import Box, Change, Dataset, Edits, Item
+from aggregation.datasets.files import Files, as_key, split_named
 from aggregation.errors import InputError
 from aggregation.readers.contract import quoted
 
@@ -27,7 +28,7 @@ _TRIED = 20
 
 
 class Yolo(Dataset):
-    format = "YOLO"
+    format, unit = "YOLO", "line"
 
     def __init__(self, files: Files) -> None:
         super().__init__(files)
@@ -37,9 +38,6 @@ class Yolo(Dataset):
         self.has_keypoints = False
         self._numbers: dict[int, str] = {}
 
-    def place(self, item: Item) -> str:
-        return f"{as_key(item.file)}, line {item.number}"
-
     def edits(self, changes: Sequence[Change]) -> Edits:
         edits = Edits()
         for file, own in self.by_file(changes).items():
@@ -47,25 +45,20 @@ class Yolo(Dataset):
             lines, names = list(_LINE.finditer(text)), self._names_for(file) or self._numbers
             numbers = {fold(name): str(number) for number, name in reversed(names.items())}
             if lacking := [label for _, label in own if fold(label) not in numbers]:
-                raise InputError(
-                    f"{as_key(file)}: Its list of classes has no {quoted(lacking[0])}. Add that first."
-                )
-            found = (
-                (spans.Span(*lines[item.number - 1].span(1)), numbers[fold(label)]) for item, label in own
-            )
-            edits.contents[file] = spans.replaced(text, found).encode(encoding)
+                problem = f"Its list of classes has no {quoted(lacking[0])}. Add that first."
+                raise InputError(f"{as_key(file)}: {problem}")
+            found = ((lines[item.number - 1].span(1), numbers[fold(label)]) for item, label in own)
+            edits.contents[file] = splices.replaced(text, found).encode(encoding)
         return edits
 
     def read_names(self) -> None:
         """Where a folder has both, its YAML file goes before its list."""
         files = self.files
         for path in files.with_ending(*_NAME_LISTS):
-            lines = files.text(path)[0].lstrip("\ufeff").rstrip().splitlines()
-            self.names.setdefault(posixpath.dirname(path), dict(enumerate(map(as_key, lines))))
+            self.names.setdefault(posixpath.dirname(path), dict(enumerate(map(as_key, files.lines(path)))))
         described = files.with_ending(".yaml", ".yml")
-        for path in sorted(
-            described, key=lambda path: (path == files.named, "data" in posixpath.basename(path))
-        ):
+        described.sort(key=lambda path: (path == files.named, "data" in posixpath.basename(path)))
+        for path in described:
             try:
                 # This loader makes nothing but text, so a class called "no" or "007" stays that.
                 content = yaml.load(files.text(path)[0], yaml.BaseLoader)
@@ -93,14 +86,13 @@ class Yolo(Dataset):
                 problem = f"{quoted(line[0].strip())} is not a class's number and a box."
                 raise InputError(f"{as_key(file)}, line {number}: {problem}") from None
             if names and not names.get(int(index)):
-                raise InputError(
-                    f"{as_key(file)}, line {number}: The class {int(index)} has no name. The list has "
-                    f"{len(names):,}, which count from 0."
+                problem = (
+                    f"The class {int(index)} has no name. The list has {len(names):,}, which count from 0."
                 )
+                raise InputError(f"{as_key(file)}, line {number}: {problem}")
             label = names[int(index)] if names else self._numbers.setdefault(int(index), str(int(index)))
-            self.add(
-                Item(f"{as_key(picture)}#{number}", label, picture, split, file, number, self._box(values))
-            )
+            key = f"{as_key(picture)}#{number}"
+            self.add(Item(key, label, picture, split, file, number, self._box(values)))
 
     def _names_for(self, file: str) -> dict[int, str]:
         """The nearest list above it, or else any."""
@@ -113,10 +105,8 @@ class Yolo(Dataset):
         """Its middle and size, perhaps with a confidence; or the corners of an outline or a turned box."""
         frame = (1.0, 1.0) if max(values[:4]) <= 2 else None
         if len(values) < 6 or len(values) % 2 or self.has_keypoints:
-            x, y, width, height = values[:4]
-            return Box(
-                x - abs(width) / 2, y - abs(height) / 2, x + abs(width) / 2, y + abs(height) / 2, frame
-            )
+            x, y, across, down = values[0], values[1], abs(values[2]) / 2, abs(values[3]) / 2
+            return Box(x - across, y - down, x + across, y + down, frame)
         return Box(min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2]), frame)
 
 
@@ -132,7 +122,7 @@ def read(files: Files) -> Yolo | None:
         if file := next((path for path in (*apart, beside) if path in own), None):
             pictures.setdefault(file, picture)
     filled = (file for file in pictures or texts if files.entry(file).size > 2)
-    tried = [file for file, _ in zip(filled, range(_TRIED), strict=False)]
+    tried = list(islice(filled, _TRIED))
     if not any(_starts_with_box(files, file) for file in tried):
         return None
     if not pictures:
@@ -145,7 +135,7 @@ def read(files: Files) -> Yolo | None:
     others = [file for file in texts if file not in pictures]
     listed = _listed_splits(files, others)
     for file, picture in pictures.items():
-        dataset.add_file(file, picture, listed.get(picture) or files.split_of(posixpath.dirname(picture)))
+        dataset.add_file(file, picture, listed.get(picture) or files.split_above(picture))
     for file in others:
         if _starts_with_box(files, file):
             dataset.skip(file, 0, "labels with no picture")
@@ -161,6 +151,6 @@ def _listed_splits(files: Files, texts: Sequence[str]) -> dict[str, str]:
     splits: dict[str, str] = {}
     for file in texts:
         if (split := split_named(posixpath.basename(file))) and not _starts_with_box(files, file):
-            names = list(filter(None, map(str.strip, files.text(file)[0].lstrip("\ufeff").splitlines())))
+            names = list(filter(None, files.lines(file)))
             splits |= dict.fromkeys(files.locate(names, file).values(), split)
     return splits

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 from aggregation.choices import fold
 from aggregation.errors import InputError
+from aggregation.readers.cells import as_text
 from aggregation.readers.containers import unpack
 from aggregation.readers.contract import Limits, quoted
 from aggregation.readers.files import open_table
-from aggregation.readers.frames import as_text
 from aggregation.readers.mapping import AUTOMATIC
 
-MAX_CHOICES = 2000
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".json", ".jsonl", ".gz", ".zip")
 
 
@@ -28,30 +27,24 @@ class ChoiceName(NamedTuple):
 
 def read_choices(source: Any) -> list[ChoiceName]:
     """In the order given. A choice with no name of its own is named by its label."""
-    place = "choices"
+    place, is_frame = "choices", hasattr(source, "columns")
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _names_a_file(source)):
         place = os.fspath(source)
         given = list(_from_table(place))
     elif isinstance(source, str):
         cells = next(csv.reader([" ".join(source.splitlines())], skipinitialspace=True), [])
         given = [ChoiceName(cell.strip(), "") for cell in cells if cell.strip()]
-    elif hasattr(source, "items") and not hasattr(source, "columns"):
+    elif hasattr(source, "items") and not is_frame:
         given = [ChoiceName(as_text(label), as_text(name)) for label, name in source.items()]
-    elif (
-        isinstance(source, Iterable)
-        and not isinstance(source, bytes | set)
-        and not hasattr(source, "columns")
-    ):
+    elif isinstance(source, Iterable) and not isinstance(source, bytes | set) and not is_frame:
         given = [one if isinstance(one, ChoiceName) else ChoiceName(as_text(one), "") for one in source]
     else:
         raise InputError(
             "choices must be a list of names, or map each label to its name, such as {'0': 'dog', '1': 'cat'}, "
             f"not be a {type(source).__name__}."
         )
-    if not 2 <= len(given) <= MAX_CHOICES:
-        raise InputError(
-            f"{place}: Name from 2 to {MAX_CHOICES:,} choices, such as cat,dog, not {len(given):,}."
-        )
+    if not 2 <= len(given) <= (most := Limits.from_environment().choices):
+        raise InputError(f"{place}: Name from 2 to {most:,} choices, such as cat,dog, not {len(given):,}.")
     seen: set[str] = set()
     for number, choice in enumerate(given, 1):
         if not choice.label:
@@ -74,10 +67,8 @@ def _from_table(path: str) -> Iterable[ChoiceName]:
         label = table.find("label", "choice", "class", "id", "wnid", "code")
         columns = name if label is None else label, name, table.spare("definition")
         if columns[0] is None:
-            raise InputError(
-                f"{table.name}: The table needs a header with label and name, or one of them. "
+            raise table.refusal(
+                "The table needs a header with label and name, or one of them. "
                 f"Its first row is: {', '.join(table.columns[:30])}."
             )
-        for chunk in table.chunks():
-            cells = ([""] * len(chunk) if index is None else chunk[index] for index in columns)
-            yield from (ChoiceName(*row) for row in zip(*cells, strict=True) if any(row))
+        yield from (ChoiceName(*row) for _, row in table.cells(*columns) if any(row))

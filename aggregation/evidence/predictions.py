@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,9 +12,9 @@ import numpy as np
 from aggregation.choices import fold
 from aggregation.errors import InputError
 from aggregation.evidence.vectors import Vectors, as_keys, stacked
-from aggregation.readers.containers import unpack
-from aggregation.readers.contract import Limits, quoted
-from aggregation.readers.files import open_table
+from aggregation.readers.chunks import Chunk
+from aggregation.readers.contract import Limits, listed, quoted
+from aggregation.readers.files import open_table, sources_in
 from aggregation.readers.mapping import AUTOMATIC
 from aggregation.readers.table import Table
 from aggregation.votes import Floats
@@ -34,10 +36,8 @@ def read_predictions(
         return source
     if isinstance(source, str | os.PathLike):
         name = name or os.fspath(source)
-        tables = unpack(source, name, limits or Limits.from_environment(), [])
-        if (first := next(tables, None)) is None:
-            raise InputError(f"{name}: The ZIP file holds no table.")
-        keys, places, values = _from_table(open_table(first, AUTOMATIC), choices)
+        tables = sources_in(source, name, limits or Limits.from_environment())
+        keys, places, values = _from_table(open_table(next(tables), AUTOMATIC), choices)
         if next(tables, None):
             raise InputError(f"{name}: The ZIP file holds several tables. Predictions are one table.")
     else:
@@ -48,38 +48,25 @@ def read_predictions(
 
 def _from_table(table: Table, choices: Sequence[str]) -> tuple[list[str], list[int], Floats]:
     if not table.has_header:
-        raise InputError(f"{table.name}: The table needs a header: image, and a column for each choice.")
+        raise table.refusal("The table needs a header: image, and a column for each choice.")
     known = set(map(fold, choices))
     named = [i for i, key in enumerate(table.keys) if key or fold(table.columns[i]) in known]
     candidates = [i for i in table.playing("image") if fold(table.columns[i]) not in known]
     # Pandas and R give the index no name. It is the key, unless a column is.
     image = next(iter(candidates), 0)
     if not candidates and fold(table.columns[0]) in known:
-        raise InputError(f"{table.name}: The table has no column image. It has: {_listed(table.columns)}.")
+        raise table.refusal(f"The table has no column image. It has: {_listed(table.columns)}.")
     # A column of words, such as the likeliest label or a remark, is no choice's probabilities.
     columns = [i for i in named if i != image and (fold(table.columns[i]) in known or _has_numbers(table, i))]
-    places = _places(table.name, [table.columns[i] for i in columns], choices)
+    places = _places(table.name, table.names(columns), choices)
     keys: list[str] = []
     blocks = [np.empty((0, len(columns)))]
     for chunk in table.chunks():
-        rows = [
-            row
-            for row in zip(chunk.numbers, chunk[image], *(chunk[i] for i in columns), strict=True)
-            if any(row[1:])
-        ]
-        try:
-            block = np.array([row[2:] for row in rows], dtype=np.float64)
-        except ValueError:
-            block = np.array(
-                [
-                    [_number(table, row[0], i, cell) for i, cell in zip(columns, row[2:], strict=True)]
-                    for row in rows
-                ]
-            )
-        if keyless := next((row[0] for row in rows if not row[1]), None):
-            raise table.error(keyless, "The row has no image.")
-        keys += [row[1] for row in rows]
-        blocks.append(block.reshape(len(rows), len(columns)))
+        for row in (row for row, key in enumerate(chunk[image]) if not key):
+            if any(chunk[i][row] for i in columns):
+                raise table.error(chunk.numbers[row], "The row has no image.")
+        keys += filter(None, chunk[image])
+        blocks.append(np.column_stack([_numbers(table, chunk, i, image) for i in columns]))
     return keys, places, np.concatenate(blocks)
 
 
@@ -87,16 +74,21 @@ def _has_numbers(table: Table, column: int) -> bool:
     return not len(table.sample) or any(map(_NUMBER.fullmatch, table.values(column)))
 
 
+def _numbers(table: Table, chunk: Chunk, column: int, image: int) -> Floats:
+    """Of the rows that have an image."""
+    with suppress(ValueError):
+        return np.fromiter(map(float, chunk[column]), np.float64)
+    rows = compress(zip(chunk.numbers, chunk[column], strict=True), chunk[image])
+    return np.array([_number(table, row, column, cell) for row, cell in rows])
+
+
 def _number(table: Table, row: int, column: int, cell: str) -> float:
     try:
         return float(cell.replace(",", ".").removesuffix("%")) / (100 if cell.endswith("%") else 1)
     except ValueError:
         choice = quoted(table.columns[column])
-        problem = (
-            f"{quoted(cell)} under {choice} is not a number"
-            if cell
-            else f"The row has nothing under {choice}"
-        )
+        problem = f"{quoted(cell)} under {choice} is not a number"
+        problem = problem if cell else f"The row has nothing under {choice}"
         raise table.error(row, f"{problem}. Every row needs a probability for each choice.") from None
 
 
@@ -108,11 +100,8 @@ def _from_memory(name: str, source: Any, choices: Sequence[str]) -> tuple[list[s
             raise InputError(f"{name}: The frame has no column image.")
         keys = as_keys(name, image)
         places = _places(name, list(map(str, columns)), choices)
-        return (
-            keys,
-            places,
-            stacked(name, keys, list(zip(*(source[column] for column in columns), strict=True))),
-        )
+        rows = list(zip(*(source[column] for column in columns), strict=True))
+        return keys, places, stacked(name, keys, rows)
     if not isinstance(source, Mapping):
         raise InputError(
             "Predictions come from a file, a data frame or a mapping of key to probabilities, "
@@ -172,11 +161,10 @@ def _probabilities(given: Vectors, places: list[int], choices: int) -> Vectors:
     result[:, places] = values
     totals = result.sum(axis=1, keepdims=True)
     if not totals.all():
-        raise InputError(
-            f"{given.name}: The image {quoted(given.keys[int(totals.argmin())])} has 0 for every choice."
-        )
+        key = given.keys[int(totals.argmin())]
+        raise InputError(f"{given.name}: The image {quoted(key)} has 0 for every choice.")
     return Vectors(given.name, given.keys, result / totals)
 
 
 def _listed(names: Sequence[str]) -> str:
-    return ", ".join(map(quoted, names[:20])) + (f" and {len(names) - 20:,} more" if len(names) > 20 else "")
+    return listed(names, 20, quoted)

@@ -16,18 +16,22 @@ from aggregation.errors import InputError
 from aggregation.matches import CODE_PAGES, EXTENSION, undecided
 from aggregation.pixels import decoding
 from aggregation.readers import Limits
-from aggregation.readers.containers import DAMAGE, ZipOpener, swollen
+from aggregation.readers.containers import (
+    DAMAGE,
+    DEPTH,
+    ZIP_DAMAGE,
+    ZIP_STARTS,
+    Allowance,
+    is_litter,
+    printable,
+    refusing,
+)
 
-_LITTER = re.compile(r"(^|/)(__MACOSX/|\.[^/.]|~\$|thumbs\.db$|desktop\.ini$)", re.IGNORECASE)
-_ZIP = (b"PK\3\4", b"PK\5\6")
 _UTF_8_FLAG = 0x800
 #: Below this, chardet is often wrong about a few short names.
 _SURE = 0.15
-_DEPTH = 3
-#: Small archives pack unusually well and cannot hurt, so each counts as at least this large.
-_SMALL = 10 * 1024
-#: Past this size each entry must keep to the growth limit, so that padding cannot hide a bomb.
-_LARGE = 32 * 1024**2
+#: A disk that is full, or cannot be read, is no fault of the file.
+_ZIP_ERRORS = tuple(error for error in DAMAGE if error is not OSError)
 
 
 @dataclass(frozen=True)
@@ -60,20 +64,12 @@ class Contents:
     others: int = 0
 
 
-def printable(name: str) -> str:
-    return re.sub("[\0-\x1f\ud800-\udfff]", "\ufffd", name)
-
-
-def is_litter(path: str) -> bool:
-    """What file managers leave beside a user's files."""
-    return bool(_LITTER.search(path))
-
-
 def is_picture(name: str, stream: IO[bytes]) -> bool:
     """By content; or by name, so that a broken picture is reported as one."""
     head = stream.read(decoding.HEAD)
     stream.seek(0)
-    return decoding.looks_like_picture(head) or bool(EXTENSION.search(name) and not head.startswith(_ZIP))
+    is_named_so = bool(EXTENSION.search(name)) and not head.startswith(ZIP_STARTS)
+    return is_named_so or decoding.looks_like_picture(head)
 
 
 def in_folder(folder: Path) -> list[Entry]:
@@ -126,8 +122,9 @@ def find_pictures(path: Path, name: str) -> Iterator[Contents]:
         stream = stack.enter_context(path.open("rb"))
         if is_picture(name, stream):
             yield Contents([Entry.of(path, name)])
-        elif stream.read(4) in _ZIP:
-            with _walking(path, name, stack) as walk:
+        elif stream.read(4) in ZIP_STARTS:
+            walk = _Walk(name, stack, Allowance(Limits.from_environment(), path.stat().st_size))
+            with refusing(_ZIP_ERRORS, name, ZIP_DAMAGE):
                 walk.add(stream, "", 1)
             yield walk.found
         else:
@@ -137,78 +134,53 @@ def find_pictures(path: Path, name: str) -> Iterator[Contents]:
 @contextmanager
 def in_zip(path: Path, name: str) -> Iterator[list[Entry]]:
     """All that a ZIP holds, pictures or not. A folder's path ends with a slash."""
+    allowance = Allowance(Limits.from_environment(), path.stat().st_size)
     with ExitStack() as stack:
-        with _walking(path, name, stack) as walk:
-            archive = stack.enter_context(walk.zips.open(path, name))
-            entries = walk.checked(archive, archive.infolist())
+        with refusing(_ZIP_ERRORS, name, ZIP_DAMAGE):
+            archive = stack.enter_context(allowance.open_zip(path, name))
+            entries = _admitted(archive, archive.infolist(), allowance, name)
         yield entries
 
 
-@contextmanager
-def _walking(path: Path, name: str, stack: ExitStack) -> Iterator["_Walk"]:
-    limits = Limits.from_environment()
-    budget = limits.growth * max(path.stat().st_size, _SMALL)
-    try:
-        yield _Walk(name, stack, limits.growth, budget, ZipOpener(limits.zip_files))
-    except (InputError, OSError):
-        raise
-    except DAMAGE as error:
-        raise InputError(f"{name}: The ZIP file is damaged or cut short ({error}).") from error
+def _admitted(
+    archive: zipfile.ZipFile, infos: list[zipfile.ZipInfo], allowance: Allowance, name: str, folder: str = ""
+) -> list[Entry]:
+    for info in infos:
+        if info.header_offset < 0:
+            raise zipfile.BadZipFile("an entry starts before the file")
+        allowance.admit(name, info)
+    return [
+        Entry(folder + path.replace("\\", "/"), info.file_size, partial(archive.open, info))
+        for info, path in zip(infos, _decoded([_spelled(info) for info in infos]), strict=True)
+    ]
 
 
 @dataclass
 class _Walk:
     name: str
     stack: ExitStack
-    growth: int
-    #: Bytes that may still be unpacked, over all levels.
-    budget: int
-    zips: ZipOpener
+    allowance: Allowance
     found: Contents = field(default_factory=Contents)
 
     def add(self, stream: IO[bytes], folder: str, depth: int) -> None:
-        archive = self.stack.enter_context(self.zips.open(stream, self.name))
+        archive = self.stack.enter_context(self.allowance.open_zip(stream, self.name))
         if not {"[Content_Types].xml", "mimetype"}.isdisjoint(archive.namelist()):
             self.found.others += 1  # A workbook, whose logos are nobody's images.
             return
         entries = [
             e for e in archive.infolist() if e.filename[-1:] not in "/\\" and not is_litter(e.filename)
         ]
-        for entry in self.checked(archive, entries, folder):
+        for entry in _admitted(archive, entries, self.allowance, self.name, folder):
             path, head = entry.path, b""
             if not EXTENSION.search(path):
                 with entry.open() as content:
                     head = content.read(decoding.HEAD)
             if EXTENSION.search(path) or decoding.looks_like_picture(head):
                 self.found.pictures.append(entry)
-            elif head.startswith(_ZIP) and depth < _DEPTH:
+            elif head.startswith(ZIP_STARTS) and depth < DEPTH:
                 inner = self.stack.enter_context(tempfile.SpooledTemporaryFile(2**16))  # noqa: SIM115
                 with entry.open() as content:
                     shutil.copyfileobj(content, inner)
                 self.add(inner, f"{path.removesuffix('.zip')}/", depth + 1)
             else:
                 self.found.others += 1
-
-    def checked(
-        self, archive: zipfile.ZipFile, entries: list[zipfile.ZipInfo], folder: str = ""
-    ) -> list[Entry]:
-        for entry in entries:
-            self._check(entry)
-        return [
-            Entry(folder + name.replace("\\", "/"), entry.file_size, partial(archive.open, entry))
-            for entry, name in zip(entries, _decoded([_spelled(entry) for entry in entries]), strict=True)
-        ]
-
-    def _check(self, entry: zipfile.ZipInfo) -> None:
-        if entry.flag_bits & 1:
-            raise InputError(f"{self.name}: The ZIP file has a password. Unpack it first.")
-        if entry.header_offset < 0:
-            raise zipfile.BadZipFile("an entry starts before the file")
-        # zipfile stops these two at the stated size. Its other methods unpack a block whole, however large.
-        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise InputError(
-                f"{self.name}: The ZIP file uses another compression than deflate. Unpack it first."
-            )
-        self.budget -= entry.file_size
-        if self.budget < 0 or entry.file_size > max(_LARGE, self.growth * entry.compress_size):
-            raise swollen(self.name, self.growth)

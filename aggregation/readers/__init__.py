@@ -10,37 +10,33 @@ from dataclasses import replace
 from typing import Any
 
 from aggregation.errors import InputError
-from aggregation.readers.collect import Contents, Synset, pick_synset, read_synsets
-from aggregation.readers.contract import Batch, Limits, NeedsChoice, OnSkip, Skip
+from aggregation.readers.aliases import Work, rename_workers, work_of
+from aggregation.readers.cells import as_text, whole_number
+from aggregation.readers.chunks import FORMULA, escape
+from aggregation.readers.collect import Contents, Synset, collect, pick_synset, read_synsets
+from aggregation.readers.containers import Source, unpack
+from aggregation.readers.contract import (
+    ANSWER_SIZE,
+    Batch,
+    Limits,
+    NeedsChoice,
+    OnSkip,
+    Skip,
+    ask,
+    quoted,
+    without_advice,
+)
+from aggregation.readers.encodings import clean_cell
+from aggregation.readers.files import open_table
 from aggregation.readers.frames import is_frame, read_frame
-from aggregation.readers.mapping import Mapping
-from aggregation.readers.reading import Reading, open_votes
-from aggregation.readers.side_tables import read_definitions, read_labels
+from aggregation.readers.mapping import AUTOMATIC, FORMATS, Mapping
+from aggregation.readers.metadata import METADATA_FIELDS, ImageTable, beside_votes, read_metadata
+from aggregation.readers.reading import Reading, open_votes, owner_of, together
+from aggregation.readers.side_tables import LABEL_FIELDS, Definition, Label, read_definitions, read_labels
 from aggregation.readers.summary import candidate_readings, inspect, summarise
+from aggregation.readers.tags import of_cell
 from aggregation.tags import Answers
 from aggregation.votes import Votes
-
-__all__ = [
-    "Batch",
-    "Contents",
-    "Limits",
-    "Mapping",
-    "NeedsChoice",
-    "OnSkip",
-    "Reading",
-    "Skip",
-    "Synset",
-    "candidate_readings",
-    "inspect",
-    "open_votes",
-    "pick_synset",
-    "read_answers",
-    "read_definitions",
-    "read_labels",
-    "read_synsets",
-    "read_votes",
-    "summarise",
-]
 
 
 def read_votes(

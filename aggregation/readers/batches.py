@@ -1,7 +1,7 @@
 """Follow a plan through a table and give its votes. What is the same for every format happens here."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from itertools import compress
 
 import numpy as np
@@ -9,17 +9,15 @@ import numpy as np
 from aggregation.choices import fold
 from aggregation.readers import keys, tags
 from aggregation.readers.cells import BLANKS, GAP_WORDS, TAINTS, gap_test, status_of, whole_number
-from aggregation.readers.chunks import Chunk, is_blank
+from aggregation.readers.chunks import Chunk, Getter, constant, is_blank
 from aggregation.readers.contract import ANSWER_SIZE, Batch, Limits, OnSkip, Skip, quoted
 from aggregation.readers.doubts import Doubts
-from aggregation.readers.durations import durations
 from aggregation.readers.mapping import Mapping
-from aggregation.readers.plan import SEVERAL, SKIP, UNASKED, Getter, Plan, column, constant, optional
-from aggregation.readers.times import Clock, has_dates
+from aggregation.readers.plan import NO_ANSWER, SEVERAL, SKIP, UNASKED, Plan
+from aggregation.readers.times import Clock, durations, has_dates
 from aggregation.tags import SHOWN, ticked_in
-from aggregation.votes import Ints, Status
+from aggregation.votes import Floats, Ints, Status
 
-_NOTHING = constant("")
 #: The most cells of a wide table that are in hand at once.
 _CELLS = 250_000
 
@@ -29,18 +27,13 @@ class Extractor:
         self, plan: Plan, given: Mapping, limits: Limits, on_skip: OnSkip | None, owner: str
     ) -> None:
         """`owner` is the worker of a file that is one worker's."""
-        self.plan = plan
-        self.table = table = plan.table
-        self.limits = limits
-        self.on_skip = on_skip
-        mapping = plan.mapping
-        self.worker = optional(table, mapping.worker) or constant(owner if mapping.worker_per_file else "")
-        self.is_gap = gap_test(mapping, BLANKS)
-        self.assignment = optional(table, mapping.assignment) or _NOTHING
-        self.status = optional(table, mapping.status)
-        self.seconds = optional(table, mapping.seconds)
-        self.synset = None if mapping.synset else optional(table, mapping.synset_column)
-        self.renames = {fold(answer): name for answer, name in (mapping.answers or {}).items()}
+        table, mapping = plan.table, plan.mapping
+        self.plan, self.table, self.limits, self.on_skip = plan, table, limits, on_skip
+        self.worker = table.getter(mapping.worker) or constant(owner if mapping.worker_per_file else "")
+        self.assignment, self.status = table.getter(mapping.assignment), table.getter(mapping.status)
+        self.synset = None if mapping.synset else table.getter(mapping.synset_column)
+        self.is_gap, self.renames = gap_test(mapping, BLANKS), mapping.renames
+        self.rejected = {fold(status) for status in mapping.rejected or () if status}
         self.clock = None
         if mapping.time:
             index = table.columns.index(mapping.time)
@@ -48,9 +41,9 @@ class Extractor:
                 self.clock = Clock(table, index, mapping, plan.month_first)
             else:
                 table.notes.append(f"{mapping.time} holds no dates, so the votes have no times.")
+        #: Synset → its choices so far, folded.
         self.choices: dict[str, set[str]] = defaultdict(set)
         self.spellings: dict[str, str] = {}
-        self.rejected = {fold(status) for status in mapping.rejected or () if status}
         self.doubts = None if plan.is_exact else Doubts(plan, given)
 
     def batches(self, span: tuple[float, float]) -> Iterator[Batch]:
@@ -66,16 +59,15 @@ class Extractor:
                     yield batch
                 # A short row costs nothing in the file, and the whole header's width here.
                 if width > 1000 and cells > 4 * _CELLS + min(100 * present, 5000 * votes):
-                    raise self.table.error(
-                        chunk.numbers[0], "The table is nearly all gaps. Give one vote a row."
-                    )
+                    problem = "The table is nearly all gaps. Give one vote a row."
+                    raise self.table.error(chunk.numbers[0], problem)
 
     def label(self, answer: str) -> str:
         """The choice for an answer, or SKIP and the reason."""
         if self.plan.mapping.tags and answer:
             return answer
         if self.is_gap(answer):
-            return SKIP + "no answer"
+            return NO_ANSWER
         if answer.startswith(SKIP):
             return answer
         label = self.renames.get(fold(answer), answer)
@@ -91,15 +83,11 @@ class Extractor:
         if self.plan.mapping.tags:
             return SKIP if cell in BLANKS | GAP_WORDS else tags.of_cell(cell, self.plan.mapping)
         is_choice = fold(cell) in self.renames or fold(cell) in map(fold, self.plan.choices)
-        return (
-            SKIP
-            if gap_test(self.plan.mapping, GAP_WORDS - {"-"})(cell) and not is_choice
-            else self.label(cell)
-        )
+        is_gap = gap_test(self.plan.mapping, GAP_WORDS - {"-"})(cell)
+        return SKIP if is_gap and not is_choice else self.label(cell)
 
     def _batch(self, chunk: Chunk) -> Batch | None:
-        slots = self.plan.slots
-        width = len(slots)
+        slots, mapping = self.plan.slots, self.plan.mapping
         answer = _woven([slot.answer(chunk) for slot in slots])
         image = _woven([slot.image(chunk) for slot in slots])
         worker = _woven([(slot.worker or self.worker)(chunk) for slot in slots])
@@ -107,10 +95,8 @@ class Extractor:
         if self.doubts:
             self.doubts.rows(chunk)
             for place in (n for n, said in enumerate(answer if SEVERAL in labels else ()) if said == SEVERAL):
-                if image[place] and not self._is_rejected(chunk, place // width):
-                    self.doubts.several_ticks(
-                        chunk.numbers[place // width], answer.count(SEVERAL) > len(answer) / 10
-                    )
+                if image[place] and not self._is_rejected(chunk, row := place // len(slots)):
+                    self.doubts.several_ticks(chunk.numbers[row], answer.count(SEVERAL) > len(answer) / 10)
                     break
 
         places = np.arange(len(answer))
@@ -120,108 +106,93 @@ class Extractor:
             for texts in (image, worker):
                 if not all(texts):
                     keep &= np.fromiter(map(bool, texts), bool, len(texts))
-            if self.on_skip:
-                self._report(chunk, np.flatnonzero(~keep).tolist(), image, worker, answer, labels)
+            for place in np.flatnonzero(~keep).tolist() if self.on_skip else ():
+                if (said := answer[place]) != UNASKED:
+                    self._report(chunk, image, place, worker[place], said, labels[said])
             places, mask = places[keep], keep.tolist()
             image, worker, answer = (list(compress(texts, mask)) for texts in (image, worker, answer))
             labels = {value: labels[value] for value in set(answer)}
             if not image:
                 return None
-        addresses = keys.cleaned(image, self.plan.mapping.match_by if self.doubts else "key")
-        if addresses:
-            image = list(map(addresses.get, image, image))
+        written, image = image, keys.cleaned(image, mapping.match_by if self.doubts else "key")
         if self.doubts:
             self.doubts.keys(image, worker)
-        rows = places // width
-        # Each row's own cells are read once, and only for rows that vote: a total's row holds no time.
-        voting, spread = (rows, rows) if width == 1 else np.unique(rows, return_inverse=True)
-        whole = len(voting) == len(chunk)
-
-        def by_row(getter: Getter) -> list[str]:
-            return getter(chunk) if whole else _take(getter(chunk), voting)
-
-        def by_vote(getter: Getter) -> list[str]:
-            return by_row(getter) if width == 1 else _take(getter(chunk), rows)
+        rows = places // len(slots)
 
         def by_slot(getters: list[Getter | None]) -> list[str]:
-            texts = _woven([(getter or _NOTHING)(chunk) for getter in getters])
-            return texts if len(texts) == len(places) else _take(texts, places)
+            return _take(_woven([(getter or constant(""))(chunk) for getter in getters]), places)
 
-        def row_of(index: int) -> int:
-            return chunk.numbers[voting[index]]
+        def by_vote(getter: Getter | None, default: str = "") -> list[str]:
+            return by_slot([getter] * len(slots)) if getter else [default] * len(image)
 
-        time = seconds = np.full(len(voting), np.nan)
-        status = np.zeros(len(voting), np.int8)
-        slot = np.array([slot.number for slot in slots], np.int32)[places % width]
-        if self.clock:
-            time = self.clock.read(by_row(column(self.clock.column)), row_of)
-        if self.status:
-            if self.doubts:
-                self.doubts.statuses(by_row(self.status), row_of)
-            status = self._coded(by_row(self.status), self._status, "a status", row_of).astype(np.int8)
-        if self.seconds:
-            seconds = durations(by_row(self.seconds))
-        if (index := self.plan.slot_column) is not None:
-            slot = self._coded(by_row(column(index)), _slot, "a slot's number", row_of).astype(np.int32)
-        if width > 1:
-            time, status, seconds = time[spread], status[spread], (seconds / np.bincount(spread))[spread]
-
-        renamed = any(value != label for value, label in labels.items())
-        batch = Batch(
-            synset=by_vote(self.synset) if self.synset else [self.plan.mapping.synset or ""] * len(image),
-            image=image,
-            worker=worker,
-            label=list(map(labels.__getitem__, answer)) if renamed else answer,
-            answer=answer,
-            assignment=[""] * len(image) if self.assignment is _NOTHING else by_vote(self.assignment),
-            slot=slot,
-            status=status,
-            time=time,
-            seconds=seconds,
-        )
-        if self.plan.mapping.tags:
-            batch.has_tags = True
-            self._check_tags(batch, lambda i: chunk.numbers[rows[i]])
-        else:
-            self._check_choices(batch.synset, batch.label, lambda i: chunk.numbers[rows[i]])
-        batch.pictures = {key: address for address, key in addresses.items()}
+        synset = by_vote(self.synset, mapping.synset or "")
+        is_renamed = any(value != label for value, label in labels.items())
+        label = list(map(labels.__getitem__, answer)) if is_renamed else answer
+        details = self._details(chunk, places)
+        batch = Batch(synset, image, worker, label, answer, by_vote(self.assignment), *details)
+        batch.has_tags = bool(mapping.tags)
+        check = self._check_tags if mapping.tags else self._check_choices
+        check(synset, label, lambda vote: chunk.numbers[rows[vote]])
+        if image is not written:
+            pairs = dict(zip(written, image, strict=True))
+            batch.pictures = {key: address for address, key in pairs.items() if key != address}
         if any(slot.picture for slot in slots):
             pictures = dict(zip(image, by_slot([slot.picture for slot in slots]), strict=True))
             batch.pictures |= {key: place for key, place in pictures.items() if place and place != key}
         if any(slot.truth for slot in slots):
             truth = by_slot([slot.truth for slot in slots])
             names = {value: self._true_label(value) for value in set(truth)}
-            given = compress(zip(zip(batch.synset, image, strict=True), truth, strict=True), truth)
+            given = compress(zip(zip(synset, image, strict=True), truth, strict=True), truth)
             batch.truth = {key: names[t] for key, t in dict(given).items() if not names[t].startswith(SKIP)}
         return batch
 
+    def _details(self, chunk: Chunk, places: Ints) -> tuple[Ints, Ints, Floats, Floats]:
+        """The votes' slots, statuses, times and seconds. Only rows that vote are read: a total's holds no time."""
+        slots = self.plan.slots
+        rows, spread = np.unique(places // len(slots), return_inverse=True)
+
+        def row_of(index: int) -> int:
+            return chunk.numbers[rows[index]]
+
+        def coded(texts: list[str], code: Callable[[str], int | None], what: str) -> Ints:
+            codes = {text: code(text) for text in dict.fromkeys(texts)}
+            for text in (text for text in codes if codes[text] is None):
+                problem = f"{quoted(text)} is not {what}. The row's columns may have shifted."
+                raise self.table.error(row_of(texts.index(text)), problem)
+            return np.fromiter(map(codes.__getitem__, texts), np.int32, len(texts))
+
+        time = seconds = np.full(len(rows), np.nan)
+        status = np.zeros(len(rows), np.int8)
+        slot = np.array([slot.number for slot in slots], np.int32)[places % len(slots)]
+        if self.clock:
+            time = self.clock.read(_take(chunk[self.clock.column], rows), row_of)
+        if self.status:
+            words = _take(self.status(chunk), rows)
+            if self.doubts:
+                self.doubts.statuses(words, row_of)
+            status = coded(words, self._status, "a status").astype(np.int8)
+        if work_time := self.table.getter(self.plan.mapping.seconds):
+            seconds = durations(_take(work_time(chunk), rows)) / np.bincount(spread)
+        if self.plan.slot_column is not None:
+            slot = coded(_take(chunk[self.plan.slot_column], rows), _slot, "a slot's number")
+        return slot, status[spread], time[spread], seconds[spread]
+
     def _report(
-        self,
-        chunk: Chunk,
-        places: list[int],
-        image: list[str],
-        worker: list[str],
-        answer: list[str],
-        labels: dict[str, str],
+        self, chunk: Chunk, images: list[str], place: int, worker: str, answer: str, label: str
     ) -> None:
         assert self.on_skip
         width = len(self.plan.slots)
-        for place in places:
-            if answer[place] == UNASKED:
-                continue
-            label, row = labels[answer[place]], place // width
-            if image[place]:
-                reason = label[1:] if worker[place] or answer[place].startswith(SKIP) else "no worker"
-            elif is_blank(chunk.row(row)):
-                continue
-            else:
-                reason = (
-                    "empty slot" if width > 1 and any(image[row * width : (row + 1) * width]) else "no image"
-                )
-            if self.status and self._is_rejected(chunk, row):
-                reason = "rejected" if self.plan.status_is_taint else self.status(chunk)[row].casefold()
-            text = "" if answer[place].startswith(SKIP) else answer[place]
-            self.on_skip(Skip(self.table.name, chunk.numbers[row], reason, image[place], worker[place], text))
+        row, is_unsaid = place // width, answer.startswith(SKIP)
+        if images[place]:
+            reason = label[1:] if worker or is_unsaid else "no worker"
+        elif is_blank(chunk.row(row)):
+            return
+        else:
+            reason = "empty slot" if any(images[row * width : (row + 1) * width]) else "no image"
+        if self.status and self._is_rejected(chunk, row):
+            reason = "rejected" if self.plan.status_is_taint else self.status(chunk)[row].casefold()
+        text = "" if is_unsaid else answer
+        self.on_skip(Skip(self.table.name, chunk.numbers[row], reason, images[place], worker, text))
 
     def _is_rejected(self, chunk: Chunk, row: int) -> bool:
         return self.status is not None and self._status(self.status(chunk)[row]) == Status.REJECTED
@@ -230,29 +201,13 @@ class Extractor:
         if fold(text) in self.rejected:
             return Status.REJECTED
         known = TAINTS.get(text.casefold()) if self.plan.status_is_taint else status_of(text)
-        return (
-            Status.SUBMITTED
-            if known is None and (self.plan.is_homemade or self.plan.mapping.rejected)
-            else known
-        )
+        takes_any = self.plan.is_homemade or self.plan.mapping.rejected
+        return Status.SUBMITTED if known is None and takes_any else known
 
-    def _coded(
-        self, texts: list[str], code: Callable[[str], int | None], what: str, row_of: Callable[[int], int]
-    ) -> Ints:
-        codes = {text: code(text) for text in set(texts)}
-        if None in codes.values():
-            index = next(i for i, text in enumerate(texts) if codes[text] is None)
-            raise self.table.error(
-                row_of(index), f"{quoted(texts[index])} is not {what}. The row's columns may have shifted."
-            )
-        if len(codes) == 1:
-            return np.full(len(texts), codes[texts[0]], np.int64)
-        return np.fromiter(map(codes.__getitem__, texts), np.int64, len(texts))
-
-    def _check_tags(self, batch: Batch, row_of: Callable[[int], int]) -> None:
+    def _check_tags(self, synsets: list[str], said: list[str], row_of: Callable[[int], int]) -> None:
         """Each tag is checked as a choice is, at the first answer that has it."""
         lists: dict[tuple[str, str], int] = {}
-        for index, (synset, label) in enumerate(zip(batch.synset, batch.label, strict=True)):
+        for index, (synset, label) in enumerate(zip(synsets, said, strict=True)):
             for text in label.split(SHOWN):
                 lists.setdefault((synset, text), index)
         first: dict[tuple[str, str], int] = {}
@@ -260,40 +215,28 @@ class Extractor:
             for tag in ticked_in(text):
                 first.setdefault((synset, tag), index)
         if places := list(first.values()):
-            self._check_choices(
-                [synset for synset, _ in first], [tag for _, tag in first], lambda i: row_of(places[i])
-            )
+            synsets, ticked = map(list, zip(*first, strict=True))
+            self._check_choices(synsets, ticked, lambda i: row_of(places[i]))
 
     def _check_choices(self, synsets: list[str], said: list[str], row_of: Callable[[int], int]) -> None:
-        labels = set(said)
-        for label in labels:
-            if len(label) > ANSWER_SIZE:
-                raise self.table.error(
-                    row_of(said.index(label)),
-                    f"The answer {quoted(label)} is longer than the limit of {ANSWER_SIZE:,} characters.",
-                )
+        """In file order, so that a message names the first row at fault."""
+        folded = {label: fold(label) for label in dict.fromkeys(said)}
+        for label in (label for label in folded if len(label) > ANSWER_SIZE):
+            problem = f"The answer {quoted(label)} is longer than the limit of {ANSWER_SIZE:,} characters."
+            raise self.table.error(row_of(said.index(label)), problem)
         if self.synset and synsets.count(synsets[0]) < len(said):
-            pairs = set(zip(synsets, said, strict=True))
+            pairs = list(dict.fromkeys(zip(synsets, said, strict=True)))
         else:
-            pairs = {(synsets[0], label) for label in labels}
-        folded = {label: fold(label) for label in labels}
-        new = {
-            (synset, folded[label]) for synset, label in pairs if folded[label] not in self.choices[synset]
-        }
-        if not new:
-            return
-        if self.doubts:
-            self.doubts.gaps(labels)
+            pairs = [(synsets[0], label) for label in folded]
+        new = [(synset, label) for synset, label in pairs if folded[label] not in self.choices[synset]]
+        if new and self.doubts:
+            self.doubts.gaps(folded)
             self.doubts.lookalikes(pairs)
-        added = Counter(synset for synset, _ in new)
-        if any(len(self.choices[synset]) + n > self.limits.choices for synset, n in added.items()):
-            # In file order, so that the message names the row that went past the limit.
-            for index, (synset, label) in enumerate(zip(synsets, said, strict=True)):
-                self.choices[synset].add(folded[label])
-                if len(self.choices[synset]) > self.limits.choices:
-                    raise self.table.error(row_of(index), too_many_choices(synset, label, self.limits))
-        for synset, choice in new:
-            self.choices[synset].add(choice)
+        for synset, label in new:
+            self.choices[synset].add(folded[label])
+            if len(self.choices[synset]) > self.limits.choices:
+                place = list(zip(synsets, said, strict=True)).index((synset, label))
+                raise self.table.error(row_of(place), too_many_choices(synset, label, self.limits))
 
 
 def too_many_choices(synset: str, label: str, limits: Limits) -> str:
@@ -314,8 +257,9 @@ def _woven(columns: list[list[str]]) -> list[str]:
     return woven
 
 
-def _take(texts: Sequence[str], places: Ints) -> list[str]:
-    return np.array(texts, dtype=object)[places].tolist()
+def _take(texts: list[str], places: Ints) -> list[str]:
+    """`places` rise, so as many as there are texts are all of them."""
+    return texts if len(places) == len(texts) else np.array(texts, dtype=object)[places].tolist()
 
 
 def _slot(text: str) -> int | None:

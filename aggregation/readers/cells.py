@@ -1,8 +1,15 @@
-"""What a cell's text means: a gap, a whole number, a tick or a status."""
+"""What a cell's text means (a gap, a whole number, a tick or a status), and a typed value as such text."""
 
+import json
+import math
 import re
+import sys
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
 
 from aggregation.choices import fold
 from aggregation.readers.mapping import Mapping
@@ -45,13 +52,59 @@ def whole_number(text: str) -> str | None:
     return _MINUS[sign] + match[2] if match and (sign := match[1] + match[3]) in _MINUS else None
 
 
+def meaning(cell: str) -> str:
+    """The spelling under which cells are compared: Cat is cat, and 1.0 is 1."""
+    return fold(whole_number(cell) or cell)
+
+
 def tick_of(cell: str) -> bool | None:
     """Whether a cell ticks its box. None for one that is empty, or says something else."""
-    word = whole_number(cell) or fold(cell)
+    word = meaning(cell)
     return word in TICKS if word in TICKS or word in NO_TICKS else None
+
+
+def are_ticks(cells: Iterable[str]) -> bool:
+    return all(tick_of(cell) is not None for cell in cells)
 
 
 def gap_test(mapping: Mapping, usual: frozenset[str]) -> Callable[[str], bool]:
     """Whether a cell is no vote: one of the user's values, or one of the `usual` unless all values are choices."""
-    stated = {fold(whole_number(value) or value) for value in mapping.no_vote or ()}
-    return lambda cell: (cell in usual and "" not in stated) or fold(whole_number(cell) or cell) in stated
+    stated = {meaning(value) for value in mapping.no_vote or ()}
+    return lambda cell: (cell in usual and "" not in stated) or meaning(cell) in stated
+
+
+def as_texts(values: list[Any]) -> list[str]:
+    """`as_text` of each, quickly where they are all text already."""
+    try:
+        return list(map(as_text if "\0" in "".join(values) else str.strip, values))
+    except TypeError:
+        return list(map(as_text, values))
+
+
+def as_text(value: object) -> str:
+    """A value as a cell. A gap turns a column of whole numbers into floats, so 1.0 is "1"."""
+    if isinstance(value, str):
+        return value.replace("\0", "").strip()
+    if isinstance(value, int):
+        return str(value)
+    if isinstance(value, float | np.floating):
+        return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)
+    pandas = sys.modules.get("pandas")
+    if value is None or (pandas and (value is pandas.NA or value is pandas.NaT)):
+        return ""
+    if isinstance(value, bytes):
+        return as_text(value.decode(errors="backslashreplace"))
+    if isinstance(value, timedelta):
+        return as_text(value.total_seconds())
+    if isinstance(value, list | tuple | dict | np.ndarray):
+        return json.dumps(value, default=_plain, skipkeys=True)
+    return as_text(str(value))
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else as_text(value)
+
+
+def is_a(obj: object, module: str, name: str) -> bool:
+    # A library that nobody has imported has made no frame.
+    return isinstance(obj, getattr(sys.modules.get(module), name, ()))

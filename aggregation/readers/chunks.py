@@ -5,10 +5,13 @@ import re
 import tempfile
 import weakref
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, chain, pairwise
+from operator import itemgetter
 
 Row = list[str]
+#: Gives one text for each row of a chunk.
+Getter = Callable[["Chunk"], list[str]]
 
 _ROWS = 2000
 _CHARACTERS = 1024**2
@@ -115,3 +118,37 @@ class Spool:
 
 def is_blank(row: Row) -> bool:
     return not "".join(row).strip()
+
+
+def column(index: int) -> Getter:
+    return itemgetter(index)
+
+
+def constant(text: str) -> Getter:
+    return lambda chunk: [text] * len(chunk)
+
+
+def joined(parts: Iterable[Getter | int]) -> Getter:
+    """One key from several columns. Different parts never make the same key."""
+    getters = [column(part) if isinstance(part, int) else part for part in parts]
+    if len(getters) == 1:
+        return getters[0]
+
+    def read(chunk: Chunk) -> list[str]:
+        return [
+            "|".join(part.replace("\\", "\\\\").replace("|", "\\|") for part in row) if any(row) else ""
+            for row in zip(*(get(chunk) for get in getters), strict=True)
+        ]
+
+    return read
+
+
+def translated(getter: Getter, change: Callable[[str], str]) -> Getter:
+    """`change` runs once for each different value of a chunk."""
+
+    def read(chunk: Chunk) -> list[str]:
+        values = getter(chunk)
+        changed = {value: new for value in set(values) if (new := change(value)) != value}
+        return list(map(changed.get, values, values)) if changed else values
+
+    return read

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -12,9 +13,19 @@ from aggregation.choices import fold, ordered
 from aggregation.errors import InputError
 from aggregation.readers.aliases import Work, rename_workers
 from aggregation.readers.batches import too_many_choices
-from aggregation.readers.contract import DEFAULT_LIMITS, Batch, Limits, NeedsChoice, OnSkip, Skip, quoted
+from aggregation.readers.containers import FilePath
+from aggregation.readers.contract import (
+    DEFAULT_LIMITS,
+    Batch,
+    Limits,
+    NeedsChoice,
+    OnSkip,
+    Skip,
+    listed,
+    quoted,
+)
 from aggregation.readers.mapping import AUTOMATIC, Mapping
-from aggregation.readers.reading import Path, Reading, open_votes
+from aggregation.readers.reading import Reading, open_votes
 from aggregation.tags import ANSWERED, SHOWN, Answers
 from aggregation.votes import Ints, Origin, Status, Votes, build, current_versions, identify_votes
 
@@ -57,7 +68,7 @@ class Contents:
 
 
 def read_synsets(
-    paths: Path | Iterable[Path],
+    paths: FilePath | Iterable[FilePath],
     mapping: Mapping = AUTOMATIC,
     *,
     name: str | None = None,
@@ -65,11 +76,8 @@ def read_synsets(
     max_votes: int | None = None,
 ) -> Contents:
     """Read files as one import would: a later file's version of a vote replaces an earlier one's."""
-    return collect(
-        lambda on_skip: open_votes(paths, mapping, name=name, limits=limits, on_skip=on_skip),
-        limits,
-        max_votes,
-    )
+    opened = partial(open_votes, paths, mapping, name=name, limits=limits)
+    return collect(lambda on_skip: opened(on_skip=on_skip), limits, max_votes)
 
 
 def collect(
@@ -130,12 +138,9 @@ def pick_synset(contents: Contents, name: str | None) -> Synset:
         return next(iter(synsets.values()))
     if name is not None and str(name) in synsets:
         return synsets[str(name)]
-    problem = (
-        f"There are {len(synsets):,} synsets." if name is None else f"There is no synset {quoted(name)}."
-    )
-    more = f" and {len(synsets) - 100:,} more" if len(synsets) > 100 else ""
-    listed = ", ".join(list(synsets)[:100])
-    raise NeedsChoice(f"{problem} Choose the synset from: {listed}{more}.", "synset", list(synsets))
+    names = list(synsets)
+    problem = f"There are {len(names):,} synsets." if name is None else f"There is no synset {quoted(name)}."
+    raise NeedsChoice(f"{problem} Choose the synset from: {listed(names, 100)}.", "synset", names)
 
 
 def _example(reading: Reading, batch: Batch, index: int) -> dict[str, Any]:
@@ -191,34 +196,35 @@ class _Store:
         images, workers, labels = (list(self.codes[name]) for name in ("image", "worker", "label"))
         order = np.argsort(columns["synset"], kind="stable")
         groups = np.split(order, np.cumsum(np.bincount(columns["synset"]))[:-1])
-        synsets = {}
+
+        def synset(name: str, rows: Ints, declared: list[str]) -> Synset:
+            said = columns["label"][rows]
+            choices, choice = ((ANSWERED,), 0 * said) if has_tags else coded_choices(labels, said, declared)
+            if len(choices) > limits.choices:
+                raise InputError(too_many_choices(name, choices[-1], limits))
+            image_keys, image = _own(images, columns["image"][rows])
+            worker_keys, worker = _own(workers, columns["worker"][rows])
+            extras = {c: columns[c][rows] for c in ("time", "slot", "seconds")}
+            votes = build(image_keys, worker_keys, choices, image, worker, choice, **extras)
+            votes = replace(votes, origin=Origin(name))
+            answers = Answers.parse(votes, labels, said[votes.position]) if has_tags else None
+            if answers and not answers.tags:
+                raise InputError(f"{name}: No answer ticks any tag.")
+            spelled = {fold(c): c for c in choices}
+            truth = {key: spelled.get(fold(label), label) for key, label in self.truth[name].items()}
+            return Synset(votes, truth, answers)
+
+        synsets, rejected = {}, 0
         for name, code in sorted(self.codes["synset"].items()):
             rows = groups[code]
-            read = len(rows)
             parts = (columns[c][rows] for c in ("image", "worker", "assignment", "slot", "time"))
             rows = rows[current_versions(identify_votes(*parts), columns["status"][rows])]
             counting = rows[columns["status"][rows] != Status.REJECTED]
-            rejected = len(rows) - len(counting)
-            kept = 0
+            rejected += len(rows) - len(counting)
             if counting.size:
-                said = columns["label"][counting]
-                choices, choice = (
-                    ((ANSWERED,), 0 * said) if has_tags else coded_choices(labels, said, self.declared[code])
-                )
-                if len(choices) > limits.choices:
-                    raise InputError(too_many_choices(name, choices[-1], limits))
-                image_keys, image = _own(images, columns["image"][counting])
-                worker_keys, worker = _own(workers, columns["worker"][counting])
-                extras = {c: columns[c][counting] for c in ("time", "slot", "seconds")}
-                votes = build(image_keys, worker_keys, choices, image, worker, choice, **extras)
-                spelled = {fold(c): c for c in choices}
-                truth = {key: spelled.get(fold(label), label) for key, label in self.truth[name].items()}
-                votes = replace(votes, origin=Origin(name))
-                answers = Answers.parse(votes, labels, said[votes.position]) if has_tags else None
-                if answers and not answers.tags:
-                    raise InputError(f"{name}: No answer ticks any tag.")
-                synsets[name], kept = Synset(votes, truth, answers), len(votes)
-            skipped += Counter(rejected=rejected, repeat=read - rejected - kept)
+                synsets[name] = synset(name, counting, self.declared[code])
+        kept = sum(len(own.votes) for own in synsets.values())
+        skipped += Counter(rejected=rejected, repeat=self.size - rejected - kept)
         return synsets
 
 

@@ -69,7 +69,7 @@ class Batch:
     #: "" where the file has none.
     assignment: list[str]
     slot: Ints
-    #: `versions.Status` values.
+    #: `Status` values.
     status: Ints
     #: Seconds since 1970 UTC, NaN where unknown.
     time: Floats
@@ -79,7 +79,7 @@ class Batch:
     pictures: dict[str, str] = field(default_factory=dict)
     #: (synset, image key) → the true label, where the file has a truth column.
     truth: dict[tuple[str, str], str] = field(default_factory=dict)
-    #: Whether each label is an answer of `tags.notation`.
+    #: Whether each label is an answer as `spell_tags` writes it.
     has_tags: bool = False
     #: How much of the input has been read, from 0 to 1.
     progress: float = 0.0
@@ -126,7 +126,7 @@ class NotVotes(InputError):
     """The file is something else than votes. Inside a ZIP, it is passed over."""
 
 
-def ask(file: str, problem: str, field: str, candidates: Sequence[Any]) -> NeedsChoice:
+def ask(file: str, problem: str, field: str, candidates: Sequence[Any], hint: str = "") -> NeedsChoice:
     """The question to raise, with the candidates and the flag that settles it. A list repeats the flag."""
     has_flag = field not in ("assignment", "status", "seconds", "answers")
     flag = "--" + field.replace("_", "-") if has_flag else "--mapping"
@@ -134,21 +134,15 @@ def ask(file: str, problem: str, field: str, candidates: Sequence[Any]) -> Needs
     def shown(candidate: Any) -> str:
         if isinstance(candidate, list):
             return f"{' + '.join(map(shown, candidate))} (repeat {flag})"
-        return (
-            json.dumps(candidate, ensure_ascii=False)
-            if isinstance(candidate, dict)
-            else candidate or '"" (none)'
-        )
+        if isinstance(candidate, dict):
+            return json.dumps(candidate, ensure_ascii=False)
+        return candidate or '"" (none)'
 
-    listed = ", ".join(map(shown, candidates[:200]))
-    more = f" and {len(candidates) - 200:,} more" if len(candidates) > 200 else ""
-    message = f'{file}: {problem} Choose with {flag} ("{field}" in a mapping) from: {listed}{more}.'
-    return NeedsChoice(message, field, list(candidates))
+    advice = f'Choose with {flag} ("{field}" in a mapping) from: {listed(candidates, 200, shown)}. {hint}'
+    return NeedsChoice(f"{file}: {problem} {advice}".rstrip(), field, list(candidates))
 
 
-def ask_for_workers(
-    file: str, problem: str, others: Sequence[bool] = (), has_spare: bool = False
-) -> NeedsChoice:
+def ask_for_workers(file: str, problem: str, *others: bool, has_spare: bool = False) -> NeedsChoice:
     advice = 'Choose with --worker-per-file ("worker_per_file" in a mapping) if each file is one worker\'s'
     also = ", or else name the workers' column with --worker." if others or has_spare else "."
     return NeedsChoice(f"{file}: {problem} {advice}{also}", "worker_per_file", [True, *others])
@@ -163,3 +157,9 @@ def quoted(value: object) -> str:
     """A user's value, short enough for a message."""
     text = str(value)
     return repr(text if len(text) <= 60 else text[:60] + "…")
+
+
+def listed(values: Sequence[Any], most: int, spell: Callable[[Any], str] = str) -> str:
+    """The first few values, and how many more there are."""
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(spell, values[:most])) + more

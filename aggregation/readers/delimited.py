@@ -78,10 +78,8 @@ class Delimited:
                 while (at := text.find(written, at) + 1) and not closing.match(text, at - 1 + len(written)):
                     pass
                 if not at:
-                    raise InputError(
-                        f"{self.name}, row {number}: A quote is never closed. "
-                        "The file is cut short, or a cell starts with a stray quote."
-                    )
+                    cause = "The file is cut short, or a cell starts with a stray quote."
+                    raise InputError(f"{self.name}, row {number}: A quote is never closed. {cause}")
 
     def _unwrapped(self) -> Iterator[str]:
         done = 0
@@ -140,7 +138,7 @@ def _sniff(head: str) -> str:
         if not rows:
             return 0, 0, 0
         width, even = Counter(map(len, rows)).most_common(1)[0]
-        known = max(sum(is_known(cell.strip()) for cell in row) for row in rows)
+        known = max(sum(is_known(cell) for cell in row) for row in rows)
         return (known if known > 1 else 0), even, width
 
     # Any sentence has spaces, so they separate only where nothing else does.

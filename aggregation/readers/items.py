@@ -1,16 +1,16 @@
-"""Which of a job's input columns say what was judged, and which hold the truth."""
+"""Which of a job's input columns say what was judged, what its question was about, and what is true."""
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from aggregation.choices import fold
+from aggregation.choices import fold, is_pair, ordered
 from aggregation.readers import tags
-from aggregation.readers.contract import ask
+from aggregation.readers.chunks import Chunk, joined
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import CONCEPT, ROLE_OF, is_picture, key
-from aggregation.readers.plan import Plan, Slot, column, joined, optional
+from aggregation.readers.plan import Plan, Slot
 from aggregation.readers.questions import Question
 from aggregation.readers.table import Table
 
@@ -21,12 +21,12 @@ _ID = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$")
 _TRUTH_NAME = re.compile(
     r"truth|gold|correct|expected|(^|[\W_])(gt|true|label|class|answer)($|[\W_])", re.IGNORECASE
 )
+#: A file that is sorted by an input shows one value in its first rows, so this many are searched for another.
+_FAR = 250_000
 
 
-def prefixed(table: Table, prefix: str, marks: str = ".:") -> dict[int, str]:
-    """Column → its name without the prefix, for columns such as Input.image."""
-    pattern = re.compile(rf"{prefix}\s*[{marks}]\s*(.+)", re.IGNORECASE | re.DOTALL)
-    return {i: match[1] for i, name in enumerate(table.columns) if (match := pattern.fullmatch(name))}
+#: A job's input columns, with their names without the platform's prefix.
+Inputs = dict[int, str]
 
 
 def picture_rank(table: Table, index: int) -> int:
@@ -41,12 +41,8 @@ def picture_rank(table: Table, index: int) -> int:
 
 
 def best_pictures(table: Table, columns: Sequence[int]) -> list[int]:
-    ranks = {index: picture_rank(table, index) for index in columns if table.values(index)}
+    ranks = {index: picture_rank(table, index) for index in table.filled(columns)}
     return [index for index, rank in ranks.items() if rank == max(ranks.values()) > 0]
-
-
-def distinct(table: Table, columns: Sequence[int]) -> int:
-    return len({row for row in zip(*(table.sample[index] for index in columns), strict=True) if any(row)})
 
 
 def recurring(table: Table, images: Sequence[int], index: int) -> float:
@@ -59,7 +55,7 @@ def recurring(table: Table, images: Sequence[int], index: int) -> float:
     return sum(len(values) > 1 for values in under.values()) / max(1, len(under))
 
 
-def _own_name(table: Table, index: int) -> str:
+def own_name(table: Table, index: int) -> str:
     """The key of a column's name without a prefix such as Input."""
     return key(re.split("[.:]", table.columns[index])[-1])
 
@@ -67,7 +63,7 @@ def _own_name(table: Table, index: int) -> str:
 def _sentences(table: Table, mapping: Mapping, picture: int, inputs: Sequence[int]) -> list[int]:
     """Captions or questions, where each picture was judged with several. A synset's definition is neither."""
     for index in inputs:
-        name = _own_name(table, index)
+        name = own_name(table, index)
         is_topic = CONCEPT.fullmatch(name) or ROLE_OF.get(name) == "synset_column"
         if is_topic and recurring(table, [picture], index) > 0.5:
             return []
@@ -83,9 +79,9 @@ def _sentences(table: Table, mapping: Mapping, picture: int, inputs: Sequence[in
 
 def _key_and_address(table: Table, inputs: Sequence[int]) -> list[int]:
     """Beside `image_url`, `image` is the key, as in a plain table and in a batch that asks for more votes."""
-    found = {_own_name(table, index): index for index in inputs}
+    found = {own_name(table, index): index for index in inputs}
     pair = [found[name] for name in ("image", key("image_url")) if name in found]
-    return pair if len(pair) == 2 and distinct(table, pair[:1]) == distinct(table, pair) else []
+    return pair if len(pair) == 2 and table.distinct(*pair[:1]) == table.distinct(*pair) else []
 
 
 def item_columns(table: Table, mapping: Mapping, inputs: Sequence[int], task: int | None) -> list[int]:
@@ -95,12 +91,12 @@ def item_columns(table: Table, mapping: Mapping, inputs: Sequence[int], task: in
     the item that never takes two different tasks for one.
     """
     if mapping.image:
-        return [table.named(name, "image") for name in mapping.image_columns]
-    filled = sorted((index for index in inputs if table.values(index)), key=table.keys.__getitem__)
+        return table.stated_image(mapping)
+    filled = sorted(table.filled(inputs), key=table.keys.__getitem__)
     # An example picture or an instruction is the same in every task.
-    varied = [index for index in filled if distinct(table, [index]) > 1]
+    varied = [index for index in filled if table.distinct(index) > 1]
     if not varied:
-        tasks_differ = task is not None and distinct(table, [task]) > 1
+        tasks_differ = task is not None and table.distinct(task) > 1
         varied = best_pictures(table, filled) if tasks_differ else filled
     pictures = _key_and_address(table, varied)[:1] or best_pictures(table, varied)
     if len(pictures) == 1 and (texts := _sentences(table, mapping, pictures[0], varied)):
@@ -110,65 +106,65 @@ def item_columns(table: Table, mapping: Mapping, inputs: Sequence[int], task: in
     if len(pictures or varied) == 1:
         return pictures or varied
     ids = [index for index in varied if _ID.search(table.columns[index])]
-    if ids and not pictures and distinct(table, ids) >= 0.75 * distinct(table, varied):
-        likely = sorted(ids, key=lambda index: distinct(table, [index]))
+    if ids and not pictures and table.distinct(*ids) >= 0.75 * table.distinct(*varied):
+        likely = sorted(ids, key=lambda index: table.distinct(index))
     else:
         likely = pictures or ([task] if task is not None else varied)
     if not likely:
-        raise ask(
-            table.name, "No input column or task id says which image a row is about.", "image", table.columns
-        )
-    if not (mapping.question or mapping.label):
+        raise table.ask("No input column or task id says which image a row is about.", "image", table.columns)
+    if not mapping.asked:
         problem = "It is not clear which column names the image." if filled else "It has no input columns."
         candidates = dict.fromkeys([*likely, *(varied or filled), *([] if task is None else [task])])
-        together = [[table.columns[index] for index in likely]] if len(likely) > 1 else []
-        raise ask(table.name, problem, "image", [*together, *(table.columns[index] for index in candidates)])
+        together = [table.names(likely)] if len(likely) > 1 else []
+        raise table.ask(problem, "image", [*together, *table.names(candidates)])
     table.notes.append(f"No one column names an image, so the item is {names_of(table, likely)}.")
     return likely
 
 
+def of_job(
+    table: Table, mapping: Mapping, question: Question, inputs: Inputs, task: int | None
+) -> tuple[list[int], Mapping]:
+    """The item's columns, and the mapping with the question and with what the other inputs are for."""
+    item = item_columns(table, mapping, list(inputs), task)
+    picture = picture_column(table, item, list(inputs))
+    synset = synset_column(table, question, inputs, item, mapping)
+    mapping = replace(mapping, question=question.name)
+    return item, table.resolve(mapping, picture=picture, truth=None, synset_column=synset)
+
+
 def names_of(table: Table, columns: Sequence[int]) -> str:
-    return " + ".join(table.columns[index] for index in columns)
+    return " + ".join(table.names(columns))
 
 
 def image_field(table: Table, columns: Sequence[int]) -> str | tuple[str, ...]:
-    names = tuple(table.columns[index] for index in columns)
+    names = tuple(table.names(columns))
     return names[0] if len(names) == 1 else names
 
 
 def one_vote_a_row(
-    table: Table,
-    platform: str,
-    item: Sequence[int],
-    question: Question,
-    questions: list[str],
-    mapping: Mapping,
+    table: Table, platform: str, item: Sequence[int], question: Question, offered: list[str], mapping: Mapping
 ) -> Plan:
     """The plan of a platform whose rows are single votes. `mapping` has its columns resolved."""
     options = question.options(table)
     if mapping.tags:
         question = tags.as_tags(table, question, mapping)
-    slot = Slot(
-        joined([column(index) for index in item]),
-        question.answers(0, mapping),
-        picture=optional(table, mapping.picture),
-        truth=optional(table, mapping.truth),
-    )
+    picture, truth = table.getter(mapping.picture), table.getter(mapping.truth)
+    slot = Slot(joined(item), question.answers(0, mapping), picture=picture, truth=truth)
     worker = "the file is one worker's" if mapping.worker_per_file else f"the worker in “{mapping.worker}”"
     layout = f"{platform}: the image is in “{names_of(table, item)}”, {worker} and the answer in “{question.name}”."
     mapping = replace(mapping, image=image_field(table, item))
-    return Plan(table, layout, [slot], mapping, questions, question.choices, options=options)
+    return Plan(table, layout, [slot], mapping, offered, question.choices, options=options)
 
 
 def picture_column(table: Table, item: Sequence[int], inputs: Sequence[int]) -> int | None:
     """Where the picture is, when the key does not show it."""
     if len(item) == 1 and picture_rank(table, item[0]) > 1:
         return pair[1] if (pair := _key_and_address(table, inputs)) else None
-    pictures = [index for index in best_pictures(table, inputs) if picture_rank(table, index) == 3]
-    return min(pictures, key=lambda index: (-distinct(table, [index]), table.keys[index]), default=None)
+    pictures = pictures_in(table, table.filled(inputs))
+    return min(pictures, key=lambda index: (-table.distinct(index), table.keys[index]), default=None)
 
 
-def truth_column(table: Table, inputs: dict[int, str], answers: Sequence[str]) -> int | None:
+def truth_column(table: Table, inputs: Inputs, answers: Sequence[str]) -> int | None:
     """The one input that is named like a label and holds the same words as the answers."""
     said = set(map(fold, answers))
     found = [
@@ -179,3 +175,76 @@ def truth_column(table: Table, inputs: dict[int, str], answers: Sequence[str]) -
         and len(values & said) > len(values) / 2
     ]
     return found[0] if len(found) == 1 else None
+
+
+def synset_column(
+    table: Table, question: Question, inputs: Inputs, images: Sequence[int], mapping: Mapping
+) -> int | None:
+    """A cat and a dog are two questions about one image. In one synset, one vote would pass for a repeat.
+
+    `inputs` are the columns that a task has one of, by their names without the platform's prefix.
+    """
+    if mapping.synset_column is not None:
+        return None
+    for name in ("synset", "wnid", "synset_id"):
+        named = next((index for index, own in inputs.items() if key(own) == key(name)), table.find(name))
+        if named is not None:
+            return None if named in images else named
+    if mapping.synset:
+        return None
+    options = ordered({option.casefold() for option in question.choices or question.options(table)})[:5]
+    yes_or_no = any(is_pair(no, yes) for no in options for yes in options)
+    likely: list[int] = []
+    possible: list[int] = []
+    topics: list[int] = []
+    for index in sorted(inputs.keys() - set(images), key=table.keys.__getitem__):
+        share = recurring(table, images, index)
+        if not CONCEPT.fullmatch(key(inputs[index])):
+            if yes_or_no and share > 0.5:
+                (likely if picture_rank(table, index) > 1 else possible).append(index)
+        elif not yes_or_no:
+            if share > 0.5:
+                likely.append(index)
+        elif (
+            share
+            or (not question.inputs and recurs_later(table, images, index))
+            or (question.inputs and table.distinct(index) > (1 if table.is_small else 0))
+        ):
+            likely.append(index)
+        elif not question.inputs and not set(map(str.casefold, table.values(index))) & set(options):
+            topics.append(index)
+    if len(likely) == 1:
+        return likely[0]
+    if likely or possible:
+        problem = "Images recur under different inputs, so each of those may be a synset of its own."
+        raise table.ask(problem, "synset_column", [*table.names(likely + possible), ""])
+    for index in topics:
+        problem = f"{table.columns[index]} may say what a yes means, and differs between rows."
+        table.ask_if_varied(index, problem)
+    return None
+
+
+def recurs_later(table: Table, keys: Sequence[int], index: int) -> bool:
+    """Whether many of the first rows' keys come again further down, under another value of this column."""
+    if table.is_small:
+        return False
+
+    def pairs(chunk: Chunk) -> Iterable[tuple[tuple[str, ...], str]]:
+        return zip(zip(*(chunk[i] for i in keys), strict=True), chunk[index], strict=True)
+
+    under = defaultdict(set)
+    for shown, value in pairs(table.sample):
+        under[shown].add(value)
+    again = set()
+    for chunk in table.chunks():
+        again |= {shown for shown, value in pairs(chunk) if shown in under and value not in under[shown]}
+        if len(again) > len(under) / 20:
+            return True
+        if chunk.numbers[-1] > _FAR:
+            break
+    return False
+
+
+def pictures_in(table: Table, columns: Iterable[int]) -> list[int]:
+    """The columns that plainly hold pictures."""
+    return [index for index in columns if picture_rank(table, index) == 3]

@@ -19,12 +19,12 @@ _PREFIX = re.compile(r"(?:[0-9a-f]{8}(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}[-_]|-))
 _DATE_OR_COUNTER = re.compile(r"(19|20)\d\d[01]\d[0-3]\d-|00\d{6}-")
 
 
-def cleaned(keys: list[str], match_by: str | None) -> dict[str, str]:
-    """Key → the image that it stands for, where that is not the key itself."""
+def cleaned(keys: list[str], match_by: str | None) -> list[str]:
+    """The images that these keys stand for. The very same list if nothing could change."""
     if match_by == "key" or (not match_by and "?" not in "".join(keys)):
-        return {}
-    change = file_name if match_by else unsigned
-    return {key: image for key in dict.fromkeys(keys) if (image := change(key)) != key}
+        return keys
+    images = {key: file_name(key) if match_by else unsigned(key) for key in set(keys)}
+    return list(map(images.__getitem__, keys))
 
 
 def unsigned(key: str) -> str:

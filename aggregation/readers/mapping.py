@@ -10,28 +10,15 @@ from aggregation.errors import InputError
 from aggregation.readers.contract import ANSWER_SIZE, quoted
 from aggregation.readers.zones import zone_named
 
-TRUTH_USES = ("evaluate", "train")
 LAYOUTS = ("long", "row-per-image", "row-per-worker")
-#: Format → its module in `formats`, in the order that they are tried. The last takes any table.
-FORMATS = {
-    name: name.replace("-", "_")
-    for name in (
-        *(
-            "cvat",
-            "via",
-            "labelbox",
-            "toloka",
-            "zooniverse",
-            "zooniverse-extracts",
-            "label-studio",
-            "appen",
-            "mturk",
-        ),
-        *("sagemaker", "prodigy", "survey", "trials", "wide"),
-    )
-} | {"table": "plain"}
-_ONE_OF = {"format": tuple(FORMATS), "layout": LAYOUTS, "truth_use": TRUTH_USES}
-_ONE_OF |= {
+_TOOLS = ("cvat", "via", "labelbox")
+_PLATFORMS = ("toloka", "zooniverse", "zooniverse-extracts", "label-studio", "appen", "mturk", "sagemaker")
+#: In the order that they are tried. Each has a module in `formats`; that of the last is `plain`.
+FORMATS = (*_TOOLS, *_PLATFORMS, "prodigy", "survey", "trials", "wide", "table")
+_ONE_OF = {
+    "format": FORMATS,
+    "layout": LAYOUTS,
+    "truth_use": ("evaluate", "train"),
     "match_by": ("key", "name"),
     "on_merge": ("merge", "apart", "refuse"),
     "on_remembered": ("use", "refuse"),
@@ -123,6 +110,20 @@ class Mapping:
     def detail_columns(self) -> list[str]:
         """The columns that say more about a vote than its image, worker and answer."""
         return [name for field in _OPTIONAL_COLUMNS if (name := getattr(self, field))]
+
+    @property
+    def renames(self) -> dict[str, str | None]:
+        """`answers`, by their folded spelling."""
+        return {fold(answer): name for answer, name in (self.answers or {}).items()}
+
+    @property
+    def asked(self) -> str | None:
+        """The answers' column or question, by whichever field the user named it."""
+        return self.question or self.label
+
+    @property
+    def has_worker(self) -> bool:
+        return bool(self.worker or self.worker_per_file)
 
     @property
     def image_columns(self) -> tuple[str, ...]:

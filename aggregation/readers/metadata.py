@@ -5,17 +5,15 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from aggregation.errors import InputError
 from aggregation.readers import items, keys
 from aggregation.readers.cells import BLANKS, GAP_WORDS
-from aggregation.readers.chunks import Chunk
-from aggregation.readers.contract import DEFAULT_LIMITS, Limits, ask, quoted
-from aggregation.readers.files import open_table
+from aggregation.readers.chunks import Chunk, constant, gather, joined
+from aggregation.readers.containers import FilePath
+from aggregation.readers.contract import DEFAULT_LIMITS, Limits, quoted
+from aggregation.readers.files import open_table, sources_in
 from aggregation.readers.mapping import AUTOMATIC, Mapping
-from aggregation.readers.names import ROLE_OF, is_email, key
-from aggregation.readers.plan import column, constant, joined
-from aggregation.readers.reading import Path, Reading
-from aggregation.readers.side_tables import sources_in
+from aggregation.readers.names import is_email, role_of
+from aggregation.readers.reading import Reading
 from aggregation.readers.table import ROW_NUMBER, Table
 
 #: The mapping's fields that a table of metadata has a use for.
@@ -71,7 +69,7 @@ class ImageTable:
 
 
 def read_metadata(
-    path: Path,
+    path: FilePath,
     name: str | None = None,
     *,
     limits: Limits = DEFAULT_LIMITS,
@@ -86,40 +84,36 @@ def read_metadata(
         own = _image_columns(table, mapping)
         others = {i: text for i, text in enumerate(table.columns) if i not in own and table.keys[i]}
         if not others:
-            raise InputError(f"{table.name}: It needs a header, and a column beside the images'.")
+            raise table.refusal("It needs a header, and a column beside the images'.")
         if len(others) > MAX_COLUMNS:
-            raise InputError(f"{table.name}: It is past the limit of {MAX_COLUMNS} columns of metadata.")
+            raise table.refusal(f"It is past the limit of {MAX_COLUMNS} columns of metadata.")
         for chunk in [table.sample] if sample else table.chunks():
-            images = joined([column(i) for i in own])(chunk)
-            images = list(map(keys.cleaned(images, mapping.match_by).get, images, images))
+            images = keys.cleaned(joined(own)(chunk), mapping.match_by)
             for row in (row for row, image in enumerate(images) if not image):
                 if any(chunk[i][row] for i in others):
                     raise table.error(chunk.numbers[row], "The row has no image.")
             _add(found, chunk, images, [row for row, image in enumerate(images) if image], others)
         for heading, clashes in found.clashes.items():
             for image, (number, text) in clashes.items():
-                first = found.places[image]
-                raise table.error(
-                    number,
-                    f"The image {quoted(image)} has the {heading} {quoted(text)} here and "
-                    f"{quoted(found.columns[heading][first])} in an earlier row.",
-                )
+                before = f"{quoted(found.columns[heading][found.places[image]])} in an earlier row"
+                problem = f"The image {quoted(image)} has the {heading} {quoted(text)} here and {before}."
+                raise table.error(number, problem)
     found.columns = {heading: texts for heading, texts in found.columns.items() if any(texts)}
     if not found.columns and not sample:
-        raise InputError(f"{table.name}: There are no values.")
+        raise table.refusal("There are no values.")
     return found
 
 
 def _image_columns(table: Table, mapping: Mapping) -> list[int]:
     if mapping.image:
-        return [table.named(name, "image") for name in mapping.image_columns]
-    files = [i for i in range(len(table.columns)) if items.picture_rank(table, i) == 3]
+        return table.stated_image(mapping)
+    files = items.pictures_in(table, table.indices)
     # Where the table has files' names, a column such as `subject` or `case` is metadata.
     named = table.playing("image")
     if named and (not files or named[0] in files or table.keys[named[0]].startswith(("image", "item"))):
         return named[:1]
     if len(files) != 1:
-        raise ask(table.name, "It is not clear which column names the image.", "image", table.columns)
+        raise table.ask("It is not clear which column names the image.", "image", table.columns)
     return files
 
 
@@ -135,13 +129,11 @@ def beside_votes(reading: Reading, home: Home) -> Iterator[tuple[Any, ImageTable
     names = _spare_columns(reading)
     if not names:
         return
-    extractor = reading.extractor
-    sample = extractor.table.sample
-    start = _gathered(reading, [sample], names, home).values()
+    start = _gathered(reading, [reading.table.sample], names, home).values()
     images = sum(len(found.rows) for found in start)
     varied = {name: sum(len(found.clashes[name]) for found in start) for name in names.values()}
     names = {i: name for i, name in names.items() if varied[name] <= max(1, _STRAY_SHARE * images)}
-    for synset, found in _gathered(reading, extractor.table.chunks(), names, home).items() if names else ():
+    for synset, found in _gathered(reading, reading.table.chunks(), names, home).items() if names else ():
         for name, clashes in found.clashes.items():
             if len(clashes) > max(1, _STRAY_SHARE * len(found.rows)) or len(clashes) == len(found.rows):
                 del found.columns[name]
@@ -160,9 +152,8 @@ def _gathered(
     extractor = reading.extractor
     tables: dict[Any, ImageTable] = {}
     for chunk in chunks:
-        images = extractor.plan.slots[0].image(chunk)
         match_by = reading.mapping.match_by if extractor.doubts else "key"
-        images = list(map(keys.cleaned(images, match_by).get, images, images))
+        images = keys.cleaned(reading.plan.slots[0].image(chunk), match_by)
         rows: dict[str, list[int]] = {}
         for row, synset in enumerate((extractor.synset or constant(reading.mapping.synset or ""))(chunk)):
             if images[row]:
@@ -174,16 +165,14 @@ def _gathered(
 
 def _spare_columns(reading: Reading) -> dict[int, str]:
     """None where a row is about several images."""
-    plan, mapping = reading.extractor.plan, reading.mapping
-    table = plan.table
+    plan, table, mapping = reading.plan, reading.table, reading.mapping
     if reading.format in _INPUTS:
-        names = items.prefixed(table, _INPUTS[reading.format])
+        names = table.prefixed(_INPUTS[reading.format])
     else:
         names = dict(enumerate(table.columns)) if reading.format in ("table", "wide", "appen") else {}
     if not names or plan.is_exact or plan.slots[0].image(table.sample) != plan.slots[-1].image(table.sample):
         return {}
-    rows = list(table.sample.rows())[:20]
-    probe = Chunk.of([row for _, row in rows], [number for number, _ in rows])
+    probe = next(gather(table.sample.rows(), 20))
     for slot in plan.slots:
         for getter in filter(None, (slot.image, slot.answer, slot.worker, slot.picture, slot.truth)):
             getter(probe)
@@ -195,8 +184,8 @@ def _spare_columns(reading: Reading) -> dict[int, str]:
         if i not in probe.columns_read
         and table.columns[i] not in stated
         and not _UNNAMED.fullmatch(name)
-        and ROLE_OF.get(key(name)) not in ("label", "truth", "slot", "status", "seconds")
-        and (has_repeats or not (_OF_WORKERS.search(name) or ROLE_OF.get(key(name)) == "worker"))
+        and role_of(name) not in ("label", "truth", "slot", "status", "seconds")
+        and (has_repeats or not (_OF_WORKERS.search(name) or role_of(name) == "worker"))
         and not any(is_email(cell) or _IP_ADDRESS.fullmatch(cell) for cell in table.values(i)[:100])
     }
     if len(spare) > MAX_COLUMNS:

@@ -93,7 +93,12 @@ _OTHERS = {
 
 def is_known(name: str) -> bool:
     """Whether a cell reads like a column's name, which is how the header is told from a title."""
+    name = name.strip()
     return len(name) < 300 and (key(name) in ROLE_OF or key(name) in _OTHERS or bool(_PLATFORM.match(name)))
+
+
+def role_of(name: str) -> str | None:
+    return ROLE_OF.get(key(name))
 
 
 def is_picture(text: str) -> bool:

@@ -1,20 +1,16 @@
 """What a format makes of a table: where each part of a vote is. `batches` does the reading for all."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from operator import itemgetter
-from typing import Any
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 
-from aggregation.readers.chunks import Chunk
+from aggregation.readers.chunks import Chunk, Getter, joined
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.table import Table
-
-#: Gives one text for each row of a chunk.
-Getter = Callable[[Chunk], list[str]]
 
 #: An answer that starts with this is none, and the rest says why. No file's text holds a NUL.
 SKIP = "\0"
 SEVERAL = SKIP + "several answers"
+NO_ANSWER = SKIP + "no answer"
 #: Not even a skipped answer: a gap in a wide table, or an answer to another question.
 UNASKED = SKIP
 
@@ -62,58 +58,19 @@ class Plan:
     #: The labels in the first rows, also those that are only ticked beside others.
     options: list[str] = field(default_factory=list)
 
+    def skip(self, by: Getter | int, reason: Callable[[str], str | None] = str) -> None:
+        """Take no answer from rows whose cell in another column gives a reason. For a plan with one slot."""
+        (slot,) = self.slots
+        answer, other = slot.answer, joined([by])
 
-def column(index: int) -> Getter:
-    return itemgetter(index)
+        def read(chunk: Chunk) -> list[str]:
+            cells, answers = other(chunk), answer(chunk)
+            skips = {cell: SKIP + why for cell in set(cells) if (why := reason(cell))}
+            return list(map(skips.get, cells, answers)) if skips else answers
 
-
-def constant(text: str) -> Getter:
-    return lambda chunk: [text] * len(chunk)
-
-
-def joined(getters: Sequence[Getter]) -> Getter:
-    """One key from several parts. Different parts never make the same key."""
-    if len(getters) == 1:
-        return getters[0]
-
-    def read(chunk: Chunk) -> list[str]:
-        return [
-            "|".join(part.replace("\\", "\\\\").replace("|", "\\|") for part in parts) if any(parts) else ""
-            for parts in zip(*(get(chunk) for get in getters), strict=True)
-        ]
-
-    return read
+        slot.answer = read
 
 
-def translated(getter: Getter, change: Callable[[str], str]) -> Getter:
-    """`change` runs once for each different value of a chunk."""
-
-    def read(chunk: Chunk) -> list[str]:
-        values = getter(chunk)
-        changed = {value: new for value in set(values) if (new := change(value)) != value}
-        return list(map(changed.get, values, values)) if changed else values
-
-    return read
-
-
-def skipping(answer: Getter, by: Getter | int, reason: Callable[[str], str | None]) -> Getter:
-    """The answers, but none in rows whose cell in another column gives a reason."""
-    reasons = translated(column(by) if isinstance(by, int) else by, lambda cell: reason(cell) or "")
-    return lambda chunk: [
-        SKIP + why if why else said for why, said in zip(reasons(chunk), answer(chunk), strict=True)
-    ]
-
-
-def resolve(table: Table, mapping: Mapping, **detected: int | None) -> Mapping:
-    """The mapping with each of these fields set to its column's name: the user's, else the detected one."""
-    names: dict[str, Any] = {}
-    for name, index in detected.items():
-        given = getattr(mapping, name)
-        if given:
-            index = table.named(given, name)
-        names[name] = given if given == "" or index is None else table.columns[index]
-    return replace(mapping, **names)
-
-
-def optional(table: Table, name: str | None) -> Getter | None:
-    return column(table.columns.index(name)) if name else None
+def mostly(test: Callable[[str], object], values: Iterable[str]) -> bool:
+    different = [value for value in set(values) if value and not value.startswith(SKIP)]
+    return sum(bool(test(value)) for value in different) > len(different) / 2

@@ -1,20 +1,19 @@
 """A file's questions: which of them have classes for answers, and which one is meant."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from itertools import compress, product
+from typing import Any
 
-from aggregation.choices import fold
-from aggregation.errors import InputError
-from aggregation.readers.cells import BLANKS, TICKED, tick_of, whole_number
-from aggregation.readers.chunks import Chunk
-from aggregation.readers.contract import ask, quoted
-from aggregation.readers.json_text import parse_cell
+from aggregation.choices import fold, is_pair, ordered
+from aggregation.readers.cells import BLANKS, TICKED, are_ticks, meaning
+from aggregation.readers.chunks import Chunk, Getter, joined, translated
+from aggregation.readers.contract import quoted
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import key
-from aggregation.readers.plan import NO_YES, SEVERAL, SKIP, Getter, joined, translated
-from aggregation.readers.records import as_cell
+from aggregation.readers.plan import NO_YES, SEVERAL, SKIP
+from aggregation.readers.records import as_cell, json_in
 from aggregation.readers.table import Table
 from aggregation.tags import split_tags
 
@@ -28,6 +27,10 @@ REMARKS = re.compile(
 BETWEEN = "\x1f"
 _FEEDBACK = re.compile("(comment|feedback|suggestion)s?$")
 _PREFIX = re.compile(r"^(answer|output)\s*[.:_]\s*", re.IGNORECASE)
+
+
+#: For an answer with a column for each option: slot number → option → its cells.
+Boxes = dict[int, dict[str, Getter]]
 
 
 @dataclass
@@ -49,17 +52,14 @@ class Question:
     offered: bool = True
     #: Families of inputs that could be its images as well as `inputs`, with that of `inputs` first.
     rivals: list[str] = field(default_factory=list)
-    #: For an answer with a column for each option: slot number → option → its cells.
-    boxes: dict[int, dict[str, Getter]] = field(default_factory=dict)
+    boxes: Boxes = field(default_factory=dict)
 
     def ticks(self, cell: str) -> list[str] | None:
         """The answers in a cell, or None for a drawing or another structure."""
         if cell in BLANKS:
             return []
         if cell[0] + cell[-1] in ("[]", "{}"):
-            try:
-                value = parse_cell(cell)
-            except ValueError:
+            if (value := json_in(cell)) is None:
                 return [cell]
             if isinstance(value, dict) and list(value) == ["choices"]:
                 value = value["choices"]
@@ -77,7 +77,7 @@ class Question:
     def answers(self, number: int, mapping: Mapping) -> Getter:
         if mapping.tags:  # `tags.as_tags` has made them whole.
             return self.parts[number]
-        mapped = {fold(answer) for answer in mapping.answers or ()}
+        mapped = mapping.renames
 
         def one(cell: str) -> str:
             if cell in ("{}", "[]"):
@@ -96,6 +96,10 @@ class Question:
     def options(self, table: Table) -> list[str]:
         return sorted({tick for cell in set(self.sample(table)) for tick in self.ticks(cell) or ()})
 
+    def translated(self, change: Callable[[str], str], **fields: Any) -> "Question":
+        """With each cell changed, and with these other fields."""
+        return replace(self, parts={n: translated(get, change) for n, get in self.parts.items()}, **fields)
+
     def about(self, option: str) -> "Question":
         """Whether one option was ticked, as a question of its own."""
 
@@ -104,10 +108,7 @@ class Question:
                 return cell
             return NO_YES[fold(option) in map(fold, self.ticks(cell) or ())]
 
-        parts = {number: translated(get, ticked) for number, get in self.parts.items()}
-        return replace(
-            self, name=f"{self.name}={option}", parts=parts, choices=NO_YES, separator="", boxes={}
-        )
+        return self.translated(ticked, name=f"{self.name}={option}", choices=NO_YES, separator="", boxes={})
 
 
 def list_mark(cells: Sequence[str], mapping: Mapping) -> str:
@@ -121,11 +122,13 @@ def list_mark(cells: Sequence[str], mapping: Mapping) -> str:
     # A comma may be part of one choice's name, so all that it does is raise the question.
     for mark in ";," if mapping.tags is None and not mapping.question else "":
         lists = (set(map(str.strip, cell.split(mark))) for cell in different if mark in cell)
-        if any(
-            len(ticks) > 1 and ticks <= different and not all(map(str.isdecimal, ticks)) for ticks in lists
-        ):
+        if any(len(own) > 1 and own <= different and not all(map(str.isdecimal, own)) for own in lists):
             return mark
     return ""
+
+
+def is_yes_or_no(options: Collection[str]) -> bool:
+    return len(options) == 2 and is_pair(*ordered(options))
 
 
 def bare(name: str) -> str:
@@ -148,22 +151,21 @@ def choose(
     if not fit and (len(questions) == 1 or not table.is_small):
         fit = [q for q in questions if faults[q.name] in ("is empty", "holds remarks")]
     names = list(offered) or [question.name for question in fit]
-    if wanted := mapping.question or mapping.label:
+    if wanted := mapping.asked:
         return _named(table, questions, wanted, names), names
     if not fit:
         causes = "; ".join(f"{name} {cause}" for name, cause in list(faults.items())[:10])
-        raise InputError(f"{table.name}: It has no class answers: {causes or 'no column holds answers'}.")
+        raise table.refusal(f"It has no class answers: {causes or 'no column holds answers'}.")
     likely = varied or [q for q in fit if not _is_feedback(table, q)] or fit
     if len(likely) > 1:
         problem = "It has several questions."
         if checkboxes and mapping.tags is None:
             problem += " Its checkboxes can be read together, as tags (--tags)."
-        raise ask(table.name, problem, "question", names)
+        raise table.ask(problem, "question", names)
     (question,) = likely
     if others := [name for name in names if name != question.name]:
-        table.notes.append(
-            f"Not read, because they hold comments or always one answer: {', '.join(others[:10])}."
-        )
+        unread = ", ".join(others[:10])
+        table.notes.append(f"Not read, because they hold comments or always one answer: {unread}.")
     return question, names
 
 
@@ -174,7 +176,7 @@ def _checkboxes(table: Table, questions: Sequence[Question]) -> list[Question]:
         for question in questions
         if not (question.boxes or question.kind == "grid")
         and ((said := set(question.sample(table))) or question.choices == NO_YES)
-        and all(tick_of(cell) is not None for cell in said)
+        and are_ticks(said)
     ]
     found = [question for question in found if question.parts.keys() == found[0].parts.keys()]
     return found if len(found) > 1 else []
@@ -189,17 +191,9 @@ def _grouped(checkboxes: list[Question]) -> Question:
     first = checkboxes[0]
     boxes = {n: {tag: q.parts[n] for tag, q in zip(tags, checkboxes, strict=True)} for n in first.parts}
     # Only detection reads the parts, and looks there for what was said and how it varies.
-    parts = {number: joined(list(own.values())) for number, own in boxes.items()}
-    return replace(
-        first,
-        name="/".join(tags)[:200],
-        parts=parts,
-        aliases=[],
-        choices=tuple(tags),
-        kind="",
-        offered=True,
-        boxes=boxes,
-    )
+    parts = {number: joined(own.values()) for number, own in boxes.items()}
+    own = replace(first, name="/".join(tags)[:200], aliases=[], kind="", offered=True)
+    return replace(own, parts=parts, choices=tuple(tags), boxes=boxes)
 
 
 def _is_feedback(table: Table, question: Question) -> bool:
@@ -242,7 +236,7 @@ def _named(table: Table, questions: Sequence[Question], wanted: str, names: list
             fold(option) in map(fold, question.options(table)) or (cut[0] == "=" and not table.is_small)
         ):
             return question.about(option)
-    raise ask(table.name, f"There is no question {quoted(wanted)}.", "question", names or table.columns)
+    raise table.ask(f"There is no question {quoted(wanted)}.", "question", names or table.columns)
 
 
 def _match(questions: Sequence[Question], wanted: str) -> Question | None:
@@ -250,15 +244,10 @@ def _match(questions: Sequence[Question], wanted: str) -> Question | None:
         return key(re.sub(r"\.(labels?|on|\*)$|<id>", "", bare(name), flags=re.IGNORECASE))
 
     spellings: tuple[Callable[[str], str], ...] = (str, lambda name: bare(name).casefold(), loose)
-    for spell in spellings:
-        for with_aliases in (False, True):
-            found = [
-                question
-                for question in questions
-                if spell(wanted) in map(spell, [question.name, *(question.aliases if with_aliases else ())])
-            ]
-            if len(found) == 1 and spell(wanted):
-                return found[0]
+    for spell, with_aliases in product(spellings, (False, True)):
+        found = [q for q in questions if spell(wanted) in map(spell, [q.name, *q.aliases * with_aliases])]
+        if len(found) == 1 and spell(wanted):
+            return found[0]
     return None
 
 
@@ -274,16 +263,13 @@ def first_filled(columns: Sequence[int]) -> Getter:
     return read
 
 
-def ticked_in(options: dict[str, int], ticks: set[str] = TICKED) -> Getter:
+def ticked_options(options: dict[str, int], ticks: set[str] = TICKED) -> Getter:
     """For an answer with a column for each option: the names of those that are ticked."""
 
     def read(chunk: Chunk) -> list[str]:
         rows = list(zip(*(chunk[index] for index in options.values()), strict=True))
         names = {
-            row: BETWEEN.join(
-                compress(options, ((whole_number(cell) or cell.casefold()) in ticks for cell in row))
-            )
-            for row in set(rows)
+            row: BETWEEN.join(compress(options, (meaning(c) in ticks for c in row))) for row in set(rows)
         }
         return list(map(names.__getitem__, rows))
 

@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 from itertools import chain, count, islice
 
-from aggregation.choices import PAIRS, is_pair
-from aggregation.readers.contract import NeedsChoice, ask
+from aggregation.choices import PAIRS
+from aggregation.readers.contract import NeedsChoice, ask, ask_for_workers, quoted
 from aggregation.readers.mapping import Mapping
+from aggregation.readers.questions import is_yes_or_no
 
 #: A file is compared with the first files of so many synsets.
 _COMPARED = 50
@@ -58,6 +59,15 @@ class Siblings:
     def __init__(self) -> None:
         #: Synset → the name and the first rows of its first file.
         self._files: dict[str, tuple[str, FirstRows | None]] = {}
+        #: Worker → the first file that is theirs alone, and its votes.
+        self._alone: dict[str, tuple[str, dict[str, tuple[str, str]]]] = {}
+
+    def check_one_person(self, file: str, worker: str, votes: dict[str, tuple[str, str]]) -> None:
+        """A later export of one person's work repeats the earlier one. Else two people had the same id."""
+        name, earlier = self._alone.setdefault(worker, (file, votes))
+        if any(earlier.get(image, vote) != vote for image, vote in votes.items()):
+            problem = f"All its votes are by {quoted(worker)}, as are those of {name} on the same images."
+            raise ask_for_workers(file, problem, False)
 
     def synset_of(self, file: str, stem: str, own: FirstRows, given: Mapping) -> str:
         """For a file whose votes name no synset. `stem` is the name that it would have alone."""
@@ -82,8 +92,7 @@ class Siblings:
         """Other workers with the same answers on the same images are on one question, or else on a like one."""
         for synset, (name, other) in islice(self._files.items(), _COMPARED):
             if (
-                not other
-                or own.images.isdisjoint(other.images)
+                not (other and own.images & other.images)
                 or own.workers & other.workers
                 or own.work & other.work
             ):
@@ -106,11 +115,7 @@ class Siblings:
 
 def _is_yes_no(answers: set[str]) -> bool:
     """With a file for each synset, every file says yes and no, so such answers show nothing."""
-    return (
-        any(is_pair(no, yes) for no in answers for yes in answers)
-        if len(answers) == 2
-        else len(answers) < 2 and answers <= _SIDES
-    )
+    return is_yes_or_no(answers) or (len(answers) < 2 and answers <= _SIDES)
 
 
 def _words(stem: str) -> list[str]:

@@ -1,43 +1,26 @@
 """Tables that are not votes: experts' labels, and synsets' names and definitions."""
 
-import os
 import re
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import chain
 from typing import NamedTuple
 
 from aggregation.choices import fold
 from aggregation.errors import InputError
 from aggregation.readers.cells import BLANKS, gap_test
-from aggregation.readers.containers import Source, unpack
-from aggregation.readers.contract import DEFAULT_LIMITS, ROW_SIZE, Limits, NotVotes, quoted
+from aggregation.readers.containers import FilePath, Source
+from aggregation.readers.contract import DEFAULT_LIMITS, ROW_SIZE, Limits, quoted
 from aggregation.readers.encodings import Text
-from aggregation.readers.files import open_table
+from aggregation.readers.files import open_table, sources_in
 from aggregation.readers.keys import cleaned
 from aggregation.readers.mapping import AUTOMATIC, Mapping
-from aggregation.readers.plan import resolve
-from aggregation.readers.reading import Path
 from aggregation.readers.table import Table
 from aggregation.tags import NONE
 
 _WORDNET_LINE = re.compile(r"([nvasr][0-9]{8})[\t ]+(.*)")
 _WORDNET_ID = re.compile(r"[nvasr][0-9]{8}")
+_COLUMN_FIELDS = {"image", "label", "truth", "synset_column"}
+_FILE_FIELDS = {"sheet", "encoding", "no_header"}
 #: The mapping's fields that a table of labels has a use for.
-LABEL_FIELDS = {
-    "image",
-    "label",
-    "truth",
-    "synset",
-    "synset_column",
-    "answers",
-    "match_by",
-    "no_vote",
-    "sheet",
-    "encoding",
-    "no_header",
-    "tags",
-}
+LABEL_FIELDS = {*_COLUMN_FIELDS, *_FILE_FIELDS, "synset", "answers", "match_by", "no_vote", "tags"}
 
 
 class Label(NamedTuple):
@@ -57,7 +40,7 @@ class Definition(NamedTuple):
 
 
 def read_labels(
-    path: Path, name: str | None = None, *, limits: Limits = DEFAULT_LIMITS, mapping: Mapping = AUTOMATIC
+    path: FilePath, name: str | None = None, *, limits: Limits = DEFAULT_LIMITS, mapping: Mapping = AUTOMATIC
 ) -> list[Label]:
     """The rows that have a label, each image once. Two different labels for one image are an error."""
     labels: dict[tuple[str, str], Label] = {}
@@ -67,65 +50,41 @@ def read_labels(
         mapping.check_only(table.name, *LABEL_FIELDS - table.unused)
         label = table.find("label", "expert", "expert_label", "labels", "tags")
         has_tags = mapping.tags or (label is not None and table.keys[label] in ("labels", "tags"))
-        found = resolve(
-            table,
-            replace(mapping, label=mapping.label or mapping.truth),
-            label=table.spare("truth" if table.playing("truth") else "label") if label is None else label,
-            synset_column=table.spare("synset_column"),
-        )
+        if stated := mapping.label or mapping.truth:
+            label = table.named(stated, "label")
+        elif label is None:
+            label = table.spare("truth" if table.playing("truth") else "label")
+        synsets = table.resolve(mapping, synset_column=table.spare("synset_column")).synset_column
         image = (
             table.named(" + ".join(mapping.image_columns), "image") if mapping.image else table.spare("image")
         )
-        label, synsets = (table.lookup(name) if name else None for name in (found.label, found.synset_column))
         if image is None or label is None:
-            raise _lacks(table, "image (or item) and label (or truth)")
-        for number, (synset, key, text) in _rows(table, synsets, image, label):
+            raise table.lacking("The table needs the columns image (or item) and label (or truth).")
+        for number, (synset, key, text) in table.cells(table.lookup(synsets or ""), image, label):
             if has_tags and key and not synset and text in BLANKS:
                 text = NONE
             if is_gap(text):
                 continue
             if not key:
                 raise table.error(number, f"The label {quoted(text)} has no image.")
-            key = cleaned([key], mapping.match_by).get(key, key)
+            (key,) = cleaned([key], mapping.match_by)
             earlier = labels.setdefault((synset, key), Label(synset, key, text, number))
             if fold(earlier.label) != fold(text):
-                raise table.error(
-                    number,
-                    f"The image {quoted(key)} is {quoted(text)} here and {quoted(earlier.label)} in row {earlier.row}.",
-                )
+                before = f"{quoted(earlier.label)} in row {earlier.row}"
+                raise table.error(number, f"The image {quoted(key)} is {quoted(text)} here and {before}.")
     return list(labels.values())
 
 
 def read_definitions(
-    path: Path, name: str | None = None, *, limits: Limits = DEFAULT_LIMITS
+    path: FilePath, name: str | None = None, *, limits: Limits = DEFAULT_LIMITS
 ) -> list[Definition]:
     """One row for each synset. A ZIP of words.txt and gloss.txt gives names and definitions together."""
     found: dict[str, Definition] = {}
     for source in sources_in(path, name, limits):
         for row in _wordnet(source) or _definitions(open_table(source, AUTOMATIC)):
-            old = found.get(row.wnid or row.name, row)
-            found[row.wnid or row.name] = Definition(
-                *(new or kept for new, kept in zip(row, old, strict=True))
-            )
+            key = row.wnid or row.name
+            found[key] = Definition(*(new or old for new, old in zip(row, found.get(key, row), strict=True)))
     return list(found.values())
-
-
-def sources_in(path: Path, name: str | None, limits: Limits) -> Iterator[Source]:
-    sources = unpack(path, name, limits, [])
-    if (source := next(sources, None)) is None:
-        raise InputError(f"{name or os.fspath(path)}: The ZIP file holds no table.")
-    return chain([source], sources)
-
-
-def _lacks(table: Table, columns: str) -> InputError:
-    has = f"It has: {', '.join(table.columns[:30])}." if table.has_header else "It has no header."
-    return NotVotes(f"{table.name}: The table needs the columns {columns}. {has}")
-
-
-def _rows(table: Table, *columns: int | None) -> Iterator[tuple[int, tuple[str, ...]]]:
-    for chunk in table.chunks():
-        cells = ([""] * len(chunk) if index is None else chunk[index] for index in columns)
-        yield from zip(chunk.numbers, zip(*cells, strict=True), strict=True)
 
 
 def _wordnet(source: Source) -> list[Definition]:
@@ -152,17 +111,13 @@ def _unnamed(file: str, rows: list[tuple[str, ...]]) -> list[Definition]:
         # Names are a few words between commas, and a gloss is a phrase.
         phrases = sum(max(len(part.split()) for part in row[1].split(",")) > 3 for row in rows)
         glosses = phrases > len(rows) / 2
-    return [
-        Definition(*row[:3])
-        if len(row) > 2
-        else Definition(row[0], *(("", row[1]) if glosses else (row[1], "")))
-        for row in rows
-    ]
+    whole = (row if len(row) > 2 else (row[0], "", row[1]) if glosses else (*row, "") for row in rows)
+    return [Definition(*row) for row in whole]
 
 
 def _definitions(table: Table) -> list[Definition]:
     if len(table.columns) > 1 and _WORDNET_ID.fullmatch(table.columns[0]):
-        rows = [tuple(table.columns[:3]), *(row for _, row in _rows(table, *range(len(table.columns))[:3]))]
+        rows = [tuple(table.columns[:3]), *(row for _, row in table.cells(*table.indices[:3]))]
         return _unnamed(table.name, [row for row in rows if row[0]])
     wnid = table.find("wnid", "wordnet_id", "synset_id")
     name = table.find("name", "words", "synset_name", "lemmas", "word")
@@ -174,5 +129,5 @@ def _definitions(table: Table) -> list[Definition]:
             name = other
     definition = table.spare("definition")
     if [wnid, name, definition].count(None) > 1:
-        raise _lacks(table, "wnid, name and definition, or two of them")
-    return [Definition(*row) for _, row in _rows(table, wnid, name, definition) if row[0] or row[1]]
+        raise table.lacking("The table needs the columns wnid, name and definition, or two of them.")
+    return [Definition(*row) for _, row in table.cells(wnid, name, definition) if row[0] or row[1]]

@@ -10,13 +10,15 @@ import numpy as np
 from aggregation.choices import fold, ordered
 from aggregation.errors import InputError
 from aggregation.readers.collect import Contents, Synset, read_synsets
+from aggregation.readers.containers import FilePath
 from aggregation.readers.contract import DEFAULT_LIMITS, Limits, NeedsChoice
 from aggregation.readers.mapping import AUTOMATIC, Mapping
-from aggregation.readers.reading import Path
+
+_OF_FIRST_FILE = ("layout", "encoding", "questions", "mapping", "columns", "signature")
 
 
 def inspect(
-    paths: Path | Iterable[Path],
+    paths: FilePath | Iterable[FilePath],
     mapping: Mapping = AUTOMATIC,
     *,
     name: str | None = None,
@@ -29,10 +31,7 @@ def inspect(
 
 def summarise(contents: Contents) -> dict[str, Any]:
     """Images are counted per synset, and workers once. The keys of a single file's reading are the first's."""
-    synsets = [
-        {"name": name, **_counts(synset), "truth": len(synset.truth)}
-        for name, synset in contents.synsets.items()
-    ]
+    synsets = [_counts(name, synset) for name, synset in contents.synsets.items()]
     labels: Counter[str] = Counter()
     spelling: dict[str, str] = {}
     for synset in synsets:
@@ -60,10 +59,7 @@ def summarise(contents: Contents) -> dict[str, Any]:
         "labels": {choice: labels[choice] for choice in ordered(labels)},
         "skipped": dict(sorted(contents.skipped.items())),
         "partial": contents.partial,
-        **{
-            key: files[0][key]
-            for key in ("layout", "encoding", "questions", "mapping", "columns", "signature")
-        },
+        **{key: files[0][key] for key in _OF_FIRST_FILE},
         "truth_column": contents.readings[0].mapping.truth or None,
         "synsets": synsets,
         "answers": {answer: contents.answers[answer] for answer in ordered(contents.answers)},
@@ -75,7 +71,11 @@ def summarise(contents: Contents) -> dict[str, Any]:
 
 
 def candidate_readings(
-    paths: Path | list[Path], mapping: Mapping, question: NeedsChoice, name: str | None, limits: Limits
+    paths: FilePath | list[FilePath],
+    mapping: Mapping,
+    question: NeedsChoice,
+    name: str | None,
+    limits: Limits,
 ) -> Iterator[tuple[Any, dict[str, Any] | InputError]]:
     """The first few answers to a question, each with the summary of its first votes or with what stops it."""
     for candidate in question.candidates[:4]:
@@ -86,13 +86,15 @@ def candidate_readings(
             yield candidate, error
 
 
-def _counts(synset: Synset) -> dict[str, Any]:
+def _counts(name: str, synset: Synset) -> dict[str, Any]:
     """Of tags, an answer is one vote, and each tag's count is its ticks."""
     votes, answers = synset.votes, synset.answers
     per_choice = answers.tick_counts if answers else np.bincount(votes.choice, minlength=len(votes.choices))
     return {
+        "name": name,
         "votes": len(votes),
         "images": len(votes.images),
         "workers": len(votes.workers),
         "labels": dict(zip(answers.tags if answers else votes.choices, per_choice.tolist(), strict=True)),
+        "truth": len(synset.truth),
     }

@@ -1,23 +1,20 @@
-"""Answers that tick several labels, in any layout, as the text of `tags.notation`."""
+"""Answers that tick several labels, in any layout, as `spell_tags` writes them."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 
-from aggregation.choices import fold, is_pair
-from aggregation.errors import InputError
+from aggregation.choices import fold
 from aggregation.readers.cells import BLANKS, GAP_WORDS, gap_test, tick_of
-from aggregation.readers.chunks import Chunk
-from aggregation.readers.contract import ask, quoted
-from aggregation.readers.json_text import parse_cell
+from aggregation.readers.chunks import Chunk, Getter
+from aggregation.readers.contract import quoted
 from aggregation.readers.mapping import Mapping
-from aggregation.readers.plan import SKIP, Getter, translated
-from aggregation.readers.questions import NOT_A_CLASS, Question
+from aggregation.readers.plan import NO_ANSWER, SKIP
+from aggregation.readers.questions import NOT_A_CLASS, Question, is_yes_or_no
+from aggregation.readers.records import json_in
 from aggregation.readers.table import Table
 from aggregation.tags import NONE, means_none, spell_tags, ticked_in
-
-NO_ANSWER = SKIP + "no answer"
 
 
 def as_tags(table: Table, question: Question, mapping: Mapping) -> Question:
@@ -27,29 +24,29 @@ def as_tags(table: Table, question: Question, mapping: Mapping) -> Question:
         return replace(question, parts=parts, choices=())
     listed = replace(question, separator=separator(table, question))
     options = listed.options(table)
-    if len(options) == 2 and (is_pair(*options) or is_pair(*options[::-1])):
-        raise InputError(
-            f"{table.name}: The answers are {options[0]} or {options[1]}, which are no tags. Read it without "
+    if is_yes_or_no(options):
+        raise table.refusal(
+            f"The answers are {options[0]} or {options[1]}, which are no tags. Read it without "
             "--tags, or name the column that says which tag each row is about with --synset-column."
         )
-    is_gap, renames = gap_test(mapping, frozenset()), _renames(mapping)
+    is_gap, renames = gap_test(mapping, frozenset()), mapping.renames
 
     def answer(cell: str) -> str:
         if cell.startswith(SKIP) or is_gap(cell):
             return cell if cell.startswith(SKIP) else NO_ANSWER
         if (ticked := listed.ticks(cell)) is None:
             return NOT_A_CLASS
-        shown = _keys(cell) if cell.startswith("{") else []
+        # {"cat": true, "dog": false} shows its tags. An object of ticks alone says nothing of the others.
+        boxes = json_in(cell) if cell.startswith("{") else None
+        shown = boxes if boxes and any(tick is False for tick in boxes.values()) else []
         return spell_tags(_named(ticked, renames), _form(shown, renames))
 
-    return replace(
-        question, parts={n: translated(get, answer) for n, get in question.parts.items()}, choices=()
-    )
+    return question.translated(answer, choices=())
 
 
 def of_cell(cell: str, mapping: Mapping) -> str:
     """An answer that stands alone, such as an expert's."""
-    return spell_tags(_named(Question("", {}, separator="|").ticks(cell) or (), _renames(mapping)))
+    return spell_tags(_named(Question("", {}, separator="|").ticks(cell) or (), mapping.renames))
 
 
 def limited(table: Table, answer: Getter, shown: Getter, mapping: Mapping) -> Getter:
@@ -80,7 +77,7 @@ def separator(table: Table, question: Question) -> str:
 
 def _in_boxes(table: Table, boxes: dict[str, Getter], mapping: Mapping) -> Getter:
     """A column for each tag. Where the table writes a no, an empty cell means that the tag was not shown."""
-    is_gap, renames = gap_test(mapping, GAP_WORDS - {"-"}), _renames(mapping)
+    is_gap, renames = gap_test(mapping, GAP_WORDS - {"-"}), mapping.renames
     writes_no = any(tick_of(cell) is False for get in boxes.values() for cell in set(get(table.sample)))
 
     @cache
@@ -90,7 +87,7 @@ def _in_boxes(table: Table, boxes: dict[str, Getter], mapping: Mapping) -> Gette
         tick = fold(cell) == fold(tag) or (cell not in BLANKS and cell != "-" and tick_of(cell))
         if tick is None:
             problem = f"{quoted(cell)} under {quoted(tag)} neither ticks that tag nor leaves it unticked."
-            raise ask(table.name, problem, "no_vote", [[*mapping.no_vote, cell] if mapping.no_vote else cell])
+            raise table.ask(problem, "no_vote", [[*mapping.no_vote, cell] if mapping.no_vote else cell])
         return tick
 
     @cache
@@ -102,9 +99,8 @@ def _in_boxes(table: Table, boxes: dict[str, Getter], mapping: Mapping) -> Gette
         unshown: list[list[str]] = [[] for _ in range(len(chunk))]
         for tag, get in boxes.items():
             cells = get(chunk)
-            lists = {
-                c: ticked if state(tag, c) else unshown for c in set(cells) if state(tag, c) is not False
-            }
+            states = {cell: state(tag, cell) for cell in set(cells)}
+            lists = {cell: ticked if own else unshown for cell, own in states.items() if own is not False}
             for row in [row for row, cell in enumerate(cells) if cell in lists]:
                 lists[cells[row]][row].append(tag)
         return [
@@ -113,19 +109,6 @@ def _in_boxes(table: Table, boxes: dict[str, Getter], mapping: Mapping) -> Gette
         ]
 
     return read
-
-
-def _keys(cell: str) -> list[str]:
-    """The tags that {"cat": true, "dog": false} shows. An object of ticks alone says nothing of the others."""
-    try:
-        value = parse_cell(cell)
-    except ValueError:
-        return []
-    return list(value) if any(tick is False for tick in value.values()) else []
-
-
-def _renames(mapping: Mapping) -> dict[str, str | None]:
-    return {fold(answer): name for answer, name in (mapping.answers or {}).items()}
 
 
 def _named(tags: Iterable[str], renames: dict[str, str | None]) -> Sequence[str]:

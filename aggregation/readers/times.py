@@ -1,7 +1,12 @@
-"""Times as people and platforms write them, to seconds since 1970 UTC. Polars parses; this says with what format."""
+"""Times as people and platforms write them, to seconds since 1970 UTC, and work times.
+
+Polars parses the times; this says with what format.
+"""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import chain
 from typing import Any
@@ -50,6 +55,7 @@ _ZONE = re.compile(
 )
 #: A spreadsheet's number for 1 January 1970, and those for 1990 and 2079.
 _SERIAL_EPOCH, _SERIAL_FIRST, _SERIAL_LAST = 25569, 32874, 65380
+_DECIMAL_COMMA = re.compile(r"[\d. ]+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d+")
 
 
 def has_dates(values: Sequence[str]) -> bool:
@@ -164,11 +170,9 @@ class Clock:
         if unclear is None:
             return False
         if unclear[2] == "." or self.month_first:
-            day_first = unclear[2] == "."
-            table.notes.append(
-                f"Dates such as {unclear[0]} were read {'day' if day_first else 'month'} first."
-            )
-            return day_first
+            first_part = "day" if unclear[2] == "." else "month"
+            table.notes.append(f"Dates such as {unclear[0]} were read {first_part} first.")
+            return first_part == "day"
         raise NeedsChoice(
             f"{table.name}: The dates in {table.columns[self.column]}, such as {quoted(unclear.string)}, could "
             'have the day or the month first. Choose with --day-first or --month-first ("day_first" in a '
@@ -180,3 +184,23 @@ class Clock:
 
 def _offset(zone: tzinfo, moment: datetime) -> float:
     return (zone.utcoffset(moment) or timedelta()).total_seconds()
+
+
+def durations(texts: list[str]) -> Floats:
+    """Work times are only a hint about workers, so one that cannot be read is unknown and not an error."""
+    try:
+        seconds = np.fromiter(map(float, texts), np.float64, len(texts))
+    except ValueError:
+        different = {text: unicodedata.normalize("NFKC", text) for text in set(texts)}
+        grouping = "." if any(map(_DECIMAL_COMMA.fullmatch, different.values())) else ","
+        known = {text: _duration(plain, grouping) for text, plain in different.items()}
+        seconds = np.fromiter(map(known.__getitem__, texts), np.float64, len(texts))
+    return np.where((seconds >= 0) & (seconds < 1e9), seconds, np.nan)
+
+
+def _duration(text: str, grouping: str) -> float:
+    number = re.sub(rf"[{grouping} '](?=\d{{3}}(?!\d))| ?s$", "", text).replace(",", ".")
+    with suppress(ValueError):
+        hours, minutes, seconds = map(float, number.split(":") if ":" in number else ("0", "0", number))
+        return 3600 * hours + 60 * minutes + seconds
+    return np.nan

@@ -10,7 +10,7 @@ import pytest
 from aggregation import InputError, read_votes
 from aggregation.readers.batches import Extractor
 from aggregation.readers.frames import is_frame
-from aggregation.readers.frames.keys import numbered_keys
+from aggregation.readers.frames.fast import numbered_keys
 from tests.readers.layouts import TABLES, as_csv
 
 

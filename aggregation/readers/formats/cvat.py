@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from typing import cast
 from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 
-from aggregation.errors import InputError
+from aggregation.readers.containers import refusing
 from aggregation.readers.contract import ROW_SIZE
 from aggregation.readers.encodings import Text
 from aggregation.readers.formats import flat
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.plan import Plan
 from aggregation.readers.records import as_cell
-from aggregation.readers.table import Table
+from aggregation.readers.table import Record, Table
 
 #: Nothing may stand before the root, so no entity can be declared.
 is_export = re.compile(r"\s*(<\?xml[^<>]*\?>\s*)?<annotations>\s*<(version|meta)>").match
@@ -27,7 +27,7 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     return flat.plan(table, "CVAT tags", mapping)
 
 
-def records(text: Text) -> Iterator[dict[str, str]]:
+def records(text: Text) -> Iterator[Record]:
     #: A task's id → its assignee. The images of a single job or task have no such id.
     assignees: dict[str | None, str] = {}
     for element in _parts(text):
@@ -53,13 +53,11 @@ def _parts(text: Text) -> Iterator[Element]:
     parser: XMLPullParser[Element] = XMLPullParser(["start", "end"])
     parents: list[Element] = []
     size = 0
-    try:
+    with refusing((ParseError,), text.source.name, "The XML is damaged or cut short ({})."):
         for block in text.blocks():
             parser.feed(block if size or parents else block.lstrip())
             if (size := size + len(block)) > ROW_SIZE:
-                raise InputError(
-                    f"{text.source.name}: An image's XML is past the limit of {ROW_SIZE:,} characters."
-                )
+                raise text.source.error(f"An image's XML is past the limit of {ROW_SIZE:,} characters.")
             for event, element in cast(Iterator[tuple[str, Element]], parser.read_events()):
                 if event == "start":
                     parents.append(element)
@@ -70,5 +68,3 @@ def _parts(text: Text) -> Iterator[Element]:
                     parents[0].remove(element)
                     size = 0
         parser.close()
-    except ParseError as error:
-        raise InputError(f"{text.source.name}: The XML is damaged or cut short ({error}).") from None

@@ -7,22 +7,19 @@ from functools import partial
 from itertools import compress
 
 from aggregation.readers.cells import BLANKS, FALSE, TICKED, TRUE
-from aggregation.readers.chunks import Chunk
-from aggregation.readers.formats.mturk_grid import as_grid
-from aggregation.readers.items import picture_rank
+from aggregation.readers.chunks import Chunk, column, translated
+from aggregation.readers.formats.mturk_lists import Families, as_grid
+from aggregation.readers.items import Inputs, picture_rank
 from aggregation.readers.names import key, numbered, slot_number
-from aggregation.readers.plan import NO_YES, column, translated
-from aggregation.readers.questions import BETWEEN, Question, first_filled, ticked_in
+from aggregation.readers.plan import NO_YES
+from aggregation.readers.questions import BETWEEN, Question, first_filled, ticked_options
 from aggregation.readers.table import Table
 
 _BOX_VALUES = TICKED | {"yes", "y", "x", "checked", "selected"}
 _CONTROL = re.compile("control|ctrl|gold|check|qc|trap|catch|sentinel|attention|known|^(pos|neg)(?!t)")
 
-#: Input columns that differ only by a number: their name with N for it → number → column.
-Families = dict[str, dict[int, int]]
 
-
-def input_families(inputs: dict[int, str]) -> Families:
+def input_families(inputs: Inputs) -> Families:
     families: Families = defaultdict(dict)
     spellings: dict[str, str] = {}
     for index, name in sorted(inputs.items(), key=lambda item: item[1]):
@@ -48,7 +45,7 @@ def fields(table: Table, answers: dict[int, str]) -> list[Question]:
     found = []
     for base, columns in texts.items():
         name = table.columns[columns[0]] if len(columns) == 1 else f"Answer.{base}"
-        aliases = [base, *(table.columns[index] for index in columns)]
+        aliases = [base, *table.names(columns)]
         question = Question(name, {0: first_filled(columns)}, aliases, separator="|")
         if {value.casefold() for value in question.sample(table)} == {"on"}:
             question = replace(question, kind="bare checkbox")
@@ -59,7 +56,9 @@ def fields(table: Table, answers: dict[int, str]) -> list[Question]:
             answer = translated(column(index), _box)
             found.append(Question(table.columns[index], {0: answer}, [base], NO_YES, kind="checkbox"))
         else:
-            question = Question(f"Answer.{base}", {0: ticked_in(options)}, [base], tuple(options), BETWEEN)
+            question = Question(
+                f"Answer.{base}", {0: ticked_options(options)}, [base], tuple(options), BETWEEN
+            )
             cells = {option: column(index) for option, index in options.items()}
             found.append(replace(question, kind="radio", boxes={0: cells}))
     return sorted(found, key=lambda question: question.name.casefold())
@@ -74,10 +73,8 @@ def with_buttons(table: Table, questions: list[Question]) -> list[Question]:
         return [BETWEEN.join(compress(boxes, map("yes".__eq__, row))) for row in rows]
 
     sample = ticked(table.sample) if len(boxes) > 1 else []
-    if (
-        sum(bool(cell) and BETWEEN not in cell for cell in sample) <= 0.9 * len(sample)
-        or len(set(sample)) < 2
-    ):
+    single = sum(bool(cell) and BETWEEN not in cell for cell in sample)
+    if single <= 0.9 * len(sample) or len(set(sample)) < 2:
         return questions
     group = Question("Answer." + "/".join(boxes)[:200], {0: ticked}, [], tuple(boxes), BETWEEN, kind="radio")
     return [group, *(replace(q, offered=q.kind != "checkbox") for q in questions)]
@@ -85,8 +82,7 @@ def with_buttons(table: Table, questions: list[Question]) -> list[Question]:
 
 def as_yes_or_no(question: Question) -> Question:
     """A browser sends nothing for a box that is not ticked."""
-    parts = {n: translated(get, lambda cell: _box(cell) or "no") for n, get in question.parts.items()}
-    return replace(question, parts=parts, choices=NO_YES)
+    return question.translated(lambda cell: _box(cell) or "no", choices=NO_YES)
 
 
 def _split(name: str) -> tuple[str, str]:
@@ -103,28 +99,25 @@ def _box(cell: str) -> str:
     return "" if cell in BLANKS else NO_YES[cell.casefold() in TICKED]
 
 
-def with_slots(
-    table: Table, found: list[Question], inputs: dict[int, str], family: str | None
-) -> list[Question]:
+def with_slots(table: Table, found: list[Question], inputs: Inputs, family: str | None) -> list[Question]:
     """Gather the fields that ask one question about several images. `family` is the user's choice of those."""
     families = input_families(inputs)
     if family:
         families = {family: families[family]}
     by_key = {key(name): index for index, name in inputs.items()}
+    #: A name with N for its number → number → field.
     groups: dict[str, dict[int, Question]] = defaultdict(dict)
+    spellings: dict[str, str] = {}
     for field in found:
-        if number := _slot_in(field.aliases[0], families):
-            groups[key(number[0])][number[1]] = field
-
+        if slot := _slot_in(field.aliases[0], families):
+            groups[spellings.setdefault(key(slot[0]), slot[0])][slot[1]] = field
     questions = []
     taken = set()
-    for members in groups.values():
-        name = _slot_in(next(iter(members.values())).aliases[0], families)
-        assert name
-        images, rivals = _images(table, name[0], sorted(members), families, inputs, chosen=bool(family))
+    for name, members in groups.items():
+        images, rivals = _images(table, name, sorted(members), families, inputs, chosen=bool(family))
         if images:
             members = {n: field for n, field in members.items() if n in images}
-            questions.append(_plainly(table, replace(merged(name[0], members, images), rivals=rivals)))
+            questions.append(_plainly(table, replace(merged(name, members, images), rivals=rivals)))
             taken |= {field.name for field in members.values()}
     questions = _with_controls(table, questions, inputs)
     # Slots with names, not numbers: Input.left → Answer.left. Controls join the numbered slots beside them.
@@ -142,11 +135,8 @@ def with_slots(
     if named and (len(named) > 1 or questions):
         extra = merged("*", {n: f for n, (f, _) in named.items()}, {n: i for n, (_, i) in named.items()})
         said = set(extra.options(table))
-        host = next((q for q in questions if said & set(q.options(table)) or len(questions) == 1), None)
-        if host:
-            host.parts |= extra.parts
-            host.inputs |= extra.inputs
-            host.boxes = host.boxes | extra.boxes if host.boxes and extra.boxes else {}
+        if host := next((q for q in questions if said & set(q.options(table)) or len(questions) == 1), None):
+            _adopt(host, extra, {number: number for number in extra.parts})
         else:
             questions.append(extra)
         taken |= {field.name for field, _ in named.values()}
@@ -154,12 +144,19 @@ def with_slots(
     return questions + rest
 
 
-def _is_control(table: Table, index: int, inputs: dict[int, str], answers: set[str]) -> bool:
+def _adopt(host: Question, other: Question, slots: dict[int, int]) -> None:
+    """Make another question's slots the host's, under new numbers."""
+    for old, new in slots.items():
+        host.parts[new], host.inputs[new] = other.parts[old], other.inputs[old]
+        host.boxes = host.boxes | {new: other.boxes[old]} if host.boxes and other.boxes else {}
+
+
+def _is_control(table: Table, index: int, inputs: Inputs, answers: set[str]) -> bool:
     """Whether an input is named like a test item. One that holds answers is the truth about another."""
     return bool(_CONTROL.search(key(inputs[index]))) and answers.isdisjoint(table.values(index))
 
 
-def _with_controls(table: Table, questions: list[Question], inputs: dict[int, str]) -> list[Question]:
+def _with_controls(table: Table, questions: list[Question], inputs: Inputs) -> list[Question]:
     """Test images with the same answers, such as Input.controlN, are more slots of the largest question."""
     hosts: list[Question] = []
 
@@ -175,12 +172,7 @@ def _with_controls(table: Table, questions: list[Question], inputs: dict[int, st
                 and host.separator == question.separator
                 and len(said.intersection(host.options(table))) > len(said) / 2
             ):
-                for number, index in question.inputs.items():
-                    slot = slot_number(table.columns[index])
-                    host.parts[slot], host.inputs[slot] = question.parts[number], index
-                    host.boxes = (
-                        host.boxes | {slot: question.boxes[number]} if host.boxes and question.boxes else {}
-                    )
+                _adopt(host, question, {n: slot_number(table.columns[i]) for n, i in question.inputs.items()})
                 break
         else:
             hosts.append(question)
@@ -205,18 +197,15 @@ def _plainly(table: Table, question: Question) -> Question:
     enough = 1 if own_names and not all(map(str.isdecimal, words)) else max(5, len(cells) / 10)
     if blanks >= enough and (own_names or (len(words) == 1 and words <= _BOX_VALUES)):
         table.notes.append(f"{question.name} was read as checkboxes: an empty cell is no.")
-        ticked = partial(_ticked_unless_blank, None if own_names else words)
-        parts = {n: translated(get, ticked) for n, get in question.parts.items()}
-        return replace(question, parts=parts, choices=NO_YES)
+        return question.translated(
+            partial(_ticked_unless_blank, None if own_names else words), choices=NO_YES
+        )
     stems = {
         match[1] if (match := re.fullmatch(rf"(.*[^\W\d_])[ _-]?{number}", cell)) else None
         for number, _, cell in filled
     }
     if len({number for number, *_ in filled}) > 1 and len(stems) > 1 and None not in stems:
-        parts = {
-            n: translated(get, partial(re.compile(f"[ _-]?{n}$").sub, ""))
-            for n, get in question.parts.items()
-        }
+        parts = {n: translated(get, partial(re.sub, f"[ _-]?{n}$", "")) for n, get in question.parts.items()}
         return replace(question, parts=parts)
     return question
 
@@ -237,9 +226,7 @@ def _slot_in(name: str, families: Families) -> tuple[str, int] | None:
     stems = {key(title.rpartition("N")[0]) for title in families} - {""}
     for match in re.finditer(r"(?<![0-9])[0-9]{1,9}(?![0-9])", name[:300]):
         before = key(name[: match.start()])
-        if before and any(
-            before.endswith(stem) or (len(before) > 2 and stem.startswith(before)) for stem in stems
-        ):
+        if any(before.endswith(stem) or (len(before) > 2 and stem.startswith(before)) for stem in stems):
             return f"{name[: match.start()]}N{name[match.end() :]}", int(match[0])
     return numbered(name)
 
@@ -250,11 +237,8 @@ def merged(name: str, members: dict[int, Question], images: dict[int, int]) -> Q
     parts = {number: members[number].parts[0] for number in numbers}
     choices = tuple(dict.fromkeys(choice for field in fields for choice in field.choices))
     kinds = {field.kind for field in fields}
-    aliases = [
-        name,
-        re.sub("N(?=[^N]*$)", "", name),
-        *(alias for f in fields for alias in (f.name, *f.aliases)),
-    ]
+    own_names = (alias for field in fields for alias in (field.name, *field.aliases))
+    aliases = [name, re.sub("N(?=[^N]*$)", "", name), *own_names]
     separator = BETWEEN if "radio" in kinds else "|"
     inputs = {number: images[number] for number in numbers if number in images}
     boxes = {n: members[n].boxes[0] for n in numbers} if all(field.boxes for field in fields) else {}
@@ -263,7 +247,7 @@ def merged(name: str, members: dict[int, Question], images: dict[int, int]) -> Q
 
 
 def _images(
-    table: Table, name: str, numbers: list[int], families: Families, inputs: dict[int, str], chosen: bool
+    table: Table, name: str, numbers: list[int], families: Families, inputs: Inputs, chosen: bool
 ) -> tuple[dict[int, int], list[str]]:
     """The input column for each numbered answer, or nothing if these are separate questions. Also its rivals."""
     has_picture = any(picture_rank(table, index) > 1 for index in inputs)
@@ -275,12 +259,8 @@ def _images(
         images = {n: family[n + shift] for n in numbers if n + shift in family}
         same, rank = key(title) == key(name), picture_rank(table, family[own[0]])
         complete = len(images) == len(numbers) == len(own)
-        if (
-            chosen
-            or same
-            or (rank and len(images) > max(1, len(numbers) / 2))
-            or (complete and not has_picture)
-        ):
+        covers_most = len(images) > max(1, len(numbers) / 2)
+        if chosen or same or (rank and covers_most) or (complete and not has_picture):
             variety = len({value for index in family.values() for value in table.values(index)})
             ranked.append(((rank, same, complete), variety, title, images))
     if not ranked:

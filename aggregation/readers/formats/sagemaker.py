@@ -1,6 +1,5 @@
 """SageMaker Ground Truth's output manifest, recognised only to say why it cannot be used."""
 
-from aggregation.readers.contract import NotVotes
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.plan import Plan
 from aggregation.readers.table import Table
@@ -12,6 +11,6 @@ def claims(table: Table) -> bool:
 
 
 def plan(table: Table, mapping: Mapping) -> Plan:
-    raise NotVotes(
-        f"{table.name}: This SageMaker manifest holds consolidated labels, not votes: no row says what a worker chose."
+    raise table.not_votes(
+        "This SageMaker manifest holds consolidated labels, not votes: no row says what a worker chose."
     )

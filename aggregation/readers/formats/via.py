@@ -4,23 +4,23 @@ from collections.abc import Iterator
 
 from aggregation.readers.formats import flat
 from aggregation.readers.mapping import Mapping
-from aggregation.readers.names import ROLE_OF, key
+from aggregation.readers.names import key, role_of
 from aggregation.readers.plan import Plan
 from aggregation.readers.records import as_cell
-from aggregation.readers.table import Table
+from aggregation.readers.table import Record, Table
 
 
 def claims(table: Table) -> bool:
-    return {"filename", "fileattributes"} <= set(table.keys)
+    return table.has("filename", "fileattributes")
 
 
 def plan(table: Table, mapping: Mapping) -> Plan:
-    def records(number: int, row: dict[str, str]) -> Iterator[dict[str, str]]:
+    def records(number: int, row: Record) -> Iterator[Record]:
         cells = {key(name): cell for name, cell in row.items()}
         attributes = table.json(number, "file_attributes", cells.get("fileattributes", ""))
         record = {"image": cells.get("filename", "")}
         for name, value in attributes.items() if isinstance(attributes, dict) else ():
-            record["worker" if ROLE_OF.get(key(name)) == "worker" else flat.ANSWER + name] = as_cell(value)
+            record["worker" if role_of(name) == "worker" else flat.ANSWER + name] = as_cell(value)
         # The CSV repeats an image's attributes for each of its regions.
         if cells.get("regionid", "").strip() in ("", "0"):
             yield record

@@ -7,10 +7,9 @@ from itertools import pairwise
 import numpy as np
 
 from aggregation.choices import PAIRS, fold
-from aggregation.readers.cells import BLANKS, GAP_WORDS, tick_of, whole_number
-from aggregation.readers.contract import ask
+from aggregation.readers.cells import BLANKS, GAP_WORDS, are_ticks, meaning, tick_of, whole_number
 from aggregation.readers.mapping import Mapping
-from aggregation.readers.names import ROLE_OF, key
+from aggregation.readers.names import ROLE_OF, key, role_of
 from aggregation.readers.questions import REMARKS
 from aggregation.readers.table import Table
 
@@ -94,21 +93,20 @@ def raters(table: Table, taken: list[int], mapping: Mapping) -> Questions:
     """For a table with a row for each image. Its only question may have no name."""
     if mapping.raters:
         columns = _stated(table, taken, mapping.raters)
-        return ((mapping.question or mapping.tags) and _grid(table, columns, mapping)) or {
-            "": _named(table, columns)
-        }
+        found = _grid(table, columns, mapping) if mapping.question or mapping.tags else {}
+        return found or {"": named(table, columns)}
     if found := numbered_raters(table, taken):
         if "" in found:
             others = [i for i in voting(table, taken) if not any(i in own for own in found.values())]
-            found[""] = _named(table, _with_colleagues(table, list(found[""]), others))
+            found[""] = named(table, _with_colleagues(table, list(found[""]), others))
         return found
     columns = _without_measurements(table, voting(table, taken))
     if found := _grid(table, columns, mapping):
         return found
-    if len(named := [i for i in columns if _NAMED_RATER.fullmatch(table.columns[i])]) > 1:
-        return {"": _named(table, named)}
+    if len(people := [i for i in columns if _NAMED_RATER.fullmatch(table.columns[i])]) > 1:
+        return {"": named(table, people)}
     _check_one_group(table, columns, taken)
-    return {"": _named(table, columns)}
+    return {"": named(table, columns)}
 
 
 def likely_questions(table: Table, questions: Questions) -> list[str]:
@@ -116,8 +114,8 @@ def likely_questions(table: Table, questions: Questions) -> list[str]:
     if "" in questions:
         return [""]
     asked = [name for name in questions if not _is_aside(key(name)) or key(name) in ("size", "count")]
-    answers = [name for name in asked if ROLE_OF.get(key(name)) == "label"]
-    others = [name for name in asked if ROLE_OF.get(key(name)) not in ("label", "time", "seconds")]
+    answers = [name for name in asked if role_of(name) == "label"]
+    others = [name for name in asked if role_of(name) not in ("label", "time", "seconds")]
     return answers + others if answers or others else list(questions)
 
 
@@ -133,26 +131,14 @@ def _has_many_values(table: Table, index: int) -> bool:
 
 def _with_colleagues(table: Table, numbered: list[int], others: list[int]) -> list[int]:
     """A column that is named otherwise, and answers as the numbered raters do, may be one more or a summary."""
-    columns = sorted(
-        numbered
-        + [
-            i
-            for i in others
-            if _NAMED_RATER.fullmatch(table.columns[i]) and _said(table, i) & _said(table, numbered[0])
-        ]
-    )
+    people = (index for index in others if _NAMED_RATER.fullmatch(table.columns[index]))
+    columns = sorted([*numbered, *(i for i in people if _said(table, i) & _said(table, numbered[0]))])
     answers = set().union(*(_said(table, index) for index in columns))
-    alike = [
-        index
-        for index in others
-        if index not in columns
-        and _said(table, index) <= answers
-        and _kappa(table, index, columns[:10]) > 0.45
-    ]
+    answering = (index for index in others if index not in columns and _said(table, index) <= answers)
+    alike = [index for index in answering if _kappa(table, index, columns[:10]) > 0.45]
     if alike:
-        problem = f"{', '.join(table.columns[index] for index in alike[:5])} may be raters too, or say something else."
-        options = (sorted(columns + alike), columns)
-        raise ask(table.name, problem, "raters", [[table.columns[index] for index in own] for own in options])
+        problem = f"{', '.join(table.names(alike[:5]))} may be raters too, or say something else."
+        raise table.ask(problem, "raters", [table.names(sorted(columns + alike)), table.names(columns)])
     return columns
 
 
@@ -168,27 +154,23 @@ def _kappa(table: Table, index: int, columns: list[int]) -> float:
 
 
 def _said(table: Table, index: int) -> set[str]:
-    return {fold(whole_number(value) or value) for value in set(table.values(index)) - GAPS}
+    return {meaning(value) for value in set(table.values(index)) - GAPS}
 
 
 def _shape(table: Table, index: int) -> str:
     return _SHAPE.sub("#", table.columns[index].casefold()).removesuffix(" (#)")
 
 
-def _named(table: Table, columns: list[int]) -> dict[int, str]:
+def named(table: Table, columns: list[int]) -> dict[int, str]:
     return {index: table.columns[index] for index in columns}
 
 
 def _stated(table: Table, taken: list[int], stated: tuple[str, ...]) -> list[int]:
-    names = [
-        name.strip() for text in stated for name in ([text] if text in table.columns else text.split(","))
-    ]
+    names = [n.strip() for text in stated for n in ([text] if text in table.columns else text.split(","))]
     columns = list(dict.fromkeys(table.named(name, "raters") for name in names if name))
     if used := [table.columns[index] for index in columns if index in taken]:
         others = [name for index, name in enumerate(table.columns) if index not in taken]
-        raise ask(
-            table.name, f"{used[0]} cannot be a rater's column, as it has another use.", "raters", others
-        )
+        raise table.ask(f"{used[0]} cannot be a rater's column, as it has another use.", "raters", others)
     return columns
 
 
@@ -229,7 +211,7 @@ def _is_numbered(questions: Questions) -> bool:
 def are_boxes(table: Table, questions: Questions) -> bool:
     """Whether there are several questions, and all are ticked or not."""
     said = {value for own in questions.values() for index in own for value in _said(table, index)}
-    return len(questions) > 1 and all(tick_of(value) is not None for value in said)
+    return len(questions) > 1 and are_ticks(said)
 
 
 def or_tags(table: Table, questions: Questions) -> str:
@@ -247,9 +229,8 @@ def tag_columns(table: Table, columns: list[int], mapping: Mapping) -> Questions
 
     def agreement(found: Questions) -> float:
         pairs = [(ticks[one], ticks[other]) for own in found.values() for one, other in pairwise(own)]
-        return sum((one & other).sum() for one, other in pairs) / (
-            1 + sum((one | other).sum() for one, other in pairs)
-        )
+        either = sum((one | other).sum() for one, other in pairs)
+        return sum((one & other).sum() for one, other in pairs) / (1 + either)
 
     worse, better = sorted(readings, key=agreement)
     return better if agreement(better) > agreement(worse) + 0.1 else {}
@@ -265,15 +246,10 @@ def _grid(table: Table, columns: list[int], mapping: Mapping) -> Questions:
     if found := tag_columns(table, columns, mapping) or paired_names(table, columns):
         return found
     examples = ", ".join([table.columns[index] for own in readings[0].values() for index in own][:4])
-    question = ask(
-        table.name,
-        f"Columns such as {examples} seem to be several workers' answers to several questions."
-        + (" Name any one of the tags." if mapping.tags else or_tags(table, readings[0])),
-        "question",
-        [name for found in readings if _is_numbered(found) == _is_numbered(readings[0]) for name in found],
-    )
-    question.args = (f"{question} If each is a worker, name them with --raters.",)
-    raise question
+    problem = f"Columns such as {examples} seem to be several workers' answers to several questions."
+    problem += " Name any one of the tags." if mapping.tags else or_tags(table, readings[0])
+    names = [name for found in readings if _is_numbered(found) == _is_numbered(readings[0]) for name in found]
+    raise table.ask(problem, "question", names, "If each is a worker, name them with --raters.")
 
 
 def _without_measurements(table: Table, columns: list[int]) -> list[int]:
@@ -291,11 +267,8 @@ def _without_measurements(table: Table, columns: list[int]) -> list[int]:
     apart = {index for index in varied if agreed[index] < 0.15 * compared[index]}
     answers = set().union(*(values for index, values in said.items() if index not in apart))
     shapes = {_shape(table, index) for index in columns if index not in apart}
-    measures = {
-        index
-        for index in apart
-        if len(said[index] & answers) < len(said[index]) / 2 and _shape(table, index) not in shapes
-    }
+    strange = (index for index in apart if len(said[index] & answers) < len(said[index]) / 2)
+    measures = {index for index in strange if _shape(table, index) not in shapes}
     kept = [index for index in columns if index not in measures | flags]
     return kept if sum(bool(said[index]) for index in kept) > 1 else columns
 
@@ -322,12 +295,8 @@ def _check_one_group(table: Table, columns: list[int], taken: list[int]) -> None
     options = [own for _, own in groups if len(own) > 1]
     if len(options) > 1 or (strays and options):
         options = sorted(options, key=len, reverse=True) if len(options) > 1 else [columns]
-        raise ask(
-            table.name,
-            "Some columns have other answers than the rest, so it is not clear which are workers.",
-            "raters",
-            [[table.columns[index] for index in own] for own in [*options, sorted(columns + strays)]],
-        )
+        problem = "Some columns have other answers than the rest, so it is not clear which are workers."
+        raise table.ask(problem, "raters", [table.names(own) for own in [*options, sorted(columns + strays)]])
 
 
 def _is_respelled(own: set[str], answers: set[str]) -> bool:

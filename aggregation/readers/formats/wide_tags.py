@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
 
 from aggregation.readers import tags
-from aggregation.readers.cells import BLANKS, tick_of
+from aggregation.readers.cells import BLANKS, are_ticks
+from aggregation.readers.chunks import column
 from aggregation.readers.contract import ask_for_workers
 from aggregation.readers.formats import wide_columns
 from aggregation.readers.formats.wide_columns import Questions
 from aggregation.readers.mapping import Mapping
-from aggregation.readers.plan import UNASKED, Getter, column, translated
-from aggregation.readers.questions import Question
+from aggregation.readers.plan import NO_ANSWER, UNASKED
+from aggregation.readers.questions import Boxes, Question
 from aggregation.readers.table import Table
 from aggregation.tags import means_none
 
@@ -19,19 +19,15 @@ from aggregation.tags import means_none
 _FEW = 10
 
 
-def boxes(
-    table: Table, asked: Questions, turned: bool
-) -> tuple[dict[int, str], dict[int, dict[str, Getter]]]:
+def boxes(table: Table, asked: Questions, turned: bool) -> tuple[dict[int, str], Boxes]:
     """Where the questions are tags: by each worker's first column, their name and their boxes. Or each image's."""
     if not wide_columns.are_boxes(table, asked):
-        said = {
-            cell for own in asked.values() for index in own for cell in table.values(index)
-        } - wide_columns.GAPS
-        if not turned and all(tick_of(cell) is not None for cell in said):
+        said = {cell for own in asked.values() for index in own for cell in table.values(index)}
+        if not turned and are_ticks(said - wide_columns.GAPS):
             raise ask_for_workers(table.name, "It has a column for each tag, and none that names the worker.")
         return {}, {}
     first: dict[str, int] = {}
-    found: dict[int, dict[str, Getter]] = defaultdict(dict)
+    found: Boxes = defaultdict(dict)
     for tag, own in asked.items():
         for index, name in own.items():
             found[first.setdefault(name, index)][tag] = column(index)
@@ -43,19 +39,14 @@ def answers(table: Table, cells: Question, mapping: Mapping, is_gap: Callable[[s
     said = [cell for get in cells.parts.values() for cell in get(table.sample)]
     filled = sum(cell not in BLANKS for cell in said) / len(said)
     is_sparse = filled < (1 / 2 if len(cells.parts) > _FEW else 1 / 4) and "" not in (mapping.no_vote or ())
-    blank = UNASKED if is_sparse or any(cell == "[]" or means_none(cell) for cell in set(said)) else ""
+    has_none = any(cell == "[]" or means_none(cell) for cell in set(said))
+    blank = UNASKED if is_sparse or has_none else ""
     if filled < 1 and not cells.boxes:
-        table.notes.append(
-            f"An empty cell was read as {'no answer' if blank else 'an answer that ticks no tag'}."
-        )
+        taken = "no answer" if blank else "an answer that ticks no tag"
+        table.notes.append(f"An empty cell was read as {taken}.")
 
     def marked(cell: str) -> str:
         return cell if cell == "[]" else blank if cell in BLANKS else UNASKED if is_gap(cell) else cell
 
-    found = tags.as_tags(
-        table, replace(cells, parts={i: translated(get, marked) for i, get in cells.parts.items()}), mapping
-    )
-    unasked = {tags.NO_ANSWER: UNASKED}
-    return replace(
-        found, parts={i: translated(get, lambda a: unasked.get(a, a)) for i, get in found.parts.items()}
-    )
+    found = tags.as_tags(table, cells.translated(marked), mapping)
+    return found.translated(lambda answer: UNASKED if answer == NO_ANSWER else answer)

@@ -9,12 +9,13 @@ from functools import lru_cache
 from typing import Any
 
 from aggregation.readers import items
+from aggregation.readers.chunks import column, translated
 from aggregation.readers.contract import ANSWER_SIZE
 from aggregation.readers.mapping import Mapping
-from aggregation.readers.plan import SKIP, Plan, column, resolve, translated
+from aggregation.readers.plan import NO_ANSWER, SKIP, Plan
 from aggregation.readers.questions import Question, choose
 from aggregation.readers.records import as_cell
-from aggregation.readers.table import Table
+from aggregation.readers.table import Record, Table
 
 _KEPT = ("classification_id", "user_name", "workflow_name", "workflow_version", "created_at", "subject_ids")
 _TASK = "annotations."
@@ -29,7 +30,7 @@ _MARKUP = (
 
 
 def claims(table: Table) -> bool:
-    return table.find("annotations") is not None and table.find("subject_ids", "subject_data") is not None
+    return table.has("annotations") and table.find("subject_ids", "subject_data") is not None
 
 
 def plan(table: Table, mapping: Mapping) -> Plan:
@@ -41,24 +42,22 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     questions = [
         Question(
             f"{workflow}: {task}" if several else task,
-            {0: translated(column(flat.columns.index(name)), lambda cell: cell or SKIP + "no answer")},
+            {0: translated(column(flat.columns.index(name)), lambda cell: cell or NO_ANSWER)},
             [task, wording, workflow],
         )
         for name, (workflow, task, wording) in sorted(tasks.items())
         if name in flat.columns
     ]
     question, names = choose(flat, questions, mapping)
-    item = [flat.named(name, "image") for name in mapping.image_columns or ["subject_ids"]]
-    resolved = resolve(
-        flat,
+    item = flat.stated_image(mapping) or [flat.named("subject_ids", "image")]
+    resolved = flat.resolve(
         replace(mapping, question=question.name),
         worker=flat.named(mapping.worker or "user_name", "worker"),
         time=flat.find("created_at"),
         assignment=flat.find("classification_id"),
         seconds=flat.find("seconds"),
-        picture=items.picture_column(flat, item, list(items.prefixed(flat, "subject"))),
+        picture=items.picture_column(flat, item, list(flat.prefixed("subject"))),
         truth=None,
-        synset_column=None,
     )
     result = items.one_vote_a_row(flat, "Zooniverse classifications", item, question, names, resolved)
     return replace(result, title=question.aliases[2], numbers_work=True)
@@ -66,11 +65,8 @@ def plan(table: Table, mapping: Mapping) -> Plan:
 
 def _flattened(table: Table, tasks: dict[str, tuple[str, str, str]]) -> Table:
     """Only what votes need: the addresses and browsers of volunteers stay behind."""
-    columns = {
-        name: table.columns[index]
-        for name in (*_KEPT, "workflow_id", "annotations", "subject_data", "metadata")
-        if (index := table.find(name)) is not None
-    }
+    wanted = (*_KEPT, "workflow_id", "annotations", "subject_data", "metadata")
+    columns = {name: table.columns[index] for name in wanted if (index := table.find(name)) is not None}
 
     #: A workflow can be renamed, and a copy can have the name of its original: id → its name here.
     workflows: dict[str, str] = {}
@@ -85,7 +81,7 @@ def _flattened(table: Table, tasks: dict[str, tuple[str, str, str]]) -> Table:
             workflows[own] = f"{name} ({own})" if is_taken else name
         return workflows[own]
 
-    def flatten(number: int, row: dict[str, str]) -> Iterator[dict[str, str]]:
+    def flatten(number: int, row: Record) -> Iterator[Record]:
         cells = {name: row.get(own, "").strip() for name, own in columns.items()}
         record = {name: cells[name] for name in _KEPT if name in cells}
         if "user_name" in record:

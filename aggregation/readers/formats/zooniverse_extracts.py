@@ -4,9 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
-from aggregation.readers import items
 from aggregation.readers.cells import whole_number
-from aggregation.readers.contract import NotVotes
 from aggregation.readers.formats import flat
 from aggregation.readers.formats.zooniverse import without_address
 from aggregation.readers.mapping import Mapping
@@ -20,31 +18,21 @@ _NO_CHOICES = ("aggregation_version", "None")
 
 
 def claims(table: Table) -> bool:
-    return {"subjectid", "task"} <= set(table.keys) and table.find("extractor", "reducer") is not None
+    return table.has("subjectid", "task") and table.find("extractor", "reducer") is not None
 
 
 def plan(table: Table, mapping: Mapping) -> Plan:
     if table.find("extractor") is None:
-        raise NotVotes(f"{table.name}: These are Zooniverse's reduced counts, not votes. Use the extracts.")
-    return flat.plan(
-        Table.from_records(table.name, _classifications(table), table.notes), "Zooniverse extracts", mapping
-    )
+        raise table.not_votes("These are Zooniverse's reduced counts, not votes. Use the extracts.")
+    return flat.plan(table.with_records(_classifications(table)), "Zooniverse extracts", mapping)
 
 
 def _classifications(table: Table) -> Iterator[tuple[int, dict[str, str]]]:
     own = {field: table.named(name, field) for field, name in _OWN.items()}
-    task, extractor, workflow = (
-        table.named(name, "question") for name in ("task", "extractor", "workflow_id")
-    )
-    data = {
-        index: name for index, name in items.prefixed(table, "data", ".").items() if name not in _NO_CHOICES
-    }
+    task, extractor, workflow = (table.named(n, "question") for n in ("task", "extractor", "workflow_id"))
+    data = {i: name for i, name in table.prefixed("data", ".").items() if name not in _NO_CHOICES}
     first = table.sample[workflow][0]
-    rows = (
-        (number, [cell.strip() for cell in row] + [""] * (len(table.columns) - len(row)))
-        for chunk in table.chunks()
-        for number, row in chunk.rows()
-    )
+    rows = ((number, list(map(str.strip, record.values()))) for number, record in table.records())
     for _, group in groupby(rows, lambda numbered: numbered[1][own["assignment"]]):
         ticks: dict[str, list[str]] = defaultdict(list)
         for _, row in (members := list(group)):

@@ -4,20 +4,18 @@ Each column is coded by its own library, so Python only sees distinct values. Wh
 included, is left to `batches`.
 """
 
+import os.path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from aggregation.readers import keys
 from aggregation.readers.batches import Extractor
+from aggregation.readers.cells import as_texts, is_a
 from aggregation.readers.chunks import Chunk
 from aggregation.readers.collect import coded_choices
 from aggregation.readers.contract import ANSWER_SIZE, NeedsChoice
-from aggregation.readers.durations import durations
-from aggregation.readers.frames.keys import numbered_keys
-from aggregation.readers.frames.table import Frame, is_a
-from aggregation.readers.times import Clock
-from aggregation.readers.typed_cells import as_texts
+from aggregation.readers.times import Clock, durations
 from aggregation.votes import Floats, Ints, Votes, build
 
 MISSING = -1
@@ -35,14 +33,14 @@ class NotPlain(Exception):
     """The shortcut does not apply."""
 
 
-def read(frame: Frame, extractor: Extractor, synset: str | None) -> Votes:
-    """One synset's votes. The extractor's plan was made with no mapping."""
+def read(series: list[Any], extractor: Extractor, synset: str | None) -> Votes:
+    """One synset's votes, from a frame's columns. The extractor's plan was made with no mapping."""
     plan, mapping = extractor.plan, extractor.plan.mapping
     if not mapping.label or mapping.status or mapping.assignment or plan.slot_column is not None:
         raise NotPlain
 
     def coded(name: Any) -> Column:
-        return _code(frame.series[plan.table.columns.index(name)])
+        return _code(series[plan.table.columns.index(name)])
 
     labels = coded(mapping.label)
     wanted = labels.codes != MISSING
@@ -60,7 +58,7 @@ def read(frame: Frame, extractor: Extractor, synset: str | None) -> Votes:
     _check_answers(answers, extractor)
     _check_no_doubt(images.texts, workers.texts, answers, extractor)
     choices, choice = coded_choices(labels.texts, label, [])
-    time = _times(frame.series[extractor.clock.column], rows, extractor.clock) if extractor.clock else None
+    time = _times(series[extractor.clock.column], rows, extractor.clock) if extractor.clock else None
     seconds = None
     if mapping.seconds:
         texts, codes = coded(mapping.seconds)
@@ -91,7 +89,7 @@ def _check_answers(answers: list[str], extractor: Extractor) -> None:
 
 
 def _check_no_doubt(images: list[str], workers: list[str], answers: list[str], extractor: Extractor) -> None:
-    if keys.cleaned(images, None) or not (doubts := extractor.doubts):
+    if keys.cleaned(images, None) != images or not (doubts := extractor.doubts):
         raise NotPlain
     try:
         doubts.keys(images, workers)
@@ -156,3 +154,53 @@ def _times(series: Any, rows: slice | Ints, clock: Clock) -> Floats:
         written = [texts[code] for code in used.tolist()]
         seconds[used] = clock.read(written, lambda index: int(np.argmax(codes == used[index])) + 1)
     return seconds[codes[rows]]
+
+
+def numbered_keys(column: Any) -> tuple[list[str], Ints]:
+    """The distinct texts of a Polars column without nulls, sorted or nearly so, and each row's place in them.
+
+    A hash table of millions of keys outgrows the processor's cache, and then each look-up waits for memory. Sorting
+    the keys' hashes reads memory in order, so its cost for a key hardly grows with their number.
+    """
+    rows, starts = _grouped(column.hash(0).to_numpy())
+    first = rows[starts]
+    order = np.argsort(_leading_bytes(column.gather(first)))
+    places = np.empty(len(order), np.int32)
+    places[order] = np.arange(len(order))
+    first = first[order]
+    codes = np.empty(len(column), np.int32)
+    codes[rows] = np.repeat(places, np.diff(starts, append=len(rows)))
+    # Two keys may share a hash, if very rarely. They will not share a second one too.
+    check = column.hash(1).to_numpy()
+    if not np.array_equal(check[first][codes], check):
+        return column.unique().sort().to_list(), column.rank("dense").to_numpy().astype(np.int32) - 1
+    return column.gather(first).to_list(), codes
+
+
+def _grouped(hashes: Ints) -> tuple[Ints, Ints]:
+    """The rows in the order of their hashes, and where in that order each hash starts."""
+    # Sorting numbers that carry their row in their last bits is several times faster than argsort.
+    row_bits = np.uint64((1 << len(hashes).bit_length()) - 1)
+    packed = hashes & ~row_bits
+    packed |= np.arange(len(hashes), dtype=np.uint32)
+    packed.sort()
+    packed &= row_bits
+    rows = packed.view(np.int64)
+    in_order = hashes[rows]
+    # Hashes that differ only in those last bits are still mixed.
+    if (mixed := np.flatnonzero(in_order[1:] < in_order[:-1])).size:
+        for lowest in np.unique(in_order[mixed] & ~row_bits):
+            start = np.searchsorted(in_order, lowest)
+            stop = np.searchsorted(in_order, lowest | row_bits, "right")
+            order = start + np.argsort(in_order[start:stop])
+            rows[start:stop], in_order[start:stop] = rows[order], in_order[order]
+    return rows, np.flatnonzero(np.append(True, in_order[1:] != in_order[:-1]))
+
+
+def _leading_bytes(keys: Any) -> Ints:
+    """As a number, each key's first eight bytes after the start that keys share."""
+    import polars as pl
+
+    shared = os.path.commonprefix(keys.head(1000).to_list())  # noqa: RUF071
+    rest = (keys.str.slice(len(shared), 8) + "\0" * 8).cast(pl.Binary).bin.head(8)
+    return rest.bin.reinterpret(dtype=pl.UInt64, endianness="big").to_numpy()
