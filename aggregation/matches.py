@@ -27,6 +27,11 @@ _UNSAFE = re.compile(r"[^-\w.]")
 #: Roboflow exports "my cat.jpg" as my-cat_jpg.rf.HASH.jpg
 _ROBOFLOW = re.compile(rf"(?<=.)(?:(?:_(?:{_EXTENSIONS}))?\.rf\.[0-9a-z]{{16,}})+$", re.IGNORECASE)
 _PUNCTUATION = re.compile(r"[\W_]+")
+#: Any folders, a stem with no random prefix or suffix, and an extension.
+_PLAIN_NAME = re.compile(
+    rf"(?:[-\w./]*/)?(?![0-9a-f]{{8}}-)([-\w]*+)(?:(?<![-_]\w{{7}})|(?<=\d{{7}}))(?:\.(?:{_EXTENSIONS}))?",
+    re.IGNORECASE | re.ASCII,
+)
 #: Windows writes a ZIP's names in one of these, by the computer's language, and does not say which.
 CODE_PAGES = (
     *("cp437", "cp720", "cp737", "cp775", "cp850", "cp852", "cp857", "cp862", "cp866", "cp874"),
@@ -108,6 +113,12 @@ class Name(NamedTuple):
             and all(mine == theirs for mine, theirs in zip(self.folders, other.folders, strict=False))
             and len({self.extension.lower(), other.extension.lower()} - {""}) < 2
         )
+
+
+def group_of(text: str) -> str:
+    """`Name.of(text).group`, several times quicker for a name that no tool has changed."""
+    plain = _PLAIN_NAME.fullmatch(text)
+    return plain[1].replace("_", "").replace("-", "").lower() if plain else Name.of(text).group
 
 
 def _as_uploaded(stem: str) -> str:
@@ -203,17 +214,17 @@ def match_keys(
     places = {path: place for place, path in enumerate(paths)}
     if not locations and all(key in places for key in keys):
         return {key: Match(places[key]) for key in keys}
-    files: dict[str, list[File]] = defaultdict(list)
-    for path, place in places.items():
-        files[Name.of(path).group].append(File(place, path, path))
     names = {key: [Name.of(text) for text in (locations.get(key), key) if text] for key in keys}
     groups: dict[str, set[Name]] = defaultdict(set)
     for name in (name for spellings in names.values() for name in spellings):
-        if (group := name.group) in files:
-            groups[group].add(name)
+        groups[name.group].add(name)
+    files: dict[str, list[File]] = defaultdict(list)
+    for path, place in places.items():
+        if (group := group_of(path)) in groups:
+            files[group].append(File(place, path, path))
     found: dict[Name, Match] = {}
-    for group, members in groups.items():
-        found |= match(list(members), files[group], set())
+    for group, own in files.items():
+        found |= match(list(groups[group]), own, set())
     matches = {}
     for key, spellings in names.items():
         if options := [found[name] for name in spellings if found.get(name, Match()) != Match()]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aggregation.errors import InputError
-from aggregation.matches import Name
+from aggregation.matches import group_of
 from aggregation.readers.contract import quoted
 
 _BLOCK = 2**22
@@ -53,11 +53,11 @@ class Vectors:
         """Whether any key resembles one of these images' keys or addresses. Far quicker than matching them."""
         if not set(images).isdisjoint(self.keys[:_FIRST_KEYS]):
             return True
-        return not self._groups.isdisjoint(Name.of(image).group for image in images)
+        return not self._groups.isdisjoint(map(group_of, images))
 
     @cached_property
     def _groups(self) -> set[str]:
-        return {Name.of(key).group for key in self.keys}
+        return set(map(group_of, self.keys))
 
     def no_match(self, images: Sequence[str]) -> InputError:
         """The error for when not one of the keys names any of these images."""
