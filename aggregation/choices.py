@@ -37,8 +37,8 @@ _DIGITS = re.compile(r"([0-9]+)")
 
 
 def fold(answer: str) -> str:
-    """The spelling under which answers are compared: letter case and outer spaces don't matter."""
-    return unicodedata.normalize("NFC", answer.strip()).casefold()
+    """The spelling under which answers are compared: letter case, outer spaces and no-break ones don't matter."""
+    return unicodedata.normalize("NFC", answer.strip().replace("\xa0", " ")).casefold()
 
 
 def is_pair(negative: str, positive: str) -> bool:

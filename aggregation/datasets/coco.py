@@ -66,7 +66,8 @@ class Coco(Dataset):
             picture = paths.get(name := str(image["file_name"]), "")
             key = f"{as_key(picture or name)}#{as_key(_id(annotation.get('id', number)))}"
             split = self.files.split_of(file) or self.files.split_above(picture)
-            box = _box(annotation["bbox"], image) if annotation.get("bbox") else None
+            place = f"{as_key(file)}, annotation {number}"
+            box = _box(annotation["bbox"], image, place) if annotation.get("bbox") else None
             self.add(Item(key, label, picture, split, file, number, box))
 
 
@@ -79,7 +80,7 @@ def read(files: Files) -> Coco | None:
     dataset = Coco(files)
     for file in found:
         text = files.text(file)[0].lstrip("\ufeff \t\r\n")
-        if not (text.startswith("{") and all(f'"{part}"' in text for part in _PARTS[:2])):
+        if text.startswith("[") or not all(f'"{part}"' in text for part in _PARTS[:2]):
             continue
         try:
             content = json.loads(text, strict=False, object_hook=_without_outline)
@@ -109,10 +110,15 @@ def _id(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _box(numbers: Any, image: dict[str, Any]) -> Box:
-    left, top, width, height = map(float, numbers[:4])
-    if not math.isfinite(left + top + width + height):
-        raise ValueError(f"a box is {numbers}")
+def _box(numbers: Any, image: dict[str, Any], place: str) -> Box:
+    try:
+        left, top, width, height = map(float, numbers[:4])
+        if not math.isfinite(left + top + width + height):
+            raise ValueError
+    except (ValueError, TypeError):
+        raise InputError(
+            f"{place}: It is not valid COCO: the box {quoted(numbers)} is not four numbers."
+        ) from None
     frame = float(image.get("width") or 0), float(image.get("height") or 0)
     (left, right), (top, bottom) = sorted((left, left + width)), sorted((top, top + height))
     return Box(left, top, right, bottom, frame if all(0 < side < math.inf for side in frame) else None)

@@ -171,6 +171,8 @@ def _label_column(table: Table, image: int, mapping: Mapping) -> int:
         cells = table.values(others[0])
         if 1 < len(set(cells)) <= len(cells) / 2:
             return others[0]
+    if not others:
+        raise table.lacking("The table needs the columns image and label.")
     raise table.ask("No column is called label.", "label", table.names(others))
 
 

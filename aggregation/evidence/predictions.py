@@ -2,9 +2,9 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,12 @@ import numpy as np
 from aggregation.choices import fold
 from aggregation.errors import InputError
 from aggregation.evidence.vectors import Vectors, as_keys, stacked
-from aggregation.readers.chunks import Chunk
+from aggregation.readers.cells import respeller
+from aggregation.readers.chunks import Chunk, take
 from aggregation.readers.contract import Limits, listed, quoted
 from aggregation.readers.files import open_table, sources_in
 from aggregation.readers.mapping import AUTOMATIC
+from aggregation.readers.side_tables import rows_with_images
 from aggregation.readers.table import Table
 from aggregation.votes import Floats
 
@@ -62,11 +64,9 @@ def _from_table(table: Table, choices: Sequence[str]) -> tuple[list[str], list[i
     keys: list[str] = []
     blocks = [np.empty((0, len(columns)))]
     for chunk in table.chunks():
-        for row in (row for row, key in enumerate(chunk[image]) if not key):
-            if any(chunk[i][row] for i in columns):
-                raise table.error(chunk.numbers[row], "The row has no image.")
-        keys += filter(None, chunk[image])
-        blocks.append(np.column_stack([_numbers(table, chunk, i, image) for i in columns]))
+        rows = rows_with_images(table, chunk, chunk[image], columns)
+        keys += take(chunk[image], rows)
+        blocks.append(np.column_stack([_numbers(table, chunk, rows, index) for index in columns]))
     return keys, places, np.concatenate(blocks)
 
 
@@ -74,17 +74,17 @@ def _has_numbers(table: Table, column: int) -> bool:
     return not len(table.sample) or any(map(_NUMBER.fullmatch, table.values(column)))
 
 
-def _numbers(table: Table, chunk: Chunk, column: int, image: int) -> Floats:
-    """Of the rows that have an image."""
+def _numbers(table: Table, chunk: Chunk, rows: list[int], column: int) -> Floats:
+    cells = take(chunk[column], rows)
     with suppress(ValueError):
-        return np.fromiter(map(float, chunk[column]), np.float64)
-    rows = compress(zip(chunk.numbers, chunk[column], strict=True), chunk[image])
-    return np.array([_number(table, row, column, cell) for row, cell in rows])
+        return np.fromiter(map(float, cells), np.float64)
+    return np.array([_number(table, chunk.numbers[row], column, chunk[column][row]) for row in rows])
 
 
 def _number(table: Table, row: int, column: int, cell: str) -> float:
+    text = unicodedata.normalize("NFKC", cell).replace(",", ".")
     try:
-        return float(cell.replace(",", ".").removesuffix("%")) / (100 if cell.endswith("%") else 1)
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:
         choice = quoted(table.columns[column])
         problem = f"{quoted(cell)} under {choice} is not a number"
@@ -100,8 +100,8 @@ def _from_memory(name: str, source: Any, choices: Sequence[str]) -> tuple[list[s
             raise InputError(f"{name}: The frame has no column image.")
         keys = as_keys(name, image)
         places = _places(name, list(map(str, columns)), choices)
-        rows = list(zip(*(source[column] for column in columns), strict=True))
-        return keys, places, stacked(name, keys, rows)
+        numbers = list(zip(*(source[column] for column in columns), strict=True))
+        return keys, places, stacked(name, keys, numbers)
     if not isinstance(source, Mapping):
         raise InputError(
             "Predictions come from a file, a data frame or a mapping of key to probabilities, "
@@ -127,10 +127,10 @@ def _places(name: str, columns: Sequence[str], choices: Sequence[str]) -> list[i
     """Each column's place among the choices."""
     known = {fold(choice): place for place, choice in enumerate(choices)}
     places: dict[int, str] = {}
+    respell = respeller(choices)
     for column in columns:
-        spelled = fold(column)
-        if spelled not in known and (prefixed := _PREFIXED.fullmatch(spelled)):
-            spelled = prefixed[1] or prefixed[2]
+        prefixed = fold(column) not in known and _PREFIXED.fullmatch(fold(column))
+        spelled = fold(respell(prefixed[1] or prefixed[2] if prefixed else column))
         if spelled not in known:
             raise InputError(
                 f"{name}: The column {quoted(column)} is an unknown choice. The choices are: {_listed(choices)}."

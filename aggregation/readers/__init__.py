@@ -11,7 +11,7 @@ from typing import Any
 
 from aggregation.errors import InputError
 from aggregation.readers.aliases import Work, rename_workers, work_of
-from aggregation.readers.cells import as_text, whole_number
+from aggregation.readers.cells import as_text, respeller, whole_number
 from aggregation.readers.chunks import FORMULA, escape
 from aggregation.readers.collect import Contents, Synset, collect, pick_synset, read_synsets
 from aggregation.readers.containers import Source, unpack

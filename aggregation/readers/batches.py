@@ -9,7 +9,7 @@ import numpy as np
 from aggregation.choices import fold
 from aggregation.readers import keys, tags
 from aggregation.readers.cells import BLANKS, GAP_WORDS, TAINTS, gap_test, status_of, whole_number
-from aggregation.readers.chunks import Chunk, Getter, constant, is_blank
+from aggregation.readers.chunks import Chunk, Getter, constant, is_blank, take
 from aggregation.readers.contract import ANSWER_SIZE, Batch, Limits, OnSkip, Skip, quoted
 from aggregation.readers.doubts import Doubts
 from aggregation.readers.mapping import Mapping
@@ -120,7 +120,7 @@ class Extractor:
         rows = places // len(slots)
 
         def by_slot(getters: list[Getter | None]) -> list[str]:
-            return _take(_woven([(getter or constant(""))(chunk) for getter in getters]), places)
+            return take(_woven([(getter or constant(""))(chunk) for getter in getters]), places)
 
         def by_vote(getter: Getter | None, default: str = "") -> list[str]:
             return by_slot([getter] * len(slots)) if getter else [default] * len(image)
@@ -163,18 +163,18 @@ class Extractor:
 
         time = seconds = np.full(len(rows), np.nan)
         status = np.zeros(len(rows), np.int8)
-        slot = np.array([slot.number for slot in slots], np.int32)[places % len(slots)]
+        slot: Ints = np.array([slot.number for slot in slots], np.int32)[places % len(slots)]
         if self.clock:
-            time = self.clock.read(_take(chunk[self.clock.column], rows), row_of)
+            time = self.clock.read(take(chunk[self.clock.column], rows), row_of)
         if self.status:
-            words = _take(self.status(chunk), rows)
+            words = take(self.status(chunk), rows)
             if self.doubts:
                 self.doubts.statuses(words, row_of)
             status = coded(words, self._status, "a status").astype(np.int8)
         if work_time := self.table.getter(self.plan.mapping.seconds):
-            seconds = durations(_take(work_time(chunk), rows)) / np.bincount(spread)
+            seconds = durations(take(work_time(chunk), rows)) / np.bincount(spread)
         if self.plan.slot_column is not None:
-            slot = coded(_take(chunk[self.plan.slot_column], rows), _slot, "a slot's number")
+            slot = coded(take(chunk[self.plan.slot_column], rows), _slot, "a slot's number")
         return slot, status[spread], time[spread], seconds[spread]
 
     def _report(
@@ -255,11 +255,6 @@ def _woven(columns: list[list[str]]) -> list[str]:
     for place, texts in enumerate(columns):
         woven[place :: len(columns)] = texts
     return woven
-
-
-def _take(texts: list[str], places: Ints) -> list[str]:
-    """`places` rise, so as many as there are texts are all of them."""
-    return texts if len(places) == len(texts) else np.array(texts, dtype=object)[places].tolist()
 
 
 def _slot(text: str) -> int | None:

@@ -5,7 +5,7 @@ import math
 import re
 import sys
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import timedelta
 from typing import Any
 
@@ -28,6 +28,8 @@ TAINTS |= dict.fromkeys(("true", "t", "yes", "1"), Status.REJECTED)
 BLANKS = frozenset(("", "{}", "[]", "NaN", "#N/A"))
 #: What R, pandas and databases write in a gap. In a column of answers, a worker may have meant it.
 GAP_WORDS = frozenset(("NA", "nan", "NULL", "null", "<NA>", "-"))
+#: What a spreadsheet has in place of a key, in the row that sums the others.
+TOTALS = ("Total", "TOTAL")
 #: As spreadsheets in several languages save them again.
 TRUE = {"true", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"}
 FALSE = {"false", "falsch", "faux", "falso", "onwaar"}
@@ -55,6 +57,12 @@ def whole_number(text: str) -> str | None:
 def meaning(cell: str) -> str:
     """The spelling under which cells are compared: Cat is cat, and 1.0 is 1."""
     return fold(whole_number(cell) or cell)
+
+
+def respeller(choices: Collection[str]) -> Callable[[str], str]:
+    """Gives a label that is a choice's number as that choice is spelled. pandas writes 1.0 in a column with gaps."""
+    known, numbered = set(map(fold, choices)), {whole_number(choice) or choice: choice for choice in choices}
+    return lambda label: label if fold(label) in known else numbered.get(whole_number(label) or label, label)
 
 
 def tick_of(cell: str) -> bool | None:

@@ -8,6 +8,11 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, chain, pairwise
 from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from aggregation.votes import Ints
 
 Row = list[str]
 #: Gives one text for each row of a chunk.
@@ -152,3 +157,8 @@ def translated(getter: Getter, change: Callable[[str], str]) -> Getter:
         return list(map(changed.get, values, values)) if changed else values
 
     return read
+
+
+def take(cells: Sequence[Any], places: Sequence[int] | Ints) -> Any:
+    """The cells in these places. They rise, so as many as there are cells are all of them."""
+    return cells if len(places) == len(cells) else np.array(cells, dtype=object)[places].tolist()

@@ -204,7 +204,7 @@ class _Store:
                 raise InputError(too_many_choices(name, choices[-1], limits))
             image_keys, image = _own(images, columns["image"][rows])
             worker_keys, worker = _own(workers, columns["worker"][rows])
-            extras = {c: columns[c][rows] for c in ("time", "slot", "seconds")}
+            extras: dict[str, Any] = {c: columns[c][rows] for c in ("time", "slot", "seconds")}
             votes = build(image_keys, worker_keys, choices, image, worker, choice, **extras)
             votes = replace(votes, origin=Origin(name))
             answers = Answers.parse(votes, labels, said[votes.position]) if has_tags else None

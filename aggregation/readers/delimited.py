@@ -16,6 +16,8 @@ from aggregation.readers.names import is_known
 _SEPARATORS = ",\t;| "
 #: A whole row in one cell. A spreadsheet that expects another separator opens and saves a file so.
 _WRAPPED = re.compile(r'^"((?:[^"\n]|"")*+)"[,\t;]*$', re.MULTILINE)
+#: What stands around a table that was copied from Markdown.
+_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
 
 # The limit is the process's, so it is only ever raised.
 csv.field_size_limit(max(csv.field_size_limit(), ROW_SIZE))
@@ -26,6 +28,7 @@ class Delimited:
         self.text = text
         self.name = text.source.name
         head = text.head()
+        self.is_fenced = head.lstrip().startswith("```")
         self.wrapped = _is_wrapped(head)
         self.separator = _sniff(_unwrap(head) if self.wrapped else head)
 
@@ -99,7 +102,7 @@ class Delimited:
         held: list[str] = []
         size = 0
         for block in self.text.blocks():
-            held.append(block)
+            held.append(_FENCE.sub("", block) if self.is_fenced else block)
             size += len(block)
             if size > ROW_SIZE:
                 raise self._too_long()

@@ -7,13 +7,14 @@ from typing import Any
 
 from aggregation.readers import items, keys
 from aggregation.readers.cells import BLANKS, GAP_WORDS
-from aggregation.readers.chunks import Chunk, constant, gather, joined
+from aggregation.readers.chunks import Chunk, constant, gather, joined, take
 from aggregation.readers.containers import FilePath
 from aggregation.readers.contract import DEFAULT_LIMITS, Limits, quoted
 from aggregation.readers.files import open_table, sources_in
 from aggregation.readers.mapping import AUTOMATIC, Mapping
 from aggregation.readers.names import is_email, role_of
 from aggregation.readers.reading import Reading
+from aggregation.readers.side_tables import rows_with_images
 from aggregation.readers.table import ROW_NUMBER, Table
 
 #: The mapping's fields that a table of metadata has a use for.
@@ -52,9 +53,8 @@ class ImageTable:
             if image not in self.places:
                 self.places[image] = len(self.rows)
                 self.rows.append(number)
-        for name in cells.keys() - self.columns.keys():
-            self.clashes[name] = {}
         for name in (*cells, *self.columns):
+            self.clashes.setdefault(name, {})
             texts = self.columns.setdefault(name, [])
             texts += [""] * (len(self.rows) - len(texts))
         places = list(map(self.places.__getitem__, images))
@@ -89,10 +89,7 @@ def read_metadata(
             raise table.refusal(f"It is past the limit of {MAX_COLUMNS} columns of metadata.")
         for chunk in [table.sample] if sample else table.chunks():
             images = keys.cleaned(joined(own)(chunk), mapping.match_by)
-            for row in (row for row, image in enumerate(images) if not image):
-                if any(chunk[i][row] for i in others):
-                    raise table.error(chunk.numbers[row], "The row has no image.")
-            _add(found, chunk, images, [row for row, image in enumerate(images) if image], others)
+            _add(found, chunk, images, rows_with_images(table, chunk, images, others), others)
         for heading, clashes in found.clashes.items():
             for image, (number, text) in clashes.items():
                 before = f"{quoted(found.columns[heading][found.places[image]])} in an earlier row"
@@ -118,10 +115,8 @@ def _image_columns(table: Table, mapping: Mapping) -> list[int]:
 
 
 def _add(found: ImageTable, chunk: Chunk, images: list[str], rows: list[int], names: dict[int, str]) -> None:
-    def pick(cells: Sequence) -> Sequence:
-        return cells if len(rows) == len(chunk) else [cells[row] for row in rows]
-
-    found.add(pick(images), pick(chunk.numbers), {name: pick(chunk[i]) for i, name in names.items()})
+    cells = {name: take(chunk[index], rows) for index, name in names.items()}
+    found.add(take(images, rows), take(chunk.numbers, rows), cells)
 
 
 def beside_votes(reading: Reading, home: Home) -> Iterator[tuple[Any, ImageTable]]:

@@ -1,11 +1,13 @@
 """Tables that are not votes: experts' labels, and synsets' names and definitions."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from aggregation.choices import fold
 from aggregation.errors import InputError
-from aggregation.readers.cells import BLANKS, gap_test
+from aggregation.readers.cells import BLANKS, TOTALS, gap_test
+from aggregation.readers.chunks import Chunk
 from aggregation.readers.containers import FilePath, Source
 from aggregation.readers.contract import DEFAULT_LIMITS, ROW_SIZE, Limits, quoted
 from aggregation.readers.encodings import Text
@@ -131,3 +133,11 @@ def _definitions(table: Table) -> list[Definition]:
     if [wnid, name, definition].count(None) > 1:
         raise table.lacking("The table needs the columns wnid, name and definition, or two of them.")
     return [Definition(*row) for _, row in table.cells(wnid, name, definition) if row[0] or row[1]]
+
+
+def rows_with_images(table: Table, chunk: Chunk, images: list[str], values: Iterable[int]) -> list[int]:
+    """In a table with a row for each image. Any other row must be a total, or have no `values`."""
+    for row in (row for row, image in enumerate(images) if not image):
+        if any(chunk[index][row] for index in values):
+            raise table.error(chunk.numbers[row], "The row has no image.")
+    return [row for row, image in enumerate(images) if image and image not in TOTALS]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 
 from aggregation.choices import fold
-from aggregation.readers.cells import BLANKS, GAP_WORDS, gap_test, tick_of
+from aggregation.readers.cells import BLANKS, GAP_WORDS, TOTALS, gap_test, tick_of
 from aggregation.readers.chunks import Chunk, Getter
 from aggregation.readers.contract import quoted
 from aggregation.readers.mapping import Mapping
@@ -97,8 +97,9 @@ def _in_boxes(table: Table, boxes: dict[str, Getter], mapping: Mapping) -> Gette
     def read(chunk: Chunk) -> list[str]:
         ticked: list[list[str]] = [[] for _ in range(len(chunk))]
         unshown: list[list[str]] = [[] for _ in range(len(chunk))]
+        has_total = "".join(chunk.row(len(chunk) - 1)[:1]) in TOTALS
         for tag, get in boxes.items():
-            cells = get(chunk)
+            cells = [*get(chunk)[:-1], SKIP] if has_total else get(chunk)
             states = {cell: state(tag, cell) for cell in set(cells)}
             lists = {cell: ticked if own else unshown for cell, own in states.items() if own is not False}
             for row in [row for row, cell in enumerate(cells) if cell in lists]:

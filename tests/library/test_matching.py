@@ -1,8 +1,9 @@
+import itertools
 import unicodedata
 
 import pytest
 
-from aggregation.matches import match_keys
+from aggregation.matches import Name, group_of, match_keys
 
 
 def nfd(text):
@@ -128,3 +129,9 @@ def test_an_address_goes_before_a_row_number():
 
 def test_a_doubt_names_the_files():
     assert match_keys(["1"], ["a/1.jpg", "b/1.jpg"])["1"].doubt == "it could be a/1.jpg or b/1.jpg"
+
+
+def test_the_quick_way_to_a_names_group_is_exact():
+    parts = ("", "1A2b3c4d-", "Cat", "_", "-7", "_aB3dE5f", "-1234567", "/", ".JPG", ".rf." + HASH, "é")
+    for text in map("".join, itertools.product(parts, repeat=4)):
+        assert group_of(text) == Name.of(text).group, text

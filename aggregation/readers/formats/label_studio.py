@@ -97,7 +97,8 @@ def _annotation(annotation: dict[str, Any]) -> dict[str, str]:
         value = result.get("value") if isinstance(result, dict) else None
         if not isinstance(value, dict) or isinstance(value.get("text"), list):
             continue
-        record[f"result.{as_cell(result.get('from_name', 'choices'))}"] = as_cell(_answer(value))
+        name = as_cell(result.get("from_name")).strip() or "choices"
+        record[f"result.{name}"] = as_cell(_answer(value))
     return record
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from aggregation.readers.cells import meaning
 from aggregation.readers.formats import flat
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import key, role_of
@@ -22,7 +23,7 @@ def plan(table: Table, mapping: Mapping) -> Plan:
         for name, value in attributes.items() if isinstance(attributes, dict) else ():
             record["worker" if role_of(name) == "worker" else flat.ANSWER + name] = as_cell(value)
         # The CSV repeats an image's attributes for each of its regions.
-        if cells.get("regionid", "").strip() in ("", "0"):
+        if meaning(cells.get("regionid", "")) in ("", "0"):
             yield record
 
     return flat.plan(table.reshaped(records), "VGG Image Annotator's file attributes", mapping)

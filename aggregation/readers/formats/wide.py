@@ -7,7 +7,7 @@ from functools import partial
 
 from aggregation.choices import fold
 from aggregation.readers import items
-from aggregation.readers.cells import gap_test, whole_number
+from aggregation.readers.cells import TOTALS, gap_test, whole_number
 from aggregation.readers.chunks import column, constant, joined, translated
 from aggregation.readers.contract import quoted
 from aggregation.readers.formats import wide_columns, wide_shapes, wide_tags
@@ -85,7 +85,7 @@ def plan(table: Table, mapping: Mapping) -> Plan:
         raise table.ask(f"No answer is {quoted(option)}.", "question", [f"{wanted}={o}" for o in options])
     answers = partial((cells.about(option) if option else cells).answers, mapping=mapping)
 
-    row_key = translated(joined(keys), lambda text: "" if text in ("Total", "TOTAL") else text)
+    row_key = translated(joined(keys), lambda text: "" if text in TOTALS else text)
     name = items.names_of(table, keys)
     if turned:
         slots = [Slot(constant(names[i]), answers(i), worker=row_key) for i in voting]

@@ -60,7 +60,8 @@ def plan(table: Table, mapping: Mapping) -> Plan:
         truth=None,
     )
     result = items.one_vote_a_row(flat, "Zooniverse classifications", item, question, names, resolved)
-    return replace(result, title=question.aliases[2], numbers_work=True)
+    # Several yes/no tasks that are read as tags make a question of their own, which has no aliases.
+    return replace(result, title=(question.aliases or questions[0].aliases)[2], numbers_work=True)
 
 
 def _flattened(table: Table, tasks: dict[str, tuple[str, str, str]]) -> Table:
