@@ -60,7 +60,7 @@ def aggregate_tags(
     # With the tags for choices, their names are scored too.
     inputs, notes = gather(replace(answers.votes, choices=answers.tags), features=features)
     answers = replace(answers, votes=replace(inputs.votes, choices=answers.votes.choices))
-    coded = code_expert(answers, expert or {}, notes)
+    coded = code_expert(answers, expert, notes)
     results = TagResults(answers, coded, inputs.features, inputs.names, parameters)
     if inputs.features and not results.fit.described.any():
         notes.append("The features do not foretell the tags, so they were not used.")

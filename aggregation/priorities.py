@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from aggregation.evidence import Inputs, Rows
 from aggregation.likeness import squared_distances, standardised
-from aggregation.votes import UNLABELLED, Bools, Floats, Ints
+from aggregation.numerics import descending, rank_in_group
+from aggregation.votes import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     from aggregation.methods import Result
@@ -40,11 +41,7 @@ def most_contentious(counts: Ints, count: int = KEY_COUNT, exclude: Bools | None
     filled from the others. Equals go by key. An image with no vote is never chosen.
     """
     ranked = _ranked(counts, exclude)
-    side = counts.argmax(axis=1)[ranked]
-    by_side = np.argsort(side, kind="stable")
-    turn = np.empty(len(ranked), dtype=np.int64)
-    turn[by_side] = np.arange(len(ranked)) - np.searchsorted(side[by_side], side[by_side])
-    return ranked[np.sort(np.argsort(turn, kind="stable")[:count])]
+    return ranked[np.sort(_in_turns(counts.argmax(axis=1)[ranked], count))]
 
 
 def next_contentious(counts: Ints, image: int, exclude: Bools) -> int | None:
@@ -56,7 +53,7 @@ def next_contentious(counts: Ints, image: int, exclude: Bools) -> int | None:
 
 
 def _ranked(counts: Ints, exclude: Bools | None) -> Ints:
-    ranked = np.argsort(-contention(counts), kind="stable")
+    ranked = descending(contention(counts))
     ranked = ranked[counts.sum(axis=1)[ranked] > 0]
     return ranked if exclude is None else ranked[~exclude[ranked]]
 
@@ -73,7 +70,7 @@ def vote_priority(probability: ArrayLike, votes: ArrayLike, labelled: ArrayLike 
 def by_priority(priorities: Floats) -> Ints:
     """Indices from the highest priority down. Equals come in a fixed shuffle, since keys often sort by class."""
     shuffled = np.random.default_rng(0).permutation(len(priorities))
-    return shuffled[np.argsort(-priorities[shuffled], kind="stable")]
+    return shuffled[descending(priorities[shuffled])]
 
 
 def key_rows(result: "Result", count: int) -> Ints:
@@ -104,14 +101,19 @@ def next_round(
     or excluded, unless the round cannot be filled otherwise.
     With no votes at all, `lesson` comes from `lessons`, and is the order itself.
     """
-    if lesson is not None and not counts.any():
-        ranked = np.argsort(-lesson, kind="stable")
-        return ranked[~exclude[ranked]][:count]
-    if not features:
-        return _in_turn(counts, probabilities, exclude, count, lesson)
+
+    def first(count: int) -> Ints:
+        if lesson is None:
+            return most_contentious(counts, count, exclude)
+        ranked = descending(lesson)
+        ranked = ranked[~exclude[ranked]]
+        return ranked[_in_turns(probabilities.argmax(axis=1)[ranked], count)] if voted else ranked[:count]
+
+    voted = counts.any()
+    if not features or not voted:
+        return first(count)
     # `most_contentious` sorts what it chose by contention, so only a round's own length shows its turns.
-    best = _in_turn(counts, probabilities, exclude, count, lesson)
-    more = _in_turn(counts, probabilities, exclude, count + _COMPARED, lesson)
+    best, more = first(count), first(count + _COMPARED)
     candidates = np.concatenate([best, more[~np.isin(more, best)]])
     return _unlike(candidates, np.flatnonzero(exclude), features[0], count)
 
@@ -129,11 +131,11 @@ def lessons(probabilities: Floats, points: Floats, inputs: Inputs) -> Floats:
     and doubtful images cannot show whether the sure ones are right. So the first round is of typical
     images, and each later one has a random image.
     """
-    known = inputs.expert != UNLABELLED
+    known = inputs.known
     worth = np.where(inputs.described & ~known, doubt(probabilities) + 1e-6, 0) / 2
     shuffled = np.random.default_rng(0).permutation(len(worth))
     shuffled = shuffled[worth[shuffled] > 0]
-    ranked = shuffled[np.argsort(-worth[shuffled], kind="stable")][:_COMPARED]
+    ranked = shuffled[descending(worth[shuffled])][:_COMPARED]
     doubtful = _Claims(points, ranked, worth[ranked])
     typical = _Claims(points, shuffled[:_COMPARED], np.ones(len(ranked)))
     random, tested = iter(shuffled), np.count_nonzero(known & ~inputs.is_reviewed)
@@ -172,21 +174,14 @@ class _Claims:
 def round_pool(lesson: Floats, labelled: Bools, size: int = POOL) -> Ints:
     """The labelled images and `size` others, in order: enough to pick the next round from, however many there are."""
     others = np.random.default_rng(0).permutation(np.flatnonzero(~labelled))
-    best = np.argsort(-lesson[others], kind="stable")[: size // 2]
+    best = descending(lesson[others])[: size // 2]
     chosen = [np.flatnonzero(labelled), others[best], np.delete(others, best)[: size - len(best)]]
     return np.sort(np.concatenate(chosen))
 
 
-def _in_turn(counts: Ints, probabilities: Floats, exclude: Bools, count: int, lesson: Floats | None) -> Ints:
-    if lesson is None:
-        return most_contentious(counts, count, exclude)
-    ranked = np.argsort(-lesson, kind="stable")
-    ranked = ranked[~exclude[ranked]]
-    label = probabilities.argmax(axis=1)[ranked]
-    turn = np.empty(len(ranked), dtype=np.intp)
-    for choice in np.unique(label):
-        turn[label == choice] = np.arange(np.count_nonzero(label == choice))
-    return ranked[np.argsort(turn, kind="stable")[:count]]
+def _in_turns(labels: Ints, count: int) -> Ints:
+    """The first places in a ranking of images with these labels, if the labels take turns."""
+    return np.argsort(rank_in_group(labels), kind="stable")[:count]
 
 
 def _unlike(candidates: Ints, earlier: Ints, features: Rows, count: int) -> Ints:
@@ -198,8 +193,8 @@ def _unlike(candidates: Ints, earlier: Ints, features: Rows, count: int) -> Ints
     near = np.quantile(pairs, _ALIKE) if len(pairs) else 0
 
     compared = np.concatenate([candidates, earlier])
-    _, places, rows = np.intersect1d(compared, features.images, return_indices=True)
-    points = standardised(features.values[rows], sample)
+    places, values = features.among(compared)
+    points = standardised(values, sample)
     alike = np.zeros((len(compared), len(compared)), dtype=bool)
     # Features that are equal for whole batches, or for all, say nothing of looks.
     if near > 1e-3:

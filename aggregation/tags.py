@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from aggregation.choices import fold, ordered
+from aggregation.numerics import descending
 from aggregation.votes import Bools, Ints, Votes
 
 NO_YES = ("no", "yes")
@@ -129,10 +130,10 @@ class Answers:
     def most_split(self, count: int) -> Ints:
         """The images for an expert to label first. The tags take turns, each with the image that splits it the most."""
         ranked, shuffled = [], np.random.default_rng(0).permutation(len(self.votes.images))
-        for tag in np.argsort(-self.tick_counts, kind="stable"):
+        for tag in descending(self.tick_counts):
             no, yes = self.votes_on(tag).counts[shuffled].T
             split = np.flatnonzero(no * yes)
-            best = split[np.argsort(-(no * yes)[split] / (no + yes)[split], kind="stable")[:count]]
+            best = split[descending((no * yes)[split] / (no + yes)[split])[:count]]
             ranked.append(np.pad(shuffled[best], (0, count - len(best)), constant_values=-1))
         images = np.concatenate([np.transpose(ranked).ravel(), shuffled[self.votes.voted[shuffled]][:count]])
         images = images[np.sort(np.unique(images, return_index=True)[1])]

@@ -80,8 +80,12 @@ class Votes:
     def counts(self) -> Ints:
         """Votes for each choice, as images × choices."""
         shape = len(self.images), len(self.choices)
-        cells = self.image.astype(np.int64) * shape[1] + self.choice
-        return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+        return np.bincount(self.places, minlength=shape[0] * shape[1]).reshape(shape)
+
+    @property
+    def places(self) -> Ints:
+        """Each vote's place in a flattened images × choices."""
+        return self.image.astype(np.int64) * len(self.choices) + self.choice
 
     @cached_property
     def majority(self) -> Ints:
@@ -99,11 +103,12 @@ class Votes:
         return self.sizes > 0
 
     def only(self, images: Bools) -> "Votes":
-        """The same votes without some images that have none."""
+        """Only these images, and their votes. All workers stay."""
         if images.all():
             return self
+        kept = self.take(np.flatnonzero(images[self.image])) if self.voted[~images].any() else self
         place = np.cumsum(images, dtype=np.int32) - 1
-        return replace(self, images=list(compress(self.images, images.tolist())), image=place[self.image])
+        return replace(kept, images=list(compress(self.images, images.tolist())), image=place[kept.image])
 
     def take(self, rows: Ints) -> "Votes":
         """Only these votes, with all the images and workers, though some are then left without any."""

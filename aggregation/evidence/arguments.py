@@ -1,7 +1,7 @@
 """From what a user gives, by key, to `Inputs`: arrays over the images."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -36,28 +36,25 @@ def gather(
     reads_names: bool = True,
 ) -> tuple[Inputs, list[str]]:
     """The arguments of `aggregate` as one object, and notes on what was left out."""
-    labels, named = _expert_labels(expert), [] if choices is None else read_choices(choices)
+    labels = {key: as_text(label) for key, label in _by_key(expert).items()}
+    named = [] if choices is None else read_choices(choices)
     votes = _with_opposite(_votes(votes, labels, named), labels).with_images(_keys(images))
     notes: list[str] = []
-    given: list[tuple[Vectors, dict[str, int]]] = []
-    for model in _listed(features):
-        votes = _join("features", read_features(model), votes, labels, given, notes)
-    count = len(given)
-    for model in _listed(predictions):
-        votes = _join("predictions", read_predictions(model, votes.choices), votes, labels, given, notes)
+
+    def join(kind: str, vectors: Vectors) -> tuple[Vectors, dict[str, int]]:
+        nonlocal votes
+        rows = _matched(kind, vectors, votes.images, labels, notes)
+        votes = votes.with_images(rows)
+        return vectors, rows
+
+    described = [join("features", read_features(model)) for model in _listed(features)]
+    predicted = [join("predictions", read_predictions(one, votes.choices)) for one in _listed(predictions)]
     if not votes.images:
         raise InputError("There are no images to label. Give votes, or the images' features.")
     coded, strangers = code_labels(votes, labels)
-    if strangers:
-        notes.append(
-            f"Expert labels for images with no votes were not used: {len(strangers)}, such as {strangers[0]!r}."
-        )
-    models = [
-        (found[0], part) for found in given[:count] for part in by_model(_rows(votes, *found), found[0].model)
-    ]
-    inputs = Inputs(
-        votes, coded, [rows for _, rows in models], [_rows(votes, *found) for found in given[count:]]
-    )
+    notes += _on_strangers(strangers)
+    models = [(one, part) for one, rows in described for part in by_model(_rows(votes, one, rows), one.model)]
+    inputs = Inputs(votes, coded, [rows for _, rows in models], [_rows(votes, *found) for found in predicted])
     if ambiguous := {key for key, label in labels.items() if fold(label) == "ambiguous"}:
         inputs = replace(inputs, ambiguous=np.array([key in ambiguous for key in votes.images]))
     if reads_names and models:
@@ -87,7 +84,7 @@ def _names(
             if vectors.model and pixels.reads_text(vectors.model):
                 return Rows(rows.images, names.name_scores(rows.values, vectors.model, words, definitions))
         except InputError as error:
-            if not len(inputs.votes) and (inputs.expert == UNLABELLED).all():
+            if not len(inputs.votes) and not inputs.known.any():
                 raise InputError(f"{vectors.name}: {error}") from None
             notes.append(f"{vectors.name}: The choices' names were not used. {error}")
             return None
@@ -119,12 +116,18 @@ def code_labels(votes: Votes, labels: Mapping[str, str]) -> tuple[Ints, list[str
     return coded, strangers
 
 
-def _expert_labels(expert: Any) -> dict[str, str]:
+def _by_key(expert: Any) -> dict[str, Any]:
     if expert is not None and not hasattr(expert, "items"):
         raise InputError(
             f"expert must map image keys to labels, such as {{'a.jpg': 'yes'}}, not be a {type(expert).__name__}."
         )
-    return {} if expert is None else {as_text(key): as_text(label) for key, label in expert.items()}
+    return {} if expert is None else {as_text(key): said for key, said in expert.items()}
+
+
+def _on_strangers(keys: list[str]) -> list[str]:
+    if not keys:
+        return []
+    return [f"Expert labels for images with no votes were not used: {len(keys)}, such as {keys[0]!r}."]
 
 
 def _votes(votes: Any, labels: Mapping[str, str], named: list[ChoiceName]) -> Votes:
@@ -168,16 +171,11 @@ def _with_opposite(votes: Votes, labels: Mapping[str, str]) -> Votes:
     return votes
 
 
-def _join(
-    name: str,
-    vectors: Vectors,
-    votes: Votes,
-    labels: Mapping[str, str],
-    given: list[tuple[Vectors, dict[str, int]]],
-    notes: list[str],
-) -> Votes:
-    """Put each image's row into `given`. Rows of no known image become images with no vote."""
-    matches = match_keys(dict.fromkeys([*votes.images, *labels]), vectors.keys)
+def _matched(
+    kind: str, vectors: Vectors, images: Sequence[str], labels: Iterable[str], notes: list[str]
+) -> dict[str, int]:
+    """Each image's row. A row of no known image becomes an image with no vote, under its own key."""
+    matches = match_keys(dict.fromkeys([*images, *labels]), vectors.keys)
     rows = {key: match.picture for key, match in matches.items() if match.picture is not None}
     doubts = {key: match.doubt for key, match in matches.items() if match.doubt}
     if doubts:
@@ -188,14 +186,12 @@ def _join(
         if not rows:
             raise InputError(problem)
         notes.append(problem)
-    if not rows and votes.images:
-        raise vectors.no_match(votes.images)
-    if missing := sum(key not in rows for key in votes.images):
-        notes.append(f"{vectors.name}: {missing:,} of {len(votes.images):,} images have no {name}.")
+    if not rows and images:
+        raise vectors.no_match(images)
+    if missing := sum(key not in rows for key in images):
+        notes.append(f"{vectors.name}: {missing:,} of {len(images):,} images have no {kind}.")
     taken = set(rows.values())
-    rows |= {key: row for row, key in enumerate(vectors.keys) if row not in taken}
-    given.append((vectors, rows))
-    return votes.with_images(rows)
+    return rows | {key: row for row, key in enumerate(vectors.keys) if row not in taken}
 
 
 def _rows(votes: Votes, vectors: Vectors, rows: dict[str, int]) -> Rows:
@@ -206,37 +202,37 @@ def _rows(votes: Votes, vectors: Vectors, rows: dict[str, int]) -> Rows:
     return Rows(images, vectors.values if in_order else vectors.values[places[images]])
 
 
-def code_expert(answers: Answers, expert: Mapping[Any, Any], notes: list[str]) -> Ints:
+def code_expert(answers: Answers, expert: Any, notes: list[str]) -> Ints:
     """Images × tags: 1, 0 or `UNLABELLED`."""
+    expert = _by_key(expert)
     rows = {key: row for row, key in enumerate(answers.votes.images)} if expert else {}
     columns = {fold(tag): column for column, tag in enumerate(answers.tags)}
     coded = np.full((len(answers.votes.images), len(columns)), UNLABELLED, np.int8)
-    strangers = []
-    for key, said in expert.items():
-        if (row := rows.get(as_text(key))) is None:
-            strangers.append(key)
-            continue
-        for tag, label in _by_tag(said, answers.tags).items():
+    for key in filter(rows.__contains__, expert):
+        for tag, label in _by_tag(expert[key], answers.tags).items():
             if fold(tag) not in columns:
                 raise InputError(f"The expert gives {key!r} the tag {tag!r}, which no answer has.")
-            if fold(label) not in (*NO_YES, *NOT_LABELS):
+            if fold(label) in NO_YES:
+                coded[rows[key], columns[fold(tag)]] = NO_YES.index(fold(label))
+            elif fold(label) not in NOT_LABELS:
                 raise InputError(
                     f"The label of {key!r} for the tag {tag!r} must be yes or no, not {label!r}."
                 )
-            if fold(label) in NO_YES:
-                coded[row, columns[fold(tag)]] = NO_YES.index(fold(label))
-    if strangers:
-        notes.append(
-            f"Expert labels for images with no votes were not used: {len(strangers)}, such as {strangers[0]!r}."
-        )
+    notes += _on_strangers([key for key in expert if key not in rows])
     return coded
 
 
 def _by_tag(said: Any, tags: Iterable[str]) -> dict[str, str]:
     if isinstance(said, Mapping):
-        return {tag: NO_YES[label] if isinstance(label, bool) else str(label) for tag, label in said.items()}
+        return {as_text(tag): _yes_or_no(label) for tag, label in said.items()}
+    if not isinstance(said, Iterable):  # A number, or a frame's empty cell.
+        said = as_text(said) or "unseen"
     if isinstance(said, str) and said and fold(said) in NOT_LABELS:
         return {}
     ticked = split_tags(said) if isinstance(said, str) else map(as_text, said)
     yes = (tag for tag in ticked if tag.strip() and not means_none(tag))
     return dict.fromkeys(tags, "no") | dict.fromkeys(yes, "yes")
+
+
+def _yes_or_no(label: Any) -> str:
+    return NO_YES[int(label)] if isinstance(label, bool | np.bool_) else as_text(label)

@@ -17,6 +17,17 @@ class Rows(NamedTuple):
     #: One row for each of them.
     values: Floats
 
+    def among(self, images: Ints) -> "Rows":
+        """The rows of these distinct images, which are numbered by their places there."""
+        _, places, own = np.intersect1d(images, self.images, assume_unique=True, return_indices=True)
+        return Rows(places, self.values[own])
+
+    def filled(self, size: int) -> Floats:
+        """A row for each of so many images, of zeros for those that have none."""
+        whole = np.zeros((size, self.values.shape[1]), dtype=np.float32)
+        whole[self.images] = self.values
+        return whole
+
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
@@ -40,18 +51,25 @@ class Inputs:
         return cls(votes, np.full(len(votes.images), UNLABELLED, dtype=np.int16))
 
     @property
+    def known(self) -> Bools:
+        """Whether the expert has labelled each image."""
+        return self.expert != UNLABELLED
+
+    @property
     def described(self) -> Bools:
         """Whether each image has features, predictions or scores for the names."""
-        described = np.zeros(len(self.expert), dtype=bool)
-        for rows in (*self.features, *self.predictions, self.names):
-            if rows is not None:
-                described[rows.images] = True
-        return described
+        return self.covered_by([*self.features, *self.predictions, *([self.names] if self.names else [])])
+
+    def covered_by(self, parts: Sequence[Rows]) -> Bools:
+        covered = np.zeros(len(self.expert), dtype=bool)
+        for rows in parts:
+            covered[rows.images] = True
+        return covered
 
     @property
     def unasked(self) -> float:
         """The share of the described images that have neither a vote nor a label."""
-        return float(((self.expert == UNLABELLED) & ~self.votes.voted)[self.described].mean())
+        return float((~self.known & ~self.votes.voted)[self.described].mean())
 
     @property
     def is_reviewed(self) -> Bools:
@@ -59,13 +77,25 @@ class Inputs:
 
     def with_expert(self, probabilities: Floats) -> Floats:
         """The probabilities, but certain of each label that the expert gave."""
-        if (known := np.flatnonzero(self.expert != UNLABELLED)).size:
-            probabilities = probabilities.copy()
-            probabilities[known] = 0
-            probabilities[known, self.expert[known]] = 1
-        return probabilities
+        return make_certain(probabilities.copy(), self.expert) if self.known.any() else probabilities
 
     def voted_only(self) -> "Inputs":
         """The votes and expert labels of the images that have a vote."""
         voted = self.votes.voted
         return Inputs(self.votes.only(voted), self.expert[voted], reviewed=self.is_reviewed[voted])
+
+    def over_all_images(self, of_voted: Floats) -> Floats:
+        """Probabilities for every image: those of the voted images, and else even odds."""
+        if self.votes.voted.all():
+            return of_voted
+        probabilities = np.full(self.votes.counts.shape, 1 / len(self.votes.choices))
+        probabilities[self.votes.voted] = of_voted
+        return probabilities
+
+
+def make_certain(probabilities: Floats, labels: Ints) -> Floats:
+    """In place, for each image that has one of these labels."""
+    known = np.flatnonzero(labels != UNLABELLED)
+    probabilities[known] = 0
+    probabilities[known, labels[known]] = 1
+    return probabilities

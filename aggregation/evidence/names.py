@@ -12,6 +12,7 @@ import numpy as np
 
 from aggregation.choices import PAIRS, fold, is_pair
 from aggregation.errors import InputError
+from aggregation.numerics import blocks
 from aggregation.pixels import text
 from aggregation.votes import Floats
 
@@ -28,7 +29,6 @@ _EMPTY = {word for pair in PAIRS for word in pair} | _OTHER
 _EMPTY |= {"class", "category", "choice", "grade", "group", "label", "level", "option", "type"}
 #: Two letters, or one of a script in which that is a word.
 _WORD = re.compile(r"[^\W\d_]{2,}|[⺀-퟿]")
-_BLOCK = 500_000
 
 
 def have_meaning(names: Sequence[str], definitions: Sequence[str] = ()) -> bool:
@@ -107,10 +107,10 @@ def _logits(values: Floats, model: str, vectors: Floats) -> Floats:
         raise InputError(
             f"The features have {values.shape[1]:,} columns and {model} makes {width:,}, so they are not its own."
         )
-    found, step = np.empty((len(values), len(vectors)), dtype=np.float32), max(1, _BLOCK // width)
-    for start in range(0, len(values), step):
-        rows = values[start : start + step, :width].astype(np.float32, copy=False)
+    found = np.empty((len(values), len(vectors)), dtype=np.float32)
+    for block in blocks(len(values), width):
+        rows = values[block, :width].astype(np.float32, copy=False)
         rows = rows if projection is None else rows @ projection
         lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows)).clip(min=1e-30)
-        found[start : start + step] = rows @ vectors.T / lengths[:, None]
+        found[block] = rows @ vectors.T / lengths[:, None]
     return found

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from aggregation.errors import InputError
 from aggregation.matches import group_of
+from aggregation.numerics import blocks
 from aggregation.readers.contract import quoted
+from aggregation.votes import Floats
 
-_BLOCK = 2**22
 _FIRST_KEYS = 1000
 
 
@@ -24,7 +25,7 @@ class Vectors:
     #: What messages call it: the file's name, or the argument's.
     name: str
     keys: list[str]
-    values: NDArray[np.floating[Any]]
+    values: Floats
     #: What made the features, where their file says so.
     model: str = ""
 
@@ -37,12 +38,11 @@ class Vectors:
         if len(distinct) < len(self.keys):
             key = next(key for key, times in Counter(self.keys).items() if times > 1)
             raise InputError(f"{self.name}: The image {quoted(key)} is repeated. Give each image one row.")
-        step = max(1, _BLOCK // self.values.shape[1])
-        for start in range(0, len(self.keys), step):
-            finite = np.isfinite(self.values[start : start + step]).all(axis=1)
+        for block in blocks(*self.values.shape):
+            finite = np.isfinite(self.values[block]).all(axis=1)
             if not finite.all():
                 raise InputError(
-                    f"{self.name}: The image {quoted(self.keys[start + int(finite.argmin())])} has a value "
+                    f"{self.name}: The image {quoted(self.keys[block][finite.argmin()])} has a value "
                     "that is NaN or infinite. Fill it in, or leave the image out."
                 )
 
@@ -86,7 +86,7 @@ def _spelled(key: object) -> str:
     return "" if key is None else str(key)
 
 
-def stacked(name: str, keys: Sequence[str], rows: Sequence[Any]) -> NDArray[np.floating[Any]]:
+def stacked(name: str, keys: Sequence[str], rows: Sequence[Any]) -> Floats:
     """Each key's list or array of numbers, as a row of one matrix."""
     arrays: list[NDArray[Any]] = []
     for key, row in zip(keys, rows, strict=True):
@@ -105,7 +105,7 @@ def stacked(name: str, keys: Sequence[str], rows: Sequence[Any]) -> NDArray[np.f
     return as_floats(np.array(arrays)) if arrays else np.empty((0, 1))
 
 
-def as_floats(values: NDArray[Any]) -> NDArray[np.floating[Any]]:
+def as_floats(values: NDArray[Any]) -> Floats:
     """Floats keep their precision, as a million rows in doubles would take gigabytes more."""
     if values.dtype.kind == "f" and values.dtype.itemsize <= 8:
         return values.astype(values.dtype.newbyteorder("="), copy=False)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from aggregation.numerics import blocks, principal_axes
 from aggregation.votes import Ints
 
 Points: TypeAlias = NDArray[np.float32]
@@ -33,9 +34,7 @@ def standardised(values: NDArray[Any], like: NDArray[Any] | None = None) -> Poin
     """Each feature with mean 0 and spread 1, or else as it would be among `like`, so that no unit dominates."""
     like = values if like is None else like
     result = np.empty(values.shape, dtype=np.float32)
-    step = max(1, _BLOCK // max(len(values), len(like)))
-    for start in range(0, values.shape[1], step):
-        columns = slice(start, start + step)
+    for columns in blocks(values.shape[1], max(len(values), len(like)), _BLOCK):
         known = like[:, columns].astype(np.float64)
         # First to within ±1, where squares cannot overflow.
         size = np.abs(known).max(axis=0).clip(min=1e-300)
@@ -47,19 +46,12 @@ def standardised(values: NDArray[Any], like: NDArray[Any] | None = None) -> Poin
 
 
 def principal(points: Stored, count: int) -> NDArray[Any]:
-    """The first principal components, by subspace iteration on a sample."""
-    random = np.random.default_rng(0)
-    sample = points[random.permutation(len(points))[:_SAMPLE]]
-    sample = sample - sample.mean(axis=0, dtype=np.float32)
-    basis = random.standard_normal((points.shape[1], count + 8), dtype=np.float32)
-    for _ in range(4):
-        basis = np.linalg.qr(sample.T @ (sample @ basis)).Q
-    reduced = sample @ basis
-    axes = np.linalg.eigh(reduced.T @ reduced).eigenvectors[:, ::-1]
-    directions = basis @ axes[:, :count]
+    """The first principal components, whose axes are found on a sample."""
+    sample = points[np.random.default_rng(0).permutation(len(points))[:_SAMPLE]]
+    directions = principal_axes(sample - sample.mean(axis=0, dtype=np.float32), count)
     result = np.empty((len(points), directions.shape[1]), dtype=points.dtype)
-    for start in range(0, len(points), _ROWS):
-        result[start : start + _ROWS] = points[start : start + _ROWS] @ directions
+    for block in blocks(*points.shape):
+        result[block] = points[block] @ directions
     return result
 
 
@@ -71,11 +63,9 @@ def nearest(points: Stored, count: int = COUNT) -> Neighbours:
     rows = _search(principal(points, _SEARCHED) if worth_a_copy else points, spare)
     _link_copies(points, rows)
     found = Neighbours(np.empty((len(rows), count), rows.dtype), np.empty((len(rows), count), np.float32))
-    step = max(1, _BLOCK // 4 // (spare * points.shape[1]))
-    for start in range(0, len(points), step):
-        block = slice(start, start + step)
-        gaps = _wide(points[rows[block]])
-        gaps -= _wide(points[block, None])
+    for block in blocks(len(points), spare * points.shape[1], _BLOCK // 4):
+        gaps = points[rows[block]].astype(np.float32, copy=False)
+        gaps -= points[block, None].astype(np.float32, copy=False)
         distances = np.sqrt(np.einsum("ijk,ijk->ij", gaps, gaps))
         order = np.argsort(distances, axis=1, kind="stable")[:, :count]
         found.rows[block] = np.take_along_axis(rows[block], order, 1)
@@ -89,10 +79,6 @@ def squared_distances(some: Points, others: Points) -> Points:
     products += np.einsum("ij,ij->i", others, others)
     products += np.einsum("ij,ij->i", some, some)[:, None]
     return products
-
-
-def _wide(points: Stored) -> Points:
-    return points.astype(np.float32, copy=False)
 
 
 def _search(points: Stored, count: int) -> Ints:
@@ -111,11 +97,11 @@ def _search(points: Stored, count: int) -> Ints:
     )
     # Taking alike images together keeps their part of the graph in the processor's cache, which halves the time.
     axes = principal(points, 12)
-    blocks = np.array_split(np.lexsort((axes > np.median(axes, axis=0)).T[::-1]), -(-size // _ROWS))
-    for own in blocks:
+    batches = np.array_split(np.lexsort((axes > np.median(axes, axis=0)).T[::-1]), -(-size // _ROWS))
+    for own in batches:
         index.add(own, points[own], threads=1)
     rows = np.empty((size, count), dtype=np.int32)
-    for own in blocks:
+    for own in batches:
         found: Any = index.search(points[own], count + 1, threads=1, exact=exact)
         keys = np.array(found.keys)
         # A search that misses the image itself went astray, and would miss its near-duplicates too.

@@ -5,9 +5,9 @@ Features come in any unit, so both are judged against the distances that are usu
 
 import numpy as np
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from aggregation.likeness.neighbours import Neighbours
+from aggregation.numerics import descending
 from aggregation.votes import Bools, Ints
 
 #: A copy is nearer than this share of the way to an image's fifth neighbour. With DINOv2, resized, mirrored and
@@ -34,6 +34,9 @@ def copies(neighbours: Neighbours) -> Bools:
 
 def groups(size: int, first: Ints, second: Ints) -> Ints:
     """A number for each of `size` things, which is the same for those that these pairs link."""
+    # Slow to import, and most commands never need it.
+    from scipy.sparse.csgraph import connected_components
+
     links = coo_array((np.ones(len(first), dtype=bool), (first, second)), shape=(size, size))
     return connected_components(links, directed=False)[1]
 
@@ -50,7 +53,7 @@ def outliers(neighbours: Neighbours) -> Ints:
     median = np.median(apart)
     deviation = 1.4826 * np.median(np.abs(apart - median))
     far = np.flatnonzero(apart > median + max(_DEVIATIONS * deviation, _FURTHER * median))
-    return far[np.argsort(-apart[far], kind="stable")][: max(1, int(_MOST * len(apart)))]
+    return far[descending(apart[far])][: max(1, int(_MOST * len(apart)))]
 
 
 def _dimension(neighbours: Neighbours) -> float:

@@ -75,11 +75,11 @@ THRESHOLD = Parameter(
 )
 
 
-def max_iter(default: int = 100) -> Parameter:
+def most_rounds(default: int = 100) -> Parameter:
     return Parameter("max_iter", int, default, "The most rounds to run.", minimum=1, maximum=100_000)
 
 
-def tol(default: float = 1e-6) -> Parameter:
+def tolerance(default: float) -> Parameter:
     return Parameter("tol", float, default, "Stop once a round changes less than this.", maximum=1)
 
 

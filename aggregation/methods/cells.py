@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from aggregation.numerics import summing
 from aggregation.votes import Floats, Ints, Votes
 
 
@@ -40,7 +41,7 @@ class Cells:
         return cls(votes, cast, used // choices, used % choices, size[used])
 
     @cached_property
-    def gather(self) -> sparse.csc_array:
+    def by_cell(self) -> sparse.csc_array:
         """Cells × images: it sums an array over images by cell."""
         return self.cast.T
 
@@ -76,32 +77,3 @@ class Cells:
     @cached_property
     def by_level(self) -> sparse.csc_array:
         return summing(self.level, int(self.level.max()) + 1)
-
-
-def summing(group: Ints, groups: int) -> sparse.csc_array:
-    """The matrix that sums rows by their group."""
-    size = len(group)
-    return sparse.csc_array(
-        (np.ones(size, dtype=np.float32), group, np.arange(size + 1)), shape=(groups, size)
-    )
-
-
-def normalised(rows: Floats) -> Floats:
-    return rows / (rows @ np.ones(rows.shape[1], dtype=rows.dtype))[:, None]
-
-
-def softmax(scores: Floats) -> Floats:
-    """Rows of log-weights to probabilities, in place. NumPy's own reductions are slow on short rows."""
-    # Unless many votes meet on an image, nothing can overflow or vanish, and rows need no shifting.
-    safe = 300 if scores.dtype == np.float64 else 70
-    if scores.min(initial=0) < -safe or scores.max(initial=0) > safe:
-        if scores.shape[1] > 16:
-            top = scores.max(axis=1)
-        else:
-            top = scores[:, 0].copy()
-            for column in scores.T[1:]:
-                np.maximum(top, column, out=top)
-        scores -= top[:, None]
-    np.exp(scores, out=scores)
-    scores /= (scores @ np.ones(scores.shape[1], dtype=scores.dtype))[:, None]
-    return scores

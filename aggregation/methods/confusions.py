@@ -1,6 +1,6 @@
 """Workers' confusion matrices, kept as the cells that votes touch."""
 
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -35,7 +35,7 @@ class Confusions:
         return matrices
 
 
-class Workers(MutableMapping[str, Floats]):
+class Workers(Mapping[str, Floats]):
     """What a method learned of each worker. "confusion" is large, and is built when it is first read."""
 
     def __init__(self, columns: dict[str, Floats], confusions: Confusions | None, choices: int) -> None:
@@ -49,12 +49,6 @@ class Workers(MutableMapping[str, Floats]):
 
     def __setitem__(self, name: str, column: Floats) -> None:
         self.columns[name] = column
-
-    def __delitem__(self, name: str) -> None:
-        if name == "confusion" and self.confusions:
-            self.confusions = None
-        else:
-            del self.columns[name]
 
     def __contains__(self, name: object) -> bool:
         return name in tuple(self)

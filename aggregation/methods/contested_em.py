@@ -11,7 +11,7 @@ from aggregation.methods import sens_spec
 from aggregation.methods.base import Fit, Method
 from aggregation.methods.cells import Cells
 from aggregation.methods.confusions import pseudo_count
-from aggregation.votes import Votes
+from aggregation.numerics import normalised
 
 
 def fit(inputs: Inputs, max_iter: int, tol: float) -> Fit:
@@ -21,24 +21,14 @@ def fit(inputs: Inputs, max_iter: int, tol: float) -> Fit:
         result = sens_spec.fit(inputs, max_iter, tol)
         result.notes.append("No image is contested, so contested-em ran as sens-spec.")
         return result
-    rows = contested[votes.image]
-    hard = Votes(
-        images=[votes.images[index] for index in np.flatnonzero(contested).tolist()],
-        workers=votes.workers,
-        choices=votes.choices,
-        image=(np.cumsum(contested) - 1)[votes.image[rows]],
-        worker=votes.worker[rows],
-        choice=votes.choice[rows],
-    )
-    cells = Cells.of(hard)
+    cells = Cells.of(votes.only(contested))
     truth, learned_from, rounds, converged = sens_spec.estimate(cells, expert[contested], max_iter, tol)
-    probabilities = votes.counts + pseudo_count(2) / (len(votes.choices) - 1)
-    probabilities /= probabilities.sum(axis=1, keepdims=True)
+    probabilities = normalised(votes.counts + pseudo_count(2) / (len(votes.choices) - 1))
     probabilities[contested] = truth
     # The other images' votes get their weights from the same workers, and teach nothing.
     teachers = np.zeros(probabilities.shape)
     teachers[contested] = learned_from
-    return sens_spec.finish(Cells.of(votes), probabilities, teachers, rounds, converged)
+    return sens_spec.describe(Cells.of(votes), probabilities, teachers, rounds, converged)
 
 
 METHOD = Method(

@@ -11,8 +11,8 @@ from aggregation.errors import InputError
 from aggregation.evidence import Inputs
 from aggregation.methods import majority
 from aggregation.methods.base import Fit, Method
-from aggregation.methods.cells import normalised
-from aggregation.methods.weighted import softmax, tally
+from aggregation.methods.weighted import tally
+from aggregation.numerics import normalised, softmax
 
 
 def installed() -> bool:

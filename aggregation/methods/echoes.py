@@ -15,6 +15,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
+from aggregation import likeness
+from aggregation.numerics import normalised, numbered
 from aggregation.votes import UNLABELLED, Floats, Ints, Votes
 
 #: Groups are linked by pairs with a kappa of at least this. One that shows no excess is split at the next.
@@ -33,15 +35,10 @@ QUORUM = 0.75
 
 def find(votes: Votes, expert: Ints) -> Ints:
     """Each worker's source: the first worker of their group, who for most is themselves."""
-    source, kappas = np.arange(len(votes.workers)), _kappas(votes)
-    if not kappas.nnz:
-        return source
-    # Slow to import, and most commands never need it.
-    from scipy.sparse.csgraph import connected_components
-
+    source, (one, other, kappa) = np.arange(len(votes.workers)), _kappas(votes)
     explained = np.zeros(len(source), dtype=bool)
-    for link in LINKS:
-        group = connected_components(kappas > link, directed=False)[1]
+    for link in (link for link in LINKS if (kappa > link).any()):
+        group = likeness.groups(len(source), one[kappa > link], other[kappa > link])
         rows = np.flatnonzero(((np.bincount(group) > 1)[group] & ~explained)[votes.worker])
         rows = rows[np.argsort(group[votes.worker[rows]], kind="stable")]
         for own in np.split(rows, np.flatnonzero(np.diff(group[votes.worker[rows]])) + 1):
@@ -56,8 +53,9 @@ def merge(votes: Votes, source: Ints) -> Votes:
     """The votes with each group as one worker, its source. A divided group has no vote, unless nobody else has."""
     if np.array_equal(source, np.arange(len(source))):
         return votes
-    pair, voices = _numbered(votes.image.astype(np.int64) * len(source) + source[votes.worker])
-    answer, backing = _numbered(pair * len(votes.choices) + votes.choice)
+    pair = numbered(votes.image.astype(np.int64) * len(source) + source[votes.worker])
+    answer = numbered(pair * len(votes.choices) + votes.choice)
+    voices, backing = np.bincount(pair), np.bincount(answer)
     rows = np.lexsort((-backing[answer], pair))[np.cumsum(voices) - voices]
     united, image = backing[answer[rows]] > QUORUM * voices, votes.image[rows]
     rows = rows[united | (np.bincount(image, united)[image] == 0)]
@@ -68,18 +66,13 @@ def voices(votes: Votes, source: Ints) -> Ints:
     """For each vote, how many votes its worker's group cast on that image."""
     counts = np.ones(len(votes), dtype=np.intp)
     rows = np.flatnonzero((np.bincount(source)[source] > 1)[votes.worker])
-    pair, sizes = _numbered(votes.image[rows].astype(np.int64) * len(source) + source[votes.worker[rows]])
-    counts[rows] = sizes[pair]
+    pair = numbered(votes.image[rows].astype(np.int64) * len(source) + source[votes.worker[rows]])
+    counts[rows] = np.bincount(pair)[pair]
     return counts
 
 
-def _numbered(keys: Ints) -> tuple[Ints, Ints]:
-    """Each key's rank among the distinct ones, and how often each of those occurs."""
-    return np.unique(keys, return_inverse=True, return_counts=True)[1:]
-
-
-def _kappas(votes: Votes) -> sparse.csr_array:
-    """Workers × workers: a low estimate of kappa, for the pairs that could be linked."""
+def _kappas(votes: Votes) -> tuple[Ints, Ints, Floats]:
+    """The pairs of workers that could be linked, and a low estimate of their kappa."""
     workers, cast = len(votes.workers), np.bincount(votes.worker, minlength=len(votes.workers))
     # Crowded images are cut into panels, or the pairs would grow with the square of the votes.
     panels = -(-votes.sizes // MOST_COMPARED)
@@ -97,30 +90,25 @@ def _kappas(votes: Votes) -> sparse.csr_array:
 
     # A sample of each worker's votes shows whether anybody shares a good part of their images.
     sampled = np.where(cast < FEWEST_SHARED, 0, FEWEST_SHARED / cast.clip(min=1))
-    met = shared(
-        np.flatnonzero(np.random.default_rng(0).random(len(votes)) < sampled[votes.worker]),
-        slice(None),
-        panel,
-    ).tocoo()
+    sample = np.flatnonzero(np.random.default_rng(0).random(len(votes)) < sampled[votes.worker])
+    met = shared(sample, slice(None), panel).tocoo()
     often = (met.data >= FEWEST_SHARED / 4) & (met.row != met.col)
     suspect = np.bincount(np.append(met.row[often], met.col[often]), minlength=workers) > 0
     if not (rows := np.flatnonzero(suspect[votes.worker])).size:
-        return sparse.csr_array((workers, workers))
+        return rows, rows, np.empty(0)
 
     together = shared(rows, rows, panel)
-    agreeing = shared(rows, rows, _numbered(panel * len(votes.choices) + votes.choice)[0]).tocoo()
+    agreeing = shared(rows, rows, numbered(panel * len(votes.choices) + votes.choice)).tocoo()
     enough = agreeing.data >= FEWEST_SHARED
-    if not enough.any():
-        return sparse.csr_array((workers, workers))
     one, other = agreeing.row[enough], agreeing.col[enough]
+    if not enough.any():
+        return one, other, np.empty(0)
     images = together[one, other]
     differing = images - agreeing.data[enough] + 1
     # Chance is how often a worker would agree with a random vote of the crowd.
     chance = np.bincount(votes.worker, np.bincount(votes.choice)[votes.choice]) / len(votes)
     chance = (chance[one] / cast[one] + chance[other] / cast[other]) / 2
-    kappa = 1 - (differing + np.sqrt(differing)) / images / (1 - chance + 1e-9)
-    linked = kappa > LINKS[0]
-    return sparse.csr_array((kappa[linked], (one[linked], other[linked])), shape=(workers, workers))
+    return one, other, 1 - (differing + np.sqrt(differing)) / images / (1 - chance + 1e-9)
 
 
 def _reason(votes: Votes, rows: Ints, expert: Ints, close: bool) -> Literal["echo", "definition"] | None:
@@ -136,9 +124,8 @@ def _reason(votes: Votes, rows: Ints, expert: Ints, close: bool) -> Literal["ech
     ours, theirs, said = ours[compared], theirs[compared], expert[images[compared]]
     if len(ours) < FEWEST_SHARED:
         return None
-    (insides, our_shares, variance), (outsides, their_shares, their_variance) = map(
-        _covariances, (ours, theirs)
-    )
+    insides, our_shares, variance = _covariances(ours)
+    outsides, their_shares, their_variance = _covariances(theirs)
     betweens = np.einsum("ik,ik->i", our_shares, their_shares)
     inside, outside, between = insides.mean(), outsides.mean(), betweens.mean()
     error = np.std(insides * outside + outsides * inside - 2 * between * betweens) / np.sqrt(len(ours))
@@ -149,7 +136,7 @@ def _reason(votes: Votes, rows: Ints, expert: Ints, close: bool) -> Literal["ech
     ):
         return None
     known = np.flatnonzero(said != UNLABELLED)
-    lead = (ours / ours.sum(axis=1)[:, None] - theirs / theirs.sum(axis=1)[:, None])[known, said[known]]
+    lead = (normalised(ours) - normalised(theirs))[known, said[known]]
     if inside / variance - outside / their_variance < EXCESS_KAPPA or lead.sum() > 3 * np.sqrt(lead @ lead):
         return "definition"
     return "echo" if close or ours.sum() > theirs.sum() else None

@@ -7,11 +7,10 @@ choices. Each round of EM takes one Fisher-scoring step on all abilities, and on
 
 import numpy as np
 
-from aggregation.evidence import Inputs
-from aggregation.methods import base
-from aggregation.methods.base import Fit, Method
-from aggregation.methods.weighted import softmax, sums
-from aggregation.votes import UNLABELLED, Floats, Ints
+from aggregation.evidence import Inputs, make_certain
+from aggregation.methods.base import Fit, Method, most_rounds, tolerance
+from aggregation.numerics import softmax, sums
+from aggregation.votes import Floats, Ints
 
 PRIOR_MEAN = 1.0
 #: The longest step in a round. Where σ is flat, a full step would overshoot.
@@ -22,16 +21,12 @@ def fit(inputs: Inputs, max_iter: int, tol: float) -> Fit:
     votes, expert = inputs.votes, inputs.expert
     images, choices = votes.counts.shape
     image, worker = votes.image.astype(np.intp), votes.worker.astype(np.intp)
-    cell = image * choices + votes.choice
-    known = np.flatnonzero(expert != UNLABELLED)
-    certain = np.eye(choices)[expert[known]]
+    cell = votes.places
     ability, log_ease = np.full(len(votes.workers), PRIOR_MEAN), np.full(images, PRIOR_MEAN)
 
     def e_step(odds: Floats) -> Floats:
         scores = sums(cell, odds + np.log(choices - 1), images * choices)
-        truth = softmax(scores.reshape(images, choices))
-        truth[known] = certain
-        return truth
+        return make_certain(softmax(scores.reshape(images, choices)), expert)
 
     odds = ability[worker] * np.exp(log_ease)[image]
     truth = e_step(odds)
@@ -75,5 +70,5 @@ METHOD = Method(
     "Learns each worker's ability and each image's difficulty (GLAD). Use it when some images are much "
     "harder than others.",
     fit,
-    (base.max_iter(), base.tol(1e-3)),
+    (most_rounds(), tolerance(1e-3)),
 )

@@ -8,10 +8,10 @@ repeats until nothing changes.
 import numpy as np
 
 from aggregation.evidence import Inputs
-from aggregation.methods import base
-from aggregation.methods.base import Fit, Method, Parameter
+from aggregation.methods.base import Fit, Method, Parameter, most_rounds
 from aggregation.methods.timeline import Timeline
-from aggregation.methods.weighted import first_labels, keep_ties, settle, softmax
+from aggregation.methods.weighted import first_labels, keep_ties, settle
+from aggregation.numerics import softmax
 from aggregation.votes import Bools, Floats, Ints, Votes
 
 SMALLEST_WINDOW = 16
@@ -125,6 +125,6 @@ METHOD = Method(
             words=("auto", "half", "all"),
         ),
         Parameter("file_order", bool, False, "Take the order of the file's rows as the order in time."),
-        base.max_iter(),
+        most_rounds(),
     ),
 )

@@ -9,7 +9,7 @@ from aggregation.methods.base import Fit, Method
 def fit(inputs: Inputs) -> Fit:
     votes = inputs.votes
     return Fit(
-        probabilities=votes.counts / votes.counts.sum(axis=1, keepdims=True),
+        probabilities=votes.counts / votes.sizes[:, None],
         weights=np.ones(len(votes)),
         workers={"weight": np.ones(len(votes.workers))},
     )

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from aggregation.evidence import Inputs
-from aggregation.methods import base
-from aggregation.methods.base import Fit, Method
-from aggregation.methods.weighted import keep_ties, log_odds, settle, softmax, sums, tally
+from aggregation.methods.base import Fit, Method, most_rounds
+from aggregation.methods.weighted import keep_ties, log_odds, settle, tally
+from aggregation.numerics import softmax, sums
 from aggregation.votes import Floats, Ints, Votes
 
 
@@ -40,5 +40,5 @@ METHOD = Method(
     "Gives each worker one accuracy. Use it only when the choices are about equally common: it rewards "
     "workers who always say no.",
     fit,
-    (base.max_iter(),),
+    (most_rounds(),),
 )

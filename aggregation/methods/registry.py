@@ -1,4 +1,4 @@
-"""The registry. A new method is one file that defines `METHOD`, and its name in `_MODULES`."""
+"""The methods by name. A new one is a module that defines `METHOD`, and is named in `_MODULES`."""
 
 from importlib import import_module
 

@@ -3,13 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib import import_module
+from importlib.util import find_spec
 from itertools import compress
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from aggregation.methods import tables
+from aggregation.evidence import Inputs, make_certain
+from aggregation.methods import notebook
+from aggregation.methods.base import Fit, Method
 from aggregation.methods.confusions import Workers
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints, Votes
 
@@ -76,14 +80,25 @@ class Result:
 
         It is a pandas frame, unless the votes came from Polars or pandas is not installed.
         """
-        return tables.labels_frame(self)
+        columns, origin = label_columns(self), self.votes.origin
+        for name, role in (("image", "image"), ("label", "label"), ("majority", "label")):
+            columns[name] = origin.typed(role, columns[name])
+        return _frame(columns, origin.library)
 
     def workers_frame(self) -> Any:
         """A row for each worker: their votes, their agreement with the labels, and what the method learned."""
-        return tables.workers_frame(self)
+        votes = self.votes
+        cast = np.bincount(votes.worker)
+        agreed = np.bincount(votes.worker, self.label[votes.image] == votes.choice)
+        columns = {
+            "worker": votes.origin.typed("worker", votes.workers),
+            "votes": cast,
+            "agreement": agreed / cast,
+        }
+        return _frame(columns | self.workers.columns, votes.origin.library)
 
     def _repr_html_(self) -> str:
-        return tables.html(self)
+        return notebook.html(self)
 
     @property
     def probability(self) -> Floats:
@@ -109,6 +124,63 @@ class _IntegerKeyed(dict[Any, Any]):
 
     def get(self, key: Any, default: Any = None) -> Any:
         return self[key] if key in self else default  # noqa: SIM401
+
+
+def label_columns(result: Result) -> dict[str, Any]:
+    """A row for each image that has a label. Keys and labels are text."""
+    votes, rows = result.votes, result.labelled
+    choices = np.array([*votes.choices, ""], dtype=object)
+    images = list(compress(votes.images, rows.tolist()))
+    columns = {
+        "synset": [votes.origin.synset] * len(images),
+        "image": images,
+        "label": choices[result.label[rows]].tolist(),
+        "probability": result.probability[rows],
+        "majority": choices[np.where(votes.voted, votes.majority, -1)[rows]].tolist(),
+        "votes": votes.sizes[rows],
+        "tie": result.tie[rows],
+    }
+    if result.votes_label is not None or not votes.voted.all():
+        columns["unvoted"] = ~votes.voted[rows]
+    if result.first_guess.any():
+        columns["first_guess"] = result.first_guess[rows]
+    return columns
+
+
+def _frame(columns: dict[str, Any], library: str) -> Any:
+    if library == "polars" or not find_spec("pandas"):
+        return import_module("polars").DataFrame(columns)
+    pandas = import_module("pandas")
+    # Plain integers with gaps would become floats.
+    gapped = {name for name, column in columns.items() if isinstance(column, list) and None in column}
+    return pandas.DataFrame({name: pandas.array(c) if name in gapped else c for name, c in columns.items()})
+
+
+def conclude(fit: Fit, inputs: Inputs, method: Method, parameters: dict[str, Any]) -> Result:
+    """A fit's labels. An image keeps the expert's, if the method uses those."""
+    votes, known = inputs.votes, inputs.known & method.uses_expert
+    if method.uses_expert:
+        make_certain(fit.probabilities, inputs.expert)
+    label, tie = decide(fit.probabilities, votes.counts, parameters["threshold"])
+    unlabelled = ~(known | (votes.voted if fit.labelled is None else fit.labelled))
+    label[known], label[unlabelled], tie[known | unlabelled] = inputs.expert[known], UNLABELLED, False
+    return Result(
+        votes=votes,
+        method=method.name,
+        parameters=parameters,
+        label=label,
+        probabilities=fit.probabilities,
+        tie=tie,
+        weights=fit.weights,
+        workers=Workers(fit.workers, fit.confusions, len(votes.choices)),
+        iterations=fit.iterations,
+        converged=fit.converged,
+        notes=fit.notes,
+        findings=fit.findings,
+        expected_gain=fit.expected_gain,
+        votes_label=fit.votes_label,
+        judged=inputs.known | (False if inputs.ambiguous is None else inputs.ambiguous),
+    )
 
 
 def decide(probabilities: Floats, counts: Ints, threshold: float = 0.5) -> tuple[Ints, Bools]:

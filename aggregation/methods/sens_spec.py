@@ -5,16 +5,15 @@ that votes touch are ever held, and with many choices only for a block of true c
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from aggregation.evidence import Inputs
-from aggregation.methods import base
-from aggregation.methods.base import Fit, Method
-from aggregation.methods.cells import Cells, softmax
+from aggregation.evidence import Inputs, make_certain
+from aggregation.methods.base import Fit, Method, most_rounds, tolerance
+from aggregation.methods.cells import Cells
 from aggregation.methods.confusions import Confusions, pseudo_count
-from aggregation.votes import UNLABELLED, Floats, Ints
+from aggregation.numerics import blocks, softmax
+from aggregation.votes import Floats, Ints
 
 #: The most pairs of a cell and a true choice that are held at once.
 BLOCK = 2_000_000
@@ -22,19 +21,9 @@ BLOCK = 2_000_000
 EXACT_CHOICES, LEAST_COUNT = 10, 0.02
 
 
-class Record(NamedTuple):
-    """What the images' probabilities say of the workers."""
-
-    #: Over cells: the log of how much likelier the vote is when its choice is true than when another is.
-    weights: Floats
-    #: What pages show of each worker. The weight is the log-odds of their accuracy over equal choices.
-    workers: dict[str, Floats]
-    confusions: Confusions
-
-
 def fit(inputs: Inputs, max_iter: int, tol: float) -> Fit:
     cells = Cells.of(inputs.votes)
-    return finish(cells, *estimate(cells, inputs.expert, max_iter, tol))
+    return describe(cells, *estimate(cells, inputs.expert, max_iter, tol))
 
 
 def estimate(cells: Cells, expert: Ints, max_iter: int, tol: float) -> tuple[Floats, Floats, int, bool]:
@@ -43,27 +32,15 @@ def estimate(cells: Cells, expert: Ints, max_iter: int, tol: float) -> tuple[Flo
     Gives the last probabilities, those that the workers were last learned from, the rounds, and whether they
     settled.
     """
-    known = np.flatnonzero(expert != UNLABELLED)
     step = _binary_round if len(cells.votes.choices) == 2 else _round
-
-    def with_expert(truth: Floats) -> Floats:
-        truth[known] = 0
-        truth[known, expert[known]] = 1
-        return truth
-
-    truth = with_expert(cells.votes.counts / cells.votes.sizes[:, None])
+    truth = make_certain(cells.votes.counts / cells.votes.sizes[:, None], expert)
     rounds, converged = 0, False
     while rounds < max_iter and not converged:
         before = truth
-        truth = with_expert(step(cells, before))
+        truth = make_certain(step(cells, before), expert)
         rounds += 1
         converged = tol > 0 and _largest_move(before, truth) < tol
     return np.ascontiguousarray(truth), before, rounds, converged
-
-
-def finish(cells: Cells, truth: Floats, learned_from: Floats, rounds: int, converged: bool) -> Fit:
-    weights, workers, confusions = record(cells, learned_from)
-    return Fit(truth, weights[cells.cast.indices], workers, rounds, converged, confusions=confusions)
 
 
 def _largest_move(before: Floats, after: Floats) -> float:
@@ -81,7 +58,7 @@ def _round(cells: Cells, truth: Floats) -> Floats:
 
 def _binary_round(cells: Cells, truth: Floats) -> Floats:
     """`_round` at half the work, since one choice's probability gives the other's."""
-    second = cells.gather @ truth[:, 1]
+    second = cells.by_cell @ truth[:, 1]
     seen = np.column_stack([cells.size - second, second])
     answers, prevalence = _answers(cells, seen, cells.by_worker @ seen), _prevalence(truth)
     against = cells.cast @ np.log(answers[:, 0] / answers[:, 1])
@@ -95,10 +72,8 @@ def _binary_round(cells: Cells, truth: Floats) -> Floats:
 
 def _counts(cells: Cells, truth: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
     """Blocks of true choices, with the votes on their images: by cell, and by worker."""
-    width = max(1, BLOCK // max(len(cells.worker), 1))
-    for start in range(0, truth.shape[1], width):
-        block = slice(start, start + width)
-        seen = cells.gather @ truth[:, block]
+    for block in blocks(truth.shape[1], len(cells.worker), BLOCK):
+        seen = cells.by_cell @ truth[:, block]
         yield block, seen, cells.by_worker @ seen
 
 
@@ -113,11 +88,16 @@ def _prevalence(truth: Floats) -> Floats:
     return sizes / sizes.sum()
 
 
-def record(cells: Cells, truth: Floats) -> Record:
+def describe(cells: Cells, truth: Floats, learned_from: Floats, rounds: int, converged: bool) -> Fit:
+    """The fit that gives `truth`, with what the probabilities `learned_from` say of the workers.
+
+    A worker's weight is the log-odds of their accuracy over equal choices. A vote's is the log of how much likelier
+    it is when its choice is true than when another is.
+    """
     choices = truth.shape[1]
     recall = np.empty((len(cells.votes.workers), choices))
     in_all, kept = np.zeros(len(cells.worker)), []
-    for block, seen, totals in _counts(cells, truth):
+    for block, seen, totals in _counts(cells, learned_from):
         answers = _answers(cells, seen, totals)
         in_all += answers.sum(axis=1)
         recall[:, block] = pseudo_count(choices) / (totals + choices * pseudo_count(choices))
@@ -132,11 +112,12 @@ def record(cells: Cells, truth: Floats) -> Record:
     right, balanced = recall[cells.worker, cells.choice], recall.mean(axis=1)
     workers = {
         "weight": np.log((choices - 1) * balanced / (1 - balanced)),
-        "accuracy": recall @ _prevalence(truth),
+        "accuracy": recall @ _prevalence(learned_from),
     }
     if choices == 2:
         workers |= {"sensitivity": recall[:, 1].copy(), "specificity": recall[:, 0].copy()}
-    return Record(np.log((choices - 1) * right / (in_all - right)), workers, confusions)
+    weights = np.log((choices - 1) * right / (in_all - right))
+    return Fit(truth, weights[cells.cast.indices], workers, rounds, converged, confusions=confusions)
 
 
 METHOD = Method(
@@ -144,5 +125,5 @@ METHOD = Method(
     "Learns how often each worker accepts true images and rejects false ones (Dawid-Skene). Fast, and good "
     "when most workers mean the same thing.",
     fit,
-    (base.max_iter(), base.tol(1e-4)),
+    (most_rounds(), tolerance(1e-4)),
 )

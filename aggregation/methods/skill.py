@@ -6,8 +6,7 @@ Accuracy is the mean of sensitivity and specificity, which is ½ for always yes 
 import numpy as np
 
 from aggregation.evidence import Inputs
-from aggregation.methods import base
-from aggregation.methods.base import Fit, Method
+from aggregation.methods.base import Fit, Method, most_rounds
 from aggregation.methods.naive_em import reweigh
 from aggregation.methods.weighted import log_odds
 from aggregation.votes import Floats, Ints
@@ -40,6 +39,6 @@ METHOD = Method(
     "Gives each worker one weight, and none to those who always say the same. Use it when true images are "
     "rare and some workers are lazy.",
     fit,
-    (base.max_iter(),),
+    (most_rounds(),),
     binary=True,
 )

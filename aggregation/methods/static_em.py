@@ -1,8 +1,8 @@
 """Label TAG's baseline: `tag` with one window over all of a worker's votes."""
 
 from aggregation.evidence import Inputs
-from aggregation.methods import base, label_tag
-from aggregation.methods.base import Fit, Method
+from aggregation.methods import label_tag
+from aggregation.methods.base import Fit, Method, most_rounds
 
 
 def fit(inputs: Inputs, max_iter: int) -> Fit:
@@ -14,5 +14,5 @@ METHOD = Method(
     "Weighs each worker by their agreement with the labels, regardless of time. Compare tag with it to see "
     "whether time matters.",
     fit,
-    (base.max_iter(),),
+    (most_rounds(),),
 )

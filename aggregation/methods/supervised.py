@@ -15,7 +15,8 @@ from aggregation.evidence import Inputs
 from aggregation.methods import majority, sens_spec
 from aggregation.methods.base import Fit, Method
 from aggregation.methods.result import TIE
-from aggregation.methods.weighted import log_odds, softmax, sums, tally
+from aggregation.methods.weighted import log_odds, tally
+from aggregation.numerics import softmax, sums
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints, Votes
 
 #: Workers are compared in blocks of about this many pairs of votes, which bounds the memory.

@@ -6,12 +6,12 @@ by shared images get a pair of vectors for each group, as one pair would be zero
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
+from aggregation import likeness
 from aggregation.evidence import Inputs
-from aggregation.methods import base
-from aggregation.methods.base import Fit, Method
-from aggregation.methods.weighted import first_labels, keep_ties, log_odds, softmax, tally
+from aggregation.methods.base import Fit, Method, most_rounds, tolerance
+from aggregation.methods.weighted import first_labels, keep_ties, log_odds, tally
+from aggregation.numerics import softmax
 from aggregation.votes import Floats, Ints, Votes
 
 
@@ -53,9 +53,7 @@ def fit(inputs: Inputs, max_iter: int, tol: float) -> Fit:
 def _groups(votes: Votes) -> Ints:
     """A number for each worker, equal for those whom a chain of shared images links."""
     same_image = votes.image[1:] == votes.image[:-1]
-    pairs = votes.worker[1:][same_image], votes.worker[:-1][same_image]
-    links = sparse.coo_array((np.ones(len(pairs[0])), pairs), shape=(len(votes.workers),) * 2)
-    return connected_components(links, directed=False)[1]
+    return likeness.groups(len(votes.workers), votes.worker[1:][same_image], votes.worker[:-1][same_image])
 
 
 METHOD = Method(
@@ -63,6 +61,6 @@ METHOD = Method(
     "Finds workers' weights from the vote matrix's leading singular vector. A baseline that needs most "
     "workers to vote on most images.",
     fit,
-    (base.max_iter(1000), base.tol(1e-8)),
+    (most_rounds(1000), tolerance(1e-8)),
     binary=True,
 )

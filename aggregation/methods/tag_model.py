@@ -19,8 +19,8 @@ from scipy import sparse
 from scipy.special import expit, logit
 
 from aggregation.evidence import Rows
-from aggregation.methods.auto.ridge import Ridge
-from aggregation.methods.cells import summing
+from aggregation.methods.regression import Ridge
+from aggregation.numerics import summing
 from aggregation.tags import Answers
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 
@@ -44,7 +44,7 @@ FEATURES_TILT, NAMES_TILT, TILT_SPREAD, OWN_TILT = 0.0, 1.0, 0.5, 0.5
 
 
 @dataclass(frozen=True)
-class Fit:
+class TagFit:
     #: Images × tags: the probability of yes. Where the expert gave a label, it is 0 or 1.
     truth: Floats
     #: The same from the features and names alone.
@@ -59,7 +59,7 @@ class Fit:
     described: Bools
 
 
-def fit(answers: Answers, expert: Ints, features: Sequence[Rows] = (), names: Rows | None = None) -> Fit:
+def fit(answers: Answers, expert: Ints, features: Sequence[Rows] = (), names: Rows | None = None) -> TagFit:
     """`expert` is images × tags: 0, 1 or `UNLABELLED`. `names` has a score for each tag."""
     crowd, known = _Crowd(answers), expert != UNLABELLED
     informed = (crowd.votes > 0) | known
@@ -81,7 +81,7 @@ def fit(answers: Answers, expert: Ints, features: Sequence[Rows] = (), names: Ro
     truth = expit(np.clip(least + (1 - CAUTION) * prior, np.minimum(least, odds), np.maximum(least, odds)))
     np.copyto(truth, expert, where=known)
     prior = np.broadcast_to(expit(prior), truth.shape)
-    return Fit(truth, prior, crowd.rates(), seen, ticked, crowd.votes, pictures.described)
+    return TagFit(truth, prior, crowd.rates(), seen, ticked, crowd.votes, pictures.described)
 
 
 def _step(term: Floats, slope: Floats, curve: Floats, spread: float, mean: float | Floats = 0) -> None:
@@ -121,9 +121,8 @@ class _Crowd:
 
     def tally(self, truth: Floats) -> tuple[Floats, Floats]:
         seen, ticked = self._sums(truth)
-        return np.stack([self.all_seen - seen, seen]).clip(0), np.stack(
-            [self.all_ticked - ticked, ticked]
-        ).clip(0)
+        seen, ticked = np.stack([self.all_seen - seen, seen]), np.stack([self.all_ticked - ticked, ticked])
+        return seen.clip(0), ticked.clip(0)
 
     def rates(self) -> Floats:
         return expit(sum(self.terms)).clip(1e-6, 1 - 1e-6)
@@ -177,9 +176,8 @@ class _Pictures:
         return ((found + usual) / (self.size + 1)).astype(np.float32)
 
     def _standard(self, images: Ints, values: Floats) -> Floats:
-        scores = np.zeros(self.informed.shape, np.float32)
-        scores[images] = ((values - values.mean(axis=0)) / (values.std(axis=0) + 1e-9)).clip(-4, 4)
-        return scores
+        scores = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-9)
+        return Rows(images, scores.clip(-4, 4)).filled(len(self.informed))
 
     def rescore(self, truth: Floats) -> None:
         """Each image's tags as the other images' features foretell them."""

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from aggregation.evidence import Rows
-from aggregation.methods import registry, tag_model
-from aggregation.methods.confusions import Confusions, Workers
-from aggregation.methods.result import Result, decide
+from aggregation.evidence import Inputs, Rows
+from aggregation.methods import auto, tag_model
+from aggregation.methods.base import Fit
+from aggregation.methods.confusions import Confusions
+from aggregation.methods.result import Result, conclude
 from aggregation.tags import Answers
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 
@@ -25,8 +26,8 @@ class TagResults(Mapping[str, Result]):
         names: Rows | None = None,
         parameters: dict[str, Any] | None = None,
     ) -> None:
-        self.parameters = registry.get(registry.DEFAULT).clean(parameters or {}, 2)
-        self.answers, self.known = answers, expert != UNLABELLED
+        self.parameters = auto.METHOD.clean(parameters or {}, 2)
+        self.answers, self.known, self._expert = answers, expert != UNLABELLED, expert
         self.fit = tag_model.fit(answers, expert, features, names)
         self.notes: list[str] = []
         #: Whether the votes alone say yes, where features have had their say too.
@@ -49,11 +50,6 @@ class TagResults(Mapping[str, Result]):
         tag = self._places[name]
         votes, fit, asked = self.answers.votes_on(tag), self.fit, self.answers.asked(tag)
         yes = fit.truth[:, tag].astype(np.float64)
-        probabilities = np.column_stack([1 - yes, yes])
-        label, tie = decide(probabilities, votes.counts, self.parameters["threshold"])
-        known, unlabelled = self.known[:, tag], ~self.labelled[:, tag]
-        label[known], label[unlabelled], tie[known | unlabelled] = yes[known], UNLABELLED, False
-
         rates, seen, ticked = (a[:, asked, tag].astype(np.float64) for a in (fit.rates, fit.seen, fit.ticked))
         weights = np.log([(1 - rates[0]) / (1 - rates[1]), rates[1] / rates[0]])
         share = yes[votes.voted].mean() if len(votes) else 0
@@ -65,22 +61,14 @@ class TagResults(Mapping[str, Result]):
         }
         counts = np.stack([(seen - ticked).clip(0), ticked], axis=2).transpose(1, 0, 2)
         worker, truth, vote = np.indices(counts.shape).reshape(3, -1)
-        return Result(
-            votes=votes,
-            method=registry.DEFAULT,
-            parameters=self.parameters,
-            label=label,
-            probabilities=probabilities,
-            tie=tie,
-            weights=weights[votes.choice, votes.worker],
-            workers=Workers(columns, Confusions(worker, truth, vote, counts.ravel()), 2),
-            iterations=tag_model.ROUNDS,
-            converged=True,
-            expected_gain=np.minimum(yes, 1 - yes),
-            votes_label=None
-            if self._by_votes is None
-            else np.where(votes.voted, self._by_votes[:, tag], UNLABELLED),
+        own = Fit(
+            np.column_stack([1 - yes, yes]), weights[votes.choice, votes.worker], columns, tag_model.ROUNDS
         )
+        own.confusions = Confusions(worker, truth, vote, counts.ravel())
+        own.labelled, own.expected_gain = self.labelled[:, tag], np.minimum(yes, 1 - yes)
+        if self._by_votes is not None:
+            own.votes_label = np.where(votes.voted, self._by_votes[:, tag], UNLABELLED)
+        return conclude(own, Inputs(votes, self._expert[:, tag]), auto.METHOD, self.parameters)
 
     @cached_property
     def labels(self) -> dict[str, list[str]]:

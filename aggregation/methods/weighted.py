@@ -7,7 +7,8 @@ import numpy as np
 
 from aggregation.methods.base import Fit
 from aggregation.methods.result import decide
-from aggregation.votes import UNLABELLED, Bools, Floats, Ints, Votes
+from aggregation.numerics import sums
+from aggregation.votes import UNLABELLED, Floats, Ints, Votes
 
 
 def log_odds(right: Floats, total: Floats | Ints, choices: int) -> Floats:
@@ -15,26 +16,9 @@ def log_odds(right: Floats, total: Floats | Ints, choices: int) -> Floats:
     return np.log((choices - 1) * (right + 0.5) / (total - right + 0.5))
 
 
-def sums(owner: Ints, values: Floats | Ints | Bools, size: int = 0) -> Floats:
-    """The sum of the values that each index owns."""
-    return np.bincount(owner, values, size).astype(np.float64, copy=False)
-
-
 def tally(votes: Votes, weights: Floats) -> Floats:
     """The weight behind each choice, as images × choices."""
-    choices = len(votes.choices)
-    cells = votes.image.astype(np.intp) * choices + votes.choice
-    return sums(cells, weights, len(votes.images) * choices).reshape(-1, choices)
-
-
-def softmax(scores: Floats) -> Floats:
-    """Probabilities from rows of log-odds."""
-    # NumPy reduces along a short last axis slowly, so choices go first.
-    odds = np.array(scores.T, order="C")
-    odds -= odds.max(axis=0)
-    np.exp(odds, out=odds)
-    odds /= odds.sum(axis=0)
-    return np.ascontiguousarray(odds.T)
+    return sums(votes.places, weights, votes.counts.size).reshape(votes.counts.shape)
 
 
 def first_labels(votes: Votes, expert: Ints) -> Ints:

@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from aggregation.errors import InputError
 from aggregation.pixels import archives, decoding, encoder, weights
 from aggregation.pixels.archives import Entry
@@ -59,26 +61,22 @@ def embed_all(
     """The model is not loaded if `cache` holds every picture. `progress` counts those that it lacks."""
     with _entries(pictures) as entries, closing(Cache(cache, weights.model_identity(model))) as kept:
         contents, skipped = _contents(entries, max_pixels)
-        vectors = {sha: kept.get(sha) for sha in contents.values()}
-        new = {contents[entry.path]: entry for entry in entries if entry.path in contents}
-        new = {sha: entry for sha, entry in new.items() if vectors[sha] is None}
-        faults = {}
-        if new:
-            reads = (partial(entry.read, max_pixels) for entry in new.values())
+        by_content = {contents[entry.path]: entry for entry in entries if entry.path in contents}
+        found: dict[str, Vector | InputError | None] = {sha: kept.get(sha) for sha in by_content}
+        if new := [sha for sha, vector in found.items() if vector is None]:
+            reads = (partial(by_content[sha].read, max_pixels) for sha in new)
             outcomes = encoder.load_encoder(model).encode(reads, max_pixels)
             progress(0, len(new))
             for done, (sha, outcome) in enumerate(zip(new, outcomes, strict=True), 1):
-                if isinstance(outcome, InputError):
-                    faults[sha] = str(outcome)
-                else:
-                    vectors[sha] = outcome
+                found[sha] = outcome
+                if not isinstance(outcome, InputError):
                     kept.put(sha, outcome)
                 progress(done, len(new))
     features = Features(
-        {key: vector for key, sha in contents.items() if (vector := vectors[sha]) is not None}
+        {key: one for key, sha in contents.items() if isinstance(one := found[sha], np.ndarray)}
     )
     features.model = model
-    skipped |= {key: faults[sha] for key, sha in contents.items() if sha in faults}
+    skipped |= {key: str(found[sha]) for key, sha in contents.items() if key not in features}
     if not features:
         key, fault = next(iter(skipped.items()))
         raise InputError(f"No picture could be read. The first, {key}, is {fault}.")

@@ -163,9 +163,8 @@ def read_model(folder: Path) -> tuple[Any, bool]:
     config = AutoConfig.from_pretrained(folder, **LOCAL)
     if hasattr(config, "mask_ratio"):  # A masked autoencoder would hide most of each picture, at random.
         config.mask_ratio = 0.0
-    if arguments := getattr(
-        config, "model_args", None
-    ):  # timm saves what Transformers gives it a second time.
+    # timm saves what Transformers gives it a second time.
+    if arguments := getattr(config, "model_args", None):
         arguments.pop("num_classes", None)
     model, report = AutoModel.from_pretrained(
         folder, config=config, dtype="float32", use_safetensors=True, output_loading_info=True, **LOCAL
@@ -189,13 +188,10 @@ def _read_processor(folder: Path) -> tuple[Callable[[Image.Image], Tensors], tup
     elif hasattr(processor, "max_num_patches"):  # SigLIP 2 takes any shape.
         height = width = processor.patch_size * math.isqrt(processor.max_num_patches)
     else:
-        sizes = [
-            processor.size,
-            *([processor.crop_size] if getattr(processor, "do_center_crop", False) else []),
-        ]
+        crops = [processor.crop_size] if getattr(processor, "do_center_crop", False) else []
         width, height = min(
             (size.get("width") or size["shortest_edge"], size.get("height") or size["shortest_edge"])
-            for size in map(dict, sizes)
+            for size in map(dict, [processor.size, *crops])
         )
         processor.do_resize = processor.do_center_crop = False
     return partial(processor, return_tensors="pt"), (width, height)

@@ -93,6 +93,5 @@ class _Perceptron(torch.nn.Module):
         # A few patches have huge values here, so each gets levels of its own.
         steps = (rows.amax(dim=1, keepdim=True) / (255 - _BELOW_ZERO)).clamp(min=-_GELU_LEAST / _BELOW_ZERO)
         levels = torch.addcmul(torch.tensor(_ROUNDER + _BELOW_ZERO), rows, 1 / steps, out=rows)
-        return torch.addcmul(self.second.bias, self.second.product(levels, 1.0, _BELOW_ZERO, None), steps)[
-            None
-        ]
+        product = self.second.product(levels, 1.0, _BELOW_ZERO, None)
+        return torch.addcmul(self.second.bias, product, steps)[None]

@@ -43,18 +43,15 @@ def _is_folder(model: str) -> bool:
 def configuration(model: str) -> dict[str, Any]:
     """The model's config.json, without its weights. Empty for a name that is neither a folder's nor like the hub's."""
     if _is_folder(model):
-        file = Path(model).expanduser() / "config.json"
+        folder = Path(model).expanduser()
     elif model == FIRST_MODEL or not _HUB_NAME.fullmatch(model):
         return {}
     elif not is_installed():
         raise InputError(INSTALL)
     else:
-        file = (
-            _download(model, ["config.json"], lambda folder: (folder / "config.json").is_file())
-            / "config.json"
-        )
+        folder = _download(model, ["config.json"], lambda folder: (folder / "config.json").is_file())
     with suppress(OSError, ValueError):
-        return dict(json.loads(file.read_bytes()))
+        return dict(json.loads((folder / "config.json").read_bytes()))
     return {}
 
 

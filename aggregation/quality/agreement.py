@@ -10,12 +10,12 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 from scipy.special import stdtrit
 
+from aggregation.numerics import blocks, descending, numbered
 from aggregation.priorities import contention
 from aggregation.votes import Floats, Ints, Votes
 
 #: Pairs grow with the square of the workers, so only those with the most votes are compared.
 MOST_WORKERS = 500
-_CELLS = 2**22
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Tallies:
 
     def __init__(self, image: Ints, choice: Ints, choices: int) -> None:
         several = np.bincount(image)[image] > 1
-        row = np.unique(image[several], return_inverse=True)[1]
+        row = numbered(image[several])
         shape = row.max(initial=-1) + 1, choices
         self.counts = csr_array((np.ones(len(row)), (row, choice[several])), shape)
         self.sizes = self.counts.sum(axis=1)
@@ -103,9 +103,8 @@ class Tallies:
         chosen = self.shares.sum(axis=0)
         with np.errstate(invalid="ignore", divide="ignore"):
             specific, chance = self.coincidences().diagonal() / chosen, chosen / len(self.sizes)
-            return specific.clip(0, 1), np.where(
-                chance < 1 - 1e-12, (specific - chance) / (1 - chance), np.nan
-            )
+            kappa = np.where(chance < 1 - 1e-12, (specific - chance) / (1 - chance), np.nan)
+        return specific.clip(0, 1), kappa
 
     def _nominal(self, weights: Floats, correction: float = 1) -> Figure:
         """One less the disagreement within images over that between any two votes. `weights` are the images'."""
@@ -179,7 +178,7 @@ def agreement_report(votes: Votes, ordered: bool = False, most_workers: int = MO
 def _busiest(votes: Votes, count: int) -> Ints:
     """The workers with the most votes on images that have others too, ascending."""
     shared = np.bincount(votes.worker[votes.sizes[votes.image] > 1], minlength=len(votes.workers))
-    return np.sort(np.argsort(-shared, kind="stable")[: min(count, np.count_nonzero(shared))])
+    return np.sort(descending(shared)[: min(count, np.count_nonzero(shared))])
 
 
 def _pairs(votes: Votes, workers: Ints, ordered: bool = False) -> list[dict[str, Any]]:
@@ -206,8 +205,7 @@ def _pairs(votes: Votes, workers: Ints, ordered: bool = False) -> list[dict[str,
         return _listed(1 - observed / np.where(expected > 0, expected, np.nan))
 
     def weighted(power: int) -> list[float | None]:
-        distance, step = np.abs(np.arange(size) - np.arange(size)[:, None]) ** power, _CELLS // size
-        some = [slice(start, start + step) for start in range(0, len(both), step)]
+        distance, some = np.abs(np.arange(size) - np.arange(size)[:, None]) ** power, blocks(len(both), size)
         expected = [their_totals[rows].multiply(my_totals[rows] @ distance).sum(axis=1) for rows in some]
         return kappa(distance[mine, theirs], np.concatenate([[], *expected]))
 

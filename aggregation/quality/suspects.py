@@ -16,9 +16,9 @@ import numpy as np
 from aggregation import methods
 from aggregation.evidence import Inputs, Rows
 from aggregation.methods import Result, decide
-from aggregation.methods.auto.ridge import Ridge
 from aggregation.methods.base import THRESHOLD
-from aggregation.methods.cells import normalised, softmax
+from aggregation.methods.regression import Ridge
+from aggregation.numerics import normalised, softmax
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints, Votes
 
 #: The worker whose votes are a data set's own labels.
@@ -70,17 +70,17 @@ def run_with_given_labels(inputs: Inputs, method: str, parameters: dict[str, Any
         plain = methods.run_method(Inputs(votes, inputs.expert), "majority", {})
         cleaned = methods.get(method).clean(parameters, len(votes.choices))
         result = replace(plain, method=method, parameters=cleaned, notes=[])
-        result.label[inputs.expert != UNLABELLED] = inputs.expert[inputs.expert != UNLABELLED]
+        result.label[inputs.known] = inputs.expert[inputs.known]
     else:
         result = methods.run_method(inputs, method, parameters)
-    free = (given != UNLABELLED) & ((inputs.expert == UNLABELLED) | (not methods.get(method).uses_expert))
+    free = (given != UNLABELLED) & (~inputs.known | (not methods.get(method).uses_expert))
     if result.parameters[THRESHOLD.name] != THRESHOLD.default:
         result.label[free], result.tie[free] = decide(result.probabilities[free], votes.counts[free])
     held = free & (votes.counts[np.arange(len(given)), result.label] == 0)
     result.label[held], result.tie[held | (free & alone)] = given[held], False
     if looks:
         found, is_told = check_labels(inputs, np.where(votes.voted, result.label, inputs.expert))
-        rows = alone | (inputs.expert != UNLABELLED)
+        rows = alone | inputs.known
         np.copyto(result.probabilities, found, where=rows[:, None])
         result.findings[CHECKED] = True
         result.notes.extend([] if is_told else [UNTOLD])
@@ -103,26 +103,20 @@ def _parts(labels: Ints) -> Iterator[Ints]:
     return (np.sort(order[part == number]) for number in range(count))
 
 
-def _among(rows: Rows, images: Ints) -> Rows:
-    """The rows of these images, which are numbered anew."""
-    _, places, own = np.intersect1d(images, rows.images, assume_unique=True, return_indices=True)
-    return Rows(places, rows.values[own])
-
-
 def _check(inputs: Inputs, images: Ints, labels: Ints) -> tuple[Floats, float]:
     choices, labelled = len(inputs.votes.choices), np.flatnonzero(labels != UNLABELLED)
     known = inputs.expert[images] != UNLABELLED
     prevalence = (np.bincount(labels[labelled], minlength=choices) + 1) / (len(labelled) + choices)
-    features = [rows for model in inputs.features if len((rows := _among(model, images)).images)]
+    features = [rows for model in inputs.features if len((rows := model.among(images)).images)]
     ridges = [(rows.images, Ridge(rows.values, labels[rows.images] != UNLABELLED)) for rows in features]
     priors = [(FEATURES_TILT[0] / len(ridges), FEATURES_TILT[1]) for _ in ridges]
     del features
     fixed = []
-    if inputs.names and len((names := _among(inputs.names, images)).images):
+    if inputs.names and len((names := inputs.names.among(images)).images):
         values = names.values - names.values.mean(axis=1, keepdims=True)
         fixed.append(Rows(names.images, values - values.mean(axis=0)))
         priors.append(NAMES_TILT)
-    for model in (_among(model, images) for model in inputs.predictions):
+    for model in (model.among(images) for model in inputs.predictions):
         fixed.append(Rows(model.images, np.log((model.values + 0.01 / choices) / prevalence)))
         priors.append(PREDICTIONS_TILT)
     scores = np.zeros((len(priors), len(labels), choices), dtype=np.float32)

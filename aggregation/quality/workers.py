@@ -14,6 +14,8 @@ from scipy.special import bdtr, xlogy
 from aggregation.methods import TIE, Result, echoes
 from aggregation.methods.echoes import FALSE_ALARM
 from aggregation.methods.timeline import Timeline
+from aggregation.methods.weighted import tally
+from aggregation.numerics import descending
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints, Votes
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
@@ -223,9 +225,8 @@ def _against_chance(votes: Votes, weights: Floats, expert: Ints, explained: Bool
 
 def _verdict_of_others(votes: Votes, weights: Floats) -> Ints:
     """For each vote, the choice with the most weight among its image's other votes; `UNLABELLED` on a tie."""
-    place = votes.image.astype(np.int64) * len(votes.choices) + votes.choice
-    support = np.bincount(place, weights, votes.counts.size).astype(float).reshape(votes.counts.shape)
-    own, images = support.take(place) - weights, np.arange(len(support))
+    support = tally(votes, weights)
+    own, images = support.take(votes.places) - weights, np.arange(len(support))
     ranked = []
     for _ in range(3):
         best = support.argmax(axis=1)
@@ -288,7 +289,7 @@ def _over_time(line: _Line, lazy: Bools) -> tuple[Columns, Ints, Columns]:
     # A likelihood ratio of r comes by chance about once in r tries at most.
     ratio = _likelihood(early, step) + _likelihood(late, n - step) - _likelihood(early + late, n)
     found = np.flatnonzero((fall >= 0.1) & (ratio > np.log(size * points[owner] / FALSE_ALARM)))
-    found = found[np.argsort(-ratio[found], kind="stable")]
+    found = found[descending(ratio[found])]
     found = found[np.unique(owner[found], return_index=True)[1]]
     trend: Columns = {"timed": line.timed}
     for name, column in (("turn", step), ("agreed_before", early), ("agreed_after", late)):

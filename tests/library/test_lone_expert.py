@@ -8,8 +8,8 @@ import pytest
 from aggregation import InputError, aggregate, key_images, priorities
 from aggregation.evidence.features import by_model
 from aggregation.evidence.inputs import Inputs, Rows
-from aggregation.methods import engine
-from aggregation.methods.auto import guesses, kernel, lone_expert
+from aggregation.methods import engine, regression
+from aggregation.methods.auto import guesses, lone_expert
 from aggregation.pixels.weights import DEFAULT_MODEL
 from aggregation.votes import UNLABELLED, build
 from tests.library.crowds import skilled
@@ -75,7 +75,7 @@ def test_more_labels_than_centres_all_teach(monkeypatch):
     truth = np.arange(600) % 3
     inputs = replace(pictures(truth), names=None, expert=np.where(np.arange(600) < 300, truth, UNLABELLED))
     exact = run(inputs).label
-    monkeypatch.setattr(kernel, "CENTRES", 60)
+    monkeypatch.setattr(regression, "CENTRES", 60)
     assert np.mean(run(inputs).label == exact) > 0.97
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from aggregation import InputError, aggregate, next_votes, priorities, simulation
-from aggregation.methods.auto import ridge
+from aggregation.methods import regression
 from tests.library.crowds import skilled
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -22,10 +22,10 @@ def by_key(votes, rows):
 def test_leave_one_out_matches_fitting_without_each_image():
     rng = np.random.default_rng(0)
     features, targets, weight = rng.normal(size=(30, 5)), rng.random((30, 3)), rng.choice([0.0, 1, 2], 30)
-    model = ridge.Ridge(features, weight)
+    model = regression.Ridge(features, weight)
     found = model.predict(targets) + np.average(targets, axis=0, weights=weight)
-    rows = np.column_stack([np.ones(30), ridge._standardised(features)])
-    penalty = np.diag([0, *[ridge.PENALTIES[model.penalty]] * 5])
+    rows = np.column_stack([np.ones(30), regression._standardised(features)])
+    penalty = np.diag([0, *[regression.PENALTIES[model.penalty]] * 5])
     for image in range(30):
         others = rows.T * np.where(np.arange(30) == image, 0, weight)
         slow = rows[image] @ np.linalg.solve(others @ rows + penalty, others @ targets)

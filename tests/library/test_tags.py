@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from aggregation import InputError, aggregate, aggregate_tags
+from aggregation import InputError, aggregate, aggregate_tags, key_images
 from aggregation.evidence.inputs import Rows
 from aggregation.methods.tag_results import TagResults
 from aggregation.readers import read_answers
@@ -97,3 +97,16 @@ def test_key_images_cover_the_tags():
     answers = read_answers(frame(*rows, ("e", "x", "cat"), ("e", "y", "cat")))
     chosen = [answers.votes.images[row] for row in answers.most_split(5)]
     assert (chosen[1], chosen[4], len(set(chosen))) == ("d", "e", 5)
+
+
+def test_the_experts_tags_may_come_from_a_frame_with_gaps():
+    table = frame(*[(image, worker, "cat|dog") for image in "abc" for worker in "xy"])
+    found = aggregate_tags(table, pd.Series({"a": "dog", "b": None, "c": {"cat": np.False_, "dog": None}}))
+    assert found.labels == {"a": ["dog"], "b": ["cat", "dog"], "c": ["dog"]}
+    with pytest.raises(InputError, match="must map image keys"):
+        aggregate_tags(table, "expert.csv")
+
+
+def test_key_images_of_a_tag_leave_out_what_the_expert_labelled():
+    table = frame(*[(image, worker, "cat" * (worker == "x")) for image in "abc" for worker in "xy"])
+    assert sorted(key_images(aggregate_tags(table, {"a": ["cat"]})["cat"])) == ["b", "c"]

@@ -1,7 +1,7 @@
 """Our own model, and the default: find the kinds of image, and let the expert say which kinds count.
 
 `mixture` is the model of the votes, with its `priors`, and `many_choices` its plain form on candidate choices.
-`naming` gives kinds their choices, `drift` follows workers through time, and `crowd` averages the restarts.
+`kind_names` gives kinds their choices, `drift` follows workers through time, and `crowd` averages the restarts.
 `guesses` reads the choices' names, and `lone_expert` corrects those guesses by the expert's labels, with no vote.
 `pictures` makes all that a prior for the votes, and `confidence` allows for evidence that is misled together.
 `groups` and `findings` say what was found. docs/methods.md has the equations.
@@ -25,28 +25,25 @@ def fit(inputs: Inputs) -> Fit:
     if described.any() and not len(votes) and not inputs.predictions:
         return _without_votes(inputs)
     crowd = Crowd(voted) if len(votes) else None
-    truth = _over_all_images(inputs, crowd.truth if crowd else np.empty((0, len(votes.choices))))
-    result = Fit(truth, np.empty(0), {"weight": np.empty(0)}, labelled=votes.voted | described)
+    truth = inputs.over_all_images(crowd.truth if crowd else np.empty((0, len(votes.choices))))
 
     def relearn(shift: Floats, strength: float) -> Floats:
         if crowd is None:
             return truth
-        checked = strength * described[votes.voted]
-        return _over_all_images(inputs, crowd.relearned(shift[votes.voted], checked))
+        return inputs.over_all_images(crowd.relearned(shift[votes.voted], strength * described[votes.voted]))
 
-    combined = None
+    combined = votes_label = None
     if described.any():
-        label = decide(inputs.with_expert(truth), votes.counts)[0]
-        result.votes_label = np.where(votes.voted, label, UNLABELLED)
+        votes_label = np.where(votes.voted, decide(inputs.with_expert(truth), votes.counts)[0], UNLABELLED)
         named = lone_expert.learn(inputs) if inputs.names else None
         redefined = bool(crowd and crowd.has_kinds and crowd.changed)
         combined = pictures.combine(inputs, truth, named, relearn, redefined)
         truth = combined.truth
-    result.probabilities = inputs.with_expert(truth)
-    cells = None
+    cells, result = None, Fit(inputs.with_expert(truth), np.empty(0), {"weight": np.empty(0)})
     if crowd:
         cells = crowd.cells if crowd.cells.votes is voted.votes else Cells.of(voted.votes)
-        _describe(result, inputs, cells, crowd)
+        result = _of_crowd(inputs, result.probabilities, cells, crowd)
+    result.labelled, result.votes_label = votes.voted | described, votes_label
     findings.add(result, inputs, cells, crowd, combined)
     second_opinion = described * (combined.strength if combined else 0.0)
     result.probabilities = confidence.calibrate(inputs, truth, result, crowd, second_opinion)
@@ -59,39 +56,29 @@ def fit(inputs: Inputs) -> Fit:
 
 
 def _without_votes(inputs: Inputs) -> Fit:
-    taught, known = lone_expert.learn(inputs), inputs.expert != UNLABELLED
+    taught, known = lone_expert.learn(inputs), inputs.known
     result = Fit(inputs.with_expert(taught.truth), np.empty(0), {"weight": np.empty(0)})
     result.labelled, result.votes_label = inputs.described, np.full(len(known), UNLABELLED)
     result.expected_gain = priorities.lessons(taught.truth, taught.points, inputs)
     used = taught.trust > 0.5 or taught.proven
-    findings.add(
-        result, inputs, None, None, pictures.Combined(taught.truth, used, taught.truth.argmax(axis=1))
-    )
+    combined = pictures.Combined(taught.truth, used, taught.truth.argmax(axis=1))
+    findings.add(result, inputs, None, None, combined)
     findings.add_lone_expert(result, inputs, taught, used)
     return result
 
 
-def _over_all_images(inputs: Inputs, of_voted: Floats) -> Floats:
-    """Probabilities for every image: those of the voted images, else even odds."""
-    if inputs.votes.voted.all():
-        return of_voted
-    truth = np.full(inputs.votes.counts.shape, 1 / of_voted.shape[1])
-    truth[inputs.votes.voted] = of_voted
-    return truth
-
-
-def _describe(result: Fit, inputs: Inputs, cells: Cells, crowd: Crowd) -> None:
-    """Add what the labels say of the workers and the votes, and what more labels would teach."""
+def _of_crowd(inputs: Inputs, truth: Floats, cells: Cells, crowd: Crowd) -> Fit:
+    """With what the labels say of the workers and the votes, and what more labels would teach."""
     voted = inputs.votes.voted
-    truth = result.probabilities if voted.all() else result.probabilities[voted]
-    weights, result.workers, result.confusions = sens_spec.record(cells, truth)
-    result.weights = weights[cells.cast.indices] / echoes.voices(cells.votes, crowd.source)
+    of_voted = truth if voted.all() else truth[voted]
+    result = sens_spec.describe(cells, truth, of_voted, crowd.plain.rounds, crowd.plain.converged)
+    result.weights /= echoes.voices(cells.votes, crowd.source)
     result.workers["weight"] /= np.bincount(crowd.source)[crowd.source]
     if crowd.drift and cells is crowd.cells:
         result.weights += crowd.drift.of_votes
-    result.iterations, result.converged = crowd.plain.rounds, crowd.plain.converged
     result.expected_gain = np.zeros(len(voted))
-    result.expected_gain[voted] = crowd.expected_gain(truth)
+    result.expected_gain[voted] = crowd.expected_gain(of_voted)
+    return result
 
 
 METHOD = Method(

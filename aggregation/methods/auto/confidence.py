@@ -12,8 +12,8 @@ from aggregation.methods.auto import priors
 from aggregation.methods.auto.crowd import Crowd
 from aggregation.methods.base import Fit
 from aggregation.methods.cells import Cells
-from aggregation.methods.weighted import sums
-from aggregation.votes import UNLABELLED, Bools, Floats, Ints, Votes
+from aggregation.numerics import sums
+from aggregation.votes import Bools, Floats, Ints, Votes
 
 #: Shared mistakes for each dissenting vote: on the image, and in the whole crowd.
 OWN_DISSENT, USUAL_DISSENT = 0.8, 0.6
@@ -31,7 +31,7 @@ def calibrate(inputs: Inputs, truth: Floats, fit: Fit, crowd: Crowd | None, seco
     """`truth` has no image's own expert label in it. `second_opinion` says how far, from 0 to 1, something other
     than the votes vouches for each image."""
     label, even = truth.argmax(axis=1), 1 / truth.shape[1]
-    known = (inputs.expert != UNLABELLED) & (inputs.votes.voted | inputs.described)
+    known = inputs.known & (inputs.votes.voted | inputs.described)
     before = np.take_along_axis(truth, label[:, None], axis=1)[:, 0]
     right, error = (label == inputs.expert)[known], 1 - before
     if crowd:
@@ -108,6 +108,5 @@ def _corrected(probability: Floats, claimed: Floats, right: Bools) -> Floats:
         return probability
     shifts = np.linspace(0, 5, 101)
     excess = expit(logit(claimed.clip(max=1 - 1e-4)) - shifts[:, None]).sum(axis=1) - allowed
-    return expit(
-        logit(probability.clip(max=1 - 1e-4)) - np.interp(0, SHIFT_PRECISION * shifts - excess, shifts)
-    )
+    shift = np.interp(0, SHIFT_PRECISION * shifts - excess, shifts)
+    return expit(logit(probability.clip(max=1 - 1e-4)) - shift)

@@ -4,11 +4,12 @@ import numpy as np
 
 from aggregation.evidence import Inputs
 from aggregation.methods import echoes
-from aggregation.methods.auto import drift, mixture, naming, priors
+from aggregation.methods.auto import drift, kind_names, mixture, priors
 from aggregation.methods.auto.many_choices import ManyChoices
 from aggregation.methods.auto.mixture import Mixture
-from aggregation.methods.cells import Cells, normalised, softmax
+from aggregation.methods.cells import Cells
 from aggregation.methods.result import TIE, decide
+from aggregation.numerics import normalised, softmax
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 
 #: Kinds for each choice, and in all. Where that leaves fewer than two, there is only the plain model.
@@ -66,7 +67,7 @@ class Crowd:
         self.weights: Floats = np.ones(1)
         self.names: Floats = np.empty(0)
         if self.kinds and self.proven:
-            self.names = naming.by_crowd(self.kinds)
+            self.names = kind_names.by_crowd(self.kinds)
             self.weights = np.full(len(self.names) + 1, 1 / (len(self.names) + 1))
         #: Images × choices. An image that the expert labelled has what is made of it without that label.
         self.truth = self._average(self.plain.truth)
@@ -105,11 +106,7 @@ class Crowd:
 
         size = max(FEWEST_IMAGES, len(opening) * TESTED_VOTES // len(votes))
         sample = np.random.default_rng(1).permutation(len(opening)) < size
-        cells = (
-            self.cells
-            if sample.all()
-            else Cells.of(votes.take(np.flatnonzero(sample[votes.image])).only(sample))
-        )
+        cells = self.cells if sample.all() else Cells.of(votes.only(sample))
         kinds, shift = start(cells, opening[sample]), None if self.shift is None else self.shift[sample]
         self.gain, self.gain_error = _cross_validate(
             kinds, opening[sample], self.checked[sample], shift, needed
@@ -128,11 +125,7 @@ class Crowd:
         for part in (reviewed, ~reviewed):
             most = FREE_LABELS * (1 + int((part & ~overrules).sum()))
             weight[part & overrules] = min(1, most / max(1, int((part & overrules).sum())))
-        if (
-            isinstance(self.plain, Mixture)
-            and _sides_with_opposition(self.plain, labels)
-            and not reviewed.all()
-        ):
+        if _sides_with_opposition(self.plain, labels) and not reviewed.all():
             # EM stays with its reading of the votes, so it starts again from the labels alone.
             self.plain = Mixture(self.cells, normalised(np.ones_like(self.truth))[:, None], priors.ANSWERS)
             self.plain.fit(1, self.checked * (self.expert != UNLABELLED), self.shift, labels)
@@ -142,12 +135,12 @@ class Crowd:
         if self.kinds:
             self.kinds.fit(ROUNDS, self.checked, self.shift, labels)
             member = self.kinds.held_out(self.shift, labels.images)
-            self.names, by_kinds = naming.by_expert(self.kinds, labels.choices, weight, member)
+            self.names, by_kinds = kind_names.by_expert(self.kinds, labels.choices, weight, member)
             predicted = np.concatenate([predicted, by_kinds])
             right = predicted[:, np.arange(len(member)), labels.choices]
             evidence = np.log(NOISE / predicted.shape[2] + (1 - NOISE) * right) @ weight
             evidence[1:] += 0 if self.proven else UNPROVEN - np.log(len(by_kinds))
-            self.weights = softmax(evidence[None] - evidence.max())[0]
+            self.weights = softmax(evidence - evidence.max())
         self.truth = self._average(self.plain.truth)
         self.truth[labels.images] = self._hedged(np.tensordot(self.weights, predicted, 1), labels.images)
 
@@ -187,11 +180,11 @@ class Crowd:
         return member**2 @ (weights * (doubt @ member)) / len(doubt) * doubt**0.25
 
 
-def _sides_with_opposition(plain: Mixture, labels: priors.Labels) -> bool:
+def _sides_with_opposition(plain: drift.Plain, labels: priors.Labels) -> bool:
     """Whether several labels all but refute the model, while a quarter of the votes steadily go against it too."""
     chance = 1 / plain.truth.shape[1]
     refuted = len(labels.images) > 2 * FREE_LABELS and plain.truth[labels].mean() < 0.2 * chance
-    return bool(refuted and np.mean(plain.usual() < 0.8 * chance) > 0.25)
+    return bool(isinstance(plain, Mixture) and refuted and np.mean(plain.usual() < 0.8 * chance) > 0.25)
 
 
 def _cross_validate(
@@ -213,11 +206,7 @@ def _cross_validate(
     for _ in range(3):
         kinds.fit(ROUNDS, seen, shift)
         plain.fit(ROUNDS, seen[:, :folds], shift)
-        gains = (
-            np.average(kinds.likelihood(tested), axis=1, weights=unseen[tested])
-            if tested.size
-            else np.empty(0)
-        )
+        gains = (kinds.likelihood(tested) * unseen[tested]).sum(axis=1) / unseen[tested].sum(axis=1)
         gains -= plain.likelihood(tested)[np.arange(len(tested)), fold[tested]]
         at_best = gains.sum() + 2 * SIGNIFICANCE * np.sqrt(gains @ gains)
         if at_best < SLIGHT_GAIN * sizes[tested].sum() and not finish:

@@ -13,6 +13,7 @@ from scipy.special import logit
 from aggregation.methods.auto.many_choices import ManyChoices
 from aggregation.methods.auto.mixture import Mixture
 from aggregation.methods.timeline import Timeline
+from aggregation.numerics import sums
 from aggregation.votes import Floats, Ints, Votes
 
 Plain: TypeAlias = Mixture | ManyChoices
@@ -53,9 +54,7 @@ class Careers:
         first, end = np.repeat(ends - sizes, sizes), np.repeat(ends, sizes)
         if (votes.time[rows] == votes.time[rows[first]]).all():
             return None
-        return cls(
-            rows, votes.image[rows].astype(np.intp) * len(votes.choices) + votes.choice[rows], first, end
-        )
+        return cls(rows, votes.places[rows], first, end)
 
     def curve(self, truth: Floats) -> list[float]:
         """The crowd's accuracy over equal steps of its workers' careers, of those long enough to have them."""
@@ -87,28 +86,27 @@ def follow(votes: Votes, careers: Careers, plain: Plain, checked: Floats) -> Dri
         usual = plain.usual()[careers.rows].clip(1e-3, 1 - 1e-3)
         # Nor does a vote that nothing checks say how its worker is doing.
         right += unchecked * (usual - right)
-        sums = np.append(0, np.cumsum(right)), np.append(0, np.cumsum(usual))
+        running = np.append(0, np.cumsum(right)), np.append(0, np.cumsum(usual))
         if turn % REVIEW == 0:
             # The chance that each vote is right if its worker is steady.
             steady = right[sample] / (right[sample] + (1 - right[sample]) * np.exp(lift[sample]))
-            odds = np.expm1([_lift(careers, sums, right, reach, sample) for reach in reaches])
+            odds = np.expm1([_lift(careers, running, right, reach, sample) for reach in reaches])
             gains = np.log((1 + steady * odds) / (1 + usual[sample] * odds))
             best = int(gains.sum(axis=1).argmax())
             if turn == 0 and gains[best].sum() <= max(np.linalg.norm(gains[best]), LEAST_GAIN * len(sample)):
                 return None
-        lift = _lift(careers, sums, right, reaches[best], np.arange(len(right)))
-        summed = np.bincount(careers.place, lift, minlength=plain.truth.size)
-        shift = np.asarray(summed, dtype=float).reshape(plain.truth.shape)
+        lift = _lift(careers, running, right, reaches[best], np.arange(len(right)))
+        shift = sums(careers.place, lift, plain.truth.size).reshape(plain.truth.shape)
         plain.fit(1, checked, shift)
     of_votes = np.zeros(len(votes))
     of_votes[careers.rows] = lift
     return Drift(of_votes, shift)
 
 
-def _lift(careers: Careers, sums: tuple[Floats, Floats], right: Floats, reach: int, step: Ints) -> Floats:
+def _lift(careers: Careers, running: tuple[Floats, Floats], right: Floats, reach: int, step: Ints) -> Floats:
     """The log-odds ratio of right votes to usual among the `reach` votes on each side of each of these votes."""
     low, high = np.maximum(careers.first[step], step - reach), np.minimum(careers.end[step], step + reach + 1)
     size = high - low
-    hits = sums[0][high] - sums[0][low] - right[step]
-    expected = (sums[1][high] - sums[1][low]) / size
+    hits = running[0][high] - running[0][low] - right[step]
+    expected = (running[1][high] - running[1][low]) / size
     return logit((hits + STEADINESS * expected) / (size - 1 + STEADINESS)) - logit(expected)

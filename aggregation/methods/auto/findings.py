@@ -13,6 +13,7 @@ from aggregation.methods.auto.pictures import Combined
 from aggregation.methods.base import Fit
 from aggregation.methods.cells import Cells
 from aggregation.methods.result import decide
+from aggregation.numerics import descending
 from aggregation.votes import UNLABELLED, Floats, Ints, Votes
 
 EXAMPLES = 8
@@ -76,7 +77,7 @@ def _of_crowd(cells: Cells, crowd: Crowd, label: Ints, rows: Ints) -> tuple[dict
     surety: Floats = np.zeros(len(votes.workers))
     if crowd.has_kinds:
         split, surety = groups.disputes(cells, kinds)
-    others = np.argsort(-surety, kind="stable")[: np.count_nonzero(surety)]
+    others = descending(surety)[: np.count_nonzero(surety)]
     curve = [] if crowd.careers is None else crowd.careers.curve(crowd.truth)
     disputed = [kind for kind, splits in zip(kinds, split, strict=True) if splits]
     listed = list(zip(kinds, split, strict=True))
@@ -101,7 +102,7 @@ def _of_crowd(cells: Cells, crowd: Crowd, label: Ints, rows: Ints) -> tuple[dict
 
 def _of_pictures(inputs: Inputs, combined: Combined, label: Ints, votes_label: Ints) -> dict[str, Any]:
     votes, described = inputs.votes, inputs.described
-    free = inputs.expert == UNLABELLED
+    free = ~inputs.known
     foretold = (combined.guess[votes.image] == votes.choice)[described[votes.image]]
     return {
         "images": int(described.sum()),

@@ -7,6 +7,7 @@ from scipy.special import bdtrc
 
 from aggregation.methods.auto.crowd import Crowd
 from aggregation.methods.cells import Cells
+from aggregation.numerics import descending
 from aggregation.votes import Floats, Ints, Votes
 
 #: Two kinds with one label are shown as one unless workers' answers to them differ by this much on average.
@@ -58,7 +59,7 @@ def gather(votes: Votes, crowd: Crowd, label: Ints) -> list[Group]:
         kind = member.argmax(axis=1)
         for index in np.flatnonzero(np.bincount(kind)):
             inside = images[kind == index]
-            typical = np.argsort(-member[kind == index, index], kind="stable")
+            typical = descending(member[kind == index, index])
             groups.append(Group(choice, inside[typical], np.einsum("ik->k", votes.counts[inside])))
     return groups
 
@@ -69,7 +70,7 @@ def _merging(cells: Cells, answers: Floats, member: Floats) -> Floats:
     activity = (cells.by_worker @ cells.size)[cells.worker] / cells.cast.nnz
     heads: list[int] = []
     joins = np.empty(len(sizes), dtype=np.intp)
-    for kind in np.argsort(-sizes, kind="stable").tolist():
+    for kind in descending(sizes).tolist():
         distances = activity @ np.abs(answers[:, heads] - answers[:, [kind]]) / 2
         if heads and (sizes[kind] < FEWEST_IMAGES or distances.min() < DISTINCT):
             joins[kind] = distances.argmin()

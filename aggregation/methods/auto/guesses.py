@@ -9,11 +9,10 @@ less the part that its prevalence explains, and the two are learned in turn.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import qr, svd
 
 from aggregation.evidence import Rows
-from aggregation.methods.auto.ridge import SAMPLE, Scaling, blocks
-from aggregation.methods.cells import softmax
+from aggregation.methods.regression import SAMPLE, Scaling
+from aggregation.numerics import blocks, principal_axes, softmax
 from aggregation.votes import Floats, Ints
 
 ROUNDS = 4
@@ -29,33 +28,22 @@ NEIGHBOURS, STRETCH = 10, 400
 
 def looks(features: Sequence[Rows], size: int) -> Floats:
     """Images × axes: all models' features on their principal axes. What an image lacks counts as average."""
-    found = np.zeros((size, 0), dtype=np.float32)
     if not features:
-        return found
+        return np.zeros((size, 0), dtype=np.float32)
     scalings = [Scaling(rows.values) for rows in features]
     described = np.unique(np.concatenate([rows.images for rows in features]))
     sample = described[:: 1 + len(described) // SAMPLE]
     parts = []
     for rows, scaling in zip(features, scalings, strict=True):
-        _, places, own = np.intersect1d(sample, rows.images, assume_unique=True, return_indices=True)
-        parts.append(np.zeros((len(sample), scaling.width), dtype=np.float32))
-        parts[-1][places] = scaling.apply(rows.values[own])
-    axes = _principal_axes(np.hstack(parts)) / np.float32(len(features) ** 0.5)
+        places, values = rows.among(sample)
+        parts.append(Rows(places, scaling.apply(values)).filled(len(sample)))
+    axes = principal_axes(np.hstack(parts), AXES) / np.float32(len(features) ** 0.5)
     found = np.zeros((size, axes.shape[1]), dtype=np.float32)
     ends = np.cumsum([scaling.width for scaling in scalings])
     for rows, scaling, own_axes in zip(features, scalings, np.split(axes, ends[:-1]), strict=True):
-        for block in blocks(rows.values):
+        for block in blocks(*rows.values.shape):
             found[rows.images[block]] += scaling.apply(rows.values[block]) @ own_axes
     return found
-
-
-def _principal_axes(rows: Floats) -> Floats:
-    """Columns × axes, by a randomised SVD (Halko, Martinsson and Tropp, 2011)."""
-    basis = np.random.default_rng(0).standard_normal((rows.shape[1], AXES + 32), dtype=np.float32)
-    for _ in range(3):
-        basis = qr(rows.T @ (rows @ basis), mode="economic")[0]
-    inside = rows @ basis
-    return basis @ svd(inside.T @ inside)[0][:, :AXES]
 
 
 def neighbours(points: Floats, images: Ints) -> Ints:
@@ -71,7 +59,7 @@ def neighbours(points: Floats, images: Ints) -> Ints:
     if len(images) > SAMPLE:
         stretches = len(images) // STRETCH
         centres = points[np.random.default_rng(0).choice(images, min(stretches, 500), replace=False)]
-        cell = np.concatenate([(points[block] @ centres.T).argmax(axis=1) for block in blocks(points)])
+        cell = np.concatenate([(points[block] @ centres.T).argmax(axis=1) for block in blocks(*points.shape)])
         images = images[np.argsort(cell[images], kind="stable")]
     for stretch in np.array_split(images, stretches):
         own = points[stretch]
@@ -105,6 +93,4 @@ def logits(points: Floats, names: Rows) -> Floats:
         found = (shrunk @ (own.T @ guess) - leverage * guess) * (LOOK_ALIKES / (1 - leverage))
         found += NAMES * scores + (NAMES * lift + LOOK_ALIKES * PREVALENCE) * prevalence
         guess = softmax(found.copy())
-    whole = np.zeros((len(points), choices), dtype=np.float32)
-    whole[names.images] = found
-    return whole
+    return Rows(names.images, found).filled(len(points))

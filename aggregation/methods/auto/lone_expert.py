@@ -14,10 +14,10 @@ import numpy as np
 
 from aggregation.evidence import Inputs
 from aggregation.methods.auto import guesses
-from aggregation.methods.auto.kernel import Kernel
-from aggregation.methods.cells import softmax
+from aggregation.methods.regression import Kernel
+from aggregation.numerics import softmax
 from aggregation.priorities import ROUND_COUNT, doubt
-from aggregation.votes import UNLABELLED, Floats, Ints
+from aggregation.votes import Floats, Ints
 
 #: First guesses are too sure, since look-alikes confirm each other. But among hundreds of choices they are too
 #: faint, and a few labels would drown them. So their logits get the first factor that makes them so sure on average.
@@ -75,7 +75,7 @@ def learn(inputs: Inputs) -> Taught:
     scores, trust = _scores(inputs, points, first)
     logs = np.log((scores + np.float32(1 / choices)).clip(min=0) + np.float32(FLOOR))
 
-    known = (inputs.expert != UNLABELLED) & described
+    known = inputs.known & described
     tests = np.flatnonzero(known & ~inputs.is_reviewed)
     tests = tests[:: 1 + len(tests) // TEACHERS]
     said = inputs.expert[tests]
@@ -101,7 +101,7 @@ def _tempered(logits: Floats, named: Ints) -> Floats:
 
 def _scores(inputs: Inputs, points: Floats, first: Floats) -> tuple[Floats, float]:
     """Each image's scores without its own label or votes, and the trust. Scores and `first` are 0 at even odds."""
-    known, near = inputs.expert != UNLABELLED, guesses.neighbours(points, np.flatnonzero(inputs.described))
+    known, near = inputs.known, guesses.neighbours(points, np.flatnonzero(inputs.described))
     weights = np.where(known, 1, VOTED * inputs.unasked * inputs.votes.voted) * inputs.described
     seen = known & inputs.is_reviewed
 
@@ -129,7 +129,7 @@ def _scores(inputs: Inputs, points: Floats, first: Floats) -> tuple[Floats, floa
 
 def _teachers(inputs: Inputs, weights: Floats) -> tuple[Ints, Floats]:
     """The images to learn from, the expert's first, and their labels or vote shares."""
-    known, votes, choices = inputs.expert != UNLABELLED, inputs.votes, len(inputs.votes.choices)
+    known, votes, choices = inputs.known, inputs.votes, len(inputs.votes.choices)
     shuffled = np.random.default_rng(0).permutation(np.flatnonzero(weights))
     images = shuffled[np.argsort(~known[shuffled], kind="stable")[:TEACHERS]]
     shares = votes.counts[images] / np.maximum(votes.sizes[images], 1)[:, None]
@@ -144,15 +144,13 @@ def _trust(kernel: Kernel, targets: Floats, first: Floats) -> float:
     # One label is far from being as many independent numbers as there are choices.
     numbers = np.sqrt(kernel.weights).sum() * min(2 * (targets.shape[1] - 1), 6)
     evidence = np.log(TRUST_PRIOR) - numbers / 2 * np.log(np.maximum(left, 1e-9))
-    return float(softmax(evidence[None] - evidence.max())[0] @ TRUST)
+    return float(softmax(evidence) @ TRUST)
 
 
 def _calibration(logs: Floats, said: Ints, trust: float) -> tuple[float, float, float]:
     """The sharpness and noise that held-out labels ask for, and the most log-likelihood that they gain over chance."""
     size, choices = logs.shape
-    chances = np.array(
-        [softmax(logs * np.float32(sharpness))[np.arange(size), said] for sharpness in SHARPNESS]
-    )
+    chances = np.array([softmax(logs * np.float32(one))[np.arange(size), said] for one in SHARPNESS])
     likelihood = np.array([np.log((1 - noise) * chances + noise / choices).sum(axis=1) for noise in NOISE])
     usual, alike = USUAL_SHARPNESS @ [1, np.log(choices), 1 - trust], np.bincount(said)
     joint = likelihood / (1 + size / MOST_TESTS) + np.log(NOISE_PRIOR)[:, None]
@@ -162,11 +160,8 @@ def _calibration(logs: Floats, said: Ints, trust: float) -> tuple[float, float, 
     posterior = np.exp(joint - np.logaddexp.reduce(joint.ravel()))
     # Chance foretells each label by the others' shares, or by even odds.
     gain = likelihood.max() - max(np.log(alike[said] / (size - 1 + choices)).sum(), -size * np.log(choices))
-    return (
-        float(np.exp(posterior.sum(axis=0) @ np.log(SHARPNESS))),
-        float(posterior.sum(axis=1) @ NOISE),
-        float(gain),
-    )
+    sharpness, noise = np.exp(posterior.sum(axis=0) @ np.log(SHARPNESS)), posterior.sum(axis=1) @ NOISE
+    return float(sharpness), float(noise), float(gain)
 
 
 def _outlook(chances: Floats, tested: int, labelled: int) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from aggregation.methods.auto import priors
 from aggregation.methods.auto.mixture import TOLERANCE
 from aggregation.methods.auto.priors import Labels
 from aggregation.methods.cells import Cells
-from aggregation.methods.weighted import sums
+from aggregation.numerics import blocks, numbered, rank_in_group, sums
 from aggregation.votes import Floats, Ints, Votes
 
 #: The most candidates that an image gets from its votes, and from other evidence.
@@ -80,16 +80,15 @@ class ManyChoices:
 
 def _candidates(votes: Votes, shift: Floats | None, labels: Labels | None) -> tuple[Ints, Ints]:
     """Images and choices, sorted by both."""
-    images, choices = votes.counts.shape
-    places, counts = np.unique(votes.image.astype(np.int64) * choices + votes.choice, return_counts=True)
+    choices = len(votes.choices)
+    places, counts = np.unique(votes.places, return_counts=True)
     places = places[np.lexsort((-counts, places // choices))]
-    rank = np.arange(len(places)) - np.searchsorted(places // choices, places // choices)
-    found = [places[rank < VOTED]]
+    found = [places[rank_in_group(places // choices) < VOTED]]
     if shift is not None:
-        for rows in np.array_split(np.arange(images), 1 + shift.size // 1_000_000):
+        for rows in blocks(*shift.shape):
             likeliest = np.argpartition(shift[rows], -SUGGESTED, axis=1)[:, -SUGGESTED:]
             spoken_for = np.take_along_axis(shift[rows], likeliest, axis=1) > 0
-            found.append((rows[:, None] * choices + likeliest)[spoken_for])
+            found.append((np.arange(len(shift))[rows, None] * choices + likeliest)[spoken_for])
     if labels is not None:
         found.append(labels.images.astype(np.int64) * choices + labels.choices)
     return np.divmod(np.unique(np.concatenate(found)), choices)
@@ -125,11 +124,11 @@ class _Pairs:
         self.guesses = cells.guesses
 
         worker = votes.worker.astype(np.int64)
-        self.worker_truth = _numbered(worker[self.vote] * choices + self.truth)
-        self.worker_truth_vote = _numbered(self.worker_truth * choices + said)
-        self.worker_vote = _numbered(worker * choices + votes.choice)
-        self.truth_vote = _numbered(self.truth * choices + said)
-        self.candidate_vote = _numbered(self.candidate * choices + said)
+        self.worker_truth = numbered(worker[self.vote] * choices + self.truth)
+        self.worker_truth_vote = numbered(self.worker_truth * choices + said)
+        self.worker_vote = numbered(worker * choices + votes.choice)
+        self.truth_vote = numbered(self.truth * choices + said)
+        self.candidate_vote = numbered(self.candidate * choices + said)
 
     def weigh(self, belief: Floats) -> tuple[Floats, Floats]:
         """Each candidate's log-likelihood ratio against the other choices, and each vote's worker's accuracy."""
@@ -168,10 +167,6 @@ class _Pairs:
         )
         otherwise = (1 - accuracy) * (common + favourite) / 2
         return sums(self.candidate, np.log(answer / otherwise[vote])), accuracy
-
-
-def _numbered(groups: Ints) -> Ints:
-    return np.unique(groups, return_inverse=True)[1]
 
 
 def _others(group: Ints, values: Floats) -> Floats:

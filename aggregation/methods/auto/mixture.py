@@ -17,7 +17,8 @@ import numpy as np
 
 from aggregation.methods.auto import priors
 from aggregation.methods.auto.priors import Labels
-from aggregation.methods.cells import Cells, softmax
+from aggregation.methods.cells import Cells
+from aggregation.numerics import normalised, softmax
 from aggregation.votes import Floats, Ints
 
 #: EM has converged once a round moves an image's memberships by less than this, on average.
@@ -55,14 +56,13 @@ class Mixture:
         weight = None if (checked == 1).all() else np.broadcast_to(checked, member.shape).copy()
         if labels is not None:
             said = labels.likelihood(len(cells.votes.choices))[:, None, self.choice]
-            nudged = (member[labels.images] + 1e-3) * said
-            member[labels.images] = nudged / nudged.sum(axis=2, keepdims=True)
+            member[labels.images] = normalised((member[labels.images] + 1e-3) * said)
         for done in range(1, rounds + 1):
             self._learn(member if weight is None else member * weight)
             scores = self._scores(shift)
             if labels is not None:
                 scores[labels.images] += np.log(said)
-            before, member = member, softmax(scores.reshape(-1, len(self.choice))).reshape(member.shape)
+            before, member = member, softmax(scores)
             self.rounds += 1
             if done % 3 == 0:
                 self.converged = bool(np.abs(member - before).sum() < TOLERANCE * member[:, :, 0].size)
@@ -85,18 +85,13 @@ class Mixture:
         levels = _times(cells.by_level, member) + 1e-9
         if not self.heeds_sizes:
             levels = levels.sum(axis=0, keepdims=True)
-        sizes, of_level = levels.sum(axis=0), levels.sum(axis=2, keepdims=True)
+        sizes = levels.sum(axis=0)
         images = sizes.sum(axis=1, keepdims=True)
-        anchor = (
-            (1 + priors.PREVALENCE * cells.share_sums[self.choice]) * self.bias.shape[2] / len(self.choice)
-        )
-        prior = (
-            (sizes + anchor)
-            * (levels / of_level * images + priors.VOTES_DRAWN)
-            / (sizes + priors.VOTES_DRAWN)
-        )
+        per_choice = len(self.choice) // self.bias.shape[2]
+        anchor = (1 + priors.PREVALENCE * cells.share_sums[self.choice]) / per_choice
+        drawn = (normalised(levels) * images + priors.VOTES_DRAWN) / (sizes + priors.VOTES_DRAWN)
         #: By level: the log of each kind's prior.
-        self.prior = np.log(prior / prior.sum(axis=2, keepdims=True)).astype(member.dtype)
+        self.prior = np.log(normalised((sizes + anchor) * drawn)).astype(member.dtype)
 
     def _expected(self, totals: Floats) -> Floats:
         """Take one step toward the likeliest abilities and biases, and give the answers that they predict."""
@@ -157,7 +152,7 @@ class Mixture:
         scores += self.prior[self.cells.level[images] * self.heeds_sizes]
         if shift is not None:
             scores += shift[images][:, None, self.choice]
-        return softmax(scores.reshape(-1, len(self.choice))).reshape(scores.shape)
+        return softmax(scores)
 
     def usual(self) -> Floats:
         """Of the plain model: for each vote, the chance that its worker gets an image like that one right."""
@@ -182,7 +177,7 @@ def deal(cells: Cells, truth: Floats, restarts: int, per_choice: int) -> Floats:
     ease = cells.shares - (weight * cells.shares).sum(axis=0)
     ease /= np.sqrt((weight * ease**2).sum(axis=0)) + 0.05
     scores[:, ::2] += ease[:, None, :, None] * np.linspace(-1, 1, per_choice)
-    member = softmax(scores.reshape(-1, per_choice)).reshape(scores.shape)
+    member = softmax(scores)
     member *= truth[:, None, :, None]
     return member.reshape(images, restarts, -1)
 

@@ -16,9 +16,9 @@ from scipy import sparse
 
 from aggregation.evidence import Inputs
 from aggregation.methods.auto.lone_expert import Taught
-from aggregation.methods.auto.ridge import Ridge
-from aggregation.methods.cells import normalised, softmax
-from aggregation.votes import UNLABELLED, Floats, Ints
+from aggregation.methods.regression import Ridge
+from aggregation.numerics import normalised, softmax
+from aggregation.votes import Floats, Ints
 
 ROUNDS = 3
 #: Scores count if they gain a log-likelihood that noise reaches about once in a hundred, and if this share of the
@@ -88,11 +88,7 @@ def combine(
         known = np.flatnonzero(images.known[sample])
         evidence[known] = np.eye(len(prevalence))[inputs.expert[sample[known]]] / prevalence + 1e-6
         tilts, misled, gain = _fit(sampled, prevalence, evidence, known)
-        if (
-            turn == 0
-            and not trusted
-            and not images.proven(gain, sampled, inputs.with_expert(truth), evidence)
-        ):
+        if not (turn or trusted or images.proven(gain, sampled, inputs.with_expert(truth), evidence)):
             # Even so, they are all there is to go on for an image with no vote.
             prior = _prior(scores, np.maximum(tilts, 0.1), MISLED, prevalence)
             return Combined(
@@ -171,7 +167,7 @@ class _Images:
 
     def __init__(self, inputs: Inputs, named: Taught | None, toward_shares: float) -> None:
         self.named = named
-        self.inputs, self.toward_shares, self.known = inputs, toward_shares, inputs.expert != UNLABELLED
+        self.inputs, self.toward_shares, self.known = inputs, toward_shares, inputs.known
         self.informed = inputs.votes.voted | self.known
         #: The images that tilts are fitted to.
         self.sample = np.flatnonzero(self.informed & inputs.described)

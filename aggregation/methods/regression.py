@@ -4,10 +4,9 @@ Leave-one-out predictions have a closed form, so there are no folds, and one eig
 penalty and every set of targets. Time and memory are linear in the images.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
+from aggregation.numerics import blocks
 from aggregation.votes import Floats
 
 #: Features wider than the first are projected at random to the second, which keeps their distances.
@@ -16,8 +15,8 @@ WIDEST, PROJECTED = 1280, 1024
 PENALTIES = np.array([0.1, 0.3, 1, 3, 10, 30, 100])
 #: The penalty is picked on at most this many images.
 SAMPLE = 4000
-#: Features are worked on in blocks of about this many numbers.
-BLOCK = 500_000
+#: The kernel is exp(KERNEL_WIDTH · (cosine − 1)). It is exact up to `CENTRES` points, and Nyström's method beyond.
+KERNEL_WIDTH, KERNEL_PENALTY, CENTRES = 2.0, 0.2, 1000
 
 
 class Ridge:
@@ -28,7 +27,7 @@ class Ridge:
         total = max(float(weight.sum()), 1e-9)
         rows -= self.weight @ rows / np.float32(total)
         gram = np.zeros((rows.shape[1],) * 2)
-        for block in blocks(rows):
+        for block in blocks(*rows.shape):
             teaching = self.weight[block] > 0
             scaled = rows[block]
             if (self.weight[block] != 1).any():
@@ -40,7 +39,7 @@ class Ridge:
         self.shrink = (1 / (spread.clip(min=0)[:, None] + PENALTIES)).astype(np.float32)
         #: Images × penalties: how much each image's own target moves its prediction.
         self.leverage = np.empty((len(rows), len(PENALTIES)), dtype=np.float32)
-        for block in blocks(rows):
+        for block in blocks(*rows.shape):
             rows[block] = rows[block] @ axes
             self.leverage[block] = rows[block] ** 2 @ self.shrink
         self.leverage += 1 / total
@@ -82,10 +81,8 @@ class Scaling:
         sample -= middle
         sample *= scale
         spread = sample.std(axis=0)
-        self.middle, self.scale = (
-            middle + sample.mean(axis=0) * reach,
-            scale / np.where(spread > 0, spread, 1),
-        )
+        self.middle = middle + sample.mean(axis=0) * reach
+        self.scale = scale / np.where(spread > 0, spread, 1)
         if features.dtype.itemsize <= 4 and max(self.scale.max(), reach.max()) < 1e30:
             self.middle, self.scale = self.middle.astype(np.float32), self.scale.astype(np.float32)
         self.varied, self.width = max(1, np.count_nonzero(scale)), len(scale)
@@ -108,11 +105,38 @@ class Scaling:
 def _standardised(features: Floats) -> Floats:
     scaling = Scaling(features)
     rows = np.empty((len(features), scaling.width), dtype=np.float32)
-    for block in blocks(features):
+    for block in blocks(*features.shape):
         rows[block] = scaling.apply(features[block])
     return rows
 
 
-def blocks(rows: Floats) -> Iterator[slice]:
-    step = max(1, BLOCK // max(1, rows.shape[1]))
-    return (slice(start, start + step) for start in range(0, len(rows), step))
+class Kernel:
+    """Kernel ridge regression on unit vectors."""
+
+    def __init__(self, points: Floats, weights: Floats) -> None:
+        """`weights` say how much each point teaches."""
+        self.centres, self.weights = points[:CENTRES], weights
+        self.alike = self._likeness(points.astype(float))
+        penalty = KERNEL_PENALTY * self.alike[:CENTRES] + 1e-6 * np.eye(len(self.centres))
+        weighted = self.alike.T * weights
+        self.solved = np.linalg.solve(weighted @ self.alike + penalty, weighted)
+
+    def predict(self, targets: Floats, points: Floats) -> Floats:
+        weights = (self.solved @ targets).astype(np.float32)
+        return np.concatenate([self._likeness(points[block]) @ weights for block in blocks(*points.shape)])
+
+    def errors(self, targets: Floats) -> Floats:
+        return targets - self.alike @ (self.solved @ targets)
+
+    def held_out_errors(self, targets: Floats) -> Floats:
+        """Each target, less what the other points predict of it."""
+        return self.errors(targets) / (1 - np.einsum("ic,ci->i", self.alike, self.solved))[:, None]
+
+    def influence(self, points: Floats) -> Floats:
+        """How much each target moves the prediction at the point that stands in its place in `points`."""
+        return np.einsum("ic,ci->i", self._likeness(points), self.solved)
+
+    def _likeness(self, points: Floats) -> Floats:
+        found = points @ (KERNEL_WIDTH * self.centres.T)
+        found -= KERNEL_WIDTH
+        return np.exp(found, out=found)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from aggregation.methods.auto.mixture import Mixture
+from aggregation.numerics import normalised, softmax
 from aggregation.votes import Floats, Ints
 
 #: The crowd's view of a kind counts as this many independent votes, cast in the kind's shares.
@@ -29,12 +30,12 @@ def by_crowd(kinds: Mixture, trust: Floats | float = 1.0) -> Floats:
     own = np.eye(len(cells.votes.choices))[kinds.choice]
     if len(own) == own.shape[1]:
         return own[None]
-    answers, sizes = kinds.answers(), _normalised(kinds.seen.sum(axis=0))
+    answers, sizes = kinds.answers(), normalised(kinds.seen.sum(axis=0))
     answers -= np.einsum("cfk,fk->cf", answers, sizes)[:, :, None]
     discernment = cells.by_worker @ np.einsum("cfk,fk->cf", np.abs(answers), sizes)
     seen = kinds.seen * (trust * discernment)[cells.worker, :, None]
     shares = (cells.by_choice @ seen.reshape(len(seen), -1)).T.reshape(-1, *own.shape)
-    return _normalised(_normalised(shares + 1e-12) ** CROWD_VOTES * np.exp(own))
+    return normalised(normalised(shares + 1e-12) ** CROWD_VOTES * np.exp(own))
 
 
 def by_expert(kinds: Mixture, said: Ints, weight: Floats, member: Floats) -> tuple[Floats, Floats]:
@@ -52,7 +53,7 @@ def by_expert(kinds: Mixture, said: Ints, weight: Floats, member: Floats) -> tup
         support = _support(counts)
         floor = support.max(axis=2, keepdims=True) + np.log(SKEWED_SAMPLE)
         scores = prior + np.logaddexp(support, floor)
-        names = _normalised(np.exp(scores - scores.max(axis=2, keepdims=True)))
+        names = softmax(scores)
         # Restarts × labels × kinds: how many labels like it the kind has, and its chance of that name, without it.
         alike, named, floor = (
             array.swapaxes(1, 2) for array in (counts[:, :, said], names[:, :, said], floor)
@@ -61,13 +62,13 @@ def by_expert(kinds: Mixture, said: Ints, weight: Floats, member: Floats) -> tup
         odds = named * np.exp(np.logaddexp(_support(others), floor) - np.logaddexp(_support(alike), floor))
         whole = odds + (1 - named) + 1e-300
         # A label also says which kind its image is of.
-        belongs = _normalised(
+        belongs = normalised(
             member
             * (others + 1 + PURITY * odds / whole)
             / (counts.sum(axis=2)[:, None] - belongs + 2 + PURITY)
         )
     right = (member * odds / whole).sum(axis=2, keepdims=True)
-    return names, right * labels + (1 - right) * _normalised((member @ names + 1e-12) * (1 - labels))
+    return names, right * labels + (1 - right) * normalised((member @ names + 1e-12) * (1 - labels))
 
 
 def _support(count: Floats) -> Floats:
@@ -80,11 +81,7 @@ def _agreement(kinds: Mixture, labels: Floats, member: Floats) -> Floats:
 
     The expert's choices count about equally, or a worker who always says no would agree best.
     """
-    usual = _normalised(by_crowd(kinds).swapaxes(1, 2) * kinds.seen.sum(axis=0)[:, None] + 1e-12)
-    asked = _normalised(labels.T @ member + CROWD_VOTES * usual)
+    usual = normalised(by_crowd(kinds).swapaxes(1, 2) * kinds.seen.sum(axis=0)[:, None] + 1e-12)
+    asked = normalised(labels.T @ member + CROWD_VOTES * usual)
     agreement = np.einsum("cfk,fck->cf", kinds.answers(), asked[:, kinds.cells.choice])
     return kinds.cells.by_worker @ agreement / labels.shape[1] + 0.01
-
-
-def _normalised(array: Floats) -> Floats:
-    return array / array.sum(axis=-1, keepdims=True)
