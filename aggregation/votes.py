@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 
 from aggregation.errors import InputError
 
@@ -101,6 +102,11 @@ class Votes:
     def voted(self) -> Bools:
         """Whether each image has a vote."""
         return self.sizes > 0
+
+    def by_image(self, values: NDArray[Any]) -> sparse.csr_array:
+        """Images × workers, with a value for each vote."""
+        starts = np.append(0, np.cumsum(self.sizes))
+        return sparse.csr_array((values, self.worker, starts), shape=(len(self.images), len(self.workers)))
 
     def only(self, images: Bools) -> "Votes":
         """Only these images, and their votes. All workers stay."""

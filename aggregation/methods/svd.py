@@ -5,7 +5,6 @@ by shared images get a pair of vectors for each group, as one pair would be zero
 """
 
 import numpy as np
-from scipy import sparse
 
 from aggregation import likeness
 from aggregation.evidence import Inputs
@@ -17,7 +16,7 @@ from aggregation.votes import Floats, Ints, Votes
 
 def fit(inputs: Inputs, max_iter: int, tol: float) -> Fit:
     votes, expert = inputs.votes, inputs.expert
-    signs = sparse.csr_array((2.0 * votes.choice - 1, (votes.image, votes.worker)))
+    signs = votes.by_image(2.0 * votes.choice - 1)
     group = _groups(votes)
 
     def unit(vector: Floats) -> Floats:

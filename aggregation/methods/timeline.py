@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy import sparse
 
 from aggregation.votes import Bools, Floats, Ints, Votes
 
@@ -29,15 +28,13 @@ class Timeline:
     @classmethod
     def of(cls, votes: Votes, clock: Floats | Ints | None) -> "Timeline":
         """Order by `clock`, then slot, then image key. With no clock, only group by worker."""
-        starts = np.append(0, np.cumsum(votes.sizes))
-        shape = len(votes.images), len(votes.workers)
         # Transposing is a counting sort: linear, and it keeps the images in order.
-        by_worker = sparse.csr_array((np.arange(len(votes)), votes.worker, starts), shape=shape).tocsc()
+        by_worker = votes.by_image(np.arange(len(votes))).tocsc()
         rows, starts = by_worker.data, by_worker.indptr.astype(np.int64)
         cell = by_worker.indices.astype(np.int64) * len(votes.choices) + votes.choice[rows]
         untimed = None
         if clock is not None:
-            for workers in _blocks(np.arange(shape[1]), np.diff(starts)):
+            for workers in _blocks(np.arange(len(votes.workers)), np.diff(starts)):
                 part = slice(starts[workers[0]], starts[workers[-1] + 1])
                 owner = np.repeat(workers, starts[workers + 1] - starts[workers])
                 slot = () if votes.slot is None else (votes.slot[rows[part]],)

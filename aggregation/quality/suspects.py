@@ -14,12 +14,13 @@ from typing import Any
 import numpy as np
 
 from aggregation import methods
-from aggregation.evidence import Inputs, Rows
-from aggregation.methods import Result, decide
+from aggregation.evidence import Inputs, Rows, make_certain
+from aggregation.methods import Result, decide, tilts
 from aggregation.methods.base import THRESHOLD
 from aggregation.methods.regression import Ridge
-from aggregation.numerics import normalised, softmax
-from aggregation.votes import UNLABELLED, Bools, Floats, Ints, Votes
+from aggregation.methods.tilts import Scores
+from aggregation.numerics import normalised
+from aggregation.votes import UNLABELLED, Floats, Ints, Votes
 
 #: The worker whose votes are a data set's own labels.
 GIVEN = "given labels"
@@ -32,8 +33,8 @@ ROUNDS = 3
 ASSUMED_SLIP = 0.5
 #: The share that is then estimated starts from the first of these, which counts as so many images.
 USUAL_SLIP, USUAL_SLIP_IMAGES = 0.1, 20
-#: The mean and spread of each kind of tilt's prior, and the spread of a choice's bias.
-FEATURES_TILT, NAMES_TILT, PREDICTIONS_TILT, BIAS = (6.0, 2.0), (0.6, 0.2), (1.0, 1.0), 0.2
+#: The mean and spread of the tilts' priors, and the spread of a choice's bias, which uneven classes need.
+FEATURES_TILT, NAMES_TILT, BIAS = (6.0, 2.0), (0.6, 0.2), 0.2
 #: Scores count if they gain a log-likelihood that noise seldom reaches.
 LEAST_GAIN = 5.0
 #: Tilts are fitted to about this many pairs of an image and a choice, but to no fewer images than this.
@@ -104,79 +105,33 @@ def _parts(labels: Ints) -> Iterator[Ints]:
 
 
 def _check(inputs: Inputs, images: Ints, labels: Ints) -> tuple[Floats, float]:
-    choices, labelled = len(inputs.votes.choices), np.flatnonzero(labels != UNLABELLED)
-    known = inputs.expert[images] != UNLABELLED
-    prevalence = (np.bincount(labels[labelled], minlength=choices) + 1) / (len(labelled) + choices)
-    features = [rows for model in inputs.features if len((rows := model.among(images)).images)]
+    size, choices, labelled = len(labels), len(inputs.votes.choices), np.flatnonzero(labels != UNLABELLED)
+    said, certain = labels[labelled], np.where(inputs.known[images], labels, UNLABELLED)
+    prevalence = normalised(np.bincount(said, minlength=choices).astype(np.float32) + 1)
+    features = (rows for model in inputs.features if len((rows := model.among(images)).images))
     ridges = [(rows.images, Ridge(rows.values, labels[rows.images] != UNLABELLED)) for rows in features]
-    priors = [(FEATURES_TILT[0] / len(ridges), FEATURES_TILT[1]) for _ in ridges]
-    del features
-    fixed = []
+    fixed = [tilts.of_predictions(model.among(images), prevalence, size) for model in inputs.predictions]
     if inputs.names and len((names := inputs.names.among(images)).images):
         values = names.values - names.values.mean(axis=1, keepdims=True)
-        fixed.append(Rows(names.images, values - values.mean(axis=0)))
-        priors.append(NAMES_TILT)
-    for model in (model.among(images) for model in inputs.predictions):
-        fixed.append(Rows(model.images, np.log((model.values + 0.01 / choices) / prevalence)))
-        priors.append(PREDICTIONS_TILT)
-    scores = np.zeros((len(priors), len(labels), choices), dtype=np.float32)
-    for own, rows in zip(scores[len(ridges) :], fixed, strict=True):
-        own[rows.images] = rows.values
+        fixed.append(Scores(Rows(names.images, values - values.mean(axis=0)).filled(size), NAMES_TILT))
     sample = np.random.default_rng(0).permutation(labelled)[: max(FEWEST_IMAGES, SAMPLE // choices)]
 
-    found = np.zeros(scores.shape[1:], dtype=np.float32)
-    found[labelled, labels[labelled]] = 1
+    found = make_certain(np.zeros((size, choices), dtype=np.float32), labels)
+    if not ridges and not fixed:  # Nothing describes this part's images.
+        fixed.append(Scores(np.zeros_like(found), NAMES_TILT))
+    evidence, tilt = found[sample] / prevalence, (FEATURES_TILT[0] / max(1, len(ridges)), FEATURES_TILT[1])
     for turn in range(ROUNDS):
-        for own, (rows_of, ridge) in zip(scores, ridges, strict=False):
-            own[rows_of] = ridge.predict(found[rows_of])
-        tilts, logits = _fit(scores[:, sample], labels[sample], prevalence, np.reshape(priors, (-1, 2)))
-        looks = softmax(np.tensordot(tilts, scores, 1) + logits)
-        #: How much likelier than by chance each label is.
-        ratio = looks[labelled, labels[labelled]] / prevalence[labels[labelled]]
+        scores = [Scores(Rows(rows, ridge.predict(found[rows])).filled(size), tilt) for rows, ridge in ridges]
+        scores += fixed
+        fitted, biased = tilts.fit(
+            [one.take(sample) for one in scores], ASSUMED_SLIP, prevalence, evidence, BIAS
+        )
+        found = tilts.prior(scores, fitted, 0, biased)
+        del scores
+        ratios = found[labelled, said] / prevalence[said]
         if turn == 0:  # Later on, a label has had its say in its neighbours'.
-            gain = float(np.log((1 - ASSUMED_SLIP) * ratio + ASSUMED_SLIP).sum()) - choices / 2
-        found = _with_labels(looks, labels, prevalence, _slip(ratio), known)
+            gain = tilts.gain(ratios, ASSUMED_SLIP) - choices / 2
+        slip = tilts.misled_share(ratios, USUAL_SLIP, USUAL_SLIP_IMAGES, rounds=50)
+        found[labelled, said] *= 1 + (1 - slip) / (slip * prevalence[said])
+        found = normalised(make_certain(found, certain))
     return found, gain
-
-
-def _with_labels(looks: Floats, labels: Ints, prevalence: Floats, slip: float, known: Bools) -> Floats:
-    """Each image's probabilities once its own label is heard. The `known` ones are certain."""
-    rows = np.flatnonzero(labels != UNLABELLED)
-    looks[known] = 0
-    looks[known, labels[known]] = 1
-    looks[rows, labels[rows]] *= 1 + (1 - slip) / (slip * prevalence[labels[rows]])
-    return normalised(looks)
-
-
-def _fit(scores: Floats, labels: Ints, prevalence: Floats, priors: Floats) -> tuple[Floats, Floats]:
-    """The likeliest tilts, and each choice's logit where all scores are 0. They are sought in their priors' spreads."""
-    from scipy.optimize import minimize
-
-    (usual, spread), rows, count = priors.T, np.arange(len(labels)), len(priors)
-
-    def unpacked(away: Floats) -> tuple[Floats, Floats]:
-        tilts, logits = usual + spread * away[:count], np.log(prevalence) + BIAS * away[count:]
-        return tilts.astype(np.float32), logits.astype(np.float32)
-
-    def cost(away: Floats) -> tuple[float, Floats]:
-        tilts, logits = unpacked(away)
-        looks = softmax(np.tensordot(tilts, scores, 1) + logits)
-        right = (1 - ASSUMED_SLIP) * looks[rows, labels].astype(np.float64)
-        likelihood = right + ASSUMED_SLIP * prevalence[labels]
-        looks[rows, labels] -= 1
-        looks *= (right / likelihood)[:, None]
-        slope = np.concatenate([spread * np.tensordot(scores, looks, 2), BIAS * looks.sum(axis=0)])
-        return away @ away / 2 - np.log(likelihood).sum(), away + slope
-
-    bounds = [(-mean / width, None) for mean, width in priors] + [(None, None)] * len(prevalence)
-    options = {"maxiter": 40, "ftol": 1e-6}
-    return unpacked(minimize(cost, np.zeros(len(bounds)), jac=True, bounds=bounds, options=options).x)
-
-
-def _slip(ratio: Floats) -> float:
-    """The share of the labels that were given without regard to the picture."""
-    slip = USUAL_SLIP
-    for _ in range(50):
-        slips = (slip / (slip + (1 - slip) * ratio)).sum()
-        slip = float(slips + USUAL_SLIP * USUAL_SLIP_IMAGES) / (len(ratio) + USUAL_SLIP_IMAGES)
-    return slip

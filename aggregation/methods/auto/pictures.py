@@ -1,11 +1,8 @@
 """What features, predictions and the choices' names add to the votes.
 
-Each gives every image a score for each choice, and the scores tilt the choices' prevalence into that image's prior:
-
-    prior(choice | image) = misled · prevalence + (1 − misled) · softmax(log prevalence + Σ tilt · score)
-
-The tilts and `misled` are those that make the votes and labels likeliest, so useless scores change nothing. The
-features' scores come from a regression on the labels so far, so the two are improved in turn.
+Each scores every choice, and `tilts` makes those scores an image's prior. The tilts are those that make the votes and
+labels likeliest, so useless scores change nothing. The features' scores come from a regression on the labels so far,
+so the two are improved in turn.
 """
 
 from collections.abc import Callable
@@ -14,10 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from aggregation.evidence import Inputs
+from aggregation.evidence import Inputs, Rows
+from aggregation.methods import tilts
 from aggregation.methods.auto.lone_expert import Taught
 from aggregation.methods.regression import Ridge
-from aggregation.numerics import normalised, softmax
+from aggregation.methods.tilts import Scores
+from aggregation.numerics import normalised
 from aggregation.votes import Floats, Ints
 
 ROUNDS = 3
@@ -34,19 +33,10 @@ VOTES_MISLED = 0.02
 TOWARD_SHARES = 0.4
 #: Tilts are fitted to about this many pairs of an image and a choice, but to no fewer images than this.
 SAMPLE, FEWEST_IMAGES = 40_000, 2000
-#: The mean and spread of the tilts' priors. A tilt of 1 takes predictions at their word.
-FEATURES_TILT, PREDICTIONS_TILT, NAMES_TILT = (2.0, 10.0), (1.0, 1.0), (1.0, 1.0)
+#: The mean and spread of the tilts' priors.
+FEATURES_TILT, NAMES_TILT = (2.0, 10.0), (1.0, 1.0)
 #: Workers confuse the choices that the names find second best too. So those must not vouch for a vote.
 NAMES_FLOOR = 0.1
-
-
-class Scores(NamedTuple):
-    """One description of the images. Any evidence that scores each choice enters the model as one of these."""
-
-    #: Images × choices, and 0 for an image that lacks it.
-    values: Floats
-    #: The mean and spread of its tilt's normal prior.
-    tilt: tuple[float, float]
 
 
 class Combined(NamedTuple):
@@ -83,18 +73,19 @@ def combine(
     for turn in range(ROUNDS):
         prevalence = images.prevalence(truth)
         scores = images.scores(inputs.with_expert(truth), prevalence)
-        sampled = [one._replace(values=one.values[sample]) for one in scores]
+        sampled = [one.take(sample) for one in scores]
         evidence = images.evidence(by_votes, strength, trust, sample)
         known = np.flatnonzero(images.known[sample])
         evidence[known] = np.eye(len(prevalence))[inputs.expert[sample[known]]] / prevalence + 1e-6
-        tilts, misled, gain = _fit(sampled, prevalence, evidence, known)
-        if not (turn or trusted or images.proven(gain, sampled, inputs.with_expert(truth), evidence)):
+        tilt, ratios = _fit(sampled, prevalence, evidence)
+        if not (turn or trusted or images.proven(ratios, sampled, inputs.with_expert(truth), evidence)):
             # Even so, they are all there is to go on for an image with no vote.
-            prior = _prior(scores, np.maximum(tilts, 0.1), MISLED, prevalence)
-            return Combined(
-                np.where(inputs.votes.voted[:, None], by_votes, prior), False, prior.argmax(axis=1)
-            )
-        prior = _prior(scores, tilts, misled, prevalence)
+            prior = tilts.prior(scores, np.maximum(tilt, 0.1), MISLED, prevalence)
+            truth = np.where(inputs.votes.voted[:, None], by_votes, prior)
+            return Combined(truth, False, prior.argmax(axis=1))
+        # Only the expert's labels can show that scores are seldom misled, since votes may be misled with them.
+        misled = tilts.misled_share(ratios[known], MISLED, MISLED_LABELS, rounds=10)
+        prior = tilts.prior(scores, tilt, misled, prevalence)
         del scores
         if named and trusted:
             prior += unasked * (named.truth - prior)
@@ -117,57 +108,18 @@ def combine(
     return Combined(truth, True, prior.argmax(axis=1), strength)
 
 
-def _prior(scores: list[Scores], tilts: Floats, misled: float, prevalence: Floats) -> Floats:
-    logits = np.log(prevalence) + float(tilts[0]) * scores[0].values
-    for tilt, one in zip(tilts[1:], scores[1:], strict=True):
-        logits += float(tilt) * one.values
-    prior = softmax(logits)
-    prior *= 1 - misled
-    prior += misled * prevalence
-    return prior
-
-
-def _fit(
-    scores: list[Scores], prevalence: Floats, evidence: Floats, known: Ints
-) -> tuple[Floats, float, float]:
-    """The likeliest tilts and `misled`, and the log-likelihood that they gain over none.
-
-    `evidence` is the likelihood of each image's votes or label under each choice, up to a factor. Only the `known`
-    labels can show that scores are seldom misled, since votes may be misled with them.
-    """
-    # Slow to import, and most commands never need it.
-    from scipy.optimize import minimize
-
-    usual, spread = np.array([one.tilt for one in scores]).T
+def _fit(scores: list[Scores], prevalence: Floats, evidence: Floats) -> tuple[Floats, Floats]:
+    """The likeliest tilts, and how much likelier than by chance they make each image's evidence."""
     evidence = evidence / (evidence @ prevalence)[:, None]
-
-    def gains(tilted: Floats) -> Floats:
-        return (1 - misled) * np.einsum("ik,ik->i", tilted, evidence) + misled
-
-    def cost(tilts: Floats) -> tuple[float, Floats]:
-        tilted = _prior(scores, tilts, 0, prevalence)
-        gain, away = gains(tilted), (tilts - usual) / spread
-        tilted *= ((1 - misled) * evidence + misled) / gain[:, None] - 1
-        slope = np.array([np.einsum("ik,ik->", tilted, one.values) for one in scores])
-        return away @ away / 2 - np.log(gain).sum(), away / spread - slope
-
-    misled, bounds = MISLED, [(0, None)] * len(scores)
-    tilts = minimize(cost, usual, jac=True, bounds=bounds, options={"maxiter": 20, "ftol": 1e-5}).x
-    tilted = _prior(scores, tilts, 0, prevalence)
-    gain = float(np.log(gains(tilted)).sum())
-    for _ in range(10 * bool(len(known))):
-        misled = ((misled / gains(tilted)[known]).sum() + MISLED * MISLED_LABELS) / (
-            len(known) + MISLED_LABELS
-        )
-    return tilts, misled, gain
+    tilt, _ = tilts.fit(scores, MISLED, prevalence, evidence)
+    return tilt, np.einsum("ik,ik->i", tilts.prior(scores, tilt, 0, prevalence), evidence)
 
 
 class _Images:
     """What is known of each image."""
 
     def __init__(self, inputs: Inputs, named: Taught | None, toward_shares: float) -> None:
-        self.named = named
-        self.inputs, self.toward_shares, self.known = inputs, toward_shares, inputs.known
+        self.inputs, self.named, self.toward_shares, self.known = inputs, named, toward_shares, inputs.known
         self.informed = inputs.votes.voted | self.known
         #: The images that tilts are fitted to.
         self.sample = np.flatnonzero(self.informed & inputs.described)
@@ -184,40 +136,32 @@ class _Images:
         return sizes / sizes.sum()
 
     def scores(self, truth: Floats, prevalence: Floats) -> list[Scores]:
-        scores = []
-
-        def add(images: Ints, values: Floats, tilt: tuple[float, float]) -> None:
-            scores.append(Scores(np.zeros(truth.shape, dtype=np.float32), tilt))
-            scores[-1].values[images] = values
-
-        for features, ridge in zip(self.inputs.features, self.ridges, strict=True):
-            add(features.images, ridge.predict(truth[features.images]), FEATURES_TILT)
+        size, predictions = len(truth), self.inputs.predictions
+        scores = [
+            Scores(Rows(images, ridge.predict(truth[images])).filled(size), FEATURES_TILT)
+            for (images, _), ridge in zip(self.inputs.features, self.ridges, strict=True)
+        ]
         if self.named:
-            add(np.arange(len(truth)), np.log(self.named.truth + NAMES_FLOOR), NAMES_TILT)
+            scores.append(Scores(np.log(self.named.truth + NAMES_FLOOR).astype(np.float32), NAMES_TILT))
         # Models are seldom independent, so until labels show more they share one tilt.
-        tilt = PREDICTIONS_TILT[0] / max(1, len(self.inputs.predictions)), PREDICTIONS_TILT[1]
-        for model in self.inputs.predictions:
-            # A probability of 0 must not have an infinite score.
-            add(model.images, np.log((model.values + 0.01 / len(prevalence)) / prevalence), tilt)
-        return scores
+        return scores + [
+            tilts.of_predictions(one, prevalence, size, 1 / len(predictions)) for one in predictions
+        ]
 
-    def proven(self, gain: float, sampled: list[Scores], truth: Floats, evidence: Floats) -> bool:
+    def proven(self, ratios: Floats, sampled: list[Scores], truth: Floats, evidence: Floats) -> bool:
         """Whether the scores foretell the votes, and not just by telling whose batch an image was in."""
-        if gain < LEAST_GAIN:
+        if (gain := tilts.gain(ratios, MISLED)) < LEAST_GAIN:
             return False
         # Who voted gives scores too: the mean label of those workers' other images.
         votes, prevalence = self.inputs.votes, self.prevalence(truth)
-        shape = len(votes.images), len(votes.workers)
-        voters = sparse.csr_array(
-            (np.ones(len(votes)), votes.worker, np.append(0, np.cumsum(votes.sizes))), shape
-        )
+        voters = votes.by_image(np.ones(len(votes)))
         cast = voters.sum(axis=0)
         share = voters[self.sample] @ sparse.diags_array(1 / (cast + 4))
         values = share @ (voters.T @ truth - np.outer(cast, prevalence))
         values -= share.sum(axis=1)[:, None] * (truth[self.sample] - prevalence)
         habits = Scores(values, FEATURES_TILT)
         both, alone = (
-            _fit(one, prevalence, evidence, self.sample[:0])[2] for one in ([habits, *sampled], [habits])
+            tilts.gain(_fit(one, prevalence, evidence)[1], MISLED) for one in ([habits, *sampled], [habits])
         )
         return both - alone >= OWN_GAIN * gain
 
