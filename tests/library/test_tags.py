@@ -102,7 +102,8 @@ def test_key_images_cover_the_tags():
 def test_the_experts_tags_may_come_from_a_frame_with_gaps():
     table = frame(*[(image, worker, "cat|dog") for image in "abc" for worker in "xy"])
     found = aggregate_tags(table, pd.Series({"a": "dog", "b": None, "c": {"cat": np.False_, "dog": None}}))
-    assert found.labels == {"a": ["dog"], "b": ["cat", "dog"], "c": ["dog"]}
+    assert found.labels["a"] == found.labels["c"] == ["dog"]
+    assert found.known.tolist() == [[True, True], [False, False], [True, False]]
     with pytest.raises(InputError, match="must map image keys"):
         aggregate_tags(table, "expert.csv")
 
