@@ -9,8 +9,8 @@ from aggregation.pixels.archives import (
     is_picture,
     printable,
 )
-from aggregation.pixels.decoding import MAX_PIXELS, open_picture, plain_file, square_picture
-from aggregation.pixels.embedding import Embedded, Pictures, embed, embed_all
+from aggregation.pixels.decoder import MAX_PIXELS, open_picture, plain_file, square_picture
+from aggregation.pixels.embeddings import Embedded, Pictures, embed, embed_all
 from aggregation.pixels.encoder import Encoder, Vector, load_encoder
 from aggregation.pixels.text import reads_text
 from aggregation.pixels.weights import DEFAULT_MODEL, is_installed, model_identity, model_parts

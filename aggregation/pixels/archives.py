@@ -14,7 +14,7 @@ from typing import IO
 
 from aggregation.errors import InputError
 from aggregation.matches import CODE_PAGES, EXTENSION, undecided
-from aggregation.pixels import decoding
+from aggregation.pixels import decoder
 from aggregation.readers import Limits
 from aggregation.readers.containers import (
     DAMAGE,
@@ -46,8 +46,8 @@ class Entry:
 
     def read(self, max_pixels: int) -> bytes:
         """Raises `InputError` with the cause, as a phrase."""
-        if self.size > decoding.most_bytes(max_pixels):
-            raise decoding.too_large(max_pixels)
+        if self.size > decoder.most_bytes(max_pixels):
+            raise decoder.too_large(max_pixels)
         try:
             with self.open() as stream:
                 return stream.read(self.size + 1)
@@ -66,10 +66,10 @@ class Contents:
 
 def is_picture(name: str, stream: IO[bytes]) -> bool:
     """By content; or by name, so that a broken picture is reported as one."""
-    head = stream.read(decoding.HEAD)
+    head = stream.read(decoder.HEAD)
     stream.seek(0)
     is_named_so = bool(EXTENSION.search(name)) and not head.startswith(ZIP_STARTS)
-    return is_named_so or decoding.looks_like_picture(head)
+    return is_named_so or decoder.looks_like_picture(head)
 
 
 def in_folder(folder: Path) -> list[Entry]:
@@ -112,7 +112,7 @@ def _encodings(names: bytes) -> Iterator[str]:
 
 def _starts_as_picture(file: Path) -> bool:
     with suppress(PermissionError), file.open("rb") as stream:
-        return decoding.looks_like_picture(stream.read(decoding.HEAD))
+        return decoder.looks_like_picture(stream.read(decoder.HEAD))
     return False
 
 
@@ -174,8 +174,8 @@ class _Walk:
             path, head = entry.path, b""
             if not EXTENSION.search(path):
                 with entry.open() as content:
-                    head = content.read(decoding.HEAD)
-            if EXTENSION.search(path) or decoding.looks_like_picture(head):
+                    head = content.read(decoder.HEAD)
+            if EXTENSION.search(path) or decoder.looks_like_picture(head):
                 self.found.pictures.append(entry)
             elif head.startswith(ZIP_STARTS) and depth < DEPTH:
                 inner = self.stack.enter_context(tempfile.SpooledTemporaryFile(2**16))  # noqa: SIM115

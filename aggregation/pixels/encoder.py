@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from aggregation.errors import InputError
-from aggregation.pixels import decoding, weights
+from aggregation.pixels import decoder, weights
 
 Vector: TypeAlias = NDArray[np.float32]
 #: Gives a picture's bytes, or raises `InputError`.
@@ -73,7 +73,7 @@ class Encoder:
 
         def pixels(read: Read) -> list[Tensors] | InputError:
             try:
-                with decoding.open_picture(read(), max_pixels) as picture:
+                with decoder.open_picture(read(), max_pixels) as picture:
                     squeezed = picture.upright(self.size)
             except InputError as error:
                 return error

@@ -52,7 +52,7 @@ def profile_workers(result: Result, expert: Ints) -> Profiles:
     """`expert` holds a choice for each image, or `UNLABELLED`."""
     votes, size = result.votes, len(result.votes.workers)
     clock = votes.position if result.parameters.get("file_order") and votes.time is None else votes.time
-    line = _Line.of(result, clock)
+    line = _WorkerVotes.of(result, clock)
     answers, owner = _answers(line, size, len(votes.choices))
     labelled, cast, hits = (
         _tally(owner, answers[side], weights, size, len(votes.choices))
@@ -94,7 +94,7 @@ def window_of(votes: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class _Line:
+class _WorkerVotes:
     """Arrays over the votes, by worker and then by time."""
 
     timeline: Timeline
@@ -110,7 +110,7 @@ class _Line:
     timed: Ints
 
     @classmethod
-    def of(cls, result: Result, clock: Floats | Ints | None) -> "_Line":
+    def of(cls, result: Result, clock: Floats | Ints | None) -> "_WorkerVotes":
         timeline, counts = Timeline.of(result.votes, clock), result.votes.counts
         sizes = np.diff(timeline.starts)
         worker = np.repeat(np.arange(len(sizes)), sizes)
@@ -144,7 +144,7 @@ def _at_most(found: Ints, tries: Ints, chance: float | Floats, tests: int) -> Bo
     return (tries > 0) & (bdtr(found, np.maximum(tries, 1), chance) * tests < FALSE_ALARM)
 
 
-def _answers(line: _Line, size: int, choices: int) -> tuple[Columns, Ints]:
+def _answers(line: _WorkerVotes, size: int, choices: int) -> tuple[Columns, Ints]:
     """Each worker's confusion counts without the zeros, and the worker of each row."""
     cell = (line.worker * choices + line.label) * choices + line.choice
     if size * choices**2 <= len(cell):
@@ -240,7 +240,7 @@ def _verdict_of_others(votes: Votes, weights: Floats) -> Ints:
     return np.where(own > lead + TIE, votes.choice, rival).astype(np.intp)
 
 
-def _other_definition(result: Result, line: _Line, labelled: Ints, hits: Ints, lazy: Bools) -> Columns:
+def _other_definition(result: Result, line: _WorkerVotes, labelled: Ints, hits: Ints, lazy: Bools) -> Columns:
     """Worse than a coin on one label's contested images, yet right on its clear ones: a belief, not noise."""
     size, choices = labelled.shape
     rows = np.flatnonzero(line.dissent >= np.float32(CONTESTED))
@@ -265,7 +265,7 @@ def _other_definition(result: Result, line: _Line, labelled: Ints, hits: Ints, l
     }
 
 
-def _over_time(line: _Line, lazy: Bools) -> tuple[Columns, Ints, Columns]:
+def _over_time(line: _WorkerVotes, lazy: Bools) -> tuple[Columns, Ints, Columns]:
     """The curves, each worker's number of points, and the likeliest moment at which each got worse."""
     size = len(line.sizes)
     points = np.where(line.timed >= CURVE_WINDOW, np.minimum(CURVE_POINTS, line.timed // 3), 0)
@@ -302,7 +302,7 @@ def _likelihood(hits: Ints, tries: Ints) -> Floats:
     return xlogy(hits, hits / tries) + xlogy(tries - hits, 1 - hits / tries)
 
 
-def _pace(votes: Votes, line: _Line) -> Columns:
+def _pace(votes: Votes, line: _WorkerVotes) -> Columns:
     """Too fast is a quarter of the typical worker's time, or down to a tenth where workers differ a lot."""
     size = len(line.sizes)
     worker, seconds = _durations(votes, line)
@@ -324,7 +324,7 @@ def _pace(votes: Votes, line: _Line) -> Columns:
     return {"pace": pace, "paced": paced, "typical_pace": np.full(size, typical), "too_fast": too_fast}
 
 
-def _durations(votes: Votes, line: _Line) -> tuple[Ints, Floats]:
+def _durations(votes: Votes, line: _WorkerVotes) -> tuple[Ints, Floats]:
     """Workers and their seconds per vote: as reported, or else from the gaps between their submissions."""
     if votes.seconds is not None:
         known = (votes.seconds >= 0) & (votes.seconds < 1e9)

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from aggregation.reproduce.imagenet import Study
 from aggregation.reproduce.label_tag import TRACE_WINDOW, Sweep, Trace, interval
 from aggregation.simulation import learning_curve
-from aggregation.simulation.learning import DISCOUNTS
+from aggregation.simulation.learners import DISCOUNTS
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers. Dashes and markers differ too.
 BLUE, ORANGE, GREEN, INK, GREY = "#0072b2", "#d55e00", "#009e73", "#22262b", "#667079"

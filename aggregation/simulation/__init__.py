@@ -7,7 +7,7 @@
 
 from aggregation.simulation.crowd import Simulation
 from aggregation.simulation.export import mturk_rows, table_rows, truth_rows
-from aggregation.simulation.learning import GROWTH, dynamic, learning_curve, simple, turncoat
+from aggregation.simulation.learners import GROWTH, dynamic, learning_curve, simple, turncoat
 from aggregation.simulation.meanings import confusing
 
 __all__ = ["GROWTH", "Simulation", "confusing", "dynamic", "learning_curve", "simple", "turncoat"]

@@ -9,7 +9,7 @@ import pillow_heif
 import pytest
 from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
-from aggregation.pixels import colours, decoding
+from aggregation.pixels import colours, decoder
 from crowdweb.imports.pictures.decoding import decode
 from tests.pixels import tiny
 
@@ -43,7 +43,7 @@ def test_every_orientation_is_shown_and_embedded_upright(kind, orientation):
     assert shown.getexif().get(0x0112, 1) == 1
     assert (decoded.width, decoded.height) == shown.size == upright.size
     assert decoded.original == (None if orientation == 1 and kind in ("JPEG", "WEBP", "PNG") else data)
-    for picture in (shown, Image.open(io.BytesIO(decoded.thumbnail)), decoding.square_picture(data, 32)):
+    for picture in (shown, Image.open(io.BytesIO(decoded.thumbnail)), decoder.square_picture(data, 32)):
         assert np.abs(np.asarray(picture).astype(int) - np.asarray(upright.resize(picture.size))).mean() < 3
 
 
@@ -97,7 +97,7 @@ def test_a_png_may_hold_megabytes_of_text(add, monkeypatch):
     ],
 )
 def test_deep_greys_keep_their_contrast(kind, values, expected):
-    data, extension = decoding.plain_file(saved(Image.fromarray(values[None]), kind))
+    data, extension = decoder.plain_file(saved(Image.fromarray(values[None]), kind))
     assert (pixels(data)[0, :, 0].tolist(), extension) == (expected, ".png")
 
 
@@ -138,16 +138,16 @@ def deep_colour_tiff(values, compression):
 )
 def test_deep_colours_are_as_bright_as_their_camera_saw_them(write, bits):
     levels = np.random.default_rng(0).integers(0, 256, (5, 7, 3))
-    assert np.array_equal(pixels(decoding.plain_file(write(levels << bits - 8))[0]), levels)
+    assert np.array_equal(pixels(decoder.plain_file(write(levels << bits - 8))[0]), levels)
 
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P", "L", "1", "I;16", "CMYK"])
 def test_strips_leave_no_seams(mode, monkeypatch):
     picture = PHOTO.convert("L").convert("I").point(lambda v: v * 257) if mode == "I;16" else PHOTO
     data = saved(picture.convert(mode), "TIFF")
-    whole = np.asarray(decoding.square_picture(data, 45))
+    whole = np.asarray(decoder.square_picture(data, 45))
     monkeypatch.setattr(colours, "_STRIP", 20_000)
-    assert np.array_equal(np.asarray(decoding.square_picture(data, 45)), whole) and whole.std() > 3
+    assert np.array_equal(np.asarray(decoder.square_picture(data, 45)), whole) and whole.std() > 3
 
 
 def test_what_is_transparent_is_white():
@@ -178,16 +178,16 @@ SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 )
 def test_a_picture_that_needs_nothing_stays_byte_for_byte(mode, kind, options):
     data = saved(PHOTO.convert(mode), kind, **options)
-    assert decoding.plain_file(data)[0] == decode(data).data == data and decode(data).original is None
+    assert decoder.plain_file(data)[0] == decode(data).data == data and decode(data).original is None
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
 def test_a_colour_profile_is_applied(kind):
     swapped = SRGB.replace(b"rXYZ", b"----").replace(b"bXYZ", b"rXYZ").replace(b"----", b"bXYZ")
     data = saved(Image.new("RGB", (16, 16), (200, 100, 30)), kind, icc_profile=swapped)
-    stored = decoding.plain_file(data)[0]
+    stored = decoder.plain_file(data)[0]
     assert "icc_profile" not in Image.open(io.BytesIO(stored)).info
-    for seen in (pixels(stored), np.asarray(decoding.square_picture(data, 8))):
+    for seen in (pixels(stored), np.asarray(decoder.square_picture(data, 8))):
         assert np.abs(seen - np.array([30, 100, 200])).max() <= 3
 
 
@@ -195,14 +195,14 @@ def test_what_only_some_programs_follow_is_taken_out():
     linear = PngImagePlugin.PngInfo()
     linear.add(b"gAMA", struct.pack(">I", 100_000))
     for data in (saved(PHOTO, "PNG", pnginfo=linear), saved(PHOTO, "JPEG", xmp=b'<a tiff:Orientation="6"/>')):
-        stored = Image.open(io.BytesIO(decoding.plain_file(data)[0]))
+        stored = Image.open(io.BytesIO(decoder.plain_file(data)[0]))
         assert stored.size == PHOTO.size and not {"gamma", "xmp"} & stored.info.keys()
 
 
 @pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP", "TIFF"])
 def test_an_animation_is_its_first_frame(kind):
     red, blue = (Image.new("RGB", (16, 16), colour) for colour in ("red", "blue"))
-    stored = decoding.plain_file(saved(red, kind, save_all=True, append_images=[blue]))[0]
+    stored = decoder.plain_file(saved(red, kind, save_all=True, append_images=[blue]))[0]
     assert getattr(Image.open(io.BytesIO(stored)), "n_frames", 1) == 1
     assert np.abs(pixels(stored) - [255, 0, 0]).max() <= 3
 
@@ -212,8 +212,8 @@ def test_a_phones_heic_is_turned_once(orientation):
     photo, buffer = PHOTO.resize((128, 64)), io.BytesIO()
     pillow_heif.from_pillow(photo).save(buffer, exif=turned(orientation).tobytes(), quality=90)
     upright = ImageOps.exif_transpose(Image.open(io.BytesIO(saved(photo, "PNG", exif=turned(orientation)))))
-    assert decoding.looks_like_picture(buffer.getvalue()[: decoding.HEAD])
-    stored, extension = decoding.plain_file(buffer.getvalue())
+    assert decoder.looks_like_picture(buffer.getvalue()[: decoder.HEAD])
+    stored, extension = decoder.plain_file(buffer.getvalue())
     assert extension == ".jpg" and np.abs(pixels(stored) - upright).mean() < 4
 
 

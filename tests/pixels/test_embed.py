@@ -12,7 +12,7 @@ from PIL import Image
 from aggregation import InputError
 from aggregation.evidence import names, read_features
 from aggregation.pixels import embed, encoder, weights
-from aggregation.pixels.embedding import embed_all
+from aggregation.pixels.embeddings import embed_all
 from tests.pixels import tiny
 from tests.readers.commands import crowdweb
 

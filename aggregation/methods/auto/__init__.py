@@ -56,14 +56,14 @@ def fit(inputs: Inputs) -> Fit:
 
 
 def _without_votes(inputs: Inputs) -> Fit:
-    taught, known = lone_expert.learn(inputs), inputs.known
-    result = Fit(inputs.with_expert(taught.truth), np.empty(0), {"weight": np.empty(0)})
+    estimates, known = lone_expert.learn(inputs), inputs.known
+    result = Fit(inputs.with_expert(estimates.truth), np.empty(0), {"weight": np.empty(0)})
     result.labelled, result.votes_label = inputs.described, np.full(len(known), UNLABELLED)
-    result.expected_gain = priorities.lessons(taught.truth, taught.points, inputs)
-    used = taught.trust > 0.5 or taught.proven
-    combined = pictures.Combined(taught.truth, used, taught.truth.argmax(axis=1))
+    result.expected_gain = priorities.lessons(estimates.truth, estimates.points, inputs)
+    used = estimates.trust > 0.5 or estimates.proven
+    combined = pictures.Combined(estimates.truth, used, estimates.truth.argmax(axis=1))
     findings.add(result, inputs, None, None, combined)
-    findings.add_lone_expert(result, inputs, taught, used)
+    findings.add_lone_expert(result, inputs, estimates, used)
     return result
 
 

@@ -8,7 +8,7 @@ from aggregation.evidence import Inputs
 from aggregation.methods.auto import groups
 from aggregation.methods.auto.crowd import Crowd
 from aggregation.methods.auto.groups import Group
-from aggregation.methods.auto.lone_expert import AHEAD, Taught
+from aggregation.methods.auto.lone_expert import AHEAD, Estimates
 from aggregation.methods.auto.pictures import Combined
 from aggregation.methods.base import Fit
 from aggregation.methods.cells import Cells
@@ -49,13 +49,13 @@ def add(
             result.notes.append(sentence)
 
 
-def add_lone_expert(result: Fit, inputs: Inputs, taught: Taught, used: bool) -> None:
+def add_lone_expert(result: Fit, inputs: Inputs, estimates: Estimates, used: bool) -> None:
     """With no votes: how far the names are trusted, and the running estimate."""
-    sentences, outlook = result.findings["sentences"], taught.outlook if used else None
-    result.findings["pictures"]["refuted"] = taught.refuted
+    sentences, outlook = result.findings["sentences"], estimates.outlook if used else None
+    result.findings["pictures"]["refuted"] = estimates.refuted
     if inputs.names:
-        result.findings["names"] = {"trust": taught.trust}
-        if taught.trust < 0.2:
+        result.findings["names"] = {"trust": estimates.trust}
+        if estimates.trust < 0.2:
             sentences.append(
                 "The choices' names foretell the expert's labels poorly, so they count for little."
             )

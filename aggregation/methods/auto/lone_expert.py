@@ -52,7 +52,7 @@ AHEAD, GAIN_OF_DOUBLING = 50, 0.07
 WORTH_LABELS, WORTH_SHARE = 5, 0.001
 
 
-class Taught(NamedTuple):
+class Estimates(NamedTuple):
     #: Images × choices. An image that the expert labelled has what is made of it without that label.
     truth: Floats
     #: Each image's look, as a unit vector.
@@ -65,7 +65,7 @@ class Taught(NamedTuple):
     outlook: dict[str, Any] | None
 
 
-def learn(inputs: Inputs) -> Taught:
+def learn(inputs: Inputs) -> Estimates:
     size, choices = inputs.votes.counts.shape
     points, described = guesses.looks(inputs.features, size), inputs.described
     first = np.zeros((size, choices), dtype=np.float32)
@@ -90,7 +90,7 @@ def learn(inputs: Inputs) -> Taught:
         proven |= bool(rest.size and doubt(truth[tests]).mean() > doubt(rest).mean() + HARDER)
     proven &= len(np.unique(said)) > 1
     refuted = not proven and len(tests) >= REFUTING and gain < LEAST_GAIN / 2
-    return Taught(truth, points, trust, proven, refuted, outlook)
+    return Estimates(truth, points, trust, proven, refuted, outlook)
 
 
 def _tempered(logits: Floats, named: Ints) -> Floats:

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from aggregation.evidence import Inputs, Rows
 from aggregation.methods import tilts
-from aggregation.methods.auto.lone_expert import Taught
+from aggregation.methods.auto.lone_expert import Estimates
 from aggregation.methods.regression import Ridge
 from aggregation.methods.tilts import Scores
 from aggregation.numerics import normalised
@@ -53,7 +53,7 @@ class Combined(NamedTuple):
 def combine(
     inputs: Inputs,
     by_votes: Floats,
-    named: Taught | None,
+    named: Estimates | None,
     relearn: Callable[[Floats, float], Floats],
     redefined: bool,
 ) -> Combined:
@@ -118,7 +118,7 @@ def _fit(scores: list[Scores], prevalence: Floats, evidence: Floats) -> tuple[Fl
 class _Images:
     """What is known of each image."""
 
-    def __init__(self, inputs: Inputs, named: Taught | None, toward_shares: float) -> None:
+    def __init__(self, inputs: Inputs, named: Estimates | None, toward_shares: float) -> None:
         self.inputs, self.named, self.toward_shares, self.known = inputs, named, toward_shares, inputs.known
         self.informed = inputs.votes.voted | self.known
         #: The images that tilts are fitted to.

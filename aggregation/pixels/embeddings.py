@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from aggregation.errors import InputError
-from aggregation.pixels import archives, decoding, encoder, weights
+from aggregation.pixels import archives, decoder, encoder, weights
 from aggregation.pixels.archives import Entry
 from aggregation.pixels.cache import Cache
 from aggregation.pixels.encoder import Vector
@@ -55,7 +55,7 @@ def embed_all(
     model: str,
     *,
     cache: Path | None = None,
-    max_pixels: int = decoding.MAX_PIXELS,
+    max_pixels: int = decoder.MAX_PIXELS,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Embedded:
     """The model is not loaded if `cache` holds every picture. `progress` counts those that it lacks."""
