@@ -43,7 +43,7 @@ def measure(size: int, folder: Path, client: Any, user: Any) -> dict[str, str]:
     from crowdweb.core.jobs.models import Job
     from crowdweb.experts import experts
     from crowdweb.experts.labelling import keys
-    from crowdweb.review.likeness.finding import Finder
+    from crowdweb.review.likeness.finder import Finder
     from crowdweb.synsets.features import vector_files
     from crowdweb.synsets.features.models import Kind
     from crowdweb.synsets.models import Image, Synset

@@ -26,9 +26,11 @@ class RefusalMiddleware(MiddlewareMixin):
     """Shows an `InputError` that a page did not handle itself."""
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
-        if isinstance(exception, InputError):
+        if not isinstance(exception, InputError):
+            return None
+        if request.accepts("text/html"):
             return render(request, "400.html", {"reason": str(exception)}, status=400)
-        return None
+        return JsonResponse({"message": str(exception)}, status=400)  # A page's script shows it.
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:

@@ -9,7 +9,7 @@ from django.urls import reverse
 
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.imports import originals
-from crowdweb.review import judging
+from crowdweb.review import history
 from crowdweb.synsets.models import Synset
 
 
@@ -63,7 +63,7 @@ SYNSET = {
         Page("Disagreements", "disagreements", ("run",), shown_if=lambda synset: not synset.current.solo),
         Page("Doubts", "queue"),
         Page("Meeting", "meeting", shown_if=lambda synset: not synset.current.solo, for_question=False),
-        Page("Disputes", "disputes", count=lambda synset: judging.disputes(synset).count()),
+        Page("Disputes", "disputes", count=lambda synset: history.disputes(synset).count()),
         Page("Duplicates", "duplicates", for_question=False),
         Page(
             "Unlike others",

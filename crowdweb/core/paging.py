@@ -6,7 +6,7 @@ Counting from the top instead would skip as many items as had left.
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -85,6 +85,12 @@ def _link(request: HttpRequest, changes: dict[str, int]) -> str:
 def whole_number(request: HttpRequest, name: str) -> int | None:
     """A number from the query string. A mangled address just gives the default view."""
     return as_number(request.GET.get(name, ""))
+
+
+def one_of(request: HttpRequest, name: str, allowed: Container[str]) -> str:
+    """A word from the query string, or "" for the default view."""
+    value = request.GET.get(name, "")
+    return value if value in allowed else ""
 
 
 def as_number(text: str) -> int | None:

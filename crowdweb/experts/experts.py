@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -14,7 +14,7 @@ from aggregation.choices import fold, is_pair
 from aggregation.tags import split_tags
 from crowdweb.accounts.models import User
 from crowdweb.experts import verdicts
-from crowdweb.experts.models import ExpertLabel, LabelPurpose, Mark
+from crowdweb.experts.models import ExpertLabel, LabelPurpose, Mark, Verdict
 from crowdweb.synsets import images
 from crowdweb.synsets.models import Synset
 from crowdweb.synsets.tags.answers import Tags, choice_ids
@@ -26,6 +26,13 @@ class Answer:
 
     mark: str
     choice_id: int | None = None
+    note: str = field(default="", compare=False)
+    #: If experts dispute the image, this ends it.
+    settles: bool = field(default=False, compare=False)
+
+    @classmethod
+    def of(cls, said: ExpertLabel | Verdict | None) -> "Answer":
+        return cls(said.mark, said.choice_id) if said else CLEARED
 
     @property
     def value(self) -> str:
@@ -47,6 +54,8 @@ class Option:
 CLEARED = Answer(Mark.CLEARED)
 #: Up to this many choices each get a button and a key.
 KEYED_CHOICES = 12
+#: So many labels are saved in one request.
+MAX_LABELS = 20_000
 NO_SUCH_IMAGE = "That image is not in this synset."
 _MARKS = {mark.value: Answer(mark) for mark in (Mark.AMBIGUOUS, Mark.UNSEEN, Mark.NO_CHOICE, Mark.CLEARED)}
 _NAMED_IN_ERRORS = 20
@@ -147,8 +156,6 @@ def record(
     answers: Sequence[tuple[int, Answer]],
     source: LabelPurpose,
     *,
-    note: str = "",
-    settles: bool = False,
     action: uuid.UUID | None = None,
     given: datetime | None = None,
 ) -> uuid.UUID:
@@ -164,17 +171,17 @@ def record(
     histories = verdicts.histories(synset, ids)
     # Only a dispute can be settled. Anywhere else it would wipe out a label that its author never contested.
     disputed = synset.verdicts.filter(mark=Mark.DISPUTED).values_list("image", flat=True)
-    settled = set(disputed) if settles else set()
+    disputes = set(disputed) if any(answer.settles for _, answer in answers) else set()
     labels = []
     for image, answer in answers:
-        if given and superseded(histories.get(image, []), user, answer, given):
+        if given and _superseded(histories.get(image, []), user, answer, given):
             continue
         last = verdicts.standing(histories.get(image, [])).get(user.pk if user else None)
-        same = answer == (Answer(last.mark, last.choice_id) if last else CLEARED)
+        same, settles = answer == Answer.of(last), answer.settles and image in disputes
         starts_training = last and last.source == LabelPurpose.AUDIT and source != LabelPurpose.AUDIT
         # Since the same tags were last given, one of them may have been labelled alone.
         same = same and not (synset.has_tags and source == LabelPurpose.REVIEW and _overruled(synset, last))
-        if not same or note or image in settled or starts_training:
+        if not same or answer.note or settles or starts_training:
             labels.append(
                 ExpertLabel(
                     synset=synset,
@@ -183,8 +190,8 @@ def record(
                     source=source,
                     mark=answer.mark,
                     choice_id=answer.choice_id,
-                    note=note,
-                    settles=image in settled,
+                    note=answer.note,
+                    settles=settles,
                     action=action,
                     created=given or timezone.now(),
                 )
@@ -195,29 +202,27 @@ def record(
 
 
 def _overruled(question: Synset, label: ExpertLabel | None) -> bool:
-    if label is None:
-        return False
-    own = ExpertLabel.objects.filter(synset__question=question, image=label.image_id, undone=None)
-    return own.filter(pk__gt=label.pk).exists()
+    of_tags = ExpertLabel.objects.filter(synset__question=question, undone=None)
+    return label is not None and of_tags.filter(image=label.image_id, pk__gt=label.pk).exists()
 
 
-def superseded(history: Sequence[ExpertLabel], user: User | None, answer: Answer, given: datetime) -> bool:
+def _superseded(history: Sequence[ExpertLabel], user: User | None, answer: Answer, given: datetime) -> bool:
     """Whether an answer given at that time would replace or dispute a newer label, or reopen a settled dispute."""
     author = user.pk if user else None
     if any(label.created >= given and (label.user_id == author or label.settles) for label in history):
         return True
     return answer.mark not in (Mark.CLEARED, Mark.UNSEEN) and any(
-        label.created > given and label.mark != Mark.UNSEEN and Answer(label.mark, label.choice_id) != answer
+        label.created > given and label.mark != Mark.UNSEEN and Answer.of(label) != answer
         for label in verdicts.standing(history).values()
     )
 
 
 @transaction.atomic
-def undo(synset: Synset, action: uuid.UUID) -> int:
-    """Take back an action's labels, which stay in the history. Returns how many."""
+def undo(synset: Synset, action: uuid.UUID) -> list[int]:
+    """Take back an action's labels, which stay in the history. Returns the ids of their images."""
     synset.lock()
     labels = synset.expert_labels.filter(action=action, undone=None)
     ids = list(labels.values_list("image", flat=True))
     labels.update(undone=timezone.now())
     verdicts.refresh(synset, ids)
-    return len(ids)
+    return ids

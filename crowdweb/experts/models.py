@@ -81,6 +81,20 @@ class SampledImage(models.Model):
         return self.image or Image(key=self.key, location=self.location, picture_id=self.picture_id)
 
 
+class Round(models.Model):
+    """A round after the first, with the run against which its effect is measured, so that it is kept."""
+
+    synset = models.ForeignKey(Synset, models.CASCADE, related_name="rounds", db_index=False)
+    number = models.PositiveSmallIntegerField()
+    baseline = models.ForeignKey("runs.Run", models.RESTRICT, related_name="rounds")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["synset", "number"], name="one_round")]
+
+    def __str__(self) -> str:
+        return f"round {self.number}"
+
+
 def keep_corrections(collector: Any, field: Any, marks: Any, using: str) -> None:
     """When an audit is deleted, those of its marks that are part of a synset's history stay."""
     models.CASCADE(collector, field, marks.filter(synset=None), using)
@@ -116,6 +130,11 @@ class ExpertLabel(models.Model):
 
     def __str__(self) -> str:
         return self.choice.name if self.choice else self.get_mark_display()
+
+    @property
+    def spelled(self) -> str:
+        """As the API takes and gives it."""
+        return self.choice.name if self.choice else self.mark
 
 
 class Verdict(models.Model):

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from django.db.models import QuerySet
 
 from aggregation.votes import UNLABELLED, Ints
 from crowdweb.experts.models import ExpertLabel, LabelPurpose, Mark, Verdict
@@ -76,12 +77,19 @@ def _verdict(words: list[ExpertLabel], resolved: dict[int, int]) -> tuple[str, i
     return mark, choice, teaches and any(word.source != LabelPurpose.AUDIT for word in words)
 
 
+def choices_on(snapshot: Snapshot, verdicts: QuerySet[Verdict]) -> tuple[Ints, Ints]:
+    """Of the verdicts whose image and choice the snapshot has: their rows, and their choices' places."""
+    index = snapshot.choice_index
+    said = list(verdicts.filter(choice__in=index).values_list("image", "choice"))
+    rows = snapshot.image_rows([image for image, _ in said])
+    places = np.array([index[choice or 0] for _, choice in said], dtype=np.int32)
+    return rows[rows >= 0], places[rows >= 0]
+
+
 def training_labels(synset: Synset, snapshot: Snapshot | None = None) -> Ints:
     """The expert labels that a run learns from, as an array over a snapshot's images: by default, the current one's."""
     snapshot = snapshot or synset.current
-    index = snapshot.choice_index
-    known = list(synset.verdicts.filter(trains=True, choice__in=index).values_list("image", "choice"))
-    rows = snapshot.image_rows([image for image, _ in known])
+    rows, places = choices_on(snapshot, synset.verdicts.filter(trains=True))
     labels = np.full(snapshot.image_count, UNLABELLED, dtype=np.int16)
-    labels[rows[rows >= 0]] = np.array([index[choice or 0] for _, choice in known], dtype=np.int16)[rows >= 0]
+    labels[rows] = places
     return labels

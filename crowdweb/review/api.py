@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from django.http import Http404
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
@@ -16,27 +17,28 @@ from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import PageQuery, page, paged, valid
 from crowdweb.experts import experts
 from crowdweb.imports.tables import truth
-from crowdweb.review import doubts, explaining, findings, judging, reasons, serializers, thresholds
-from crowdweb.review.comparing import Comparison
+from crowdweb.review import doubts, explanation, findings, history, overrules, serializers, thresholds
+from crowdweb.review.comparison import Comparison
 from crowdweb.review.crosstab import Crosstab, Selection
 from crowdweb.runs import outcomes, scheduler
 from crowdweb.runs.api import LabelSerializer, RunAccepted, accepted, finished, window
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_run
 from crowdweb.synsets import images
-from crowdweb.synsets.models import Image, Synset
+from crowdweb.synsets.access import fetch_synset
+from crowdweb.synsets.models import Image
 
 
 class FinalRun(APIView):
     @extend_schema(responses=serializers.FinalRun)
     def get(self, request: Request, pk: int) -> Response:
         """The run that gives the final labels. With none, the majority does."""
-        run = final_run(fetch(request, Synset.objects.visible(), pk, Role.VIEWER))
+        run = final_run(fetch_synset(request, pk))
         return Response({"run": run and run.pk, "chosen": bool(run and run.chosen)})
 
     @extend_schema(request=serializers.FinalRun, responses=serializers.FinalRun)
     def put(self, request: Request, pk: int) -> Response:
         """Choose the run that gives the final labels."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+        synset = fetch_synset(request, pk, Role.EXPERT)
         chosen = valid(serializers.FinalRun, request.data)["run"]
         scheduler.choose(synset, finished(request, chosen) if chosen else None)
         return self.get(request, pk)
@@ -87,7 +89,7 @@ class Compare(APIView):
     @extend_schema(parameters=[PageQuery], responses=serializers.ComparisonSerializer)
     def get(self, request: Request, pk: int, other: int) -> Response:
         """Two runs of a synset: their table, and the images on which they differ."""
-        comparison = Comparison(finished(request, pk), finished(request, other))
+        comparison = Comparison(finished(request, pk), finished(request, other), Selection())
         shown, cursor = window(request, comparison.table.shown_count)
         first, second, _ = comparison.take(shown.start, shown.stop)
         pairs = zip(first.records(), second.records(), strict=True)
@@ -109,11 +111,11 @@ class Threshold(APIView):
         wanted = THRESHOLD.clean(valid(serializers.Threshold, request.query_params)["threshold"])
         preview = thresholds.Preview(run, wanted)
         labels, below = preview.borderline()
-        records, final = labels.records(), preview.final()
+        records, own, final = labels.records(), preview.own, preview.final()
         data = {
             "threshold": preview.threshold,
-            "counts": {preview.negative: preview.rejected, preview.positive: preview.accepted},
-            "changed": preview.changed,
+            "counts": {preview.negative: own.rejected, preview.positive: own.accepted},
+            "changed": own.changed,
             "final_counts": {preview.negative: final.rejected, preview.positive: final.accepted},
             "final_changed": final.changed,
             "histogram": preview.histogram(),
@@ -134,35 +136,64 @@ class Queue(APIView):
     @extend_schema(parameters=[serializers.QueueQuery], responses=paged(LabelSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """Final labels that no expert has judged, the one most likely to be wrong first."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+        synset = fetch_synset(request, pk)
         query, final = valid(serializers.QueueQuery, request.query_params), FinalLabels(synset)
         run = doubts.order(final, query.get("run"))
         labels, cursor = doubts.doubtful(final, run, query.get("cursor", 0), query["limit"])
         return page(request, labels.records(), cursor, run=run and run.pk)
 
 
+class Suspects(APIView):
+    @extend_schema(parameters=[serializers.QueueQuery], responses=paged(serializers.SuspectSerializer))
+    def get(self, request: Request, pk: int) -> Response:
+        """Every image of a labelled data set, the most doubtful first, by its latest run.
+
+        The order means something once the images have features.
+        """
+        synset = fetch_synset(request, pk)
+        if synset.has_tags:
+            raise InputError(f"Labels are doubted for each tag. Ask for one of the tags of {synset}.")
+        query = valid(serializers.QueueQuery, request.query_params)
+        if not synset.current.vote_count:
+            return page(request, [], None)
+        if (run := doubts.order(FinalLabels(synset), query.get("run"))) is None:
+            raise InputError(
+                "The labels have not been checked yet. Wait for the project's jobs, or start a run."
+            )
+        start = query.get("cursor", 0)
+        stop = start + query["limit"]
+        labels = RunLabels(run).take(run.results.read("doubtful", start, stop))
+        own, best = labels.probability, labels.probabilities.max(axis=1)
+        suggested = np.where(best > own, labels.probabilities.argmax(axis=1), labels.label)
+        columns = {
+            "image": labels.keys,
+            "label": [labels.choices[i] for i in labels.label],
+            "suggested": [labels.choices[i] for i in suggested],
+            "probability": own.tolist(),
+            "suggested_probability": best.tolist(),
+        }
+        results = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        return page(request, results, stop if stop < run.results.size("doubtful") else None, run=run.pk)
+
+
 class Explanation(APIView):
     @extend_schema(parameters=[serializers.ImageQuery], responses=serializers.ExplanationSerializer)
     def get(self, request: Request, pk: int) -> Response:
         """One image: its labels, every vote with its weight, and what experts said."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+        synset = fetch_synset(request, pk)
         query, final = valid(serializers.ImageQuery, request.query_params), FinalLabels(synset)
         done = synset.runs.done().select_related("arrays", "snapshot__arrays")
         run = fetch(request, done, query["run"], Role.VIEWER) if "run" in query else final.run
         image = Image.objects.filter(pk__in=images.ids_by_key(synset, [query["image"]]).values()).first()
-        ballots = explaining.ballots(synset, image, run) if image else []
-        if not image or not explaining.belongs(synset, image, ballots):
+        if image is None:
             raise Http404(experts.NO_SUCH_IMAGE)
-        why = reasons.explain(run, image, ballots)
-        runs = explaining.run_labels(done.latest_of_each().order_by("pk"), image)
-        data = {
+        found = explanation.of_image(final, image, run, done.latest_of_each().order_by("pk"))
+        data = found | {
             "image": image.key,
-            "final": explaining.final_label(final, image),
-            "runs": [record | {"run": each.pk, "method": each.method} for each, record in runs],
-            "votes": ballots,
-            "history": judging.annotated(synset, judging.history(synset).filter(image=image)),
-            "reason": why.reason,
-            "explanation": why.text,
+            "final": found["label"],
+            "runs": [record | {"run": each.pk, "method": each.method} for each, record in found["runs"]],
+            "reason": found["why"].reason,
+            "explanation": found["why"].text,
         }
         return Response(serializers.ExplanationSerializer(data).data)
 
@@ -171,11 +202,11 @@ class Disputes(APIView):
     @extend_schema(parameters=[PageQuery], responses=paged(serializers.DisputeSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """Images on which experts disagree. An expert label with `settles` ends a dispute."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+        synset = fetch_synset(request, pk)
         query = valid(PageQuery, request.query_params)
-        found = list(judging.disputes(synset).filter(image__gt=query.get("cursor", 0))[: query["limit"] + 1])
+        found = list(history.disputes(synset).filter(image__gt=query.get("cursor", 0))[: query["limit"] + 1])
         shown = [verdict.image for verdict in found[: query["limit"]]]
-        standings = judging.standings(synset, [image.pk for image in shown])
+        standings = history.standings(synset, [image.pk for image in shown])
         rows = [{"image": image.key, "labels": standings[image.pk].words} for image in shown]
         data: Any = serializers.DisputeSerializer(rows, many=True).data
         return page(request, data, shown[-1].pk if len(found) > len(shown) else None)
@@ -185,6 +216,6 @@ class Undo(APIView):
     @extend_schema(request=serializers.Action, responses=serializers.Undone)
     def post(self, request: Request, pk: int) -> Response:
         """Take back labels that you saved together. They stay in the history."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
-        ids = judging.undo(synset, user_of(request), **valid(serializers.Action, request.data))
+        synset = fetch_synset(request, pk, Role.EXPERT)
+        ids = overrules.undo(synset, user_of(request), **valid(serializers.Action, request.data))
         return Response({"undone": len(ids)})

@@ -5,11 +5,12 @@ Only the cells that hold images are kept, so that 2,000 choices cost no more tha
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from django.http import HttpRequest
 
-from aggregation.votes import Ints
+from aggregation.votes import Bools, Ints
 from crowdweb.core.paging import whole_number
 from crowdweb.runs import outcomes
 from crowdweb.runs.models import Run
@@ -42,8 +43,7 @@ class Cell:
         return next((name for name, row in _APART.items() if row == self.row), str(self.row))
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(NamedTuple):
     """Which cells a page shows: one, a row that is no choice, or those that differ and involve a choice."""
 
     row: int | None = None
@@ -65,33 +65,36 @@ class Crosstab:
     def __init__(
         self,
         choices: Sequence[str],
-        rows: Ints,
-        columns: Ints,
-        sizes: Ints,
-        selection: Selection | None = None,
-        *,
+        cells: tuple[Ints, Ints, Ints],
+        selection: Selection,
         diagonal: bool = True,
     ) -> None:
-        """The cells come sorted by row and column. `diagonal` says whether the list holds the images that agree."""
-        self.choices, self.diagonal = choices, diagonal
+        """`cells` are rows, columns and sizes, sorted. `diagonal` says whether the list has the images that agree."""
+        rows, columns, sizes = cells
         self._rows, self._columns, self._sizes = rows, columns, sizes.astype(np.int64)
-        self.selection = self._valid(selection or Selection())
+        self.choices, self.diagonal, self.full = choices, diagonal, len(choices) <= FULL_TABLE
+        self.selection = self._valid(selection)
         listed = self._sizes if diagonal else self._sizes * (rows != columns)
         self._starts = listed.cumsum() - listed
-        self._differing = (rows >= 0) & (rows != columns)
-        by_size = np.argsort(-self._sizes, kind="stable")
-        row, column, choice = self.selection.row, self.selection.column, self.selection.choice
-        ranked = (
-            self._differing if choice is None else self._differing & ((rows == choice) | (columns == choice))
-        )
+        differing = (rows >= 0) & (rows != columns)
+        row, column, choice, pairs = self.selection
+        ranked = differing if choice is None else differing & ((rows == choice) | (columns == choice))
         shown = ranked if row is None else (rows == row) & (True if column is None else columns == column)
+        by_size = np.argsort(-self._sizes, kind="stable")
         self._ranked, self._shown = by_size[ranked[by_size]], by_size[shown[by_size]]
+        self.opened, self.shown_count = row is not None, self._count(shown)
+        #: The images with a choice on both sides, and those of them where it is not the same.
+        self.compared_count, self.differing_count = self._count(rows >= 0), self._count(differing)
+        self.tied_count, self.unvoted_count = self._count(rows == TIED), self._count(rows == UNVOTED)
+        #: The pairs that the ranked list leaves out, and the length of a list that has more of them.
+        self.unlisted_count = max(len(self._ranked) - pairs, 0)
+        self.longer_list = 4 * pairs if self.unlisted_count and pairs < _MOST_LISTED else None
 
     @classmethod
     def of_run(cls, run: Run, selection: Selection) -> "Crosstab":
         """The votes' majority by the run's label, over `outcomes.rows`."""
         cells = outcomes.cells(run)
-        return cls(run.seen.choice_names, cells["majority"], cells["label"], cells["images"], selection)
+        return cls(run.seen.choice_names, (cells["majority"], cells["label"], cells["images"]), selection)
 
     def _valid(self, asked: Selection) -> Selection:
         """A mangled address just gives the default view."""
@@ -103,42 +106,11 @@ class Crosstab:
             row = column = None
         return Selection(row, column, choice, asked.pairs)
 
-    @property
-    def opened(self) -> bool:
-        return self.selection.row is not None
-
-    @property
-    def shown_count(self) -> int:
-        return int(self._sizes[self._shown].sum())
-
-    @property
-    def agreed_count(self) -> int:
-        return int(self._sizes[self._rows == self._columns].sum())
-
-    @property
-    def differing_count(self) -> int:
-        return int(self._sizes[self._differing].sum())
-
-    @property
-    def tied_count(self) -> int:
-        return int(self._sizes[self._rows == TIED].sum())
-
-    @property
-    def unvoted_count(self) -> int:
-        return int(self._sizes[self._rows == UNVOTED].sum())
-
-    @property
-    def compared_count(self) -> int:
-        """The images with a choice on both sides."""
-        return self.agreed_count + self.differing_count
-
-    @property
-    def full(self) -> bool:
-        return len(self.choices) <= FULL_TABLE
+    def _count(self, cells: Bools) -> int:
+        return int(self._sizes[cells].sum())
 
     def cell(self, row: int, column: int) -> Cell:
-        size = int(self._sizes[(self._rows == row) & (self._columns == column)].sum())
-        return self._cell(row, column, size)
+        return self._cell(row, column, self._count((self._rows == row) & (self._columns == column)))
 
     def rows(self) -> list[list[Cell]]:
         places = range(len(self.choices))
@@ -151,16 +123,6 @@ class Crosstab:
 
     def largest(self) -> list[Cell]:
         return self._cells(self._ranked[: self.selection.pairs])
-
-    @property
-    def unlisted_count(self) -> int:
-        return max(len(self._ranked) - self.selection.pairs, 0)
-
-    @property
-    def longer_list(self) -> int | None:
-        return (
-            4 * self.selection.pairs if self.unlisted_count and self.selection.pairs < _MOST_LISTED else None
-        )
 
     @property
     def agreeing(self) -> Cell | None:

@@ -35,7 +35,7 @@ def doubtful(final: FinalLabels, run: Run | None, start: int, count: int) -> tup
     stride = count + 1 + max(verdicts.count() - run.expert_count, 0)
     while start < run.results.size("doubtful") and len(rows) <= count:
         seen = run.results.read("doubtful", start, start + stride)
-        ids = run.seen.arrays.take("images", seen)["id"]
+        ids = run.seen.image_ids(seen)
         today = seen if run.seen == final.snapshot else final.snapshot.image_rows(ids)
         judged = list(verdicts.filter(image__in=bulk.among(ids.tolist())).values_list("image", flat=True))
         waiting = np.flatnonzero((today >= 0) & ~np.isin(ids, judged))

@@ -1,53 +1,16 @@
 """`auto`'s findings, with the images and workers that they speak of."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from crowdweb.review.tiles import tally
 from crowdweb.runs.models import Run
-from crowdweb.synsets.models import Image, Worker
+from crowdweb.synsets.models import Worker
 
 _KINDS, _EXAMPLES, _WORKERS = 6, 5, 12
 
 
-@dataclass(frozen=True)
-class Kind:
-    """Images that workers treat alike."""
-
-    label: str
-    images: int
-    #: Whether workers part ways on it.
-    split: bool
-    #: The choices that got most of its votes, with their shares.
-    shares: list[tuple[str, float]]
-    #: What the expert said of its images, in words.
-    expert: str
-    examples: list[Image]
-
-
-@dataclass(frozen=True)
-class Drift:
-    """The crowd's accuracy from workers' first votes to their last, scaled for an SVG of 100 by 100."""
-
-    points: str
-    low: float
-    high: float
-    first: float
-    last: float
-
-
-@dataclass(frozen=True)
-class Findings:
-    sentences: list[str]
-    kinds: list[Kind]
-    more_kinds: int
-    #: Some of those who hold another definition.
-    workers: list[Worker]
-    more_workers: int
-    drift: Drift | None
-
-
-def of(run: Run) -> Findings | None:
+def for_page(run: Run) -> dict[str, Any] | None:
+    """The largest kinds of image that workers treat alike, and some of those who hold another definition."""
     found = run.findings
     if "sentences" not in found:
         return None
@@ -55,14 +18,14 @@ def of(run: Run) -> Findings | None:
     others = found["other_definition"]
     ids = run.seen.arrays.take("workers", others["workers"][:_WORKERS])["id"].tolist()
     workers = Worker.objects.in_bulk(ids)
-    return Findings(
-        sentences=found["sentences"],
-        kinds=_kinds(run, ranked[:_KINDS]),
-        more_kinds=len(ranked[_KINDS:]) + found.get("unlisted_kinds", 0),
-        workers=[workers[pk] for pk in ids if pk in workers],
-        more_workers=others["count"] - len(ids),
-        drift=_drift(found["drift"]["curve"]) if found["drift"]["used"] else None,
-    )
+    return {
+        "sentences": found["sentences"],
+        "kinds": _kinds(run, ranked[:_KINDS]),
+        "more_kinds": len(ranked[_KINDS:]) + found.get("unlisted_kinds", 0),
+        "workers": [workers[pk] for pk in ids if pk in workers],
+        "more_workers": others["count"] - len(ids),
+        "drift": _drift(found["drift"]["curve"]) if found["drift"]["used"] else None,
+    }
 
 
 def record(run: Run) -> dict[str, Any]:
@@ -88,24 +51,25 @@ def record(run: Run) -> dict[str, Any]:
     }
 
 
-def _kinds(run: Run, kinds: list[dict[str, Any]]) -> list[Kind]:
+def _kinds(run: Run, kinds: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Each with the two choices that got most of its votes, and what the expert said of its images."""
     rows = [row for kind in kinds for row in kind["examples"][:_EXAMPLES]]
-    ids = dict(zip(rows, run.seen.arrays.take("images", rows)["id"].tolist(), strict=True))
+    ids = dict(zip(rows, run.seen.image_ids(rows).tolist(), strict=True))
     images, names = run.synset.images_by_id(ids.values()), run.seen.choice_names
     return [
-        Kind(
-            label=names[kind["label"]],
-            images=kind["images"],
-            split=kind["split"],
-            shares=sorted(zip(names, kind["shares"], strict=True), key=lambda pair: -pair[1])[:2],
-            expert=tally(names, kind["expert"]),
-            examples=[images[ids[row]] for row in kind["examples"][:_EXAMPLES] if ids[row] in images],
-        )
+        {
+            **kind,
+            "label": names[kind["label"]],
+            "shares": sorted(zip(names, kind["shares"], strict=True), key=lambda pair: -pair[1])[:2],
+            "expert": tally(names, kind["expert"]),
+            "examples": [images[ids[row]] for row in kind["examples"][:_EXAMPLES] if ids[row] in images],
+        }
         for kind in kinds
     ]
 
 
-def _drift(curve: list[float]) -> Drift | None:
+def _drift(curve: list[float]) -> dict[str, Any] | None:
+    """The crowd's accuracy from workers' first votes to their last, scaled for an SVG of 100 by 100."""
     if len(curve) < 2:
         return None
     # Whole tens of points, so that a slight drift does not look steep.
@@ -115,4 +79,4 @@ def _drift(curve: list[float]) -> Drift | None:
         f"{100 * i / (len(curve) - 1):.1f},{100 * (high - accuracy) / (high - low):.1f}"
         for i, accuracy in enumerate(curve)
     )
-    return Drift(" ".join(points), low, high, curve[0], curve[-1])
+    return {"points": " ".join(points), "low": low, "high": high, "first": curve[0], "last": curve[-1]}

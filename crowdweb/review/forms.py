@@ -1,5 +1,6 @@
 """What the review pages post."""
 
+from dataclasses import replace
 from typing import Any
 
 from django import forms
@@ -8,6 +9,8 @@ from django.http import QueryDict
 from aggregation import InputError, methods
 from aggregation.methods.base import THRESHOLD, Method, Parameter
 from crowdweb.core.api import MAX_ID
+from crowdweb.core.forms import cleaned
+from crowdweb.core.paging import as_number
 from crowdweb.experts import experts
 from crowdweb.synsets.models import Synset
 
@@ -50,8 +53,6 @@ class ChooseForm(forms.Form):
 
 
 class JudgeForm(forms.Form):
-    """Besides these, one `answer` for each `image`."""
-
     note = forms.CharField(required=False, max_length=2000)
     settles = forms.BooleanField(required=False)
     keeps = forms.BooleanField(required=False)
@@ -68,20 +69,14 @@ class UndoForm(forms.Form):
     action = forms.UUIDField()
 
 
-def cleaned(form: forms.Form) -> dict[str, Any]:
-    """For a form that the page fills in itself, so that there is no field to show an error beside."""
-    if not form.is_valid():
-        raise InputError(" ".join(f"{name}: {errors[0]}" for name, errors in form.errors.items()))
-    return form.cleaned_data
-
-
-def answers_in(data: QueryDict, synset: Synset) -> list[tuple[int, experts.Answer]]:
-    images, values = data.getlist("image"), data.getlist("answer")
-    if not images or len(images) != len(values):
+def answers_in(data: QueryDict, synset: Synset) -> tuple[list[tuple[int, experts.Answer]], bool]:
+    """One `answer` for each `image`, with the rest of a `JudgeForm`; and whether it `keeps` experts' labels."""
+    ids, values = [as_number(image) or 0 for image in data.getlist("image")], data.getlist("answer")
+    if not ids or len(ids) != len(values):
         raise InputError("Give one answer for each image.")
-    try:
-        ids = [forms.IntegerField(min_value=1, max_value=MAX_ID).clean(image) for image in images]
-    except forms.ValidationError:
-        raise InputError(experts.NO_SUCH_IMAGE) from None
-    answers = {value: experts.answer_by_value(synset, value) for value in set(values)}
-    return [(pk, answers[value]) for pk, value in dict(zip(ids, values, strict=True)).items()]
+    if not all(ids):
+        raise InputError(experts.NO_SUCH_IMAGE)
+    remarks = cleaned(JudgeForm(data))
+    keeps = remarks.pop("keeps")
+    answers = {value: replace(experts.answer_by_value(synset, value), **remarks) for value in set(values)}
+    return [(pk, answers[value]) for pk, value in dict(zip(ids, values, strict=True)).items()], keeps

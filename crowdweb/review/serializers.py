@@ -3,10 +3,9 @@
 from rest_framework import serializers
 
 from crowdweb.core.api import Id, ImageKey, PageQuery
-from crowdweb.experts.models import ExpertLabel
-from crowdweb.review.explaining import Uncounted
-from crowdweb.review.judging import Status
-from crowdweb.review.reasons import Reason
+from crowdweb.review.ballots import Uncounted
+from crowdweb.review.explanation import Reason
+from crowdweb.review.history import Status
 from crowdweb.runs.api import LabelSerializer
 
 
@@ -95,6 +94,14 @@ class QueueQuery(PageQuery):
     )
 
 
+class SuspectSerializer(serializers.Serializer):
+    image = serializers.CharField()
+    label = serializers.CharField(help_text="As given, unless an expert had changed it before the run.")  # type: ignore[assignment]
+    suggested = serializers.CharField(help_text="The likeliest label, which may be the same.")
+    probability = serializers.FloatField(help_text="That `label` is right.")
+    suggested_probability = serializers.FloatField()
+
+
 class ImageQuery(serializers.Serializer):
     image = ImageKey(help_text="The image's key.")
     run = Id(required=False, help_text="Whose weights to give. By default the final run's.")
@@ -119,16 +126,13 @@ class RunLabelSerializer(LabelSerializer):
 
 class WordSerializer(serializers.Serializer):
     expert = serializers.CharField(source="user", allow_null=True)
-    label = serializers.SerializerMethodField()  # type: ignore[assignment]
+    label = serializers.CharField(source="spelled", read_only=True)  # type: ignore[assignment]
     source = serializers.CharField()  # type: ignore[assignment]
     note = serializers.CharField()
     settles = serializers.BooleanField()
     action = serializers.UUIDField()
     created = serializers.DateTimeField()
     undone = serializers.DateTimeField(allow_null=True)
-
-    def get_label(self, word: ExpertLabel) -> str:
-        return word.choice.name if word.choice else word.mark
 
 
 class HistorySerializer(WordSerializer):

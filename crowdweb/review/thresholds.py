@@ -10,6 +10,7 @@ from aggregation.methods import decide
 from aggregation.methods.base import THRESHOLD
 from aggregation.votes import UNLABELLED
 from crowdweb.accounts.models import User
+from crowdweb.experts import verdicts
 from crowdweb.runs import scheduler
 from crowdweb.runs.labels import Labels, RunLabels
 from crowdweb.runs.models import Run
@@ -32,12 +33,12 @@ class Bar:
 
 
 @dataclass(frozen=True)
-class FinalCounts:
+class Counts:
     rejected: int
     accepted: int
     #: How many more images are accepted than with the run's own threshold; negative for fewer.
     gained: int
-    by_expert: int
+    by_expert: int = 0
 
     @property
     def changed(self) -> int:
@@ -54,32 +55,23 @@ class Preview:
         self.run, self.threshold = run, step / THRESHOLD_STEPS
         self.negative, self.positive = run.seen.choice_names
         self._steps = run.results.read("thresholds")
-        self._cut, self.accepted = self._steps[step].tolist()
-        self.rejected = sum(run.label_counts) - self.accepted
-        #: How many more images are accepted than the run itself did; negative for fewer.
-        self.gained = self.accepted - run.label_counts[1]
-        self.changed = abs(self.gained)
+        self._cut, accepted = self._steps[step].tolist()
+        self.own = Counts(sum(run.label_counts) - accepted, accepted, accepted - run.label_counts[1])
 
-    def final(self) -> FinalCounts:
-        """The counts with today's expert labels laid over the run's, as the final labels would have them."""
-        run, index = self.run, self.run.seen.choice_index
-        said = np.array(run.synset.verdicts.filter(choice__in=index).values_list("image", "choice"), np.int64)
-        ids, choices = said.reshape(-1, 2).T
-        rows = run.seen.image_rows(ids)
-        expert = np.array([index[pk] for pk in choices.tolist()], dtype=np.int64)[rows >= 0]
-        found, images = (
-            run.results.take("images", rows[rows >= 0]),
-            run.seen.arrays.take("images", rows[rows >= 0]),
-        )
-        moved, _ = decide(found["probabilities"], images["counts"], self.threshold)
+    def final(self) -> Counts:
+        """The counts with today's expert labels laid over the run's `own`, as the final labels would have them."""
+        run, own = self.run, self.own
+        rows, expert = verdicts.choices_on(run.seen, run.synset.verdicts.all())
+        found, votes = run.results.take("images", rows), run.seen.arrays.take("images", rows)["counts"]
+        moved, _ = decide(found["probabilities"], votes, self.threshold)
         fixed = (found["label"] < 0) | ((found["expert"] != UNLABELLED) & run.uses_expert)
         if "given" in run.results.layout:
-            fixed |= run.results.take("given", rows[rows >= 0]) != UNLABELLED
+            fixed |= run.results.take("given", rows) != UNLABELLED
         then, now = found["label"], np.where(fixed, found["label"], moved)
-        return FinalCounts(
-            rejected=self.rejected + int(np.sum(expert == 0) - np.sum(now == 0)),
-            accepted=self.accepted + int(np.sum(expert == 1) - np.sum(now == 1)),
-            gained=self.gained - int(np.sum(now == 1) - np.sum(then == 1)),
+        return Counts(
+            rejected=own.rejected + int(np.sum(expert == 0) - np.sum(now == 0)),
+            accepted=own.accepted + int(np.sum(expert == 1) - np.sum(now == 1)),
+            gained=own.gained - int(np.sum(now == 1) - np.sum(then == 1)),
             by_expert=len(expert),
         )
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from aggregation.votes import Ints
+from crowdweb.core.paging import Pager
 from crowdweb.experts import experts
-from crowdweb.review import judging
+from crowdweb.review import history
 from crowdweb.review.crosstab import Cell
 from crowdweb.runs import outcomes
-from crowdweb.runs.labels import SOURCES, Labels
+from crowdweb.runs.labels import SOURCES, FinalLabels, Labels
 from crowdweb.synsets.models import Image, Snapshot, Synset
 from crowdweb.synsets.tags.answers import NONE_OF_THESE
 
@@ -45,7 +46,7 @@ class Tile:
     tied_vote: bool
     #: Whether it has just one vote.
     lone: bool
-    standing: judging.ImageStanding
+    standing: history.ImageStanding
     first_guess: bool
     cell: Cell | None = None
     #: Another label to offer in its place.
@@ -61,31 +62,30 @@ class Tile:
 def tiles(synset: Synset, snapshot: Snapshot, labels: Labels, cells: Sequence[Cell] = ()) -> list[Tile]:
     """Tiles for labels over `snapshot`'s choices, set against their `cells` or else against the majority."""
     ids = labels.ids.tolist()
-    images, standings = synset.images_by_id(ids), judging.standings(synset, ids)
+    images, standings = synset.images_by_id(ids), history.standings(synset, ids)
     majority, result = outcomes.majority_of(labels.counts).tolist(), []
     for i, (pk, label) in enumerate(zip(ids, labels.label.tolist(), strict=True)):
+        if pk not in images:  # Deleted since an old run saw it.
+            continue
         before = labels.choices[majority[i]] if 0 <= majority[i] != label else None
         if cells:
             before = cells[i].before if cells[i].differs else None
-        if pk not in images:  # Deleted since an old run saw it.
-            continue
         probability = float(labels.probabilities[i, label]) if label >= 0 else np.nan
-        result.append(
-            Tile(
-                image=images[pk],
-                label=labels.choices[label] if label >= 0 else "",
-                value=str(snapshot.choices[label]["id"]) if label >= 0 else "",
-                probability=None if np.isnan(probability) else probability,
-                tie=bool(labels.tie[i]),
-                before=before,
-                votes=tally(labels.choices, labels.counts[i]),
-                tied_vote=majority[i] == outcomes.TIED,
-                lone=bool(labels.votes[i] == 1),
-                standing=standings[pk],
-                first_guess=labels.source[i] == SOURCES.index("guess"),
-                cell=cells[i] if cells else None,
-            )
+        tile = Tile(
+            image=images[pk],
+            label=labels.choices[label] if label >= 0 else "",
+            value=str(snapshot.choices[label]["id"]) if label >= 0 else "",
+            probability=None if np.isnan(probability) else probability,
+            tie=bool(labels.tie[i]),
+            before=before,
+            votes=tally(labels.choices, labels.counts[i]),
+            tied_vote=majority[i] == outcomes.TIED,
+            lone=bool(labels.votes[i] == 1),
+            standing=standings[pk],
+            first_guess=labels.source[i] == SOURCES.index("guess"),
+            cell=cells[i] if cells else None,
         )
+        result.append(tile)
     if labels.tags:
         tags = dict(zip(ids, zip(labels.tags()[0], labels.votes.tolist(), strict=True), strict=True))
         for tile in result:
@@ -93,6 +93,12 @@ def tiles(synset: Synset, snapshot: Snapshot, labels: Labels, cells: Sequence[Ce
             tile.label, tile.value = tile.label and (", ".join(names) or NONE_OF_THESE), tile.standing.value
             tile.votes = f"{answers:,}" if answers else ""
     return result
+
+
+def page(final: FinalLabels, rows: Ints, pager: Pager) -> dict[str, Any]:
+    """The context of `review/_gallery.html` and `_pager.html`."""
+    labels = final.take(rows[pager.start : pager.stop])
+    return {"tiles": tiles(final.synset, final.snapshot, labels), "pager": pager}
 
 
 def suggest(shown: Sequence[Tile], snapshot: Snapshot, labels: Labels) -> None:
@@ -122,9 +128,11 @@ def tally(choices: Sequence[str], counts: Ints | Sequence[int]) -> str:
 def controls(synset: Synset) -> dict[str, Any]:
     """The context of `review/_toolbar.html` and of the tiles' buttons."""
     options, choices = experts.options(synset), len(synset.current.choices)
+    buttons = options[:choices] if choices <= _BUTTONS else []
     return {
+        "synset": synset,
         "options": options,
-        "buttons": options[:choices] if choices <= _BUTTONS else [],
-        "picked": [vars(option) for option in options[:choices]] if choices > _BUTTONS else [],
-        "defined": [option for option in options if option.definition] if choices <= _BUTTONS else [],
+        "buttons": buttons,
+        "picked": [] if buttons else [vars(option) for option in options[:choices]],
+        "defined": [option for option in options if buttons and option.definition],
     }

@@ -19,7 +19,7 @@ from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import Accepted, Id, page, paged, valid
 from crowdweb.core.paging import Pager
-from crowdweb.review.tags import views as tag_views
+from crowdweb.review import tags
 from crowdweb.synsets.editing import creation
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import choices
@@ -33,7 +33,7 @@ _PAGE = 50
 def edit_choices(request: HttpRequest, pk: int) -> HttpResponse:
     synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
     if synset.owner.has_tags:
-        return tag_views.add_tags(request, synset.owner)
+        return tags.add_tags(request, synset.owner)
     if request.method != "POST":
         return render(request, "synsets/choices.html", _context(request, synset, None))
     with transaction.atomic():

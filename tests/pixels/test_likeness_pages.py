@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from django.urls import reverse
 
-from crowdweb.review.likeness import mapping
+from crowdweb.review.likeness import tasks
 from crowdweb.review.likeness.models import Likeness
 from crowdweb.runs.labels import final_run
 from crowdweb.synsets.features import vector_files
@@ -118,7 +118,7 @@ def test_the_map_follows_images_that_come_and_go_and_the_features(project, mappe
 
 
 def test_a_long_job_hands_the_other_synsets_on_and_unchanged_ones_are_left_alone(project, monkeypatch):
-    monkeypatch.setattr(mapping, "_SECONDS", 0)
+    monkeypatch.setattr(tasks, "_SECONDS", 0)
     for name in "abc":
         import_rows(project, [(f"{name}{n}", "w", choice) for n, choice in enumerate("xyx")], name)
     upload_features(project, {f"{name}{n}": [n] for name in "abc" for n in range(3)})
@@ -201,7 +201,7 @@ def test_near_duplicates_are_named_and_none_is_skipped_when_an_earlier_one_leave
     kept = Likeness.objects.get()
     client.delete(f"/api/v1/synsets/{mapped.pk}/images/?image=01")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(mapping, "_map", lambda *args: None)  # The next page is asked for before the new map.
+        patch.setattr(tasks, "_map", lambda *args: None)  # The next page is asked for before the new map.
         drain()
     assert Likeness.objects.get() == kept
     assert [row["image"] for row in client.get(first["next"]).json()["results"]] == ["05", "02"]

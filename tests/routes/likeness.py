@@ -1,6 +1,6 @@
 import numpy as np
 
-from crowdweb.review.likeness import mapping
+from crowdweb.review.likeness import tasks
 from crowdweb.review.likeness.models import Likeness
 from crowdweb.synsets.models import Arrays
 from tests.routes.table import Route, of_synset
@@ -8,7 +8,7 @@ from tests.routes.table import Route, of_synset
 
 def of_mapped(world):
     ids = np.array([world.image.pk, 10**9, 10**9 + 1])
-    arrays = Arrays.store(world.project.pk, mapping.arrays_of(ids, np.eye(3), lambda *_: None))
+    arrays = Arrays.store(world.project.pk, tasks.arrays_of(ids, np.eye(3), lambda *_: None))
     Likeness.objects.update_or_create(synset=world.synset, defaults={"arrays": arrays})
     return [world.synset.pk]
 

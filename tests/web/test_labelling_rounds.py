@@ -45,7 +45,7 @@ def card(web, expert, synset):
 
 def spare_images(synset, count):
     ids = synset.current.arrays.read("images")["id"]
-    return ids[~keys.taken(synset, ids)][:count].tolist()
+    return ids[keys.are_spare(synset, ids)][:count].tolist()
 
 
 def test_a_run_is_claimed_only_while_there_is_one(web, expert, synset, say, card):

@@ -10,7 +10,7 @@ from django.urls import reverse
 from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys
 from crowdweb.experts.models import LabelPurpose
-from crowdweb.review import explaining, reasons
+from crowdweb.review import ballots, explanation
 from crowdweb.runs import outcomes
 from crowdweb.runs.labels import RunLabels, final_run
 from crowdweb.runs.models import Run
@@ -30,7 +30,7 @@ def even(project):
 
 def explained(run, key):
     image = Image.objects.get(key=key)
-    return reasons.explain(run, image, explaining.ballots(run.synset, image, run))
+    return explanation.explain(run, image, ballots.on_image(run.synset, image, run))
 
 
 def test_ties_are_counted_and_listed_apart(even, viewer, web, api):

@@ -147,8 +147,8 @@ def test_autos_findings_name_images_and_workers(synset, crowd, expert, web, api)
     workers = [crowd.votes.workers[row] for row in run.findings["other_definition"]["workers"]]
     assert found["other_definition"] == workers
     on_page = web(expert).get(run.get_absolute_url()).context["findings"]
-    assert [worker.key for worker in on_page.workers] == workers
-    assert {image.key for kind in on_page.kinds for image in kind.examples} <= {
+    assert [worker.key for worker in on_page["workers"]] == workers
+    assert {image.key for kind in on_page["kinds"] for image in kind["examples"]} <= {
         key for kind in found["kinds"] for key in kind["examples"]
     }
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
@@ -7,28 +8,25 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aggregation import InputError
-from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.access import user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import ImageKey, PageQuery, page_of_rows, paged, valid
 from crowdweb.experts import experts
 from crowdweb.experts.labelling import keys, rounds
 from crowdweb.experts.models import UNDECIDED, ExpertLabel, LabelPurpose, Mark
 from crowdweb.synsets import images
+from crowdweb.synsets.access import fetch_synset
 from crowdweb.synsets.api import PictureUrl
-from crowdweb.synsets.models import Synset
-
-MAX_LABELS = 20_000
 
 
 class KeyImageSerializer(serializers.Serializer):
     image = serializers.CharField(source="image.key")
     url = PictureUrl()
     round = serializers.IntegerField()
-    label = serializers.SerializerMethodField(help_text="The experts' label so far.")  # type: ignore[assignment]
+    label = serializers.CharField(  # type: ignore[assignment]
+        source="choice_name", read_only=True, allow_null=True, help_text="The experts' label so far."
+    )
     disputed = serializers.SerializerMethodField()
-
-    def get_label(self, key: Any) -> str | None:
-        return key.choice_name
 
     def get_disputed(self, key: Any) -> bool:
         return key.mark == Mark.DISPUTED
@@ -57,16 +55,13 @@ class LabelsSaved(serializers.Serializer):
 
 class ExpertLabelSerializer(serializers.ModelSerializer):
     image = serializers.CharField(source="image.key")
-    label = serializers.SerializerMethodField()  # type: ignore[assignment]
+    label = serializers.CharField(source="spelled", read_only=True)  # type: ignore[assignment]
     expert = serializers.CharField(source="user", allow_null=True)
     source = serializers.CharField(help_text=", ".join(LabelPurpose.values))  # type: ignore[assignment]
 
     class Meta:
         model = ExpertLabel
         fields = ["image", "label", "expert", "source", "note", "settles", "action", "created", "undone"]
-
-    def get_label(self, label: ExpertLabel) -> str:
-        return label.choice.name if label.choice else label.mark
 
 
 class OutlookSerializer(serializers.Serializer):
@@ -111,7 +106,7 @@ class KeyImages(APIView):
     @extend_schema(parameters=[PageQuery], responses=paged(KeyImageSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """The key images of all rounds. An ambiguous or unseen one leaves the list, and another joins it."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+        synset = fetch_synset(request, pk)
         replaced = synset.verdicts.filter(mark__in=UNDECIDED).values("image")
         listed = keys.listed(synset).exclude(image__in=replaced).select_related("image")
         return page_of_rows(request, listed, KeyImageSerializer)
@@ -121,39 +116,30 @@ class ExpertLabels(APIView):
     @extend_schema(parameters=[PageQuery], responses=paged(ExpertLabelSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """All that experts have said, oldest first."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-        return page_of_rows(
-            request, synset.expert_labels.select_related("image", "choice", "user"), ExpertLabelSerializer
-        )
+        said = fetch_synset(request, pk).expert_labels.select_related("image", "choice", "user")
+        return page_of_rows(request, said, ExpertLabelSerializer)
 
     @extend_schema(request=NewLabel(many=True), responses=LabelsSaved)
     def post(self, request: Request, pk: int) -> Response:
         """Label any of the synset's images: all of the list or, if one is faulty, none."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+        synset = fetch_synset(request, pk, Role.EXPERT)
         if not isinstance(request.data, list):
             raise InputError('Send a list, such as [{"image": "1.jpg", "label": "yes"}].')
-        items = valid(NewLabel, request.data, many=True, max_length=MAX_LABELS)
-        answers = experts.resolve(synset, [(item["image"], item["label"]) for item in items])
-        batches: dict[tuple[str, bool], list[tuple[int, experts.Answer]]] = {}
+        items = valid(NewLabel, request.data, many=True, max_length=experts.MAX_LABELS)
+        resolved = experts.resolve(synset, [(item["image"], item["label"]) for item in items])
         ids = images.ids_by_key(synset, [item["image"] for item in items])
-        for item, answer in zip({ids[item["image"]]: item for item in items}.values(), answers, strict=True):
-            batches.setdefault((item["note"], item["settles"]), []).append(answer)
-        action, runs = keys.label_batches(synset, user_of(request), batches, LabelPurpose.KEY)
-        saved = {
-            "saved": len(answers),
-            "action": action,
-            "open": keys.open_count(synset),
-            "runs": [r.pk for r in runs],
-        }
-        return Response(saved)
+        remarks = {ids[item["image"]]: {"note": item["note"], "settles": item["settles"]} for item in items}
+        answers = [(image, replace(answer, **remarks[image])) for image, answer in resolved]
+        action, runs = keys.label(synset, user_of(request), answers)
+        saved = {"saved": len(answers), "action": action, "open": keys.open_count(synset)}
+        return Response(saved | {"runs": [run.pk for run in runs]})
 
 
 class Rounds(APIView):
     @extend_schema(responses=StandingSerializer)
     def get(self, request: Request, pk: int) -> Response:
         """Where labelling stands, and whether more of it would change anything."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-        return Response(StandingSerializer(rounds.standing(synset)).data)
+        return Response(StandingSerializer(rounds.standing(fetch_synset(request, pk))).data)
 
     @extend_schema(request=None, responses={201: StandingSerializer})
     def post(self, request: Request, pk: int) -> Response:
@@ -161,6 +147,6 @@ class Rounds(APIView):
 
         With no votes, it waits for no run, and leaves a round that is still open as it is.
         """
-        synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+        synset = fetch_synset(request, pk, Role.EXPERT)
         rounds.add(synset, user_of(request))
         return Response(StandingSerializer(rounds.standing(synset)).data, status=201)

@@ -2,13 +2,13 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from django.db import transaction
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import Max, OuterRef, QuerySet, Subquery
 
 from aggregation import methods
 from aggregation.priorities import KEY_COUNT, most_contentious, next_contentious
@@ -25,8 +25,6 @@ from crowdweb.synsets.models import Snapshot, Synset
 
 #: Run when a round is finished, so that the reviewer can set the default beside the papers' methods.
 METHODS_AFTER_ROUND = (methods.DEFAULT, "majority", "sens-spec", "supervised", "tag")
-
-Answers: TypeAlias = Sequence[tuple[int, experts.Answer]]
 
 
 def closing() -> QuerySet[Verdict]:
@@ -48,6 +46,20 @@ def open_count(synset: Synset) -> int:
     return synset.key_images.exclude(image__in=closing().filter(synset=synset).values("image")).count()
 
 
+def last_round(synset: Synset) -> int:
+    """0 while there are no key images."""
+    return synset.key_images.aggregate(last=Max("round", default=0))["last"]
+
+
+def store_round(synset: Synset, image_ids: Sequence[int], number: int) -> bool:
+    """False if it is there already, as when two people draw it at once. The caller holds the lock."""
+    if synset.key_images.filter(round__gte=number).exists():
+        return False
+    drawn = (SampledImage(synset=synset, image_id=image, round=number) for image in image_ids)
+    SampledImage.objects.bulk_create(drawn, ignore_conflicts=True)
+    return True
+
+
 def propose(synset: Synset, snapshot: Snapshot) -> list[int]:
     """The image ids of a first round. Apart from `draw`, so that it can be worked out before a transaction."""
     if snapshot.worker_count == 1 and snapshot.arrays.read("worker_keys")[0] == GIVEN:
@@ -67,7 +79,7 @@ def filled(synset: Synset, chosen: list[int], count: int) -> list[int]:
     """
     if len(chosen) < count:
         ids = synset.current.arrays.read("image_index")["id"]
-        chosen = chosen + shuffled(np.setdiff1d(ids[~taken(synset, ids)], chosen))[: count - len(chosen)]
+        chosen = chosen + shuffled(np.setdiff1d(ids, _used_ids(synset) + chosen))[: count - len(chosen)]
     return shuffled(chosen)
 
 
@@ -89,50 +101,34 @@ def draw(synset: Synset, proposed: Sequence[int]) -> None:
     else:
         synset.key_images.all().delete()
         synset.rounds.all().delete()
-    if not synset.key_images.exists():
-        SampledImage.objects.bulk_create(SampledImage(synset=synset, image_id=image) for image in proposed)
+    store_round(synset, proposed, 1)
 
 
+@transaction.atomic
 def label(
     synset: Synset,
     user: User | None,
-    answers: Answers,
+    answers: Sequence[tuple[int, experts.Answer]],
     source: LabelPurpose = LabelPurpose.KEY,
-    *,
-    note: str = "",
-    settles: bool = False,
     given: datetime | None = None,
 ) -> tuple[uuid.UUID, list[Run]]:
     """Record (image id, answer) pairs and keep the key images in step.
 
     Returns the action's id, and the runs that were started if this finished a round.
     """
-    return label_batches(synset, user, {(note, settles): answers}, source, given)
-
-
-@transaction.atomic
-def label_batches(
-    synset: Synset,
-    user: User | None,
-    batches: Mapping[tuple[str, bool], Answers],
-    source: LabelPurpose,
-    given: datetime | None = None,
-) -> tuple[uuid.UUID, list[Run]]:
-    """`label` for one action whose answers differ in (note, settles)."""
     synset.lock()
     action, was_open = uuid.uuid4(), open_count(synset)
     key_ids = set(synset.key_images.values_list("image", flat=True))
-    groups = defaultdict(list)
-    for (note, settles), answers in batches.items():
-        for image, answer in answers:
-            kind = LabelPurpose.REVIEW if source == LabelPurpose.KEY and image not in key_ids else source
-            groups[kind, note, settles].append((image, answer))
-    for (kind, note, settles), group in groups.items():
-        experts.record(synset, user, group, kind, note=note, settles=settles, action=action, given=given)
+    by_purpose = defaultdict(list)
+    for image, answer in answers:
+        purpose = LabelPurpose.REVIEW if source == LabelPurpose.KEY and image not in key_ids else source
+        by_purpose[purpose].append((image, answer))
+    for purpose, some in by_purpose.items():
+        experts.record(synset, user, some, purpose, action=action, given=given)
     keep_whole(synset)
     finished = was_open > 0 and not open_count(synset)
     if not synset.current.vote_count:
-        return action, run_soon(synset, hurry=finished or sum(map(len, batches.values())) > 1)
+        return action, run_soon(synset, hurry=finished or len(answers) > 1)
     names = METHODS_AFTER_ROUND[: 1 if synset.has_tags else None]
     return action, [scheduler.start(synset, name, user=user) for name in names if finished]
 
@@ -140,11 +136,8 @@ def label_batches(
 def run_soon(synset: Synset, hurry: bool = False) -> list[Run]:
     """With no crowd, the model follows every label, at the pace of live votes. Gives the run, if one is called for."""
     runs = synset.runs.filter(BY_DEFAULT)
-    if (
-        synset.current.vote_count
-        or not runs.exists()
-        or runs.done().filter(revision=synset.revision).exists()
-    ):
+    fresh = runs.done().filter(revision=synset.revision)
+    if synset.current.vote_count or not runs.exists() or fresh.exists():
         return []
     run = scheduler.start(synset, user=None, queue=Queue.BULK, interim=True)
     if hurry:
@@ -163,7 +156,7 @@ def keep_whole(synset: Synset) -> None:
         if key.mark in UNDECIDED and stand_in is None:
             images = synset.current.arrays.read("images")
             (row,) = synset.current.image_rows([key.image_id])
-            used = taken(synset, images["id"])
+            used = np.isin(images["id"], _used_ids(synset))
             if synset.has_tags:
                 found = next((one for one in synset.current.arrays.read("most_split") if not used[one]), None)
             else:
@@ -174,19 +167,19 @@ def keep_whole(synset: Synset) -> None:
             stand_in.delete()
 
 
-def taken(synset: Synset, image_ids: Ints) -> Bools:
-    """Which of these images are key images already, or have a verdict."""
-    used = [
-        *synset.key_images.values_list("image", flat=True),
-        *synset.verdicts.values_list("image", flat=True),
-    ]
-    return np.isin(image_ids, used)
+def _used_ids(synset: Synset) -> list[Any]:
+    """The images that are key images already, or have a verdict."""
+    return list(synset.key_images.values_list("image", flat=True).union(synset.verdicts.values("image")))
+
+
+def are_spare(synset: Synset, image_ids: Ints) -> Bools:
+    """Which of a run's images are still in the synset, and can be asked about."""
+    return ~np.isin(image_ids, _used_ids(synset)) & (synset.current.image_rows(image_ids) >= 0)
 
 
 def spare_count(synset: Synset) -> int:
-    """How many images are not `taken`."""
-    used = list(synset.key_images.values_list("image", flat=True).union(synset.verdicts.values("image")))
-    return synset.current.image_count - int(np.count_nonzero(synset.current.image_rows(used) >= 0))
+    used = synset.current.image_rows(_used_ids(synset)) >= 0
+    return synset.current.image_count - int(used.sum())
 
 
 def shuffled(image_ids: Ints | list[int]) -> list[int]:

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from django.core.cache import cache
 from django.db import transaction
-from django.db.models import Max, QuerySet
+from django.db.models import Q, QuerySet
 
 from aggregation import InputError, methods
 from aggregation.priorities import ROUND_COUNT, has_settled, next_round
 from aggregation.votes import UNLABELLED, Ints
 from crowdweb.accounts.models import User
 from crowdweb.experts.labelling import keys, solo
-from crowdweb.experts.models import SampledImage
 from crowdweb.runs import scheduler
 from crowdweb.runs.labels import RunLabels
 from crowdweb.runs.models import BY_DEFAULT, Run
@@ -21,7 +20,7 @@ from crowdweb.synsets.features import evidence
 from crowdweb.synsets.models import Synset
 
 
-@dataclass(frozen=True)
+@dataclass
 class RoundStanding:
     """Where a synset's labelling stands. Rounds go by the default method, whichever run gives the final labels."""
 
@@ -49,60 +48,59 @@ class RoundStanding:
 
 
 def standing(synset: Synset) -> RoundStanding:
-    number = synset.key_images.aggregate(latest=Max("round", default=1))["latest"]
-    waiting = keys.open_count(synset)
+    now = RoundStanding(keys.last_round(synset) or 1, keys.open_count(synset))
     if synset.current.solo:
-        outlook, more = (
-            solo.Outlook.of(synset),
-            0 if waiting else min(ROUND_COUNT, keys.spare_count(synset)),
-        )
-        return RoundStanding(number, waiting, more, pending=outlook.pending, outlook=outlook)
-    if waiting:
-        return RoundStanding(number, waiting)
-    if synset.has_tags:
-        return _of_tags(synset, number)
-    labels = keys.listed(synset).filter(round=number).exclude(choice_id=None)
-    given = dict(labels.values_list("image", "choice_id"))
-    before, run = _runs_around(synset, given)
-    if run is None:
-        pending = synset.runs.pending().filter(BY_DEFAULT).order_by("pk").first()
-        return RoundStanding(number, 0, pending=pending)
-    more = min(ROUND_COUNT, keys.spare_count(synset))
-    if before and before.snapshot_id == run.snapshot_id:
-        changed, differing = _changes(before, run)
-        others = differing - int(np.count_nonzero(run.seen.image_rows(list(given)) >= 0))
-        earlier, wanted = _on_images(synset, before, "label", given), _choices(synset, given)
+        now.outlook = solo.Outlook(synset)
+        now.pending = now.outlook.pending
+    elif not now.open:
+        (_measure_tags if synset.has_tags else _measure)(synset, now)
+        if now.run is None:
+            coming = synset.runs.pending().filter(Q() if synset.has_tags else BY_DEFAULT)
+            now.pending = coming.order_by("pk").first()
+    if not now.open and (now.run or now.outlook or _tagged_alone(synset)):
+        now.more = min(ROUND_COUNT, keys.spare_count(synset))
+    return now
+
+
+def _tagged_alone(synset: Synset) -> bool:
+    """An expert who gives tags with no crowd waits for no run."""
+    return synset.has_tags and not synset.current.vote_count
+
+
+def _measure(synset: Synset, now: RoundStanding) -> None:
+    """Fill in what a finished round changed. If the votes changed too, its own part is not known."""
+    said = keys.listed(synset).filter(round=now.round).exclude(choice_id=None)
+    given, index = dict(said.values_list("image", "choice_id")), synset.current.choice_index
+    ids, wanted = list(given), np.array([index.get(choice, UNLABELLED) for choice in given.values()])
+    before, now.run = _runs_around(synset, ids, wanted)
+    if now.run and before and before.snapshot_id == now.run.snapshot_id:
+        now.before, now.given = before, len(ids)
+        now.changed, differing = _changes(before, now.run)
+        now.other_labels = differing - int(np.count_nonzero(now.run.seen.image_rows(ids) >= 0))
+        earlier = _on_images(synset, before, "label", ids)
         own = earlier != wanted
-        corrected = int(np.count_nonzero(own & (earlier != UNLABELLED)))
-        settled = number > 1 and has_settled(int(own.sum()), changed, run.seen.image_count)
-        return RoundStanding(
-            number, 0, more, run, before, None, changed, others, settled, len(given), corrected
-        )
-    if number == 1:  # The run itself has set its labels against those that it would give with no expert.
-        others = max(run.expert_count - len(given), 0)
-        return RoundStanding(number, 0, more, run, None, None, run.findings.get("changed_by_expert"), others)
-    return RoundStanding(number, 0, more, run)  # The votes changed too, so the round's own part is not known.
+        now.corrected = int(np.count_nonzero(own & (earlier != UNLABELLED)))
+        now.settled = now.round > 1 and has_settled(int(own.sum()), now.changed, before.seen.image_count)
+    elif now.run and now.round == 1:  # The run has set its labels against those that it gives with no expert.
+        now.changed = now.run.findings.get("changed_by_expert")
+        now.other_labels = max(now.run.expert_count - len(ids), 0)
 
 
-def _of_tags(question: Synset, number: int) -> RoundStanding:
+def _measure_tags(question: Synset, now: RoundStanding) -> None:
     """What a round changed is counted in images with other tags."""
-    runs, more = _default_runs(question), min(ROUND_COUNT, keys.spare_count(question))
-    run = runs.filter(revision=question.revision).last()
+    runs = _default_runs(question)
+    now.run = run = runs.filter(revision=question.revision).last()
     if run is None:
-        pending = question.runs.pending().order_by("pk").first()
-        return RoundStanding(number, 0, 0 if question.current.vote_count else more, pending=pending)
-    drawn = list(question.key_images.filter(round=number).values_list("image", flat=True))
-    before = runs.filter(
-        snapshot=run.snapshot_id, expert_count__lte=run.expert_count - len(drawn) // 2 - 1
-    ).last()
-    if before is None:
-        return RoundStanding(number, 0, more, run)
-    old, new = (one.results.read("ticked")["label"] for one in (before, run))
-    differs, unjudged = (old != new).any(axis=1), run.results.read("images")["expert"] == UNLABELLED
-    rows = run.seen.image_rows(drawn)
-    corrected, changed = int(differs[rows[rows >= 0]].sum()), int((differs & unjudged).sum())
-    settled = number > 1 and has_settled(corrected, changed, run.seen.image_count)
-    return RoundStanding(number, 0, more, run, before, None, changed, 0, settled, len(drawn), corrected)
+        return
+    drawn = list(question.key_images.filter(round=now.round).values_list("image", flat=True))
+    most_labels = run.expert_count - len(drawn) // 2 - 1
+    if before := runs.filter(snapshot=run.snapshot_id, expert_count__lte=most_labels).last():
+        old, new = (one.results.read("ticked")["label"] for one in (before, run))
+        differs, unjudged = (old != new).any(axis=1), run.results.read("images")["expert"] == UNLABELLED
+        rows = run.seen.image_rows(drawn)
+        now.before, now.given = before, len(drawn)
+        now.corrected, now.changed = int(differs[rows[rows >= 0]].sum()), int((differs & unjudged).sum())
+        now.settled = now.round > 1 and has_settled(now.corrected, now.changed, run.seen.image_count)
 
 
 def add(synset: Synset, user: User | None = None) -> None:
@@ -111,42 +109,31 @@ def add(synset: Synset, user: User | None = None) -> None:
         solo.add_round(synset)
         return
     synset.check_no_tag()
-    now = standing(synset)
+    now, alone = standing(synset), _tagged_alone(synset)
     if now.open:
         raise InputError(f"Finish this round first: {now.open} key images still wait for a label.")
     if not keys.spare_count(synset):
         raise InputError("Every image has an expert's label already.")
-    if synset.has_tags and not synset.current.vote_count:
-        run, number = _default_runs(synset).last(), now.round + synset.key_images.exists()
-        drawn = keys.filled(synset, _instructive(synset, run) if run else [], ROUND_COUNT)
-        rows = (SampledImage(synset=synset, image_id=image, round=number) for image in drawn)
-        SampledImage.objects.bulk_create(rows, ignore_conflicts=True)
-        return
-    if now.run is None:
+    if now.run is None and not alone:
         raise InputError(
             f"The next round is drawn from a fresh run of {methods.DEFAULT}. Let one finish first."
         )
-    latest = _default_runs(synset).last() or now.run
-    drawn = keys.filled(synset, _instructive(synset, latest), ROUND_COUNT)
+    latest = _default_runs(synset).last()
+    number = 1 if alone and not synset.key_images.exists() else now.round + 1
+    drawn = keys.filled(synset, _instructive(synset, latest) if latest else [], ROUND_COUNT)
     with transaction.atomic():
         synset.lock()
-        # Two people at once draw the same round, which is then there already.
-        if synset.key_images.filter(round__gt=now.round).exists():
-            return
-        SampledImage.objects.bulk_create(
-            (SampledImage(synset=synset, image_id=image, round=now.round + 1) for image in drawn),
-            ignore_conflicts=True,
-        )
-        # What has changed since the latest run must not be credited to the round.
-        baseline = latest if latest.revision == synset.revision else scheduler.start(synset, user=user)
-        synset.rounds.update_or_create(number=now.round + 1, defaults={"baseline": baseline})
+        if keys.store_round(synset, drawn, number) and latest and not alone:
+            # What has changed since the latest run must not be credited to the round.
+            baseline = latest if latest.revision == synset.revision else scheduler.start(synset, user=user)
+            synset.rounds.update_or_create(number=number, defaults={"baseline": baseline})
 
 
 def _instructive(synset: Synset, run: Run) -> list[int]:
     """The ids of the images from which the run expects to learn the most, and that don't look alike."""
     labels = RunLabels(run).take(np.arange(run.seen.image_count))
     gain = run.results.read("lesson") if "lesson" in run.results.layout else None
-    exclude = keys.taken(synset, labels.ids) | (synset.current.image_rows(labels.ids) < 0)
+    exclude = ~keys.are_spare(synset, labels.ids)
     if synset.has_tags and gain is not None:
         spare = np.array(keys.shuffled(np.flatnonzero(~exclude)), np.int64)
         return labels.ids[spare[np.argsort(-gain[spare], kind="stable")[:ROUND_COUNT]]].tolist()
@@ -159,13 +146,13 @@ def _default_runs(synset: Synset) -> QuerySet[Run]:
     return Run.objects.whole().done().filter(BY_DEFAULT, synset=synset).order_by("revision", "pk")
 
 
-def _runs_around(synset: Synset, given: dict[int, int]) -> tuple[Run | None, Run | None]:
-    """`RoundStanding.before` and `RoundStanding.run`, for a round's labels as image id → choice id."""
+def _runs_around(synset: Synset, image_ids: list[int], wanted: Ints) -> tuple[Run | None, Run | None]:
+    """`RoundStanding.before` and `RoundStanding.run`, for a round whose images got the choices `wanted`."""
     runs = _default_runs(synset)
-    ids, wanted = list(runs.values_list("pk", flat=True)), _choices(synset, given)
+    ids = list(runs.values_list("pk", flat=True))
 
     def seen_by(pk: int) -> Ints:
-        return _on_images(synset, runs.get(pk=pk), "expert", given)
+        return _on_images(synset, runs.get(pk=pk), "expert", image_ids)
 
     if not ids or (seen_by(ids[-1]) != wanted).any():
         return None, None
@@ -174,15 +161,9 @@ def _runs_around(synset: Synset, given: dict[int, int]) -> tuple[Run | None, Run
     return runs.get(pk=ids[begun - 1]) if begun else None, runs.get(pk=ids[first])
 
 
-def _choices(synset: Synset, given: dict[int, int]) -> Ints:
-    index = synset.current.choice_index
-    return np.array([index.get(choice, UNLABELLED) for choice in given.values()])
-
-
-def _on_images(synset: Synset, run: Run, column: str, given: dict[int, int]) -> Ints:
-    """The run's "label", or the "expert" label that it saw, on each of a round's images, among today's choices."""
-    rows, index = run.seen.image_rows(list(given)), synset.current.choice_index
-    today = np.array([*(index.get(choice["id"], UNLABELLED) for choice in run.seen.choices), UNLABELLED])
+def _on_images(synset: Synset, run: Run, column: str, image_ids: list[int]) -> Ints:
+    """The run's "label", or the "expert" label that it saw, on each of these images, among today's choices."""
+    rows, today = run.seen.image_rows(image_ids), synset.current.choice_places(run.seen)
     return np.where(rows >= 0, today[run.results.take("images", rows.clip(min=0))[column]], UNLABELLED)
 
 

@@ -1,7 +1,7 @@
 """The server's half of the labelling screen, which serves key images and audits alike.
 
-A page extends `labelling/screen.html` with `context(...)`. Each keystroke is posted to `save_url`, which reads
-it with `answer_from` and answers with `reply`. Nothing here knows the crowd's votes, so nothing can leak them.
+A page extends `labelling/screen.html` with `context(...)`. Each keystroke is posted to `save_url`, which calls
+`save` and answers with `reply`. Nothing here knows the crowd's votes, so nothing can leak them.
 """
 
 from collections.abc import Iterable, Sequence
@@ -13,9 +13,11 @@ from django.http import HttpRequest, JsonResponse
 from django.utils import timezone
 
 from aggregation import InputError
-from crowdweb.accounts.models import User
+from crowdweb.accounts.projects.access import user_of
+from crowdweb.core.paging import as_number
 from crowdweb.experts import experts, verdicts
-from crowdweb.experts.models import Mark
+from crowdweb.experts.labelling import keys
+from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.synsets.models import Image, Synset
 
 SUPERSEDED = "An answer that had waited to be sent was dropped, as its image has a newer label."
@@ -64,30 +66,22 @@ def context(synset: Synset, items: Iterable[Item], save_url: str) -> dict[str, A
 def mixed_context(questions: Sequence[Question], items: Iterable[Item], save_url: str) -> dict[str, Any]:
     """For images of several synsets. The page's `base` names the template around it."""
     options = [option for question in questions for option in question.options]
-    typed = any(not option.key for option in options)
+    typed, ticks = any(not option.key for option in options), any(question.tags for question in questions)
     return {
         "screen": {"items": _describe(items), "questions": _plain(questions)},
         "save_url": save_url,
         "typed": typed,
-        "ticks": any(question.tags for question in questions),
-        "listed": typed
-        or any(question.tags for question in questions)
-        or any(option.definition for option in options),
+        "ticks": ticks,
+        "listed": typed or ticks or any(option.definition for option in options),
         "now": int(1000 * timezone.now().timestamp()),
     }
 
 
-def answer_from(request: HttpRequest, synset: Synset) -> tuple[int, experts.Answer]:
-    """The image's id and the answer. Undoing a first answer sends `experts.CLEARED`."""
-    return item_from(request), experts.answer_by_value(synset, request.POST.get("answer", ""))
-
-
 def item_from(request: HttpRequest) -> int:
     """The `Item.id` that an answer is for."""
-    image = request.POST.get("image", "")
-    if not (image.isascii() and image.isdigit() and len(image) < 16):
+    if (image := as_number(request.POST.get("image", ""))) is None:
         raise InputError("The request names no image.")
-    return int(image)
+    return image
 
 
 def given_at(request: HttpRequest) -> datetime:
@@ -97,13 +91,15 @@ def given_at(request: HttpRequest) -> datetime:
     return min(datetime.fromtimestamp(int(text) / 1000, UTC), now) if known else now
 
 
-def notice(synset: Synset, user: User, image: int, answer: experts.Answer, given: datetime) -> str:
-    """What the expert must know of an answer that did not simply become the label."""
+def save(request: HttpRequest, synset: Synset, purpose: LabelPurpose) -> str:
+    """Save a keystroke. Gives what the expert must know if it did not simply become the label."""
+    user, image, given = user_of(request), item_from(request), given_at(request)
+    answer = experts.answer_by_value(synset, request.POST.get("answer", ""))
+    keys.label(synset, user, [(image, answer)], purpose, given)
     history = verdicts.histories(synset, [image]).get(image, [])
     own = verdicts.standing(history).get(user.pk)
-    stands = answer == (experts.Answer(own.mark, own.choice_id) if own else experts.CLEARED)
     arrived_before = any(label.created == given for label in history)
-    if not stands and not arrived_before:
+    if answer != experts.Answer.of(own) and not arrived_before:
         return SUPERSEDED
     if own and synset.verdicts.filter(image=image, mark=Mark.DISPUTED).exists():
         return "Another expert labelled that image differently. It now waits in Review, under Disputes."

@@ -4,21 +4,18 @@ Every label queues a run, which takes many seconds on a large synset. So a round
 to only the last run's pool of a few thousand images, with every label up to this moment.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from django.db import transaction
-from django.db.models import Max
 
 from aggregation import votes
 from aggregation.evidence import Inputs, Rows
 from aggregation.priorities import ROUND_COUNT
-from aggregation.votes import Bools, Ints
 from crowdweb.core.templatetags.pages import counted, percent
 from crowdweb.experts import verdicts
 from crowdweb.experts.labelling import keys
-from crowdweb.experts.models import Mark, SampledImage
+from crowdweb.experts.models import Mark
 from crowdweb.runs import computation, solo
 from crowdweb.runs.models import BY_DEFAULT, Run
 from crowdweb.runs.refreshing import interim
@@ -30,33 +27,18 @@ from crowdweb.synsets.models import Synset
 AHEAD = 3
 
 
-@dataclass(frozen=True)
 class Outlook:
-    #: Images that an expert has judged, and the others.
-    judged: int
-    left: int
-    run: Run | None
-    #: The run that is on its way.
-    pending: Run | None
-
-    @classmethod
-    def of(cls, synset: Synset) -> "Outlook":
-        judged = synset.verdicts.count()
-        pending = synset.runs.pending().filter(BY_DEFAULT).select_related("job").order_by("pk").last()
-        return cls(judged, max(synset.current.image_count - judged, 0), latest_run(synset), pending)
-
-    @property
-    def estimate(self) -> dict[str, Any]:
-        """The run's own, from labels that it held out. Empty until it has had a round of them."""
-        return self.run.findings.get("outlook", {}) if self.run and self.left else {}
-
-    @property
-    def first_guesses(self) -> bool:
-        return bool(self.run and self.run.first_guesses)
-
-    @property
-    def stop(self) -> bool:
-        return not self.left or bool(self.estimate.get("stop"))
+    def __init__(self, synset: Synset) -> None:
+        #: Images that an expert has judged, and the others.
+        self.judged = synset.verdicts.count()
+        self.left = max(synset.current.image_count - self.judged, 0)
+        self.run = run = latest_run(synset)
+        #: The run that is on its way.
+        self.pending = synset.runs.pending().filter(BY_DEFAULT).select_related("job").order_by("pk").last()
+        #: The run's own, from labels that it held out. Empty until it has had a round of them.
+        self.estimate: dict[str, Any] = run.findings.get("outlook", {}) if run and self.left else {}
+        self.first_guesses = bool(run and run.first_guesses)
+        self.stop = not self.left or bool(self.estimate.get("stop"))
 
     @property
     def sentence(self) -> str:
@@ -95,35 +77,24 @@ def after_run(run: Run) -> None:
     if "next" not in run.results.layout or not synset.current.solo:
         return
     if run.evidence and not synset.key_images.exists():
-        ids = run.seen.arrays.take("images", run.results.read("next"))["id"]
-        _store(synset, keys.shuffled(ids[_is_free(synset, ids)]), 1)
+        ids = run.seen.image_ids(run.results.read("next"))
+        keys.store_round(synset, keys.shuffled(ids[keys.are_spare(synset, ids)]), 1)
     if run.interim:
         interim.prune(synset, None)
 
 
 def add_round(synset: Synset, unless_open: int = 0) -> None:
     """Draw the next round, unless more images than that are open."""
-    number = synset.key_images.aggregate(latest=Max("round", default=0))["latest"]
+    number = keys.last_round(synset) + 1
     if keys.open_count(synset) > unless_open or not keys.spare_count(synset):
         return
     run = latest_run(synset)
     drawn = keys.filled(synset, _instructive(synset, run) if run else [], ROUND_COUNT)
     with transaction.atomic():
         synset.lock()
-        # Two people at once draw the same round, which is then there already.
-        if not synset.key_images.filter(round__gt=number).exists():
-            _store(synset, drawn, number + 1)
+        keys.store_round(synset, drawn, number)
         if run and run.revision != synset.revision:
             keys.run_soon(synset, hurry=True)
-
-
-def _store(synset: Synset, image_ids: list[int], number: int) -> None:
-    drawn = (SampledImage(synset=synset, image_id=image, round=number) for image in image_ids)
-    SampledImage.objects.bulk_create(drawn, ignore_conflicts=True)
-
-
-def _is_free(synset: Synset, ids: Ints) -> Bools:
-    return ~keys.taken(synset, ids) & (synset.current.image_rows(ids) >= 0)
 
 
 def _instructive(synset: Synset, run: Run) -> list[int]:
@@ -143,4 +114,4 @@ def _instructive(synset: Synset, run: Run) -> list[int]:
         names=Rows(scored, pool["names"][scored]) if len(scored) else None,
     )
     result = solo.fit(inputs, solo.marked_misfits(synset, snapshot)[rows])
-    return images.ids[solo.next_round(result, ~_is_free(synset, images.ids))].tolist()
+    return images.ids[solo.next_round(result, ~keys.are_spare(synset, images.ids))].tolist()

@@ -2,22 +2,21 @@ from dataclasses import replace
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Max, Q
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_http_methods, require_POST
 
 from aggregation import InputError, methods
-from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.access import user_of
 from crowdweb.accounts.projects.models import Role
-from crowdweb.core.consistency import consistent_read
+from crowdweb.core.forms import cleaned
 from crowdweb.experts import experts, verdicts
 from crowdweb.experts.labelling import keys, rounds, screen, solo
-from crowdweb.experts.models import Mark
+from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.runs import scheduler
 from crowdweb.runs.labels import final_run
+from crowdweb.synsets.access import synset_action, synset_page
 from crowdweb.synsets.features import words
 from crowdweb.synsets.models import Synset
 from crowdweb.synsets.tags.answers import Tags, texts_of
@@ -30,23 +29,19 @@ class DefinitionForm(forms.Form):
     was = forms.CharField(required=False)
 
 
-@never_cache  # Or Back would show labels as they were.
-@require_http_methods(["GET", "HEAD", "POST"])
-def label(request: HttpRequest, pk: int) -> HttpResponse:
-    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+@synset_page(Role.EXPERT, post=Role.EXPERT)
+def label(request: HttpRequest, synset: Synset) -> HttpResponse:
     user = user_of(request)
-    if synset.question_id and request.method != "POST":
-        return redirect("label", synset.question_id)
     if request.method == "POST":
-        (image, answer), given = screen.answer_from(request, synset), screen.given_at(request)
-        keys.label(synset, user, [(image, answer)], given=given)
-        notice = screen.notice(synset, user, image, answer, given)
+        notice = screen.save(request, synset, LabelPurpose.KEY)
         if not synset.current.solo:
             return screen.reply(_items(synset, user.pk), notice=notice)
-        if not (outlook := solo.Outlook.of(synset)).stop:
+        if not (outlook := solo.Outlook(synset)).stop:
             solo.add_round(synset, unless_open=solo.AHEAD)
         return screen.reply(_items(synset, user.pk), [screen.question_of(synset)], notice, outlook.sentence)
-    context = screen.context(synset, _items(synset, user.pk), reverse("label", args=[pk]))
+    if synset.question_id:
+        return redirect("label", synset.question_id)
+    context = screen.context(synset, _items(synset, user.pk), request.path)
     context |= {"standing": rounds.standing(synset), "final": final_run(synset)}
     if synset.current.solo:
         return render(request, "labelling/solo.html", context)
@@ -54,51 +49,39 @@ def label(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "labelling/keys.html" if begun else "labelling/none.html", context)
 
 
-@require_POST
-def next_round(request: HttpRequest, pk: int) -> HttpResponse:
-    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+@synset_action()
+def next_round(request: HttpRequest, synset: Synset) -> HttpResponse:
     if not keys.open_count(synset):
         try:
             rounds.add(synset, user_of(request))
         except InputError as error:  # The page with the button was out of date.
             messages.warning(request, str(error))
-    return redirect("label", pk)
+    return redirect("label", synset.pk)
 
 
-@never_cache
-@require_http_methods(["GET", "HEAD", "POST"])
-@consistent_read
-def outcome(request: HttpRequest, pk: int) -> HttpResponse:
+@synset_page(post=Role.EXPERT)
+def outcome(request: HttpRequest, synset: Synset) -> HttpResponse:
     """Leads to what the last round changed, once a run has seen it. Posting starts that run."""
-    posted = request.method == "POST"
-    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT if posted else Role.VIEWER)
-    if posted:
+    if request.method == "POST":
         scheduler.start(synset, user=user_of(request))
-        return redirect("round-outcome", pk)
+        return redirect(request.path)
     now = rounds.standing(synset)
     context = {"synset": synset, "standing": now, "default": methods.DEFAULT}
+    if "HX-Request" in request.headers:
+        part = "labelling/_solo_finished.html" if now.outlook else "labelling/_finished.html"
+        return render(request, part, context | {"final": final_run(synset)})
     if now.outlook:
-        return (
-            render(request, "labelling/_solo_finished.html", context)
-            if "HX-Request" in request.headers
-            else redirect(synset)
-        )
-    if request.headers.get("HX-Request"):
-        return render(request, "labelling/_finished.html", context | {"final": final_run(synset)})
+        return redirect(synset)
     if now.run and now.before and not synset.has_tags:
-        return redirect(reverse("compare", args=[pk], query={"first": now.before.pk, "second": now.run.pk}))
-    if now.run:
-        return redirect(now.run)
-    return render(request, "labelling/outcome.html", context)
+        runs = {"first": now.before.pk, "second": now.run.pk}
+        return redirect(reverse("compare", args=[synset.pk], query=runs))
+    return redirect(now.run) if now.run else render(request, "labelling/outcome.html", context)
 
 
-@require_POST
-def definition(request: HttpRequest, pk: int) -> HttpResponse:
-    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+@synset_action()
+def definition(request: HttpRequest, synset: Synset) -> HttpResponse:
     form = DefinitionForm(request.POST)
-    if not form.is_valid():
-        raise InputError(f"Definition: {form.errors['definition'][0]}")
-    wanted, was = form.cleaned_data["definition"], form.cleaned_data["was"]
+    wanted, was = cleaned(form)["definition"], form.cleaned_data["was"]
     if "was" in request.POST and synset.definition.split() not in (was.split(), wanted.split()):
         return render(request, "labelling/_definition.html", {"synset": synset, "unsaved": form})
     synset.definition = wanted
@@ -109,20 +92,18 @@ def definition(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _items(synset: Synset, user_id: int) -> list[screen.Item]:
     """The latest round, and any earlier key image that is open again. With no crowd, also the round before it."""
-    latest = synset.key_images.aggregate(latest=Max("round", default=0))["latest"]
     overlap = synset.current.solo
-    shown = list(
-        keys.listed(synset).filter(Q(round__gte=latest - overlap) | Q(mark=None)).select_related("image")
-    )
+    recent = Q(round__gte=keys.last_round(synset) - overlap)
+    shown = list(keys.listed(synset).filter(recent | Q(mark=None)).select_related("image"))
     histories = verdicts.histories(synset, (key.image_id for key in shown))
     items = []
     for key in shown:
         own = verdicts.standing(histories.get(key.image_id, [])).get(user_id)
         if own and key.mark != Mark.DISPUTED and own.mark == key.mark:
-            answer, others = experts.Answer(key.mark, key.choice_id).value, ""
+            answer, others = experts.Answer.of(key).value, ""
         else:
             others = key.choice_name or (Mark(key.mark).label if key.mark else "")
-            answer = experts.Answer(own.mark, own.choice_id).value if own and key.mark else ""
+            answer = experts.Answer.of(own).value if own and key.mark else ""
         items.append(screen.Item(key.image, answer, others, round=key.round if overlap else 0))
     return _with_tags(synset, items) if synset.has_tags else items
 

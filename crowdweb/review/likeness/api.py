@@ -8,14 +8,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from crowdweb.accounts.projects.access import fetch
-from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import ImageKey, PageQuery, page, paged, valid
 from crowdweb.core.paging import Positions, from_position
-from crowdweb.review.likeness.finding import Finder
+from crowdweb.review.likeness.finder import Finder
 from crowdweb.runs.api import LabelSerializer
 from crowdweb.synsets import images
-from crowdweb.synsets.models import Synset
+from crowdweb.synsets.access import fetch_synset
 
 
 class SimilarQuery(serializers.Serializer):
@@ -31,10 +29,6 @@ class DuplicateSerializer(LabelSerializer):
     open = serializers.BooleanField(help_text="Whether the group's labels differ, and not all are experts'.")
 
 
-def _synset(request: Request, pk: int) -> Synset:
-    return fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-
-
 def _window(request: Request, positions: Positions) -> tuple[slice, int | None]:
     query = valid(PageQuery, request.query_params)
     return from_position(positions, query.get("cursor", 0), query["limit"])
@@ -44,7 +38,7 @@ class Similar(APIView):
     @extend_schema(parameters=[SimilarQuery], responses=paged(SimilarSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """The final labels of the images most like this one, the nearest first. It needs features."""
-        synset, key = _synset(request, pk), valid(SimilarQuery, request.query_params)["image"]
+        synset, key = fetch_synset(request, pk), valid(SimilarQuery, request.query_params)["image"]
         image_id = images.ids_by_key(synset, [key]).get(key, 0)
         if synset.current.image_rows([image_id])[0] < 0:
             raise Http404("This synset has no such image.")
@@ -59,7 +53,7 @@ class Duplicates(APIView):
     @extend_schema(parameters=[PageQuery], responses=paged(DuplicateSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """The final labels of the images that have near-duplicates, by group. It needs features."""
-        finder = Finder.of(_synset(request, pk))
+        finder = Finder.of(fetch_synset(request, pk))
         groups = finder.groups() if finder else []
         members = [(*member, group) for group in groups for member in zip(*group.in_order(), strict=True)]
         part, cursor = _window(request, [position for _, position, _ in members])
@@ -72,7 +66,7 @@ class Outliers(APIView):
     @extend_schema(parameters=[PageQuery], responses=paged(LabelSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """The final labels of the images that are unlike all others, the most unlike first. It needs features."""
-        finder = Finder.of(_synset(request, pk))
+        finder = Finder.of(fetch_synset(request, pk))
         rows, positions = finder.outliers() if finder else np.empty((2, 0), dtype=np.int64)
         part, cursor = _window(request, positions)
         return page(request, finder.final.take(rows[part]).records() if finder else [], cursor)

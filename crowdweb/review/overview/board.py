@@ -4,20 +4,19 @@ from typing import Any
 
 import numpy as np
 from django import forms
-from django.contrib import messages
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.views.decorators.http import require_POST
 from django_htmx.http import retarget
 
 from aggregation import InputError
 from aggregation.readers.contract import ANSWER_SIZE
 from aggregation.votes import Ints
-from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.access import user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.collecting.models import State
+from crowdweb.core.forms import cleaned, refusal_as_message
 from crowdweb.core.jobs.models import PENDING, Job
 from crowdweb.core.paging import Pager
 from crowdweb.experts.audits import measured
@@ -26,6 +25,7 @@ from crowdweb.review.overview import counts
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.runs.models import Run
 from crowdweb.runs.refreshing.models import Backlog
+from crowdweb.synsets.access import synset_action
 from crowdweb.synsets.features import words
 from crowdweb.synsets.features.models import Kind
 from crowdweb.synsets.models import Image, Synset
@@ -43,7 +43,7 @@ class ChoiceForm(forms.Form):
 
 def progress(synset: Synset) -> dict[str, Any]:
     """What is under way, and a `version` that changes when the rest of the board does."""
-    outlook = solo.Outlook.of(synset)
+    outlook = solo.Outlook(synset)
     pictures = synset.project.vector_sets.filter(kind=Kind.PICTURES).select_related("job").first()
     embedding = pictures.job if pictures and pictures.job and pictures.job.pending else None
     counting = Backlog.objects.filter(synset=synset, job__status__in=PENDING).exists()
@@ -78,12 +78,8 @@ def context(request: HttpRequest, synset: Synset) -> dict[str, Any]:
         if choice["id"] in shown
     ]
     latest = synset.runs.select_related("job").defer("findings", "pairs").order_by("pk").last()
-    failed = (
-        pictures
-        and pictures.job
-        and not pictures.job.cancelled
-        and pictures.job.parts.exclude(error="").first()
-    )
+    job = pictures and pictures.job
+    failed = job and not job.cancelled and job.parts.exclude(error="").first()
     now |= {
         "cards": cards,
         "pager": pager,
@@ -106,8 +102,11 @@ def context(request: HttpRequest, synset: Synset) -> dict[str, Any]:
             "misfits": _images(run, misfits[_spread(len(misfits))]),
             "measured": measured.wrong_labels(run),
         }
-    first = snapshot.arrays.read("images", 0, _STRIP)["id"].tolist()
-    return now | {"first_images": list(synset.images_by_id(first).values())}
+    return now | {"first_images": first_images(synset, _STRIP)}
+
+
+def first_images(synset: Synset, count: int) -> list[Image]:
+    return synset.images_in_order(synset.current.arrays.read("images", 0, count)["id"].tolist())
 
 
 def _sorted_into(run: Run, choice_id: int) -> dict[str, Any]:
@@ -126,45 +125,35 @@ def _spread(size: int) -> Ints:
 
 
 def _images(run: Run, rows: Ints) -> list[Image]:
-    ids = run.seen.arrays.take("images", rows)["id"].tolist()
-    images = run.synset.images_by_id(ids)
-    return [images[pk] for pk in ids if pk in images]
+    return run.synset.images_in_order(run.seen.image_ids(rows).tolist())
 
 
-@require_POST
-def reword(request: HttpRequest, pk: int) -> HttpResponse:
+@synset_action(Role.ADMIN)
+def reword(request: HttpRequest, synset: Synset) -> HttpResponse:
     """Change one choice's name and definition, and answer with the board."""
-    synset, problem = fetch(request, Synset.objects.visible(), pk, Role.ADMIN), ""
+    refused: dict[str, Any] = {}
     try:
         _save(request, synset)
     except InputError as error:
-        problem = str(error)
-    refused = {"problem": problem, "typed": request.POST} if problem else {}
+        refused = {"problem": str(error), "typed": request.POST}
     return render(request, "overview/_board.html", context(request, synset) | refused)
 
 
-@require_POST
-def add_choice(request: HttpRequest, pk: int) -> HttpResponse:
+@synset_action(Role.ADMIN)
+def add_choice(request: HttpRequest, synset: Synset) -> HttpResponse:
     """Every label so far stays. The images that fitted no choice are asked about again."""
-    synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
-    back = reverse("label" if "labelling" in request.POST else "synset", args=[pk])
-    try:
+    back = reverse("label" if "labelling" in request.POST else "synset", args=[synset.pk])
+    with refusal_as_message(request):
         job = _save(request, synset)
-    except InputError as error:
-        messages.error(request, str(error))
-        return redirect(back)
-    onward = reverse("label-again", args=[pk]) if solo.misfit_ids(synset) else back
-    Job.objects.filter(pk=job.pk).update(next_url=onward)
-    return redirect(job)
+        onward = reverse("label-again", args=[synset.pk]) if solo.misfit_ids(synset) else back
+        Job.objects.filter(pk=job.pk).update(next_url=onward)
+        return redirect(job)
+    return redirect(back)
 
 
 @transaction.atomic
 def _save(request: HttpRequest, synset: Synset) -> Job:
-    form = ChoiceForm(request.POST)
-    if not form.is_valid():
-        field, (reason, *_) = next(iter(form.errors.items()))
-        raise InputError(f"{field.capitalize()}: {reason}")
-    given = form.cleaned_data
+    given = cleaned(ChoiceForm(request.POST))
     edit = choices.Edit(id=given["choice"], name=given["name"], definition=given["definition"])
     synset.lock()
     # Edits give the new order, so all the choices are named.

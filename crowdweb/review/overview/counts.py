@@ -11,6 +11,7 @@ from aggregation.votes import UNLABELLED, Ints
 from crowdweb.accounts.projects.models import Project
 from crowdweb.imports.models import HeldPicture
 from crowdweb.imports.pictures.targets import CHUNK, targets_of
+from crowdweb.review.comparison import shared_rows
 from crowdweb.runs.labels import FinalLabels, chunk_size
 from crowdweb.runs.models import Run
 from crowdweb.synsets import bulk
@@ -69,13 +70,7 @@ def _final_counts(final: FinalLabels) -> list[int]:
 
 def _of_run(run: Run, snapshot: Snapshot) -> Ints:
     """A run's labels over the rows and choices of a snapshot that may be newer than the one that it saw."""
-    index = snapshot.choice_index
-    today = np.array([*(index.get(choice["id"], UNLABELLED) for choice in run.seen.choices), UNLABELLED])
-    given = today[run.results.read("labels")]
-    if run.snapshot_id == snapshot.pk:
-        return given
-    now, then = snapshot.arrays.read("image_index"), run.seen.arrays.read("image_index")
-    _, here, there = np.intersect1d(now["id"], then["id"], assume_unique=True, return_indices=True)
+    then, now = shared_rows(run.seen, snapshot)
     label = np.full(snapshot.image_count, UNLABELLED)
-    label[now["row"][here]] = given[then["row"][there]]
+    label[now] = snapshot.choice_places(run.seen)[run.results.read("labels")[then]]
     return label

@@ -35,25 +35,18 @@ def with_state(synsets: QuerySet[Synset]) -> QuerySet[Any]:
     open_keys = _open_keys().values("synset")
     runs = Run.objects.filter(synset=OuterRef("pk"))
     overturned = runs.done().filter(BY_DEFAULT).order_by("-pk").values("disagreement_count")[:1]
-    return (
-        revisions.with_stale(synsets)
-        .annotate(
-            open_keys=Coalesce(Subquery(open_keys.annotate(count=Count("pk")).values("count")), 0),
-            running=Exists(runs.pending()),
-        )
-        .annotate(
-            # Where it matters whom one trusts, the expert's labels matter. This predicts what they change better
-            # than the votes' dissent or the run's own doubt does. A labelled synset has had its minute.
-            gain=Coalesce(Case(When(open_keys__gt=0, then=Subquery(overturned))), 0),
-        )
-        .annotate(
-            state=Case(
-                When(open_keys__gt=0, then=Value("to-label")),
-                When(running=True, then=Value("running")),
-                When(stale=True, then=Value("stale")),
-                default=Value("ready"),
-            )
-        )
+    return revisions.with_stale(synsets).annotate(
+        open_keys=Coalesce(Subquery(open_keys.annotate(count=Count("pk")).values("count")), 0),
+        running=Exists(runs.pending()),
+        # Where it matters whom one trusts, the expert's labels matter. This predicts what they change better
+        # than the votes' dissent or the run's own doubt does. A labelled synset has had its minute.
+        gain=Coalesce(Case(When(open_keys__gt=0, then=Subquery(overturned))), 0),
+        state=Case(
+            When(open_keys__gt=0, then=Value("to-label")),
+            When(running=True, then=Value("running")),
+            When(stale=True, then=Value("stale")),
+            default=Value("ready"),
+        ),
     )
 
 
@@ -61,12 +54,8 @@ def synsets_of(project: Project, search: str = "", state: str = "", order: str =
     found = with_state(project.synsets.asked().filter(snapshot__isnull=False).select_related("snapshot"))
     if search:
         tagged = Synset.objects.visible().filter(question=OuterRef("pk"), name__icontains=search)
-        found = found.filter(
-            Q(Exists(tagged))
-            | Q(name__icontains=search)
-            | Q(wnid__iexact=search)
-            | Q(definition__icontains=search)
-        )
+        named = Q(name__icontains=search) | Q(wnid__iexact=search) | Q(definition__icontains=search)
+        found = found.filter(named | Exists(tagged))
     if state == NO_VOTES:
         found = found.filter(snapshot__vote_count=0)
     elif state:
@@ -82,7 +71,3 @@ def totals(project: Project) -> dict[str, int]:
         "to_label": shown.filter(Exists(_open_keys())).count(),
         "stale_count": with_state(shown).filter(running=False, stale=True).values("pk").count(),
     }
-
-
-def next_to_label(project: Project) -> Synset | None:
-    return synsets_of(project, state="to-label").first()

@@ -5,27 +5,28 @@ from django.contrib import messages
 from django.db.models import Count, Q, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
-from aggregation import InputError
 from crowdweb.accounts.projects import creating
 from crowdweb.accounts.projects.access import fetch, only_votes, projects_of, user_of
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.collecting.models import State
 from crowdweb.core.consistency import consistent_read
+from crowdweb.core.forms import page_with_form, posted, refusal_as_message
 from crowdweb.core.jobs.models import PENDING
 from crowdweb.core.paging import Pager
 from crowdweb.experts.audits import measured
 from crowdweb.experts.labelling import rounds
 from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.imports import additions, originals
+from crowdweb.review import tags
 from crowdweb.review.overview import board, counts, listing
 from crowdweb.review.raters import meeting
-from crowdweb.review.tags import views as tag_views
 from crowdweb.runs import outcomes, scheduler
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.runs.refreshing import on_demand
+from crowdweb.synsets.access import synset_action
 from crowdweb.synsets.editing import project_deletion
 from crowdweb.synsets.models import Image, Synset
 
@@ -45,9 +46,9 @@ class Filters(forms.Form):
     order = forms.ChoiceField(required=False, choices=[(order, order) for order in listing.ORDERS])
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
+@page_with_form
 def home(request: HttpRequest) -> HttpResponse:
-    form = ProjectForm(request.POST if request.method == "POST" else None)
+    form = ProjectForm(posted(request))
     if form.is_valid():
         return redirect(creating.create(form.cleaned_data["name"], user_of(request)))
     projects = projects_of(user_of(request)).annotate(
@@ -87,7 +88,7 @@ def project(request: HttpRequest, pk: int) -> HttpResponse:
 @require_safe
 def next_synset(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(request, Project.objects.all(), pk, Role.EXPERT)
-    if synset := listing.next_to_label(project):
+    if synset := listing.synsets_of(project, state="to-label").first():
         return redirect("label", synset.pk)
     messages.success(request, "Every synset's key images are labelled.")
     return redirect(project)
@@ -98,9 +99,8 @@ def run_stale(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(on_demand.start(fetch(request, Project.objects.all(), pk, Role.EXPERT), user_of(request)))
 
 
-@require_POST
-def refresh(request: HttpRequest, pk: int) -> HttpResponse:
-    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+@synset_action()
+def refresh(request: HttpRequest, synset: Synset) -> HttpResponse:
     scheduler.refresh(synset, user=user_of(request))
     return redirect(synset)
 
@@ -127,27 +127,24 @@ def synset(request: HttpRequest, pk: int) -> HttpResponse:
     final = FinalLabels(synset)
     labelled = counts.final_counts(final)
     runs = synset.runs.select_related("job").defer("findings", "pairs").order_by("pk")
-    overturned, tied = outcomes.counts(final.run) if final.run else (0, 0)
-    context = shared | (
-        tag_views.tag_rows(request, synset) if synset.has_tags else _choices(request, final, labelled)
-    )
-    context |= {
-        "run": final.run,
+    overturned = tied = 0
+    if run := final.run:
+        overturned, tied = (run.disagreement_count, 0) if synset.has_tags else outcomes.counts(run)
+    context = tags.overview(request, synset) if synset.has_tags else _choices(request, final, labelled)
+    context |= shared | {
+        "run": run,
         "overturned": overturned,
         "tied": tied,
         "unlabelled": synset.current.image_count - sum(labelled),
         "standing": rounds.standing(synset),
         "reviewed": synset.expert_labels.filter(source=LabelPurpose.REVIEW).exists(),
-        "measured": final.run and measured.wrong_labels(final.run),
+        "measured": run and measured.wrong_labels(run),
         "collecting": synset.collection_parts.filter(collection__state=State.OPEN).exists(),
         "study": meeting.study(synset),
         "latest": runs.last(),
         "pending": runs.pending().first(),
     }
-    if synset.has_tags:
-        overturned = (final.run.overturned_count or 0) if final.run else 0
-        return render(request, "tags/question.html", context | {"overturned": overturned, "tied": 0})
-    return render(request, "overview/synset.html", context)
+    return render(request, "tags/question.html" if synset.has_tags else "overview/synset.html", context)
 
 
 def _choices(request: HttpRequest, final: FinalLabels, labelled: list[int]) -> dict[str, Any]:
@@ -164,16 +161,8 @@ def _choices(request: HttpRequest, final: FinalLabels, labelled: list[int]) -> d
     definitions = dict(defined.values_list("pk", "definition"))
     for choice in shown:
         choice["definition"] = definitions.get(choice["id"], "")
-    first = final.snapshot.arrays.read("images", 0, 0 if final.snapshot.vote_count else 2 * _EXAMPLES)[
-        "id"
-    ].tolist()
-    images = final.synset.images_by_id(first)
-    return {
-        "choices": shown,
-        "as_cards": as_cards,
-        "pager": pager,
-        "first_images": [images[pk] for pk in first],
-    }
+    first = [] if final.snapshot.vote_count else board.first_images(final.synset, 2 * _EXAMPLES)
+    return {"choices": shown, "as_cards": as_cards, "pager": pager, "first_images": first}
 
 
 def _examples(final: FinalLabels) -> list[list[Image]]:
@@ -182,9 +171,7 @@ def _examples(final: FinalLabels) -> list[list[Image]]:
     if run is None or len(run.seen.choices) > _CARDS:
         return [[] for _ in indices]
     places = [i for c in range(len(run.seen.choices)) for i in run.cell_range(c, c)[:_EXAMPLES]]
-    ids = run.seen.arrays.take("images", run.results.take("by_cell", places))["id"]
-    rows = final.snapshot.image_rows(ids)
-    labels = final.take(rows[rows >= 0])
+    labels = final.of_images(run.seen.image_ids(run.results.take("by_cell", places)))
     images = final.synset.images_by_id(labels.ids.tolist())
     return [[images[pk] for pk in labels.ids[labels.label == i][:_EXAMPLES].tolist()] for i in indices]
 
@@ -192,10 +179,8 @@ def _examples(final: FinalLabels) -> list[list[Image]]:
 @require_POST
 def delete_project(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
-    try:
+    with refusal_as_message(request):
         project_deletion.start(project, request.POST.get("confirm", ""), user=user_of(request))
-    except InputError as error:
-        messages.error(request, str(error))
-        return redirect("project-settings", pk)
-    messages.success(request, f"{project} is deleted. Its votes and files are being removed.")
-    return redirect("home")
+        messages.success(request, f"{project} is deleted. Its votes and files are being removed.")
+        return redirect("home")
+    return redirect("project-settings", pk)

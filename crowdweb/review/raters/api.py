@@ -7,11 +7,9 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aggregation import InputError, quality
-from crowdweb.accounts.projects.access import fetch
-from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import valid
 from crowdweb.review.raters import figures
-from crowdweb.synsets.models import Synset
+from crowdweb.synsets.access import fetch_synset
 
 
 class AgreementQuery(serializers.Serializer):
@@ -69,7 +67,7 @@ class Agreement(APIView):
     @extend_schema(parameters=[AgreementQuery], responses=AgreementSerializer)
     def get(self, request: Request, pk: int) -> Response:
         """How far people's votes agree, as `crowdweb agreement` gives it. Expert labels change nothing here."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+        synset = fetch_synset(request, pk)
         if synset.has_tags:
             raise InputError(
                 f"Agreement is worked out for each tag. Ask for that of one of the tags of {synset}."

@@ -2,7 +2,8 @@
 
 import uuid
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,38 +15,27 @@ from crowdweb.accounts.models import User
 from crowdweb.collecting.models import State
 from crowdweb.experts import experts
 from crowdweb.experts.models import LabelPurpose, Mark
-from crowdweb.review import judging
+from crowdweb.review import ballots, history, overrules
 from crowdweb.review.raters import figures
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset, Worker
 
 
-@dataclass(frozen=True)
-class Only:
-    """Narrows the images to those on which two workers differ, or that have votes for all of some choices. By id."""
-
-    workers: tuple[int, ...] = ()
-    choices: tuple[int, ...] = ()
-
-
-EVERY = Only()
-
-
-def split_images(synset: Synset, only: Only = EVERY) -> Ints:
-    """Their ids, in key order."""
+def split_images(synset: Synset, workers: Sequence[int] = (), choices: Sequence[int] = ()) -> Ints:
+    """Their ids, in key order. Only those on which these `workers` differ, and that have votes for all `choices`."""
     snapshot = synset.current
 
     def compute() -> Ints:
         votes = figures.of_people(synset, snapshot)
-        own = np.isin(votes.worker, snapshot.worker_rows(only.workers)) if only.workers else slice(None)
+        own = np.isin(votes.worker, snapshot.worker_rows(workers)) if workers else slice(None)
         image, choice = votes.image[own], votes.choice[own]
         rows = figures.split_rows(image, choice)
-        for pk in only.choices:
+        for pk in choices:
             rows = np.intersect1d(rows, image[choice == snapshot.choice_index.get(pk, -1)])
         index = snapshot.arrays.read("image_index")
         return index["id"][np.argsort(index["row"])][rows]
 
-    name = "-".join(map(str, ["split", *only.workers, "and", *only.choices]))
+    name = "-".join(map(str, ["split", *workers, "and", *choices]))
     return figures.remembered(synset, name, compute) if snapshot.contested_count else np.empty(0, np.int64)
 
 
@@ -70,8 +60,7 @@ def study(synset: Synset) -> dict[str, Any]:
 def who_said(synset: Synset, image_id: int) -> list[tuple[str, list[Worker]]]:
     """Each choice that people gave the image, with them. The commonest is first, unless the choices are ordered."""
     snapshot = synset.current
-    (image,) = snapshot.arrays.take("images", snapshot.image_rows([image_id]))
-    votes = snapshot.arrays.read("votes", image["first_vote"], image["first_vote"] + image["counts"].sum())
+    votes = snapshot.arrays.read("votes", *ballots.vote_span(snapshot, snapshot.image_rows([image_id])[0]))
     ids = snapshot.arrays.take("workers", votes["worker"])["id"].tolist()
     people = {one.pk: one for one in Worker.objects.filter(pk__in=bulk.among(ids), is_model=False)}
     sides = defaultdict(list)
@@ -83,17 +72,14 @@ def who_said(synset: Synset, image_id: int) -> list[tuple[str, list[Worker]]]:
 
 
 @transaction.atomic
-def settle(
-    synset: Synset, user: User, image_id: int, answer: experts.Answer, note: str, seen: str
-) -> uuid.UUID | None:
+def settle(synset: Synset, user: User, image_id: int, answer: experts.Answer, seen: str) -> uuid.UUID | None:
     """It overrules what experts had said, but only if that is what the screen showed: the value `seen`."""
     synset.lock()
-    before = judging.standings(synset, [image_id])[image_id]
+    before = history.standings(synset, [image_id])[image_id]
     if before.value not in (seen, answer.value):
         raise InputError(f"Somebody has changed this image meanwhile, so nothing was saved. {before.text}")
-    action = judging.judge(synset, user, [(image_id, answer)], note, settles=True)
-    if action and judging.disputes(synset).filter(image=image_id).exists():
-        experts.record(
-            synset, user, [(image_id, answer)], LabelPurpose.REVIEW, note=note, settles=True, action=action
-        )
+    settling = [(image_id, replace(answer, settles=True))]
+    action = overrules.judge(synset, user, settling)
+    if action and history.disputes(synset).filter(image=image_id).exists():
+        experts.record(synset, user, settling, LabelPurpose.REVIEW, action=action)
     return action

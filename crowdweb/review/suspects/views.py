@@ -5,12 +5,9 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_POST, require_safe
 
-from crowdweb.accounts.projects.access import fetch, user_of
-from crowdweb.accounts.projects.models import Role
-from crowdweb.core.consistency import consistent_read
+from crowdweb.accounts.projects.access import user_of
+from crowdweb.core.forms import cleaned
 from crowdweb.core.jobs.models import PENDING
 from crowdweb.core.templatetags.pages import counted, percent
 from crowdweb.experts import experts
@@ -18,17 +15,15 @@ from crowdweb.experts.audits import corrections, reports
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.imports import originals
-from crowdweb.review import judging
-from crowdweb.review.forms import cleaned
-from crowdweb.review.likeness.finding import Finder
-from crowdweb.review.suspects.outlook import Outlook
+from crowdweb.review import overrules
+from crowdweb.review.likeness.finder import Finder
+from crowdweb.review.suspects.suspicions import Suspicions
 from crowdweb.runs.labels import FinalLabels
+from crowdweb.synsets.access import synset_action, synset_page
 from crowdweb.synsets.features import coverage
 from crowdweb.synsets.models import Synset
 
 _THRESHOLDS = (0.99, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5)
-#: So many labels are saved in one request.
-_MOST_AT_ONCE = 20_000
 _NAMED = 5
 
 
@@ -38,14 +33,11 @@ class AcceptForm(forms.Form):
     run = forms.IntegerField()
 
 
-@never_cache
-@require_safe
-@consistent_read
-def summary(request: HttpRequest, pk: int) -> HttpResponse:
-    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+@synset_page()
+def summary(request: HttpRequest, synset: Synset) -> HttpResponse:
     if (original := originals.of(synset)) is None:
-        return redirect("queue", pk)
-    outlook, source = Outlook.of(FinalLabels(synset)), original.upload.source
+        return redirect("queue", synset.pk)
+    outlook, source = Suspicions.of(FinalLabels(synset)), original.upload.source
     busy = synset.project.jobs.filter(status__in=PENDING, waiting=False).order_by("pk")
     job = busy.filter(kind=coverage.EMBED).first() or busy.filter(not_before=None).first()
     # An image that was removed from the synset stays in its set, with no picture.
@@ -89,31 +81,28 @@ def _measured(synset: Synset) -> dict[str, Any] | None:
     return None
 
 
-@require_POST
-def accept(request: HttpRequest, pk: int) -> HttpResponse:
+@synset_action()
+def accept(request: HttpRequest, synset: Synset) -> HttpResponse:
     """Take the suggestions that are at least so probable, as one action."""
-    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
-    sent, outlook = cleaned(AcceptForm(request.POST)), Outlook.of(FinalLabels(synset))
+    sent, outlook = cleaned(AcceptForm(request.POST)), Suspicions.of(FinalLabels(synset))
     if outlook is None or outlook.run.pk != sent["run"]:
         messages.warning(
             request, "Nothing was changed, as there are new suggestions since. Look at them again."
         )
-        return redirect("suspects", pk)
-    taken = outlook.suggestions[outlook.suggestions["probability"] >= sent["probability"]]
-    ids = [choice["id"] for choice in synset.current.choices]
+        return redirect("suspects", synset.pk)
+    least, choices = sent["probability"], synset.current.choices
+    taken = outlook.suggestions[outlook.suggestions["probability"] >= least]
+    note = f"A suggestion, accepted unseen with all that were at least {percent(least)} probable."
     answers = [
-        (image, experts.Answer(Mark.LABELLED, ids[choice]))
-        for image, choice in taken[:_MOST_AT_ONCE][["id", "suggested"]].tolist()
+        (image, experts.Answer(Mark.LABELLED, choices[choice]["id"], note))
+        for image, choice in taken[: experts.MAX_LABELS][["id", "suggested"]].tolist()
     ]
-    note = (
-        f"A suggestion, accepted unseen with all that were at least {percent(sent['probability'])} probable."
-    )
-    if action := answers and judging.judge(
-        synset, user_of(request), answers, note, False, keeps=True, source=LabelPurpose.ACCEPTED
+    if action := answers and overrules.judge(
+        synset, user_of(request), answers, LabelPurpose.ACCEPTED, keeps=True
     ):
         changed = counted(synset.expert_labels.filter(action=action).count(), "label")
         rest = f" Accept again for the other {len(taken) - len(answers):,}." * (len(taken) > len(answers))
         messages.success(request, f"Changed {changed}. You can undo that under History.{rest}")
     else:
         messages.info(request, "No suggestion that probable is waiting.")
-    return redirect("suspects", pk)
+    return redirect("suspects", synset.pk)

@@ -1,7 +1,5 @@
 """An image's page, the review queue, and the reviewer's labels that both send."""
 
-from collections.abc import Callable
-from functools import wraps
 from typing import Any
 from uuid import UUID
 
@@ -10,118 +8,106 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme, urlencode
-from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_POST, require_safe
 
-from aggregation import InputError
 from aggregation.quality import GIVEN
-from crowdweb.accounts.projects.access import fetch, user_of
-from crowdweb.accounts.projects.models import Role
+from crowdweb.accounts.projects.access import user_of
+from crowdweb.core.forms import cleaned
 from crowdweb.core.paging import Pager, whole_number
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.experts import experts
 from crowdweb.experts.audits import measured
 from crowdweb.imports import originals
-from crowdweb.review import doubts, explaining, forms, judging, past, reasons, tiles
-from crowdweb.review.suspects.outlook import Outlook
-from crowdweb.review.tags import views as tag_views
+from crowdweb.review import ballots, doubts, explanation, forms, history, overrules, tags, tiles
+from crowdweb.review.suspects.suspicions import Suspicions
 from crowdweb.review.views.runs import in_method_order
 from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets import metadata
+from crowdweb.synsets.access import synset_action, synset_page
 from crowdweb.synsets.models import Image, Synset
 
-_QUEUE, _VOTES, _HISTORY = 24, 100, 50
+_TILES, _VOTES, _ROWS = 24, 100, 50
 
 
-@never_cache  # Or Back would show labels as they were.
-@require_safe
-def image(request: HttpRequest, pk: int, image_id: int) -> HttpResponse:
-    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+@synset_page()
+def image(request: HttpRequest, synset: Synset, image_id: int) -> HttpResponse:
     image = get_object_or_404(Image, image_set=synset.image_set_id, pk=image_id)
-    if synset.has_tags:
-        return tag_views.image(request, synset, image)
-    final = FinalLabels(synset)
-    done = synset.runs.done().select_related("arrays", "snapshot__arrays")
-    run = done.filter(pk=whole_number(request, "run") or 0).first() or final.run
-    ballots = explaining.ballots(synset, image, run)
-    if not explaining.belongs(synset, image, ballots):
-        raise Http404(experts.NO_SUCH_IMAGE)
-    said = judging.history(synset).filter(image=image)
-    runs = {*done.latest_of_each(), *filter(None, (run, final.run))}
-    why, pager = reasons.explain(run, image, ballots), Pager.of(request, len(ballots), _VOTES)
-    context = tiles.controls(synset) | {
+    context = _with_tags(synset, image) if synset.has_tags else _with_label(request, synset, image)
+    pager = Pager.of(request, len(context["votes"]), _ROWS if synset.has_tags else _VOTES)
+    context |= {
         "synset": synset,
         "image": image,
         "metadata": metadata.of_image(image).items(),
+        "ballots": context["votes"][pager.start : pager.stop],
+        "pager": pager,
+    }
+    return render(request, "tags/image.html" if synset.has_tags else "review/image.html", context)
+
+
+def _with_tags(question: Synset, image: Image) -> dict[str, Any]:
+    if not (found := tags.cards(question, [image.pk])):
+        raise Http404(experts.NO_SUCH_IMAGE)
+    said = history.annotated(question, history.of(question).filter(image=image))
+    return {"card": found[0], "votes": ballots.on_image(question, image, None), "history": said}
+
+
+def _with_label(request: HttpRequest, synset: Synset, image: Image) -> dict[str, Any]:
+    final = FinalLabels(synset)
+    done = synset.runs.done().select_related("arrays", "snapshot__arrays")
+    run = done.filter(pk=whole_number(request, "run") or 0).first() or final.run
+    runs = in_method_order({*done.latest_of_each(), *filter(None, (run, final.run))})
+    found = explanation.of_image(final, image, run, runs)
+    why, votes = found["why"], found["votes"]
+    only_given = [vote.worker.key for vote in votes] == [GIVEN]
+    return {
+        **found,
+        **tiles.controls(synset),
         "box": (original := originals.of(synset)) and originals.box_of(original, image.pk),
         "final": final.run,
-        "label": explaining.final_label(final, image),
-        "standing": judging.standings(synset, [image.pk])[image.pk],
+        "standing": history.standings(synset, [image.pk])[image.pk],
         "run": run,
-        "runs": explaining.run_labels(in_method_order(list(runs)), image),
-        "why": why,
-        "as_given": why.reason != reasons.Reason.EXPERT
-        and [ballot.worker.key for ballot in ballots] == [GIVEN],
-        "listed": synset.current.image_rows([image.pk])[0] >= 0,
+        "as_given": only_given and why.reason != explanation.Reason.EXPERT,
         "most_votes": max((row.votes for row in why.rows), default=0),
-        "ballots": ballots[pager.start : pager.stop],
-        "has_accuracy": any(ballot.accuracy is not None for ballot in ballots),
-        "has_times": any(ballot.time for ballot in ballots),
-        "pager": pager,
-        "history": past.with_earlier(synset, judging.annotated(synset, said)),
+        "has_accuracy": any(vote.accuracy is not None for vote in votes),
+        "has_times": any(vote.time for vote in votes),
+        "history": history.with_earlier(synset, found["history"]),
     }
-    return render(request, "review/image.html", context)
 
 
-@never_cache
-@require_safe
-def queue(request: HttpRequest, pk: int) -> HttpResponse:
-    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-    final = FinalLabels(synset)
+@synset_page()
+def queue(request: HttpRequest, synset: Synset) -> HttpResponse:
     if restart := restart_if_pruned(request, synset):
         return restart
-    if synset.has_tags:
-        return tag_views.queue(request, synset)
+    final, size = FinalLabels(synset), tags.CARDS if synset.has_tags else _TILES
     run = doubts.order(final, whole_number(request, "run"))
-    labels, onward = doubts.doubtful(final, run, whole_number(request, "from") or 0, _QUEUE)
-    shown = tiles.tiles(synset, synset.current, labels)
-    context: dict[str, Any] = {
-        "synset": synset,
-        "run": run,
-        "final": final.run,
-        "tiles": shown,
-        "onward": onward,
-    }
-    if outlook := Outlook.of(final):
-        tiles.suggest(shown, synset.current, labels)
-        context["outlook"] = outlook
+    labels, onward = doubts.doubtful(final, run, whole_number(request, "from") or 0, size)
+    context: dict[str, Any] = {"synset": synset, "run": run, "final": final.run, "onward": onward}
+    if synset.has_tags:
+        return render(request, "tags/queue.html", context | {"cards": tags.cards(synset, labels.ids)})
+    context |= {"tiles": tiles.tiles(synset, synset.current, labels), "outlook": Suspicions.of(final)}
+    if context["outlook"]:
+        tiles.suggest(context["tiles"], synset.current, labels)
     elif run:
         context |= {"labelled": sum(run.label_counts), "measured": measured.wrong_labels(run)}
     return render(request, "review/queue.html", tiles.controls(synset) | context)
 
 
-@never_cache
-@require_safe
-def disputes(request: HttpRequest, pk: int) -> HttpResponse:
-    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+@synset_page()
+def disputes(request: HttpRequest, synset: Synset) -> HttpResponse:
+    ids = list(history.disputes(synset).values_list("image", flat=True))
+    pager = Pager.by_position(request, ids, tags.CARDS if synset.has_tags else _TILES)
+    ids, context = ids[pager.start : pager.stop], {"synset": synset, "pager": pager}
     if synset.has_tags:
-        return tag_views.disputes(request, synset)
-    ids = list(judging.disputes(synset).values_list("image", flat=True))
-    pager = Pager.by_position(request, ids, _QUEUE)
-    rows = synset.current.image_rows(ids[pager.start : pager.stop])
-    shown = tiles.tiles(synset, synset.current, FinalLabels(synset).take(rows[rows >= 0]))
-    context = {"synset": synset, "tiles": shown, "pager": pager}
-    return render(request, "review/disputes.html", tiles.controls(synset) | context)
+        return render(request, "tags/disputes.html", context | {"cards": tags.cards(synset, ids)})
+    shown = tiles.tiles(synset, synset.current, FinalLabels(synset).of_images(ids))
+    return render(request, "review/disputes.html", tiles.controls(synset) | context | {"tiles": shown})
 
 
-@never_cache
-@require_safe
-def history(request: HttpRequest, pk: int) -> HttpResponse:
-    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+@synset_page()
+def past_labels(request: HttpRequest, synset: Synset) -> HttpResponse:
     search = request.GET.get("search", "").replace("\0", "").strip()
-    found = past.search(judging.history(synset), search)
-    pager = Pager.of(request, found.count(), _HISTORY)
-    labels = past.with_earlier(synset, judging.annotated(synset, found[pager.start : pager.stop]))
+    found = history.search(synset, search)
+    pager = Pager.of(request, found.count(), _ROWS)
+    labels = history.with_earlier(synset, history.annotated(synset, found[pager.start : pager.stop]))
     context = {"synset": synset, "history": labels, "pager": pager, "search": search}
     return render(request, "review/history.html", context)
 
@@ -136,42 +122,21 @@ def restart_if_pruned(request: HttpRequest, synset: Synset) -> HttpResponse | No
     return redirect(f"{request.path}?{urlencode(query)}".removesuffix("?"))
 
 
-def _refusals_as_json(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """The gallery's script shows the reason itself."""
-
-    @wraps(view)
-    def wrapper(request: HttpRequest, pk: int) -> HttpResponse:
-        try:
-            return view(request, pk)
-        except InputError as error:
-            if request.accepts("text/html"):
-                raise
-            return JsonResponse({"message": str(error)}, status=400)
-
-    return wrapper
-
-
-@require_POST
-@_refusals_as_json
-def judge(request: HttpRequest, pk: int) -> HttpResponse:
-    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+@synset_action()
+def judge(request: HttpRequest, synset: Synset) -> HttpResponse:
     if synset.has_tags:
-        return tag_views.judge(request, synset)
-    answers = forms.answers_in(request.POST, synset)
-    how = forms.cleaned(forms.JudgeForm(request.POST))
-    action = judging.judge(synset, user_of(request), answers, **how)
-    if action:
+        return tags.judge(request, synset)
+    answers, keeps = forms.answers_in(request.POST, synset)
+    if action := overrules.judge(synset, user_of(request), answers, keeps=keeps):
         done = f"Saved {counted(synset.expert_labels.filter(action=action).count(), 'label')}."
     else:
-        done = "What the experts said stays." if how["keeps"] else "You had said that already."
+        done = "What the experts said stays." if keeps else "You had said that already."
     return _reply(request, synset, [image for image, _ in answers], done, action)
 
 
-@require_POST
-@_refusals_as_json
-def undo(request: HttpRequest, pk: int) -> HttpResponse:
-    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
-    ids = judging.undo(synset, user_of(request), **forms.cleaned(forms.UndoForm(request.POST)))
+@synset_action()
+def undo(request: HttpRequest, synset: Synset) -> HttpResponse:
+    ids = overrules.undo(synset, user_of(request), **cleaned(forms.UndoForm(request.POST)))
     return _reply(request, synset, ids, f"Undid {counted(len(ids), 'label')}.")
 
 
@@ -179,7 +144,7 @@ def _reply(
     request: HttpRequest, synset: Synset, ids: list[int], message: str, action: UUID | None = None
 ) -> HttpResponse:
     """Where these images now stand: as JSON for the gallery's script, else as a message on the next page."""
-    standings = judging.standings(synset, ids)
+    standings = history.standings(synset, ids)
     if disputed := sum(standing.disputed for standing in standings.values()):
         message += (
             f" Experts now disagree on {counted(disputed, 'image')}, where the run's label stays until the "
@@ -190,12 +155,11 @@ def _reply(
         back = request.POST.get("next", "")
         local = back.startswith("/") and back.isprintable() and url_has_allowed_host_and_scheme(back, None)
         return redirect(back if local else reverse("queue", args=[synset.pk]))
-    rows = synset.current.image_rows(ids)
-    final = FinalLabels(synset).take(rows[rows >= 0])
+    final = FinalLabels(synset).of_images(ids)
     names = dict(zip(final.ids.tolist(), final.columns()["label"], strict=True))
     images = {
         pk: {"mark": s.mark, "value": s.value, "text": s.text, "label": names.get(pk, "")}
         for pk, s in standings.items()
     }
     reply = {"message": message, "action": action, "disputed": disputed, "images": images}
-    return JsonResponse(reply | {"disputes": judging.disputes(synset).count()})
+    return JsonResponse(reply | {"disputes": history.disputes(synset).count()})

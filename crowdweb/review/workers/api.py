@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aggregation import InputError
-from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.access import user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import Accepted, Id, PageQuery, page, page_of_rows, paged, valid
 from crowdweb.core.jobs.models import Job
@@ -19,6 +19,7 @@ from crowdweb.review.workers.other_synsets import OtherSynsets
 from crowdweb.review.workers.roster import DEFAULT_ORDER, FILTERS, ORDERS, Roster, run_of
 from crowdweb.runs.api import window
 from crowdweb.runs.refreshing import changes
+from crowdweb.synsets.access import fetch_synset
 from crowdweb.synsets.models import Synset, Worker
 from crowdweb.votes import exclusions, model_workers
 from crowdweb.votes.models import Exclusion
@@ -131,7 +132,7 @@ class WorkersQuery(RunQuery, PageQuery):
 
 
 def _member(request: Request, pk: int, worker_pk: int, role: Role) -> tuple[Synset, Worker, Exclusion | None]:
-    synset = fetch(request, Synset.objects.visible(), pk, role)
+    synset = fetch_synset(request, pk, role)
     return synset, *detail.member(synset, worker_pk)
 
 
@@ -147,7 +148,7 @@ class Workers(APIView):
     )
     def get(self, request: Request, pk: int) -> Any:
         """The workers that a run saw, with their records and flags."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+        synset = fetch_synset(request, pk)
         query = valid(WorkersQuery, request.query_params)
         run = run_of(synset, query.get("run"))
         if run is None and not synset.current.vote_count:
@@ -159,8 +160,7 @@ class Workers(APIView):
         if query["format"] == "csv":
             return export.as_csv(synset, roster, rows, whole=not (flag or query["search"]))
         shown, cursor = window(request, len(rows))
-        excluded = set(synset.exclusions.values_list("worker", flat=True))
-        return page(request, roster.records(rows[shown.start : shown.stop], excluded), cursor, run=run.pk)
+        return page(request, roster.records(rows[shown.start : shown.stop]), cursor, run=run.pk)
 
 
 class WorkerDetail(APIView):
@@ -219,10 +219,8 @@ class Exclusions(APIView):
     @extend_schema(parameters=[PageQuery], responses=paged(ExclusionSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """The workers whose votes are kept but don't count."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-        return page_of_rows(
-            request, synset.exclusions.select_related("worker", "created_by"), ExclusionSerializer
-        )
+        rows = fetch_synset(request, pk).exclusions.select_related("worker", "created_by")
+        return page_of_rows(request, rows, ExclusionSerializer)
 
 
 class WorkerExclusion(APIView):

@@ -30,9 +30,8 @@ def rate_plots(roster: Roster, query: str) -> list[dict[str, Any]]:
         floor = _floor(values)
         dots = []
         # Joined here: through the template engine, a large crowd's points would double the page's time.
-        for place, row, value in zip(
-            places.tolist(), ranked[places].tolist(), values[places].tolist(), strict=True
-        ):
+        for place in places.tolist():
+            row, value = ranked[place], values[place]
             pk, key = who[row]
             kind, size, note = ("flagged", 5, ", flagged") if flagged[row] else ("mark", 4, "")
             dots.append(
@@ -73,9 +72,7 @@ def _points(values: Floats, flagged: Bools) -> tuple[Ints, Ints]:
 
 
 def _thin(places: Ints, most: int) -> Ints:
-    return (
-        places if len(places) <= most else places[np.linspace(0, len(places) - 1, most).round().astype(int)]
-    )
+    return places[np.linspace(0, len(places) - 1, min(most, len(places))).round().astype(int)]
 
 
 def _floor(values: Floats) -> float:
@@ -93,11 +90,6 @@ def _down(value: float, floor: float) -> float:
 
 def _axes(last: int, floor: float, across: str, up: str) -> dict[str, Any]:
     step = next(m * 10**e for e in range(12) for m in (1, 2, 5) if 5 * m * 10**e >= last)
-    return {
-        "across": across,
-        "up": up,
-        "x_ticks": [
-            (f"{_across(n, last):.2f}%", f"{n:,}") for n in sorted({1, *range(step, last + 1, step)})
-        ],
-        "y_ticks": [(f"{25 * i}%", f"{1 - (1 - floor) * i / 4:.0%}") for i in range(5)],
-    }
+    x_ticks = [(f"{_across(n, last):.2f}%", f"{n:,}") for n in sorted({1, *range(step, last + 1, step)})]
+    y_ticks = [(f"{25 * i}%", f"{1 - (1 - floor) * i / 4:.0%}") for i in range(5)]
+    return {"across": across, "up": up, "x_ticks": x_ticks, "y_ticks": y_ticks}

@@ -8,6 +8,7 @@ from django.http import Http404
 
 from aggregation.quality import window_of
 from aggregation.votes import Ints
+from crowdweb.experts import verdicts
 from crowdweb.review.workers import roster
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset, Worker
@@ -45,16 +46,13 @@ class WorkerDetail:
         self.synset, self.run, self.worker, self.row = synset, run, worker, row
         self.choices = run.seen.choice_names
         self.profile = roster.plain(run.results.take("profiles", [row])[0])
+        self.window = int(window_of(self.profile["timed"]))
 
     @cached_property
     def record(self) -> dict[str, Any]:
         crowd = roster.Roster(self.run)
         rates = self.run.results.take("profile_rates", [crowd.choice * crowd.size + self.row])
         return roster.record(self.profile, self.run) | roster.plain(rates[0]) | {"choice": crowd.choice_name}
-
-    @property
-    def window(self) -> int:
-        return int(window_of(self.profile["timed"]))
 
     @cached_property
     def curve(self) -> list[dict[str, Any]]:
@@ -65,9 +63,8 @@ class WorkerDetail:
         """For each label that they met: on how many images, how often they agreed, and what they said instead."""
         found: dict[int, dict[str, Any]] = {}
         for label, choice, votes in sorted(self._part("answers").tolist(), key=lambda a: (a[0], -a[2])):
-            row = found.setdefault(
-                label, {"label": self.choices[label], "images": 0, "agreed": 0, "instead": []}
-            )
+            unmet = {"label": self.choices[label], "images": 0, "agreed": 0, "instead": []}
+            row = found.setdefault(label, unmet)
             row["images"] += votes
             if choice == label:
                 row["agreed"] = votes
@@ -87,11 +84,10 @@ class WorkerDetail:
 
     def only(self, label: str, vote: str) -> None:
         """Narrow `differences` to the images with this label where they said that instead."""
-        found = self.differences
+        found, names = self.differences, np.array(self.choices, dtype=object)
         labels = np.where(
             found["expert"] < 0, self.run.results.take("labels", found["image"]), found["expert"]
         )
-        names = np.array(self.choices, dtype=object)
         self.differences = found[(names[labels] == label) & (names[found["choice"]] == vote)]
 
     @cached_property
@@ -109,7 +105,7 @@ class WorkerDetail:
 
     def differing(self, start: int, stop: int) -> list[dict[str, Any]]:
         shown = self.differences[start:stop]
-        ids = self.run.seen.arrays.take("images", shown["image"])["id"].tolist()
+        ids = self.run.seen.image_ids(shown["image"]).tolist()
         labels = self.run.results.take("labels", shown["image"]).tolist()
         images = self.synset.images_by_id(ids)
         return [
@@ -124,23 +120,15 @@ class WorkerDetail:
         ]
 
     def _part(self, name: str) -> Table:
-        return self.run.results.read(
-            f"profile_{name}", self.profile[f"{name}_start"], self.profile[f"{name}_stop"]
-        )
+        start, stop = self.profile[f"{name}_start"], self.profile[f"{name}_stop"]
+        return self.run.results.read(f"profile_{name}", start, stop)
 
     def _judged(self) -> Table:
         """Their votes on the images that have an expert's label now, in the shape of `differences`."""
-        seen, verdicts = self.run.seen, self.synset.verdicts
-        index = seen.choice_index
-        voted = ledger.visible(self.synset.owner).filter(
-            worker=self.worker, image__in=verdicts.values("image")
-        )
-        said = list(
-            verdicts.filter(choice__in=index, image__in=voted.values("image")).values_list("image", "choice")
-        )
-        rows = seen.image_rows([image for image, _ in said])
-        expert = np.array([index[choice or 0] for _, choice in said], dtype=np.int32)[rows >= 0]
-        images = seen.arrays.take("images", rows[rows >= 0])
+        seen, said = self.run.seen, self.synset.verdicts
+        voted = ledger.visible(self.synset.owner).filter(worker=self.worker, image__in=said.values("image"))
+        rows, expert = verdicts.choices_on(seen, said.filter(image__in=voted.values("image")))
+        images = seen.arrays.take("images", rows)
         sizes = images["counts"].sum(axis=1)
         votes = seen.arrays.take("votes", _spans(images["first_vote"], sizes))
         own = votes["worker"] == self.row

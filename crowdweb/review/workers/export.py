@@ -37,7 +37,7 @@ def as_csv(
     def chunks() -> Iterator[list[list[Any]]]:
         if roster:
             for start in range(0, len(rows), _CHUNK):
-                yield [cells(record) for record in roster.records(rows[start : start + _CHUNK], set())]
+                yield [cells(record) for record in roster.records(rows[start : start + _CHUNK])]
         if whole:
             rest = [{"id": pk, "worker": row.worker.key, "flags": []} for pk, row in exclusions.items()]
             yield [cells(record) for record in rest]

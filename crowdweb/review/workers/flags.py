@@ -1,6 +1,6 @@
 """Flags in words, each with its evidence. `aggregation.quality.workers` decides who gets them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from crowdweb.core.templatetags.pages import percent
@@ -9,16 +9,6 @@ from crowdweb.runs.models import Run
 Row = Mapping[str, Any]
 _NAMED_ECHOES = 12
 
-TITLES = {
-    "one_answer": "Always gives one answer",
-    "other_definition": "Holds another definition",
-    "got_worse": "Got worse",
-    "too_fast": "Too fast",
-    "guesses": "Guesses",
-    "worse_than_chance": "Worse than a coin",
-    "echoes": "Echoes",
-}
-
 
 def describe(row: Row, run: Run) -> list[dict[str, str]]:
     """The flags of one row of a run's `profiles`."""
@@ -26,7 +16,7 @@ def describe(row: Row, run: Run) -> list[dict[str, str]]:
     titles = TITLES | {"one_answer": f"Always says {choices[row['usual_choice']]}"}
     return [
         {"flag": flag, "title": titles[flag], "evidence": evidence(row, run)}
-        for flag, evidence in _EVIDENCE.items()
+        for flag, (_, evidence) in _FLAGS.items()
         if row.get(flag)
     ]
 
@@ -94,12 +84,14 @@ def _echoes(row: Row, run: Run) -> str:
     )
 
 
-_EVIDENCE: dict[str, Callable[[Row, Run], str]] = {
-    "one_answer": _one_answer,
-    "other_definition": _other_definition,
-    "got_worse": _got_worse,
-    "too_fast": _too_fast,
-    "guesses": _against_chance,
-    "worse_than_chance": _against_chance,
-    "echoes": _echoes,
+#: Each flag's title, and what words its evidence.
+_FLAGS = {
+    "one_answer": ("Always gives one answer", _one_answer),
+    "other_definition": ("Holds another definition", _other_definition),
+    "got_worse": ("Got worse", _got_worse),
+    "too_fast": ("Too fast", _too_fast),
+    "guesses": ("Guesses", _against_chance),
+    "worse_than_chance": ("Worse than a coin", _against_chance),
+    "echoes": ("Echoes", _echoes),
 }
+TITLES = {flag: title for flag, (title, _) in _FLAGS.items()}

@@ -60,10 +60,7 @@ class OtherSynsets:
             name="profiles",
             number__in=bulk.among({number for number, _ in places.values()}),
         )
-        data = {
-            (arrays, number): block
-            for arrays, number, block in blocks.values_list("arrays", "number", "data")
-        }
+        data = {(block.arrays_id, block.number): block.data for block in blocks}
         records = {}
         for run, (number, offset) in places.items():
             row = run.results.decode("profiles", [data[run.results.pk, number]])[offset]
@@ -73,10 +70,7 @@ class OtherSynsets:
 
 def _rows(worker: Worker, snapshots: list[Any]) -> dict[int, int]:
     """The worker's row in each of these snapshots' arrays that has them."""
-    rows, stored = {}, Arrays.objects.in_bulk(snapshots)
-    blocks = Block.objects.filter(arrays__in=bulk.among(snapshots), name="worker_index")
-    for arrays, data in blocks.values_list("arrays", "data"):
-        index = stored[arrays].decode("worker_index", [data])
-        for row in index["row"][index["id"] == worker.pk].tolist():
-            rows[arrays] = row
-    return rows
+    stored = Arrays.objects.in_bulk(snapshots)
+    Arrays.prefetch(stored.values(), ["worker_index"])
+    rows = {pk: int(arrays.find("worker_index", [worker.pk])[0]) for pk, arrays in stored.items()}
+    return {pk: row for pk, row in rows.items() if row >= 0}

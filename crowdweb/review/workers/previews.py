@@ -3,6 +3,7 @@
 It counts the votes just as the change itself will, so the two can't disagree, and keeps only a short result.
 """
 
+from collections import Counter
 from copy import copy
 from typing import Any
 
@@ -41,6 +42,7 @@ def preview(context: JobContext) -> None:
     try:
         inputs = computation.inputs(trial, snapshot, verdicts.training_labels(trial))
         ids = snapshot.arrays.read("images")["id"]
+        judged, said = verdicts.choices_on(snapshot, synset.verdicts.all())
     finally:
         with context.atomic(cleaning_up=True):
             count.discard()
@@ -49,12 +51,12 @@ def preview(context: JobContext) -> None:
     run = scheduler.repeatable(synset, len(votes.choices))
     parameters = scheduler.carried_over(run, snapshot) if run else {}
     result = quality.run_with_given_labels(inputs, run.method if run else methods.DEFAULT, parameters)
-    labels = _with_experts(synset, snapshot, ids, result.label)
+    result.label[judged] = said
     context.finish(
         exclude=context.job.arguments["exclude"],
         method=str(run or methods.DEFAULT),
         stale=bool(run and run.stale),
-        **_compare(synset, votes, ids, labels),
+        **_compare(synset, votes, ids, result.label),
     )
 
 
@@ -72,14 +74,6 @@ def _recount(context: JobContext) -> tuple[counting.Count, Snapshot]:
     raise InputError("The synset or the worker no longer has any votes.")
 
 
-def _with_experts(synset: Synset, snapshot: Snapshot, ids: Ints, labels: Ints) -> Ints:
-    index = snapshot.choice_index
-    said = dict(synset.verdicts.filter(choice__in=index).values_list("image", "choice"))
-    rows = np.flatnonzero(np.isin(ids, list(said)))
-    labels[rows] = [index[said[pk] or 0] for pk in ids[rows].tolist()]
-    return labels
-
-
 def _compare(synset: Synset, votes: Votes, ids: Ints, labels: Ints) -> dict[str, Any]:
     parts = [(part.ids, part.label, ~part.unvoted) for part in FinalLabels(synset).chunks(unlabelled=True)]
     old_ids, old_labels, old_voted = (
@@ -92,8 +86,8 @@ def _compare(synset: Synset, votes: Votes, ids: Ints, labels: Ints) -> dict[str,
     _, old, new = np.intersect1d(old_ids, ids, assume_unique=True, return_indices=True)
     differs = (old_labels[old] != labels[new]) & (old_labels[old] >= 0) & (labels[new] >= 0)
     before, after = old_labels[old][differs], labels[new][differs]
-    pairs, sizes = np.unique(before * np.int64(len(names)) + after, return_counts=True)
-    moves = sorted(zip(sizes.tolist(), pairs.tolist(), strict=True), reverse=True)[:MOVES]
+    moves = Counter(zip(before.tolist(), after.tolist(), strict=True))
+    commonest = sorted(moves, key=lambda move: (moves[move], move), reverse=True)[:MOVES]
     still_voted = int(np.count_nonzero(old_voted[old] & votes.voted[new]))
     still_labelled = int(np.count_nonzero((old_labels[old] >= 0) & (labels[new] >= 0)))
     return {
@@ -102,18 +96,10 @@ def _compare(synset: Synset, votes: Votes, ids: Ints, labels: Ints) -> dict[str,
         "gained": int(votes.voted.sum()) - still_voted,
         "unlabelled": int(np.count_nonzero(old_labels >= 0)) - still_labelled,
         "votes": len(votes),
-        "moves": [
-            {"before": names[pair // len(names)], "after": names[pair % len(names)], "images": size}
-            for size, pair in moves
-        ],
+        "moves": [{"before": names[a], "after": names[b], "images": moves[a, b]} for a, b in commonest],
         "examples": [
-            {
-                "id": int(ids[row]),
-                "image": votes.images[row],
-                "before": names[was],
-                "after": names[labels[row]],
-            }
-            for row, was in zip(new[differs][:EXAMPLES], before, strict=False)
+            {"id": int(ids[row]), "image": votes.images[row], "before": names[a], "after": names[b]}
+            for row, a, b in zip(new[differs][:EXAMPLES], before, after, strict=False)
         ],
         "revision": synset.revision,
     }

@@ -15,6 +15,7 @@ from crowdweb.runs.labels import final_run
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset, Worker
 from crowdweb.synsets.models.arrays import Table
+from crowdweb.votes.models import Exclusion
 
 SORTS = ("worker", "weight", "votes", "agreement", "expert_agreement", "sensitivity", "specificity", "pace")
 ORDERS = (*SORTS, *(f"-{name}" for name in SORTS))
@@ -65,6 +66,7 @@ class Roster:
             )
         second = len(folded) == 2 and not is_pair(*folded[::-1])
         self.choice = folded.index(fold(choice)) if choice else int(second)
+        self.choice_name = self.choices[self.choice]
 
     @cached_property
     def profiles(self) -> Table:
@@ -79,9 +81,9 @@ class Roster:
         models = Worker.objects.filter(project__synsets=self.run.synset_id, is_model=True)
         return set(models.values_list("pk", flat=True))
 
-    @property
-    def choice_name(self) -> str:
-        return self.choices[self.choice]
+    @cached_property
+    def excluded_ids(self) -> set[int]:
+        return set(Exclusion.objects.filter(synset=self.run.synset_id).values_list("worker", flat=True))
 
     @property
     def rates_learned(self) -> bool:
@@ -106,14 +108,12 @@ class Roster:
 
     def identify(self, rows: Ints) -> list[tuple[int, str]]:
         """Workers' ids and keys."""
-        arrays = self.run.seen.arrays
-        return list(
-            zip(arrays.take("workers", rows)["id"].tolist(), arrays.take("worker_keys", rows), strict=True)
-        )
+        ids = self.run.seen.arrays.take("workers", rows)["id"].tolist()
+        return list(zip(ids, self.run.seen.arrays.take("worker_keys", rows), strict=True))
 
-    def records(self, rows: Ints, excluded: set[int]) -> list[dict[str, Any]]:
+    def records(self, rows: Ints) -> list[dict[str, Any]]:
         return [
-            {"id": pk, "worker": key, "excluded": pk in excluded, "model": pk in self.model_ids}
+            {"id": pk, "worker": key, "excluded": pk in self.excluded_ids, "model": pk in self.model_ids}
             | record(plain(self.profiles[row]), self.run)
             | plain(self.rates[row])
             for row, (pk, key) in zip(rows, self.identify(rows), strict=True)

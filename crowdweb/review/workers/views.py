@@ -1,24 +1,20 @@
 from typing import Any
 
 from django import forms
-from django.http import Http404, HttpRequest, HttpResponse
-from django.http.response import HttpResponseBase
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_POST, require_safe
 
-from aggregation import InputError
-from crowdweb.accounts.projects.access import fetch, user_of
-from crowdweb.accounts.projects.models import Role
-from crowdweb.core.consistency import consistent_read
+from crowdweb.accounts.projects.access import user_of
+from crowdweb.core.forms import cleaned
 from crowdweb.core.jobs.models import Job
-from crowdweb.core.paging import Pager, whole_number
-from crowdweb.review.tags import views as tag_views
+from crowdweb.core.paging import Pager, one_of, whole_number
+from crowdweb.review import tags
 from crowdweb.review.workers import charts, detail, export, flags, previews
 from crowdweb.review.workers.other_synsets import OtherSynsets
 from crowdweb.review.workers.roster import DEFAULT_ORDER, FILTERS, ORDERS, Roster, run_of
 from crowdweb.runs.models import Run
+from crowdweb.synsets.access import synset_action, synset_page
 from crowdweb.synsets.models import Synset, Worker
 from crowdweb.votes import exclusions, model_workers
 
@@ -41,13 +37,10 @@ class ReasonForm(forms.Form):
     )
 
 
-@never_cache
-@require_safe
-@consistent_read
-def workers(request: HttpRequest, pk: int) -> HttpResponseBase:
-    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+@synset_page()
+def workers(request: HttpRequest, synset: Synset) -> HttpResponseBase:
     if synset.has_tags:
-        return tag_views.workers(request, synset)
+        return tags.workers(request, synset)
     asked = whole_number(request, "run")
     run = run_of(synset, asked)
     excluded = list(synset.exclusions.select_related("worker", "created_by").order_by("-pk"))
@@ -55,21 +48,20 @@ def workers(request: HttpRequest, pk: int) -> HttpResponseBase:
     if run is None or (run.stale and not asked):
         coming = synset.runs.pending().select_related("job").order_by("pk").first()
         context["pending"] = coming and coming.job
-    if changed := Worker.objects.filter(
-        project=synset.project_id, pk=whole_number(request, "changed") or 0
-    ).first():
+    in_project = Worker.objects.filter(project=synset.project_id)
+    if changed := in_project.filter(pk=whole_number(request, "changed") or 0).first():
         context |= {"changed": changed, "is_excluded": any(row.worker_id == changed.pk for row in excluded)}
     if run is None:
         return render(request, "workers/workers.html", context)
 
-    roster = Roster(run, _one_of(request, "choice", run.seen.choice_names))
-    order, flag = _one_of(request, "sort", ORDERS) or DEFAULT_ORDER, _one_of(request, "flag", FILTERS)
+    roster = Roster(run, one_of(request, "choice", run.seen.choice_names))
+    order, flag = one_of(request, "sort", ORDERS) or DEFAULT_ORDER, one_of(request, "flag", FILTERS)
     search = request.GET.get("search", "")
     rows = roster.select(order, flag, search)
     if request.GET.get("format") == "csv":
         return export.as_csv(synset, roster, rows, whole=not (flag or search))
     pager = Pager.of(request, len(rows), 25)
-    records = roster.records(rows[pager.start : pager.stop], {row.worker_id for row in excluded})
+    records = roster.records(rows[pager.start : pager.stop])
     query = f"?run={asked}" if asked else ""
     context |= {
         "roster": roster,
@@ -87,13 +79,11 @@ def workers(request: HttpRequest, pk: int) -> HttpResponseBase:
     return render(request, "workers/workers.html", context)
 
 
-@never_cache
-@require_safe
-def worker(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse:
-    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+@synset_page()
+def worker(request: HttpRequest, synset: Synset, worker_pk: int) -> HttpResponse:
     worker, exclusion = detail.member(synset, worker_pk)
     if synset.has_tags:
-        return tag_views.to_worker(synset, worker.key)
+        return tags.to_worker(synset, worker.key)
     worker_detail = detail.of_worker(synset, worker, exclusion, whole_number(request, "run"))
     others = OtherSynsets(synset, worker, namesakes="namesakes" in request.GET)
     context: dict[str, Any] = {
@@ -119,26 +109,23 @@ def worker(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse:
     return render(request, "workers/worker.html", context)
 
 
-@require_POST
-def start_preview(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse:
-    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+@synset_action()
+def start_preview(request: HttpRequest, synset: Synset, worker_pk: int) -> HttpResponse:
     worker, exclusion = detail.member(synset, worker_pk)
     if synset.owner.has_tags:
-        return tag_views.to_worker(synset, worker.key)
+        return tags.to_worker(synset, worker.key)
     job = previews.start(synset, worker, exclusion is None, user=user_of(request))
-    return redirect("worker-preview", pk, worker_pk, job.pk)
+    return redirect("worker-preview", synset.pk, worker_pk, job.pk)
 
 
-@never_cache
-@require_safe
-def preview(request: HttpRequest, pk: int, worker_pk: int, job_pk: int) -> HttpResponse:
-    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
+@synset_page()
+def preview(request: HttpRequest, synset: Synset, worker_pk: int, job_pk: int) -> HttpResponse:
     worker, exclusion = detail.member(synset, worker_pk)
     job = synset.project.jobs.filter(kind=previews.KIND, pk=job_pk).first()
-    if job is None or (job.arguments["synset"], job.arguments["worker"]) != (pk, worker_pk):
+    if job is None or (job.arguments["synset"], job.arguments["worker"]) != (synset.pk, worker_pk):
         raise Http404("There is no such preview.")
     if job.arguments["exclude"] == bool(exclusion):  # It has been done since.
-        return redirect("worker", pk, worker_pk)
+        return redirect("worker", synset.pk, worker_pk)
     examples = job.result.get("examples", [])
     images = synset.images_by_id([example["id"] for example in examples])
     worker_detail = None if exclusion else detail.of_worker(synset, worker, None, None)
@@ -154,31 +141,22 @@ def preview(request: HttpRequest, pk: int, worker_pk: int, job_pk: int) -> HttpR
     return render(request, "workers/preview.html", context)
 
 
-@require_POST
-def change(request: HttpRequest, pk: int, worker_pk: int, exclude: bool) -> HttpResponse:
-    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+@synset_action()
+def change(request: HttpRequest, synset: Synset, worker_pk: int, exclude: bool) -> HttpResponse:
     worker, _ = detail.member(synset, worker_pk)
-    form = ReasonForm(request.POST)
-    if not form.is_valid():
-        raise InputError(f"Reason: {form.errors['reason'][0]}")
-    job = exclusions.start(synset, worker, exclude, **form.cleaned_data, user=user_of(request))
-    Job.objects.filter(pk=job.pk).update(next_url=reverse("workers", args=[pk], query={"changed": worker.pk}))
+    reason = cleaned(ReasonForm(request.POST))["reason"]
+    job = exclusions.start(synset, worker, exclude, reason, user=user_of(request))
+    onward = reverse("workers", args=[synset.pk], query={"changed": worker.pk})
+    Job.objects.filter(pk=job.pk).update(next_url=onward)
     return redirect(job)
 
 
-@require_POST
-def mark(request: HttpRequest, pk: int, worker_pk: int) -> HttpResponse:
-    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+@synset_action()
+def mark(request: HttpRequest, synset: Synset, worker_pk: int) -> HttpResponse:
     worker, _ = detail.member(synset, worker_pk)
     is_model = request.POST.get("model") == "true"
     model_workers.mark(synset.project, [worker.pk], is_model, user=user_of(request))
-    return redirect("worker", pk, worker_pk)
-
-
-def _one_of(request: HttpRequest, name: str, allowed: Any) -> str:
-    """A mangled address just gives the default view."""
-    value = request.GET.get(name, "")
-    return value if value in allowed else ""
+    return redirect("worker", synset.pk, worker_pk)
 
 
 def _headings(order: str) -> list[dict[str, str]]:

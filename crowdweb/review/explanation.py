@@ -1,15 +1,20 @@
-"""In one sentence, what made a run give an image its label. It never argues for another label."""
+"""An image's labels and, in one sentence, what made a run give its own. That never argues for another label."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from django.db import models
+from django.http import Http404
 
 from aggregation.methods.base import THRESHOLD
 from aggregation.votes import UNLABELLED, Floats
 from crowdweb.core.templatetags.pages import percent
-from crowdweb.review.explaining import Ballot, sides
+from crowdweb.experts.experts import NO_SUCH_IMAGE
+from crowdweb.review import ballots, history
+from crowdweb.review.ballots import Ballot, Side
+from crowdweb.runs.labels import FinalLabels, RunLabels
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Image
 
@@ -28,34 +33,47 @@ class Reason(models.TextChoices):
 
 
 @dataclass(frozen=True)
-class Row:
-    """A choice that got votes, or that the run thinks likely."""
-
-    label: str
-    votes: int
-    weight: float | None
-    probability: float | None
-    given: bool
-
-
-@dataclass(frozen=True)
 class Explanation:
     reason: Reason
     label: str
     text: str
-    #: The label's first.
-    rows: list[Row]
+    #: The choices that got votes, or that the run thinks likely. The label's is first.
+    rows: list[Side]
 
 
-def explain(run: Run | None, image: Image, ballots: Sequence[Ballot]) -> Explanation:
-    """`ballots` have the weights of `run`."""
-    cast = sides(ballots)
+def of_image(final: FinalLabels, image: Image, run: Run | None, runs: Iterable[Run]) -> dict[str, Any]:
+    """What an image's page and its route show: its votes as `run` weighed them, and its label in each of `runs`."""
+    synset = final.synset
+    votes, records = ballots.on_image(synset, image, run), final.of_images([image.pk]).records()
+    if not (votes or records):
+        raise Http404(NO_SUCH_IMAGE)
+    return {
+        "image": image,
+        "listed": bool(records),
+        "label": next((record for record in records if record["label"]), None),
+        "runs": _labels_in(list(runs), image),
+        "votes": votes,
+        "why": explain(run, image, votes),
+        "history": history.annotated(synset, history.of(synset).filter(image=image)),
+    }
+
+
+def _labels_in(runs: list[Run], image: Image) -> list[tuple[Run, dict[str, Any]]]:
+    """The image's record in each of these finished runs that labelled it."""
+    rows = {snapshot: snapshot.image_rows([image.pk]) for snapshot in {run.seen for run in runs}}
+    found = [
+        (run, RunLabels(run).take(rows[run.seen]).records()[0]) for run in runs if rows[run.seen][0] >= 0
+    ]
+    return [(run, record) for run, record in found if record["label"]]
+
+
+def explain(run: Run | None, image: Image, votes: Sequence[Ballot]) -> Explanation:
+    """`votes` have the weights of `run`."""
+    cast = {side.label: side for side in ballots.sides(votes)}
     row = int(run.seen.image_rows([image.pk])[0]) if run else -1
     found = run.results.take("images", [row])[0] if run and row >= 0 else None
     if run is None or found is None or found["label"] < 0:
-        return Explanation(
-            Reason.NONE, "", "", [Row(side.label, side.votes, None, None, False) for side in cast]
-        )
+        return Explanation(Reason.NONE, "", "", list(cast.values()))
 
     # Choices may have been renamed or merged since the run, and the ballots have today's names.
     today, index = run.synset.current.choice_names, run.synset.current.choice_index
@@ -65,19 +83,17 @@ def explain(run: Run | None, image: Image, ballots: Sequence[Ballot]) -> Explana
     for name, probability in zip(names, probabilities.tolist(), strict=True):
         chances[name] += probability
     likely = [names[i] for i in np.argsort(-probabilities)[:_LIKELIEST] if probabilities[i] >= 0.01]
-    votes, weights = {side.label: side.votes for side in cast}, {side.label: side.weight for side in cast}
     rows = [
-        Row(name, votes.get(name, 0), weights.get(name), chances.get(name), name == label)
-        for name in dict.fromkeys([label, *votes, *likely])
+        replace(cast.get(name, Side(name)), probability=chances.get(name), given=name == label)
+        for name in dict.fromkeys([label, *cast, *likely])
     ]
 
     seen_votes = int(run.seen.arrays.take("images", [row])[0]["counts"].sum())
-    weighed = sum(ballot.weight is not None for ballot in ballots)
+    weighed = sum(ballot.weight is not None for ballot in votes)
+    is_checked = "suspects" in run.results.layout
     if found["expert"] != UNLABELLED and run.uses_expert:
         reason, text = Reason.EXPERT, f"An expert said “{label}”, and {run.method} took that as given."
-    elif (
-        "suspects" in run.results.layout and seen_votes == 1 and run.results.take("given", [row])[0] == place
-    ):
+    elif is_checked and seen_votes == 1 and run.results.take("given", [row])[0] == place:
         reason, text = Reason.VOTES, f"It was given as “{label}”, which stays until a person changes it."
         if chances[label] < max(chances.values()):
             text += f" The picture looks more like “{max(chances, key=chances.__getitem__)}”."
@@ -88,7 +104,7 @@ def explain(run: Run | None, image: Image, ballots: Sequence[Ballot]) -> Explana
     elif found["tie"]:
         reason = Reason.TIE
         text = f"{run.method} can't tell its best choices apart, and took the most voted or else the first."
-    elif not seen_votes == weighed == sum(votes.values()):
+    elif not seen_votes == weighed == sum(side.votes for side in rows):
         reason, text = Reason.EARLIER_VOTES, "The votes on this image have changed since this run."
     else:
         reason, text = _by_votes(run, rows)
@@ -125,7 +141,7 @@ def _by_threshold(run: Run, names: list[str], place: int, probabilities: Floats)
     )
 
 
-def _by_votes(run: Run, rows: list[Row]) -> tuple[Reason, str]:
+def _by_votes(run: Run, rows: list[Side]) -> tuple[Reason, str]:
     own, *others = rows
     rival = max(others, key=lambda row: row.weight or 0, default=None)
     if (own.weight or 0) <= max(rival.weight or 0 if rival else 0, 0):
@@ -137,7 +153,5 @@ def _by_votes(run: Run, rows: list[Row]) -> tuple[Reason, str]:
         return Reason.VOTES, f"Every vote is for “{own.label}”."
     if own.votes > max(row.votes for row in others):
         return Reason.VOTES, f"“{own.label}” has the most votes, and they weigh the most."
-    return (
-        Reason.VOTES,
-        f"The votes for “{own.label}” weigh the most, as {run.method} trusts those workers more.",
-    )
+    text = f"The votes for “{own.label}” weigh the most, as {run.method} trusts those workers more."
+    return Reason.VOTES, text

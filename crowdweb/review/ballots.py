@@ -1,4 +1,4 @@
-"""Why an image has its label: every vote on it, what each weighed, and what each run made of them."""
+"""Every vote on an image: what it weighed in a run, or why it does not count."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,9 +9,8 @@ import numpy as np
 from django.db import models
 
 from aggregation.votes import Status, current_versions, identify_votes
-from crowdweb.runs.labels import FinalLabels, RunLabels
 from crowdweb.runs.models import Run
-from crowdweb.synsets.models import Image, Synset, Worker
+from crowdweb.synsets.models import Image, Snapshot, Synset, Worker
 from crowdweb.synsets.tags import history
 from crowdweb.votes import ledger
 from crowdweb.votes.models import Vote
@@ -45,14 +44,17 @@ class Ballot:
 
 @dataclass(frozen=True)
 class Side:
-    """The votes that count for one choice."""
+    """A choice, with the votes that count for it."""
 
     label: str
-    votes: int
-    weight: float | None
+    votes: int = 0
+    weight: float | None = None
+    #: In a run, and whether the run gave it.
+    probability: float | None = None
+    given: bool = False
 
 
-def ballots(synset: Synset, image: Image, run: Run | None) -> list[Ballot]:
+def on_image(synset: Synset, image: Image, run: Run | None) -> list[Ballot]:
     """All votes on an image: those that count by choice and falling weight, then the others."""
     stored = (
         ledger.visible(synset.owner).filter(image=image).select_related("worker", "choice").order_by("pk")
@@ -71,10 +73,6 @@ def ballots(synset: Synset, image: Image, run: Run | None) -> list[Ballot]:
     return sorted(result, key=lambda b: (len(rank) if b.uncounted else rank[b.label], -(b.weight or 0)))
 
 
-def belongs(synset: Synset, image: Image, cast: Sequence[Ballot]) -> bool:
-    return bool(cast) or synset.current.image_rows([image.pk])[0] >= 0
-
-
 def sides(cast: Iterable[Ballot]) -> list[Side]:
     """The choices that got votes, the commonest first."""
     weights: dict[str, list[float | None]] = {}
@@ -88,21 +86,10 @@ def sides(cast: Iterable[Ballot]) -> list[Side]:
     return sorted(found, key=lambda side: -side.votes)
 
 
-def final_label(final: FinalLabels, image: Image) -> dict[str, Any] | None:
-    """The image's record, or None if it has no label."""
-    rows = final.snapshot.image_rows([image.pk])
-    record = final.take(rows).records()[0] if rows[0] >= 0 else None
-    return record if record and record["label"] else None
-
-
-def run_labels(runs: Iterable[Run], image: Image) -> list[tuple[Run, dict[str, Any]]]:
-    """The image's record in each of these finished runs that labelled it."""
-    runs = list(runs)
-    rows = {snapshot: snapshot.image_rows([image.pk]) for snapshot in {run.seen for run in runs}}
-    found = [
-        (run, RunLabels(run).take(rows[run.seen]).records()[0]) for run in runs if rows[run.seen][0] >= 0
-    ]
-    return [(run, record) for run, record in found if record["label"]]
+def vote_span(snapshot: Snapshot, row: int) -> tuple[int, int]:
+    """Where an image's votes start and stop among the snapshot's."""
+    (image,) = snapshot.arrays.take("images", [row])
+    return int(image["first_vote"]), int(image["first_vote"] + image["counts"].sum())
 
 
 def _reasons(synset: Synset, votes: Sequence[Vote]) -> list[Uncounted | None]:
@@ -137,11 +124,9 @@ def _reasons(synset: Synset, votes: Sequence[Vote]) -> list[Uncounted | None]:
 
 def _weighed(run: Run, image: Image) -> dict[tuple[int, int], dict[str, Any]]:
     """`Ballot`'s fields from a run, by worker id and today's choice: a vote may have changed since."""
-    rows = run.seen.image_rows([image.pk])
-    if rows[0] < 0:
+    if (row := run.seen.image_rows([image.pk])[0]) < 0:
         return {}
-    (seen,) = run.seen.arrays.take("images", rows)
-    span = int(seen["first_vote"]), int(seen["first_vote"] + seen["counts"].sum())
+    span = vote_span(run.seen, row)
     votes = run.seen.arrays.read("votes", *span)
     learned = run.results.take("workers", votes["worker"])
     columns = {"weight": run.results.read("weights", *span).tolist()}
@@ -149,8 +134,7 @@ def _weighed(run: Run, image: Image) -> dict[tuple[int, int], dict[str, Any]]:
         columns["accuracy"] = [None if np.isnan(share) else share for share in learned["accuracy"].tolist()]
     if "other_definition" in (learned.dtype.names or ()):
         columns["other_definition"] = (learned["other_definition"] > 0.5).tolist()
-    index = run.synset.current.choice_index
-    today = [index.get(choice["id"], -1) for choice in run.seen.choices]
+    today = run.synset.current.choice_places(run.seen).tolist()
     workers = run.seen.arrays.take("workers", votes["worker"])["id"].tolist()
     return {
         (worker, today[choice]): {name: column[i] for name, column in columns.items()}

@@ -1,33 +1,79 @@
-from typing import Any
+"""Reviewing a question of tags: an image with all its tags, and the pages that differ from a synset's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from django.contrib import messages
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
-from aggregation import InputError
+from aggregation.votes import Ints
 from crowdweb.accounts.projects.access import user_of
-from crowdweb.core.paging import Pager, whole_number
+from crowdweb.core.forms import refusal_as_message
+from crowdweb.core.paging import Pager
 from crowdweb.experts import experts
+from crowdweb.experts.experts import KEYED_CHOICES
 from crowdweb.experts.labelling import screen
-from crowdweb.review import doubts, explaining, judging
+from crowdweb.review import history, overrules
 from crowdweb.review.overview.counts import final_counts
-from crowdweb.review.tags.cards import cards
 from crowdweb.review.workers.roster import run_of
 from crowdweb.runs.labels import FinalLabels, final_labels
 from crowdweb.runs.models import Run
-from crowdweb.synsets import metadata
 from crowdweb.synsets.editing import creation
 from crowdweb.synsets.models import Image, Synset
 from crowdweb.synsets.tags.answers import Tags
 from crowdweb.votes import choices
 
-_CARDS, _ROWS = 12, 50
+CARDS, _ROWS = 12, 50
+#: Of many tags, one that nobody ticked shows from this probability.
+_WORTH_SHOWING = 0.05
 
 
-def tag_rows(request: HttpRequest, question: Synset) -> dict[str, Any]:
-    """The overview's table."""
+class TagBox(NamedTuple):
+    tag: Synset
+    ticked: bool
+    #: How many answers tick it, and how many were shown it.
+    yes: int
+    votes: int
+    #: That it applies. None for an expert's label, or for no label.
+    probability: float | None
+    overturned: bool
+
+
+@dataclass(frozen=True)
+class Card:
+    image: Image
+    standing: history.ImageStanding
+    boxes: list[TagBox]
+    #: The tags that have no box.
+    others: list[Synset]
+
+
+def cards(question: Synset, image_ids: Sequence[int] | Ints) -> list[Card]:
+    """Of those that are in the question, with the final labels."""
+    rows = question.current.image_rows(image_ids)
+    ids = np.asarray(image_ids, np.int64)[rows >= 0].tolist()
+    images, standings = question.images_by_id(ids), history.standings(question, ids)
+    found = [Card(images[pk], standings[pk], [], []) for pk in ids]
+    tags = list(question.tags.visible().order_by("pk")) if found else []
+    for tag in tags:
+        own = FinalLabels(tag).take(rows[rows >= 0])
+        overturned = (own.label != own.majority) & own.labelled & (own.counts[:, 0] != own.counts[:, 1])
+        for card, label, (no, yes), chance, differs in zip(
+            found, own.label.tolist(), own.counts.tolist(), own.probabilities[:, 1], overturned, strict=True
+        ):
+            if len(tags) <= KEYED_CHOICES or yes or label == 1 or chance >= _WORTH_SHOWING:
+                probability = None if np.isnan(chance) else float(chance)
+                card.boxes.append(TagBox(tag, label == 1, yes, no + yes, probability, bool(differs)))
+            else:
+                card.others.append(tag)
+    return found
+
+
+def overview(request: HttpRequest, question: Synset) -> dict[str, Any]:
+    """The table of tags."""
     ids = question.current.tag_ids
     pager = Pager.of(request, len(ids), _ROWS)
     shown = final_labels(question.tags.visible().filter(pk__in=ids[pager.start : pager.stop]))
@@ -36,58 +82,24 @@ def tag_rows(request: HttpRequest, question: Synset) -> dict[str, Any]:
 
 def add_tags(request: HttpRequest, question: Synset) -> HttpResponse:
     if request.method == "POST":
-        try:
+        with refusal_as_message(request):
             offered = choices.parse(request.POST.get("tags", ""))
             return redirect(creation.extend(question, offered, user=user_of(request)))
-        except InputError as error:
-            messages.error(request, str(error))
     return redirect(f"{question.get_absolute_url()}#tags")
 
 
-def queue(request: HttpRequest, question: Synset) -> HttpResponse:
-    final = FinalLabels(question)
-    run = doubts.order(final, whole_number(request, "run"))
-    labels, onward = doubts.doubtful(final, run, whole_number(request, "from") or 0, _CARDS)
-    context = {"synset": question, "run": run, "cards": cards(question, labels.ids), "onward": onward}
-    return render(request, "tags/queue.html", context)
-
-
 def disagreements(request: HttpRequest, run: Run) -> HttpResponse:
-    pager = Pager.of(request, run.results.size("overturned"), _CARDS)
-    ids = run.seen.arrays.take("images", run.results.read("overturned", pager.start, pager.stop))["id"]
+    pager = Pager.of(request, run.results.size("overturned"), CARDS)
+    ids = run.seen.image_ids(run.results.read("overturned", pager.start, pager.stop))
     context = {"synset": run.synset, "run": run, "cards": cards(run.synset, ids), "pager": pager}
     return render(request, "tags/disagreements.html", context)
-
-
-def disputes(request: HttpRequest, question: Synset) -> HttpResponse:
-    ids = list(judging.disputes(question).values_list("image", flat=True))
-    pager = Pager.by_position(request, ids, _CARDS)
-    context = {"synset": question, "cards": cards(question, ids[pager.start : pager.stop]), "pager": pager}
-    return render(request, "tags/disputes.html", context)
-
-
-def image(request: HttpRequest, question: Synset, shown: Image) -> HttpResponse:
-    if not (found := cards(question, [shown.pk])):
-        raise Http404(experts.NO_SUCH_IMAGE)
-    ballots = explaining.ballots(question, shown, None)
-    pager = Pager.of(request, len(ballots), _ROWS)
-    context = {
-        "synset": question,
-        "image": shown,
-        "card": found[0],
-        "metadata": metadata.of_image(shown).items(),
-        "ballots": ballots[pager.start : pager.stop],
-        "pager": pager,
-        "history": judging.annotated(question, judging.history(question).filter(image=shown)),
-    }
-    return render(request, "tags/image.html", context)
 
 
 def judge(request: HttpRequest, question: Synset) -> HttpResponse:
     """One card's form: its `image`, and each ticked `tag`, or else a mark as the `answer`."""
     pk, ticked = screen.item_from(request), Tags.screen_value(filter(None, request.POST.getlist("tag")))
     answer = experts.answer_by_value(question, request.POST.get("answer") or ticked)
-    judging.judge(question, user_of(request), [(pk, answer)], "", "settles" in request.POST)
+    overrules.judge(question, user_of(request), [(pk, replace(answer, settles="settles" in request.POST))])
     if "HX-Request" not in request.headers:
         return redirect("image", question.pk, pk)
     context = {"synset": question, "card": cards(question, [pk])[0], "large": "large" in request.POST}
@@ -102,11 +114,8 @@ def workers(request: HttpRequest, question: Synset) -> HttpResponse:
     columns = {"answers": own["votes"]}
     if run:
         learned = run.results.read("workers")
-        columns |= {
-            "ticks": learned["ticks"] / own["votes"],
-            "recall": learned["recall"],
-            "precision": learned["precision"],
-        }
+        columns |= {name: learned[name] for name in ("recall", "precision")}
+        columns["ticks"] = learned["ticks"] / own["votes"]
     sort = request.GET.get("sort", "")
     order = np.argsort(columns.get(sort, -own["votes"].astype(np.int64)), kind="stable").tolist()
     excluded = list(question.exclusions.select_related("worker").order_by("-pk"))

@@ -87,14 +87,10 @@ class Finder:
             return []
         labels = self.labels[rows]
         labelled = labels["label"] != UNLABELLED
-        is_first = np.zeros(len(rows), dtype=bool)
-        is_first[np.unique(numbers.astype(np.int64) << 16 | (labels["label"] + 1), return_index=True)[1]] = (
-            True
-        )
-        is_first &= labelled
-        is_open = (np.bincount(numbers, is_first) > 1) & (
-            np.bincount(numbers, labelled & ~labels["judged"]) > 0
-        )
+        _, firsts = np.unique(numbers.astype(np.int64) << 16 | (labels["label"] + 1), return_index=True)
+        is_first = np.isin(np.arange(len(rows)), firsts) & labelled
+        unjudged = labelled & ~labels["judged"]
+        is_open = (np.bincount(numbers, is_first) > 1) & (np.bincount(numbers, unjudged) > 0)
         distinct, starts = np.unique(numbers, return_index=True)
         parts = np.split(np.lexsort((labels["judged"], ~is_first, numbers)), starts[1:])
         return [
@@ -105,8 +101,7 @@ class Finder:
 
     def leaks(self, groups: list[Group]) -> dict[int, int]:
         """By a group's number: how many of its images are held out although it has one in train, if any."""
-        rows = np.concatenate([np.empty(0, np.int64), *(group.rows for group in groups)])
-        splits = self.splits(rows)
+        splits = self.splits([row for group in groups for row in group.rows.tolist()])
         held = {
             group.number: sum(split not in ("", "train") for split in own)
             for group in groups
@@ -114,11 +109,11 @@ class Finder:
         }
         return {number: count for number, count in held.items() if count}
 
-    def splits(self, rows: Ints) -> dict[int, str]:
+    def splits(self, rows: list[int]) -> dict[int, str]:
         """The split that each row's image came in, or ""."""
         return {
             row: metadata.SPLITS.get(fold(text), "")
-            for some, found in metadata.in_chunks(self.synset, rows.tolist(), ["split"])
+            for some, found in metadata.in_chunks(self.synset, rows, ["split"])
             for row, text in zip(some, found["split"], strict=True)
         }
 
@@ -137,11 +132,7 @@ class Finder:
         parts = [table(label=np.empty(0, np.int16), doubt=np.empty(0, np.uint8), judged=np.empty(0, bool))]
         for chunk in self.final.chunks(unlabelled=True):
             doubt = np.rint(MOST_DOUBT * (1 - np.nan_to_num(chunk.probability, nan=1)))
-            parts.append(
-                table(
-                    label=chunk.label.astype(np.int16),
-                    doubt=np.where(chunk.labelled, doubt, NO_LABEL).astype(np.uint8),
-                    judged=(chunk.source == SOURCES.index("expert")) | chunk.ambiguous,
-                )
-            )
+            doubt = np.where(chunk.labelled, doubt, NO_LABEL).astype(np.uint8)
+            judged = (chunk.source == SOURCES.index("expert")) | chunk.ambiguous
+            parts.append(table(label=chunk.label.astype(np.int16), doubt=doubt, judged=judged))
         return np.concatenate(parts)

@@ -1,11 +1,10 @@
 """What a run of a labelled data set suspects, less what experts have dealt with since."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from aggregation.votes import UNLABELLED, Floats, Ints
+from aggregation.votes import UNLABELLED, Floats
 from crowdweb.experts.models import LabelPurpose
 from crowdweb.review import doubts
 from crowdweb.runs.labels import FinalLabels
@@ -17,30 +16,30 @@ FEW = 0.1
 _NEXT, _LATEST, _PAIRS = 24, 50, 8
 
 
-@dataclass
-class Outlook:
-    final: FinalLabels
-    run: Run
+class Suspicions:
+    def __init__(self, final: FinalLabels, run: Run) -> None:
+        self.final, self.run = final, run
+        self._today, index = final.snapshot.choice_places(run.seen), final.snapshot.choice_index
+        verdicts = dict(final.synset.verdicts.values_list("image", "choice"))
+        self._judged = np.array(list(verdicts), np.int64)
+        rows = run.seen.image_rows(self._judged)
+        self._judged_rows = rows[rows >= 0]
+        said = np.array([index.get(choice or 0, -1) for choice in verdicts.values()], np.int64)[rows >= 0]
+        given = self._today[run.results.take("given", self._judged_rows)]
+        self._changed = self._judged[rows >= 0][(given >= 0) & (said >= 0) & (given != said)]
+        #: How many images experts have judged, and how many of those have another label than they were given.
+        self.reviewed, self.changed = len(self._judged), len(self._changed)
 
     @classmethod
-    def of(cls, final: FinalLabels) -> "Outlook | None":
+    def of(cls, final: FinalLabels) -> "Suspicions | None":
         """None unless the final run has set given labels against the pictures."""
         run = final.run
         return cls(final, run) if run and "suspects" in run.results.layout else None
 
     @cached_property
-    def reviewed(self) -> int:
-        return len(self._verdicts)
-
-    @cached_property
-    def changed(self) -> int:
-        return self._changes(self._verdicts)
-
-    @cached_property
     def wrong(self) -> int:
         """How many of the labels that nobody has reviewed are likely wrong."""
-        rows = self.run.seen.image_rows(self._verdicts[:, 0])
-        found = self.run.results.take("images", rows[rows >= 0])
+        found = self.run.results.take("images", self._judged_rows)
         found = found[found["label"] != UNLABELLED]
         dealt_with = 1 - found["probabilities"][np.arange(len(found)), found["label"]]
         return max(0, round(self.run.doubt - float(dealt_with.sum())))
@@ -49,14 +48,10 @@ class Outlook:
     def suggestions(self) -> Table:
         """As the run has its `suspects`, for those that wait, and with today's choices."""
         found = self.run.results.read("suspects").copy()
-        for name in ("label", "suggested"):
-            found[name] = self._today[found[name]]
-        waits = ~np.isin(found["id"], self._verdicts[:, 0]) & (
-            self.final.snapshot.image_rows(found["id"]) >= 0
-        )
-        return found[
-            waits & (found["label"] >= 0) & (found["suggested"] >= 0) & (found["label"] != found["suggested"])
-        ]
+        label, suggested = self._today[found["label"]], self._today[found["suggested"]]
+        found["label"], found["suggested"] = label, suggested
+        waits = ~np.isin(found["id"], self._judged) & (self.final.snapshot.image_rows(found["id"]) >= 0)
+        return found[waits & (label >= 0) & (suggested >= 0) & (label != suggested)]
 
     def pairs(self) -> list[dict[str, object]]:
         """The classes that are confused most, with the suggestions in each direction."""
@@ -86,12 +81,8 @@ class Outlook:
         """How many of the latest labels that were reviewed got changed, once there are enough to tell by."""
         said = self.final.synset.expert_labels.filter(source=LabelPurpose.REVIEW, undone=None).order_by("-pk")
         ids = list(said.values_list("image", flat=True)[:_LATEST])
-        own = self._verdicts[np.isin(self._verdicts[:, 0], ids)]
-        return (
-            {"reviewed": len(own), "changed": self._changes(own)}
-            if len(ids) == _LATEST and len(own)
-            else None
-        )
+        reviewed, changed = (int(np.isin(some, ids).sum()) for some in (self._judged, self._changed))
+        return {"reviewed": reviewed, "changed": changed} if len(ids) == _LATEST and reviewed else None
 
     @property
     def few_remain(self) -> bool:
@@ -99,25 +90,3 @@ class Outlook:
         if self.latest:
             return self.latest["changed"] < FEW * self.latest["reviewed"]
         return bool(self.next.sum() <= FEW * len(self.next))
-
-    @cached_property
-    def _verdicts(self) -> Ints:
-        """Each judged image's id, and the place of its choice or -1."""
-        index, rows = (
-            self.final.snapshot.choice_index,
-            self.final.synset.verdicts.values_list("image", "choice"),
-        )
-        return np.array([(pk, index.get(choice or 0, -1)) for pk, choice in rows], dtype=np.int64).reshape(
-            -1, 2
-        )
-
-    @cached_property
-    def _today(self) -> Ints:
-        """The run's choices as places among today's. The last is for the choice -1."""
-        index = self.final.snapshot.choice_index
-        return np.array([*(index.get(choice["id"], -1) for choice in self.run.seen.choices), -1])
-
-    def _changes(self, verdicts: Ints) -> int:
-        rows = self.run.seen.image_rows(verdicts[:, 0])
-        given, said = self._today[self.run.results.take("given", rows[rows >= 0])], verdicts[rows >= 0, 1]
-        return int(np.count_nonzero((given >= 0) & (said >= 0) & (given != said)))

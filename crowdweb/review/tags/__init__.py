@@ -1,1 +1,0 @@
-"""The pages of a question of tags. Each takes the place of a synset's page of the same name."""
