@@ -12,7 +12,8 @@ from PIL import Image as Picture
 from crowdweb.imports import originals, uploads
 from crowdweb.imports.models import Original
 from crowdweb.releases.paragraph import paragraph
-from crowdweb.runs.labels import FinalLabels
+from crowdweb.review import thresholds
+from crowdweb.runs.labels import FinalLabels, final_run
 from crowdweb.synsets import metadata
 from crowdweb.synsets.editing import deletion, project_deletion
 from crowdweb.synsets.models import Image, Synset
@@ -113,6 +114,32 @@ def test_more_raters_can_change_a_label_and_the_pictures_alone_cannot(project):
     found = labels(synset)
     assert found[first] == PLANTED.truth[first]
     assert [found[key] for key in others] == [key.split("/")[1] for key in others]
+
+
+@pytest.mark.parametrize("threshold", [0, 1])
+def test_no_threshold_moves_a_given_label(api, admin, project, threshold):
+    files = {key: data for key, data in PLANTED.files.items() if "fox" not in key}
+    sent = [file(zipped(files), "pets.zip"), file(PLANTED.features, "f.npz")]
+    done(finished(uploads.start(project, sent, {}, user=None, kind="dataset")))
+    synset, client = project.synsets.visible().get(), api(admin)
+    given = {key: key.split("/")[1] for key in files}
+    other, outvoted = {"cat": "dog", "dog": "cat"}, "train/dog/9.jpg"
+    upheld, judged, *agreed = [key for key in given if key not in PLANTED.wrong][:12]
+    rows = [(key, rater, given[key]) for key in agreed for rater in "abc"]
+    rows += [(outvoted, rater, other[given[outvoted]]) for rater in "abc"]
+    rows += [(upheld, "a", given[upheld]), (upheld, "b", given[upheld]), (upheld, "c", other[given[upheld]])]
+    factories.import_rows(project, rows, "pets")
+    before = labels(synset)
+    assert before == given | {outvoted: other[given[outvoted]]}
+
+    run = final_run(synset)
+    overrule(project.synsets.visible().get(), admin, {judged: given[judged]})
+    preview = thresholds.Preview(run, threshold)
+    assert (preview.changed, preview.final().changed) == (0, 0)
+    assert client.post(reverse("api:threshold", args=[run.pk]), {"threshold": threshold}).status_code == 202
+    factories.drain()
+    assert final_run(synset).parameters["threshold"] == threshold
+    assert labels(synset) == before
 
 
 def test_the_first_page_and_accepting_suggestions(web, expert, project):
