@@ -16,9 +16,10 @@ from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import Accepted, PageQuery, page, page_of_rows, paged, valid
 from crowdweb.core.jobs.models import Status
 from crowdweb.runs import outcomes, scheduler
-from crowdweb.runs.labels import SOURCES, RunLabels
+from crowdweb.runs.label_sets import SOURCES
+from crowdweb.runs.labels import RunLabels
 from crowdweb.runs.models import Run
-from crowdweb.synsets.models import Synset
+from crowdweb.synsets.access import fetch_synset
 
 #: A page of workers ends early rather than hold more cells of confusion matrices than this.
 _PAGE_CELLS = 2_000_000
@@ -77,10 +78,10 @@ class RunSerializer(serializers.ModelSerializer):
         return run.failure or None
 
     def get_overturned(self, run: Run) -> int:
-        return _outcomes(run)[0]
+        return outcomes.counts(run)[0]
 
     def get_ties(self, run: Run) -> int:
-        return _outcomes(run)[1]
+        return outcomes.counts(run)[1]
 
     def get_unvoted(self, run: Run) -> int:
         return sum(run.unvoted_counts)
@@ -90,12 +91,6 @@ class RunSerializer(serializers.ModelSerializer):
 
     def get_findings(self, run: Run) -> list[str]:
         return run.findings.get("sentences", [])
-
-
-def _outcomes(run: Run) -> tuple[int, int]:
-    if run.overturned_count is None and run.arrays_id:
-        return outcomes.counts(run)
-    return run.overturned_count or 0, run.tie_count or 0
 
 
 class NewRun(serializers.Serializer):
@@ -169,15 +164,13 @@ class Runs(APIView):
     @extend_schema(operation_id="synsets_runs_list", parameters=[PageQuery], responses=paged(RunSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """The synset's runs, newest first."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-        return page_of_rows(
-            request, synset.runs.select_related("job", "snapshot"), RunSerializer, newest_first=True
-        )
+        runs = fetch_synset(request, pk).runs.select_related("job", "snapshot")
+        return page_of_rows(request, runs, RunSerializer, newest_first=True)
 
     @extend_schema(request=NewRun, responses={202: RunAccepted})
     def post(self, request: Request, pk: int) -> Response:
         """Start a run. Asking again while it waits gives the same one."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+        synset = fetch_synset(request, pk, Role.EXPERT)
         return accepted(scheduler.start(synset, **valid(NewRun, request.data), user=user_of(request)))
 
 
@@ -222,9 +215,8 @@ class Learned(APIView):
             values = learned[name].astype(np.float64).round(6)
             columns[name] = np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
         if "confusions" in run.results.layout:
-            cells = run.results.read(
-                "confusions", *run.results.take("confusion_starts", [shown.start, shown.stop]).tolist()
-            )
+            start, stop = run.results.take("confusion_starts", [shown.start, shown.stop]).tolist()
+            cells = run.results.read("confusions", start, stop)
             found = Confusions(cells["worker"], cells["truth"], cells["vote"], cells["count"])
             columns["confusion"] = found.dense(len(names), shown.start, shown.stop).round(6).tolist()
         if "confusion" in columns:

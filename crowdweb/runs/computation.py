@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from aggregation import methods, quality
 from aggregation.evidence import Inputs
 from aggregation.votes import Bools, Ints
@@ -39,15 +37,12 @@ def gather(
     """The inputs, and what a run records of them."""
     known = evidence.load(synset, snapshot)
     names, read = words.score_names(synset, snapshot, known) if reads_names and known.features else (None, {})
-    given = Inputs(
-        snapshot.load(), expert, known.features, known.predictions, reviewed(synset, snapshot), names
-    )
+    seen = reviewed(synset, snapshot)
+    given = Inputs(snapshot.load(), expert, known.features, known.predictions, seen, names)
     return given, known.record | ({"names": read} if read else {})
 
 
 def reviewed(synset: Synset, snapshot: Snapshot) -> Bools:
     """The images that an expert labelled in a gallery or on their page, where the run's label shows."""
     labels = synset.expert_labels.filter(source__in=(LabelPurpose.REVIEW, LabelPurpose.ACCEPTED), undone=None)
-    return np.isin(
-        np.arange(snapshot.image_count), snapshot.image_rows(list(labels.values_list("image", flat=True)))
-    )
+    return snapshot.image_mask(labels.values_list("image", flat=True))

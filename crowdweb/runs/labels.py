@@ -1,8 +1,6 @@
-"""A synset's labels, read any rows at a time: one run's, the final ones, or a release's (`releases/frozen.py`)."""
+"""A synset's labels as they are now: one run's, or the final ones."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import groupby
 from typing import Any
@@ -11,171 +9,21 @@ import numpy as np
 from django.db.models import OuterRef, QuerySet, Subquery
 from numpy.typing import ArrayLike
 
-from aggregation.tags import spell_tags
-from aggregation.votes import UNLABELLED, Bools, Floats, Ints
+from aggregation.votes import UNLABELLED, Ints
 from crowdweb.experts.models import Mark, Verdict
-from crowdweb.runs import outcomes
+from crowdweb.runs.label_sets import CHUNK_CELLS, SOURCES, Labels, LabelSet, chunk_size  # noqa: F401
 from crowdweb.runs.models import Run
 from crowdweb.runs.refreshing.models import Backlog
 from crowdweb.synsets import bulk
-from crowdweb.synsets.editing import browsing
 from crowdweb.synsets.models import Arrays, Image, Snapshot, Synset
 from crowdweb.synsets.models.arrays import Table
 
-#: A guess is a run's label from the choices' names, before anybody has voted or labelled.
-SOURCES = ("majority", "run", "expert", "guess")
-#: Labels are read so many images at a time, or fewer where that would be more probabilities than this.
-_CHUNK, _CHUNK_CELLS = 8192, 2**20
 #: Small synsets are read so many at a time.
 _SYNSETS = 100
 #: An image's location and picture.
 Place = tuple[str, int | None]
 _MARKS = (Mark.AMBIGUOUS, Mark.DISPUTED, Mark.UNSEEN, Mark.NO_CHOICE)
 _VERDICT = np.dtype([("image", "i8"), ("choice", "i2"), *((mark.value, "?") for mark in _MARKS)])
-
-
-@dataclass
-class Labels:
-    """Some images' labels, as columns."""
-
-    choices: Sequence[str]
-    ids: Ints
-    keys: Sequence[str]
-    counts: Ints
-    #: -1 where the image has no vote.
-    majority: Ints
-    #: -1 where the image has no label.
-    label: Ints
-    #: Images × choices. NaN where the label is an expert's, or there is none.
-    probabilities: Floats
-    #: Indices into `SOURCES`.
-    source: Ints
-    tie: Bools
-    #: An expert found it ambiguous, or that no choice fits.
-    ambiguous: Bools
-    disputed: Bools
-    #: An expert could not see the image.
-    unseen: Bools
-    stale: Bools
-    #: Of a question of tags, whose one choice says nothing: reads each image's tags, and the majority's.
-    tags: Callable[[], tuple[list[list[str]], list[list[str]]]] | None = None
-
-    COLUMNS = (
-        *("image", "label", "probability", "source", "majority", "votes"),
-        *("tie", "ambiguous", "disputed", "stale"),
-    )
-
-    @cached_property
-    def votes(self) -> Ints:
-        return self.counts.sum(axis=1)
-
-    @property
-    def unvoted(self) -> Bools:
-        return self.votes == 0
-
-    @property
-    def labelled(self) -> Bools:
-        return self.label != UNLABELLED
-
-    @property
-    def probability(self) -> Floats:
-        """Of each image's label. NaN where that is an expert's, or there is none."""
-        if not self.choices:
-            return np.full(len(self.ids), np.nan)
-        return self.probabilities[np.arange(len(self.ids)), self.label]
-
-    def columns(self) -> dict[str, list[Any]]:
-        """The public columns, as plain values."""
-        names = np.array([*self.choices, ""], dtype=object)
-        exact = self.probability
-        probability = exact.round(6).astype(object)
-        probability[np.isnan(exact)] = None
-        label, majority = names[self.label].tolist(), names[self.majority].tolist()
-        if self.tags:
-            label, majority = (
-                [name and spell_tags(own) for name, own in zip(side, tags, strict=True)]
-                for side, tags in zip((label, majority), self.tags(), strict=True)
-            )
-        return {
-            "image": list(self.keys),
-            "label": label,
-            "probability": probability.tolist(),
-            "source": np.array(SOURCES, dtype=object)[self.source].tolist(),
-            "majority": majority,
-            "votes": self.votes.tolist(),
-            **{flag: getattr(self, flag).tolist() for flag in ("tie", "ambiguous", "disputed", "stale")},
-        }
-
-    def records(self) -> list[dict[str, Any]]:
-        """One dictionary per image, with every choice's probability."""
-        columns = self.columns()
-        columns["probabilities"] = [
-            None if probability is None or self.tags else dict(zip(self.choices, row, strict=True))
-            for probability, row in zip(
-                columns["probability"], self.probabilities.round(6).tolist(), strict=True
-            )
-        ]
-        columns["unvoted"] = self.unvoted.tolist()
-        columns["vote_tied"] = (outcomes.majority_of(self.counts) == outcomes.TIED).tolist()
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-
-
-class LabelSet(ABC):
-    """One synset's labels, live or frozen, with a row for each image in key order. Pages and downloads read it."""
-
-    def __init__(self, name: str, key: str, choices: Sequence[str], row_count: int) -> None:
-        #: The synset's name, and the key that its exports gave it. Only the key is unique.
-        self.name, self.key = name, key
-        self.choices, self.row_count = choices, row_count
-
-    @property
-    @abstractmethod
-    def version(self) -> str:
-        """Changes whenever a label or flag does."""
-
-    @abstractmethod
-    def take(self, rows: ArrayLike) -> Labels:
-        """Any rows, with or without a label."""
-
-    @abstractmethod
-    def images(self, labels: Labels) -> list[Image]:
-        """The images of some of these labels, for their pictures."""
-
-    def image_ids(self, labels: Labels) -> Ints:
-        """Numbers that are equal where two synsets have the same image."""
-        return labels.ids
-
-    @cached_property
-    def unlabelled(self) -> Ints:
-        """The rows that have no label, ascending."""
-        return np.empty(0, dtype=np.int64)
-
-    @property
-    def size(self) -> int:
-        """How many rows have a label."""
-        return self.row_count - len(self.unlabelled)
-
-    def chunks(self, *, unlabelled: bool = False) -> Iterator[Labels]:
-        """The rows that have a label, or with `unlabelled` all, a few at a time."""
-        rows = np.arange(self.row_count)
-        return map(self.take, self._pieces(rows if unlabelled else np.delete(rows, self.unlabelled)))
-
-    def page(self, cursor: int | None, limit: int) -> tuple[Labels, int | None]:
-        """Some rows that have a label, and the cursor of those that follow."""
-        start = self._row_of(cursor) if cursor else 0
-        rows: Ints = np.arange(start, min(start + limit + 1 + len(self.unlabelled), self.row_count))
-        rows = np.setdiff1d(rows, self.unlabelled, assume_unique=True)[: limit + 1]
-        return self.take(rows[:limit]), self._cursor_of(int(rows[-1])) if len(rows) > limit else None
-
-    def _row_of(self, cursor: int) -> int:
-        return cursor
-
-    def _cursor_of(self, row: int) -> int:
-        return row
-
-    def _pieces(self, rows: Ints) -> Iterator[Ints]:
-        step = chunk_size(len(self.choices))
-        return (rows[start : start + step] for start in range(0, len(rows), step))
 
 
 class LiveLabels(LabelSet):
@@ -232,10 +80,10 @@ class LiveLabels(LabelSet):
         return [places[pk] for pk in ids]
 
     def _row_of(self, cursor: int) -> int:
-        return browsing.row_of(self.synset, self.snapshot, cursor)
+        return self.snapshot.row_of(cursor)
 
     def _cursor_of(self, row: int) -> int:
-        return browsing.cursor_of(self.snapshot, row)
+        return self.snapshot.cursor_of(row)
 
 
 class RunLabels(LiveLabels):
@@ -283,15 +131,19 @@ class FinalLabels(LiveLabels):
         return super().chunks(unlabelled=unlabelled)
 
     def take(self, rows: ArrayLike) -> Labels:
-        labels = super().take(rows)
+        labels, rows = super().take(rows), np.asarray(rows, dtype=np.int64)
         if self.synset.has_tags:
-            labels.tags = partial(self._tags, np.asarray(rows, dtype=np.int64))
+            labels.tags = partial(self._tags, rows)
         if self.run:
-            self._apply_run(labels, self.run, np.asarray(rows, dtype=np.int64))
+            self._apply_run(labels, self.run, rows)
+        self._apply_verdicts(labels)
+        return labels
+
+    def _apply_verdicts(self, labels: Labels) -> None:
         verdicts = self._all_verdicts
         if verdicts is None:
-            own_verdicts = self.synset.verdicts.filter(image__in=bulk.among(labels.ids.tolist()))
-            verdicts = self._verdicts(_verdict_rows(own_verdicts))
+            theirs = self.synset.verdicts.filter(image__in=bulk.among(labels.ids.tolist()))
+            verdicts = self._verdicts(_verdict_rows(theirs))
         if len(verdicts):
             nearest = verdicts[np.searchsorted(verdicts["image"], labels.ids).clip(max=len(verdicts) - 1)]
             judged = nearest["image"] == labels.ids
@@ -302,7 +154,6 @@ class FinalLabels(LiveLabels):
             own = judged & (nearest["choice"] >= 0)
             labels.label[own], labels.probabilities[own] = nearest["choice"][own], np.nan
             labels.source[own], labels.tie[own], labels.stale[own] = SOURCES.index("expert"), False, False
-        return labels
 
     def _tags(self, rows: Ints) -> tuple[list[list[str]], list[list[str]]]:
         found: tuple[list[list[str]], list[list[str]]] = [[] for _ in rows], [[] for _ in rows]
@@ -317,16 +168,14 @@ class FinalLabels(LiveLabels):
         """A stale run may lack images, and its choices may since have been merged, moved or ignored."""
         if run.snapshot_id != self.snapshot.pk:
             rows = run.seen.image_rows(labels.ids)
-        index = self.snapshot.choice_index
-        today = np.array([index.get(choice["id"], -1) for choice in run.seen.choices])
+        today = self.snapshot.choice_places(run.seen)
         # Unless it saw features, its label for an image with no vote rests on what has since been taken back.
         covered = np.flatnonzero((rows >= 0) & (("votes_label" in run.results.layout) | ~labels.unvoted))
         found = run.results.take("images", rows[covered])
-        usable = (found["label"] != UNLABELLED) & (today[found["label"]] >= 0)
-        # Runs of 1.1.0 gave the first choice to an image that they knew nothing about.
-        usable &= ~(found["tie"] & labels.unvoted[covered])
+        # Runs of 1.1.0 gave the first choice, as a tie, to an image that they knew nothing about.
+        usable = (today[found["label"]] >= 0) & ~(found["tie"] & labels.unvoted[covered])
         covered, found = covered[usable], found[usable]
-        probabilities = found["probabilities"]
+        probabilities, today = found["probabilities"], today[:-1]
         if not np.array_equal(today, np.arange(len(labels.choices))):
             probabilities = np.zeros((len(found), len(labels.choices)))
             np.add.at(probabilities.T, today[today >= 0], found["probabilities"].T[today >= 0])
@@ -337,22 +186,16 @@ class FinalLabels(LiveLabels):
         labels.stale[:] = run.revision != self.synset.revision
 
     def _verdicts(self, rows: Iterable[tuple[Any, ...]]) -> Table:
-        index, any_tags = self.snapshot.choice_index, self.synset.has_tags
-        return np.array(
-            [
-                (i, 0 if c and any_tags else index.get(c or 0, -1), *(mark == one for one in _MARKS))
-                for _, i, c, mark in rows
-            ],
-            dtype=_VERDICT,
-        )
+        index, found = self.snapshot.choice_index, []
+        for _, image, choice, mark in rows:
+            # Whichever tags an expert ticked, a question has only one choice.
+            place = 0 if choice and self.synset.has_tags else index.get(choice, -1)
+            found.append((image, place, *(mark == one for one in _MARKS)))
+        return np.array(found, dtype=_VERDICT)
 
 
 def _source_of(run: Run) -> int:
     return SOURCES.index("guess" if run.first_guesses else "run")
-
-
-def chunk_size(choices: int) -> int:
-    return min(_CHUNK, _CHUNK_CELLS // max(choices, 1))
 
 
 def read_places(ids: Iterable[int]) -> dict[int, Place]:
@@ -369,10 +212,8 @@ def final_labels(synsets: QuerySet[Synset]) -> Iterator[FinalLabels]:
     last = 0
     final = Subquery(Run.objects.filter(synset=OuterRef("pk")).final_first().values("pk")[:1])
     while found := list(synsets.filter(pk__gt=last).annotate(final_run_id=final).order_by("pk")[:_SYNSETS]):
-        sizes = np.cumsum(
-            [synset.current.image_count * max(len(synset.current.choices), 8) for synset in found]
-        )
-        small = int(np.searchsorted(sizes, _CHUNK_CELLS))
+        sizes = np.cumsum([one.current.image_count * max(len(one.current.choices), 8) for one in found])
+        small = int(np.searchsorted(sizes, CHUNK_CELLS))
         batch = _prefetched(found[:small]) if small else [FinalLabels(found[0])]
         last = batch[-1].synset.pk
         yield from batch

@@ -60,7 +60,8 @@ class Run(models.Model):
     - `weights`: one per vote
     - `workers`: what the method learned, a column each. In runs of release 1.0 it holds `confusion` too.
     - `confusions`, for some methods: `aggregation.methods.Confusions`; `confusion_starts`: each worker's first row
-    - `profiles` and `profile_…`: see `profiles.py`
+    - `profiles` (a row per worker) and `profile_…`: the parts of `quality.profile_workers`. `profile_rates` has
+      the workers' rows for each choice in turn. Older runs lack `profile_echoes`, and the flags that came with it.
     - `given`, for a labelled data set: each row's given label, or -1. `suspects`, if it also saw features or
       predictions: id, label, `suggested` and its `probability`, where that is the likelier, the likeliest first
     - `lesson`, for some methods: what an expert's label on each image would teach
@@ -119,9 +120,7 @@ class Run(models.Model):
         """The method, and the parameters that are not its defaults."""
         method = methods.offered().get(self.method)
         defaults = method.clean({}, 2) if method else {}
-        changed = [
-            f"{name} {value}" for name, value in self.parameters.items() if defaults.get(name) != value
-        ]
+        changed = [f"{name} {own}" for name, own in self.parameters.items() if defaults.get(name) != own]
         return f"{self.method} ({', '.join(changed)})" if changed else self.method
 
     def get_absolute_url(self) -> str:

@@ -43,9 +43,9 @@ def tally(cells: Table) -> tuple[int, int]:
 
 
 def counts(run: Run) -> tuple[int, int]:
-    """`tally` of a finished run."""
+    """Its `tally`, or none before it has finished."""
     if run.overturned_count is None or run.tie_count is None:
-        return tally(cells(run))
+        return tally(cells(run)) if run.arrays_id else (0, 0)
     return run.overturned_count, run.tie_count
 
 
@@ -65,8 +65,7 @@ def _derived(run: Run) -> dict[str, Table]:
     if (found := cache.get(key)) is None:
         images = run.results.read("images")
         probability = images["probabilities"][np.arange(len(images)), images["label"]]
-        found = arrays(
-            run.seen.arrays.read("images")["counts"], images["label"], probability, images["expert"]
-        )
+        votes = run.seen.arrays.read("images")["counts"]
+        found = arrays(votes, images["label"], probability, images["expert"])
         cache.set(key, found, _KEEP_SECONDS)
     return found

@@ -52,12 +52,14 @@ def start(
             if run.interim and not interim:
                 run.interim = False
                 run.save(update_fields=["interim"])
-            if queue == Queue.INTERACTIVE:
-                _hurry(run, user)
+            if queue == Queue.INTERACTIVE and not run.job.arguments.get("shared"):
+                queueing.hurry(run.job)
+            elif queue == Queue.INTERACTIVE and run.revision is None:
+                _give_job([run], user, queue)
             return run
 
     run = Run(synset=synset, method=method, parameters=values, interim=interim)
-    _give_job([run], user, queue, choose, interim)
+    _give_job([run], user, queue, choose)
     return run
 
 
@@ -86,23 +88,8 @@ def start_many(synsets: Sequence[Synset], *, user: User | None) -> list[Run]:
     return list(runs.values())
 
 
-@transaction.atomic
-def refresh_many(synsets: Sequence[Synset], *, user: User | None) -> list[Run]:
-    """`refresh`, as bulk work."""
-    changes.lock_synsets(synsets)
-    chosen = set(Run.objects.filter(synset__in=synsets, chosen=True).values_list("synset", flat=True))
-    runs = [refresh(synset, user=user, queue=Queue.BULK) for synset in synsets if synset.pk in chosen]
-    return runs + start_many([synset for synset in synsets if synset.pk not in chosen], user=user)
-
-
-def _give_job(
-    runs: list[Run],
-    user: User | None,
-    queue: Queue,
-    choose: bool = False,
-    interim: bool = False,
-) -> None:
-    synset, alone = runs[0].synset, len(runs) == 1
+def _give_job(runs: list[Run], user: User | None, queue: Queue, choose: bool = False) -> None:
+    synset, interim, alone = runs[0].synset, runs[0].interim, len(runs) == 1
     lock = f"interim:{synset.pk}" if interim else ""
     job = queueing.enqueue(
         KIND,
@@ -123,13 +110,6 @@ def _give_job(
         job.save(update_fields=["next_url"])
     else:
         Run.objects.bulk_create(runs)
-
-
-def _hurry(run: Run, user: User | None) -> None:
-    if not run.job.arguments.get("shared"):
-        queueing.hurry(run.job)
-    elif run.revision is None:
-        _give_job([run], user, Queue.INTERACTIVE)
 
 
 def carried_over(run: Run, today: Snapshot, **changes: Any) -> dict[str, Any]:

@@ -27,10 +27,7 @@ _ONE_COLUMN = ((0, 0), (0, 1))
 
 def marked_misfits(synset: Synset, snapshot: Snapshot) -> Bools:
     """Whether an expert has said of each image that it fits no choice."""
-    rows = snapshot.image_rows(
-        list(synset.verdicts.filter(mark=Mark.NO_CHOICE).values_list("image", flat=True))
-    )
-    return np.isin(np.arange(snapshot.image_count), rows)
+    return snapshot.image_mask(synset.verdicts.filter(mark=Mark.NO_CHOICE).values_list("image", flat=True))
 
 
 def fit(inputs: Inputs, misfit: Bools) -> Result:

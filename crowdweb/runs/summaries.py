@@ -5,7 +5,7 @@ import numpy as np
 from aggregation import Result, __version__, quality
 from aggregation.methods import TIE, decide
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
-from crowdweb.runs import outcomes, profiles
+from crowdweb.runs import outcomes
 from crowdweb.runs.models import Run
 from crowdweb.synsets.features import coverage
 from crowdweb.synsets.models import Arrays
@@ -15,6 +15,7 @@ from crowdweb.synsets.models.arrays import Table, table
 THRESHOLD_STEPS = 1000
 #: With more choices than `EXACT_CHOICES`, an image keeps its `LIKELIEST` few probabilities and the rest are even.
 EXACT_CHOICES, LIKELIEST = 100, 8
+_COMPACT = {"b": np.bool_, "i": np.int32, "f": np.float32}
 
 
 def summarise(run: Run, result: Result, expert: Ints) -> dict[str, Table]:
@@ -52,9 +53,7 @@ def summarise(run: Run, result: Result, expert: Ints) -> dict[str, Table]:
         "doubtful": doubtful[labelled[doubtful]].astype(np.int32),
         "disagreements": disagreements.astype(np.int32),
         "weights": result.weights.astype(np.float32),
-        "workers": table(
-            **{name: column.astype(np.float32) for name, column in result.workers.columns.items()}
-        ),
+        "workers": table(**{name: a.astype(np.float32) for name, a in result.workers.columns.items()}),
     }
     arrays |= outcomes.arrays(result.votes.counts, label, probability, expert)
     run.overturned_count, run.tie_count = outcomes.tally(arrays["outcomes"])
@@ -77,7 +76,19 @@ def summarise(run: Run, result: Result, expert: Ints) -> dict[str, Table]:
         arrays |= {"suspects": _suspects(run, result)} if quality.CHECKED in result.findings else {}
     if choices == 2:
         arrays |= _thresholds(result, fixed)
-    return arrays | profiles.arrays(result, expert)
+    profiles = quality.profile_workers(result, expert)
+    return arrays | {
+        "profiles": _compact(profiles.workers),
+        "profile_rates": _compact(profiles.rates),
+        "profile_curve": _compact(profiles.curve),
+        "profile_differences": _compact(profiles.differences),
+        "profile_answers": _compact(profiles.answers),
+        "profile_echoes": _compact(profiles.echoes),
+    }
+
+
+def _compact(columns: quality.Columns) -> Table:
+    return table(**{name: a.ravel().astype(_COMPACT[a.dtype.kind]) for name, a in columns.items()})
 
 
 def _suspects(run: Run, result: Result) -> Table:
@@ -85,7 +96,7 @@ def _suspects(run: Run, result: Result) -> Table:
     rows = np.flatnonzero(result.labelled & (best > result.probability + TIE))
     rows = rows[np.argsort(-best[rows], kind="stable")]
     return table(
-        id=run.seen.arrays.take("images", rows)["id"],
+        id=run.seen.image_ids(rows),
         label=result.label[rows].astype(np.int16),
         suggested=result.probabilities[rows].argmax(axis=1).astype(np.int16),
         probability=best[rows],

@@ -8,7 +8,8 @@ Beside a run's usual arrays, the question's has:
 - `overturned`: the images on which a tag's label is not its majority's
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -26,58 +27,43 @@ from crowdweb.synsets.tags import counts
 from crowdweb.synsets.tags.likely import LIKELY
 
 
-@dataclass
-class Seen:
-    """A question's inputs at one moment, with an unsaved run for it and for each tag."""
-
-    question: Run
-    tags: list[Run]
-    #: Images × tags.
-    expert: Ints
-
-
-def look(run: Run) -> Seen:
-    """Inside a transaction that holds the lock of the run's synset, and so of its question."""
+def prepare(context: JobContext, run: Run) -> Callable[[], dict[str, Table]]:
+    """Read the inputs, in a transaction that holds the question's lock. Call what this gives outside of it."""
     question = Synset.objects.visible().get(pk=run.synset.question_id or run.synset_id)
     ids = question.current.tag_ids
-    by_id = question.tags.visible().in_bulk(ids)
-    digests = revisions.expert_digests([question.pk, *ids])
-    runs = [
-        Run(
-            synset=synset, snapshot=synset.current, revision=synset.revision, expert_digest=digests[synset.pk]
+    tags, digests = question.tags.visible().in_bulk(ids), revisions.expert_digests([question.pk, *ids])
+
+    def run_of(synset: Synset) -> Run:
+        new = Run(
+            synset=synset, job=run.job, method=run.method, parameters=run.parameters, interim=run.interim
         )
-        for synset in (question, *(by_id[pk] for pk in ids))
-    ]
-    for one in runs:
-        one.job, one.method, one.parameters, one.interim = run.job, run.method, run.parameters, run.interim
-    runs = [run if one.synset_id == run.synset_id else one for one in runs]
-    return Seen(runs[0], runs[1:], _expert(question.current))
+        new.snapshot, new.revision, new.expert_digest = synset.current, synset.revision, digests[synset.pk]
+        return run if synset.pk == run.synset_id else new
+
+    of_tags = [run_of(tags[pk]) for pk in ids]
+    return partial(_compute, context, run, run_of(question), of_tags, _expert(question.current))
 
 
 def _expert(snapshot: Snapshot) -> Ints:
+    """Images × tags."""
     places = {pk: place for place, pk in enumerate(snapshot.tag_ids)}
     known = Verdict.objects.filter(synset__in=places, trains=True, choice__isnull=False)
-    rows = [
-        (image, places[tag], answer == "yes")
-        for image, tag, answer in known.values_list("image", "synset", "choice__answer")
-    ]
-    image, place, yes = np.array(rows, dtype=np.int64).reshape(-1, 3).T
-    row, expert = (
-        snapshot.image_rows(image),
-        np.full((snapshot.image_count, len(places)), UNLABELLED, np.int8),
-    )
+    said = known.values_list("image", "synset", "choice__answer")
+    labels = [(image, places[tag], answer == "yes") for image, tag, answer in said]
+    image, place, yes = np.array(labels, dtype=np.int64).reshape(-1, 3).T
+    row = snapshot.image_rows(image)
+    expert = np.full((snapshot.image_count, len(places)), UNLABELLED, np.int8)
     expert[row[row >= 0], place[row >= 0]] = yes[row >= 0]
     return expert
 
 
-def compute(context: JobContext, run: Run, seen: Seen) -> dict[str, Table]:
-    """The arrays of `run`. Unless it is only a trial, the runs of the question's other synsets are stored here."""
-    if not seen.tags:
+def _compute(context: JobContext, run: Run, whole: Run, tags: list[Run], expert: Ints) -> dict[str, Table]:
+    """The arrays of `run`, which is `whole` or one of `tags`. Unless it is only a trial, the others are stored here."""
+    if not tags:
         raise InputError("No answer ticks any tag.")
-    whole = seen.question
-    inputs, record = computation.gather(whole.synset, whole.seen, seen.expert[:, 0], reads_names=True)
-    results = TagResults(counts.load(whole.seen), seen.expert, inputs.features, inputs.names, run.parameters)
-    ticked, majority, tied = np.zeros((3, *seen.expert.shape), bool)
+    inputs, record = computation.gather(whole.synset, whole.seen, expert[:, 0], reads_names=True)
+    results = TagResults(counts.load(whole.seen), expert, inputs.features, inputs.names, run.parameters)
+    ticked, majority, tied = np.zeros((3, *expert.shape), bool)
     own: dict[str, Table] = {}
 
     def keep(one: Run, arrays: dict[str, Table]) -> None:
@@ -92,11 +78,11 @@ def compute(context: JobContext, run: Run, seen: Seen) -> dict[str, Table]:
                 one.save()
                 summaries.save(one, arrays)
 
-    for place, (one, result) in enumerate(zip(seen.tags, results.values(), strict=True)):
+    for place, (one, result) in enumerate(zip(tags, results.values(), strict=True)):
         ticked[:, place], majority[:, place] = result.label == 1, result.votes.majority == 1
         tied[:, place] = result.votes.counts[:, 0] == result.votes.counts[:, 1]
         if one is run or run.is_default:
-            keep(one, summaries.summarise(one, result, seen.expert[:, place]))
+            keep(one, summaries.summarise(one, result, expert[:, place]))
     keep(whole, _of_question(whole, results, ticked, majority, tied))
     return own
 
@@ -143,7 +129,6 @@ def _of_question(
         "overturned": surest_first[overturned[surest_first]],
     }
     if fit.described.any():
-        arrays["likely"] = table(
-            places=np.argsort(-fit.prior, axis=1, kind="stable")[:, :LIKELY].astype(np.int16)
-        )
+        likeliest = np.argsort(-fit.prior, axis=1, kind="stable")[:, :LIKELY]
+        arrays["likely"] = table(places=likeliest.astype(np.int16))
     return arrays

@@ -1,5 +1,7 @@
 """The job that runs a method, on one synset or on several small ones."""
 
+from functools import partial
+
 from django.db import InterfaceError, OperationalError
 
 from aggregation import InputError, methods
@@ -35,7 +37,6 @@ def aggregate(context: JobContext) -> None:
 
 def carry_out(context: JobContext, run: Run, alone: bool) -> None:
     synset = run.synset
-    together = synset.has_tags or (synset.question_id and run.method == methods.DEFAULT)
     if not run.interim:  # Live votes have their own, spaced count.
         counting.catch_up(context, synset.owner)
     with context.atomic():
@@ -46,15 +47,14 @@ def carry_out(context: JobContext, run: Run, alone: bool) -> None:
         own = context.job.runs.filter(pk=run.pk)
         if not own.update(snapshot=run.snapshot, revision=synset.revision, expert_digest=digest):
             return  # Someone waits for it, so it has moved to a job of its own.
-        seen = tag_runs.look(run) if together else verdicts.training_labels(synset)
+        if synset.has_tags or (synset.question_id and run.method == methods.DEFAULT):
+            compute = tag_runs.prepare(context, run)
+        else:
+            compute = partial(computation.compute, run, verdicts.training_labels(synset))
 
     if alone:
         context.progress(0.1, f"Weighing {run.seen.vote_count:,} votes")
-    arrays = (
-        tag_runs.compute(context, run, seen)
-        if isinstance(seen, tag_runs.Seen)
-        else computation.compute(run, seen)
-    )
+    arrays = compute()
     with context.atomic():
         summaries.save(run, arrays)
         if context.job.arguments.get("choose"):

@@ -1,20 +1,25 @@
-from django.http import FileResponse
+from typing import Any
+
 from django.urls import reverse
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from aggregation import InputError
+from aggregation.readers.contract import ANSWER_SIZE, quoted
 from crowdweb.accounts.projects.access import fetch, projects_of, user_of
 from crowdweb.accounts.projects.models import Project, Role
-from crowdweb.core.api import Id, PageQuery, page_of_rows, paged, valid
-from crowdweb.synsets import views
-from crowdweb.synsets.editing import creation
+from crowdweb.core.api import Accepted, Id, PageQuery, page_of_rows, paged, valid
+from crowdweb.synsets.access import fetch_synset
+from crowdweb.synsets.editing import creation, deletion
+from crowdweb.synsets.editing.creation import DEFINITION_SIZE, NAME_SIZE
 from crowdweb.synsets.features import words
 from crowdweb.synsets.models import Image, Synset
 from crowdweb.synsets.tags.answers import Tags
+from crowdweb.votes.choices import DEFINITION_SIZE as CHOICE_DEFINITION_SIZE
+from crowdweb.votes.choices import EDITS_AT_ONCE, Edit
 
 
 class PictureUrl(serializers.CharField):
@@ -31,34 +36,27 @@ class PictureUrl(serializers.CharField):
         return self.context["request"].build_absolute_uri(reverse("api:picture", args=[image.picture_id]))
 
 
+def _of_snapshot(field: type[serializers.Field], name: str, help_text: str = "", null: bool = False) -> Any:
+    return field(source=f"snapshot.{name}", read_only=True, allow_null=null, help_text=help_text)
+
+
 class SynsetSerializer(serializers.ModelSerializer):
     choices = serializers.SerializerMethodField(help_text="Empty for a question of tags.")
     tags = serializers.SerializerMethodField(
         help_text="Each is a yes/no synset, whose `question` is this one."
     )
-    images = serializers.IntegerField(source="snapshot.image_count", read_only=True)
-    unvoted = serializers.IntegerField(
-        source="snapshot.unvoted_count", read_only=True, help_text="The images that have no vote."
-    )
-    workers = serializers.IntegerField(source="snapshot.worker_count", read_only=True)
-    votes = serializers.IntegerField(
-        source="snapshot.vote_count", read_only=True, help_text="Those that count."
-    )
-    agreement = serializers.FloatField(
-        source="snapshot.agreement",
-        read_only=True,
-        help_text="The share of votes that side with their majority. Papers quote the figures of "
+    images = _of_snapshot(serializers.IntegerField, "image_count")
+    unvoted = _of_snapshot(serializers.IntegerField, "unvoted_count", "The images that have no vote.")
+    workers = _of_snapshot(serializers.IntegerField, "worker_count")
+    votes = _of_snapshot(serializers.IntegerField, "vote_count", "Those that count.")
+    agreement = _of_snapshot(
+        serializers.FloatField,
+        "agreement",
+        "The share of votes that side with their majority. Papers quote the figures of "
         "`agreement/`. A collection that buys votes where labels are in doubt lowers them all.",
     )
-    alpha = serializers.FloatField(
-        source="snapshot.alpha",
-        read_only=True,
-        allow_null=True,
-        help_text="Krippendorff's; null if undefined.",
-    )
-    alpha_reason = serializers.CharField(
-        source="snapshot.alpha_reason", read_only=True, help_text="Why `alpha` is undefined."
-    )
+    alpha = _of_snapshot(serializers.FloatField, "alpha", "Krippendorff's; null if undefined.", null=True)
+    alpha_reason = _of_snapshot(serializers.CharField, "alpha_reason", "Why `alpha` is undefined.")
 
     class Meta:
         model = Synset
@@ -67,7 +65,7 @@ class SynsetSerializer(serializers.ModelSerializer):
             *("images", "unvoted", "workers", "votes", "agreement", "alpha", "alpha_reason", "revision"),
         ]
         read_only_fields = ["project", "question", "revision"]
-        extra_kwargs = {"name": {"max_length": 500}, "definition": {"max_length": 10_000}}
+        extra_kwargs = {"name": {"max_length": NAME_SIZE}, "definition": {"max_length": DEFINITION_SIZE}}
 
     def get_choices(self, synset: Synset) -> list[str]:
         return [] if synset.has_tags else synset.current.choice_names
@@ -81,31 +79,79 @@ class SynsetQuery(PageQuery):
     search = serializers.CharField(required=False, allow_blank=True, max_length=200, help_text="In the name.")
 
 
+def _names(help_text: str) -> serializers.ListField:
+    name = serializers.CharField(max_length=ANSWER_SIZE)
+    return serializers.ListField(
+        child=name, min_length=2, max_length=EDITS_AT_ONCE, required=False, help_text=help_text
+    )
+
+
+class NewSynsetSerializer(serializers.Serializer):
+    name = serializers.CharField(max_length=NAME_SIZE, help_text="Votes that give this name go to it.")
+    choices = _names("In order. A tie goes to the first.")
+    tags = _names(
+        "In place of `choices`, where an image can have any number of them. Each is a yes/no synset."
+    )
+    definition = serializers.CharField(max_length=DEFINITION_SIZE, allow_blank=True, default="")
+    choice_definitions = serializers.DictField(
+        child=serializers.CharField(max_length=CHOICE_DEFINITION_SIZE, allow_blank=True),
+        required=False,
+        help_text="By the choice's or the tag's name.",
+    )
+
+    def validate(self, attrs: Any) -> Any:
+        if ("choices" in attrs) == ("tags" in attrs):
+            raise serializers.ValidationError({"choices": "Give either choices or tags."})
+        return attrs
+
+
+class Confirmation(serializers.Serializer):
+    confirm = serializers.CharField(help_text="Its name.")
+
+
 class Synsets(APIView):
     @extend_schema(operation_id="synsets_list", parameters=[SynsetQuery], responses=paged(SynsetSerializer))
     def get(self, request: Request) -> Response:
         """The synsets of one project, or of all yours."""
         query = valid(SynsetQuery, request.query_params)
-        synsets = Synset.objects.visible().filter(project__in=projects_of(user_of(request)))
+        projects: Any = projects_of(user_of(request))
         if "project" in query:
-            synsets = synsets.filter(
-                project=fetch(request, Project.objects.all(), query["project"], Role.VIEWER)
-            )
-        return page_of_rows(
-            request, synsets.filter(name__icontains=query.get("search", "")), SynsetSerializer
+            projects = [fetch(request, Project.objects.all(), query["project"], Role.VIEWER)]
+        found = Synset.objects.visible().filter(project__in=projects, name__icontains=query.get("search", ""))
+        return page_of_rows(request, found, SynsetSerializer)
+
+
+class NewSynset(APIView):
+    @extend_schema(request=NewSynsetSerializer, responses={201: SynsetSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """Make a synset with no votes and no images yet."""
+        project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+        given = valid(NewSynsetSerializer, request.data)
+        definitions, names = given.get("choice_definitions", {}), given.get("tags") or given["choices"]
+        if unknown := definitions.keys() - set(names):
+            raise InputError(f"choice_definitions: {quoted(min(unknown))} is not one of the choices.")
+        offered = [Edit(id=None, name=name, definition=definitions.get(name, "")) for name in names]
+        synset = creation.create(
+            project,
+            given["name"],
+            given["definition"],
+            offered,
+            user=user_of(request),
+            has_tags="tags" in given,
         )
+        return Response(SynsetSerializer(synset).data, status=201)
 
 
 class SynsetDetail(APIView):
     @extend_schema(responses=SynsetSerializer)
     def get(self, request: Request, pk: int) -> Response:
         """One synset."""
-        return Response(SynsetSerializer(fetch(request, Synset.objects.visible(), pk, Role.VIEWER)).data)
+        return Response(SynsetSerializer(fetch_synset(request, pk)).data)
 
     @extend_schema(request=SynsetSerializer, responses=SynsetSerializer)
     def patch(self, request: Request, pk: int) -> Response:
         """Change the name, WordNet id or definition, or say that the choices are `ordered`, as grades are."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+        synset = fetch_synset(request, pk, Role.EXPERT)
         given = valid(SynsetSerializer, request.data, partial=True)
         if synset.question_id and "name" in given:
             creation.check_name(synset.project, given["name"], synset)
@@ -114,9 +160,9 @@ class SynsetDetail(APIView):
         words.reworded(synset, user=user_of(request))
         return Response(SynsetSerializer(synset).data)
 
-
-class PictureFile(APIView):
-    @extend_schema(responses={(200, "image/*"): OpenApiTypes.BINARY})
-    def get(self, request: Request, pk: int) -> FileResponse:
-        """A stored picture. Key images and audits' samples give this address as `url`."""
-        return views.picture(request, pk, "file")
+    @extend_schema(parameters=[Confirmation], responses={202: Accepted})
+    def delete(self, request: Request, pk: int) -> Response:
+        """Delete the synset for good, with its votes, own pictures, labels, runs and audits. Releases keep theirs."""
+        synset = fetch_synset(request, pk, Role.ADMIN)
+        name = valid(Confirmation, request.query_params)["confirm"]
+        return Response({"job": deletion.start_synset(synset, name, user=user_of(request)).pk}, status=202)

@@ -1,7 +1,7 @@
 """Many rows in and out without model instances: COPY on PostgreSQL, long INSERTs on SQLite."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
@@ -36,6 +36,11 @@ def among(numbers: Iterable[int]) -> RawSQL:
     if connection.vendor == "postgresql":
         return RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, values)) + "}"])
     return RawSQL("SELECT value FROM json_each(%s)", [json.dumps(values)])
+
+
+def pieces(items: Any, size: int) -> Iterator[Any]:
+    """Slices of a list, a range or an array, so many items at a time."""
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def update(model: type[Model], column: str, values: Mapping[int, Any]) -> None:

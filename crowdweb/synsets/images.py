@@ -30,12 +30,8 @@ def added_ids(synset_id: int) -> Ints:
 
 def by_synset(synsets: QuerySet[Synset]) -> dict[Synset, Ints]:
     """The ids of the images of those that are visible, ascending. A question stands for its tags."""
-    shown = (
-        synsets.filter(snapshot__isnull=False, question=None)
-        .select_related("snapshot__arrays")
-        .order_by("pk")
-    )
-    found = list(shown.only("project", "name", "image_set", "snapshot__arrays"))
+    shown = synsets.filter(snapshot__isnull=False, question=None).select_related("snapshot__arrays")
+    found = list(shown.only("project", "name", "image_set", "snapshot__arrays").order_by("pk"))
     Arrays.prefetch([synset.current.arrays for synset in found], ["image_index"])
     return {synset: synset.current.arrays.read("image_index")["id"] for synset in found}
 
@@ -63,10 +59,8 @@ def add(synset_id: int, image_ids: Iterable[int], as_pictures: bool = False) -> 
 
 def with_added(synset_ids: Iterable[int]) -> set[int]:
     """Those of these synsets that have added images. Votes for the others need no `join`."""
-    added = AddedImage.objects.filter(synset=OuterRef("pk"))
-    return set(
-        Synset.objects.filter(Exists(added), pk__in=bulk.among(synset_ids)).values_list("pk", flat=True)
-    )
+    added = Exists(AddedImage.objects.filter(synset=OuterRef("pk")))
+    return set(Synset.objects.filter(added, pk__in=bulk.among(synset_ids)).values_list("pk", flat=True))
 
 
 def ids_by_key(synset: Synset, keys: Iterable[str]) -> dict[str, int]:

@@ -5,7 +5,7 @@ An empty text is no value. Where imports differ, the latest that has a value win
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -63,7 +63,7 @@ class Stored:
         """The folders fill in where nothing is stored. With no `names`, a column that is all empty is left out."""
         found = self.read([image.pk or 0 for image in images], names)
         if names is None or any(map(FROM_FOLDERS.fullmatch, names)):
-            for name, texts in _from_folders(_paths(images)).items():
+            for name, texts in _from_folders(images).items():
                 if names is None or name in names:
                     found[name] = np.where(found.get(name, texts) == "", texts, found.get(name, texts))
         if names is None:
@@ -80,7 +80,7 @@ def names_in(synset: Synset) -> list[str]:
     """The stored columns, and those that the folders of some images from all over the synset give."""
     stored, size = Stored(synset.image_set_id), synset.current.image_count
     images = _images_at(synset, range(0, size, 1 + size // _SAMPLE))
-    return list(dict.fromkeys([*stored.names, *_from_folders(_paths(images))]))
+    return list(dict.fromkeys([*stored.names, *_from_folders(images)]))
 
 
 def in_chunks(
@@ -88,16 +88,17 @@ def in_chunks(
 ) -> Iterator[tuple[Sequence[int], Columns]]:
     """These columns, for some of these rows of the synset's snapshot at a time."""
     stored = Stored(synset.image_set_id)
-    for start in range(0, len(rows), _CHUNK):
-        some = rows[start : start + _CHUNK]
+    for some in bulk.pieces(rows, _CHUNK):
         if any(map(FROM_FOLDERS.fullmatch, names)) or not set(names) <= set(stored.names):
             yield some, stored.with_folders(_images_at(synset, some), names)
         else:
-            yield some, stored.read(synset.current.arrays.take("images", some)["id"], names)
+            yield some, stored.read(synset.current.image_ids(some), names)
 
 
-def rows_with(synset: Synset, rows: Sequence[int], name: str, value: str) -> list[int]:
-    """Those whose image has this value, in any letter case. An empty one finds the images that have none."""
+def rows_with(synset: Synset, rows: Sequence[int], name: str | None, value: str) -> Sequence[int]:
+    """Those whose image has this value, in any letter case, or has none if it is empty. With no `name`, all."""
+    if not name:
+        return rows
     kept: list[int] = []
     for some, found in in_chunks(synset, rows, [name]):
         alike = {text for text in set(found[name]) if fold(text) == fold(value)}
@@ -106,24 +107,18 @@ def rows_with(synset: Synset, rows: Sequence[int], name: str, value: str) -> lis
 
 
 def _images_at(synset: Synset, rows: Sequence[int]) -> list[Image]:
-    ids = synset.current.arrays.take("images", rows)["id"].tolist()
-    return list(map(synset.images_by_id(ids).__getitem__, ids))
+    return synset.images_in_order(synset.current.image_ids(rows).tolist())
 
 
-def _paths(images: Sequence[Image]) -> Iterable[str]:
-    """Where each picture was among the uploaded files. With none, the key may be a path."""
+def _from_folders(images: Sequence[Image]) -> Columns:
+    """`a/val/7.jpg` has the `folder` a/val, `folder_1` a, `folder_2` val and the `split` val."""
     ids = [image.picture_id for image in images if image.picture_id]
     paths = dict(Picture.objects.filter(pk__in=bulk.among(ids)).values_list("pk", "path")) if ids else {}
-    for image in images:
+    columns: Columns = defaultdict(lambda: _no_values(len(images)))
+    for row, image in enumerate(images):
         path = paths.get(image.picture_id or 0, "")
-        yield path if "/" in path or image.remote_url == image.key else image.key
-
-
-def _from_folders(paths: Iterable[str]) -> Columns:
-    """`a/val/7.jpg` has the `folder` a/val, `folder_1` a, `folder_2` val and the `split` val."""
-    paths = list(paths)
-    columns: Columns = defaultdict(lambda: _no_values(len(paths)))
-    for row, path in enumerate(paths):
+        if "/" not in path and image.remote_url != image.key:  # The key may be a path instead.
+            path = image.key
         if ("/" in path or "\\" in path) and (name := Name.of(path)).extension and name.folders:
             folders = name.folders[::-1]
             columns["folder"][row] = "/".join(folders)

@@ -27,7 +27,7 @@ def lines(response):
 
 
 def test_pages_csv_and_json_lines_say_the_same(synset, api, viewer, expert, monkeypatch):
-    monkeypatch.setattr("crowdweb.runs.labels._CHUNK", 50)
+    monkeypatch.setattr("crowdweb.runs.label_sets._CHUNK", 50)
     client = api(viewer)
     first, second = (row["image"] for row in walk(client, url(synset))[:2])
     overrule(synset, expert, {first: "yes", second: "ambiguous"})

@@ -1,4 +1,4 @@
-"""Saying that a synset has changed. The job that follows is in `steps`."""
+"""Saying that a synset has changed. The job that follows is in `tasks`."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -25,13 +25,13 @@ REFRESH = "refresh"
 UNCOUNTED = Backlog.objects.filter(
     Q(counted__lt=F("changes")) | Q(Exists(Vote.objects.filter(synset=OuterRef("pk"), uncounted=True)))
 ).values("pk")
-#: Live votes are counted after a pause of this many seconds or, where that is longer, this many counts' time.
-_LULL = (0.25, 0.5)
-#: With no such pause, they are counted once the oldest has waited this long, in the same units.
-_LONGEST = (1.0, 8.0)
-#: A collection's votes wait a second for every so many that the synset has, up to the second number of seconds.
+#: Live votes are counted after a pause: of so many seconds or, if that is longer, so many times a count's length.
+_PAUSE_SECONDS, _PAUSE_COUNTS = 0.25, 0.5
+#: With no such pause, they are counted once the oldest has waited this long.
+_BURST_SECONDS, _BURST_COUNTS = 1.0, 8.0
+#: A collection's votes wait a second for every `_VOTES_A_SECOND` that the synset has, up to `_LONGEST_WAIT` seconds.
 _VOTES_A_SECOND, _LONGEST_WAIT = 5, 15
-#: A refresh of more synsets than the first is bulk work. None has more than the second.
+#: A refresh of more synsets than `_FEW` is bulk work, and is split into jobs of `_MOST`.
 _FEW, _MOST = 20, 100
 _RETRY_FAILED = timedelta(minutes=10)
 
@@ -71,7 +71,7 @@ def count_soon(synset: Synset) -> None:
 
 def bring_forward(synset_ids: Iterable[int]) -> None:
     """Somebody needs what follows from these synsets' live votes: their count waits only for its rest."""
-    soon = timezone.now() + timedelta(seconds=_LULL[0])
+    soon = timezone.now() + timedelta(seconds=_PAUSE_SECONDS)
     backlogs = Backlog.objects.filter(synset__in=synset_ids, job__status=Status.QUEUED)
     for backlog in backlogs.filter(job__not_before__gt=soon).select_related("job"):
         job = cast(Job, backlog.job)
@@ -132,24 +132,22 @@ def _queue(
     # A job that is still queued will see this change: it begins by waiting for the backlog's lock.
     asked = {backlog.job_id for backlog in backlogs if backlog.job_id}
     jobs = Job.objects.filter(status=Status.QUEUED, cancelled=False).defer("arguments").in_bulk(asked)
-    if cause > Cause.LIVE_VOTES:
-        for job in jobs.values():
-            if job.not_before or len(backlogs) <= _FEW:
-                queueing.hurry(job)
-    else:
-        for job in jobs.values():
-            if job.not_before:
-                cost = sum(backlog.seconds for backlog in backlogs if backlog.job_id == job.pk)
-                queueing.put_off(job, _burst_end(job.created, cost))
+    for job in jobs.values():
+        if cause > Cause.LIVE_VOTES and (job.not_before or len(backlogs) <= _FEW):
+            queueing.hurry(job)
+        elif job.not_before:
+            cost = sum(backlog.seconds for backlog in backlogs if backlog.job_id == job.pk)
+            queueing.put_off(job, _burst_end(job.created, cost))
+    noted = {"changes": F("changes") + changes, "cause": Greatest("cause", cause)}
     if shared := [backlog for backlog in backlogs if backlog.job_id in jobs]:
-        _rows(shared).update(changes=F("changes") + changes, cause=Greatest("cause", cause))
+        _rows(shared).update(**noted)
 
     rest = [backlog for backlog in backlogs if backlog.job_id not in jobs]
-    for start in range(0, len(rest), _MOST):
-        these = rest[start : start + _MOST]
-        queue = Queue.BULK if len(rest) > _FEW else Queue.INTERACTIVE
-        job = _enqueue(project, these, user, cause, queue, wait)
-        _rows(these).update(changes=F("changes") + changes, cause=Greatest("cause", cause), job=job)
+    for some in bulk.pieces(rest, _MOST):
+        job = _enqueue(
+            project, some, user, cause, Queue.BULK if len(rest) > _FEW else Queue.INTERACTIVE, wait
+        )
+        _rows(some).update(job=job, **noted)
         jobs[job.pk] = job
     return list(jobs.values())
 
@@ -175,8 +173,8 @@ def _enqueue(
 
 
 def _burst_end(since: datetime, cost: float) -> datetime:
-    lull, longest = (timedelta(seconds=max(least, counts * cost)) for least, counts in (_LULL, _LONGEST))
-    return min(timezone.now() + lull, since + longest)
+    pause = timedelta(seconds=max(_PAUSE_SECONDS, _PAUSE_COUNTS * cost))
+    return min(timezone.now() + pause, since + timedelta(seconds=max(_BURST_SECONDS, _BURST_COUNTS * cost)))
 
 
 def _rows(backlogs: list[Backlog]) -> QuerySet[Backlog]:

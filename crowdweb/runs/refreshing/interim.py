@@ -20,10 +20,8 @@ def prune(synset: Synset, new_snapshot: int | None) -> None:
     arrays: list[int] = []
     settled = synset.runs.done().filter(BY_DEFAULT, job__finished__lte=cutoff).order_by("revision", "pk")
     if successor := settled.values("pk", "revision").last():
-        old = synset.runs.filter(
-            interim=True, chosen=False, pk__lt=successor["pk"], job__finished__isnull=False
-        )
-        unused = unreferenced(old.exclude(revision__gt=successor["revision"]))
+        old = synset.runs.filter(interim=True, chosen=False, job__finished__isnull=False)
+        unused = unreferenced(old.filter(pk__lt=successor["pk"]).exclude(revision__gt=successor["revision"]))
         arrays += filter(None, unused.values_list("arrays", flat=True))
         unused.delete()
 

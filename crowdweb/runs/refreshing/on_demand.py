@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from django.db import transaction
 from django.db.models import QuerySet
-from django.db.models.functions import Lower
 
 from aggregation import InputError, methods
 from crowdweb.accounts.models import User
@@ -14,7 +13,7 @@ from crowdweb.core.jobs.models import GROUP, Job, Status
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.runs import scheduler, tasks
 from crowdweb.runs.labels import FinalLabels, final_labels
-from crowdweb.runs.refreshing import changes, revisions
+from crowdweb.runs.refreshing import changes
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import counting
 
@@ -24,27 +23,16 @@ KIND = "run-stale"
 @transaction.atomic
 def start(project: Project, user: User) -> Job:
     """Thousands of runs take too long to queue in a request, so the group's first part queues the rest."""
-    Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+    project.lock()
     if running := in_progress(project):
         return running
     first = queueing.enqueue(KIND, project, "Find the stale synsets", {}, user=user)
-    return queueing.group(
-        project, "Run all stale synsets", [first], user=user, next_url=project.get_absolute_url()
-    )
+    page = project.get_absolute_url()
+    return queueing.group(project, "Run all stale synsets", [first], user=user, next_url=page)
 
 
 def in_progress(project: Project) -> Job | None:
     return project.jobs.filter(kind=GROUP, status=Status.RUNNING, parts__kind=KIND).first()
-
-
-def queue_stale(context: JobContext) -> None:
-    group, user = context.job.groups.get(), context.job.created_by
-    synsets = context.job.project.synsets.filter(snapshot__isnull=False).select_related("snapshot")
-    stale = list(revisions.with_stale(synsets).filter(stale=True).order_by(Lower("name"), "pk"))
-    for first in range(0, len(stale), scheduler.SHARED_RUNS):
-        with context.turn():
-            runs = scheduler.refresh_many(stale[first : first + scheduler.SHARED_RUNS], user=user)
-            queueing.add_parts(group, [run.job for run in runs])
 
 
 def fresh_labels(context: JobContext, synsets: QuerySet[Synset]) -> Iterator[FinalLabels]:

@@ -15,10 +15,9 @@ from crowdweb.runs.refreshing import changes, rests
 from crowdweb.synsets.models import Synset
 
 KIND = "plan-collection"
+_UNCOUNTED = Q(Exists(changes.UNCOUNTED.filter(pk=OuterRef("synset"))))
 #: Of a collection's synsets: those whose plan has yet to take in some votes.
-LACKS_VOTES = (
-    Q(planned=None) | Q(caught_up=False) | Q(Exists(changes.UNCOUNTED.filter(pk=OuterRef("synset"))))
-)
+LACKS_VOTES = Q(planned=None) | Q(caught_up=False) | _UNCOUNTED
 #: Those, and the ones whose plan rests on an earlier revision.
 OUTDATED = LACKS_VOTES | ~Q(revision=F("synset__revision"))
 #: Only a new run or new settings replace a plan that is younger than this.
@@ -28,13 +27,11 @@ _RETRY_RUN = timedelta(minutes=1)
 
 def due(rested: bool) -> Q:
     """Of a collection's synsets: those to plan now."""
-    runs = Run.objects.done().filter(BY_DEFAULT, synset=OuterRef("synset"))
-    urgent = Q(planned=None) | Q(Exists(runs.filter(pk__gt=OuterRef("run_number"))))
+    runs = Run.objects.filter(BY_DEFAULT, synset=OuterRef("synset"))
+    urgent = Q(planned=None) | Q(Exists(runs.done().filter(pk__gt=OuterRef("run_number"))))
     skip = Task.objects.filter(part=OuterRef("pk"), state__in=SKIPS, answered__gt=OuterRef("planned"))
     # Votes on their way to a run will bring a plan of their own, which is soon enough while tickets last.
-    coming = Q(Exists(changes.UNCOUNTED.filter(pk=OuterRef("synset")))) | Q(
-        Exists(Run.objects.pending().filter(BY_DEFAULT, synset=OuterRef("synset")))
-    )
+    coming = _UNCOUNTED | Q(Exists(runs.pending()))
     tickets = Candidate.objects.filter(part=OuterRef("pk"), purpose=Purpose.VOTE, room__gt=0)
     changed = (OUTDATED | Q(Exists(skip))) & ~(coming & Q(Exists(tickets)))
     changed &= Q(planned__lt=timezone.now() - _LEAST_AGE)
@@ -64,9 +61,8 @@ def after_run(synset: Synset) -> None:
 
 def resume(collections: QuerySet[Collection]) -> None:
     """For the sweep, since no run tells of these: experts label, workers skip, a job is cancelled or fails."""
-    changes.bring_forward(
-        CollectionSynset.objects.filter(collection__in=collections).values_list("synset", flat=True)
-    )
+    asked = CollectionSynset.objects.filter(collection__in=collections)
+    changes.bring_forward(asked.values_list("synset", flat=True))
     parts = CollectionSynset.objects.filter(collection=OuterRef("pk"))
     pending = Job.objects.filter(status__in=PENDING)
     for collection in collections.filter(Exists(parts.filter(due(rested=True)))):

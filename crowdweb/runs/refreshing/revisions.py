@@ -41,13 +41,10 @@ def advance_for_good(synsets: Collection[Synset]) -> None:
 def expert_digests(synset_ids: Iterable[int]) -> dict[int, str]:
     """Of the expert labels that a run of each synset would learn from."""
     digests = {pk: hashlib.sha256() for pk in set(synset_ids)}
-    verdicts = Verdict.objects.filter(synset__in=bulk.among(digests), trains=True).order_by("synset", "image")
-    # A question of tags learns from its tags' labels.
-    of_tags = Verdict.objects.filter(synset__question__in=bulk.among(digests), trains=True).order_by(
-        "synset", "image"
-    )
-    for rows, owner in ((verdicts, "synset"), (of_tags, "synset__question")):
-        for synset, image, choice in rows.values_list(owner, "image", "choice"):
+    verdicts = Verdict.objects.filter(trains=True).order_by("synset", "image")
+    for owner in ("synset", "synset__question"):  # A question of tags learns from its tags' labels.
+        own = verdicts.filter(**{f"{owner}__in": bulk.among(digests)})
+        for synset, image, choice in own.values_list(owner, "image", "choice"):
             digests[synset].update(f"{image}:{choice},".encode())
     return {pk: digest.hexdigest() for pk, digest in digests.items()}
 

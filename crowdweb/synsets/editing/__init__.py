@@ -1,1 +1,1 @@
-"""Making and deleting synsets, and adding and removing their images."""
+"""Making and deleting synsets, and removing their images, their pictures or their project."""

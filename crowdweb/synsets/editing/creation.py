@@ -3,7 +3,6 @@
 from collections.abc import Container, Sequence
 
 from django.db import transaction
-from django.db.models import Q
 
 from aggregation import InputError
 from aggregation.choices import fold
@@ -16,7 +15,7 @@ from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
 from crowdweb.synsets.tags import answers
-from crowdweb.votes import choices, counting, sources
+from crowdweb.votes import choices, counting
 
 NAME_SIZE, DEFINITION_SIZE = 500, 10_000
 
@@ -37,7 +36,7 @@ def create(
     """
     if len(offered) < 2:
         raise InputError(f"Give at least two {'tags' if has_tags else 'choices'}.")
-    sources.lock_project(project.pk)
+    project.lock()
     # The key may belong to a hidden synset: one whose import was undone, or that pictures already wait for.
     ids = Synset.ensure(project.pk, [name], image_set_id=lambda _: project.image_sets.create().pk).ids
     synset = Synset.objects.get(pk=ids[name])
@@ -49,11 +48,10 @@ def create(
     synset.save(update_fields=["name", "definition", "declared", "has_tags"])
     if has_tags:
         _add_tags(synset, offered)
-        counting.count_now(synset)
-        return synset
-    synset.choices.update(declared=False, ignored=False, merged_into=None, position=None)
-    known = {choice.answer: choice.pk for choice in choices.listed(synset)}
-    choices.edit(synset, [edit | {"id": known.get(fold(edit["name"]))} for edit in offered], user=user)
+    else:
+        synset.choices.update(declared=False, ignored=False, merged_into=None, position=None)
+        known = {choice.answer: choice.pk for choice in choices.listed(synset)}
+        choices.edit(synset, [edit | {"id": known.get(fold(edit["name"]))} for edit in offered], user=user)
     counting.count_now(synset)
     return synset
 
@@ -93,9 +91,7 @@ def check_name(project: Project, name: str, renamed: Synset | None = None) -> No
         _check_tag(name, answers.Tags(question, question.tags.visible().exclude(pk=renamed.pk)).places)
         return
     others = project.synsets.visible().asked().exclude(pk=renamed.pk if renamed else 0)
-    if other := others.filter(Q(name=name) | Q(key=name)).first():
-        if other.name == name:
-            raise InputError(f"This project already has a synset called {quoted(name)}.")
-        raise InputError(
-            f"{quoted(name)} is what files call the synset {quoted(other.name)}. Pick another name."
-        )
+    if others.filter(name=name).exists():
+        raise InputError(f"This project already has a synset called {quoted(name)}.")
+    if other := others.filter(key=name).first():
+        raise InputError(f"{quoted(name)} is what files call the synset {quoted(other)}. Pick another name.")

@@ -31,7 +31,7 @@ from crowdweb.synsets import bulk, images
 from crowdweb.synsets.editing import project_deletion
 from crowdweb.synsets.features.models import Kind
 from crowdweb.synsets.models import Arrays, Block, Image, ImageSet, Synset, key_digest
-from crowdweb.votes import ledger, sources
+from crowdweb.votes import ledger
 
 SYNSET, IMAGES, PICTURES = "delete-synset", "remove-images", "delete-pictures"
 
@@ -41,10 +41,8 @@ def start_synset(synset: Synset, confirmation: str, *, user: User | None) -> Job
         raise InputError("That is not the synset's name, so nothing was deleted.")
     synset.check_no_tag()
     _check_not_collected(synset)
-    project = synset.project
-    return _start(
-        SYNSET, project, f"Delete {synset}", {"synset": synset.pk}, user, project.get_absolute_url()
-    )
+    title, back = f"Delete {synset}", synset.project.get_absolute_url()
+    return _start(SYNSET, synset.project, title, {"synset": synset.pk}, user, back)
 
 
 def _check_not_collected(synset: Synset) -> None:
@@ -81,13 +79,10 @@ def start_pictures(
 
 
 def _members(synset: Synset, image_ids: Sequence[int]) -> list[int]:
-    ids = sorted(
-        {pk for pk, row in zip(image_ids, synset.current.image_rows(image_ids), strict=True) if row >= 0}
-    )
-    if not ids:
-        raise InputError(
-            "Those images have been removed already." if image_ids else "Tick at least one image."
-        )
+    if not image_ids:
+        raise InputError("Tick at least one image.")
+    if not (ids := np.unique(np.compress(synset.current.image_rows(image_ids) >= 0, image_ids)).tolist()):
+        raise InputError("Those images have been removed already.")
     return ids
 
 
@@ -148,7 +143,7 @@ def _hide(context: JobContext, synset: Synset) -> None:
     """Under a key that no vote gives, so that votes which still name it start a new synset."""
     key = f"deleted {uuid.uuid4()}"
     with context.atomic(cleaning_up=synset.snapshot_id is None):
-        sources.lock_project(synset.project_id)
+        context.job.project.lock()
         _check_not_collected(synset)
         Synset.objects.filter(pk=synset.pk).update(
             key=key, name=key, digest=key_digest(key), snapshot=None, declared=False
@@ -174,9 +169,7 @@ def remove_images(context: JobContext) -> None:
         return
     context.progress(0, "Removing the images")
     members = images.by_synset(synset.image_set.synsets.all())
-    staying = np.concatenate(
-        [np.setdiff1d(own, ids if one == synset else []) for one, own in members.items()]
-    )
+    staying = np.concatenate([np.setdiff1d(members.pop(synset, ids), ids), *members.values()])
     shown = Image.objects.exclude(picture=None).values("picture__path")
     # Earlier versions of a picture too, or they would wait for the image's return. One that was uploaded for no
     # synset waits for other votes.

@@ -53,26 +53,20 @@ def remove(context: JobContext) -> None:
 
 def delete_rows(context: JobContext, rows: models.QuerySet[Any]) -> None:
     """With their files. Once begun, a deletion is not cancelled."""
-    everything = rows.model._base_manager
-    files = [field for field in rows.model._meta.fields if isinstance(field, models.FileField)]
-    while True:
-        chunk: Any = rows.values("pk")[: _VOTES if rows.model is Vote else _ROWS]
-        if files:
-            # Files first: after a crash, their rows still say what is left.
-            found = list(rows.values_list("pk", *(field.name for field in files))[:_FILES])
-            chunk = [pk for pk, *_ in found]
-            for name in {name for _, *names in found for name in names if name}:
-                default_storage.delete(name)
-        with context.turn(cleaning_up=True):
-            if not everything.filter(pk__in=chunk).delete()[0]:
-                return
+    files = [field.name for field in rows.model._meta.fields if isinstance(field, models.FileField)]
+    if not files:
+        context.delete_all(rows, _VOTES if rows.model is Vote else _ROWS)
+    while files and (found := list(rows.values_list("pk", *files)[:_FILES])):
+        # Files first: after a crash, their rows still say what is left.
+        for name in {name for _, *names in found for name in names if name}:
+            default_storage.delete(name)
+        context.delete_all(rows.model._base_manager.filter(pk__in=[pk for pk, *_ in found]))
 
 
 def tables_of(owner: type[models.Model]) -> Iterator[tuple[type[models.Model], str]]:
     """Each model that belongs to a row of `owner`, with its lookup for it, and before those that it depends on."""
-    paths = {
-        model: path for model in apps.get_models(include_auto_created=True) if (path := _path(model, owner))
-    }
+    every = apps.get_models(include_auto_created=True)
+    paths = {model: path for model in every if (path := _path(model, owner))}
     order: TopologicalSorter[type[models.Model]] = TopologicalSorter(dict.fromkeys(paths, ()))
     for model in paths:
         for field in _references(model):

@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.db.models import Q
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.parsers import FormParser, JSONParser, MultiPartParser
@@ -14,6 +15,8 @@ from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core import files
 from crowdweb.core.api import Accepted, PageQuery, page_of_rows, paged, refuse_unknown, valid
 from crowdweb.core.jobs.models import Job
+from crowdweb.core.paging import as_number
+from crowdweb.synsets.access import fetch_synset
 from crowdweb.synsets.features import embeddings, vector_files, words
 from crowdweb.synsets.features.models import Kind, VectorSet
 from crowdweb.synsets.features.vector_files import OnClash
@@ -35,6 +38,10 @@ class VectorSetSerializer(serializers.ModelSerializer):
         fields = ["id", "project", "synset", "kind", "name", "model", "width", "created"]
 
 
+def _model_field(help_text: str) -> serializers.CharField:
+    return serializers.CharField(default="", allow_blank=True, max_length=ANSWER_SIZE, help_text=help_text)
+
+
 class FeaturesUploadSerializer(serializers.Serializer):
     file = serializers.FileField(
         required=False,
@@ -52,11 +59,8 @@ class FeaturesUploadSerializer(serializers.Serializer):
         default=OnClash.REFUSE.value,
         help_text="When its keys fit synsets that may be about different images: `share` it among them, or `refuse`.",
     )
-    model = serializers.CharField(
-        default="",
-        allow_blank=True,
-        max_length=ANSWER_SIZE,
-        help_text="What made the features, if the file has no `model`. Only files of one model fill in for each other.",
+    model = _model_field(
+        "What made the features, if the file has no `model`. Only files of one model fill in for each other."
     )
     add_images = serializers.BooleanField(
         default=False,
@@ -69,12 +73,7 @@ class PredictionsUploadSerializer(serializers.Serializer):
         allow_empty_file=True,
         help_text="A table with `image`, and a column of probabilities for each choice.",
     )
-    model = serializers.CharField(
-        default="",
-        allow_blank=True,
-        max_length=ANSWER_SIZE,
-        help_text="Its name, to keep several models' predictions.",
-    )
+    model = _model_field("Its name, to keep several models' predictions.")
 
 
 class SearchSerializer(serializers.Serializer):
@@ -92,12 +91,10 @@ def _given(request: Request, serializer: type[serializers.Serializer]) -> Any:
 
 def _named(project: Project, name: str) -> Synset:
     synsets = project.synsets.visible()
-    found = synsets.filter(name=name).first() or synsets.filter(key=name).first()
-    if found is None and name.isascii() and name.isdigit() and len(name) < 16:
-        found = synsets.filter(pk=int(name)).first()
-    if found is None:
-        raise InputError(f"The project has no synset {quoted(name)}.")
-    return found
+    for named in (Q(name=name), Q(key=name), Q(pk=as_number(name))):
+        if found := synsets.filter(named).first():
+            return found
+    raise InputError(f"The project has no synset {quoted(name)}.")
 
 
 def _accepted(job: Job) -> Response:
@@ -122,12 +119,11 @@ class Features(APIView):
         """
         project, user = fetch(request, Project.objects.all(), pk, Role.ADMIN), user_of(request)
         given = _given(request, FeaturesUploadSerializer)
-        synset = _named(project, given["synset"]) if given.get("synset") else None
+        synset = _named(project, name) if (name := given.pop("synset", "")) else None
         if "file" in given:
-            options: Any = {name: given[name] for name in ("on_clash", "add_images", "model")} | {
-                "synset": synset
-            }
-            return _accepted(vector_files.start(project, given["file"], Kind.FEATURES, user=user, **options))
+            return _accepted(
+                vector_files.start(project, kind=Kind.FEATURES, user=user, synset=synset, **given)
+            )
         if synset:
             raise InputError(
                 "Pictures are embedded for the whole project. Leave `synset` out, or send a file."
@@ -147,7 +143,7 @@ class Searches(APIView):
     @extend_schema(request=SearchSerializer, responses={202: Accepted})
     def post(self, request: Request, pk: int) -> Response:
         """Search the pictures by a phrase. The job's result has the keys of the best 480 as `images`."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
+        synset = fetch_synset(request, pk, Role.EXPERT)
         phrase = valid(SearchSerializer, request.data)["phrase"]
         return _accepted(words.start_search(synset, phrase, user=user_of(request)))
 
@@ -158,15 +154,7 @@ class Predictions(APIView):
     @extend_schema(request=PredictionsUploadSerializer, responses={202: Accepted})
     def post(self, request: Request, pk: int) -> Response:
         """Store a model's predictions in place of that `model`'s earlier ones. It should not have seen these votes."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
-        given, user = _given(request, PredictionsUploadSerializer), user_of(request)
-        return _accepted(
-            vector_files.start(
-                synset.project,
-                given["file"],
-                Kind.PREDICTIONS,
-                user=user,
-                synset=synset,
-                model=given["model"],
-            )
-        )
+        synset, user = fetch_synset(request, pk, Role.ADMIN), user_of(request)
+        given = _given(request, PredictionsUploadSerializer)
+        job = vector_files.start(synset.project, kind=Kind.PREDICTIONS, user=user, synset=synset, **given)
+        return _accepted(job)

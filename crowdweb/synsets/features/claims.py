@@ -50,11 +50,8 @@ class Matches:
 
     def used(self, image_sets: set[int], only: Synset | None = None) -> int:
         """How many of its rows match an image."""
-        parts = [
-            rows
-            for one, rows in self.synsets.values()
-            if one.image_set_id in image_sets and only in (None, one)
-        ]
+        served = (pair for pair in self.synsets.values() if pair[0].image_set_id in image_sets)
+        parts = [rows for synset, rows in served if only in (None, synset)]
         return len(np.unique(np.concatenate(parts))) if parts else 0
 
     def doubt(self) -> dict[str, Any] | None:
@@ -65,16 +62,14 @@ class Matches:
                 images[row].append(image)
         same = _identities(pk for own in images.values() if own[1:] for pk in own)
         contested = [row for row, own in images.items() if own[1:] and len({same[pk] for pk in own}) > 1]
-        slight = {
-            pk for pk, rows in self.rows.items() if pk not in clear and not rows.keys() <= images.keys()
-        }
+        # Sets that it fits too little to be clear, by rows that no clear one takes.
+        slight = {pk for pk, own in self.rows.items() if pk not in clear and not own.keys() <= images.keys()}
         if not (contested or slight):
             return None
         synsets = {one.image_set_id: one for one, _ in reversed(self.synsets.values())}
         sets = sorted(clear | slight, key=lambda pk: synsets[pk].pk)
-        names = ", ".join(synsets[pk].name for pk in sets[:3]) + f" and {len(sets) - 3:,} more" * (
-            len(sets) > 3
-        )
+        names = ", ".join(synsets[pk].name for pk in sets[:3])
+        names += f" and {len(sets) - 3:,} more" if sets[3:] else ""
         rows = contested or [row for pk in slight for row in self.rows[pk]]
         keys = f"{counted(len(rows), 'key')}, such as {quoted(Row.objects.get(pk=rows[0]).key)}"
         return {
@@ -88,9 +83,8 @@ class Matches:
 
 def _identities(image_ids: Iterable[int]) -> dict[int, object]:
     """By id, what two images have in common only if they are one: their bytes, or else their address."""
-    rows = Image.objects.filter(pk__in=bulk.among(image_ids)).values_list(
-        "pk", "picture__sha256", "location", "key"
-    )
+    images = Image.objects.filter(pk__in=bulk.among(image_ids))
+    rows = images.values_list("pk", "picture__sha256", "location", "key")
     return {pk: sha256 or next(filter(WEB_ADDRESS.match, texts), pk) for pk, sha256, *texts in rows}
 
 
@@ -98,11 +92,7 @@ def waiting_for(
     project: Project, counted: Sequence[tuple[Synset, Snapshot | None]]
 ) -> list[tuple[VectorSet, int]]:
     """The files that the sets of these new synsets take: they fit, and no other set uses those rows."""
-    new = [
-        (synset, snapshot)
-        for synset, snapshot in counted
-        if snapshot and not (synset.snapshot and synset.snapshot.image_count)
-    ]
+    new = [(one, made) for one, made in counted if made and not (one.snapshot and one.snapshot.image_count)]
     files = project.vector_sets.filter(active=True, kind=Kind.FEATURES, synset=None) if new else ()
     taken = []
     for file in files:

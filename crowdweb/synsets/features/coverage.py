@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
+from itertools import chain
 from typing import Any, TypeAlias
 
 from django.core.files.storage import default_storage
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from crowdweb.accounts.models import User
@@ -21,7 +23,7 @@ from crowdweb.synsets.features.models import Coverage, Kind, VectorSet
 from crowdweb.synsets.models import Synset
 
 EMBED, PUBLISH = "embed", "publish-features"
-#: The `likeness` app's job, which is queued by its name.
+#: The job of `review/likeness`, which is queued by its name.
 MAP = "likeness"
 
 Record: TypeAlias = dict[str, Any]
@@ -38,12 +40,9 @@ def note(synset: Synset, record: Record) -> None:
     if not record or Coverage.objects.filter(synset=synset, record=record).exists():
         return
     # A job that is still to publish must see the difference, or earlier runs would never go stale.
-    busy = Job.objects.filter(
-        project=synset.project_id, kind__in=(EMBED, PUBLISH), status__in=PENDING
-    ).exists()
-    Coverage.objects.update_or_create(
-        synset=synset, defaults={"record": record} if busy else {"record": record, "published": record}
-    )
+    busy = synset.project.jobs.filter(kind__in=(EMBED, PUBLISH), status__in=PENDING).exists()
+    seen = {"record": record} if busy else {"record": record, "published": record}
+    Coverage.objects.update_or_create(synset=synset, defaults=seen)
     if "features" in record and not busy:
         # Under a steady feed of new images, the pause keeps mapping to a small share of the time.
         queue_map(synset.project, pause=record["features"]["images"] / 500)
@@ -76,28 +75,31 @@ def update(context: JobContext) -> None:
     context.finish(synsets=changed)
 
 
+def sharing_images(project: Project, synset: Synset | None) -> QuerySet[Synset]:
+    """The visible synsets about this one's images. With none, all."""
+    synsets = project.synsets.visible().order_by("pk")
+    return synsets.filter(image_set=synset.image_set_id) if synset else synsets
+
+
 def survey(
     context: JobContext, sets: Sequence[VectorSet], only: Synset | None = None, start: float = 0.0
 ) -> Iterator[tuple[SynsetImages, Record]]:
     """What each synset, or each with the images of `only`, would have with these. `start` is the progress so far."""
-    synsets = context.job.project.synsets.visible().filter(**{"image_set": only.image_set_id} if only else {})
-    ids = list(synsets.order_by("pk").values_list("pk", flat=True))
-    for first in range(0, len(ids), 100):
-        for number, synset in enumerate(
-            synsets.filter(pk__in=ids[first : first + 100]).order_by("pk"), first
-        ):
-            context.progress(start + (1 - start) * number / len(ids), f"Matching the images of {synset.name}")
-            images = SynsetImages(synset, synset.current)
-            yield images, evidence.record_of(*evidence.find(images, sets))
+    synsets = sharing_images(context.job.project, only)
+    ids = list(synsets.values_list("pk", flat=True))
+    pages = (synsets.filter(pk__in=some) for some in bulk.pieces(ids, 100))
+    for number, synset in enumerate(chain.from_iterable(pages)):
+        context.progress(start + (1 - start) * number / len(ids), f"Matching the images of {synset.name}")
+        images = SynsetImages(synset, synset.current)
+        yield images, evidence.record_of(*evidence.find(images, sets))
 
 
 def publish(context: JobContext, records: Mapping[int, Record]) -> int:
     """Inside a transaction, run again the synsets whose record has changed. Gives their number."""
     project = context.job.project
     known = dict(Coverage.objects.filter(synset__project=project).values_list("synset", "published"))
-    changed = Synset.objects.filter(
-        pk__in=bulk.among(pk for pk in records if records[pk] != known.get(pk, {}))
-    )
+    differing = [pk for pk, record in records.items() if record != known.get(pk, {})]
+    changed = Synset.objects.filter(pk__in=bulk.among(differing))
     synsets = list(changed.select_for_update(no_key=True).only("revision").order_by("pk"))
     if ids := [synset.pk for synset in synsets]:
         revisions.advance_for_good(synsets)

@@ -54,23 +54,22 @@ def by_uploaded_features(project: Project, synsets: Iterable[Synset]) -> Iterato
         if not known.features or known.sources[0].kind == Kind.PICTURES:
             continue
         features, record = known.features[0], known.record
-        arrays = synset.current.arrays
-        ids = arrays.take("images", features.images)["id"]
-        members.append((synset.pk, ids, arrays.take("image_keys", features.images).tolist()))
+        ids = synset.current.image_ids(features.images)
+        members.append((synset.pk, ids, synset.current.arrays.take("image_keys", features.images).tolist()))
         if record["features"]["digest"] not in compared:
             compared.add(record["features"]["digest"])
             pairs.append(_pairs(ids, likeness.standardised(features.values), np.inf))
             pool = pools.setdefault(features.values.shape[1], [])
             new = ~np.isin(ids, np.concatenate([ids[:0], *(known for known, _ in pool)]))
-            pool += [(ids[new], features.values[new])] * bool(new.any())
+            if new.any():
+                pool.append((ids[new], features.values[new]))
     for pool in pools.values():
         if len(pool) > 1:
             ids, values = map(np.concatenate, zip(*pool, strict=True))
             pairs.append(_pairs(ids, likeness.standardised(values), np.inf))
     copies, places = np.unique(np.hstack(pairs), return_inverse=True)
-    numbers = dict(
-        zip(copies.tolist(), likeness.groups(len(copies), *places.reshape(2, -1)).tolist(), strict=True)
-    )
+    found = likeness.groups(len(copies), *places.reshape(2, -1))
+    numbers = dict(zip(copies.tolist(), found.tolist(), strict=True))
     for pk, ids, keys in members:
         yield from ((pk, key, numbers[i]) for i, key in zip(ids.tolist(), keys, strict=True) if i in numbers)
 
@@ -96,8 +95,7 @@ def _embeddings(pictures: VectorSet, ids: Ints) -> tuple[Ints, Stored]:
             known[filled], points[filled], size = rows.images, rows.values, filled.stop
     points = points[:size]
     sample = points[:: size // _CHUNK + 1].copy()
-    for start in range(0, size, _CHUNK):
-        block = points[start : start + _CHUNK]
+    for block in bulk.pieces(points, _CHUNK):
         block[:] = likeness.standardised(block, like=sample).clip(-_WIDEST, _WIDEST)
     return known[:size], points
 

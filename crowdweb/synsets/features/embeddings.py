@@ -100,12 +100,8 @@ def unreadable(project: Project, model: str) -> QuerySet[Any]:
     """Each one's `path` and `fault`."""
     faults = _embedding(project, model).exclude(fault="")
     found = shown(project).filter(sha256__in=project.embeddings.exclude(fault="").values("sha256"))
-    return (
-        found.filter(Exists(faults))
-        .annotate(fault=faults.values("fault"))
-        .order_by("pk")
-        .values("path", "fault")
-    )
+    found = found.filter(Exists(faults)).annotate(fault=faults.values("fault"))
+    return found.order_by("pk").values("path", "fault")
 
 
 def _embedding(project: Project, model: str) -> QuerySet[Embedding]:
@@ -144,11 +140,8 @@ def run_part(context: JobContext) -> None:
     if group.cancelled:  # While this part was being queued.
         raise InputError(queueing.CANCELLED)
     kept = project.vector_sets.get(kind=Kind.PICTURES).name
-    model = (
-        kept
-        if kept and not context.job.arguments.get("anew")
-        else pixels.model_identity(settings.FEATURES_MODEL)
-    )
+    stays = kept and not context.job.arguments.get("anew")
+    model = kept if stays else pixels.model_identity(settings.FEATURES_MODEL)
     if not context.job.arguments["after"]:
         _report(group, step="Loading the model")
     # Before anything is turned on or queued: a model that cannot be loaded must fail one job, not a thousand.
@@ -232,9 +225,8 @@ def _save(context: JobContext, group: Job, made: list[Embedding]) -> None:
 
 def _run_early(context: JobContext) -> None:
     """Somebody with no crowd is waiting to see their pictures sorted."""
-    unvoted = context.job.project.synsets.visible().filter(
-        snapshot__vote_count=0, snapshot__image_count__gt=0
-    )
+    synsets = context.job.project.synsets.visible()
+    unvoted = synsets.filter(snapshot__vote_count=0, snapshot__image_count__gt=0)
     for synset in unvoted.order_by("-pk")[:_EARLY_SYNSETS]:
         if synset.current.solo:
             with context.atomic():

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from django.db.models import Q
-from numpy.typing import NDArray
 
 from aggregation.evidence import Rows
 from aggregation.evidence.features import by_model
@@ -58,29 +57,27 @@ class SynsetImages:
         return {key: found[pk] for key, pk in zip(self.keys, self.ids.tolist(), strict=True) if pk in found}
 
     @cached_property
-    def groups(self) -> NDArray[np.int64]:
+    def groups(self) -> Ints:
         return np.unique(np.array([*map(group_of, (*self.keys, *self.locations.values()))], dtype=np.int64))
 
-    def row_ids(self, vector_set: VectorSet) -> Ints:
-        if vector_set.pk not in self._row_ids:
-            self._row_ids[vector_set.pk] = self._match(vector_set)
-        return self._row_ids[vector_set.pk]
+    def row_ids(self, file: VectorSet) -> Ints:
+        if file.pk not in self._row_ids:
+            self._row_ids[file.pk] = self._match(file)
+        return self._row_ids[file.pk]
 
-    def _match(self, vector_set: VectorSet) -> Ints:
+    def _match(self, file: VectorSet) -> Ints:
         rows: dict[str, int] = {}
-        for start in range(0, len(self.groups), _CHUNK):
-            groups = bulk.among(self.groups[start : start + _CHUNK].tolist())
-            rows.update(vector_set.rows.filter(group__in=groups).values_list("key", "pk"))
-        return np.array([*rows.values(), 0], dtype=np.int64)[self._places_in(list(rows), vector_set)]
-
-    def _places_in(self, keys: Sequence[str], vector_set: VectorSet) -> Ints:
-        """Each image's place among a file's keys, or -1."""
-        others = set(keys).difference(self.keys) if vector_set.synset_id is None else set()
+        for groups in bulk.pieces(self.groups, _CHUNK):
+            rows.update(file.rows.filter(group__in=bulk.among(groups.tolist())).values_list("key", "pk"))
+        others = rows.keys() - self.keys if file.synset_id is None else set()
         # Another synset's cats/1.jpg keeps its row from this one's birds/1.jpg.
         rivals = {image.key for image in with_keys(self.synset.project_id, others)} if others else ()
-        matches = match_keys([*self.keys, *rivals], keys, self.locations) if keys else {}
-        places = [matches[key].picture if key in matches else None for key in self.keys]
-        return np.array([-1 if place is None else place for place in places], dtype=np.int64)
+        matches = match_keys([*self.keys, *rivals], list(rows), self.locations) if rows else {}
+        places, ids = (
+            (matches[key].picture if key in matches else None for key in self.keys),
+            [*rows.values()],
+        )
+        return np.array([0 if place is None else ids[place] for place in places], dtype=np.int64)
 
     def embedding_ids(self, model: str) -> Ints:
         pictures = self._column("picture", Q(picture__isnull=False))
@@ -90,25 +87,23 @@ class SynsetImages:
     def _column(self, column: str, is_set: Q) -> dict[int, Any]:
         """Image id → its picture or location, for those that have one."""
         found: dict[int, Any] = {}
-        for start in range(0, len(self.ids), _CHUNK):
-            ids = bulk.among(self.ids[start : start + _CHUNK].tolist())
-            found.update(Image.objects.filter(is_set, pk__in=ids).values_list("pk", column))
+        for ids in bulk.pieces(self.ids, _CHUNK):
+            found.update(
+                Image.objects.filter(is_set, pk__in=bulk.among(ids.tolist())).values_list("pk", column)
+            )
         return found
 
 
 def embedding_ids(project_id: int, model: str, picture_ids: Sequence[int]) -> dict[int, int]:
     """Picture id → the id of its `Embedding`, for those that have one."""
     found: dict[int, int] = {}
-    for start in range(0, len(picture_ids), _CHUNK):
-        chunk = Picture.objects.filter(pk__in=bulk.among(picture_ids[start : start + _CHUNK]))
+    for some in bulk.pieces(picture_ids, _CHUNK):
+        chunk = Picture.objects.filter(pk__in=bulk.among(some))
         contents = dict(chunk.values_list("pk", "sha256"))
         made = Embedding.objects.filter(sha256__in=chunk.values("sha256"), model=model, fault="")
         # Filtering by project in SQL would let the planner read all of its embeddings, for every synset.
-        ids = {
-            sha: pk
-            for sha, project, pk in made.values_list("sha256", "project", "pk")
-            if project == project_id
-        }
+        rows = made.values_list("sha256", "project", "pk")
+        ids = {sha: pk for sha, project, pk in rows if project == project_id}
         found |= {picture: ids[sha] for picture, sha in contents.items() if sha in ids}
     return found
 
@@ -125,10 +120,10 @@ class Evidence(NamedTuple):
 
 def load(synset: Synset, snapshot: Snapshot, sets: Sequence[VectorSet] | None = None) -> Evidence:
     """Over the snapshot's rows. With none to load, it costs one query, or none if `active_sets` are passed."""
-    return read(SynsetImages(synset, snapshot), active_sets(synset.project_id) if sets is None else sets)
+    return read(SynsetImages(synset, snapshot), sets)
 
 
-def read(images: SynsetImages, sets: Sequence[VectorSet]) -> Evidence:
+def read(images: SynsetImages, sets: Sequence[VectorSet] | None = None) -> Evidence:
     features, predictions = find(images, sets)
     present = {model.sets[0]: rows for model in features if (rows := model.read())}
     parts = [(source, part) for source, rows in present.items() for part in by_model(rows, source.model_name)]
@@ -174,12 +169,13 @@ class Found:
         return Rows(self.images[present], values[present]) if present.any() else None
 
 
-def find(images: SynsetImages, sets: Sequence[VectorSet]) -> tuple[list[Found], list[Found]]:
+def find(images: SynsetImages, sets: Sequence[VectorSet] | None = None) -> tuple[list[Found], list[Found]]:
     """Each model's features and each model's predictions, without reading their numbers.
 
     A file that named a synset goes before the others, and newer before older. Older files of the same model fill in
     the images that the first one lacks. Of the files that name no model, only the first counts.
     """
+    sets = active_sets(images.synset.project_id) if sets is None else sets
     usable = [one for one in sets if one.is_for(images.synset) and images.snapshot.image_count]
     usable.sort(key=lambda one: (one.synset_id is not None, one.created, one.pk), reverse=True)
     newest = {one.model: one for one in reversed(usable) if one.kind == Kind.PREDICTIONS}
@@ -237,6 +233,5 @@ def _by_choice(found: Found, snapshot: Snapshot) -> Rows | None:
         return None
     values[:, ~known] = values.sum(axis=1, keepdims=True) / known.sum()
     totals = values.sum(axis=1, keepdims=True)
-    return Rows(
-        rows.images, np.divide(values, totals, out=np.full_like(values, 1 / choices), where=totals > 0)
-    )
+    even = np.full_like(values, 1 / choices)
+    return Rows(rows.images, np.divide(values, totals, out=even, where=totals > 0))

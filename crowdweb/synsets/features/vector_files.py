@@ -18,15 +18,17 @@ from crowdweb.core import files
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Job
 from crowdweb.core.jobs.runner import JobContext
-from crowdweb.synsets import bulk
-from crowdweb.synsets.features import claims, coverage, embeddings, evidence, unmatched
+from crowdweb.runs.refreshing import changes
+from crowdweb.synsets import bulk, images
+from crowdweb.synsets.features import claims, coverage, embeddings, evidence
 from crowdweb.synsets.features.evidence import SynsetImages
 from crowdweb.synsets.features.models import Kind, Row, VectorSet
-from crowdweb.synsets.images import group_of
-from crowdweb.synsets.models import Synset
+from crowdweb.synsets.models import Image, Synset
 from crowdweb.votes import counting
 
 STORE = "store-features"
+#: The `imports` app's job, which gives added images the pictures that wait for them. It is queued by its name.
+_LINK = "add-addresses"
 #: Of rows written in one transaction.
 _BYTES = 4 * 1024**2
 
@@ -126,7 +128,7 @@ def store(context: JobContext) -> None:
     if "clash" not in result:
         coverage.queue_map(new.project)
         coverage.delete_unused(context)
-    counts = unmatched.add_as_images(context, new, adds_to) if adds_to else []
+    counts = _add_unmatched(context, new, adds_to) if adds_to else []
     with context.atomic(cleaning_up=True):
         context.row.update(cancelled=False)  # It is too late to cancel.
         context.finish_after(counts, "Counting the images", **result)
@@ -135,24 +137,18 @@ def store(context: JobContext) -> None:
 def _store(context: JobContext, new: VectorSet, add_images: bool) -> dict[str, Any]:
     context.progress(0.02, f"Reading {new.name}")
     vectors = _read(new)
-    visible = new.project.synsets.visible().filter(
-        **{"image_set": new.synset.image_set_id} if new.synset else {}
-    )
-    check_keys(
-        vectors, (SynsetImages(one, one.current) for one in visible.order_by("pk").iterator(100)), add_images
-    )
+    known = coverage.sharing_images(new.project, new.synset)
+    check_keys(vectors, (SynsetImages(one, one.current) for one in known.iterator(100)), add_images)
     _write_rows(context, new, vectors)
-    others = evidence.active_sets(new.project_id)
-    new.model = new.model or vectors.model
-    new.image_set_ids = set(
-        new.project.image_sets.values_list("pk", flat=True)
-    )  # To see what it would do for each.
+    others, new.model = evidence.active_sets(new.project_id), new.model or vectors.model
+    # At first it is taken to be for every set, to see what it would do for each.
+    new.image_set_ids = set(new.project.image_sets.values_list("pk", flat=True))
     sets = [new, *(old for old in others if new.kind == Kind.FEATURES or not _replaces(new, vectors, old))]
 
     records, matches = {}, claims.Matches(new)
-    for images, record in coverage.survey(context, sets, new.synset, start=0.6):
-        records[images.synset] = record
-        matches.add(images)
+    for theirs, record in coverage.survey(context, sets, new.synset, start=0.6):
+        records[theirs.synset] = record
+        matches.add(theirs)
     if matches.examples and not matches.rows:
         raise vectors.no_match(matches.examples)
     if new.synset:
@@ -169,39 +165,29 @@ def _store(context: JobContext, new: VectorSet, add_images: bool) -> dict[str, A
             'or set "on_clash" to share if it is for all that it fits.'
         )
 
-    new.image_set_ids = chosen
-    older = [
-        old
-        for old in others
-        if old.kind == new.kind and (old.synset_id == new.synset_id or old.image_set_ids & chosen)
-    ]
-    replaced = [old for old in older if _replaces(new, vectors, old)]
-    synsets = [synset for synset in records if new.is_for(synset)]
+    new.image_set_ids, replaced, notes = chosen, [], []
+    for old in others:
+        is_same_model = new.model and old.model == new.model
+        if _replaces(new, vectors, old):
+            replaced.append(old.pk)
+        elif new.kind == old.kind == Kind.FEATURES and old.image_set_ids & chosen and not is_same_model:
+            beside = " Runs use them side by side." if old.model != new.model else ""
+            notes.append(
+                f"{old.name} does not fill in for it, because the two do not name the same model.{beside}"
+            )
     used = matches.used(chosen, new.synset if new.kind == Kind.PREDICTIONS else None)
-    notes = [
-        f"{old.name} does not fill in for it, because the two do not name the same model."
-        + " Runs use them side by side." * (old.model != new.model)
-        for old in older
-        if old not in replaced
-        and old.kind == Kind.FEATURES
-        and old.image_set_ids & chosen
-        and not (new.model and old.model == new.model)
-    ]
     if rest := len(vectors) - used:
         fate = "were added as images with no vote" if add_images else "match no image yet"
         notes.append(f"{rest:,} of its {len(vectors):,} keys {fate}.")
-    result = {
-        "rows": len(vectors),
-        "matched": used,
-        "synsets": sum(one.pk in matches.synsets for one in synsets),
-        "notes": notes,
-    }
+    served = {synset.pk: record for synset, record in records.items() if new.is_for(synset)}
+    synsets = len(served.keys() & matches.synsets.keys())
+    result = {"rows": len(vectors), "matched": used, "synsets": synsets, "notes": notes}
     with context.atomic():
         new.active = True
         new.save(update_fields=["active", "row_count", "width", "dtype", "choices", "model"])
         new.image_sets.set(chosen if new.kind == Kind.FEATURES else ())
-        VectorSet.objects.filter(pk__in=[old.pk for old in replaced]).update(active=False, job=None)
-        coverage.publish(context, {synset.pk: records[synset] for synset in synsets})
+        VectorSet.objects.filter(pk__in=replaced).update(active=False, job=None)
+        coverage.publish(context, served)
         context.row.update(result=result)
     return result
 
@@ -219,10 +205,10 @@ def _read(new: VectorSet) -> Vectors:
 def check_keys(vectors: Vectors, synsets: Iterable[SynsetImages], add_images: bool = False) -> None:
     """Refuse a file of other images before any of it is stored."""
     examples: list[str] = []
-    for images in synsets:
-        if vectors.may_match([*images.keys, *images.locations.values()]):
+    for theirs in synsets:
+        if vectors.may_match([*theirs.keys, *theirs.locations.values()]):
             return
-        examples = examples or images.keys[:3]
+        examples = examples or theirs.keys[:3]
     if examples:
         raise vectors.no_match(examples)
     if not add_images:
@@ -238,13 +224,36 @@ def _write_rows(context: JobContext, new: VectorSet, vectors: Vectors) -> None:
     step = max(1, min(10_000, _BYTES // vectors.values[0].nbytes))
     for start in range(0, len(vectors), step):
         context.progress(0.1 + 0.5 * start / len(vectors), f"Row {start + 1:,} of {len(vectors):,}")
-        keys, values = (
-            vectors.keys[start : start + step],
-            vectors.values[start : start + step].astype(new.dtype),
-        )
-        rows = [(new.pk, group_of(key), key, row.tobytes()) for key, row in zip(keys, values, strict=True)]
+        some = slice(start, start + step)
+        pairs = zip(vectors.keys[some], vectors.values[some].astype(new.dtype), strict=True)
+        rows = [(new.pk, images.group_of(key), key, row.tobytes()) for key, row in pairs]
         with context.turn():
             bulk.insert(Row, ("vector_set_id", "group", "key", "vector"), rows)
+
+
+def _add_unmatched(context: JobContext, stored: VectorSet, synset: Synset) -> list[Job]:
+    """Make images of the keys that match none. Gives the synset's count, if it gained any.
+
+    The file is in use already, so cancelling does not stop this.
+    """
+    if synset.snapshot is None:
+        return []
+    taken = set(SynsetImages(synset, synset.snapshot).row_ids(stored).tolist())
+    if not (keys := [key for pk, key in stored.rows.values_list("pk", "key") if pk not in taken]):
+        return []
+    new: list[int] = []
+    for some in bulk.pieces(keys, 5000):
+        with context.turn(cleaning_up=True):
+            stored.project.lock()
+            ids, created = Image.ensure_in(synset.image_set_id, some)
+            images.add(synset.pk, ids.values())
+        new += created
+    user, arguments = context.job.created_by, {"synset": synset.pk, "images": len(keys), "new": new}
+    with context.atomic(cleaning_up=True):
+        queueing.enqueue(
+            _LINK, synset.project, f"Add images to {synset}", arguments, user=user, exclusive=True
+        )
+        return [changes.recount(synset, user=user)]
 
 
 def _replaces(new: VectorSet, vectors: Vectors, old: VectorSet) -> bool:

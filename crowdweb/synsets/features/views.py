@@ -6,17 +6,17 @@ from django.conf import settings
 from django.db.models import Prefetch
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_POST, require_safe
 
 from aggregation import InputError, pixels
 from aggregation.readers.contract import ANSWER_SIZE
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Project, Role
-from crowdweb.core import files, once
+from crowdweb.core import once
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.jobs.models import PENDING, Status
 from crowdweb.core.paging import Pager, whole_number
+from crowdweb.synsets.access import synset_action, synset_page
 from crowdweb.synsets.features import coverage, embeddings, vector_files, words
 from crowdweb.synsets.features.models import Coverage, Kind, VectorSet
 from crowdweb.synsets.features.vector_files import OnClash
@@ -31,11 +31,9 @@ def features(request: HttpRequest, pk: int) -> HttpResponse:
     return _page(request, fetch(request, Project.objects.all(), pk, Role.VIEWER))
 
 
-@require_safe
-@consistent_read
-def synset_features(request: HttpRequest, pk: int) -> HttpResponse:
+@synset_page()
+def synset_features(request: HttpRequest, synset: Synset) -> HttpResponse:
     """The same page under a synset's tabs, with that synset chosen in its forms."""
-    synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
     return _page(request, synset.project, synset)
 
 
@@ -105,9 +103,8 @@ def _pictures(project: Project, sets: Any) -> dict[str, Any]:
 
 
 def _short(model: str) -> str:
-    return " and ".join(
-        part.rstrip("/").rpartition("/")[2].partition("@")[0] for part in pixels.model_parts(model)
-    )
+    names = (part.rstrip("/").rpartition("/")[2] for part in pixels.model_parts(model))
+    return " and ".join(name.partition("@")[0] for name in names)
 
 
 @require_POST
@@ -118,23 +115,14 @@ def embed(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_POST
-@csrf_exempt  # Checked in `_upload`. The check reads the body, and an oversized one is refused before that.
-def upload(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
-    files.check_request(request)
-    return _upload(request, project)
-
-
-@csrf_protect
-@once.protect
-def _upload(request: HttpRequest, project: Project) -> HttpResponse:
+@once.upload_view(Project.objects.all())
+def upload(request: HttpRequest, project: Project) -> HttpResponse:
     kind = Kind.PREDICTIONS if request.POST.get("kind") == Kind.PREDICTIONS else Kind.FEATURES
     synset = _chosen(request, project)
     if not (chosen := request.FILES.getlist("file")):
         raise InputError("Choose a file.")
     if kind == Kind.PREDICTIONS and synset is None:
         raise InputError("Choose the synset that the predictions are for.")
-    add_images = kind == Kind.FEATURES and "add_images" in request.POST
     vector_files.start(
         project,
         chosen[0],
@@ -142,17 +130,17 @@ def _upload(request: HttpRequest, project: Project) -> HttpResponse:
         user=user_of(request),
         synset=synset,
         on_clash=OnClash.ASK,
-        add_images=add_images,
-        model=_model(request),
+        add_images=kind == Kind.FEATURES and "add_images" in request.POST,
+        model=_text(request, "model", "The model's name", required=False, max_length=ANSWER_SIZE),
     )
     return _back(request, project.pk)
 
 
-def _model(request: HttpRequest) -> str:
+def _text(request: HttpRequest, name: str, called: str, **rules: Any) -> str:
     try:
-        return forms.CharField(required=False, max_length=ANSWER_SIZE).clean(request.POST.get("model"))
+        return forms.CharField(**rules).clean(request.POST.get(name))
     except forms.ValidationError as error:
-        raise InputError(f"The model's name: {error.messages[0]}") from None
+        raise InputError(f"{called}: {error.messages[0]}") from None
 
 
 def _chosen(request: HttpRequest, project: Project) -> Synset | None:
@@ -163,13 +151,9 @@ def _chosen(request: HttpRequest, project: Project) -> Synset | None:
         raise InputError("That synset is no longer in the project.") from None
 
 
-@require_POST
-def search(request: HttpRequest, pk: int) -> HttpResponse:
-    synset = fetch(request, Synset.objects.visible(), pk, Role.EXPERT)
-    try:
-        phrase = forms.CharField(max_length=words.PHRASE_SIZE).clean(request.POST.get("phrase"))
-    except forms.ValidationError as error:
-        raise InputError(f"The phrase: {error.messages[0]}") from None
+@synset_action()
+def search(request: HttpRequest, synset: Synset) -> HttpResponse:
+    phrase = _text(request, "phrase", "The phrase", max_length=words.PHRASE_SIZE)
     return redirect(words.start_search(synset, phrase, user=user_of(request)))
 
 

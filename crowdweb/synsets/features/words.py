@@ -117,24 +117,16 @@ def reworded(synset: Synset, *, user: User | None, queue: Queue = Queue.INTERACT
         transaction.on_commit(lambda: asking.update(stamp=new_stamp()))
     synset.lock()
     read, begun = last_read(synset).get("digest"), synset.runs.pending().exclude(revision=None)
-    if (read and read != Wording.of(synset, synset.current).digest) or (
-        synset.current.solo and begun.exists()
-    ):
+    has_changed = read and read != Wording.of(synset, synset.current).digest
+    if has_changed or (synset.current.solo and begun.exists()):
         revisions.advance_for_good([synset])
         scheduler.start(synset, user=user, queue=queue)
 
 
 @transaction.atomic
 def start_search(synset: Synset, phrase: str, *, user: User | None) -> Job:
-    arguments = {"synset": synset.pk, "phrase": phrase}
-    job = queueing.enqueue(
-        SEARCH,
-        synset.project,
-        f"Search the pictures of {synset}",
-        arguments,
-        user=user,
-        queue=Queue.INTERACTIVE,
-    )
+    title, arguments = f"Search the pictures of {synset}", {"synset": synset.pk, "phrase": phrase}
+    job = queueing.enqueue(SEARCH, synset.project, title, arguments, user=user, queue=Queue.INTERACTIVE)
     job.next_url = reverse("images", args=[synset.pk], query={"found": job.pk})
     job.save(update_fields=["next_url"])
     return job
@@ -146,7 +138,7 @@ def search(context: JobContext) -> None:
     if synset is None:
         raise InputError("The synset was deleted meanwhile.")
     images = SynsetImages(synset, synset.current)
-    model, features = _searchable(evidence.find(images, evidence.active_sets(synset.project_id))[0])
+    model, features = _searchable(evidence.find(images)[0])
     context.progress(0.5, f"Comparing {len(features.images):,} pictures")
     scores = phrase_scores(features.values, model, context.job.arguments["phrase"])
     rows = features.images[np.argsort(-scores, kind="stable")[:FOUND]]

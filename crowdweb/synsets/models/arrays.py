@@ -104,8 +104,7 @@ class Arrays(models.Model):
         if start >= stop:
             return self.decode(name, [])
         first, last = start // step, (stop - 1) // step
-        blocks = self._blocks(name, range(first, last + 1))
-        return blocks[start - first * step : stop - first * step]
+        return self._blocks(name, range(first, last + 1))[start - first * step : stop - first * step]
 
     def take(self, name: str, rows: ArrayLike) -> Table:
         """The given rows, in the given order."""
@@ -188,9 +187,7 @@ def _describe(array: Table | Sequence[str], always_packed: bool) -> dict[str, An
 
 
 def _encode(array: Table | Sequence[str], layout: dict[str, Any]) -> Iterator[bytes]:
-    step = layout["block"]
-    for start in range(0, len(array), step):
-        rows = array[start : start + step]
+    for rows in bulk.pieces(array, layout["block"]):
         if isinstance(rows, np.ndarray):
             data = rows.astype(rows.dtype.newbyteorder("<"), copy=False).tobytes()
             if layout.get("packed") == _BY_BYTE:

@@ -1,4 +1,4 @@
-"""Images, which votes are about, the sets that they belong to, and the picture files that show them."""
+"""Images, which votes are about, with their sets, their picture files and their metadata."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -7,6 +7,7 @@ from django.db import models
 from django.urls import reverse
 
 from crowdweb.accounts.projects.models import Project
+from crowdweb.synsets.models.arrays import Arrays
 from crowdweb.synsets.models.keyed import Digested, Ensured, find, find_or_create, key_digest
 
 WEB_ADDRESS = re.compile(r"https?://[^\s/]", re.IGNORECASE)
@@ -116,3 +117,18 @@ class AddedImage(models.Model):
 
     def __str__(self) -> str:
         return f"{self.image} in {self.synset}"
+
+
+class Metadata(models.Model):
+    """What one import said about some images of one set. It shows while its source is live.
+
+    Its arrays are `index`, which finds an image's row, and the text of each column under its place in `columns`.
+    """
+
+    source = models.ForeignKey("votes.VoteSource", models.CASCADE, related_name="metadata")
+    image_set = models.ForeignKey(ImageSet, models.CASCADE, related_name="metadata")
+    columns = models.JSONField()
+    arrays = models.OneToOneField(Arrays, models.CASCADE, related_name="+")
+
+    def __str__(self) -> str:
+        return ", ".join(self.columns)

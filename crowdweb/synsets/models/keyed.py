@@ -1,4 +1,4 @@
-"""What images, workers, synsets and choices share: a key that is unique by constraint, however long it is."""
+"""Rows that exports name by a key, which is unique by constraint however long it is. A worker is little more."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
@@ -54,11 +54,13 @@ class Keyed(Digested):
     @classmethod
     def ensure(cls, project_id: int, keys: Iterable[str], **columns: Callable[[str], Any]) -> Ensured:
         """The ids of these keys, creating those that are new. `columns` give a new row's other values, by its key."""
-        return find_or_create(cls, {"project_id": project_id}, "key", keys, cls.new_columns() | columns)
+        return find_or_create(cls, {"project_id": project_id}, "key", keys, columns)
 
-    @classmethod
-    def new_columns(cls) -> dict[str, Callable[[str], Any]]:
-        return {}
+
+class Worker(Keyed):
+    """A person in the crowd, or a model whose answers came as votes."""
+
+    is_model = models.BooleanField(default=False, db_default=False)
 
 
 def find(

@@ -1,14 +1,20 @@
 """The votes that counted in a synset at one moment, as arrays."""
 
-from collections.abc import Sequence
-from typing import Any, cast
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from django.db import models
 from numpy.typing import ArrayLike
 
-from aggregation.votes import Ints, Votes
+from aggregation import InputError
+from aggregation.choices import fold
+from aggregation.votes import Bools, Ints, Votes
 from crowdweb.synsets.models.arrays import Arrays, Table
+from crowdweb.synsets.models.images import Image
+
+_KEYS_AT_ONCE = 65_536
 
 
 class Snapshot(models.Model):
@@ -52,12 +58,8 @@ class Snapshot(models.Model):
     @property
     def solo(self) -> bool:
         """Whether there are images to sort into choices, and no crowd: only experts and the model label them."""
-        return (
-            not self.vote_count
-            and self.image_count > 0
-            and len(self.choices) > 1
-            and "of_tag" not in self.choices[0]
-        )
+        has_choices = len(self.choices) > 1 and "of_tag" not in self.choices[0]
+        return has_choices and self.image_count > 0 and not self.vote_count
 
     @property
     def tag_ids(self) -> list[int]:
@@ -85,6 +87,35 @@ class Snapshot(models.Model):
         """Each image's row, or -1 where it is not here."""
         return self.arrays.find("image_index", image_ids)
 
+    def image_mask(self, image_ids: Iterable[int]) -> Bools:
+        """Whether each row is one of these images."""
+        return np.isin(np.arange(self.image_count), self.image_rows(list(image_ids)))
+
+    def rows(self, unvoted: bool = False, search: str = "") -> Sequence[int]:
+        """Ascending: all, or those with no vote, or those whose key holds `search`."""
+        found: Sequence[int] = range(self.image_count)
+        if unvoted:
+            found = self.arrays.read("unvoted").tolist() if self.unvoted_count else []
+        if search:
+            wanted, hits = fold(search), set()
+            for start in range(0, self.image_count, _KEYS_AT_ONCE):
+                keys = self.arrays.read("image_keys", start, start + _KEYS_AT_ONCE)
+                hits |= {row for row, key in enumerate(keys, start) if wanted in fold(key)}
+            found = sorted(hits.intersection(found) if unvoted else hits)
+        return found
+
+    def cursor_of(self, row: int) -> int:
+        """A page in key order starts at an image's id. A row would slip when images come or go between pages."""
+        return int(self.image_ids([row])[0])
+
+    def row_of(self, cursor: int) -> int:
+        """The row of that image or, if it has left the synset, of the one that follows it."""
+        if (row := int(self.image_rows([cursor])[0])) >= 0:
+            return row
+        if (image := Image.objects.filter(image_set__synsets=self.synset_id, pk=cursor).first()) is None:
+            raise InputError("cursor: It names no image of this synset. Start again from the first page.")
+        return bisect_left(self.rows(), image.key, key=lambda row: self.arrays.take("image_keys", [row])[0])
+
     def worker_rows(self, worker_ids: ArrayLike) -> Ints:
         return self.arrays.find("worker_index", worker_ids)
 
@@ -93,8 +124,8 @@ class Snapshot(models.Model):
         votes = self.arrays.read("votes")
         columns: dict[str, Any] = {name: votes[name].copy() for name in ("image", "worker", "choice", "slot")}
         return Votes(
-            images=cast(Sequence[str], self.arrays.read("image_keys").tolist()),
-            workers=cast(Sequence[str], self.arrays.read("worker_keys").tolist()),
+            images=self.arrays.read("image_keys").tolist(),
+            workers=self.arrays.read("worker_keys").tolist(),
             choices=tuple(self.choice_names),
             time=_if_known(votes["time"]),
             seconds=_if_known(votes["seconds"]),

@@ -53,13 +53,9 @@ class Synset(Keyed):
         return reverse("synset", args=[self.pk])
 
     @classmethod
-    def new_columns(cls) -> dict[str, Callable[[str], Any]]:
-        return {
-            "name": lambda key: key,
-            "wnid": lambda key: key if _WNID.fullmatch(key) else "",
-            "definition": lambda key: "",
-            "revision": lambda key: 0,
-        }
+    def ensure(cls, project_id: int, keys: Iterable[str], **columns: Callable[[str], Any]) -> Ensured:
+        columns |= {"name": str, "wnid": lambda key: key if _WNID.fullmatch(key) else ""}
+        return super().ensure(project_id, keys, definition=lambda _: "", revision=lambda _: 0, **columns)
 
     @property
     def current(self) -> Snapshot:

@@ -27,7 +27,7 @@ class Tags:
         self.question = question
         self.synsets = list(question.tags.visible().order_by("pk") if synsets is None else synsets)
         #: As answers spell them, whatever they have been renamed to.
-        self.words = [word_of(question, tag) for tag in self.synsets]
+        self.words = [tag.key.removeprefix(f"{question.key}/") for tag in self.synsets]
         self.places = {fold(tag.name): place for place, tag in enumerate(self.synsets)}
         self.places |= {fold(word): place for place, word in enumerate(self.words)}
 
@@ -87,10 +87,6 @@ class Tags:
 
     def names_in(self, choice: int) -> list[str]:
         return [self.synsets[place].name for place in self.ticked(self.text_of(choice))]
-
-
-def word_of(question: Synset, tag: Synset) -> str:
-    return tag.key.removeprefix(f"{question.key}/")
 
 
 def add(question: Synset, words: Sequence[str]) -> Ensured:

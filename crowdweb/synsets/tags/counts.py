@@ -42,9 +42,8 @@ def store(
     for place, tag in enumerate(synsets):
         own = [{"id": ids[tag.pk, name], "name": name, "merged": [], "of_tag": True} for name in NO_YES]
         voters = worker_ids[answers.asked(place)]
-        found[tag] = made = snapshots.store(
-            tag, answers.votes_on(place), image_ids, voters, own, note_snapshot
-        )
+        made = snapshots.store(tag, answers.votes_on(place), image_ids, voters, own, note_snapshot)
+        found[tag] = made
         digest.update(made.digest.encode())
     answer, tag_place = answers.ticks.nonzero()
     arrays: dict[str, Any] = {
@@ -53,13 +52,8 @@ def store(
         "form": answers.form,
         "most_split": answers.most_split(_RANKED),
     }
-    only = {
-        "id": 0,
-        "name": ANSWERED,
-        "merged": [],
-        "tags": [t.pk for t in synsets],
-        "digest": digest.hexdigest(),
-    }
+    tag_ids = [tag.pk for tag in synsets]
+    only = {"id": 0, "name": ANSWERED, "merged": [], "tags": tag_ids, "digest": digest.hexdigest()}
     changed = {tag: made for tag, made in found.items() if made is None or made.pk != was.get(tag.pk)}
     return snapshots.store(question, votes, image_ids, worker_ids, [only], note_snapshot, arrays), changed
 
@@ -87,8 +81,7 @@ def _parse(question: Synset, votes: Votes, said: Ints, note: Noter) -> tuple[Ans
 def load(snapshot: Snapshot) -> Answers:
     """Of a question's snapshot. The tags are called by their synsets' ids."""
     tags, ticks, form = snapshot.tag_ids, snapshot.arrays.read("ticks"), snapshot.arrays.read("form")
-    ticked = sparse.csc_array(
-        (np.ones(len(ticks), bool), (ticks["answer"], ticks["tag"])), (len(form), len(tags))
-    )
+    cells = ticks["answer"], ticks["tag"]
+    ticked = sparse.csc_array((np.ones(len(ticks), bool), cells), (len(form), len(tags)))
     forms = snapshot.arrays.read("forms").reshape(-1, max(len(tags), 1))[:, : len(tags)]
     return Answers(snapshot.load(), tuple(map(str, tags)), ticked, forms, form)

@@ -1,9 +1,9 @@
-"""The routes that list, add and remove a synset's images, and delete a picture."""
+"""The routes that list, add and remove a synset's images, and read or delete a picture."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from django.http import HttpResponseBase
+from django.http import FileResponse, HttpResponseBase
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -22,11 +22,12 @@ from crowdweb.core.files import check_request
 from crowdweb.core.paging import from_position
 from crowdweb.imports import additions
 from crowdweb.runs.labels import FinalLabels
-from crowdweb.synsets import metadata
-from crowdweb.synsets.api import PictureFile, PictureUrl
-from crowdweb.synsets.editing import browsing, deletion
-from crowdweb.synsets.editing.forms import one_upload
-from crowdweb.synsets.models import Image, Picture, Synset
+from crowdweb.synsets import metadata, views
+from crowdweb.synsets.access import fetch_synset
+from crowdweb.synsets.api import PictureUrl
+from crowdweb.synsets.editing import deletion
+from crowdweb.synsets.forms import one_upload
+from crowdweb.synsets.models import Image, Picture
 from crowdweb.synsets.models.images import WEB_ADDRESS
 
 
@@ -90,25 +91,24 @@ class Images(APIView):
     @extend_schema(parameters=[ImagesQuery], responses=paged(SynsetImageSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """The synset's images in key order, with or without votes."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-        query = valid(ImagesQuery, request.query_params)
-        rows = _filtered(synset, browsing.rows(synset.current, query["unvoted"]), query)
-        first = browsing.row_of(synset, synset.current, query["cursor"]) if query.get("cursor") else 0
+        synset, query = fetch_synset(request, pk), valid(ImagesQuery, request.query_params)
+        snapshot = synset.current
+        rows = metadata.rows_with(
+            synset, snapshot.rows(query["unvoted"]), query.get("column"), query["value"]
+        )
+        first = snapshot.row_of(query["cursor"]) if query.get("cursor") else 0
         shown, onward = from_position(rows, first, query["limit"])
-        found = synset.current.arrays.take("images", rows[shown])
-        images = synset.images_by_id(found["id"].tolist())
-        listed = [
-            {"image": images[image], "votes": votes, "unvoted": not votes}
-            for image, votes in zip(found["id"].tolist(), found["counts"].sum(axis=1).tolist(), strict=True)
-        ]
-        for name, texts in (
-            metadata.Stored(synset.image_set_id).with_folders([one["image"] for one in listed]).items()
-        ):
-            for one, text in zip(listed, texts, strict=True):
-                if text:
-                    one.setdefault("metadata", {})[name] = text
+        found = snapshot.arrays.take("images", rows[shown])
+        images = synset.images_in_order(found["id"].tolist())
+        columns = metadata.Stored(synset.image_set_id).with_folders(images)
+        listed = []
+        for row, (image, votes) in enumerate(zip(images, found["counts"].sum(axis=1).tolist(), strict=True)):
+            own = {name: texts[row] for name, texts in columns.items() if texts[row]}
+            listed.append(
+                {"image": image, "votes": votes, "unvoted": not votes} | ({"metadata": own} if own else {})
+            )
         results: Any = SynsetImageSerializer(listed, many=True, context={"request": request}).data
-        return page(request, results, None if onward is None else browsing.cursor_of(synset.current, onward))
+        return page(request, results, None if onward is None else snapshot.cursor_of(onward))
 
     @extend_schema(
         request={"application/json": AddressSerializer(many=True), "multipart/form-data": PicturesSerializer},
@@ -119,7 +119,7 @@ class Images(APIView):
 
         A picture goes to the synset's image that it matches. Otherwise it is a new image, with its path as its key.
         """
-        synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
+        synset = fetch_synset(request, pk, Role.ADMIN)
         if not request.content_type.startswith("multipart/"):
             job = additions.add_addresses(synset, _addresses(request), user=user_of(request))
             return Response({"job": job.pk}, status=202)
@@ -133,7 +133,7 @@ class Images(APIView):
     @extend_schema(parameters=[RemovalQuery], responses={202: Accepted})
     def delete(self, request: Request, pk: int) -> Response:
         """Take images out of the synset for good, with their votes and expert labels in it. Releases keep theirs."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.ADMIN)
+        synset = fetch_synset(request, pk, Role.ADMIN)
         keys = valid(RemovalQuery, request.query_params)["image"]
         ids = Image.ids_in(synset.image_set_id, keys)
         for key, row in zip(keys, synset.current.image_rows([ids.get(key, 0) for key in keys]), strict=True):
@@ -147,25 +147,18 @@ class Metadata(APIView):
     @extend_schema(parameters=[MetadataFilter], responses={(200, "text/csv"): OpenApiTypes.STR})
     def get(self, request: Request, pk: int) -> HttpResponseBase:
         """A row for each image: its key, its final label and its metadata."""
-        synset = fetch(request, Synset.objects.visible(), pk, Role.VIEWER)
-        rows = _filtered(
-            synset, range(synset.current.image_count), valid(MetadataFilter, request.query_params)
-        )
+        synset, query = fetch_synset(request, pk), valid(MetadataFilter, request.query_params)
+        rows = metadata.rows_with(synset, synset.current.rows(), query.get("column"), query["value"])
         names, final = metadata.names_in(synset), FinalLabels(synset)
 
         def chunks() -> Iterator[Iterable[list[Any]]]:
             for some, found in metadata.in_chunks(synset, rows, names):
                 labels = final.take(some).columns()
-                yield map(
-                    escape_row, zip(labels["image"], labels["label"], *map(found.get, names), strict=True)
-                )
+                cells = zip(labels["image"], labels["label"], *map(found.get, names), strict=True)
+                yield map(escape_row, cells)
 
         header = ["image", "final_label" if "label" in names else "label", *names]
         return download(csv_chunks(header, chunks()), f"{synset.name[:60]} metadata", "csv")
-
-
-def _filtered(synset: Synset, rows: Sequence[int], query: dict[str, Any]) -> Sequence[int]:
-    return metadata.rows_with(synset, rows, query["column"], query["value"]) if "column" in query else rows
 
 
 def _addresses(request: Request) -> dict[str, str]:
@@ -182,7 +175,12 @@ def _addresses(request: Request) -> dict[str, str]:
     return addresses
 
 
-class DeletablePicture(PictureFile):
+class PictureFile(APIView):
+    @extend_schema(responses={(200, "image/*"): OpenApiTypes.BINARY})
+    def get(self, request: Request, pk: int) -> FileResponse:
+        """A stored picture. Key images and audits' samples give this address as `url`."""
+        return views.picture(request, pk, "file")
+
     @extend_schema(responses={202: Accepted})
     def delete(self, request: Request, pk: int) -> Response:
         """Delete a stored picture. Its image stays if it has votes. Releases keep theirs."""

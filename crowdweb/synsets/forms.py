@@ -14,6 +14,7 @@ from django.utils.datastructures import MultiValueDict
 from aggregation import InputError
 from aggregation.choices import ordered
 from aggregation.readers.contract import quoted
+from crowdweb.core.forms import refusal_in
 from crowdweb.imports import additions, uploads
 from crowdweb.synsets.editing import creation
 from crowdweb.synsets.models import Synset
@@ -43,10 +44,11 @@ class SettingsForm(SynsetForm):
             field.show_hidden_initial = True  # So that a field left alone never undoes a colleague's change.
 
     def clean_name(self) -> str:
+        name = self.cleaned_data["name"]
         if "name" in self.changed_data:
-            with _as_form_error():
-                creation.check_name(self.synset.project, self.cleaned_data["name"], self.synset)
-        return self.cleaned_data["name"]
+            with refusal_in(self, "name"):
+                creation.check_name(self.synset.project, name, self.synset)
+        return name
 
 
 class NewSynsetForm(SynsetForm):
@@ -77,10 +79,11 @@ class NewSynsetForm(SynsetForm):
             text = "\n".join(ordered(["yes", "no"]))
         elif "\n" not in text:  # One choice is no question, so this is a list in one line.
             text = text.replace(",", "\n")
-        with _as_form_error():
-            if len(offered := choices.parse(text)) < 2:
-                raise InputError("Give at least two choices, one on each line.")
-        return offered
+        with refusal_in(self, "choices"):
+            if len(offered := choices.parse(text)) > 1:
+                return offered
+            raise InputError("Give at least two choices, one on each line.")
+        return []
 
 
 class AddressesForm(forms.Form):
@@ -98,14 +101,6 @@ class AddressesForm(forms.Form):
         if len(addresses := {line: line for line in lines if line}) > additions.ADDRESSES_AT_ONCE:
             raise forms.ValidationError(f"Add up to {additions.ADDRESSES_AT_ONCE:,} addresses at a time.")
         return addresses
-
-
-@contextmanager
-def _as_form_error() -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise forms.ValidationError(str(error)) from None
 
 
 @contextmanager
