@@ -243,8 +243,7 @@ def _agree_on_tags(synset: Synset, has_tags: bool) -> None:
             if has_tags
             else f'{synset} asks for tags. Read its answers as tags (--tags, or "tags" in a mapping).'
         )
-    synset.has_tags = has_tags
-    synset.save(update_fields=["has_tags"])
+    tag_answers.set_has_tags(synset, has_tags)
 
 
 def same_file(one: str, other: str) -> bool:

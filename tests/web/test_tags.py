@@ -81,6 +81,24 @@ def test_undoing_leaves_nothing_to_see_and_a_repeat_adds_nothing(client, project
     assert not project.synsets.visible().exists()
 
 
+@pytest.mark.parametrize("by_import", [False, True])
+def test_ticks_are_no_choices_of_a_plain_synset_of_that_name(client, project, source, question, by_import):
+    say(client, question, {next(iter(TRUTH)): "|".join(TAGS[:2])})
+    drain()
+    importing.undo(source)
+    if by_import:
+        importing.done(importing.upload(project, "image,worker,label\n1,a,x\n2,a,y\n", synset="scene"))
+    else:
+        ok(
+            client.post(f"/api/v1/projects/{project.pk}/synsets/", {"name": "scene", "choices": ["x", "y"]}),
+            201,
+        )
+        drain()
+    plain = project.synsets.visible().get(pk=question.pk)
+    assert plain.current.choice_names == ["x", "y"]
+    assert plain.current.image_count == 2 * by_import
+
+
 def test_the_votes_download_imports_again(client, project, question, admin):
     before = labels(client, question)
     text = client.get(route(question, "votes"), {"format": "csv"}).getvalue()

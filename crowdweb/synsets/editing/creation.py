@@ -44,8 +44,8 @@ def create(
     synset.lock()
     check_name(project, name)
     synset.name, synset.definition, synset.declared = name, definition, True
-    synset.has_tags = has_tags
-    synset.save(update_fields=["name", "definition", "declared", "has_tags"])
+    synset.save(update_fields=["name", "definition", "declared"])
+    answers.set_has_tags(synset, has_tags)
     if has_tags:
         _add_tags(synset, offered)
     else:

@@ -8,6 +8,8 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 
+from django.utils import timezone
+
 from aggregation import InputError
 from aggregation.choices import fold
 from aggregation.readers.contract import Limits, quoted
@@ -87,6 +89,15 @@ class Tags:
 
     def names_in(self, choice: int) -> list[str]:
         return [self.synsets[place].name for place in self.ticked(self.text_of(choice))]
+
+
+def set_has_tags(synset: Synset, has_tags: bool) -> None:
+    """Of a hidden synset that is used again. Labels that answered the other kind of question are taken back."""
+    if synset.has_tags != has_tags:
+        synset.has_tags = has_tags
+        synset.save(update_fields=["has_tags"])
+        synset.expert_labels.filter(undone=None).update(undone=timezone.now())
+        synset.verdicts.all().delete()
 
 
 def add(question: Synset, words: Sequence[str]) -> Ensured:
