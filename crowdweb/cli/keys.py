@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _of_choices(args: argparse.Namespace, contents: Contents) -> Rows:
-    if args.expert or args.choices or results.has_evidence(args):
+    if args.expert or args.choices is not None or results.has_evidence(args):
         for name, result in results.fit(args, contents):
             yield from _rows(name, result.votes, key_rows(result, args.count))
         return

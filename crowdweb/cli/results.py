@@ -60,7 +60,7 @@ def read(args: argparse.Namespace) -> Contents:
         )
     if args.files:
         return options.read_for_labels(args, mapping)
-    if not ((args.choices or args.expert) and has_evidence(args)):
+    if (args.choices is None and not args.expert) or not has_evidence(args):
         raise InputError(
             "Give a FILE of votes. With none, give --photos or --features, and --choices or --expert."
         )
