@@ -27,9 +27,10 @@ _UNSAFE = re.compile(r"[^-\w.]")
 #: Roboflow exports "my cat.jpg" as my-cat_jpg.rf.HASH.jpg
 _ROBOFLOW = re.compile(rf"(?<=.)(?:(?:_(?:{_EXTENSIONS}))?\.rf\.[0-9a-z]{{16,}})+$", re.IGNORECASE)
 _PUNCTUATION = re.compile(r"[\W_]+")
-#: Any folders, a stem with no random prefix or suffix, and an extension.
+#: Any host and folders, a stem with no random prefix or suffix, and an extension.
 _PLAIN_NAME = re.compile(
-    rf"(?:[-\w./]*/)?(?![0-9a-f]{{8}}-)([-\w]*+)(?:(?<![-_]\w{{7}})|(?<=\d{{7}}))(?:\.(?:{_EXTENSIONS}))?",
+    r"(?:https?://)?(?:[-\w./]*/)?"
+    rf"(?![0-9a-f]{{8}}-)([-\w]*+)(?:(?<![-_]\w{{7}})|(?<=\d{{7}}))(?:\.(?:{_EXTENSIONS}))?",
     re.IGNORECASE | re.ASCII,
 )
 #: Windows writes a ZIP's names in one of these, by the computer's language, and does not say which.

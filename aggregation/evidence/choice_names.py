@@ -61,7 +61,7 @@ def _names_a_file(text: str) -> bool:
 
 
 def _from_table(path: str) -> Iterable[ChoiceName]:
-    for source in unpack(path, path, Limits.from_environment(), []):
+    for source in unpack(path, path, None, []):
         table = open_table(source, AUTOMATIC)
         name = table.find("name", "names", "words", "class_name")
         label = table.find("label", "choice", "class", "id", "wnid", "code")

@@ -38,7 +38,7 @@ def read_predictions(
         return source
     if isinstance(source, str | os.PathLike):
         name = name or os.fspath(source)
-        tables = sources_in(source, name, limits or Limits.from_environment())
+        tables = sources_in(source, name, limits)
         keys, places, values = _from_table(open_table(next(tables), AUTOMATIC), choices)
         if next(tables, None):
             raise InputError(f"{name}: The ZIP file holds several tables. Predictions are one table.")

@@ -1,8 +1,9 @@
 """Read vote files and data frames.
 
-A file passes through `containers` (gzip, ZIP), `files` (CSV, JSON or xlsx to a `Table`), one of `formats`
-(a `Plan` of where the votes are) and `batches` (the votes). `open_votes` streams them; `read_synsets`,
-`inspect` and `read_votes` hold them in memory. A data frame joins at the `Table`, through `frames`.
+A file passes through `containers` (gzip, ZIP), `files` (text, JSON, xlsx or Parquet to a `Table`), one of `formats`
+(a `Plan` of where the votes are) and `batches` (the votes), while `doubts` turns what is unclear into questions.
+`open_votes` streams the votes; `read_synsets`, `inspect` and `read_votes` hold them in memory. A data frame joins at
+the `Table`, through `frames`.
 """
 
 import os
@@ -67,12 +68,11 @@ def read_answers(source: Any, *, mapping: dict[str, Any] | None = None) -> Answe
 
 
 def _read(source: Any, synset: str | None, wanted: Mapping) -> Synset:
-    limits = Limits.from_environment()
     if is_frame(source):
-        return read_frame(source, synset, wanted, limits)
+        return read_frame(source, synset, wanted, Limits.from_environment())
     paths = source if isinstance(source, list | tuple) else [source]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError(
             f"Votes come from a path, a list of paths or a data frame, not from {type(source).__name__}."
         )
-    return pick_synset(read_synsets(paths, wanted, limits=limits), synset)
+    return pick_synset(read_synsets(paths, wanted), synset)

@@ -14,16 +14,7 @@ from aggregation.errors import InputError
 from aggregation.readers.aliases import Work, rename_workers
 from aggregation.readers.batches import too_many_choices
 from aggregation.readers.containers import FilePath
-from aggregation.readers.contract import (
-    DEFAULT_LIMITS,
-    Batch,
-    Limits,
-    NeedsChoice,
-    OnSkip,
-    Skip,
-    listed,
-    quoted,
-)
+from aggregation.readers.contract import Batch, Limits, NeedsChoice, OnSkip, Skip, listed, quoted
 from aggregation.readers.mapping import AUTOMATIC, Mapping
 from aggregation.readers.reading import Reading, open_votes
 from aggregation.tags import ANSWERED, SHOWN, Answers
@@ -72,10 +63,11 @@ def read_synsets(
     mapping: Mapping = AUTOMATIC,
     *,
     name: str | None = None,
-    limits: Limits = DEFAULT_LIMITS,
+    limits: Limits | None = None,
     max_votes: int | None = None,
 ) -> Contents:
     """Read files as one import would: a later file's version of a vote replaces an earlier one's."""
+    limits = limits or Limits.from_environment()
     opened = partial(open_votes, paths, mapping, name=name, limits=limits)
     return collect(lambda on_skip: opened(on_skip=on_skip), limits, max_votes)
 

@@ -158,9 +158,9 @@ def is_litter(path: str) -> bool:
     return bool(_LITTER.search(path))
 
 
-def unpack(file: FilePath, name: str | None, limits: Limits, passed: list[str]) -> Iterator[Source]:
+def unpack(file: FilePath, name: str | None, limits: Limits | None, passed: list[str]) -> Iterator[Source]:
     """The files in `file` that may hold tables. The names of the others are added to `passed`."""
-    path = Path(file)
+    path, limits = Path(file), limits or Limits.from_environment()
     name = printable(name or path.name)
     try:
         if path.is_dir():

@@ -26,7 +26,7 @@ _VARIABLES = {
 
 @dataclass(frozen=True)
 class Limits:
-    """Input past these is refused."""
+    """Input past these is refused. A reader that is given none takes `from_environment`."""
 
     file_bytes: int = 2 * 1024**3
     choices: int = 2000
@@ -45,9 +45,6 @@ class Limits:
                     raise InputError(f"{variable} must be a whole number above 0, not {text!r}.")
                 values[name] = int(text)
         return cls(**values)
-
-
-DEFAULT_LIMITS = Limits()
 
 
 @dataclass

@@ -37,7 +37,7 @@ _YAML = re.compile(
 )
 
 
-def sources_in(path: FilePath, name: str | None, limits: Limits) -> Iterator[Source]:
+def sources_in(path: FilePath, name: str | None, limits: Limits | None) -> Iterator[Source]:
     """The files in an upload that is meant to hold tables."""
     sources = unpack(path, name, limits, [])
     if (source := next(sources, None)) is None:

@@ -9,7 +9,7 @@ from aggregation.readers import items, keys
 from aggregation.readers.cells import BLANKS, GAP_WORDS
 from aggregation.readers.chunks import Chunk, constant, gather, joined, take
 from aggregation.readers.containers import FilePath
-from aggregation.readers.contract import DEFAULT_LIMITS, Limits, quoted
+from aggregation.readers.contract import Limits, quoted
 from aggregation.readers.files import open_table, sources_in
 from aggregation.readers.mapping import AUTOMATIC, Mapping
 from aggregation.readers.names import is_email, role_of
@@ -72,7 +72,7 @@ def read_metadata(
     path: FilePath,
     name: str | None = None,
     *,
-    limits: Limits = DEFAULT_LIMITS,
+    limits: Limits | None = None,
     mapping: Mapping = AUTOMATIC,
     sample: bool = False,
 ) -> ImageTable:

@@ -8,7 +8,7 @@ from typing import Any
 
 from aggregation.choices import fold, is_pair, ordered
 from aggregation.readers.cells import BLANKS, TICKED, are_ticks, meaning
-from aggregation.readers.chunks import Chunk, Getter, joined, translated
+from aggregation.readers.chunks import Chunk, Getter, column, joined, translated
 from aggregation.readers.contract import quoted
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import key
@@ -263,14 +263,13 @@ def first_filled(columns: Sequence[int]) -> Getter:
     return read
 
 
-def ticked_options(options: dict[str, int], ticks: set[str] = TICKED) -> Getter:
-    """For an answer with a column for each option: the names of those that are ticked."""
+def of_boxes(name: str, alias: str, options: dict[str, int], ticks: set[str] = TICKED) -> Question:
+    """The question that has a column for each option. Its cells list the options that are ticked."""
 
     def read(chunk: Chunk) -> list[str]:
         rows = list(zip(*(chunk[index] for index in options.values()), strict=True))
-        names = {
-            row: BETWEEN.join(compress(options, (meaning(c) in ticks for c in row))) for row in set(rows)
-        }
-        return list(map(names.__getitem__, rows))
+        ticked = {row: BETWEEN.join(compress(options, (meaning(c) in ticks for c in row))) for row in {*rows}}
+        return list(map(ticked.__getitem__, rows))
 
-    return read
+    boxes = {option: column(index) for option, index in options.items()}
+    return Question(name, {0: read}, [alias], tuple(options), BETWEEN, boxes={0: boxes})

@@ -14,7 +14,7 @@ from aggregation.readers.batches import Extractor
 from aggregation.readers.cells import meaning
 from aggregation.readers.chunks import constant
 from aggregation.readers.containers import FilePath, unpack
-from aggregation.readers.contract import DEFAULT_LIMITS, Batch, Limits, NeedsChoice, NotVotes, OnSkip, listed
+from aggregation.readers.contract import Batch, Limits, NeedsChoice, NotVotes, OnSkip, listed
 from aggregation.readers.files import open_table
 from aggregation.readers.mapping import AUTOMATIC, Mapping
 from aggregation.readers.names import role_of
@@ -144,11 +144,12 @@ def open_votes(
     mapping: Mapping = AUTOMATIC,
     *,
     name: str | None = None,
-    limits: Limits = DEFAULT_LIMITS,
+    limits: Limits | None = None,
     on_skip: OnSkip | None = None,
 ) -> Iterator[Reading]:
     """A reading for each vote file: one for a path, or many for a ZIP. `name` is what the user calls it."""
     files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    limits = limits or Limits.from_environment()
     return together(chain.from_iterable(_opened(p, mapping, name, limits, on_skip, files) for p in files))
 
 

@@ -9,7 +9,7 @@ from aggregation.errors import InputError
 from aggregation.readers.cells import BLANKS, TOTALS, gap_test
 from aggregation.readers.chunks import Chunk
 from aggregation.readers.containers import FilePath, Source
-from aggregation.readers.contract import DEFAULT_LIMITS, ROW_SIZE, Limits, quoted
+from aggregation.readers.contract import ROW_SIZE, Limits, quoted
 from aggregation.readers.encodings import Text
 from aggregation.readers.files import open_table, sources_in
 from aggregation.readers.keys import cleaned
@@ -42,7 +42,7 @@ class Definition(NamedTuple):
 
 
 def read_labels(
-    path: FilePath, name: str | None = None, *, limits: Limits = DEFAULT_LIMITS, mapping: Mapping = AUTOMATIC
+    path: FilePath, name: str | None = None, *, limits: Limits | None = None, mapping: Mapping = AUTOMATIC
 ) -> list[Label]:
     """The rows that have a label, each image once. Two different labels for one image are an error."""
     labels: dict[tuple[str, str], Label] = {}
@@ -57,9 +57,8 @@ def read_labels(
         elif label is None:
             label = table.spare("truth" if table.playing("truth") else "label")
         synsets = table.resolve(mapping, synset_column=table.spare("synset_column")).synset_column
-        image = (
-            table.named(" + ".join(mapping.image_columns), "image") if mapping.image else table.spare("image")
-        )
+        stated = " + ".join(mapping.image_columns)
+        image = table.named(stated, "image") if stated else table.spare("image")
         if image is None or label is None:
             raise table.lacking("The table needs the columns image (or item) and label (or truth).")
         for number, (synset, key, text) in table.cells(table.lookup(synsets or ""), image, label):
@@ -78,7 +77,7 @@ def read_labels(
 
 
 def read_definitions(
-    path: FilePath, name: str | None = None, *, limits: Limits = DEFAULT_LIMITS
+    path: FilePath, name: str | None = None, *, limits: Limits | None = None
 ) -> list[Definition]:
     """One row for each synset. A ZIP of words.txt and gloss.txt gives names and definitions together."""
     found: dict[str, Definition] = {}

@@ -11,7 +11,7 @@ from aggregation.choices import fold, ordered
 from aggregation.errors import InputError
 from aggregation.readers.collect import Contents, Synset, read_synsets
 from aggregation.readers.containers import FilePath
-from aggregation.readers.contract import DEFAULT_LIMITS, Limits, NeedsChoice
+from aggregation.readers.contract import Limits, NeedsChoice
 from aggregation.readers.mapping import AUTOMATIC, Mapping
 
 _OF_FIRST_FILE = ("layout", "encoding", "questions", "mapping", "columns", "signature")
@@ -22,7 +22,7 @@ def inspect(
     mapping: Mapping = AUTOMATIC,
     *,
     name: str | None = None,
-    limits: Limits = DEFAULT_LIMITS,
+    limits: Limits | None = None,
     max_votes: int | None = None,
 ) -> dict[str, Any]:
     """With `max_votes`, reading stops soon after so many, and "partial" says whether it did."""

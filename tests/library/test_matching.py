@@ -133,5 +133,5 @@ def test_a_doubt_names_the_files():
 
 def test_the_quick_way_to_a_names_group_is_exact():
     parts = ("", "1A2b3c4d-", "Cat", "_", "-7", "_aB3dE5f", "-1234567", "/", ".JPG", ".rf." + HASH, "é")
-    for text in map("".join, itertools.product(parts, repeat=4)):
+    for text in map("".join, itertools.product(("", "https://"), parts, parts, parts, parts)):
         assert group_of(text) == Name.of(text).group, text

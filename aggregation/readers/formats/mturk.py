@@ -8,13 +8,7 @@ from aggregation.readers import items, tags
 from aggregation.readers.cells import BLANKS, status_of
 from aggregation.readers.chunks import Getter, column, constant, joined, translated
 from aggregation.readers.contract import quoted
-from aggregation.readers.formats import mturk_fields
-from aggregation.readers.formats.mturk_lists import (
-    shown_pictures,
-    with_form_unpacked,
-    with_lists_as_slots,
-    without_echoes,
-)
+from aggregation.readers.formats import mturk_fields, mturk_lists
 from aggregation.readers.items import Inputs
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import NAMED_SLOTS, key, numbered
@@ -40,9 +34,9 @@ def claims(table: Table) -> bool:
 def plan(table: Table, mapping: Mapping) -> Plan:
     _check_not_shifted(table)
     marks = _marks(table)
-    table = with_lists_as_slots(with_form_unpacked(table, marks[0]), marks)
+    table = mturk_lists.with_lists_as_slots(mturk_lists.with_form_unpacked(table, marks[0]), marks)
     inputs, answers = (table.prefixed(prefix, marks) for prefix in ("input", "answer"))
-    if not inputs and (shown := shown_pictures(table, answers)):
+    if not inputs and (shown := mturk_lists.shown_pictures(table, answers)):
         others = {index: name for index, name in answers.items() if index not in shown}
         if not all(fault(table, field) for field in mturk_fields.fields(table, others)):
             inputs, answers = shown, others
@@ -60,16 +54,16 @@ def plan(table: Table, mapping: Mapping) -> Plan:
     if not resolved.has_worker:
         raise table.refusal("It has no worker column (WorkerId), so no vote has a worker.")
 
-    questions = without_echoes(table, mturk_fields.fields(table, answers), inputs)
+    questions = mturk_lists.without_echoes(table, mturk_fields.fields(table, answers), inputs)
     family = _family(table, inputs, mapping.image) if isinstance(mapping.image, str) else None
     by_hit = hit is not None and [table.lookup(name) for name in mapping.image_columns] == [hit]
     if not inputs:
         questions = _without_inputs(table, questions, hit)
     elif family or by_hit or not mapping.image:
         questions = mturk_fields.with_slots(table, questions, inputs, family)
-    question, names = choose(
-        table, questions if mapping.tags else mturk_fields.with_buttons(table, questions), mapping
-    )
+    if not mapping.tags:
+        questions = mturk_fields.with_buttons(table, questions)
+    question, names = choose(table, questions, mapping)
     if question.rivals and not mapping.image:
         raise table.ask("Several numbered inputs could be the images.", "image", question.rivals)
     if question.kind == "bare checkbox":
@@ -166,9 +160,8 @@ def _one_item(table: Table, question: Question, inputs: Inputs, item: list[int],
     )
     name = items.names_of(table, item)
     if len(question.parts) > 1:
-        slots = [
-            Slot(joined([*item, constant(str(n))]), question.answers(n, mapping), n) for n in question.parts
-        ]
+        keys = {n: joined([*item, constant(str(n))]) for n in question.parts}
+        slots = [Slot(keys[n], question.answers(n, mapping), n) for n in keys]
         layout = f"{name} and the slot's number make the item, and {question.name} is the answer"
         return Plan(table, layout, slots, mapping)
     (number,) = question.parts
@@ -210,9 +203,8 @@ def _without_inputs(table: Table, found: list[Question], hit: int | None) -> lis
             question = mturk_fields.merged(f"{before}<id>{after}", dict(enumerate(members.values())), {})
             questions.append(replace(question, kind="items", items=list(members)))
         else:
-            questions.append(
-                mturk_fields.merged(f"{before}N{after}", {int(n): f for n, f in members.items()}, {})
-            )
+            slots = {int(number): field for number, field in members.items()}
+            questions.append(mturk_fields.merged(f"{before}N{after}", slots, {}))
     return questions
 
 

@@ -12,7 +12,7 @@ from aggregation.readers.formats.mturk_lists import Families, as_grid
 from aggregation.readers.items import Inputs, picture_rank
 from aggregation.readers.names import key, numbered, slot_number
 from aggregation.readers.plan import NO_YES
-from aggregation.readers.questions import BETWEEN, Question, first_filled, ticked_options
+from aggregation.readers.questions import BETWEEN, Question, first_filled, of_boxes
 from aggregation.readers.table import Table
 
 _BOX_VALUES = TICKED | {"yes", "y", "x", "checked", "selected"}
@@ -56,11 +56,7 @@ def fields(table: Table, answers: dict[int, str]) -> list[Question]:
             answer = translated(column(index), _box)
             found.append(Question(table.columns[index], {0: answer}, [base], NO_YES, kind="checkbox"))
         else:
-            question = Question(
-                f"Answer.{base}", {0: ticked_options(options)}, [base], tuple(options), BETWEEN
-            )
-            cells = {option: column(index) for option, index in options.items()}
-            found.append(replace(question, kind="radio", boxes={0: cells}))
+            found.append(replace(of_boxes(f"Answer.{base}", base, options), kind="radio"))
     return sorted(found, key=lambda question: question.name.casefold())
 
 
@@ -197,9 +193,8 @@ def _plainly(table: Table, question: Question) -> Question:
     enough = 1 if own_names and not all(map(str.isdecimal, words)) else max(5, len(cells) / 10)
     if blanks >= enough and (own_names or (len(words) == 1 and words <= _BOX_VALUES)):
         table.notes.append(f"{question.name} was read as checkboxes: an empty cell is no.")
-        return question.translated(
-            partial(_ticked_unless_blank, None if own_names else words), choices=NO_YES
-        )
+        ticked = partial(_ticked_unless_blank, None if own_names else words)
+        return question.translated(ticked, choices=NO_YES)
     stems = {
         match[1] if (match := re.fullmatch(rf"(.*[^\W\d_])[ _-]?{number}", cell)) else None
         for number, _, cell in filled

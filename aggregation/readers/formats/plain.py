@@ -16,16 +16,7 @@ from aggregation.readers.items import one_vote_a_row, pictures_in, recurs_later
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import CONCEPT, ROLE_OF, ROLES, is_picture, key
 from aggregation.readers.plan import Plan, mostly
-from aggregation.readers.questions import (
-    BETWEEN,
-    FREE_TEXT,
-    REMARKS,
-    Question,
-    choose,
-    fault,
-    list_mark,
-    ticked_options,
-)
+from aggregation.readers.questions import FREE_TEXT, REMARKS, Question, choose, fault, list_mark, of_boxes
 from aggregation.readers.table import Table
 from aggregation.readers.times import Clock
 
@@ -203,12 +194,12 @@ def _boxes(table: Table, worker: list[int], as_tags: bool) -> list[Question]:
     stems = Counter(found[0] for found in map(_STEM.match, columns) if found)
     stem = next((stem for stem, count in stems.items() if count > max(1, len(columns) / 2)), "")
     options = {name.removeprefix(stem).rstrip("]"): i for name, i in columns.items() if name.startswith(stem)}
-    ticked = ticked_options(options, TICKS | set(map(fold, columns)))
-    if len(options) < 2 or not (as_tags or sum(map(bool, ticked(table.sample))) > len(table.sample) / 2):
+    if len(options) < 2:
         return []
-    name = "/".join(options)[:200]
-    question = Question(name, {0: ticked}, [stem], tuple(options), BETWEEN, dict(enumerate(options.values())))
-    return [replace(question, boxes={0: {option: column(index) for option, index in options.items()}})]
+    question = of_boxes("/".join(options)[:200], stem, options, TICKS | set(map(fold, columns)))
+    question.inputs = dict(enumerate(options.values()))
+    is_ticked = sum(map(bool, question.parts[0](table.sample))) > len(table.sample) / 2
+    return [question] if as_tags or is_ticked else []
 
 
 def _image(table: Table, mapping: Mapping, used: set[int]) -> list[int]:

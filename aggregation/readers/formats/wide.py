@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
-from functools import partial
 
 from aggregation.choices import fold
 from aggregation.readers import items
@@ -15,14 +14,13 @@ from aggregation.readers.formats.wide_columns import GAPS, Questions, likely_que
 from aggregation.readers.mapping import Mapping
 from aggregation.readers.names import is_picture, is_question, is_time, key, names_image
 from aggregation.readers.plan import UNASKED, Plan, Slot, mostly
-from aggregation.readers.questions import BETWEEN, Question, list_mark
+from aggregation.readers.questions import BETWEEN, Boxes, Question, list_mark
 from aggregation.readers.table import ROW_NUMBER, Table
 
 #: The marks and remarks that a quiz has beside each question.
 _FORM_OWN = re.compile(r"(?i)\[(score|feedback)\]$|^(points|feedback) - |^(total )?(score|points)$")
 #: What a user calls a table's question where its columns name none.
 _UNNAMED = "answer"
-
 
 claims = wide_shapes.is_wide
 
@@ -60,57 +58,56 @@ def plan(table: Table, mapping: Mapping) -> Plan:
         names, resolved = asked[question], replace(resolved, question=mapping.question or question or None)
         questions = [name or _UNNAMED for name in asked] if len(asked) > 1 else []
     voting = list(names)
-    if not (mapping.format or mapping.layout or mapping.raters or boxes) and wide_shapes.are_counts(
-        table, voting
-    ):
-        problem = (
-            "The rows have about the same sum, so the columns seem to be counts for each class, not votes."
-        )
-        raise table.ask(problem, "layout", ["row-per-image"])
+    if not (mapping.format or mapping.layout or mapping.raters or boxes):
+        wide_shapes.check_not_counts(table, voting)
     _check_gaps(table, voting, mapping)
     if not (mapping.image or turned or table.playing("image")):
         table.notes.append(f"No column is named as the image's, so {table.columns[keys[0]]} was taken.")
     used = {*taken, *voting, *(worker for worker, _ in pairs)}
     if unread := [name for i, name in enumerate(table.columns) if i not in used and table.values(i)]:
         table.notes.append(f"These columns were not read as votes: {', '.join(unread[:20])}.")
+    cells, options = _cells(table, voting, boxes, mapping)
+    if option:
+        if table.is_small and fold(option) not in map(fold, options):
+            raise table.ask(f"No answer is {quoted(option)}.", "question", [f"{wanted}={o}" for o in options])
+        cells = cells.about(option)
+    answers = [cells.answers(index, mapping) for index in voting]
+
+    row_key = translated(joined(keys), lambda text: "" if text in TOTALS else text)
+    headings = [constant(name) for name in names.values()]
+    if turned:
+        slots = [Slot(image, said, worker=row_key) for image, said in zip(headings, answers, strict=True)]
+        rows, columns = "worker", "columns of images"
+    else:
+        workers = [column(worker) for worker, _ in pairs] or headings
+        known = table.getter(resolved.picture), table.getter(resolved.truth)
+        slots = [Slot(row_key, said, 0, who, *known) for who, said in zip(workers, answers, strict=True)]
+        rows, columns = "image", "pairs of a worker and an answer" if pairs else "columns of workers"
+        resolved = replace(resolved, image=items.image_field(table, keys))
+    layout = (
+        f"A wide table: a row per {rows} in {items.names_of(table, keys)}, and {len(voting):,} {columns}."
+    )
+    return Plan(table, layout, slots, resolved, questions, options=options, is_homemade=not turned)
+
+
+def _cells(table: Table, voting: list[int], boxes: Boxes, mapping: Mapping) -> tuple[Question, list[str]]:
+    """The voting columns as the parts of one question, with their gaps marked, and the labels in them."""
     cells = Question("", {index: column(index) for index in voting}, boxes=boxes)
     cells.separator = list_mark(cells.sample(table), mapping) or BETWEEN
     options = [label for label in cells.options(table) if label == "-" or label not in GAPS]
     is_gap = gap_test(mapping, GAPS - {"-"} if "+" in options else GAPS)
     if mapping.tags:
-        cells = wide_tags.answers(table, cells, mapping, is_gap)
-    else:
-        cells = cells.translated(lambda cell: UNASKED if is_gap(cell) else cell)
-    if option and table.is_small and fold(option) not in map(fold, options):
-        raise table.ask(f"No answer is {quoted(option)}.", "question", [f"{wanted}={o}" for o in options])
-    answers = partial((cells.about(option) if option else cells).answers, mapping=mapping)
-
-    row_key = translated(joined(keys), lambda text: "" if text in TOTALS else text)
-    name = items.names_of(table, keys)
-    if turned:
-        slots = [Slot(constant(names[i]), answers(i), worker=row_key) for i in voting]
-        layout = f"A wide table: a row per worker in {name}, and {len(voting):,} columns of images."
-        return Plan(table, layout, slots, resolved, questions, options=options)
-    workers = [column(worker) for worker, _ in pairs] or [constant(names[i]) for i in voting]
-    picture, truth = table.getter(resolved.picture), table.getter(resolved.truth)
-    slots = [
-        Slot(row_key, answers(i), 0, who, picture, truth) for i, who in zip(voting, workers, strict=True)
-    ]
-    what = "pairs of a worker and an answer" if pairs else "columns of workers"
-    layout = f"A wide table: a row per image in {name}, and {len(voting):,} {what}."
-    resolved = replace(resolved, image=items.image_field(table, keys))
-    return Plan(table, layout, slots, resolved, questions, options=options, is_homemade=True)
+        return wide_tags.answers(table, cells, mapping, is_gap), options
+    return cells.translated(lambda cell: UNASKED if is_gap(cell) else cell), options
 
 
 def _keyed(table: Table, mapping: Mapping, turned: bool) -> tuple[Table, list[int]]:
     """The columns that say whose or what each row is. Where none does, the table gets one of row numbers."""
     stated = [mapping.worker] if turned and mapping.worker else mapping.image_columns
-    if stated:
-        keys = (
-            [] if ROW_NUMBER in stated else [table.named(n, "worker" if turned else "image") for n in stated]
-        )
-    elif wide_shapes.is_matrix(table):
+    if ROW_NUMBER in stated or (not stated and wide_shapes.is_matrix(table)):
         keys = []
+    elif stated:
+        keys = [table.named(name, "worker" if turned else "image") for name in stated]
     else:
         keys = wide_shapes.row_workers(table) if turned else []
         keys = keys or ([0] if table.is_map else wide_shapes.key_column(table))
@@ -122,15 +119,13 @@ def _keyed(table: Table, mapping: Mapping, turned: bool) -> tuple[Table, list[in
     is_guess = turned and keys == [0] and not (stated or mapping.layout or table.playing("worker"))
     if is_guess and table.distinct(0) < 0.9 * len(table.sample):
         others = [name for name in table.columns if not (names_image(name) or is_question(name))]
-        raise table.ask(
-            "The columns are images, and it is not clear which one names the worker.", "worker", others
-        )
+        problem = "The columns are images, and it is not clear which one names the worker."
+        raise table.ask(problem, "worker", others)
     return table, keys
 
 
 def _questions(table: Table, taken: list[int], mapping: Mapping, turned: bool) -> Questions:
     """Question → column → its worker, or its image in a table that is turned."""
-
     every = {"": wide_columns.named(table, [index for index in table.indices if index not in taken])}
     if not mapping.raters and (pairs := wide_shapes.pairs(table)):
         return {"": wide_columns.named(table, [answer for _, answer in pairs])}

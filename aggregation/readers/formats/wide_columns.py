@@ -56,10 +56,7 @@ def voting(table: Table, taken: list[int]) -> list[int]:
         and (name or not (table.has_header and table.columns[index].startswith("column ")))
         and not (name in ROLE_OF or name.startswith("unnamed") or ID.search(table.columns[index]))
         and not _is_aside(name)
-        and not (
-            (ROLE_OF.get(name.removesuffix("s")) or "responses" in name) and table.sample[index][0][:1] == "["
-        )
-        and "responses" not in table.columns[index].split(".")[1:]
+        and not _lists_votes(table, index)
     }
     columns_with = Counter(value for values in said.values() for value in values)
     common = {value for value, count in columns_with.items() if count > 1}
@@ -117,6 +114,14 @@ def likely_questions(table: Table, questions: Questions) -> list[str]:
     answers = [name for name in asked if role_of(name) == "label"]
     others = [name for name in asked if role_of(name) not in ("label", "time", "seconds")]
     return answers + others if answers or others else list(questions)
+
+
+def _lists_votes(table: Table, index: int) -> bool:
+    """As `labels` or Argilla's `responses` do. Such a table has many votes in a row, and yet is not wide."""
+    name = table.keys[index]
+    is_plural = name.removesuffix("s") in ROLE_OF or "responses" in name
+    is_list = table.sample[index][0].startswith("[")
+    return (is_plural and is_list) or "responses" in table.columns[index].split(".")[1:]
 
 
 def _is_aside(name: str) -> bool:

@@ -10,15 +10,14 @@ from aggregation.readers.formats import wide_columns
 from aggregation.readers.formats.wide_columns import ID, SUMMARY
 from aggregation.readers.mapping import LAYOUTS, Mapping
 from aggregation.readers.names import (
-    ROLE_OF,
     is_email,
     is_known,
     is_picture,
     is_question,
     is_time,
-    key,
     names_image,
     numbered,
+    role_of,
 )
 from aggregation.readers.plan import mostly
 from aggregation.readers.table import Table
@@ -42,7 +41,7 @@ def is_wide(table: Table) -> bool:
     # In a long table whose columns have unknown names, each image has many rows.
     different = table.distinct(*keys, *table.playing("synset_column"))
     voting = wide_columns.voting(table, keys)
-    if "probability" in table.keys and table.playing("label"):
+    if table.has("probability") and table.playing("label"):
         return False  # Final labels, whose flags such as tie and stale all say true or false.
     return different >= len(table.sample) / 2 - 1 and len(voting) > 1
 
@@ -95,7 +94,13 @@ def is_matrix(table: Table) -> bool:
     return len(said) > 3 or len(table.sample) < 8 or not is_long
 
 
-def are_counts(table: Table, voting: list[int]) -> bool:
+def check_not_counts(table: Table, voting: list[int]) -> None:
+    if _are_counts(table, voting):
+        problem = "The rows have about the same sum, so the columns seem to be counts for each class"
+        raise table.ask(f"{problem}, not votes.", "layout", ["row-per-image"])
+
+
+def _are_counts(table: Table, voting: list[int]) -> bool:
     rows = list(zip(*(table.sample[index] for index in voting), strict=True))
     are_numbers = all(cell.isdecimal() and len(cell) < 9 for row in rows for cell in row)
     if not are_numbers or len(rows) < (10 if len(voting) < 3 else 5):
@@ -123,9 +128,7 @@ def row_workers(table: Table) -> list[int]:
     people = [i for i in columns[:20] if mostly(is_email, table.values(i))]
     people += [i for i in columns[:20] if _PERSON.fullmatch(table.keys[i])]
     is_form = table.keys[0] in ("timestamp", "respondent") or table.has("Completion time")
-    is_form = (
-        is_form or mostly(is_question, table.columns) or bool(people and mostly(is_time, table.values(0)))
-    )
+    is_form |= mostly(is_question, table.columns) or (bool(people) and mostly(is_time, table.values(0)))
     has_pictures = any(mostly(is_picture, table.values(i)) for i in columns[:10])
     if not _are_images(table, list(columns)) and (has_pictures or not is_form):
         return []
@@ -150,7 +153,7 @@ def pairs(table: Table) -> list[tuple[int, int]]:
     found: dict[str, dict[int, int]] = {"worker": {}, "label": {}}
     for index, name in enumerate(table.columns):
         if parts := numbered(name.lower()):
-            found.get(ROLE_OF.get(key(parts[0].replace("N", "")), ""), {})[parts[1]] = index
+            found.get(role_of(parts[0].replace("N", "")) or "", {})[parts[1]] = index
     workers, labels = found.values()
     if len(workers) < 2 or workers.keys() != labels.keys():
         return []

@@ -119,12 +119,14 @@ def _tasks(annotations: Any, depth: int = 2) -> Iterator[dict[str, Any]]:
             yield from (depth and list(_tasks(task.get("value"), depth - 1))) or [task]
 
 
+def _is_wrapped(value: Any) -> bool:
+    return isinstance(value, dict) and ("choice" in value or "select_label" in value)
+
+
 def _answer(value: Any) -> str:
     """Survey and drop-down tasks wrap their choices in objects. A drawing's marks are left as they are."""
-    value = [value] if isinstance(value, dict) and value.keys() & {"select_label", "choice"} else value
-    if isinstance(value, list) and all(
-        isinstance(v, dict) and ("choice" in v or "select_label" in v) for v in value
-    ):
+    value = [value] if _is_wrapped(value) else value
+    if isinstance(value, list) and all(map(_is_wrapped, value)):
         value = [v.get("choice") or v.get("label") or v.get("value") for v in value]
     if isinstance(value, list):
         return as_cell([_plain(one) if isinstance(one, str) else one for one in value])
