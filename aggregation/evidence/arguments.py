@@ -17,7 +17,7 @@ from aggregation.evidence.inputs import Inputs, Rows
 from aggregation.evidence.predictions import read_predictions
 from aggregation.evidence.vectors import Vectors
 from aggregation.matches import match_keys
-from aggregation.readers import read_votes
+from aggregation.readers import read_votes, respeller
 from aggregation.readers.frames import as_text
 from aggregation.tags import NO_YES, Answers, means_none, split_tags
 from aggregation.votes import UNLABELLED, Ints, Votes, build
@@ -70,7 +70,8 @@ def _names(
     inputs: Inputs, models: list[tuple[Vectors, Rows]], named: list[ChoiceName], notes: list[str]
 ) -> Rows | None:
     """The names' scores, from the first model of pictures and text. Votes and labels can do without them."""
-    by_label = {fold(choice.label): choice for choice in named}
+    respell = respeller(inputs.votes.choices)
+    by_label = {fold(respell(choice.label)): choice for choice in named}
     choices = [by_label.get(fold(label), ChoiceName(label, label)) for label in inputs.votes.choices]
     _, words, definitions = zip(*choices, strict=True)
     if not names.have_meaning(words, definitions):
@@ -101,7 +102,7 @@ def code_labels(votes: Votes, labels: Mapping[str, str]) -> tuple[Ints, list[str
     choices = {fold(choice): index for index, choice in enumerate(votes.choices)}
     coded = np.full(len(votes.images), UNLABELLED, dtype=np.int16)
     strangers = []
-    for key, label in labels.items():
+    for key, label in zip(labels, map(respeller(votes.choices), labels.values()), strict=True):
         if fold(label) not in choices:
             if fold(label) in NOT_LABELS:
                 continue
@@ -139,7 +140,7 @@ def _votes(votes: Any, labels: Mapping[str, str], named: list[ChoiceName]) -> Vo
         return build(list(labels), [], given or ordered(said.values()), [], [], [], keep_images=True)
     votes = votes if isinstance(votes, Votes) else read_votes(votes)
     voted = set(map(fold, votes.choices))
-    new = [label for label in given if fold(label) not in voted]
+    new = [label for label in map(respeller(votes.choices), given) if fold(label) not in voted]
     if new and len(new) == len(given):
         raise InputError(
             f"No vote is for one of the choices {', '.join(given[:10])}. The votes say "

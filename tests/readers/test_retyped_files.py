@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from aggregation import InputError, datasets
+from aggregation import InputError, aggregate, datasets
 from aggregation.evidence import read_predictions
 from aggregation.evidence.choice_names import read_choices
 from aggregation.readers import read_answers, read_definitions, read_metadata
@@ -39,6 +39,15 @@ def test_a_total_is_no_image(file):
 
 def test_predictions_in_other_spellings(file):
     assert predicted(file("image,0.0,p_1.0\na,０．２５,75%\n"), ("0", "1")) == {"a": [0.25, 0.75]}
+
+
+def test_labels_that_pandas_saved_as_floats_are_the_votes_choices(file):
+    votes, names = (
+        file("image,worker,label\na,ann,0\nb,ann,1\n"),
+        file("label,name\n0.0,cat\n1.0,dog\n", "n.csv"),
+    )
+    result = aggregate(votes, expert={"a": "1.0"}, choices=names)
+    assert (result.votes.choices, result.labels["a"]) == (("0", "1"), "1")
 
 
 def test_the_first_column_at_fault_is_named(file):

@@ -97,6 +97,12 @@ def test_the_same_labels_twice_add_nothing_and_outlive_the_first_import(project,
     assert verdicts(cat) == {"2": "yes"}
 
 
+def test_a_label_that_pandas_saved_as_a_float_is_its_choice(project, admin):
+    synset = import_rows(project, [("a", "w1", "0"), ("b", "w1", "1")], "numbers")
+    done(labels(project, [("a", "1.0"), ("b", "0.0")], user=admin))
+    assert verdicts(synset) == {"a": "1", "b": "0"}
+
+
 def test_a_bad_table_of_labels_stores_none(project, cat):
     assert "row 3: 'dog' is not a choice of cat" in refused(labels(project, [("1", "no"), ("2", "dog")]))
     assert "None of its images" in refused(labels(project, [("9", "no")]))

@@ -97,8 +97,9 @@ def _answers(upload: Upload, synset: Synset, labels: list[Label], on_skip: reade
     answers: dict[int, int] = {}
     if synset.has_tags:
         codes |= _sets_of_tags(upload, synset, [label for label in labels if fold(label.label) not in MARKS])
+    respell = readers.respeller(codes)
     for label, row in zip(labels, rows, strict=True):
-        name = renames.get(fold(label.label), label.label)
+        name = renames.get(fold(label.label), respell(label.label))
         if row < 0 or name is None:
             reason = "image without votes" if name else "ignored answer"
             on_skip(readers.Skip(upload.name, label.row, reason, label.image, answer=label.label))
