@@ -90,10 +90,10 @@ def explain(run: Run | None, image: Image, votes: Sequence[Ballot]) -> Explanati
 
     seen_votes = int(run.seen.arrays.take("images", [row])[0]["counts"].sum())
     weighed = sum(ballot.weight is not None for ballot in votes)
-    is_checked = "suspects" in run.results.layout
+    is_dataset = "suspects" in run.results.layout
     if found["expert"] != UNLABELLED and run.uses_expert:
         reason, text = Reason.EXPERT, f"An expert said “{label}”, and {run.method} took that as given."
-    elif is_checked and seen_votes == 1 and run.results.take("given", [row])[0] == place:
+    elif is_dataset and seen_votes == 1 and run.results.take("given", [row])[0] == place:
         reason, text = Reason.VOTES, f"It was given as “{label}”, which stays until a person changes it."
         if chances[label] < max(chances.values()):
             text += f" The picture looks more like “{max(chances, key=chances.__getitem__)}”."
@@ -143,8 +143,7 @@ def _by_threshold(run: Run, names: list[str], place: int, probabilities: Floats)
 
 def _by_votes(run: Run, rows: list[Side]) -> tuple[Reason, str]:
     own, *others = rows
-    rival = max(others, key=lambda row: row.weight or 0, default=None)
-    if (own.weight or 0) <= max(rival.weight or 0 if rival else 0, 0):
+    if (own.weight or 0) <= max([0, *(row.weight or 0 for row in others)]):
         return Reason.PATTERN, (
             f"The pattern of the votes points to “{own.label}”. {run.method} does not just add them up: it goes by "
             "how these workers vote on images of each label, and by how common each label is."

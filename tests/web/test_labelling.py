@@ -128,6 +128,21 @@ def test_two_experts_dispute_until_one_settles(client, api, viewer, synset):
     assert listed(client, synset)[0]["disputed"], "With nothing to settle, it must not overwrite."
 
 
+def test_each_label_of_a_list_has_its_own_note_and_settles_or_not(client, api, admin, synset):
+    first, second = key_list(client, synset)[:2]
+    post(client, synset, {first: "yes", second: "yes"})
+    post(api(admin), synset, {first: "no", second: "no"})
+    address = f"/api/v1/synsets/{synset.pk}/expert-labels/"
+    body = [
+        {"image": first, "label": "yes", "note": "Whiskers", "settles": True},
+        {"image": second, "label": "yes", "note": "Ears"},
+    ]
+    action = client.post(address, body).json()["action"]
+    saved = [row for row in client.get(address).json()["results"] if row["action"] == action]
+    assert [(row["note"], row["settles"]) for row in saved] == [("Whiskers", True), ("Ears", False)]
+    assert [row["disputed"] for row in listed(client, synset)[:2]] == [False, True]
+
+
 def test_an_audits_mark_leaves_a_key_image_open(client, expert, synset):
     yes = experts.answers_by_name(synset)["yes"]
     keys.label(synset, expert, [(synset.key_images.earliest("pk").image_id, yes)], LabelPurpose.AUDIT)

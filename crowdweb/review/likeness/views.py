@@ -28,7 +28,7 @@ _TILES, _GROUPS, _OF_A_GROUP = 24, 12, 6
 _FEW = 300
 
 
-def _queue_context(finder: Finder) -> dict[str, Any]:
+def _gallery_context(finder: Finder) -> dict[str, Any]:
     uncompared = finder.uncompared()
     counts = {"uncompared": uncompared, "compared": finder.synset.current.image_count - uncompared}
     return tiles.controls(finder.synset) | counts
@@ -64,7 +64,7 @@ def duplicates(request: HttpRequest, synset: Synset) -> HttpResponse:
         return _unmapped(request, synset)
     groups = finder.groups()
     waiting, leaks = [group for group in groups if group.open], finder.leaks(groups)
-    context = _queue_context(finder) | {"group_count": len(groups), "open_count": len(waiting)}
+    context = _gallery_context(finder) | {"group_count": len(groups), "open_count": len(waiting)}
     context |= {"leaks": leaks, "leaked": sum(leaks.values()), "by_features": finder.by_features}
     if one := next((group for group in groups if group.number == whole_number(request, "group")), None):
         rows, positions = one.in_order()
@@ -77,10 +77,8 @@ def duplicates(request: HttpRequest, synset: Synset) -> HttpResponse:
         pager = Pager.by_position(request, [group.number for group in listed], _GROUPS)
         parts = [(group, group.rows[:_OF_A_GROUP].tolist()) for group in listed[pager.start : pager.stop]]
     by_row = _tiles_by_row(finder, [row for _, part in parts for row in part])
-    shown = [(group, [by_row[row] for row in part if row in by_row]) for group, part in parts]
-    return render(
-        request, "likeness/duplicates.html", context | {"groups": shown, "pager": pager, "one": one}
-    )
+    context["groups"] = [(group, [by_row[row] for row in part if row in by_row]) for group, part in parts]
+    return render(request, "likeness/duplicates.html", context | {"pager": pager, "one": one})
 
 
 def _tiles_by_row(finder: Finder, rows: list[int]) -> dict[int, tiles.Tile]:
@@ -97,10 +95,8 @@ def outliers(request: HttpRequest, synset: Synset) -> HttpResponse:
     if (finder := Finder.of(synset)) is None:
         return _unmapped(request, synset)
     rows, positions = finder.outliers()
-    pager = Pager.by_position(request, positions, _TILES)
-    return render(
-        request, "likeness/outliers.html", _queue_context(finder) | tiles.page(finder.final, rows, pager)
-    )
+    context = tiles.page(finder.final, rows, Pager.by_position(request, positions, _TILES))
+    return render(request, "likeness/outliers.html", _gallery_context(finder) | context)
 
 
 @synset_page()

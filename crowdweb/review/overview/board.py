@@ -98,7 +98,6 @@ def context(request: HttpRequest, synset: Synset) -> dict[str, Any]:
             "sorted_count": sorted_count,
             "doubtful_count": doubts,
             "doubtful": _images(run, run.results.take("doubtful", _spread(doubts))),
-            "misfit_count": len(misfits),
             "misfits": _images(run, misfits[_spread(len(misfits))]),
             "measured": measured.wrong_labels(run),
         }

@@ -85,9 +85,8 @@ class WorkerDetail:
     def only(self, label: str, vote: str) -> None:
         """Narrow `differences` to the images with this label where they said that instead."""
         found, names = self.differences, np.array(self.choices, dtype=object)
-        labels = np.where(
-            found["expert"] < 0, self.run.results.take("labels", found["image"]), found["expert"]
-        )
+        given = self.run.results.take("labels", found["image"])
+        labels = np.where(found["expert"] < 0, given, found["expert"])
         self.differences = found[(names[labels] == label) & (names[found["choice"]] == vote)]
 
     @cached_property
