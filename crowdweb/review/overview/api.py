@@ -10,14 +10,14 @@ from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.api import ProjectDetail
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core.api import Accepted, PageQuery, page, paged, valid
-from crowdweb.review.overview import listing
+from crowdweb.review.overview import states
 from crowdweb.runs.refreshing import on_demand
 from crowdweb.synsets.api import Confirmation, SynsetSerializer
 from crowdweb.synsets.editing import project_deletion
 
 
 class SynsetStateSerializer(SynsetSerializer):
-    state = serializers.ChoiceField(list(listing.STATES))
+    state = serializers.ChoiceField(list(states.STATES))
     stale = serializers.BooleanField()
     open_keys = serializers.IntegerField(help_text="Key images that wait for a label.")
 
@@ -27,8 +27,8 @@ class SynsetStateSerializer(SynsetSerializer):
 
 class OverviewQuery(PageQuery):
     search = serializers.CharField(required=False, allow_blank=True, max_length=200)
-    state = serializers.ChoiceField(list(listing.STATES), required=False)
-    order = serializers.ChoiceField(list(listing.ORDERS), default="gain")
+    state = serializers.ChoiceField(list(states.STATES), required=False)
+    order = serializers.ChoiceField(list(states.ORDERS), default="gain")
 
 
 class Overview(APIView):
@@ -38,7 +38,7 @@ class Overview(APIView):
         project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
         query = valid(OverviewQuery, request.query_params)
         start, limit = query.pop("cursor", 0), query.pop("limit")
-        found = list(listing.synsets_of(project, **query)[start : start + limit + 1])
+        found = list(states.synsets_of(project, **query)[start : start + limit + 1])
         results: Any = SynsetStateSerializer(found[:limit], many=True).data
         return page(request, results, start + limit if len(found) > limit else None)
 

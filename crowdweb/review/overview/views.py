@@ -21,7 +21,7 @@ from crowdweb.experts.labelling import rounds
 from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.imports import additions, originals
 from crowdweb.review import tags
-from crowdweb.review.overview import board, counts, listing
+from crowdweb.review.overview import board, counts, states
 from crowdweb.review.raters import meeting
 from crowdweb.runs import outcomes, scheduler
 from crowdweb.runs.labels import FinalLabels
@@ -30,7 +30,7 @@ from crowdweb.synsets.access import synset_action
 from crowdweb.synsets.editing import project_deletion
 from crowdweb.synsets.models import Image, Synset
 
-_STATES = listing.STATES | {listing.NO_VOTES: "No votes yet"}
+_STATES = states.STATES | {states.NO_VOTES: "No votes yet"}
 _EXAMPLES = 7
 #: With more choices than this, a table takes the place of a card with examples for each.
 _CARDS = 12
@@ -43,7 +43,7 @@ class ProjectForm(forms.Form):
 class Filters(forms.Form):
     search = forms.CharField(required=False, max_length=200)
     state = forms.ChoiceField(required=False, choices=_STATES.items())
-    order = forms.ChoiceField(required=False, choices=[(order, order) for order in listing.ORDERS])
+    order = forms.ChoiceField(required=False, choices=[(order, order) for order in states.ORDERS])
 
 
 @page_with_form
@@ -66,7 +66,7 @@ def project(request: HttpRequest, pk: int) -> HttpResponse:
     form = Filters(request.GET)
     form.is_valid()  # A mangled filter is left out.
     filters = {name: value for name, value in form.cleaned_data.items() if value}
-    synsets = listing.synsets_of(project, **filters)
+    synsets = states.synsets_of(project, **filters)
     pager = Pager.of(request, synsets.count(), 50)
     # The page loads again when its job ends. Live votes' jobs, which are put off, end every few seconds.
     jobs = project.jobs.filter(status__in=PENDING, waiting=False, not_before=None)
@@ -74,7 +74,7 @@ def project(request: HttpRequest, pk: int) -> HttpResponse:
         "project": project,
         "synsets": synsets.defer("snapshot__choices")[pager.start : pager.stop],
         "pager": pager,
-        "totals": listing.totals(project) | {"images": counts.project_images(project)},
+        "totals": states.totals(project) | {"images": counts.project_images(project)},
         "checked": project.synsets.visible().filter(originals__isnull=False).order_by("pk").last(),
         "unvoted": project.synsets.asked().filter(snapshot__vote_count=0).order_by("pk").first(),
         "release": project.releases.visible().defer("card").order_by("frozen").last(),
@@ -88,7 +88,7 @@ def project(request: HttpRequest, pk: int) -> HttpResponse:
 @require_safe
 def next_synset(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(request, Project.objects.all(), pk, Role.EXPERT)
-    if synset := listing.synsets_of(project, state="to-label").first():
+    if synset := states.synsets_of(project, state="to-label").first():
         return redirect("label", synset.pk)
     messages.success(request, "Every synset's key images are labelled.")
     return redirect(project)
@@ -108,7 +108,7 @@ def refresh(request: HttpRequest, synset: Synset) -> HttpResponse:
 @require_safe
 @consistent_read
 def synset(request: HttpRequest, pk: int) -> HttpResponse:
-    synset = fetch(request, listing.with_state(Synset.objects.visible()), pk, Role.VIEWER)
+    synset = fetch(request, states.with_state(Synset.objects.visible()), pk, Role.VIEWER)
     if "Board-Version" in request.headers:
         return board.poll(request, synset) if synset.current.solo else HttpResponseClientRefresh()
     upload = additions.latest(synset)
