@@ -43,7 +43,8 @@ def read_choices(source: Any) -> list[ChoiceName]:
             "choices must be a list of names, or map each label to its name, such as {'0': 'dog', '1': 'cat'}, "
             f"not be a {type(source).__name__}."
         )
-    if not 2 <= len(given) <= (most := Limits.from_environment().choices):
+    most = Limits.from_environment().choices
+    if not 2 <= len(given) <= most:
         raise InputError(f"{place}: Name from 2 to {most:,} choices, such as cat,dog, not {len(given):,}.")
     seen: set[str] = set()
     for number, choice in enumerate(given, 1):
