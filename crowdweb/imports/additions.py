@@ -1,7 +1,6 @@
 """Adding images to one synset, as picture files or as addresses, whether or not they have votes."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from django.core.files import File
 from django.db import transaction
@@ -13,13 +12,11 @@ from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Job
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.imports import preview, uploads
-from crowdweb.imports.models import Import, Kind, State
-from crowdweb.imports.pictures import links as linking
-from crowdweb.imports.pictures import store as pictures
+from crowdweb.imports.models import ADDS_TO, MADE_FOR, Import, Kind, State
+from crowdweb.imports.pictures.links import for_images
 from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Image, Synset
-from crowdweb.votes import sources
 from crowdweb.votes.staging import same_file
 
 KIND = "add-addresses"
@@ -28,7 +25,7 @@ ADDRESSES_AT_ONCE, ADDRESS_SIZE = 20_000, 10_000
 
 def add_pictures(synset: Synset, file: File, *, user: User | None, on_clash: str | None = None) -> Import:
     """Import a ZIP or one picture. Each picture that no image of the synset matches becomes an image."""
-    source = _receive(synset, file, {"on_clash": on_clash}, user)
+    source = _receive(synset, file, user, on_clash=on_clash)
     with uploads.all_or_nothing(source):
         uploads.queue(source, user=user, next_url=synset.get_absolute_url())
     return source
@@ -36,10 +33,8 @@ def add_pictures(synset: Synset, file: File, *, user: User | None, on_clash: str
 
 def add_from_page(synset: Synset, file: File, *, user: User, is_new: bool) -> Import | Job:
     """Gives the draft, if it has a question, or else the job. A synset that `is_new` goes if no picture can be used."""
-    source = _receive(synset, file, {}, user)
+    source = _receive(synset, file, user, is_new=is_new)
     with uploads.all_or_nothing(source):
-        source.changes[pictures.MADE_FOR] = is_new
-        source.save(update_fields=["changes"])
         preview.refresh(source, on_page=True)
         if "question" in source.report:
             return source
@@ -48,9 +43,11 @@ def add_from_page(synset: Synset, file: File, *, user: User, is_new: bool) -> Im
     return source.job
 
 
-def _receive(synset: Synset, file: File, mapping: dict[str, Any], user: User | None) -> Import:
+def _receive(
+    synset: Synset, file: File, user: User | None, on_clash: str | None = None, is_new: bool = False
+) -> Import:
     synset.check_no_tag()
-    mapping, adds = mapping | {"synset": synset.key}, {pictures.ADDS_TO: synset.pk}
+    mapping, adds = {"synset": synset.key, "on_clash": on_clash}, {ADDS_TO: synset.pk, MADE_FOR: is_new}
     return uploads.receive(synset.project, [file], mapping, user=user, kind=Kind.PICTURES, changes=adds)
 
 
@@ -58,7 +55,7 @@ def _receive(synset: Synset, file: File, mapping: dict[str, Any], user: User | N
 def add_addresses(synset: Synset, addresses: Mapping[str, str], *, user: User | None) -> Job:
     """`addresses` gives each key's, or "" for an image that is only its text or that an uploaded picture shows."""
     synset.check_no_tag()
-    sources.lock_project(synset.project_id)
+    synset.project.lock()
     given = {key: url for key, url in addresses.items() if url not in ("", key)}
     ids, created = Image.ensure_in(synset.image_set_id, addresses, given)
     older = Image.objects.filter(pk__in=bulk.among({ids[key] for key in given}.difference(created)))
@@ -71,31 +68,22 @@ def add_addresses(synset: Synset, addresses: Mapping[str, str], *, user: User | 
         )
     bulk.update(Image, "location", {ids[key]: given[key] for key in stored})
     images.add(synset.pk, ids.values())
-    return queueing.enqueue(
-        KIND,
-        synset.project,
-        f"Add images to {synset.name}",
-        {"synset": synset.pk, "images": len(addresses), "new": created},
-        user=user,
-        exclusive=True,
-        next_url=synset.get_absolute_url(),
-    )
+    title, url = f"Add images to {synset.name}", synset.get_absolute_url()
+    arguments = {"synset": synset.pk, "images": len(addresses), "new": created}
+    return queueing.enqueue(KIND, synset.project, title, arguments, user=user, exclusive=True, next_url=url)
 
 
 def latest(synset: Synset) -> Import | None:
     """The last upload of images for the synset, unless it was undone."""
-    sources = synset.project.imports.filter(kind=Kind.PICTURES, **{f"changes__{pictures.ADDS_TO}": synset.pk})
+    sources = synset.project.imports.filter(kind=Kind.PICTURES, changes__adds_to=synset.pk)
     return sources.exclude(state=State.UNDONE).select_related("job").order_by("pk").last()
 
 
 def link_and_count(context: JobContext) -> None:
     """The job of `add_addresses`: pictures that were uploaded earlier may be waiting for these images."""
-    synset = Synset.objects.filter(pk=context.job.arguments["synset"]).first()
-    if synset is None:
-        return
-    links = linking.for_images(
-        synset.project, context.job.arguments.get("new", []), also=[synset.image_set_id]
-    )
-    with context.atomic():
-        jobs = [*links.save(context.job.created_by), changes.recount(synset, user=context.job.created_by)]
-        context.finish_after(jobs, "Counting the images", images=context.job.arguments["images"])
+    asked, user = context.job.arguments, context.job.created_by
+    if synset := Synset.objects.filter(pk=asked["synset"]).first():
+        links = for_images(synset.project, asked.get("new", []), also=[synset.image_set_id])
+        with context.atomic():
+            jobs = [*links.save(user), changes.recount(synset, user=user)]
+            context.finish_after(jobs, "Counting the images", images=asked["images"])

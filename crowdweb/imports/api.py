@@ -22,11 +22,15 @@ from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core.api import Accepted, PageQuery, page_of_rows, paged, refuse_unknown, valid
 from crowdweb.core.downloads import escape_row
 from crowdweb.core.files import check_request
-from crowdweb.imports import feed, preview, report, undo_job, uploads
+from crowdweb.imports import feed, preview, report, saved_mappings, undo_job, uploads
 from crowdweb.imports.models import Import, Kind, State
 from crowdweb.votes.api import ProjectVotes
 
 _VOTES_AT_ONCE = 20_000
+
+
+def _optional_text(max_length: int = ANSWER_SIZE, **options: Any) -> serializers.CharField:
+    return serializers.CharField(required=False, max_length=max_length, **options)
 
 
 class ImportSerializer(serializers.ModelSerializer):
@@ -56,9 +60,7 @@ class UploadSerializer(serializers.Serializer):
         help_text="Votes in any format, a picture, or a ZIP of either or both; with the kind `dataset`, a ZIP of "
         "class folders, a table beside pictures, COCO or YOLO. Repeat it for several files.",
     )
-    synset = serializers.CharField(
-        required=False, allow_blank=True, max_length=ANSWER_SIZE, help_text="One name for all its votes."
-    )
+    synset = _optional_text(allow_blank=True, help_text="One name for all its votes.")
     mapping = serializers.CharField(
         required=False,
         allow_blank=True,
@@ -82,12 +84,11 @@ def _upload(request: Request, project: Project) -> tuple[Import, bool]:
     except ValueError as error:
         raise InputError(f"The mapping is not valid JSON: {error}.") from None
     mapping = Mapping.from_dict(parsed).to_dict()
-    only_guards = bool(mapping) and all(name.startswith("on_") or name == "images_of" for name in mapping)
+    only_guards = bool(mapping) and "synset" not in mapping and not saved_mappings.how(mapping)
     if given.get("synset") and mapping.setdefault("synset", given["synset"]) != given["synset"]:
         raise InputError("The field synset and the mapping's synset differ. Give one of them.")
-    draft = uploads.receive(
-        project, request.FILES.getlist("file"), mapping, user=user_of(request), kind=given["kind"]
-    )
+    files = request.FILES.getlist("file")
+    draft = uploads.receive(project, files, mapping, user=user_of(request), kind=given["kind"])
     return draft, only_guards or not given.get("mapping")
 
 
@@ -156,34 +157,22 @@ class NewVoteSerializer(serializers.Serializer):
     image = serializers.CharField(max_length=100_000)
     worker = serializers.CharField(max_length=ANSWER_SIZE)
     label = serializers.CharField(max_length=ANSWER_SIZE)  # type: ignore[assignment]
-    synset = serializers.CharField(
-        required=False, allow_null=True, max_length=ANSWER_SIZE, help_text="By default, the query's."
-    )
+    synset = _optional_text(allow_null=True, help_text="By default, the query's.")
     time = serializers.DateTimeField(required=False, allow_null=True)
-    assignment = serializers.CharField(required=False, allow_null=True, max_length=ANSWER_SIZE)
-    status = serializers.ChoiceField(
-        [status.name.lower() for status in Status], required=False, allow_null=True
-    )
+    assignment = _optional_text(allow_null=True)
+    status = serializers.ChoiceField([one.name.lower() for one in Status], required=False, allow_null=True)
     seconds = serializers.FloatField(required=False, allow_null=True, min_value=0)
-    picture = serializers.CharField(
-        required=False, allow_null=True, max_length=10_000, help_text="Its http(s) address."
-    )
+    picture = _optional_text(10_000, allow_null=True, help_text="Its http(s) address.")
 
 
 class VotesQuery(serializers.Serializer):
-    synset = serializers.CharField(
-        required=False, max_length=ANSWER_SIZE, help_text="For votes that name none."
-    )
+    synset = _optional_text(help_text="For votes that name none.")
     on_clash = serializers.ChoiceField(
         ["share", "apart", "refuse"],
         required=False,
         help_text="For a new synset whose keys have pictures in another: whether they are the same images.",
     )
-    images_of = serializers.CharField(
-        required=False,
-        max_length=ANSWER_SIZE,
-        help_text="For a new synset: the one whose images it is about.",
-    )
+    images_of = _optional_text(help_text="For a new synset: the one whose images it is about.")
 
 
 class Votes(ProjectVotes):

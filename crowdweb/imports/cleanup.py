@@ -17,6 +17,7 @@ from crowdweb.imports import originals, uploads
 from crowdweb.imports.models import HeldPicture, Import, Original, State, Upload
 from crowdweb.imports.votes import homes
 from crowdweb.synsets import bulk
+from crowdweb.synsets.editing.project_deletion import delete_rows
 from crowdweb.synsets.models import Arrays, Picture
 from crowdweb.votes import leftovers
 
@@ -34,19 +35,15 @@ def clear(context: JobContext) -> None:
 
 def tidy() -> None:
     """For the sweep: discard old drafts, and queue a clean-up where an import's job could not do its own."""
-    for draft in Import.objects.filter(
-        state=State.DRAFT, created__lt=timezone.now() - DRAFT_LIFE, needs_cleanup=False
-    ):
+    drafts = Import.objects.filter(state=State.DRAFT, needs_cleanup=False)
+    for draft in drafts.filter(created__lt=timezone.now() - DRAFT_LIFE):
         uploads.discard(draft)
     uploads.forget_files(_read_but_kept())
     originals.forget_unused(Original.objects.all())
-    jobs = Job.objects.filter(project=OuterRef("pk"))
-    busy = jobs.filter(status__in=PENDING).filter(lock__startswith="project:")
-    tried = jobs.filter(
-        kind="clean-up", status=Status.FAILED, created__gt=timezone.now() - timedelta(hours=1)
-    )
+    busy = Q(status__in=PENDING, lock__startswith="project:")
+    tried = Q(kind="clean-up", status=Status.FAILED, created__gt=timezone.now() - timedelta(hours=1))
     dirty = Project.objects.filter(pk__in=Import.objects.filter(needs_cleanup=True).values("project"))
-    for project in dirty.filter(~Exists(busy), ~Exists(tried)):
+    for project in dirty.filter(~Exists(Job.objects.filter(busy | tried, project=OuterRef("pk")))):
         queueing.enqueue("clean-up", project, "Clean up after an import", {}, user=None, exclusive=True)
 
 
@@ -56,29 +53,20 @@ def _read_but_kept() -> QuerySet[Upload]:
 
 
 def _remove(context: JobContext, source: Import) -> None:
-    _remove_pictures(context, source)
+    held = HeldPicture.objects.filter(picture=OuterRef("pk"), upload__source__state=State.DONE)
+    ours = HeldPicture.objects.filter(upload__source=source)
+    # A release's pictures outlive their import.
+    delete_rows(context, Picture.objects.filter(~Exists(held), pk__in=ours.values("picture"), kept=None))
     if source.state != State.UNDONE and source.skipped.name:
         default_storage.delete(source.skipped.name)
         Import.objects.filter(pk=source.pk).update(skipped="")
     with context.atomic(cleaning_up=True):
         kept = [source.definitions_id, *source.truths.values_list("arrays", flat=True)]
         Arrays.objects.filter(pk__in=bulk.among(filter(None, kept))).delete()
-        HeldPicture.objects.filter(upload__source=source).delete()
+        ours.delete()
         if source.state != State.UNDONE:
             source.synsets.clear()
             homes.move_back(source)
     leftovers.remove(context, source.vote_source)
     with context.atomic(cleaning_up=True):
         Import.objects.filter(pk=source.pk).update(needs_cleanup=False)
-
-
-def _remove_pictures(context: JobContext, source: Import) -> None:
-    held = HeldPicture.objects.filter(picture=OuterRef("pk"), upload__source__state=State.DONE)
-    ours = HeldPicture.objects.filter(upload__source=source).values("picture")
-    # A release's pictures outlive their import.
-    own = Picture.objects.filter(~Exists(held), pk__in=ours, kept=None)
-    while chunk := list(own.values_list("pk", "file", "thumbnail", "original", "for_workers")[:500]):
-        for name in {name for _, *names in chunk for name in names if name}:
-            default_storage.delete(name)
-        with context.atomic(cleaning_up=True):
-            Picture.objects.filter(pk__in=bulk.among(pk for pk, *_ in chunk)).delete()

@@ -18,14 +18,13 @@ from crowdweb.imports.models import Import, Kind, State, Upload
 
 def receive(project: Project, files: Sequence[UploadedFile], kind: str, *, user: User) -> Import:
     """Pictures and features alone need no preview, so they start at once unless they raise a question."""
-    loose = [file for file in files if file.file and pixels.is_picture(file.name or "", file.file)]
-    loose = [] if kind == Kind.DATASET else loose
+    loose = [(file.name or "", file.file) for file in files if file.file and kind != Kind.DATASET]
+    loose = [picture for picture in loose if pixels.is_picture(*picture)]
     with ExitStack() as stack:
         sent: list[File] = list(files)
         if len(loose) > 1:
-            members = ((file.name or "", file.file) for file in loose if file.file)
-            sent = [file for file in files if file not in loose]
-            sent.append(stack.enter_context(uploads.bundle(f"{len(loose):,} pictures", members)))
+            sent = [file for file in files if (file.name or "", file.file) not in loose]
+            sent.append(stack.enter_context(uploads.bundle(f"{len(loose):,} pictures", loose)))
         source = uploads.receive(project, sent, {}, user=user, kind=kind)
     with uploads.all_or_nothing(source):
         if len(loose) > 1:
@@ -34,7 +33,7 @@ def receive(project: Project, files: Sequence[UploadedFile], kind: str, *, user:
         if kind == Kind.VOTES and source.kind == Kind.PICTURES and _is_dataset(source):
             source.uploads.filter(kind=Kind.PICTURES).update(kind=Kind.DATASET)
             preview.refresh(source, first=True, on_page=True)
-        if source.kind in (Kind.PICTURES, Kind.FEATURES) and preview.is_clear(source):
+        if source.kind in (Kind.PICTURES, Kind.FEATURES) and source.is_clear:
             uploads.queue(source, user=user, asks=True)
     return source
 
@@ -42,13 +41,10 @@ def receive(project: Project, files: Sequence[UploadedFile], kind: str, *, user:
 def _is_dataset(source: Import) -> bool:
     """Whether it is one ZIP of pictures in class folders, which are for no synset that is here."""
     upload, *others = source.uploads.filter(kind=Kind.PICTURES)
-    if others or upload.found.get("pictured") or not preview.is_clear(source):
+    if others or upload.found.get("pictured") or not source.is_clear:
         return False
-    with (
-        suppress(InputError),
-        local(upload.file.name, upload.name) as path,
-        datasets.opened(path, upload.name),
-    ):
+    name = upload.name
+    with suppress(InputError), local(upload.file.name, name) as path, datasets.opened(path, name):
         return True
     return False
 
@@ -65,9 +61,7 @@ def correct(upload: Upload, kind: str, mapping: dict[str, Any], together: bool) 
     if not Import.objects.select_for_update().filter(pk=source.pk, state=State.DRAFT).exists():
         return False
     before, after = saved_mappings.how(upload.mapping), saved_mappings.how(mapping)
-    changed = {
-        name: after.get(name) for name in before.keys() | after.keys() if before.get(name) != after.get(name)
-    }
+    changed = {name: after.get(name) for name in before | after if before.get(name) != after.get(name)}
     synset, is_changed = upload.found.get("synset"), False
     chosen = mapping.get("synset") or (synset if together else None)
     goal = {"synset": chosen} if chosen else {}

@@ -9,9 +9,8 @@ from aggregation.choices import fold
 from aggregation.readers import Mapping
 from aggregation.readers.contract import ANSWER_SIZE
 from aggregation.readers.mapping import FORMATS
-from crowdweb.imports.models import Kind, Upload
-from crowdweb.imports.opening import USABLE
-from crowdweb.imports.pictures.store import ADDS_TO
+from crowdweb.imports.files import USABLE
+from crowdweb.imports.models import ADDS_TO, Kind, Upload
 from crowdweb.synsets.models import key_digest
 
 _COLUMNS = {
@@ -53,6 +52,13 @@ _SETTINGS: dict[str, tuple[str, dict[Any, str]]] = {
         {"share": "They are the same images", "apart": "Different images: keep them apart"},
     ),
 }
+_IN_MAPPING = {*vars(Mapping()), "image_too"}
+#: The fields under "Correct the reading", in order.
+_FURTHER = [
+    *("layout", "tags", "no_header", "worker_per_file", "no_vote", "question", *_COLUMNS, "truth_use"),
+    *("raters", "match_by", "rejected", "synset_per_file", "models"),
+    *("day_first", "timezone", "encoding", "sheet", "format", "synset", "on_merge", "images_of"),
+]
 #: In the field of values that mean no vote, as in a command.
 _ALL_ARE_CHOICES = '""'
 _ASKING = {
@@ -81,6 +87,14 @@ def _parts(columns: Any) -> list[Any]:
 
 def _shown(columns: Any) -> str:
     return " + ".join(map(str, _parts(columns)))
+
+
+def _typed(name: str, text: str) -> Any:
+    """A text field's value for the mapping. The readers split `raters`, since a column's name may hold a comma."""
+    if name not in ("models", "no_vote"):
+        return text or None
+    values = filter(None, map(str.strip, text.split(",")))
+    return ["" if value == _ALL_ARE_CHOICES else value for value in values]
 
 
 class UploadForm(forms.Form):
@@ -134,21 +148,18 @@ class MappingForm(forms.Form):
         report = upload.source.report
         self.upload = upload
         self.found = found = upload.found | (report if report.get("upload") == upload.pk else {})
-        self.given = dict(upload.mapping)
+        #: The mapping as the user stated it, and as the readers completed it.
+        self.given, self.detected = dict(upload.mapping), found.get("mapping", {})
         if isinstance(parts := self.given.get("image"), list):
             self.given |= {"image": parts[0], "image_too": parts[1] if len(parts) == 2 else parts[1:]}
         self.initial = {"kind": upload.kind} | self.given
         self.fields["images_of"].widget.attrs["list"] = "synsets"
         self.fields["synset"].widget.attrs |= {"placeholder": found.get("synset", ""), "list": "synsets"}
         self.fields["timezone"].widget.attrs["placeholder"] = "UTC"
-        encoding = found.get("encoding")
-        self.fields["encoding"].widget.attrs["placeholder"] = (
-            f"Automatic: {encoding}" if encoding else "Automatic"
-        )
-        self.initial["no_vote"] = ", ".join(
-            value or _ALL_ARE_CHOICES for value in self.given.get("no_vote", [])
-        )
-        self.initial |= {name: ", ".join(self.given.get(name, [])) for name in ("raters", "models")}
+        encoding = ": ".join(filter(None, ["Automatic", found.get("encoding")]))
+        self.fields["encoding"].widget.attrs["placeholder"] = encoding
+        for name in ("no_vote", "raters", "models"):
+            self.initial[name] = ", ".join(value or _ALL_ARE_CHOICES for value in self.given.get(name, []))
 
         columns = [(name, name) for name in found.get("columns", [])]
         for name, label in _COLUMNS.items() if columns else ():
@@ -162,12 +173,14 @@ class MappingForm(forms.Form):
             self._pick(name, label, options.items())
         uses = [(None, "Score the runs only"), ("train", "Train, as expert labels")]
         self._add("truth_use", Pick("Use the true labels to", uses))
-        self.options = found.get("question", {}).get("options", [])
+        self.question = question = found.get("question", {})
+        self.options = question.get("options", [])
         if self.options:
             answers = [(one["changes"], one["words"]) for one in self.options]
-            radios = forms.RadioSelect(attrs={"autofocus": True})
-            self.fields["option"] = Pick(found["question"]["heading"], answers, widget=radios)
-        elif question := found.get("question"):
+            self._add(
+                "option", Pick(question["heading"], answers, widget=forms.RadioSelect({"autofocus": True}))
+            )
+        elif question:
             self._ask(question["field"], question["candidates"])
         self.answers = self._answers()
 
@@ -175,7 +188,7 @@ class MappingForm(forms.Form):
         self.fields[name], self.initial[name] = field, Pick.prepare(self.given.get(name))
 
     def _pick(self, name: str, label: str, options: Iterable[tuple[Any, str]]) -> None:
-        detected = self.found.get("mapping", {}).get(name)
+        detected = self.detected.get(name)
         automatic = "None" if name == "image_too" else "Automatic"
         if name.startswith("on_"):
             automatic = "Ask"
@@ -193,9 +206,8 @@ class MappingForm(forms.Form):
             gaps = " or ".join(filter(None, _parts(value)))
             return f"{gaps} means no vote" if gaps else "Every value is a choice"
         if name == "answers":
-            return ", ".join(
-                f"{old} counts as {new}" for old, new in value.items() if new and new != old
-            ) or ("They are different choices")
+            merges = (f"{old} counts as {new}" for old, new in value.items() if new and new != old)
+            return ", ".join(merges) or "They are different choices"
         return _shown(value) or "None"
 
     def _ask(self, name: str, candidates: list[Any]) -> None:
@@ -226,8 +238,7 @@ class MappingForm(forms.Form):
 
     @property
     def asked(self) -> forms.BoundField | None:
-        question = self.found.get("question")
-        return self["option" if self.options else question["field"]] if question else None
+        return self["option" if self.options else self.question["field"]] if self.question else None
 
     def candidates(self) -> list[tuple[Any, dict[str, Any] | None]]:
         """Each of the question's radio buttons, with what it would read where that was worked out."""
@@ -248,50 +259,35 @@ class MappingForm(forms.Form):
         return is_few and all(text.lstrip("-").isdecimal() for text, _, _ in self.answers)
 
     def main_fields(self) -> list[forms.BoundField]:
-        found = self.found
+        found, detected = self.found, self.detected
         if "refusal" in found:
             return [self["question" if "question" in self.given else "kind"]]
-        if self.asked is not None:
-            # Another name is an answer too, and so is another kind of file.
-            field, is_votes = found["question"]["field"], self.upload.kind in (Kind.VOTES, Kind.DATASET)
-            other = (
-                "kind" if field == "worker" else "synset" if field.startswith("on_") or self.options else ""
-            )
-            other = other or "tags" * (field == "question" and "--tags" in found["question"]["problem"])
-            if ADDS_TO in self.upload.source.changes:
-                return []
-            if other == "synset":
-                self.fields[other].label = (
-                    "Name the synset" if is_votes else "Or name the synset that it is for"
-                )
-            return [self[other]] if other else []
+        if self.question:
+            return [] if ADDS_TO in self.upload.source.changes else self._other_answers()
         shown = {
-            "synset": "true_labels" in found
-            or ("synset" in found and not found["mapping"].get("synset_column")),
+            "synset": "true_labels" in found or ("synset" in found and not detected.get("synset_column")),
             "kind": self.upload.kind == Kind.DATASET,
             "on_merge": "on_merge" in self.given,
             "question": True,
             "tags": "tags" in self.given,
-            "truth_use": found.get("mapping", {}).get("truth"),
+            "truth_use": detected.get("truth"),
         }
         return [self[name] for name in shown if shown[name] and name in self.fields]
 
+    def _other_answers(self) -> list[forms.BoundField]:
+        """The field that can settle the question in another way, such as a synset's name or a file's kind."""
+        field, is_votes = self.question["field"], self.upload.kind in (Kind.VOTES, Kind.DATASET)
+        if field == "worker":
+            return [self["kind"]]
+        if field.startswith("on_") or self.options:
+            self.fields["synset"].label = (
+                "Name the synset" if is_votes else "Or name the synset that it is for"
+            )
+            return [self["synset"]]
+        return [self["tags"]] if field == "question" and "--tags" in self.question["problem"] else []
+
     def other_fields(self) -> list[forms.BoundField]:
-        names = [
-            *(
-                "layout",
-                "tags",
-                "no_header",
-                "worker_per_file",
-                "no_vote",
-                "question",
-                *_COLUMNS,
-                "truth_use",
-            ),
-            *("raters", "match_by", "rejected", "synset_per_file", "models"),
-            *("day_first", "timezone", "encoding", "sheet", "format", "synset", "on_merge", "images_of"),
-        ]
-        names = [name for name in names if name in USABLE.get(self.upload.kind, names)]
+        names = [name for name in _FURTHER if name in USABLE.get(self.upload.kind, _FURTHER)]
         names += ["on_clash"] * (self.upload.kind in (Kind.VOTES, Kind.DATASET, Kind.PICTURES))
         shown = {field.name for field in (*self.main_fields(), self.asked) if field is not None}
         return [self[name] for name in [*names, "kind"] if name in self.fields and name not in shown]
@@ -301,25 +297,11 @@ class MappingForm(forms.Form):
         if self.errors:
             return
         mapping = dict(self.given)
-        for name, field in self.fields.items():
-            if (
-                name in self.data
-                and name not in ("kind", "option", "together")
-                and (name == "answers" or not name.startswith("answer"))
-            ):
-                mapping[name] = values[name] if isinstance(field, Pick) else values[name] or None
-        if values["raters"] == self.initial["raters"]:
-            mapping["raters"] = self.given.get("raters")
-        if "models" in self.data and values["models"] != self.initial["models"]:
-            mapping["models"] = [name for name in values["models"].split(",") if name.strip()]
-        else:
-            mapping["models"] = self.given.get("models")
-        if "no_vote" in self.data and not isinstance(self.fields["no_vote"], Pick):
-            typed = [value.strip() for value in values["no_vote"].split(",") if value.strip()]
-            if values["no_vote"] == self.initial["no_vote"]:
-                mapping["no_vote"] = self.given.get("no_vote")
-            else:
-                mapping["no_vote"] = ["" if value == _ALL_ARE_CHOICES else value for value in typed]
+        for name in (name for name in self.fields if name in self.data and name in _IN_MAPPING):
+            if isinstance(self.fields[name], Pick):
+                mapping[name] = values[name]
+            elif values[name] != self.initial.get(name):
+                mapping[name] = _typed(name, values[name])
         picked = dict(values.get("option") or {})
         values["kind"] = picked.pop("kind", values["kind"] or self.upload.kind)
         if mapping.get("synset") != self.given.get("synset"):
@@ -327,9 +309,8 @@ class MappingForm(forms.Form):
         mapping |= picked
         if (kind := values["kind"]) != self.upload.kind and kind in USABLE:
             mapping = {name: value for name, value in mapping.items() if name in {"synset"} & USABLE[kind]}
-        second, first = mapping.pop("image_too", None), mapping.get("image")
-        detected = self.found.get("mapping", {}).get("image")
-        if second and (first := first or _parts(detected)[0]):
+        second = mapping.pop("image_too", None)
+        if second and (first := mapping.get("image") or _parts(self.detected.get("image"))[0]):
             mapping["image"] = [*_parts(first), *_parts(second)]
         is_renamed = any(f"{stem}-name" in self.data for _, _, stem in self.answers)
         if kind == self.upload.kind and is_renamed and not values.get("answers"):

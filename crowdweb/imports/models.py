@@ -2,6 +2,7 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
+from aggregation.readers.contract import without_advice
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs.models import Job
 from crowdweb.synsets.models import Arrays, ImageSet, Picture, Synset
@@ -28,6 +29,10 @@ class State(models.TextChoices):
     PENDING = "pending"
     DONE = "done"
     UNDONE = "undone"
+
+
+#: In `Import.changes`: the id of the synset to which the import adds images, and whether it was made for them.
+ADDS_TO, MADE_FOR = "adds_to", "made_for"
 
 
 class Import(models.Model):
@@ -64,10 +69,26 @@ class Import(models.Model):
     @property
     def status(self) -> str:
         """The state, or until its votes are counted the job's: queued, running or failed."""
-        unfinished = self.job and (
-            self.state == State.PENDING or (self.state == State.DONE and self.job.waiting)
-        )
-        return self.job.status if self.job and unfinished else self.state
+        is_counting = self.state == State.DONE and self.job and self.job.waiting
+        return self.job.status if self.job and (self.state == State.PENDING or is_counting) else self.state
+
+    @property
+    def is_clear(self) -> bool:
+        """Of a draft: whether its preview has neither a question nor a refusal."""
+        return not {"question", "refusal"} & self.report.keys()
+
+    @property
+    def refusal(self) -> str:
+        """In words for a page."""
+        if self.state == State.DRAFT:
+            return without_advice(self.report.get("refusal", ""))
+        return self.job.error_for_pages if self.job else ""
+
+    @property
+    def result(self) -> dict[str, object]:
+        """What its job answers with."""
+        parts = (*Kind.values, "skipped", "notes")
+        return {"import": self.pk} | {name: self.report[name] for name in parts if name in self.report}
 
     @property
     def vote_source(self) -> VoteSource:

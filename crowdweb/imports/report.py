@@ -2,23 +2,28 @@
 
 import csv
 import io
+import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import IO, Any
+from typing import Any
 
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.http import Http404, StreamingHttpResponse
 
+from aggregation import InputError
 from aggregation.pixels import printable
 from aggregation.readers import Skip
 from crowdweb.core.downloads import csv_chunks, download, escape_row
 from crowdweb.core.files import new_name
 from crowdweb.imports.models import Import, State
+from crowdweb.synsets.models import Synset
 
 #: A report lists this many of a kind at most, so that its page stays small.
 LISTED = 50
+#: A preview shows so many of a file's first rows.
+ROWS = 8
 _EXAMPLES = 3
 _HEADER = ("file", "row", "reason", "image", "worker", "answer", "detail")
 
@@ -29,28 +34,36 @@ def relevant(notes: Iterable[str]) -> list[str]:
 
 
 class Report:
-    def __init__(self, scratch: IO[bytes]) -> None:
+    def __init__(self) -> None:
         self.parts: dict[str, Any] = {}
         self.notes: list[str] = []
         self.skipped: Counter[str] = Counter()
         self._examples: dict[str, list[str]] = {}
-        self._text = io.TextIOWrapper(scratch, "utf-8", "replace", newline="")
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._text = io.TextIOWrapper(self._file, "utf-8", "replace", newline="")
         self._rows = csv.writer(self._text)
         self._rows.writerow(_HEADER)
+
+    def close(self) -> None:
+        self._text.close()
+
+    def list_synsets(self, synsets: Sequence[Synset]) -> None:
+        self.parts["synsets"] = [{"id": synset.pk, "name": synset.name} for synset in synsets[:LISTED]]
+        self.parts["synset_count"] = len(synsets)
 
     def skip(self, skip: Skip, detail: str = "") -> None:
         """Row 0 stands for a whole file, or for an image that no row is to blame for."""
         self.skipped[skip.reason] += 1
         if self.skipped[skip.reason] <= _EXAMPLES:
             place = f"row {skip.row:,}" if skip.row else (skip.image or skip.file)[-120:]
-            self._examples.setdefault(skip.reason, []).append(
-                f"{place} ({printable(detail[:160])})" if detail else place
-            )
+            example = f"{place} ({printable(detail[:160])})" if detail else place
+            self._examples.setdefault(skip.reason, []).append(example)
         row = (skip.file, skip.row or "", skip.reason, skip.image, skip.worker, skip.answer, detail)
         self._rows.writerow(escape_row(row))
 
-    def reasons(self) -> str:
-        return ", ".join(f"{reason} ({number:,})" for reason, number in self.skipped.most_common())
+    def no_votes(self, name: str) -> InputError:
+        reasons = ", ".join(f"{reason} ({number:,})" for reason, number in self.skipped.most_common())
+        return InputError(f"{name}: There are no votes." + f" Skipped: {reasons}." * bool(reasons))
 
     def save_skipped(self, atomic: Callable[[], AbstractContextManager[Any]], source: Import) -> None:
         if self.skipped:
@@ -60,7 +73,7 @@ class Report:
             with atomic():
                 source.save(update_fields=["skipped"])
             self._text.seek(0)
-            default_storage.save(name, File(self._text.buffer))
+            default_storage.save(name, File(self._file))
             self._text.seek(0, io.SEEK_END)
 
     def to_dict(self) -> dict[str, Any]:

@@ -9,54 +9,41 @@ from aggregation.readers.containers import unpack
 from aggregation.readers.contract import ask
 from aggregation.readers.files import open_table
 from aggregation.readers.mapping import AUTOMATIC
+from crowdweb.imports.files import Files, Opened
 from crowdweb.imports.models import Kind, State, Upload
-from crowdweb.imports.opening import Opened
 from crowdweb.synsets.models import Synset
 
 #: These say what one file's cells mean, so another file with the same header never gets them.
-OWN_MEANING = {
-    "answers",
-    "no_vote",
-    "rejected",
-    "models",
-    "match_by",
-    "worker_per_file",
-    "synset_per_file",
-    "encoding",
-}
+_OWN_MEANING = {"answers", "no_vote", "rejected", "models", "match_by", "encoding"}
+_OWN_MEANING |= {"worker_per_file", "synset_per_file"}
 
 
-def signature(file: Opened) -> str:
-    """Of the file's header as it is found with no help; "" if it has none."""
-    try:
-        limits = readers.Limits.from_environment()
-        return next(readers.open_votes(file.path, name=file.upload.name, limits=limits)).signature
-    except readers.NeedsChoice as question:
-        return question.signature
-    except InputError:
-        return ""
+def recall(files: Files, on_page: bool = False) -> list[str]:
+    """Give the files of votes the mappings that their headers had last time. Gives notes that say so."""
+    return [note for file in files.each(Kind.VOTES) if (note := _recall(file, on_page))]
 
 
-def remembered(file: Opened, on_page: bool = False) -> tuple[dict[str, Any], str]:
-    """The mapping to use, and a note if it was remembered. One that says more than the synset stands as it is."""
+def _recall(file: Opened, on_page: bool) -> str:
+    """A mapping that says more than the synset stands as it is."""
     upload = file.upload
     last = earlier(upload).filter(sha256=upload.sha256).first()
     if last is None and upload.signature:
         last = earlier(upload).filter(signature=upload.signature).first()
     if last is None or how(upload.mapping):
-        return upload.mapping, ""
+        return ""
     taught, is_twin = how(last.mapping), last.sha256 == upload.sha256
     if not is_twin:
-        own = OWN_MEANING | (_unused(file) if taught.keys() & {"sheet", "no_header"} else set())
+        own = _OWN_MEANING | (_unused(file) if taught.keys() & {"sheet", "no_header"} else set())
         taught = {name: value for name, value in taught.items() if name not in own}
     if not taught:
-        return upload.mapping, ""
+        return ""
     used = f"the mapping ({', '.join(sorted(taught))}) of {last.name}, which had the same header"
     answer = upload.mapping.get("on_remembered")
     if answer == "refuse" or not (answer or on_page or is_twin):
         question = ask(upload.name, f"It would be read with {used}.", "on_remembered", ["use"])
         raise InputError(f"{question} Or give it a mapping of its own: {{}} reads it as it is.")
-    return taught | upload.mapping, f"Read with {used}."
+    upload.mapping = taught | upload.mapping
+    return f"Read with {used}."
 
 
 def _unused(file: Opened) -> set[str]:
@@ -85,8 +72,8 @@ def same_file(upload: Upload) -> QuerySet[Upload]:
     return twins.filter(pk__in=[twin.pk for twin in twins if how(twin.mapping) == how(upload.mapping)])
 
 
-def question_of(resolved: dict[str, Any]) -> str:
-    return resolved.get("question") or resolved.get("label") or ""
+def question_of(reading: readers.Reading) -> str:
+    return reading.mapping.question or reading.mapping.label or ""
 
 
 def earlier(upload: Upload, *states: str) -> QuerySet[Upload]:
@@ -98,7 +85,5 @@ def earlier(upload: Upload, *states: str) -> QuerySet[Upload]:
 
 def how(mapping: dict[str, Any]) -> dict[str, Any]:
     """How a file is read, without where its votes and pictures go."""
-    where = ("synset", "images_of")
-    return {
-        name: value for name, value in mapping.items() if name not in where and not name.startswith("on_")
-    }
+    where = ("synset", "images_of", "on_merge", "on_clash", "on_remembered")
+    return {name: value for name, value in mapping.items() if name not in where}

@@ -9,7 +9,7 @@ from crowdweb.core.jobs.models import PENDING, Job
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.imports import cleanup
 from crowdweb.imports.models import Import, State
-from crowdweb.imports.pictures import links as linking
+from crowdweb.imports.pictures.links import after_undo
 from crowdweb.imports.tables import definitions, features, truth
 from crowdweb.imports.votes import homes
 from crowdweb.runs.refreshing import changes
@@ -28,14 +28,9 @@ def pending(source: Import) -> Job | None:
 def start(source: Import, *, user: User | None) -> Job:
     if source.state != State.DONE:
         raise InputError(f"Only an import that is done can be undone, and this one is {source.status}.")
+    title, url = f"Undo {source.name}", source.get_absolute_url()
     return pending(source) or queueing.enqueue(
-        "undo-import",
-        source.project,
-        f"Undo {source.name}",
-        {"import": source.pk},
-        user=user,
-        exclusive=True,
-        next_url=source.get_absolute_url(),
+        "undo-import", source.project, title, {"import": source.pk}, user=user, exclusive=True, next_url=url
     )
 
 
@@ -59,12 +54,12 @@ def _undo(context: JobContext, source: Import) -> list[Job]:
         undeclared -= set(made.get("declared", []))
 
     counts = []
-    assumed = counting.Assumed(leaving=source.source_id, declared=dict.fromkeys(undeclared, False))
+    assumed = counting.Assumed(leaving=source.source_id, undeclared=undeclared)
     synsets = list(source.synsets.select_related("project", "snapshot__arrays").order_by("pk"))
     for number, synset in enumerate(synsets):
         context.progress(0.8 * number / len(synsets), f"Counting {synset.name}")
         counts.append(counting.recount(synset, counting.Rules.of(synset, assumed)))
-    links = linking.after_undo(source, counts)
+    links = after_undo(source, counts)
 
     relabelled: list[Synset] = []
 

@@ -62,18 +62,15 @@ def receive(
     for name, file in zip(names, files, strict=True):
         check_size(name, file.size)
     mapping = Mapping.from_dict(mapping).to_dict()
-    title = (
-        " and ".join(names) if len(names) < 3 else f"{names[0]} and {counted(len(names) - 1, 'more file')}"
-    )
+    title = " and ".join(names if len(names) < 3 else [names[0], counted(len(names) - 1, "more file")])
     source = project.imports.create(kind=kind, name=title, changes=changes or {}, created_by=user)
     with all_or_nothing(source):
         for name, file in zip(names, files, strict=True):
-            content, stored = hashlib.sha256(), new_name("uploads", project.pk)
+            digest, stored = hashlib.sha256(), new_name("uploads", project.pk)
             for chunk in file.chunks():
-                content.update(chunk)
-            source.uploads.create(
-                kind=kind, name=name, file=stored, sha256=content.hexdigest(), mapping=mapping
-            )
+                digest.update(chunk)
+            sha256 = digest.hexdigest()
+            source.uploads.create(kind=kind, name=name, file=stored, sha256=sha256, mapping=mapping)
             file.seek(0)
             default_storage.save(stored, file)
     return source
@@ -86,14 +83,10 @@ def queue(
     """Start a draft's import, once however often it is asked. With `asks`, a question leads back to the preview."""
     draft = Import.objects.filter(pk=source.pk, state=State.DRAFT)
     if draft.update(state=State.PENDING, report={}, created_by=user):
+        title, url = f"Import {source.name}", next_url or source.get_absolute_url()
+        asked = {"import": source.pk, "recall": reuse_mapping, "asks": asks}
         job = queueing.enqueue(
-            "import",
-            source.project,
-            f"Import {source.name}",
-            {"import": source.pk, "recall": reuse_mapping, "asks": asks},
-            user=user,
-            exclusive=True,
-            next_url=next_url or source.get_absolute_url(),
+            "import", source.project, title, asked, user=user, exclusive=True, next_url=url
         )
         Import.objects.filter(pk=source.pk).update(job=job)
     source.refresh_from_db()
@@ -153,10 +146,8 @@ def _as_one(files: Sequence[File]) -> Iterator[File]:
                     is_inside = all(entry.path.startswith(f"{name.stem}/") for entry in entries)
                     folder = "" if is_inside or len(packed) == 1 else f"{name.stem}/"
                     for entry in entries:
-                        yield (
-                            folder + entry.path,
-                            io.BytesIO(Source(name.name, entry.size, entry.open).head(-1)),
-                        )
+                        data = Source(name.name, entry.size, entry.open).head(-1)
+                        yield folder + entry.path, io.BytesIO(data)
 
     check_size("The data set", sum(file.size for file in files))
     with bundle(f"{[*packed, *names][0].stem}.zip", members()) as whole:

@@ -5,7 +5,7 @@ may have missed, and whether another count has overtaken it.
 """
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,7 +19,7 @@ from aggregation import InputError, votes
 from aggregation.choices import ordered
 from aggregation.readers.contract import Limits
 from aggregation.tags import ANSWERED
-from aggregation.votes import Ints, Status, current_versions
+from aggregation.votes import Ints
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.experts import verdicts
 from crowdweb.experts.models import ExpertLabel
@@ -34,6 +34,7 @@ from crowdweb.votes.models import Vote, VoteSource
 
 #: How often an overtaken count is redone before it is redone under the locks, which holds up live votes.
 _TRIES = 3
+_DETAILS = ("time", "slot", "seconds")
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,9 @@ class Assumed:
     #: The ids of a source that goes live, and of one that is withdrawn.
     joining: int | None = None
     leaving: int | None = None
-    #: Choice id → whether it is offered with no votes.
-    declared: dict[int, bool] = field(default_factory=dict)
+    #: The ids of choices that come to be offered with no votes, and of those that cease to be.
+    declared: Collection[int] = ()
+    undeclared: Collection[int] = ()
 
 
 @dataclass
@@ -73,11 +75,11 @@ class Rules:
         synset.snapshot_id, synset.declared, seen, counted, generation, left_out = row
         choices = [] if synset.has_tags else list(synset.choices.order_by("pk"))
         for choice in choices:
-            choice.declared = assumed.declared.get(choice.pk, choice.declared)
+            if choice.pk in assumed.declared or choice.pk in assumed.undeclared:
+                choice.declared = choice.pk in assumed.declared
         excluded = set(synset.exclusions.values_list("worker", flat=True))
-        new = np.array(
-            Vote.objects.filter(synset=synset, uncounted=True).values_list("pk", flat=True), np.int64
-        )
+        uncounted = Vote.objects.filter(synset=synset, uncounted=True)
+        new = np.fromiter(uncounted.values_list("pk", flat=True), np.int64)
         left_out = left_out if seen == counted else None
         return cls(choices, excluded, assumed, synset.snapshot_id, seen or 0, generation or 0, new, left_out)
 
@@ -181,9 +183,8 @@ def _publish(counts: Sequence[Count]) -> list[Synset]:
         return []
 
     Backlog.objects.filter(pk__in=bulk.among(news)).update(redraw=True)
-    moved = {
-        one: new for made in news.values() for one, new in ({made.synset: made.snapshot} | made.tags).items()
-    }
+    moved = {made.synset: made.snapshot for made in news.values()}
+    moved |= {tag: snapshot for made in news.values() for tag, snapshot in made.tags.items()}
     bulk.update(Synset, "snapshot_id", {synset.pk: new and new.pk for synset, new in moved.items()})
     revisions.advance(moved)
     labels = ExpertLabel.objects.filter(synset__in=bulk.among(news))
@@ -192,11 +193,8 @@ def _publish(counts: Sequence[Count]) -> list[Synset]:
         synset, new = made.synset, made.snapshot
         old = synset.snapshot if pk in labelled else None
         synset.snapshot = new
-        if (
-            pk in labelled
-            and new
-            and (old is None or (old.choice_index, old.tag_ids) != (new.choice_index, new.tag_ids))
-        ):
+        is_alike = old and new and (old.choice_index, old.tag_ids) == (new.choice_index, new.tag_ids)
+        if pk in labelled and not is_alike:
             verdicts.refresh(synset, synset.expert_labels.values_list("image", flat=True))
     return [made.synset for made in news.values()]
 
@@ -217,22 +215,15 @@ def extended(synset: Synset, rules: Rules) -> Count | None:
     old = snapshot.arrays.read("votes")
     old = old[np.argsort(old["position"])]
     voters = np.append(snapshot.arrays.read("workers")["id"][old["worker"]], new["worker"])
-    worker_ids, worker_keys, worker = _coded(Worker, np.unique(voters), voters)
-    counted = votes.build(
-        snapshot.arrays.read("image_keys").tolist(),
-        worker_keys,
-        snapshot.choice_names,
-        np.append(old["image"], image),
-        worker,
-        np.append(old["choice"], choice),
-        **{name: np.append(old[name], new[name]) for name in ("time", "slot", "seconds")},
-        keep_images=True,
-    )
+    image, choice = np.append(old["image"], image), np.append(old["choice"], choice)
+    details = {name: np.append(old[name], new[name]) for name in _DETAILS}
+    keys = snapshot.arrays.read("image_keys").tolist()
+    counted, worker_ids = _built(keys, snapshot.choices, image, voters, choice, details)
     if len(counted) < len(voters):  # A repeat, or a vote that the last count had read already.
         return None
     choices = [{name: one[name] for name in ("id", "name", "merged")} for one in snapshot.choices]
-    image_ids = snapshot.arrays.read("images")["id"]
-    return Count(synset, rules, store(synset, rules, counted, image_ids, worker_ids, choices), rules.left_out)
+    made = snapshots.store(synset, counted, snapshot.arrays.read("images")["id"], worker_ids, choices)
+    return Count(synset, rules, made, rules.left_out)
 
 
 def load(synset: Synset, rules: Rules) -> tuple[Table, Ints]:
@@ -248,63 +239,41 @@ def count(synset: Synset, rules: Rules, rows: Table, identity: Ints) -> Count:
     else:
         choices = offered(synset, rules, set(np.unique(rows["choice"]).tolist()))
         choice = places(choices, rows["choice"])
-    counts = current_versions(identity, rows["status"])
-    rejected = rows["status"] == Status.REJECTED
+    reason = ledger.reasons(rows, identity, choice < 0, rules.excluded)
+    counts, numbers = reason < 0, np.bincount(reason[reason > 0]).tolist()  # A revised vote is not one more.
+    left_out = {name: number for name, number in zip(ledger.REASONS, numbers, strict=False) if number}
     # An image stays when a rule leaves out its votes, since the rule can be taken back.
-    members = np.union1d(rows["image"][counts & ~rejected], images.added_ids(synset.pk))
-    left_out = {}
-    for reason, these in (
-        ("rejected", rejected),
-        ("ignored answer", choice < 0),
-        ("excluded worker", np.isin(rows["worker"], list(rules.excluded))),
-    ):
-        if number := int(np.count_nonzero(counts & these)):
-            left_out[reason] = number
-            counts &= ~these
+    stays = counts | (reason >= ledger.REASONS.index("ignored answer"))
+    members = np.union1d(rows["image"][stays], images.added_ids(synset.pk))
     if not (len(members) or synset.declared):
-        return Count(
-            synset, rules, None, left_out, dict.fromkeys(synset.tags.all() if synset.has_tags else ())
-        )
+        tags = synset.tags.all() if synset.has_tags else ()
+        return Count(synset, rules, None, left_out, dict.fromkeys(tags))
 
     if not choices and synset.snapshot:  # Images that outlive all votes can still be labelled as before.
         choices = offered(synset, rules, set(synset.snapshot.choice_index))
     labelled = synset.verdicts.exclude(choice=None).filter(image__image_set=synset.image_set_id)
     members = np.union1d(members, np.array(labelled.values_list("image", flat=True), dtype=np.int64))
     image_ids, image_keys, image = _coded(Image, members, rows["image"][counts])
-    voters = rows["worker"][counts]
-    worker_ids, worker_keys, worker = _coded(Worker, np.unique(voters), voters)
-    counted = votes.build(
-        image_keys,
-        worker_keys,
-        [choice["name"] for choice in choices],
-        image,
-        worker,
-        choice[counts],
-        time=rows["time"][counts],
-        slot=rows["slot"][counts],
-        seconds=rows["seconds"][counts],
-        keep_images=True,
-    )
+    details = {name: rows[name][counts] for name in _DETAILS}
+    counted, worker_ids = _built(image_keys, choices, image, rows["worker"][counts], choice[counts], details)
     if repeats := len(image) - len(counted):
         left_out["repeat"] = repeats
+    note = partial(_note, rules)
     if synset.has_tags:
         said = rows["choice"][counts][counted.position]
-        snapshot, tags = tag_counts.store(synset, counted, said, image_ids, worker_ids, partial(_note, rules))
-        return Count(synset, rules, snapshot, left_out, tags)
-    return Count(synset, rules, store(synset, rules, counted, image_ids, worker_ids, choices), left_out)
+        made, changed = tag_counts.store(synset, counted, said, image_ids, worker_ids, note)
+        return Count(synset, rules, made, left_out, changed)
+    made = snapshots.store(synset, counted, image_ids, worker_ids, choices, lambda s: note(Snapshot, [s.pk]))
+    return Count(synset, rules, made, left_out)
 
 
-def store(
-    synset: Synset,
-    rules: Rules,
-    counted: votes.Votes,
-    image_ids: Ints,
-    worker_ids: Ints,
-    choices: list[dict[str, Any]],
-) -> Snapshot:
-    return snapshots.store(
-        synset, counted, image_ids, worker_ids, choices, lambda new: _note(rules, Snapshot, [new.pk])
-    )
+def _built(
+    keys: list[str], choices: list[dict[str, Any]], image: Ints, voters: Ints, choice: Ints, details: dict
+) -> tuple[votes.Votes, Ints]:
+    """The votes on the images with these keys, and their workers' ids. `voters` is a column of such ids."""
+    worker_ids, workers, worker = _coded(Worker, np.unique(voters), voters)
+    names = [one["name"] for one in choices]
+    return votes.build(keys, workers, names, image, worker, choice, **details, keep_images=True), worker_ids
 
 
 def _note(rules: Rules, model: type[models.Model], ids: list[int]) -> None:
@@ -328,9 +297,8 @@ def offered(synset: Synset, rules: Rules, voted: set[int]) -> list[dict[str, Any
     ]
     limit = Limits.from_environment().choices
     if len(kept) > limit:
-        raise InputError(
-            f"{synset.name} would have {len(kept):,} choices, and the limit is {limit:,} (CROWDWEB_MAX_CHOICES)."
-        )
+        sizes = f"{len(kept):,} choices, and the limit is {limit:,} (CROWDWEB_MAX_CHOICES)"
+        raise InputError(f"{synset.name} would have {sizes}.")
     default = {name: place for place, name in enumerate(ordered(choice.name for choice in kept))}
     kept.sort(key=lambda choice: (choice.position is None, choice.position, default[choice.name]))
     return [{"id": choice.pk, "name": choice.name, "merged": merged[choice.pk]} for choice in kept]

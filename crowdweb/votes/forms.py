@@ -1,5 +1,3 @@
-"""One page of a synset's choices as a form. It saves only what its user changed, so a colleague's changes stay."""
-
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,12 +7,14 @@ from django.http import QueryDict
 
 from aggregation import InputError
 from aggregation.readers.contract import ANSWER_SIZE, quoted
+from crowdweb.core.paging import as_number
 from crowdweb.synsets.models import Choice
 from crowdweb.votes import choices
 
 #: With more choices than this, a script fills in a list of merges when it is opened.
 LISTED_MERGES = 50
 _PARTS = {"place": "Place of", "name": "Name of", "definition": "Definition of", "use": "Votes for"}
+_ONE_A_LINE = "One on each line. A definition may follow a colon."
 _USES = {"": "Counted", "ignored": "Ignored", "removed": "None: remove it"}
 
 
@@ -28,19 +28,17 @@ def _values(choice: Choice, place: int) -> dict[str, str]:
 class _Use(forms.ChoiceField):
     def valid_value(self, value: str) -> bool:
         """Which ids exist is checked when the edits are saved."""
-        return value in _USES or (value.isascii() and value.isdigit() and len(value) < 16)
+        return value in _USES or as_number(value) is not None
 
 
 class ChoicesForm(forms.Form):
+    """One page of a synset's choices. It saves only what its user changed, so a colleague's changes stay."""
+
     #: What each field held when the page was shown.
     seen = forms.CharField(widget=forms.HiddenInput)
     added = forms.CharField(
-        label="Add choices",
-        required=False,
-        widget=forms.Textarea({"rows": 2}),
-        help_text="One on each line. A definition may follow a colon.",
+        label="Add choices", required=False, widget=forms.Textarea({"rows": 2}), help_text=_ONE_A_LINE
     )
-
     ordered = forms.BooleanField(
         label="They are a scale in this order, as grades or stars are", required=False
     )
@@ -61,33 +59,25 @@ class ChoicesForm(forms.Form):
         seen = _unsigned(data.get("seen", "")) if data is not None else {}
         self.page = page if data is None else [self.listed[pk] for pk in seen if pk in self.listed]
         shown = signing.dumps({choice.pk: self.now[choice.pk] for choice in self.page}, compress=True)
-        super().__init__(
-            None if data is None else self._rebased(data, seen, shown),
-            initial={"seen": shown, "ordered": ordered},
-        )
+        rebased = None if data is None else self._rebased(data, seen) | {"seen": shown}
+        super().__init__(rebased, initial={"seen": shown, "ordered": ordered})
         self.fields["ordered"].show_hidden_initial = True
         for choice in self.page:
             fields: dict[str, forms.Field] = {
                 "place": forms.FloatField(),
                 "name": forms.CharField(max_length=ANSWER_SIZE),
-                "definition": forms.CharField(
-                    max_length=choices.DEFINITION_SIZE,
-                    required=False,
-                    widget=forms.TextInput({"placeholder": "What counts as this"}),
-                ),
+                "definition": forms.CharField(max_length=choices.DEFINITION_SIZE, required=False),
                 "use": _Use(choices=self._uses(choice, votes.get(choice.pk) == 0), required=False),
             }
+            fields["definition"].widget.attrs["placeholder"] = "What counts as this"
             for part, field in fields.items():
                 field.initial = self.now[choice.pk][part]
                 field.widget.attrs["aria-label"] = f"{_PARTS[part]} {choice.name}"
                 self.fields[f"{part}-{choice.pk}"] = field
 
-    def _rebased(self, data: QueryDict, seen: dict[int, dict[str, str]], shown: str) -> dict[str, str]:
+    def _rebased(self, data: QueryDict, seen: dict[int, dict[str, str]]) -> dict[str, str]:
         """The user's changes on top of the choices as they are now, which is also what a refused form shows."""
-        rebased = {
-            "seen": shown,
-            **{name: data.get(name, "") for name in ("added", "ordered", "initial-ordered")},
-        }
+        rebased = {name: data.get(name, "") for name in ("added", "ordered", "initial-ordered")}
         for pk, old in seen.items():
             sent = {part: data.get(f"{part}-{pk}", old[part]).strip() for part in _PARTS}
             mine = {part: value for part, value in sent.items() if value != old[part]}
@@ -100,7 +90,7 @@ class ChoicesForm(forms.Form):
                 rebased[f"{part}-{pk}"] = mine.get(part, value)
                 if part in mine and part != "place" and value not in (old[part], mine[part]):
                     self.conflicts.append(self._conflict(old["name"], part, value))
-            target = int(mine["use"]) if mine.get("use", "").isdecimal() and len(mine["use"]) < 16 else 0
+            target = as_number(mine.get("use", "")) or 0
             if target in seen and target in self.now and self.now[target]["use"] != seen[target]["use"]:
                 self.conflicts.append(self._conflict(seen[target]["name"], "use", self.now[target]["use"]))
         return rebased
@@ -108,12 +98,10 @@ class ChoicesForm(forms.Form):
     def _conflict(self, name: str, part: str, value: str) -> str:
         if part == "name":
             change = f"renamed {quoted(name)} to {quoted(value)}"
+        elif part == "definition" and value:
+            change = f"defined {quoted(name)} as {quoted(value)}"
         elif part == "definition":
-            change = (
-                f"defined {quoted(name)} as {quoted(value)}"
-                if value
-                else f"cleared the definition of {quoted(name)}"
-            )
+            change = f"cleared the definition of {quoted(name)}"
         elif value.isdigit():
             change = f"merged {quoted(name)} into {quoted(self.listed[int(value)].name)}"
         else:
@@ -122,14 +110,10 @@ class ChoicesForm(forms.Form):
 
     def _uses(self, choice: Choice, unused: bool) -> list[tuple[str, str]]:
         picked = {self.now[choice.pk]["use"], self.data.get(f"use-{choice.pk}")}
-        few = len(self.listed) <= LISTED_MERGES
-        return [
-            *((value, text) for value, text in _USES.items() if unused or value != "removed"),
-            *(
-                (str(pk), f"Merged into {other.name[:60]}")
-                for pk, other in self.listed.items()
-                if pk != choice.pk and (few or str(pk) in picked)
-            ),
+        uses = [(value, text) for value, text in _USES.items() if unused or value != "removed"]
+        targets = (pk for pk in self.listed if len(self.listed) <= LISTED_MERGES or str(pk) in picked)
+        return uses + [
+            (str(pk), f"Merged into {self.listed[pk].name[:60]}") for pk in targets if pk != choice.pk
         ]
 
     def clean_added(self) -> list[choices.Edit]:
@@ -170,3 +154,9 @@ def _unsigned(text: str) -> dict[int, dict[str, str]]:
         return {int(pk): values for pk, values in signing.loads(text).items()}
     except signing.BadSignature:
         raise InputError("That form is too old to tell what you changed. Load the page again.") from None
+
+
+class SplitForm(forms.Form):
+    parts = forms.CharField(
+        label="Split it into", widget=forms.Textarea({"rows": 4, "autofocus": True}), help_text=_ONE_A_LINE
+    )

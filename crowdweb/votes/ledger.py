@@ -1,7 +1,7 @@
-"""The vote table, read as arrays and deleted from in short transactions."""
+"""The vote table, read as arrays and why some of its rows do not count."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from itertools import chain, count
 
@@ -10,14 +10,15 @@ from django.db import connection, transaction
 from django.db.models import BooleanField, QuerySet
 from django.db.models.expressions import RawSQL
 
-from aggregation.votes import Ints, identify_votes
-from crowdweb.core.jobs.runner import JobContext
+from aggregation.votes import Bools, Ints, Status, current_versions, identify_votes
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
 from crowdweb.synsets.models.arrays import Table
 from crowdweb.votes.models import Vote, VoteSource
 
 CHUNK = 20_000
+#: Why a vote does not count, in the order in which that is decided.
+REASONS = ("revised", "rejected", "ignored answer", "excluded worker", "repeat")
 _FETCH = 2000
 _ROW = np.dtype(
     [
@@ -37,12 +38,8 @@ def load(votes: QuerySet[Vote], joining: int | None = None, leaving: int | None 
     `joining` and `leaving` are the ids of sources to take as live already, and as withdrawn already.
     """
     rows = columns(votes, _ROW)
-    sources = VoteSource.objects.filter(pk__in=bulk.among(np.unique(rows["source"]).tolist()))
-    live = {*sources.filter(state=VoteSource.State.LIVE).values_list("pk", flat=True), joining} - {
-        leaving,
-        None,
-    }
-    wanted = np.flatnonzero(np.isin(rows["source"], list(live)))  # type: ignore[arg-type]
+    live = _live_sources(rows).exclude(pk=leaving or 0).values_list("pk", flat=True)
+    wanted = np.flatnonzero(np.isin(rows["source"], [joining or 0, *live]))
     rows = rows[wanted[np.argsort(rows["id"][wanted])]]
     del wanted
     return rows, _identify(rows, rows["image"])
@@ -53,11 +50,15 @@ def beside(source: VoteSource) -> tuple[Table, Ints]:
     own = f"SELECT synset_id, image_id FROM {Vote._meta.db_table} WHERE source_id = %s"
     near = Vote.objects.filter(RawSQL(f"(synset_id, image_id) IN ({own})", [source.pk], BooleanField()))
     rows = columns(near, np.dtype([*_ROW.descr, ("synset", "i8")]))
-    sources = VoteSource.objects.filter(pk__in=bulk.among(np.unique(rows["source"]).tolist()))
-    staying = sources.filter(state=VoteSource.State.LIVE, leaving=False).values_list("pk", flat=True)
+    staying = _live_sources(rows).filter(leaving=False).values_list("pk", flat=True)
     rows = np.sort(rows[np.isin(rows["source"], [source.pk, *staying])], order="id")
     _, image = np.unique(rows["synset"] * (rows["image"].max() + 1) + rows["image"], return_inverse=True)
     return rows, _identify(rows, image)
+
+
+def _live_sources(rows: Table) -> QuerySet[VoteSource]:
+    ids = bulk.among(np.unique(rows["source"]))
+    return VoteSource.objects.filter(pk__in=ids, state=VoteSource.State.LIVE)
 
 
 def _identify(rows: Table, image: Ints) -> Ints:
@@ -86,25 +87,29 @@ def _assignments(rows: Table, image: Ints) -> Ints:
     del pair, group
     codes: dict[str, int] = defaultdict(count(1).__next__)
     result = np.zeros(len(rows), dtype=np.int32)
-    for start in range(0, len(repeated), CHUNK):
-        chunk = Vote.objects.filter(pk__in=bulk.among(repeated[start : start + CHUNK].tolist()))
+    for chunk in chunks(repeated):
         found = dict(chunk.exclude(assignment="").values_list("pk", "assignment"))
         result[np.searchsorted(rows["id"], list(found))] = [codes[text] for text in found.values()]
     return result
 
 
-def delete(context: JobContext, vote_ids: Ints) -> None:
+def chunks(vote_ids: Ints) -> Iterator[QuerySet[Vote]]:
+    """So many at a time as suit one transaction."""
     for start in range(0, len(vote_ids), CHUNK):
-        with context.turn():
-            Vote.objects.filter(pk__in=bulk.among(vote_ids[start : start + CHUNK].tolist())).delete()
+        yield Vote.objects.filter(pk__in=bulk.among(vote_ids[start : start + CHUNK].tolist()))
+
+
+def reasons(rows: Table, identity: Ints, is_ignored: Bools, excluded: Iterable[int]) -> Ints:
+    """For each row, its place in `REASONS`, or else -1. Repeats are not looked for."""
+    is_revised, is_rejected = (
+        ~current_versions(identity, rows["status"]),
+        rows["status"] == Status.REJECTED,
+    )
+    tests = [is_revised, is_rejected, is_ignored, np.isin(rows["worker"], list(excluded))]
+    return np.select(tests, list(np.arange(len(tests), dtype=np.int8)), np.int8(-1))
 
 
 def delete_votes(synset: Synset, image_ids: Iterable[int] | None = None) -> None:
     """Inside a transaction: a synset's votes on these images, or on all. The caller has the synset counted again."""
     votes = Vote.objects.filter(synset=synset)
     (votes if image_ids is None else votes.filter(image__in=bulk.among(image_ids))).delete()
-
-
-def drop_repeats(vote_ids: Iterable[int]) -> None:
-    """Votes of a pending source that other sources hold already. No count has seen them."""
-    Vote.objects.filter(pk__in=bulk.among(vote_ids)).delete()

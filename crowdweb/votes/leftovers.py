@@ -14,7 +14,7 @@ from crowdweb.core.jobs.runner import JobContext
 from crowdweb.runs.refreshing.models import Backlog
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Choice, Image, ImageSet, Snapshot, Synset, Worker
-from crowdweb.votes import ledger, sources
+from crowdweb.votes import ledger
 from crowdweb.votes.models import Vote, VoteSource
 
 M = TypeVar("M", bound=Model)
@@ -55,16 +55,14 @@ def _remove_keys(context: JobContext, source: VoteSource) -> None:
     # Votes have no index by worker, image or choice. So the project's are read once, with no lock held, and
     # each transaction below looks again only at those that have come since.
     with context.atomic(cleaning_up=True):
-        sources.lock_project(source.project_id)
+        source.project.lock()
         seen = Vote.objects.aggregate(last=Max("pk", default=0))["last"]
     used = ledger.columns(Vote.objects.filter(synset__in=source.project.synsets.values("pk")), _USES)
+    hidden, of_synset = Synset.objects.filter(snapshot=None, declared=False), (Choice, Snapshot, Backlog)
     candidates: list[tuple[QuerySet, tuple[type[Model], ...]]] = [
         (Choice.objects.filter(declared=False), ()),
-        (
-            Synset.objects.filter(snapshot=None, declared=False).exclude(question=None),
-            (Choice, Snapshot, Backlog),
-        ),
-        (Synset.objects.filter(snapshot=None, declared=False), (Choice, Snapshot, Backlog)),
+        (hidden.exclude(question=None), of_synset),  # Tags before their question.
+        (hidden, of_synset),
         (Image.objects.all(), ()),
         (Worker.objects.all(), ()),
     ]
@@ -73,12 +71,12 @@ def _remove_keys(context: JobContext, source: VoteSource) -> None:
         ids = np.setdiff1d(_made(source, rows.model), used[name])
         for start in range(0, len(ids), _CHUNK):
             with context.turn(cleaning_up=True):
-                sources.lock_project(source.project_id)
+                source.project.lock()
                 since = Vote.objects.filter(pk__gt=seen).values(name)
                 these = rows.filter(pk__in=bulk.among(ids[start : start + _CHUNK])).exclude(pk__in=since)
                 unreferenced(these, Vote, *own_parts).delete()
     with context.atomic(cleaning_up=True):
-        sources.lock_project(source.project_id)
+        source.project.lock()
         unreferenced(ImageSet.objects.filter(pk__in=bulk.among(_made(source, ImageSet)))).delete()
 
 

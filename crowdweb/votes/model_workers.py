@@ -33,13 +33,10 @@ def named(source: VoteSource, names: Iterable[str], file: str) -> set[int]:
     found: set[int] = set()
     for name in names:
         stem = name.removesuffix("*")
-        near = workers.filter(Q(key=name) if stem == name else Q(key__startswith=stem)).values_list(
-            "pk", "key"
-        )
+        near = workers.filter(Q(key=name) if stem == name else Q(key__startswith=stem))
         # SQLite's prefixes ignore letter case.
-        if not (ids := {pk for pk, key in near if key.startswith(stem)}):
-            raise InputError(
-                f"{file}: The mapping's models name {quoted(name)}, and no such worker has a vote."
-            )
+        if not (ids := {pk for pk, key in near.values_list("pk", "key") if key.startswith(stem)}):
+            problem = f"The mapping's models name {quoted(name)}, and no such worker has a vote."
+            raise InputError(f"{file}: {problem}")
         found |= ids
     return found

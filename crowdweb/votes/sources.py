@@ -3,7 +3,6 @@
 import numpy as np
 from django.db import transaction
 
-from aggregation import InputError
 from aggregation.votes import Ints
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
@@ -12,7 +11,6 @@ from crowdweb.core.jobs.models import PENDING, Job
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.runs.refreshing import changes
 from crowdweb.runs.refreshing.models import Cause
-from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays
 from crowdweb.votes import ledger
 from crowdweb.votes.models import Vote, VoteSource
@@ -23,18 +21,6 @@ WITHDRAW = "withdraw"
 def create(project: Project) -> VoteSource:
     """A source that is live at once, for `live.record`."""
     return project.sources.create(state=VoteSource.State.LIVE)
-
-
-def hold(source: VoteSource) -> None:
-    """Keep a source from being withdrawn until the transaction ends."""
-    live = VoteSource.objects.filter(pk=source.pk, state=VoteSource.State.LIVE).select_for_update(no_key=True)
-    if not live.values_list("pk"):
-        raise InputError("These votes' source has been withdrawn, so it takes no more.")
-
-
-def lock_project(project_id: int) -> None:
-    """Held by a feed's request, and by jobs that take away rows which such a request may be about to rely on."""
-    list(Project.everything.filter(pk=project_id).select_for_update(no_key=True).values_list("pk"))
 
 
 def go_live(source: VoteSource, confirmed: list[Ints]) -> None:
@@ -49,7 +35,7 @@ def go_live(source: VoteSource, confirmed: list[Ints]) -> None:
 @transaction.atomic
 def withdraw(source: VoteSource, title: str, *, user: User | None, next_url: str = "") -> Job:
     """The job is done once the source's synsets are counted without it."""
-    lock_project(source.project_id)
+    source.project.lock()
     jobs = source.project.jobs.filter(kind=WITHDRAW, status__in=PENDING, cancelled=False)
     return jobs.filter(arguments__source=source.pk).first() or queueing.enqueue(
         WITHDRAW, source.project, title, {"source": source.pk}, user=user, exclusive=True, next_url=next_url
@@ -79,7 +65,7 @@ def mark_withdrawn(source: VoteSource) -> None:
 def pass_on(context: JobContext, source: VoteSource) -> None:
     """Give other sources the votes that they held too. Nobody can tell, as votes count the same whoever owns them."""
     with context.atomic():
-        lock_project(source.project_id)
+        source.project.lock()
         VoteSource.objects.filter(pk=source.pk).update(leaving=True)
     others = source.project.sources.filter(state=VoteSource.State.LIVE).exclude(pk=source.pk)
     heirs = list(others.filter(confirmed__isnull=False).select_related("confirmed").order_by("pk"))
@@ -99,10 +85,9 @@ def pass_on(context: JobContext, source: VoteSource) -> None:
         if old:
             old.delete()
     for heir, share in shares:
-        for start in range(0, len(share), ledger.CHUNK):
+        for chunk in ledger.chunks(share):
             with context.turn():
-                chunk = bulk.among(share[start : start + ledger.CHUNK].tolist())
-                Vote.objects.filter(pk__in=chunk).update(source=heir)
+                chunk.update(source=heir)
 
 
 def _confirmed(source: VoteSource) -> Ints:

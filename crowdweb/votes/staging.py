@@ -99,20 +99,16 @@ class Staging:
         pairs = list(zip(synsets, batch.label, strict=True))
         self._add_choices(dict.fromkeys(pairs))
         choices = list(map(self._choices.__getitem__, pairs))
-        said = (
-            choices,
-            [
-                "" if batch.has_tags or answer == self._answers[choice] else answer
-                for answer, choice in zip(batch.answer, choices, strict=True)
-            ],
-            batch.assignment,
-            batch.slot.tolist(),
-            batch.status.tolist(),
-            _nullable(batch.time),
-            _nullable(batch.seconds),
-        )
+        # A file's own answer is kept only where it is not its choice's spelling.
+        answers = [
+            "" if batch.has_tags or answer == self._answers[choice] else answer
+            for answer, choice in zip(batch.answer, choices, strict=True)
+        ]
+        numbers = batch.slot.tolist(), batch.status.tolist(), _nullable(batch.time), _nullable(batch.seconds)
+        said = choices, answers, batch.assignment, *numbers
         with self.atomic():
-            image_ids, worker_ids = self._image_ids(synsets, batch), self._worker_ids(batch)
+            image_ids = self._image_ids(synsets, batch)
+            worker_ids = self._workers.of(batch.worker, partial(Worker.ensure, self.source.project_id))
             bulk.insert(Vote, _COLUMNS, zip(repeat(self.source.pk), synsets, image_ids, worker_ids, *said))
 
     def synset(self, key: str) -> Synset:
@@ -193,9 +189,6 @@ class Staging:
         self._answers |= {pk: answer for pk, _, answer, _ in rows}
         by_name = {(synset, fold(name)): pk for pk, synset, _, name in rows}
         return by_name | {(synset, answer): pk for pk, synset, answer, _ in rows}
-
-    def _worker_ids(self, batch: Batch) -> list[int]:
-        return self._workers.of(batch.worker, partial(Worker.ensure, self.source.project_id))
 
     def _image_ids(self, synsets: list[int], batch: Batch) -> list[int]:
         image_sets = {self._sets[pk] for pk in set(synsets)}

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 from aggregation.pixels import colours, decoder
-from crowdweb.imports.pictures.decoding import decode
+from crowdweb.imports.pictures.store import decode
 from tests.pixels import tiny
 
 PHOTO = Image.open(io.BytesIO(tiny.picture(1, size=(800, 400))))

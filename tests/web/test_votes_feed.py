@@ -39,9 +39,9 @@ def send(project, admin, api):
     return post
 
 
-def during(monkeypatch, name, action):
-    """Do something once, just after the first call of a function of `counting`."""
-    original, pending = getattr(counting, name), [action]
+def during(monkeypatch, module, name, action):
+    """Do something once, just after the first call of a function."""
+    original, pending = getattr(module, name), [action]
 
     def interrupted(*args):
         result = original(*args)
@@ -49,7 +49,7 @@ def during(monkeypatch, name, action):
             pending.pop()()
         return result
 
-    monkeypatch.setattr(counting, name, interrupted)
+    monkeypatch.setattr(module, name, interrupted)
 
 
 def run_jobs(kind):
@@ -125,7 +125,7 @@ def test_a_run_that_a_user_asks_for_counts_first(cat, send):
 def test_a_vote_that_comes_during_a_count_gets_the_next(project, cat, send, monkeypatch):
     send(("1.jpg", "b", "no"))
     late = []
-    during(monkeypatch, "store", lambda: late.append(send(("1.jpg", "c", "no"))))
+    during(monkeypatch, counting.snapshots, "store", lambda: late.append(send(("1.jpg", "c", "no"))))
     run_jobs(changes.REFRESH)
     assert len(counted(project)) == 3 and changes.uncounted(cat)
     assert Job.objects.get(pk=late[0].job_id).pending
@@ -137,7 +137,12 @@ def test_a_vote_that_comes_during_a_count_gets_the_next(project, cat, send, monk
 def test_an_import_never_hides_a_vote_that_was_counted_meanwhile(project, cat, send, monkeypatch, undone):
     more = uploads.start(project, file(to_csv([("3.jpg", "a", "no")])), {"synset": "cat"}, user=None)
     job = undo_job.start(done(finished(more)), user=None) if undone else more.job
-    during(monkeypatch, "store", lambda: (send(("1.jpg", "b", "no")), run_jobs(changes.REFRESH)))
+    during(
+        monkeypatch,
+        counting.snapshots,
+        "store",
+        lambda: (send(("1.jpg", "b", "no")), run_jobs(changes.REFRESH)),
+    )
     runner.execute(job.pk)
     assert ("1.jpg", "b") in counted(project) and (("3.jpg", "a") in counted(project)) != undone
 
@@ -147,7 +152,7 @@ def test_a_failed_import_leaves_the_keys_that_a_feed_took_up(project, send, monk
         send(("shared", "both", "yes"), ("own", "live", "no"), synset="new")
         raise InputError("It fails.")
 
-    during(monkeypatch, "store", feed_then_fail)
+    during(monkeypatch, counting.snapshots, "store", feed_then_fail)
     rows = [("new", "shared", "both", "yes"), ("new", "x", "gone", "maybe"), ("lost", "x", "gone", "yes")]
     assert upload(project, to_csv(rows, ("synset", "image", "worker", "label"))).status == "failed"
     assert counted(project, "new") == {("shared", "both"): "yes", ("own", "live"): "no"}
@@ -162,7 +167,7 @@ def test_a_vote_that_repeats_an_imports_outlives_its_undo(project, cat, send, mo
     if when == "before":
         send(FIRST[0])
     else:
-        during(monkeypatch, "load", lambda: send(FIRST[0]))
+        during(monkeypatch, counting, "load", lambda: send(FIRST[0]))
     undo(source)
     assert counted(project) == {("1.jpg", "a"): "yes"} and Vote.objects.count() == 1
 

@@ -7,7 +7,6 @@ address. Whether they are the same as other synsets' images is for a person to s
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from django.db.models import Exists, OuterRef
 
@@ -17,8 +16,7 @@ from aggregation.readers.contract import quoted
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.imports.models import HeldPicture, State, Upload
-from crowdweb.imports.pictures import targets as assigning
-from crowdweb.imports.pictures.targets import Candidate
+from crowdweb.imports.pictures.targets import CHUNK, Candidate, assign, by_group
 from crowdweb.imports.questions import ask_with, listed, option, tile_of
 from crowdweb.synsets import bulk
 from crowdweb.synsets.images import fits
@@ -27,6 +25,11 @@ from crowdweb.votes.staging import same_file
 
 #: Image id → the files that it gets, each with its upload's id. Of several, the matching rule picks one or none.
 Offers = dict[int, list[tuple[int, File]]]
+#: Upload → images, each with its picture there, or with all that it could be.
+_Matches = dict[int, list[tuple[Candidate, list[File]]]]
+_ABOUT = "These votes are about:"
+#: How far an upload's waiting pictures are trusted: they fit few keys, or many, or the set has some of them already.
+_DOUBTED, _FITTING, _KNOWN = range(3)
 
 
 @dataclass
@@ -60,49 +63,35 @@ class Claim:
         return len(pairs) > len({image for image, _ in pairs})
 
     def _ask_if_same(self, file: str) -> NeedsChoice:
-        sets = sorted(self.used, key=lambda pk: -len(self.used[pk]))[:6]
+        sets, differ = sorted(self.used, key=lambda pk: -len(self.used[pk]))[:6], self._sets_differ()
         shown = Synset.objects.filter(image_set__in=sets).exclude(snapshot=None).order_by("-pk")
         names = dict(shown.values_list("image_set", "name"))
         keys = {image.key for pk in sets for image in self.used[pk]}
-        have = f"The synset{'s' * (len(sets) > 1)} {listed([names[pk] for pk in sets])} {'have' if sets[1:] else 'has'}"
+        synsets = listed([names[pk] for pk in sets])
+        problem = f"The synsets {synsets} have" if sets[1:] else f"The synset {synsets} has"
+        problem += f" pictures for {counted(len(keys), 'key')} of these votes, such as {quoted(min(keys))}."
         options = []
-        for pk in sets:
-            answer: dict[str, Any] = (
-                {"images_of": names[pk]} if self._sets_differ() else {"on_clash": "share"}
-            )
-            words = f"The same images as {quoted(names[pk])}"
-            options.append(option(words, "These votes are about:", map(tile_of, self.used[pk]), **answer))
-            if not self._sets_differ():
-                break
-        options.append(
-            option("Different images", "Keep them apart. They get pictures of their own.", on_clash="apart")
+        for pk in sets if differ else sets[:1]:
+            answer = {"images_of": names[pk]} if differ else {"on_clash": "share"}
+            tiles = map(tile_of, self.used[pk])
+            options.append(option(f"The same images as {quoted(names[pk])}", _ABOUT, tiles, **answer))
+        apart = option(
+            "Different images", "Keep them apart. They get pictures of their own.", on_clash="apart"
         )
-        return ask_with(
-            file,
-            f"{have} pictures for {counted(len(keys), 'key')} of these votes, such as {quoted(min(keys))}.",
-            "on_clash",
-            options,
-            heading="Are they the same images?",
-            advice='Or name the synset whose images they are with --images-of ("images_of").'
-            * self._sets_differ(),
-        )
+        advice = 'Or name the synset whose images they are with --images-of ("images_of").' * differ
+        return ask_with(file, problem, [*options, apart], advice)
 
     def _ask_if_theirs(self, file: str) -> NeedsChoice:
         names = list(Upload.objects.filter(pk__in=bulk.among(self.unsure)).values_list("name", flat=True))
         images = self.unsure[max(self.unsure)]
         keys = f"{counted(len(images), 'key')} of these votes, such as {quoted(images[0].key)}"
         options = [
-            option(
-                f"Those of {quoted(names[-1])}",
-                "These votes are about:",
-                map(tile_of, images),
-                on_clash="share",
-            ),
+            option(f"Those of {quoted(names[-1])}", _ABOUT, map(tile_of, images), on_clash="share"),
             option("Other pictures", "Upload those for this synset afterwards.", on_clash="apart"),
         ]
         fit = "each fits" if names[1:] else "fit only"
         problem = f"The pictures of {listed(names)} are waiting for votes, and {fit} {keys}."
-        return ask_with(file, problem, "on_clash", options, heading="Which pictures are these votes about?")
+        return ask_with(file, problem, options, heading="Which pictures are these votes about?")
 
 
 class Stock:
@@ -117,62 +106,48 @@ class Stock:
         self.feeds: set[tuple[int, int | None]] = set()
         held = HeldPicture.objects.filter(upload__source__project=project, upload__source__state=State.DONE)
         columns = "upload", "image_set", "picture", "picture__path", "picture__sha256"
-        for upload, image_set, *row in held.values_list(*columns).iterator(assigning.CHUNK):
+        for upload, image_set, *row in held.values_list(*columns).iterator(CHUNK):
             file = File(*row)
             own = self.files[Name.of(file.path).group][upload]
             self.sizes[upload] += file.path not in own
             own[file.path] = file
-            self.feeds.add((upload, image_set)) if image_set else self.offered.add((upload, file.picture))
+            if image_set:
+                self.feeds.add((upload, image_set))
+            else:
+                self.offered.add((upload, file.picture))
 
-    def claim(
-        self, image_set: int | None, new: Iterable[Candidate], old: Iterable[Candidate], size: int
-    ) -> Claim:
-        """For the `new` images of a set, which has `size` with them. With no set, it is a new one."""
+    def claim(self, own: int | None, new: Iterable[Candidate], old: Iterable[Candidate], size: int) -> Claim:
+        """For the `new` images of the set `own`, which has `size` with them. With no set, it is a new one."""
         claim, new = Claim(), list(new)
         found = self._matches(image for image in new if not image.picture) if self.sizes else {}
         if not found:
             return claim
         # An upload that fits the set's older images, and gave them nothing, was kept apart from them.
         old = list(old)
-        apart = {pk for pk in self._matches(old) if (pk, image_set) not in self.feeds}
-        showing = _showing(
-            {file.picture for own in found.values() for _, files in own for file in files}, image_set
-        )
-        free: dict[int, list[tuple[Candidate, list[File]]]] = defaultdict(list)
+        apart = {pk for pk in self._matches(old) if (pk, own) not in self.feeds}
+        pictures = {file.picture for matched in found.values() for _, files in matched for file in files}
+        showing = _showing(pictures, own)
+        free: _Matches = defaultdict(list)
         used: dict[int, list[tuple[Candidate, File, int]]] = defaultdict(list)
         for upload in sorted(found.keys() - apart):
             for image, files in found[upload]:
                 others = [(file, *other) for file in files for other in showing.get(file.picture, ())]
-                if same := [
-                    file for file, _, other in others if image.address and other.address == image.address
-                ]:
+                same = [file for file, _, other in others if other.address == image.address]
+                if same and image.address:
                     claim.taken[image.id] = [(upload, same[0])]
                 elif others:
-                    used[upload] += [
-                        (image, file, pk) for file, pk, other in others if _may_be(image, other, file)
-                    ]
-                elif (upload, image_set) in self.feeds or (upload, files[0].picture) in self.offered:
+                    used[upload] += [(image, f, pk) for f, pk, other in others if _may_be(image, other, f)]
+                elif (upload, own) in self.feeds or (upload, files[0].picture) in self.offered:
                     free[upload].append((image, files))
 
-        def trust(upload: int) -> int:
-            clear = not used.get(upload) and fits(len(free[upload]), self.sizes[upload], size)
-            return 2 if (upload, image_set) in self.feeds else int(clear)
-
-        options: dict[int, list[tuple[int, Candidate, list[File]]]] = defaultdict(list)
+        trust = {}
         for upload, matched in free.items():
-            for image, files in matched:
-                options[image.id].append((upload, image, files))
-        for pk, offers in options.items():
-            best = max(trust(upload) for upload, _, _ in offers)
-            offers = [offer for offer in offers if trust(offer[0]) == best]
-            upload, _, files = offers[-1]
-            is_sure = best == 2 or (best == 1 and len({own[0].sha256 for _, _, own in offers}) == 1)
-            (claim.taken if is_sure else claim.if_shared).setdefault(pk, [(upload, file) for file in files])
-            for upload, image, files in () if is_sure else offers:
-                claim.unsure[upload].append(image._replace(picture=files[0].picture))
+            is_fitting = not used.get(upload) and fits(len(matched), self.sizes[upload], size)
+            trust[upload] = _KNOWN if (upload, own) in self.feeds else _FITTING if is_fitting else _DOUBTED
+        _claim_free(claim, free, trust)
         for upload, shared in used.items():
             for image, file, pk in shared:
-                if (upload, image_set) in self.feeds:  # Its keys are known to be this upload's.
+                if (upload, own) in self.feeds:  # Its keys are known to be this upload's.
                     if (upload, file.picture) in self.offered:
                         claim.taken.setdefault(image.id, [(upload, file)])
                 elif image.id not in claim.taken:
@@ -181,8 +156,19 @@ class Stock:
         # A new set most of whose images have their pictures is no other's, though a few are missing.
         return Claim(claim.taken) if not old and 2 * (len(new) - len(claim.taken)) < size else claim
 
-    def _matches(self, images: Iterable[Candidate]) -> dict[int, list[tuple[Candidate, list[File]]]]:
-        """By upload, each image with its picture, or with all that it could be."""
+    def waiting_at(self, paths: Sequence[str]) -> dict[str, File]:
+        """By path, the pictures that still wait for votes and could be taken for the file at that path."""
+        found = {}
+        for path in paths:
+            name = Name.of(path)
+            for upload, files in self.files.get(name.group, {}).items():
+                for file in files.values():
+                    if (upload, file.picture) in self.offered and name.could_be(Name.of(file.path)):
+                        found[path] = file
+        shown = _showing({file.picture for file in found.values()}, None)
+        return {path: file for path, file in found.items() if file.picture not in shown}
+
+    def _matches(self, images: Iterable[Candidate]) -> _Matches:
         near: dict[int, dict[Candidate, list[str]]] = defaultdict(lambda: defaultdict(list))
         for image in images:
             for group in (name.group for name in image.names):
@@ -191,7 +177,7 @@ class Stock:
         found = defaultdict(list)
         for upload, groups in near.items():
             files = {group: self.files[group][upload] for own in groups.values() for group in own}
-            matches = assigning.assign(files, groups)
+            matches = assign(files, groups)
             for image, own in groups.items():
                 if match := matches.get(image.id):
                     could_be = [file for group in own for file in files[group].values()]
@@ -199,15 +185,30 @@ class Stock:
         return found
 
 
+def _claim_free(claim: Claim, free: _Matches, trust: dict[int, int]) -> None:
+    """Of the pictures that no other set shows, each image gets those of the latest upload that is trusted most."""
+    options = defaultdict(list)
+    for upload, matched in free.items():
+        for image, files in matched:
+            options[image.id].append((upload, image, files))
+    for pk, offers in options.items():
+        best = max(trust[upload] for upload, _, _ in offers)
+        offers = [offer for offer in offers if trust[offer[0]] == best]
+        upload, _, files = offers[-1]
+        is_sure = best == _KNOWN or (best == _FITTING and len({own[0].sha256 for _, _, own in offers}) == 1)
+        (claim.taken if is_sure else claim.if_shared).setdefault(pk, [(upload, file) for file in files])
+        for upload, image, files in () if is_sure else offers:
+            claim.unsure[upload].append(image._replace(picture=files[0].picture))
+
+
 def _showing(pictures: set[int], but: int | None) -> dict[int, list[tuple[int, Candidate]]]:
     """Picture → the images of other sets that show it, each after its set's id."""
     visible = Synset.objects.filter(image_set=OuterRef("image_set")).exclude(snapshot=None)
     rows = Image.objects.filter(Exists(visible), picture__in=bulk.among(pictures)).exclude(image_set=but or 0)
     found = defaultdict(list)
-    for image_set, pk, key, location, picture in rows.values_list(
-        "image_set", "pk", "key", "location", "picture"
-    ):
-        found[picture].append((image_set, Candidate(pk, key, location, picture)))
+    for image_set, *row in rows.values_list("image_set", "pk", "key", "location", "picture"):
+        image = Candidate._make(row)
+        found[image.picture or 0].append((image_set, image))
     return found
 
 
@@ -215,17 +216,4 @@ def _may_be(image: Candidate, other: Candidate, file: File) -> bool:
     """Whether two images that match one file may be one. dogs/1.jpg is not cats/1.jpg, which has that very path."""
     if image.address and other.address:
         return same_file(image.address, other.address)
-    return assigning.assign(assigning.by_group([file]), [image, other]).get(image.id, Match()) != Match()
-
-
-def waiting_for(stock: Stock, paths: Sequence[str]) -> dict[str, File]:
-    """By path, the pictures that still wait for votes and could be taken for the file at that path."""
-    found = {}
-    for path in paths:
-        name = Name.of(path)
-        for upload, files in stock.files.get(name.group, {}).items():
-            for file in files.values():
-                if (upload, file.picture) in stock.offered and name.could_be(Name.of(file.path)):
-                    found[path] = file
-    shown = _showing({file.picture for file in found.values()}, None)
-    return {path: file for path, file in found.items() if file.picture not in shown}
+    return assign(by_group([file]), [image, other]).get(image.id, Match()) != Match()

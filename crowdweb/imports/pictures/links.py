@@ -8,22 +8,19 @@ import numpy as np
 from django.db.models import Exists, OuterRef, Q
 
 from aggregation.matches import File, Match, Name
-from aggregation.votes import Ints
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs.models import Job
 from crowdweb.imports.models import HeldPicture, Import, State
-from crowdweb.imports.pictures import store as pictures
-from crowdweb.imports.pictures import targets as assigning
+from crowdweb.imports.pictures import targets
 from crowdweb.imports.pictures.claims import Offers, Stock
-from crowdweb.imports.pictures.targets import Candidate, Target, by_set, targets_of
+from crowdweb.imports.pictures.store import hold
+from crowdweb.imports.pictures.targets import Groups, Target, assign, by_group, candidates
 from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.features import embeddings
-from crowdweb.synsets.models import AddedImage, Image, Snapshot
+from crowdweb.synsets.models import AddedImage, Image
 from crowdweb.votes.counting import Count
-
-NONE = np.empty(0, dtype=np.int64)
 
 
 @dataclass
@@ -45,7 +42,7 @@ class Links:
 
     def relink(
         self, target: Target, claimed: Offers | None = None, replaced: Mapping[int, int | None] | None = None
-    ) -> assigning.Files:
+    ) -> Groups:
         """Match a set's pictures to its images, and give those pictures.
 
         An image keeps the picture that it has, unless that is gone, plainly another image's, or `replaced`:
@@ -58,12 +55,12 @@ class Links:
         stored = {(row[0], File(*row[1:])) for row in rows}
         new = {offer for offers in (claimed or {}).values() for offer in offers} - stored
         self.held |= {(upload, file.picture, target.image_set) for upload, file in new}
-        files = assigning.by_group(file for _, file in sorted(stored | new))
+        files = by_group(file for _, file in sorted(stored | new))
         by_id = {file.picture: file for group in files.values() for file in group.values()}
 
-        near = [image for image in target.images() if image.picture or assigning.near([image], files)]
-        matches = assigning.assign(files, near)
-        rivals: dict[str, list[Candidate]] = defaultdict(list)
+        near = [image for image in target.images() if image.picture or image.is_near(files)]
+        matches = assign(files, near)
+        rivals = defaultdict(list)
         for image in near:
             for name in image.names:
                 rivals[name.group].append(image)
@@ -71,7 +68,7 @@ class Links:
             match = matches.get(image.id, Match())
             present = by_id.get((replaced or {}).get(image.id, image.picture) or 0)
             if present and present.picture != match.picture:
-                alone = assigning.assign(assigning.by_group([present]), rivals[Name.of(present.path).group])
+                alone = assign(by_group([present]), rivals[Name.of(present.path).group])
                 match = alone[image.id] if alone.get(image.id, Match()).picture else match
             self.matches[image.id] = match
             if match.picture != image.picture:
@@ -81,7 +78,7 @@ class Links:
     def save(self, user: User | None) -> list[Job]:
         """Inside a transaction. Gives the counts of the synsets that gain or lose images by it."""
         HeldPicture.objects.filter(self.released).delete()
-        pictures.hold(sorted(self.held))
+        hold(sorted(self.held))
         bulk.update(Image, "picture_id", self.changes)
         for pk, ids in sorted(self.added.items()):
             images.add(pk, ids, as_pictures=True)
@@ -94,42 +91,26 @@ class Links:
         return changes.recount_many(self.project, sorted(changed), user=user) if changed else []
 
 
-def image_ids(snapshot: Snapshot | None) -> Ints:
-    return snapshot.arrays.read("image_index")["id"] if snapshot else NONE
-
-
-def targets_after(project: Project, counts: Sequence[Count]) -> dict[int, Target]:
-    """The sets of these counts' synsets, as they will be once the counts are published."""
-    sets = {count.synset.image_set_id for count in counts}
-    synsets = images.by_synset(project.synsets.filter(image_set__in=bulk.among(sets)))
-    synsets |= {count.synset: image_ids(count.snapshot) for count in counts}
-    return by_set(synsets)
-
-
 def after_undo(source: Import, counts: Sequence[Count]) -> Links:
     """The links once an import is gone, and its synsets have these counts."""
     links, project = Links(source.project, leaving=source), source.project
     if not project.pictures.exists():
         return links
     fed = HeldPicture.objects.filter(upload__source=source).values_list("image_set", flat=True).distinct()
-    before, after = targets_of(project), targets_after(project, counts)
+    before, after = targets.targets_of(project), targets.targets_after(project, counts)
     for pk in sorted({*fed, *after} & before.keys()):
         target = after.get(pk, before[pk])
         if len(target):
             links.relink(target)
         else:
             # Nothing is left of the set, so what it took waits again. The next votes may be about other images.
-            offered = HeldPicture.objects.filter(
-                picture=OuterRef("picture"), upload=OuterRef("upload"), image_set=None
-            )
-            links.released |= Q(Exists(offered), image_set=pk)
+            same = HeldPicture.objects.filter(picture=OuterRef("picture"), upload=OuterRef("upload"))
+            links.released |= Q(Exists(same.filter(image_set=None)), image_set=pk)
             links.changes |= {image.id: None for image in before[pk].images() if image.picture}
     return links
 
 
-def for_images(
-    project: Project, ids: Iterable[int], shares: bool = False, also: Collection[int] = ()
-) -> Links:
+def for_images(project: Project, ids: list[int], shares: bool = False, also: Collection[int] = ()) -> Links:
     """The links once these images, which may not be counted yet, have joined their synsets. `also` are more sets."""
     links = Links(project)
     gained: dict[int, list[int]] = defaultdict(list, {pk: [] for pk in also})
@@ -137,20 +118,20 @@ def for_images(
         return links
     for image_set, pk in Image.objects.filter(pk__in=bulk.among(ids)).values_list("image_set", "pk"):
         gained[image_set].append(pk)
-    targets, stock = targets_of(project), Stock(project)
+    sets, stock = targets.targets_of(project), Stock(project)
     for pk, own in gained.items():
-        new, target = np.array(own, dtype=np.int64), targets.get(pk, Target(pk, [], NONE))
+        new, target = np.array(own, dtype=np.int64), sets.get(pk, Target(pk))
         added = AddedImage.objects.filter(synset__image_set=pk).values_list("image", flat=True)
         old = np.setdiff1d(target.ids, new)
         target.ids = np.unique(np.concatenate([old, new, np.array(added, dtype=np.int64)]))
-        claim = stock.claim(pk, assigning.candidates(new), assigning.candidates(old), len(target))
+        claim = stock.claim(pk, candidates(new), candidates(old), len(target))
         links.relink(target, claim.offers(shares))
     return links
 
 
 def after_deleting(project: Project, image_sets: Iterable[int]) -> Links:
     """The links of sets that hold fewer pictures than they did."""
-    links, targets = Links(project), targets_of(project)
-    for pk in targets.keys() & set(image_sets):
-        links.relink(targets[pk])
+    links, sets = Links(project), targets.targets_of(project)
+    for pk in sets.keys() & set(image_sets):
+        links.relink(sets[pk])
     return links

@@ -1,14 +1,15 @@
 """Synsets' names and definitions from a table, whether it comes before their votes or after."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from aggregation import InputError, readers
 from aggregation.choices import fold
 from aggregation.readers.side_tables import Definition
 from crowdweb.core.jobs.models import Queue
-from crowdweb.imports.models import Import, State
+from crowdweb.imports.files import Files
+from crowdweb.imports.models import Import, Kind, State
+from crowdweb.imports.report import ROWS
 from crowdweb.synsets import bulk
 from crowdweb.synsets.features import words
 from crowdweb.synsets.models import Arrays, Synset
@@ -16,14 +17,26 @@ from crowdweb.synsets.models import Arrays, Synset
 Matches: TypeAlias = list[tuple[Synset, Definition]]
 
 
-def read(name: str, path: Path) -> list[Definition]:
-    rows = readers.read_definitions(path, name, limits=readers.Limits.from_environment())
-    if not rows:
-        raise InputError(f"{name}: There are no names or definitions.")
+def read(files: Files) -> list[Definition]:
+    rows = []
+    for file in files.each(Kind.DEFINITIONS):
+        own = readers.read_definitions(file.path, file.upload.name, limits=readers.Limits.from_environment())
+        if not own:
+            raise InputError(f"{file.upload.name}: There are no names or definitions.")
+        rows += own
     return rows
 
 
-def match(rows: Sequence[Definition], synsets: Iterable[Synset]) -> Matches:
+def look(files: Files) -> dict[str, Any]:
+    """For the preview."""
+    if not (rows := read(files)):
+        return {}
+    matches = _match(rows, files.source.project.synsets.visible())
+    shown = [row for _, row in matches] or rows
+    return {"definitions": {"read": len(rows), "synsets": len(matches)}, "rows": shown[:ROWS]}
+
+
+def _match(rows: Sequence[Definition], synsets: Iterable[Synset]) -> Matches:
     """By WordNet id, else by name. A name that several rows share, as "crane" does, matches none."""
     by_id = {row.wnid: row for row in rows if row.wnid}
     by_name: dict[str, Definition | None] = {}
@@ -39,9 +52,12 @@ def match(rows: Sequence[Definition], synsets: Iterable[Synset]) -> Matches:
     return matches
 
 
-def keep(source: Import, rows: Sequence[Definition]) -> None:
+def save(source: Import, rows: Sequence[Definition]) -> dict[str, int]:
+    """Inside the import's last transaction. The rows are kept for synsets that come later. Gives their counts."""
     columns = {field: [getattr(row, field) for row in rows] for field in Definition._fields}
     source.definitions = Arrays.store(source.project_id, columns)
+    apply(source, matches := _match(rows, source.project.synsets.visible()))
+    return {"read": len(rows), "synsets": len(matches)}
 
 
 def waiting_for(source: Import) -> list[tuple[Import, Matches]]:
@@ -53,7 +69,7 @@ def waiting_for(source: Import) -> list[tuple[Import, Matches]]:
         assert other.definitions
         columns = (other.definitions.read(field).tolist() for field in Definition._fields)
         new = [synset for synset in synsets if str(synset.pk) not in other.changes.get("described", {})]
-        found.append((other, match(list(map(Definition, *columns)), new)))
+        found.append((other, _match(list(map(Definition, *columns)), new)))
     return found
 
 

@@ -1,8 +1,9 @@
-"""A table of true labels, matched to a project's synsets, images and choices."""
+"""An import's true and expert labels, in tables of their own or beside its votes, matched to images and choices."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from pathlib import Path
+from contextlib import nullcontext
+from typing import Any
 
 from aggregation import InputError, readers
 from aggregation.choices import fold
@@ -13,22 +14,87 @@ from aggregation.readers.tags import of_cell
 from aggregation.tags import ticked_in
 from crowdweb.experts import experts
 from crowdweb.imports import saved_mappings
-from crowdweb.imports.models import Upload
+from crowdweb.imports.files import Opened
+from crowdweb.imports.models import Kind, Upload
+from crowdweb.imports.report import LISTED, ROWS
+from crowdweb.imports.tables import truth
 from crowdweb.imports.tables.truth import MARKS
+from crowdweb.imports.votes.stage import StagedVotes
+from crowdweb.imports.work import Work
 from crowdweb.synsets import bulk, images
-from crowdweb.synsets.models import Synset
+from crowdweb.synsets.models import Image, Synset
 from crowdweb.synsets.tags.answers import Tags, choice_ids
 
+_NO_SYNSET = "It does not say which synset it is for."
 
-def read(upload: Upload, path: Path) -> list[Label]:
-    mapping, limits = readers.Mapping.from_dict(upload.mapping), readers.Limits.from_environment()
-    labels = readers.read_labels(path, upload.name, limits=limits, mapping=mapping)
-    if not labels:
-        raise InputError(f"{upload.name}: There are no labels.")
+
+def look(file: Opened, beside: list[str] | None) -> dict[str, Any]:
+    """For the preview. `beside` names the synsets whose votes come with it, whose images are not there yet."""
+    upload, rows = file.upload, _read(file)
+    found = {"true_labels": len(rows), "rows": [(row.synset, row.image, row.label) for row in rows[:ROWS]]}
+    if beside is not None:
+        if len(beside) > 1 and not (upload.mapping.get("synset") or any(row.synset for row in rows)):
+            raise ask(upload.name, _NO_SYNSET, "synset", beside)
+        return found
+    skipped: Counter[str] = Counter()
+    answers = _resolve(upload, rows, lambda skip: skipped.update([skip.reason]))
+    found |= {"synsets": [synset.name for synset in answers][:LISTED], "synset_count": len(answers)}
+    return found | {"true_labels": sum(map(len, answers.values())), "skipped": dict(skipped)}
+
+
+class StagedLabels:
+    def __init__(self, work: Work) -> None:
+        self.work = work
+        self.rows = {file.upload: _read(file) for file in work.files.each(Kind.LABELS, Kind.TRUTH)}
+        #: A synset, and whether the labels train → image id → answer.
+        self.answers: dict[tuple[Synset, bool], dict[int, int]] = {}
+        # Labels that come with their votes find their images only once those show.
+        if self.rows and not work.counts:
+            self._match([])
+            work.report.list_synsets(list(dict.fromkeys(synset for synset, _ in self.answers)))
+
+    def _match(self, beside: list[str]) -> None:
+        for upload, rows in self.rows.items():
+            self.work.files.current = upload
+            for synset, given in _resolve(upload, rows, self.work.report.skip, beside).items():
+                earlier = self.answers.setdefault((synset, upload.kind == Kind.LABELS), {})
+                if other := [pk for pk in given if earlier.setdefault(pk, given[pk]) != given[pk]]:
+                    image = f"the image {quoted(Image.objects.get(pk=other[0]).key)}"
+                    raise InputError(f"{upload.name}: Another of these files gives {image} another label.")
+
+    def save(self, votes: StagedVotes) -> list[Synset]:
+        """Inside the import's last transaction. Gives the synsets whose expert labels changed."""
+        source, report, answers = self.work.source, self.work.report, self.answers
+        voted = {count.synset.pk: count.synset for count in self.work.counts}
+        if voted and self.rows:
+            self._match([synset.key for synset in voted.values()])
+            report.save_skipped(nullcontext, source)
+        for pk, given in votes.truth.items():
+            use = voted[pk], pk in votes.trains
+            answers[use] = given | answers.get(use, {})
+        revisions, new = [(synset, synset.revision) for synset, _ in answers], 0
+        for (synset, trains), given in answers.items():
+            new += truth.record(source, synset, given, trains)
+            offered = synset.snapshot.choice_index if synset.snapshot else {}
+            strange = {pk for pk in given.values() if pk > 0 and pk not in offered}
+            if strange and not synset.has_tags:
+                names = ", ".join(sorted(map(str, synset.choices.filter(pk__in=strange)))[:10])
+                unused = f"These true labels are not choices of {synset.name}, and go unused"
+                report.notes.append(f"{unused}: {names}.")
+        if answers:
+            read, trains = sum(map(len, answers.values())), any(trains for _, trains in answers)
+            report.parts["labels"] = {"read": read, "new": new, "known": read - new, "trains": trains}
+        return [synset for synset, revision in revisions if synset.revision != revision]
+
+
+def _read(file: Opened) -> list[Label]:
+    name, limits = file.upload.name, readers.Limits.from_environment()
+    if not (labels := readers.read_labels(file.path, name, limits=limits, mapping=file.mapping)):
+        raise InputError(f"{name}: There are no labels.")
     return labels
 
 
-def resolve(
+def _resolve(
     upload: Upload, labels: list[Label], on_skip: readers.OnSkip, beside: Sequence[str] = ()
 ) -> dict[Synset, dict[int, int]]:
     """Synset → image id → answer, as `truth.record` takes them. `beside` names the synsets whose votes came with it."""
@@ -36,19 +102,17 @@ def resolve(
     if not synsets:
         raise InputError(f"{upload.name}: This project has no votes yet. Import those first.")
     named = _former_names(upload, synsets)
-    named |= {
-        text: s
-        for field in ("wnid", "name", "key")
-        for s in sorted(synsets, key=_tags_first)
-        if (text := getattr(s, field))
-    }
+    # A name is a tag's only if no other synset has it.
+    tags_first = sorted(synsets, key=lambda synset: not synset.question_id)
+    for field in ("wnid", "name", "key"):
+        named |= {text: synset for synset in tags_first if (text := getattr(synset, field))}
     wanted = upload.mapping.get("synset", "")
     likely = beside or [synset.key for synset in synsets if not synset.question_id]
     if not wanted and len(likely) == 1 and not any(label.synset for label in labels):
         wanted = likely[0]
     own = {wanted} if wanted else {label.synset for label in labels}
     if len(own) == 1 and (name := own.pop()) not in named:
-        problem = f"There is no synset {quoted(name)}." if name else "It does not say which synset it is for."
+        problem = f"There is no synset {quoted(name)}." if name else _NO_SYNSET
         raise ask(upload.name, problem, "synset", [synset.name for synset in reversed(synsets)])
 
     groups: dict[Synset, list[Label]] = defaultdict(list)
@@ -60,15 +124,9 @@ def resolve(
     found = {synset: _answers(upload, synset, group, on_skip) for synset, group in groups.items()}
     if not any(found.values()):
         place = f" in {quoted(labels[0].synset)}" if labels[0].synset and not wanted else ""
-        raise InputError(
-            f"{upload.name}: None of its images has votes here. The first is {quoted(labels[0].image)}{place}."
-        )
+        first = quoted(labels[0].image) + place
+        raise InputError(f"{upload.name}: None of its images has votes here. The first is {first}.")
     return {synset: answers for synset, answers in found.items() if answers}
-
-
-def _tags_first(synset: Synset) -> bool:
-    """A name is a tag's only if no other synset has it."""
-    return not synset.question_id
 
 
 def _former_names(upload: Upload, synsets: list[Synset]) -> dict[str, Synset]:
@@ -119,7 +177,8 @@ def _sets_of_tags(upload: Upload, question: Synset, labels: list[Label]) -> dict
     tags, texts = Tags(question), {}
     for label in labels:
         try:
-            texts[fold(label.label)] = tags.text(tags.named(ticked_in(of_cell(label.label, AUTOMATIC))))
+            ticked = ticked_in(of_cell(label.label, AUTOMATIC))
+            texts[fold(label.label)] = tags.text(tags.named(ticked))
         except InputError as error:
             raise InputError(f"{upload.name}, row {label.row}: {error}") from None
     ids = choice_ids(question.pk, texts.values()).ids

@@ -10,50 +10,37 @@ from aggregation import InputError, readers
 from aggregation.matches import match_keys
 from aggregation.readers.contract import ask, quoted
 from aggregation.readers.metadata import ImageTable, beside_votes, read_metadata
-from crowdweb.core.jobs.runner import JobContext
-from crowdweb.imports.models import Import, Kind, Upload
-from crowdweb.imports.opening import Opened, of_kind
-from crowdweb.imports.questions import about
-from crowdweb.imports.report import Report
+from crowdweb.imports.files import Opened
+from crowdweb.imports.models import Kind, Upload
+from crowdweb.imports.report import ROWS
+from crowdweb.imports.work import Work
 from crowdweb.synsets import images, metadata
 from crowdweb.synsets.models import Image, Synset
 from crowdweb.votes.staging import Staging
 
-_ROWS, _COLUMNS = 8, 12
+_COLUMNS = 12
 
 
 def look(file: Opened) -> dict[str, object]:
     """For the preview: the table's first rows."""
-    with about(file.upload):
-        table = _read(file, sample=True)
+    table = _read(file, sample=True)
     names = list(table.columns)[:_COLUMNS]
-    rows = zip(list(table.places)[:_ROWS], *(table.columns[name] for name in names), strict=False)
+    rows = zip(list(table.places)[:ROWS], *(table.columns[name] for name in names), strict=False)
     return {"metadata": len(table.columns), "headings": ["Image", *names], "rows": list(rows)}
 
 
-def stage_tables(
-    context: JobContext, source: Import, found: Sequence[Opened], arriving: Sequence[Synset], report: Report
-) -> None:
-    """`arriving` are the synsets of the votes that came with the tables."""
-    for file in of_kind(found, Kind.METADATA):
-        with about(file.upload):
-            table = _read(file)
-            image_set, places = _matched(file.upload, table, arriving)
+def stage_tables(work: Work) -> None:
+    for file in work.files.each(Kind.METADATA):
+        table = _read(file)
+        image_set, places = _matched(file.upload, table, [count.synset for count in work.counts])
         used = set(places.values())
         for key, place in table.places.items():
             if place not in used:
-                report.skip(readers.Skip(file.upload.name, table.rows[place], "no such image", key))
-        _store(context, source, image_set, places, table, report)
+                work.report.skip(readers.Skip(file.upload.name, table.rows[place], "no such image", key))
+        _store(work, image_set, places, table)
 
 
-def stage_beside_votes(
-    context: JobContext,
-    source: Import,
-    reading: readers.Reading,
-    staging: Staging,
-    default: str,
-    report: Report,
-) -> None:
+def stage_beside_votes(work: Work, reading: readers.Reading, staging: Staging, default: str) -> None:
     """`default` names the synset of the votes that name none."""
     firsts: dict[int, Synset] = {}
 
@@ -68,31 +55,23 @@ def stage_beside_votes(
     for synset, table in beside_votes(reading, home):
         if synset and table.columns:
             ids = images.ids_by_key(synset, table.places)
-            places = {pk: table.places[key] for key, pk in ids.items()}
-            _store(context, source, synset.image_set_id, places, table, report)
+            _store(work, synset.image_set_id, {pk: table.places[key] for key, pk in ids.items()}, table)
 
 
 def _read(file: Opened, sample: bool = False) -> ImageTable:
-    mapping, limits = readers.Mapping.from_dict(file.upload.mapping), readers.Limits.from_environment()
-    return read_metadata(file.path, file.upload.name, limits=limits, mapping=mapping, sample=sample)
+    limits = readers.Limits.from_environment()
+    return read_metadata(file.path, file.upload.name, limits=limits, mapping=file.mapping, sample=sample)
 
 
-def _store(
-    context: JobContext,
-    source: Import,
-    image_set: int,
-    places: dict[int, int],
-    table: ImageTable,
-    report: Report,
-) -> None:
+def _store(work: Work, image_set: int, places: dict[int, int], table: ImageTable) -> None:
     """`places` gives each image's place in the table, by its id."""
     columns = {name: [texts[place] for place in places.values()] for name, texts in table.columns.items()}
     if filled := [name for name, texts in columns.items() if any(texts)]:
-        with context.atomic():
-            metadata.store(source.vote_source, image_set, list(places), columns)
-        so_far = report.parts.get("metadata", {"images": 0, "columns": []})
+        with work.context.atomic():
+            metadata.store(work.source.vote_source, image_set, list(places), columns)
+        so_far = work.report.parts.get("metadata", {"images": 0, "columns": []})
         names = list(dict.fromkeys([*so_far["columns"], *filled]))
-        report.parts["metadata"] = {"images": so_far["images"] + len(places), "columns": names}
+        work.report.parts["metadata"] = {"images": so_far["images"] + len(places), "columns": names}
 
 
 def _matched(upload: Upload, table: ImageTable, arriving: Sequence[Synset]) -> tuple[int, dict[int, int]]:
@@ -110,11 +89,10 @@ def _matched(upload: Upload, table: ImageTable, arriving: Sequence[Synset]) -> t
     keys, matched, fitting = list(table.places), {}, []
     for image_set in by_set:
         rows = list(Image.objects.filter(image_set=image_set).values_list("pk", "key", "location"))
-        matches = match_keys([key for _, key, _ in rows], keys, {key: at for _, key, at in rows if at})
-        found = (
-            (pk, table.places.get(key, getattr(matches.get(key), "picture", None))) for pk, key, _ in rows
-        )
-        if places := {pk: place for pk, place in found if place is not None}:
+        matches = match_keys([key for _, key, _ in rows], keys, {key: url for _, key, url in rows if url})
+        at = {key: match.picture for key, match in matches.items() if match.picture is not None}
+        at |= table.places
+        if places := {pk: at[key] for pk, key, _ in rows if key in at}:
             matched[image_set] = places
             fitting += [image_set] * images.fits(len(places), len(keys), len(rows))
     if not matched:

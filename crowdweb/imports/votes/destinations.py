@@ -1,7 +1,6 @@
 """Which synset each file's votes go to. Where only a name says so, or they would change many stored votes, it asks."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
@@ -13,11 +12,10 @@ from aggregation.choices import fold
 from aggregation.readers import Batch, Reading
 from aggregation.readers.aliases import Work, work_of
 from aggregation.readers.contract import quoted
-from crowdweb.accounts.projects.models import Project
 from crowdweb.imports import saved_mappings
+from crowdweb.imports.files import Files
 from crowdweb.imports.models import Kind, State, Upload
-from crowdweb.imports.opening import Opened, of_kind
-from crowdweb.imports.questions import about, ask_with, option
+from crowdweb.imports.questions import ask_with, option
 from crowdweb.imports.votes import overlaps
 from crowdweb.imports.votes.homes import Home, Homes
 from crowdweb.synsets.models import Synset
@@ -53,51 +51,45 @@ class _EarlierFile(NamedTuple):
 class Destinations:
     """For one import, whose files come to it in turn."""
 
-    def __init__(self, project: Project, found: Sequence[Opened] = ()) -> None:
-        self.project, self.homes = project, Homes(project, found)
-        self._files: list[_EarlierFile] = []
+    def __init__(self, files: Files) -> None:
+        self.files, self.project = files, files.source.project
+        self.homes = Homes(self.project, (entry for file in files.opened for entry in file.contents.pictures))
+        self._earlier: list[_EarlierFile] = []
         #: A name that the readers gave several files → where the first went, and so where the others go.
         self._titles: dict[str, str] = {}
 
     def settle(self, upload: Upload, number: int, reading: Reading, first: Batch) -> tuple[Destination, Home]:
         """For the upload's `number`th table, by its first votes."""
-        with about(upload):
-            found = self._by_name(upload, number, reading, first)
-            self._compare(found, reading, first)
-            found = self._answered(found, upload, reading)
-            if reading.numbers_work and (synset := found.joined.get(found.name)):
-                rows = ledger.visible(synset).values_list("image__key", "assignment", "time", "worker__key")
-                found.known = {work_of(*row[:3]): row[3] for row in rows}
-            if not reading.mapping.synset or reading.extractor.plan.title:
-                self._titles.setdefault(reading.default_synset, found.name)
-            if len(set(first.synset)) == 1:
-                file = _EarlierFile(
-                    reading.name, found.name, _job(reading), len(first), overlaps.in_batch(first)
-                )
-                self._files = [file, *self._files[:_COMPARED]]
-            return found, self.homes.choose(upload, reading.name, found.name, first)
+        found = self._by_name(upload, number, reading, first)
+        self._compare(found, reading, first)
+        found = self._answered(found, upload, reading)
+        if reading.numbers_work and (synset := found.joined.get(found.name)):
+            rows = ledger.visible(synset).values_list("image__key", "assignment", "time", "worker__key")
+            found.known = {work_of(*row[:3]): row[3] for row in rows}
+        if not reading.mapping.synset or reading.extractor.plan.title:
+            self._titles.setdefault(reading.default_synset, found.name)
+        if len(set(first.synset)) == 1:
+            file = _EarlierFile(reading.name, found.name, _job(reading), len(first), overlaps.in_batch(first))
+            self._earlier = [file, *self._earlier[:_COMPARED]]
+        return found, self.homes.choose(upload, reading.name, found.name, first)
 
-    def inherit_renames(self, found: Sequence[Opened]) -> list[str]:
+    def inherit_renames(self) -> list[str]:
         """A file that joins a synset has its answers renamed as that synset's earlier files had. Gives notes."""
         notes = []
-        for file in of_kind(found, Kind.VOTES):
+        for file in self.files.each(Kind.VOTES):
             upload = file.upload
-            if "answers" in upload.mapping or not saved_mappings.earlier(upload).filter(
-                mapping__has_key="answers"
-            ):
+            renamed = saved_mappings.earlier(upload).filter(mapping__has_key="answers")
+            if "answers" in upload.mapping or not renamed.exists():
                 continue
-            with about(upload):
-                reading = next(file.readings())
-                first = next(gathered(reading.batches()), None)
+            reading = next(file.readings())
+            first = next(gathered(reading.batches()), None)
             if first is None or upload.mapping.get("on_merge") == "apart" or len(set(first.synset)) > 1:
                 continue
             synset = self._named(first.synset[0] or self._by_name(upload, 0, reading, first).name)
-            renames = saved_mappings.renames_of(upload, synset) if synset else {}
-            if renames:
-                upload.mapping["answers"] = renames
-                notes.append(
-                    f"The answers of {upload.name} are renamed as in the earlier files of {quoted(synset)}."
-                )
+            if synset and (renames := saved_mappings.renames_of(upload, synset)):
+                upload.mapping = upload.mapping | {"answers": renames}
+                how = f"as in the earlier files of {quoted(synset)}"
+                notes.append(f"The answers of {upload.name} are renamed {how}.")
         return notes
 
     def _compare(self, found: Destination, reading: Reading, first: Batch) -> None:
@@ -108,10 +100,9 @@ class Destinations:
                 found.joined[name or found.name] = synset
                 overlap = overlaps.overlap(overlaps.in_synset(synset, first), reading, first, name)
                 if overlap.changes_many:
-                    found.doubts.append(
-                        f"It changes {overlap.changed:,} stored votes of {quoted(synset)}{why}"
-                    )
-        for file in (file for file in self._files if file.synset == found.name):
+                    votes = f"{overlap.changed:,} stored votes of {quoted(synset)}"
+                    found.doubts.append(f"It changes {votes}{why}")
+        for file in (file for file in self._earlier if file.synset == found.name):
             if (overlap := overlaps.overlap(file.votes, reading, first, first.synset[0])).changes_many:
                 found.doubts.append(f"It changes {overlap.changed:,} votes of {file.name}{why}")
 
@@ -120,31 +111,21 @@ class Destinations:
         can_part = not (reading.mapping.synset_column or reading.mapping.synset)
         if on_merge == "merge" or not (found.doubts or (on_merge == "apart" and found.joined)):
             return found
-        taken = {file.synset for file in self._files}
+        taken = {file.synset for file in self._earlier}
         names = (f"{found.name} ({number})" for number in count(2))
         free = next(name for name in names if name not in taken and not self._is_taken(name))
         if on_merge == "apart" and can_part:
             return Destination(free)
         if on_merge == "apart":
-            raise InputError(
-                f"{reading.name}: on_merge is apart, but its synset is named and exists. Name another."
-            )
-        options = [
-            option("Add the votes to it", "They answer the same question.", on_merge="merge"),
-            option(
-                "Make a new synset", f"It is called {quoted(free)}, until you rename it.", on_merge="apart"
-            ),
-        ]
-        raise ask_with(
-            reading.name,
-            " ".join(found.doubts),
-            "on_merge",
-            options[: 1 + can_part],
-            heading="Where should the votes go?",
-            advice=""
-            if reading.mapping.synset_column
-            else 'Or name another synset with --synset ("synset").',
-        )
+            problem = "on_merge is apart, but its synset is named and exists. Name another."
+            raise InputError(f"{reading.name}: {problem}")
+        options = [option("Add the votes to it", "They answer the same question.", on_merge="merge")]
+        if can_part:
+            detail = f"It is called {quoted(free)}, until you rename it."
+            options.append(option("Make a new synset", detail, on_merge="apart"))
+        problem, heading = " ".join(found.doubts), "Where should the votes go?"
+        advice = "" if reading.mapping.synset_column else 'Or name another synset with --synset ("synset").'
+        raise ask_with(reading.name, problem, options, advice, field="on_merge", heading=heading)
 
     def _with_name(self, name: str) -> list[Synset]:
         found = self.project.synsets.asked().filter(Q(key=name) | Q(name=name)).select_related("snapshot")
@@ -165,7 +146,8 @@ class Destinations:
         name, (_, question) = reading.default_synset, _job(reading)
         if reading.mapping.synset or all(first.synset):
             return Destination(reading.mapping.synset or name)
-        if name in self._titles and any(other.job == _job(reading) for other in self._files):
+        siblings = [other for other in self._earlier if other.job == _job(reading)]
+        if name in self._titles and siblings:
             return Destination(self._titles[name])
         earlier = saved_mappings.earlier(upload)
         for twin in saved_mappings.earlier(upload, State.UNDONE).filter(sha256=upload.sha256):
@@ -179,13 +161,10 @@ class Destinations:
                     is_back = is_free and file["synset"] == name
                 if file["question"] == question and file["synset"] and is_back:
                     return Destination(file["synset"])
-        for other in self._files:
-            if other.job == _job(reading) and overlaps.overlap(other.votes, reading, first).continues(
-                other.size, len(first)
-            ):
-                return Destination(
-                    other.synset, notes=[f"{reading.name} repeats votes of {other.name}, so it joins them."]
-                )
+        for other in siblings:
+            if overlaps.overlap(other.votes, reading, first).continues(other.size, len(first)):
+                note = f"{reading.name} repeats votes of {other.name}, so it joins them."
+                return Destination(other.synset, notes=[note])
         #: Synset → the questions that files of this format brought to it.
         asked: dict[str, set[str]] = defaultdict(set)
         # Label Studio's exports of one project differ in their headers.
@@ -208,26 +187,22 @@ class Destinations:
 
     def _namesake(self, name: str) -> list[str]:
         if synset := self._named(name):
-            state = "has votes already" if synset.current.vote_count else "exists already"
-        elif any(file.synset == name for file in self._files):
-            return [
-                f"Only the file's name leads to the synset {quoted(name)}, which another of these files makes."
-            ]
+            which = "has votes already" if synset.current.vote_count else "exists already"
+        elif any(file.synset == name for file in self._earlier):
+            which = "another of these files makes"
         elif synset := next(filter(_has_rules, self._with_name(name)), None):
-            state = "was undone, but has kept its expert labels, exclusions and choice rules"
+            which = "was undone, but has kept its expert labels, exclusions and choice rules"
         else:
             return []
-        return [f"Only the file's name leads to the synset {quoted(synset)}, which {state}."]
+        return [f"Only the file's name leads to the synset {quoted(synset or name)}, which {which}."]
 
 
 def _job(reading: Reading) -> tuple[str, str]:
-    return reading.format, saved_mappings.question_of(reading.mapping.to_dict())
+    return reading.format, saved_mappings.question_of(reading)
 
 
 def _has_rules(hidden: Synset) -> bool:
     """Whether people's decisions would apply to the next votes that it gets."""
-    ruled = (
-        one.ignored or one.merged_into_id or fold(one.name) != one.answer
-        for one in (() if hidden.has_tags else hidden.choices.all())
-    )
-    return hidden.exclusions.exists() or hidden.expert_labels.filter(undone=None).exists() or any(ruled)
+    choices = () if hidden.has_tags else hidden.choices.all()
+    is_ruled = any(one.ignored or one.merged_into_id or fold(one.name) != one.answer for one in choices)
+    return is_ruled or hidden.exclusions.exists() or hidden.expert_labels.filter(undone=None).exists()

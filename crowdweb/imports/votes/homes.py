@@ -1,7 +1,7 @@
 """Which image set a file's votes are about, where that is still open: their synsets have no images yet."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
@@ -10,15 +10,13 @@ from django.db.models import Q
 from django.utils import timezone
 
 from aggregation import InputError
-from aggregation.matches import File
+from aggregation.pixels import Entry
 from aggregation.readers import Batch
 from aggregation.readers.contract import quoted
 from crowdweb.accounts.projects.models import Project
 from crowdweb.imports.models import Import, Upload
-from crowdweb.imports.opening import Opened
-from crowdweb.imports.pictures import targets as assigning
 from crowdweb.imports.pictures.claims import Claim, Stock
-from crowdweb.imports.pictures.targets import Candidate
+from crowdweb.imports.pictures.targets import Candidate, Groups, assign, by_group, numbered
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Synset
 from crowdweb.synsets.models.images import WEB_ADDRESS
@@ -71,8 +69,9 @@ class Home:
 class Homes:
     """For one import, whose files come to it in turn."""
 
-    def __init__(self, project: Project, found: Sequence[Opened] = ()) -> None:
-        self.project, self._found = project, found
+    def __init__(self, project: Project, pictures: Iterable[Entry] = ()) -> None:
+        """`pictures` are those that the import brings."""
+        self.project, self._pictures = project, pictures
         self.chosen: list[Home] = []
         self._ids = count(-1, -1)
 
@@ -81,15 +80,14 @@ class Homes:
         return Stock(self.project)
 
     @cached_property
-    def _own_pictures(self) -> assigning.Files:
-        paths = (entry.path for file in self._found for entry in file.contents.pictures)
-        return assigning.by_group(File(number, path, path) for number, path in enumerate(paths, 1))
+    def _own_pictures(self) -> Groups:
+        return by_group(numbered(self._pictures))
 
     def choose(self, upload: Upload, file: str, default: str, first: Batch) -> Home:
         """`default` names the synset of the votes that name none."""
         names = list(dict.fromkeys(name or default for name in first.synset))[:_SYNSETS]
         keys = list(dict.fromkeys(first.image))[:_IMAGES]
-        sample = [Candidate(next(self._ids), key, first.pictures.get(key, ""), None) for key in keys]
+        sample = [Candidate(next(self._ids), key, first.pictures.get(key, "")) for key in keys]
         if home := next((home for home in self.chosen if not set(home.names).isdisjoint(names)), None):
             seen = {image.key for image in home.first}
             home.names += [name for name in names if name not in home.names]
@@ -104,14 +102,12 @@ class Homes:
         if settled := next(filter(_has_images, synsets), None):
             home.image_set = settled.image_set_id
             if stated not in (None, home.image_set):
-                raise InputError(
-                    f"{file}: The synset {quoted(settled)} has images of its own, so images_of cannot apply."
-                )
+                problem = f"The synset {quoted(settled)} has images of its own, so images_of cannot apply."
+                raise InputError(f"{file}: {problem}")
         else:
             home.image_set = stated or self._for_new(home, synsets)
-            leaving = [one for one in synsets if one.image_set_id != home.image_set]
-            if home.image_set is None or not any(one.image_set_id == home.image_set for one in synsets):
-                home.moving = leaving
+            if all(one.image_set_id != home.image_set for one in synsets):
+                home.moving = synsets
         self.chosen.append(home)
         return home
 
@@ -126,19 +122,14 @@ class Homes:
         """Another synset's set if they are the same images, else the one that these `synsets` had, if any."""
         on_clash = home.upload.mapping.get("on_clash")
         own = synsets[0].image_set_id if synsets else None
-        sharing = (
-            self.project.synsets.visible()
-            .asked()
-            .filter(image_set=own or 0)
-            .exclude(pk__in=[s.pk for s in synsets])
-        )
-        is_shared = own is not None and sharing.exists()
+        others = self.project.synsets.visible().asked().exclude(pk__in=[one.pk for one in synsets])
+        unshared = None if own and others.filter(image_set=own).exists() else own
         are_addresses = not synsets and all(WEB_ADDRESS.match(image.key) for image in home.first)
-        brought = assigning.assign(self._own_pictures, home.first)
+        brought = assign(self._own_pictures, home.first)
         lacking = [image for image in home.first if image.id not in brought]
-        home.claim = self.stock.claim(None if is_shared else own, lacking, [], len(home.first))
+        home.claim = self.stock.claim(unshared, lacking, [], len(home.first))
         if on_clash == "apart":
-            return None if is_shared else own
+            return unshared
         if on_clash == "share" and home.claim.used:
             return home.claim.shared_set(home.files[0])
         # Where the votes bring pictures, or some wait for them, "share" is said of those.
@@ -153,20 +144,18 @@ class Homes:
         """Of the sets that give none of these keys another address."""
         given = {image.key: image.location for image in first}
         common: Counter[int] = Counter()
-        differ: dict[int, bool] = defaultdict(bool)
+        differing = set()
         for image in images.with_keys(self.project.pk, given):
             common[image.image_set_id] += 1
             if image.location and given[image.key] and not same_file(image.location, given[image.key]):
-                differ[image.image_set_id] = True
-        return next((pk for pk, _ in common.most_common() if not differ[pk]), None)
+                differing.add(image.image_set_id)
+        return next((pk for pk, _ in common.most_common() if pk not in differing), None)
 
 
 def move_back(source: Import) -> None:
     """Inside a transaction, for an import that failed: its synsets get the sets that they gave up."""
     before = source.changes.get(_MOVED, {})
-    sets = set(
-        source.project.image_sets.filter(pk__in=bulk.among(before.values())).values_list("pk", flat=True)
-    )
+    sets = source.project.image_sets.in_bulk(set(before.values()))
     for synset in Synset.objects.filter(pk__in=bulk.among(map(int, before))):
         if (image_set := before[str(synset.pk)]) in sets and not _has_images(synset):
             _move([synset], image_set)
@@ -193,8 +182,5 @@ def _move(synsets: Sequence[Synset], image_set: int) -> None:
 
 def _has_images(synset: Synset) -> bool:
     """Also one that is hidden, because all its votes are rejected, or that an answer is just now reaching."""
-    return (
-        bool(synset.snapshot and synset.snapshot.image_count)
-        or ledger.visible(synset).exists()
-        or synset.added_images.exists()
-    )
+    is_counted = bool(synset.snapshot and synset.snapshot.image_count)
+    return is_counted or ledger.visible(synset).exists() or synset.added_images.exists()

@@ -63,9 +63,8 @@ def _pictures_in(path: Path) -> list[Member]:
             if pixels.is_picture(name, stream):
                 members.append((name, file))
     if not members:
-        raise InputError(
-            f"{path}: " + ("There are no pictures in it." if path.is_dir() else "It is no picture or ZIP.")
-        )
+        problem = "There are no pictures in it." if path.is_dir() else "It is no picture or ZIP."
+        raise InputError(f"{path}: {problem}")
     return members
 
 

@@ -61,12 +61,8 @@ class Command(ImportCommand):
             raise InputError(f"{folder}: This is a folder. Name the files in it.")
         with self.project(options["project"], paths) as project, ExitStack() as stack:
             # Its folder tells a file from another of the same name.
-            names = [
-                f"{owner}{path.suffix}" if (owner := owner_of(path, paths)) else path.name for path in paths
-            ]
-            files = [
-                stack.enter_context(_opened(path, name)) for path, name in zip(paths, names, strict=True)
-            ]
+            names = [f"{owner_of(path, paths) or path.stem}{path.suffix}" for path in paths]
+            files = [stack.enter_context(file) for file in map(_opened, paths, names)]
             self.load(project, files, mapping, kind=kind, reuse_mapping=not options["mapping"])
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from aggregation.tags import SHOWN
-from aggregation.votes import Ints, Status, current_versions
+from aggregation.votes import Ints, Status
 from crowdweb.core.downloads import csv_chunks, escape_row
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
@@ -17,8 +17,17 @@ from crowdweb.votes import ledger
 from crowdweb.votes.models import Vote
 
 COLUMNS = ("synset", "image", "worker", "label", "status", "time", "seconds", "assignment", "picture")
-#: Why a vote does not count, in the order in which that is decided.
-REASONS = ("revised", "rejected", "ignored answer", "excluded worker", "repeat")
+_STORED = (
+    "pk",
+    "image__key",
+    "worker__key",
+    "choice",
+    "status",
+    "time",
+    "seconds",
+    "assignment",
+    "image__location",
+)
 _STATUSES = {status.value: status.name.lower() for status in Status}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _CHUNK = 5000
@@ -73,13 +82,15 @@ def _chunks(
     choices = {choice.pk: choice for choice in synset.choices.all()}
     counts_as = {pk: choices[choice.merged_into_id or pk] for pk, choice in choices.items()}
     ignored = [pk for pk, choice in choices.items() if choice.ignored or counts_as[pk].ignored]
-    reason = _reasons(rows, identity, ignored, list(synset.exclusions.values_list("worker", flat=True)))
+    excluded = synset.exclusions.values_list("worker", flat=True)
+    reason = ledger.reasons(rows, identity, np.isin(rows["choice"], ignored), excluded)
+    reason[_repeats(rows, np.flatnonzero(reason < 0))] = ledger.REASONS.index("repeat")
     texts = tag_answers.texts_of(synset.pk, choices) if synset.has_tags else {}
     shown = np.flatnonzero(wanted & (everything | (reason < 0)))
     for start in range(0, len(shown), _CHUNK):
         these = shown[start : start + _CHUNK]
         reasons = dict(zip(rows["id"][these].tolist(), reason[these].tolist(), strict=True))
-        found = Vote.objects.filter(pk__in=bulk.among(reasons)).order_by("pk")
+        found = Vote.objects.filter(pk__in=bulk.among(reasons)).order_by("pk").values_list(*_STORED)
         yield [
             {
                 "id": pk,
@@ -92,39 +103,16 @@ def _chunks(
                 "seconds": seconds,
                 "assignment": assignment,
                 "picture": location,
-                "left_out": "" if reasons[pk] < 0 else REASONS[reasons[pk]],
+                "left_out": "" if reasons[pk] < 0 else ledger.REASONS[reasons[pk]],
                 "shown": texts.get(choice, "").partition(SHOWN)[2],
             }
-            for pk, image, worker, choice, status, time, seconds, assignment, location in found.values_list(
-                "pk",
-                "image__key",
-                "worker__key",
-                "choice",
-                "status",
-                "time",
-                "seconds",
-                "assignment",
-                "image__location",
-            )
+            for pk, image, worker, choice, status, time, seconds, assignment, location in found
         ]
 
 
-def _reasons(rows: Table, identity: Ints, ignored: list[int], excluded: list[int]) -> Ints:
-    """For each row, its place in `REASONS`, or -1 if it counts."""
-    reason = np.select(
-        [
-            ~current_versions(identity, rows["status"]),
-            rows["status"] == Status.REJECTED,
-            np.isin(rows["choice"], ignored),
-            np.isin(rows["worker"], excluded),
-        ],
-        range(4),
-        -1,
-    )
-    # Of a worker's repeats on an image the latest counts: by time, then slot, then the order of arrival.
-    left = np.flatnonzero(reason < 0)
-    image, worker, time, slot = (rows[name][left] for name in ("image", "worker", "time", "slot"))
+def _repeats(rows: Table, among: Ints) -> Ints:
+    """Of a worker's votes on an image, all but the latest: by time, then slot, then the order of arrival."""
+    image, worker, time, slot = (rows[name][among] for name in ("image", "worker", "time", "slot"))
     order = np.lexsort((slot, np.nan_to_num(time, nan=-np.inf), worker, image))
-    followed = (np.diff(image[order]) == 0) & (np.diff(worker[order]) == 0)
-    reason[left[order[:-1][followed]]] = REASONS.index("repeat")
-    return reason
+    is_followed = (np.diff(image[order]) == 0) & (np.diff(worker[order]) == 0)
+    return among[order[:-1][is_followed]]
