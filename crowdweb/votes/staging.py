@@ -14,6 +14,7 @@ from aggregation import InputError
 from aggregation.choices import fold
 from aggregation.matches import Name
 from aggregation.readers.contract import Batch
+from aggregation.tags import SHOWN
 from aggregation.votes import Floats
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Choice, Image, ImageSet, Synset, Worker, key_digest
@@ -187,7 +188,7 @@ class Staging:
         found = Choice.objects.filter(synset__in=bulk.among(synset_ids)).order_by("pk")
         rows = list(found.values_list("pk", "synset", "answer", "name"))
         self._answers |= {pk: answer for pk, _, answer, _ in rows}
-        by_name = {(synset, fold(name)): pk for pk, synset, _, name in rows}
+        by_name = {(synset, fold(name)): pk for pk, synset, answer, name in rows if SHOWN not in answer}
         return by_name | {(synset, answer): pk for pk, synset, answer, _ in rows}
 
     def _image_ids(self, synsets: list[int], batch: Batch) -> list[int]:
@@ -230,13 +231,18 @@ def _agree_on_tags(synset: Synset, has_tags: bool) -> None:
     synset.check_no_tag()
     if synset.has_tags == has_tags:
         return
-    if synset.snapshot_id or Vote.objects.filter(synset=synset).exists():
+    if synset.snapshot_id or Vote.objects.filter(synset=synset).exists() or has_choice_rules(synset):
         raise InputError(
             f"{synset} asks for one label an image, so tags need another synset."
             if has_tags
             else f'{synset} asks for tags. Read its answers as tags (--tags, or "tags" in a mapping).'
         )
     tag_answers.set_has_tags(synset, has_tags)
+
+
+def has_choice_rules(synset: Synset) -> bool:
+    choices = () if synset.has_tags else synset.choices.exclude(answer__contains=SHOWN)
+    return any(one.ignored or one.merged_into_id or fold(one.name) != one.answer for one in choices)
 
 
 def same_file(one: str, other: str) -> bool:

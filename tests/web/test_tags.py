@@ -263,3 +263,24 @@ def test_what_would_be_lost_on_a_tag_is_refused(client, question):
     sent = {"file": importing.file("image,no,yes\n0000001.jpg,0.2,0.8\n")}
     assert "no predictions" in client.post(f"{first}predictions/", sent, format="multipart").text
     assert "for each tag" in client.get(route(question, "suspects")).text
+
+
+def test_tags_never_take_over_the_renamed_choices_of_an_undone_plain_synset(client, project):
+    plain = importing.upload(project, "image,worker,label\na,w1,cat\nb,w1,dog\n", synset="pets")
+    synset = plain.synsets.get()
+    renamed = [{"id": synset.choices.get(name="cat").pk, "name": "feline"}]
+    synsets.finish(client.put(route(synset, "choices"), renamed))
+    importing.undo(plain)
+    tags = importing.upload(project, "image,worker,label\na,w1,cat\nb,w1,cat|dog\n", synset="pets", tags=True)
+    assert "tags need another synset" in importing.refused(tags)
+
+
+def test_a_plain_vote_never_joins_an_experts_answer_to_undone_tags(client, project, source, question):
+    say(client, question, {next(iter(TRUTH)): "tag-0002"})
+    importing.undo(source)
+    importing.done(importing.upload(project, "image,worker,label\na,w1,no\nb,w1,tag-0002\n", synset="scene"))
+    plain = project.synsets.visible().get()
+    assert sorted(plain.choices.filter(pk__in=plain.current.choice_index).values_list("answer")) == [
+        ("no",),
+        ("tag-0002",),
+    ]

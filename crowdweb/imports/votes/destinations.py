@@ -8,7 +8,6 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from aggregation import InputError
-from aggregation.choices import fold
 from aggregation.readers import Batch, Reading
 from aggregation.readers.aliases import Work, work_of
 from aggregation.readers.contract import quoted
@@ -20,7 +19,7 @@ from crowdweb.imports.votes import overlaps
 from crowdweb.imports.votes.homes import Home, Homes
 from crowdweb.synsets.models import Synset
 from crowdweb.votes import ledger
-from crowdweb.votes.staging import gathered
+from crowdweb.votes.staging import gathered, has_choice_rules
 
 #: A file's first votes are compared with those of so many synsets, and of so many files before it.
 _COMPARED = 20
@@ -203,6 +202,5 @@ def _job(reading: Reading) -> tuple[str, str]:
 
 def _has_rules(hidden: Synset) -> bool:
     """Whether people's decisions would apply to the next votes that it gets."""
-    choices = () if hidden.has_tags else hidden.choices.all()
-    is_ruled = any(one.ignored or one.merged_into_id or fold(one.name) != one.answer for one in choices)
-    return is_ruled or hidden.exclusions.exists() or hidden.expert_labels.filter(undone=None).exists()
+    labels = hidden.expert_labels.filter(undone=None)
+    return has_choice_rules(hidden) or hidden.exclusions.exists() or labels.exists()
