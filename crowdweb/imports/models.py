@@ -132,6 +132,8 @@ class Upload(models.Model):
 
 #: The column of metadata that names the picture from which a box was cut.
 WHOLE_PICTURE = "picture"
+#: Takes a deleted picture's place in an original's ZIP. With the file gone, its label could fall to a namesake.
+ERASED = b"This picture was deleted in Crowdweb.\n"
 
 
 class Original(models.Model):

@@ -90,7 +90,7 @@ class StagedOriginal:
 def of(synset: Synset | int) -> Original | None:
     """The latest data set that gave the synset its labels."""
     live = Original.objects.filter(synset=synset, upload__source__state=State.DONE)
-    return live.select_related("arrays", "upload__source").order_by("pk").last()
+    return live.select_related("arrays", "upload__source").order_by("upload").last()
 
 
 def box_of(original: Original, image_id: int) -> dict[str, Any] | None:
@@ -106,7 +106,7 @@ def box_of(original: Original, image_id: int) -> dict[str, Any] | None:
 
 
 def forget_unused(originals: QuerySet[Original]) -> None:
-    """Those whose import was undone or whose synset is gone. A training set keeps the one that it is made from."""
+    """Those that were undone, replaced or deleted with their synset. A training set keeps its own."""
     for original in unreferenced(originals.filter(Q(synset=None) | ~Q(upload__source__state=State.DONE))):
         default_storage.delete(original.file.name or "")
         Arrays.objects.filter(pk=original.arrays_id).delete()

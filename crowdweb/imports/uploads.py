@@ -118,14 +118,20 @@ def all_or_nothing(draft: Import) -> Iterator[None]:
 
 
 @contextmanager
-def bundle(name: str, members: Iterable[tuple[str, IO[bytes]]]) -> Iterator[File]:
+def bundle(name: str, files: Iterable[tuple[str, IO[bytes]]]) -> Iterator[File]:
     """Several (path, content) pairs as one ZIP."""
     with tempfile.TemporaryFile() as scratch:
         with zipfile.ZipFile(scratch, "w") as archive:
-            for path, content in members:
+            for path, content in files:
                 with archive.open(zipfile.ZipInfo(printable(path)), "w", force_zip64=True) as entry:
                     copyfileobj(content, entry)
         yield File(scratch, name)
+
+
+def members(entries: Iterable[pixels.Entry], name: str, folder: str = "") -> Iterator[tuple[str, IO[bytes]]]:
+    """The entries of the ZIP `name`, as `bundle` takes them."""
+    for entry in entries:
+        yield folder + entry.path, io.BytesIO(Source(name, entry.size, entry.open).head(-1))
 
 
 @contextmanager
@@ -134,7 +140,7 @@ def _as_one(files: Sequence[File]) -> Iterator[File]:
     names = [PurePosixPath(file.name or "upload") for file in files]
     packed = [name for name in names if name.suffix.lower() == ".zip"]
 
-    def members() -> Iterator[tuple[str, IO[bytes]]]:
+    def parts() -> Iterator[tuple[str, IO[bytes]]]:
         for name, file in zip(names, files, strict=True):
             if name not in packed:
                 yield name.name, file.open("rb")
@@ -145,10 +151,8 @@ def _as_one(files: Sequence[File]) -> Iterator[File]:
                 with pixels.in_zip(Path(copy.name), name.name) as entries:
                     is_inside = all(entry.path.startswith(f"{name.stem}/") for entry in entries)
                     folder = "" if is_inside or len(packed) == 1 else f"{name.stem}/"
-                    for entry in entries:
-                        data = Source(name.name, entry.size, entry.open).head(-1)
-                        yield folder + entry.path, io.BytesIO(data)
+                    yield from members(entries, name.name, folder)
 
     check_size("The data set", sum(file.size for file in files))
-    with bundle(f"{[*packed, *names][0].stem}.zip", members()) as whole:
+    with bundle(f"{[*packed, *names][0].stem}.zip", parts()) as whole:
         yield whole

@@ -2,15 +2,18 @@
 
 import io
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
+from django.core.files.storage import default_storage
 from django.core.management import call_command
 from django.urls import reverse
 from PIL import Image as Picture
 
-from crowdweb.imports import originals, uploads
+from crowdweb.imports import cleanup, originals, uploads
 from crowdweb.imports.models import Original
+from crowdweb.releases import lifecycle
 from crowdweb.releases.paragraph import paragraph
 from crowdweb.review import thresholds
 from crowdweb.runs.labels import FinalLabels, final_run
@@ -271,6 +274,52 @@ def test_what_was_given_back_outlives_its_synset_and_goes_with_the_project(api, 
     project_deletion.start(project, project.name, user=admin)
     factories.drain()
     assert (stored_files(), Original.objects.exists(), originals.of(synset.pk)) == (before, False, None)
+
+
+@pytest.fixture
+def stored_bytes():
+    """Of all the files that the test has stored."""
+    before = stored_files()
+    return lambda: b"".join(Path(default_storage.path(name)).read_bytes() for name in stored_files() - before)
+
+
+def delete_pictures(synset, keys):
+    job = deletion.start_pictures_of(
+        synset, list(Image.ids_in(synset.image_set_id, keys).values()), user=None
+    )
+    factories.drain()
+    job.refresh_from_db()
+    assert job.status == "done", job.error
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_deleted_picture_leaves_the_kept_zip(api, admin, project, stored_bytes, name):
+    files, images = as_bytes(SAMPLES[name].files), SAMPLES[name].images
+    synset, path = imported(project, files), next(iter(images)).partition("#")[0]
+    first, *others = (key for key in images if key.partition("#")[0] == path)
+    if others:
+        delete_pictures(synset, others)
+        assert files[path] in given_back(api(admin), freeze(project, "before")).values()
+        lifecycle.start_deletion(project.releases.get(), user=None)
+    assert files[path] in stored_bytes()
+    delete_pictures(synset, [first])
+    assert files[path] not in stored_bytes()
+    written = given_back(api(admin), freeze(project))
+    del files[path], written["changes.csv"]
+    assert written == files
+
+
+def test_a_training_set_keeps_a_deleted_picture_until_its_release_goes(api, admin, project, stored_bytes):
+    files, client = pictures("cat/1.jpg", "cat/2.jpg", "dog/3.jpg"), api(admin)
+    synset, release = imported(project, files), freeze(project)
+    before = given_back(client, release)
+    delete_pictures(synset, ["cat/1.jpg"])
+    download = client.get(reverse("api:dataset-download", args=[release.datasets.get().pk]))
+    assert unzipped(download.getvalue()) == before
+    lifecycle.start_deletion(release, user=None)
+    factories.drain()
+    cleanup.tidy()
+    assert files["cat/1.jpg"] not in stored_bytes()
 
 
 def test_the_original_layout_takes_no_splits(api, admin, project):

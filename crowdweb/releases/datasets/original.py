@@ -10,7 +10,7 @@ from aggregation.choices import fold
 from aggregation.datasets.rewrite import Rewrite, blocks
 from aggregation.readers import Mapping
 from crowdweb.core.files import local
-from crowdweb.imports.models import Original
+from crowdweb.imports.models import ERASED, Original
 from crowdweb.releases.archives import File
 from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.models import Part
@@ -54,7 +54,8 @@ def files(dataset: Dataset, original: Original) -> Iterator[File]:
         for path, content in rewrite.files():
             if not isinstance(content, bytes) and content.size < 2**24:
                 content = content.head(content.size)
-            yield path, content if isinstance(content, bytes) else blocks(content)
+            if content != ERASED:
+                yield path, content if isinstance(content, bytes) else blocks(content)
         yield from ((f"{path}/", b"") for path in rewrite.empty_folders)
 
 

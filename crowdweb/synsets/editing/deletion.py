@@ -23,7 +23,7 @@ from crowdweb.core.jobs.runner import JobContext
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.experts import verdicts
 from crowdweb.experts.models import ExpertLabel
-from crowdweb.imports import originals
+from crowdweb.imports import erasure, originals
 from crowdweb.imports.models import HeldPicture, Original, Upload
 from crowdweb.imports.pictures.links import after_deleting
 from crowdweb.runs.refreshing import changes
@@ -216,6 +216,7 @@ def _discard(context: JobContext, held: QuerySet[HeldPicture]) -> None:
 
 def _delete_unheld(context: JobContext, ids: Sequence[int]) -> None:
     """A picture that no import holds is never linked again. It stays only for a release that shows it."""
+    erasure.erase(context, ids)
     held = HeldPicture.objects.filter(picture=OuterRef("pk"))
     pictures = context.job.project.pictures.filter(~Exists(held), pk__in=bulk.among(ids), kept=None)
     project_deletion.delete_rows(context, pictures)
