@@ -6,7 +6,7 @@ from django.core.files import File
 from django.db import transaction
 
 from aggregation import InputError
-from aggregation.readers.contract import quoted
+from aggregation.readers import quoted
 from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Job

@@ -14,8 +14,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aggregation import InputError
-from aggregation.readers import Mapping
-from aggregation.readers.contract import ANSWER_SIZE
+from aggregation.readers import ANSWER_SIZE, Mapping
 from aggregation.votes import Status
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Project, Role

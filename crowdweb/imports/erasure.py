@@ -10,7 +10,7 @@ from django.core.files.storage import default_storage
 from django.db.models import Exists, OuterRef
 
 from aggregation import pixels
-from aggregation.datasets.contract import as_key
+from aggregation.datasets import as_key
 from crowdweb.core.files import local
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.imports import originals, uploads

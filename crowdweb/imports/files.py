@@ -12,12 +12,9 @@ from pathlib import Path
 from aggregation import InputError, datasets, pixels, readers
 from aggregation.choices import fold
 from aggregation.datasets import crops
-from aggregation.evidence.features import is_features
+from aggregation.evidence import is_features
 from aggregation.quality import GIVEN
-from aggregation.readers.chunks import escape
-from aggregation.readers.metadata import METADATA_FIELDS
-from aggregation.readers.reading import together
-from aggregation.readers.side_tables import LABEL_FIELDS
+from aggregation.readers import LABEL_FIELDS, METADATA_FIELDS, escape, together
 from crowdweb.core.files import local
 from crowdweb.imports.models import Import, Kind, Upload
 from crowdweb.imports.questions import option, with_cards

@@ -6,9 +6,7 @@ from django import forms
 
 from aggregation import InputError
 from aggregation.choices import fold
-from aggregation.readers import Mapping
-from aggregation.readers.contract import ANSWER_SIZE
-from aggregation.readers.mapping import FORMATS
+from aggregation.readers import ANSWER_SIZE, FORMATS, Mapping
 from crowdweb.imports.files import USABLE
 from crowdweb.imports.models import ADDS_TO, Kind, Upload
 from crowdweb.synsets.models import key_digest

@@ -2,7 +2,7 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
-from aggregation.readers.contract import without_advice
+from aggregation.readers import without_advice
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs.models import Job
 from crowdweb.synsets.models import Arrays, ImageSet, Picture, Synset

@@ -12,8 +12,7 @@ from django.core.files.storage import default_storage
 from django.db.models import Q, QuerySet
 
 from aggregation import InputError, pixels
-from aggregation.datasets import Dataset, Item, crops
-from aggregation.datasets.contract import as_key
+from aggregation.datasets import Dataset, Item, as_key, crops
 from crowdweb.imports.models import WHOLE_PICTURE, Kind, Original, State, Upload
 from crowdweb.imports.pictures.links import Links
 from crowdweb.imports.pictures.store import Store

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from aggregation import InputError, readers
-from aggregation.readers.contract import without_advice
+from aggregation.readers import without_advice
 from crowdweb.imports import originals, questions, saved_mappings
 from crowdweb.imports.files import Files, Opened
 from crowdweb.imports.models import Import, Kind, State, Upload

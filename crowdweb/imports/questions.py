@@ -9,8 +9,7 @@ from django.conf import settings
 
 from aggregation import InputError
 from aggregation.pixels import Entry
-from aggregation.readers import NeedsChoice
-from aggregation.readers.contract import ask, quoted, without_advice
+from aggregation.readers import NeedsChoice, ask, quoted, without_advice
 from crowdweb.imports.pictures.store import decode
 from crowdweb.imports.pictures.targets import Candidate
 from crowdweb.synsets.models import Image

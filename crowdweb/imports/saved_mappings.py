@@ -5,10 +5,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from aggregation import InputError, readers
-from aggregation.readers.containers import unpack
-from aggregation.readers.contract import ask
-from aggregation.readers.files import open_table
-from aggregation.readers.mapping import AUTOMATIC
+from aggregation.readers import AUTOMATIC, ask, open_table, unpack
 from crowdweb.imports.files import Files, Opened
 from crowdweb.imports.models import Kind, State, Upload
 from crowdweb.synsets.models import Synset

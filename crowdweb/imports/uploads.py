@@ -17,8 +17,7 @@ from django.db.models import QuerySet
 
 from aggregation import pixels
 from aggregation.pixels import printable
-from aggregation.readers import Mapping
-from aggregation.readers.containers import Source
+from aggregation.readers import Mapping, Source
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.files import check_size, new_name

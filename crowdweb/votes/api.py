@@ -13,7 +13,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from aggregation.readers.contract import ANSWER_SIZE
+from aggregation.readers import ANSWER_SIZE
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core.api import Accepted, Id, PageQuery, page, paged, refuse_unknown, valid

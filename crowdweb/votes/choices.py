@@ -8,7 +8,7 @@ from django.db import transaction
 
 from aggregation import InputError
 from aggregation.choices import fold
-from aggregation.readers.contract import ANSWER_SIZE, Limits, quoted
+from aggregation.readers import ANSWER_SIZE, Limits, quoted
 from crowdweb.accounts.models import User
 from crowdweb.core.jobs.models import Job
 from crowdweb.core.jobs.runner import JobContext

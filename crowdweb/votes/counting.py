@@ -17,7 +17,7 @@ from django.db.models import F
 
 from aggregation import InputError, votes
 from aggregation.choices import ordered
-from aggregation.readers.contract import Limits
+from aggregation.readers import Limits
 from aggregation.tags import ANSWERED
 from aggregation.votes import Ints
 from crowdweb.core.jobs.runner import JobContext
@@ -323,8 +323,7 @@ def places(choices: list[dict[str, Any]], column: Ints) -> Ints:
 def _coded(model: type[Image] | type[Worker], ids: Ints, column: Ints) -> tuple[Ints, list[str], Ints]:
     """Ascending `ids` and their keys, both put in key order, and a column of those ids as codes into them."""
     names: list[str] = []
-    for start in range(0, len(ids), ledger.CHUNK):
-        chunk = model.objects.filter(pk__in=bulk.among(ids[start : start + ledger.CHUNK].tolist()))
-        names += chunk.order_by("pk").values_list("key", flat=True)
+    for some in bulk.pieces(ids, ledger.CHUNK):
+        names += model.objects.filter(pk__in=bulk.among(some)).order_by("pk").values_list("key", flat=True)
     order = np.array(sorted(range(len(names)), key=names.__getitem__), dtype=np.int64)
     return ids[order], [names[i] for i in order.tolist()], np.argsort(order)[np.searchsorted(ids, column)]

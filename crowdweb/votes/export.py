@@ -87,8 +87,7 @@ def _chunks(
     reason[_repeats(rows, np.flatnonzero(reason < 0))] = ledger.REASONS.index("repeat")
     texts = tag_answers.texts_of(synset.pk, choices) if synset.has_tags else {}
     shown = np.flatnonzero(wanted & (everything | (reason < 0)))
-    for start in range(0, len(shown), _CHUNK):
-        these = shown[start : start + _CHUNK]
+    for these in bulk.pieces(shown, _CHUNK):
         reasons = dict(zip(rows["id"][these].tolist(), reason[these].tolist(), strict=True))
         found = Vote.objects.filter(pk__in=bulk.among(reasons)).order_by("pk").values_list(*_STORED)
         yield [

@@ -6,7 +6,7 @@ from django.core import signing
 from django.http import QueryDict
 
 from aggregation import InputError
-from aggregation.readers.contract import ANSWER_SIZE, quoted
+from aggregation.readers import ANSWER_SIZE, quoted
 from crowdweb.core.paging import as_number
 from crowdweb.synsets.models import Choice
 from crowdweb.votes import choices

@@ -95,8 +95,7 @@ def _assignments(rows: Table, image: Ints) -> Ints:
 
 def chunks(vote_ids: Ints) -> Iterator[QuerySet[Vote]]:
     """So many at a time as suit one transaction."""
-    for start in range(0, len(vote_ids), CHUNK):
-        yield Vote.objects.filter(pk__in=bulk.among(vote_ids[start : start + CHUNK].tolist()))
+    return (Vote.objects.filter(pk__in=bulk.among(some.tolist())) for some in bulk.pieces(vote_ids, CHUNK))
 
 
 def reasons(rows: Table, identity: Ints, is_ignored: Bools, excluded: Iterable[int]) -> Ints:

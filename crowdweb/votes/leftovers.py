@@ -68,12 +68,11 @@ def _remove_keys(context: JobContext, source: VoteSource) -> None:
     ]
     for rows, own_parts in candidates:
         name = rows.model.__name__.lower()
-        ids = np.setdiff1d(_made(source, rows.model), used[name])
-        for start in range(0, len(ids), _CHUNK):
+        for ids in bulk.pieces(np.setdiff1d(_made(source, rows.model), used[name]), _CHUNK):
             with context.turn(cleaning_up=True):
                 source.project.lock()
                 since = Vote.objects.filter(pk__gt=seen).values(name)
-                these = rows.filter(pk__in=bulk.among(ids[start : start + _CHUNK])).exclude(pk__in=since)
+                these = rows.filter(pk__in=bulk.among(ids)).exclude(pk__in=since)
                 unreferenced(these, Vote, *own_parts).delete()
     with context.atomic(cleaning_up=True):
         source.project.lock()

@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from aggregation import InputError
-from aggregation.readers.contract import quoted
+from aggregation.readers import quoted
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs.models import Job

@@ -7,7 +7,7 @@ from django.db import transaction
 
 from aggregation import InputError
 from aggregation.choices import fold
-from aggregation.readers.contract import quoted
+from aggregation.readers import quoted
 from crowdweb.accounts.models import User
 from crowdweb.collecting import controls
 from crowdweb.collecting.models import Collection

@@ -13,7 +13,7 @@ import numpy as np
 from aggregation import InputError
 from aggregation.choices import fold
 from aggregation.matches import Name
-from aggregation.readers.contract import Batch
+from aggregation.readers import Batch
 from aggregation.tags import SHOWN
 from aggregation.votes import Floats
 from crowdweb.synsets import bulk, images
@@ -152,10 +152,9 @@ class Staging:
         for pair in pairs:
             if pair not in self._choices:
                 labels[pair[0]].append(pair[1])
-        ids = sorted(labels)
-        for start in range(0, len(ids), _SYNSETS_AT_ONCE):
+        for ids in bulk.pieces(sorted(labels), _SYNSETS_AT_ONCE):
             with self.atomic():
-                self._find_choices({pk: labels[pk] for pk in ids[start : start + _SYNSETS_AT_ONCE]})
+                self._find_choices({pk: labels[pk] for pk in ids})
 
     def _find_choices(self, labels: dict[int, list[str]]) -> None:
         """`Choice.ensure` for many synsets, with no query for each."""

@@ -11,8 +11,7 @@ from dataclasses import dataclass, field
 from django.db.models import Exists, OuterRef
 
 from aggregation.matches import File, Match, Name
-from aggregation.readers import NeedsChoice
-from aggregation.readers.contract import quoted
+from aggregation.readers import NeedsChoice, quoted
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.imports.models import HeldPicture, State, Upload

@@ -13,8 +13,7 @@ from aggregation import InputError
 from aggregation.choices import fold
 from aggregation.matches import File, Name
 from aggregation.pixels import Entry
-from aggregation.readers import NeedsChoice
-from aggregation.readers.contract import quoted
+from aggregation.readers import NeedsChoice, quoted
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.imports.models import ADDS_TO, Kind, Upload
 from crowdweb.imports.pictures.claims import Stock

@@ -7,8 +7,7 @@ from django.db.models import Q
 
 from aggregation import InputError
 from aggregation.matches import Match, Name
-from aggregation.readers import Skip
-from aggregation.readers.contract import quoted
+from aggregation.readers import Skip, quoted
 from aggregation.votes import Ints
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.imports.models import ADDS_TO, Kind, Upload
@@ -131,10 +130,9 @@ def _add_images(work: Work, synset: Synset, links: Links, groups: Groups, paths:
     """Have each picture show an image that belongs to the synset even with no vote. Gives how many it gains."""
     taken = {match.picture for match in links.matches.values() if match.picture}
     new = {path: pk for pk, path in paths.items() if pk not in taken and not _is_copy(groups, path, taken)}
-    keys = list(new)
-    for start in range(0, len(keys), CHUNK):
+    for keys in bulk.pieces(list(new), CHUNK):
         with work.context.turn():
-            ids, created = Image.ensure_in(synset.image_set_id, keys[start : start + CHUNK])
+            ids, created = Image.ensure_in(synset.image_set_id, keys)
             leftovers.note(work.source.vote_source, Image, created)
         links.matches |= {pk: Match(new[key]) for key, pk in ids.items()}
         links.changes |= {pk: new[key] for key, pk in ids.items()}

@@ -46,9 +46,8 @@ class Candidate(NamedTuple):
 
 
 def candidates(ids: Ints | Sequence[int]) -> Iterator[Candidate]:
-    ids = np.sort(ids)
-    for start in range(0, len(ids), CHUNK):
-        chunk = Image.objects.filter(pk__in=bulk.among(ids[start : start + CHUNK].tolist()))
+    for some in bulk.pieces(np.sort(ids), CHUNK):
+        chunk = Image.objects.filter(pk__in=bulk.among(some.tolist()))
         yield from map(Candidate._make, chunk.order_by("pk").values_list("pk", "key", "location", "picture"))
 
 

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 from aggregation import InputError, readers
 from aggregation.choices import fold
-from aggregation.readers.side_tables import Definition
+from aggregation.readers import Definition
 from crowdweb.core.jobs.models import Queue
 from crowdweb.imports.files import Files
 from crowdweb.imports.models import Import, Kind, State

@@ -4,7 +4,7 @@ from django.db.models import Q
 
 from aggregation import InputError
 from aggregation.evidence import read_features
-from aggregation.readers.contract import quoted
+from aggregation.readers import quoted
 from crowdweb.accounts.models import User
 from crowdweb.imports.models import Import, Kind, Upload
 from crowdweb.imports.work import Work

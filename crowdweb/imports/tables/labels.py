@@ -7,10 +7,7 @@ from typing import Any
 
 from aggregation import InputError, readers
 from aggregation.choices import fold
-from aggregation.readers.contract import ask, quoted
-from aggregation.readers.mapping import AUTOMATIC
-from aggregation.readers.side_tables import Label
-from aggregation.readers.tags import of_cell
+from aggregation.readers import AUTOMATIC, Label, ask, of_cell, quoted
 from aggregation.tags import ticked_in
 from crowdweb.experts import experts
 from crowdweb.imports import saved_mappings

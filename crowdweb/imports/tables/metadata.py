@@ -8,8 +8,7 @@ from django.db.models import Q
 
 from aggregation import InputError, readers
 from aggregation.matches import match_keys
-from aggregation.readers.contract import ask, quoted
-from aggregation.readers.metadata import ImageTable, beside_votes, read_metadata
+from aggregation.readers import ImageTable, ask, beside_votes, quoted, read_metadata
 from crowdweb.imports.files import Opened
 from crowdweb.imports.models import Kind, Upload
 from crowdweb.imports.report import ROWS

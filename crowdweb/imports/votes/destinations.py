@@ -8,9 +8,7 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from aggregation import InputError
-from aggregation.readers import Batch, Reading
-from aggregation.readers.aliases import Work, work_of
-from aggregation.readers.contract import quoted
+from aggregation.readers import Batch, Reading, Work, quoted, work_of
 from crowdweb.imports import saved_mappings
 from crowdweb.imports.files import Files
 from crowdweb.imports.models import Kind, State, Upload

@@ -11,8 +11,7 @@ from django.utils import timezone
 
 from aggregation import InputError
 from aggregation.pixels import Entry
-from aggregation.readers import Batch
-from aggregation.readers.contract import quoted
+from aggregation.readers import Batch, quoted
 from crowdweb.accounts.projects.models import Project
 from crowdweb.imports.models import Import, Upload
 from crowdweb.imports.pictures.claims import Claim, Stock

@@ -7,8 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from aggregation.choices import fold
-from aggregation.readers import Batch, Reading
-from aggregation.readers.aliases import Work, rename_workers, work_of
+from aggregation.readers import Batch, Reading, Work, rename_workers, work_of
 from aggregation.tags import SHOWN
 from crowdweb.synsets import bulk
 from crowdweb.synsets.images import ids_by_key

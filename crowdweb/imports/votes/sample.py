@@ -9,8 +9,7 @@ import numpy as np
 
 from aggregation import readers
 from aggregation.choices import fold
-from aggregation.readers.collect import collect
-from aggregation.readers.contract import quoted
+from aggregation.readers import collect, quoted
 from aggregation.tags import ticked_in
 from aggregation.votes import build
 from crowdweb.imports import saved_mappings

@@ -3,8 +3,7 @@
 from collections import Counter, defaultdict
 
 from aggregation import InputError, readers
-from aggregation.readers import aliases
-from aggregation.readers.contract import quoted
+from aggregation.readers import quoted
 from aggregation.votes import Ints
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.imports import saved_mappings
@@ -35,7 +34,7 @@ class StagedVotes:
         self._confirmed: list[Ints] = []
         self._true_labels: dict[int, set[str]] = defaultdict(set)
         #: By synset, the workers' names by their work.
-        self._workers: dict[str, dict[aliases.Work, str]] = defaultdict(dict)
+        self._workers: dict[str, dict[readers.Work, str]] = defaultdict(dict)
         self._tally = Counter(read=0, new=0, updated=0)
 
     def stage(self, share: float) -> None:
@@ -85,7 +84,7 @@ class StagedVotes:
         is_alone = len(self.work.files.uploads) == 1 and reading.name == upload.name
         names: set[str] = set()
         renamed: dict[str, str] = {}
-        workers: dict[aliases.Work, str] = {}
+        workers: dict[readers.Work, str] = {}
         for batch in gathered(reading.batches()):
             if home is None:
                 goal, home = self.destinations.settle(upload, number, reading, batch)
@@ -93,7 +92,7 @@ class StagedVotes:
                 with context.atomic():
                     home.begin(staging, self.work.source)
             if reading.numbers_work:
-                tasks = aliases.rename_workers(batch, self._workers[goal.name], renamed)
+                tasks = readers.rename_workers(batch, self._workers[goal.name], renamed)
                 workers.update(() if is_alone else zip(tasks, batch.worker, strict=True))
             staging.add(batch, goal.name)
             home.image_set = staging.image_set_id

@@ -9,7 +9,7 @@ from typing import Any
 from django.core.files import File
 
 from aggregation import InputError
-from aggregation.readers.reading import owner_of
+from aggregation.readers import owner_of
 from crowdweb.cli.options import add_mapping_arguments, mapping_from
 from crowdweb.imports.management.base import ImportCommand
 from crowdweb.imports.models import Kind
