@@ -157,8 +157,8 @@ class SampleSerializer(serializers.Serializer):
 
     def get_finding(self, drawn: SampledImage) -> str | None:
         assert drawn.audit
-        if not drawn.positive:
-            return questions.about(drawn.audit).name_of(drawn.finding) or None
+        if drawn.part or not drawn.positive:
+            return questions.about(drawn.audit, drawn.part).name_of(drawn.finding) or None
         marks = [mark.answer for mark in drawn.marks.all()]
         return judges.agreed(judges.on_choice(marks, drawn.positive)) or None
 
@@ -169,10 +169,6 @@ class DrawnSerializer(SampleSerializer):
     finding = serializers.SerializerMethodField(
         help_text="A choice, `ambiguous` or `unseen`; null until judged."
     )
-
-    def get_finding(self, drawn: SampledImage) -> str | None:
-        assert drawn.audit
-        return questions.Question(drawn.audit, drawn.part).name_of(drawn.finding) or None
 
 
 class AuditMark(serializers.Serializer):

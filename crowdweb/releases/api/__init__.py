@@ -1,1 +1,1 @@
-"""Routes for labels, releases, and deleting a project."""
+"""Routes for labels and releases."""
