@@ -1,4 +1,4 @@
-"""Labels as CSV and JSON Lines.
+"""Labels as pages of JSON, as CSV and as JSON Lines.
 
 A release's checksums are of these very bytes. So columns, order and spelling are fixed for good, and any change
 holds only for releases frozen since. The text is joined by hand: `csv.writer` takes several times as long.
@@ -6,19 +6,23 @@ holds only for releases frozen since. The text is joined by hand: `csv.writer` t
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
 
+from aggregation.tags import spell_tags
+from aggregation.votes import Ints
 from crowdweb.core.downloads import cells, csv_chunks, csv_lines, escape_row
+from crowdweb.releases.frozen import FrozenLabels
 from crowdweb.releases.label_sets import batched
 from crowdweb.releases.models import Release
 from crowdweb.runs import outcomes
-from crowdweb.runs.labels import SOURCES, Labels, LabelSet
+from crowdweb.runs.labels import SOURCES, Labels, LabelSet, chunk_size
 
-FLAGS = ("tie", "ambiguous", "disputed", "stale")
-_COLUMNS = ("image", "label", "probability", "source", "majority", "votes", *FLAGS)
+_FLAGS = ("tie", "ambiguous", "disputed", "stale")
+_COLUMNS = ("image", "label", "probability", "source", "majority", "votes", *_FLAGS)
+_TAG_COLUMNS = ("image", "labels", "probability", "source", "votes", *_FLAGS, "unlabelled")
 #: The flags' cells, by the number that their bits make.
 _FLAG_CELLS = [",".join("true" if bits >> i & 1 else "false" for i in range(4)) for bits in range(16)]
 #: `unvoted` and `vote_tied`, for a vote that was won, no vote, and a tied one.
@@ -61,7 +65,7 @@ class LabelTable:
 
     def csv_rows(self, label_set: LabelSet, labels: Labels) -> bytes:
         choices = [*cells(labels.choices, self.escape_quotes), ""]  # With no vote, the majority is -1.
-        flags = sum(getattr(labels, flag).astype(np.int8) << i for i, flag in enumerate(FLAGS))
+        flags = sum(getattr(labels, flag).astype(np.int8) << i for i, flag in enumerate(_FLAGS))
         keys = cells(labels.keys, self.escape_quotes)
         columns = [keys, *_label_columns(labels, choices), _pick(_FLAG_CELLS, flags)]
         if self.named:
@@ -74,7 +78,7 @@ class LabelTable:
     def jsonl_rows(self, label_set: LabelSet, labels: Labels) -> bytes:
         """What a page of JSON gives, a line each. Text that repeats is encoded once."""
         choices = [*map(_encode, labels.choices), '""']
-        flags = [_pick([f'"{flag}":false', f'"{flag}":true'], getattr(labels, flag)) for flag in FLAGS]
+        flags = [_pick([f'"{flag}":false', f'"{flag}":true'], getattr(labels, flag)) for flag in _FLAGS]
         start = f'{{"synset":{_encode(label_set.name)},' if self.named else "{"
         synset_key = f',"synset_key":{_encode(label_set.key)}' if self.named else ""
         added = (f',"unvoted":{unvoted},"vote_tied":{tied}' for unvoted, tied in _VOTE_FLAGS)
@@ -92,6 +96,78 @@ class LabelTable:
             f'"majority":{majority},"votes":{votes},{marks},"probabilities":{odds if share else "null"}{end}'
             for key, label, share, source, majority, votes, marks, odds, end in rows
         ).encode()
+
+
+class TagTable:
+    """A question's labels with one row an image, from its tags' labels. No checksum holds for it."""
+
+    def __init__(self, tags: Sequence[LabelSet]) -> None:
+        self.tags, self.size = tags, max((tag.row_count for tag in tags), default=0)
+        #: Images × tags: where each tag has the image, or -1. None if all tags have the same rows.
+        self.rows: Ints | None = None
+        # A release's part has only the images that have a label for its tag.
+        frozen = [tag.arrays for tag in tags if isinstance(tag, FrozenLabels)]
+        if any(arrays.size("unlabelled") for arrays in frozen):
+            keys = [arrays.read("image_keys").tolist() for arrays in frozen]
+            places = {key: place for place, key in enumerate(sorted(set().union(*keys)))}
+            self.size, self.rows = len(places), np.full((len(places), len(tags)), -1, np.int32)
+            for column, own in enumerate(keys):
+                self.rows[[places[key] for key in own], column] = np.arange(len(own))
+
+    def page(self, start: int, limit: int) -> tuple[list[dict[str, Any]], int | None]:
+        stop = min(start + limit, self.size)
+        return self._records(np.arange(start, stop)), stop if stop < self.size else None
+
+    def as_csv(self) -> Iterator[bytes]:
+        records = (record for page in self._pages() for record in page)
+        return list_as_csv(
+            _TAG_COLUMNS, ([_tag_cell(record[name]) for name in _TAG_COLUMNS] for record in records)
+        )
+
+    def as_jsonl(self) -> Iterator[bytes]:
+        return ("".join(json.dumps(record) + "\n" for record in page).encode() for page in self._pages())
+
+    def _pages(self) -> Iterator[list[dict[str, Any]]]:
+        step = chunk_size(len(self.tags))
+        return (self.page(start, step)[0] for start in range(0, self.size, step))
+
+    def _records(self, images: Ints) -> list[dict[str, Any]]:
+        """Of those of these rows that have a label for any tag."""
+        shape = len(images), len(self.tags)
+        keys, label, yes = np.empty(len(images), object), np.full(shape, -1), np.zeros(shape)
+        votes, source = np.zeros(len(images), int), np.full(len(images), SOURCES.index("expert"))
+        flags = {flag: np.zeros(len(images), bool) for flag in _FLAGS}
+        for column, tag in enumerate(self.tags):
+            rows = images if self.rows is None else self.rows[images, column]
+            has, own = np.flatnonzero(rows >= 0), tag.take(rows[rows >= 0])
+            keys[has], label[has, column], votes[has] = own.keys, own.label, np.maximum(votes[has], own.votes)
+            yes[has, column] = np.where(np.isnan(own.probability), own.label, own.probabilities[:, 1])
+            by_model = own.labelled & (own.source != SOURCES.index("expert"))
+            source[has[by_model]] = own.source[by_model]
+            for flag, values in flags.items():
+                values[has] |= getattr(own, flag)
+        sure = np.where(label < 0, 1, np.where(label == 1, yes, 1 - yes)).min(axis=1, initial=1).round(6)
+        names, yes = [tag.name for tag in self.tags], yes.round(6)
+        return [
+            {
+                "image": keys[i],
+                "label": spell_tags(compress(names, label[i] == 1)),
+                "labels": list(compress(names, label[i] == 1)),
+                "probability": None if SOURCES[source[i]] == "expert" else float(sure[i]),
+                "source": SOURCES[source[i]],
+                "votes": int(votes[i]),
+                **{flag: bool(values[i]) for flag, values in flags.items()},
+                "unlabelled": list(compress(names, label[i] < 0)),
+                "probabilities": dict(compress(zip(names, yes[i].tolist(), strict=True), label[i] >= 0)),
+            }
+            for i in np.flatnonzero((label >= 0).any(axis=1))
+        ]
+
+
+def _tag_cell(value: Any) -> Any:
+    if isinstance(value, list):
+        return spell_tags(value) if value else ""
+    return json.dumps(value) if isinstance(value, bool) else value
 
 
 def _label_columns(labels: Labels, choices: Sequence[str]) -> tuple[list[str], ...]:

@@ -26,8 +26,7 @@ from crowdweb.releases import archives, batches, cards, folders, label_sets
 from crowdweb.releases.frozen import FrozenLabels
 from crowdweb.releases.label_sets import parts_in_turn, release_named, synsets_of
 from crowdweb.releases.models import Release
-from crowdweb.releases.tables import LabelTable
-from crowdweb.releases.tag_tables import TagTable
+from crowdweb.releases.tables import LabelTable, TagTable
 from crowdweb.runs.api import LabelSerializer
 from crowdweb.runs.labels import FinalLabels, LabelSet, RunLabels, final_labels
 from crowdweb.runs.models import Run
