@@ -5,12 +5,13 @@ between, it would apply the migration a second time, and fail for ever. With tho
 operation, it records each migration in the migration's own transaction.
 """
 
+import gc
 from typing import Any
 
 from django.core.management.commands import migrate
 from django.db import connection
-from django.db.migrations import RunPython
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.operations.base import Operation
 from django.db.models.signals import pre_migrate
 
 from crowdweb.server import schema
@@ -21,6 +22,7 @@ _NARROWING = ("app_label", "fake", "fake_initial", "plan", "check_unapplied", "p
 
 class Command(migrate.Command):
     def handle(self, *args: Any, **options: Any) -> None:
+        gc.freeze()  # Or the collector walks all that was imported, again and again.
         executor = MigrationExecutor(connection)
         if not executor.loader.applied_migrations and not any(options[name] for name in _NARROWING):
             schema.create(executor, executor.loader.graph.nodes)
@@ -31,12 +33,18 @@ class Command(migrate.Command):
             pre_migrate.disconnect(_end_with_deferred)
 
 
-def _run_deferred(apps: Any, schema_editor: Any) -> None:
-    while schema_editor.deferred_sql:
-        schema_editor.execute(schema_editor.deferred_sql.pop(0), None)
+class _RunDeferred(Operation):
+    """Not a RunPython, for which Django would draw up every model anew."""
+
+    def state_forwards(self, app_label: str, state: Any) -> None:
+        pass
+
+    def database_forwards(self, app_label: str, schema_editor: Any, from_state: Any, to_state: Any) -> None:
+        while schema_editor.deferred_sql:
+            schema_editor.execute(schema_editor.deferred_sql.pop(0), None)
 
 
-_RUN_DEFERRED = RunPython(_run_deferred)
+_RUN_DEFERRED = _RunDeferred()
 
 
 def _end_with_deferred(plan: list[tuple[Any, bool]], **kwargs: Any) -> None:
