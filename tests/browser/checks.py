@@ -5,8 +5,13 @@ from pathlib import Path
 
 from axe_playwright_python.base import AXE_SCRIPT
 
-#: Handing the rest of axe's report to Python would take twice as long as making it.
-VIOLATIONS = "axe.run({resultTypes: ['violations']}).then(report => report.violations)"
+#: Of axe's usual rules, those whose breach is serious. The others, and the rest of its report, take long to make.
+VIOLATIONS = """async () => {
+  const serious = axe._audit.rules.filter((rule) => rule.enabled && ["serious", "critical"].includes(rule.impact));
+  const usual = serious.filter((rule) => !rule.tags.some((tag) => axe._audit.tagExclude.includes(tag)));
+  const options = { runOnly: usual.map((rule) => rule.id), resultTypes: ["violations"], selectors: false };
+  return (await axe.run(options)).violations;
+}"""
 
 
 def check_page(page, name):
@@ -21,13 +26,13 @@ def check_page(page, name):
         page.set_viewport_size({"width": width, "height": 900})
         if folder := os.environ.get("SCREENSHOTS"):
             page.screenshot(path=Path(folder) / f"{name}-{label}.png", full_page=True)
-        page.evaluate(AXE_SCRIPT)
+        if not page.evaluate("'axe' in window"):
+            page.evaluate(AXE_SCRIPT)
         found = [
             (violation["id"], [node["html"][:200] for node in violation["nodes"][:3]])
             for violation in page.evaluate(VIOLATIONS)
-            if violation["impact"] in ("serious", "critical")
         ]
-        assert not found, f"{name}, {scheme}"
+        assert not found, f"{name}, {scheme}: {found}"
         assert page.evaluate("document.documentElement.scrollWidth") <= width, (
             f"{name} overflows at {width} px"
         )

@@ -2,7 +2,6 @@
 
 import shutil
 import threading
-from urllib.parse import urlsplit
 
 import pytest
 from django.db import connection
@@ -12,20 +11,25 @@ from playwright.sync_api import Locator, expect, sync_playwright
 from tests import factories
 from tests.support import missing
 
-LOOPBACK = ("127.0.0.1", "localhost")
+#: The first takes less than half the processor time of the others.
+PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+#: These hold for addresses too. Playwright's `route` would do the same, but turns the browser's cache off.
+ONLY_LOOPBACK = [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+]
 expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="package")
 def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    program = next(filter(None, map(shutil.which, PROGRAMS)), None)
     if program is None:
         missing("Chromium")
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         # Playwright keeps an event loop on this thread, which Django mistakes for async code.
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "true")
-        rules = "MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"
-        yield playwright.chromium.launch(executable_path=program, args=[f"--host-resolver-rules={rules}"])
+        yield playwright.chromium.launch(executable_path=program, args=[*ONLY_LOOPBACK, "--disable-gpu"])
 
 
 @pytest.fixture(autouse=True)
@@ -60,7 +64,6 @@ def visit(browser, live_server, transactional_db):
         )
         contexts.append(context)
         context.set_default_timeout(30_000)
-        context.route(lambda url: urlsplit(url).hostname not in LOOPBACK, lambda route: route.abort())
         if user:
             client = Client()
             client.force_login(user)
