@@ -8,6 +8,9 @@ PYTEST := env OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest \
 	--numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 ON_POSTGRES := $(BIN)/python -m tests.services postgres --
 
+# The tests start hundreds of processes, and each would compile what it imports anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 # `test-all` adds PyTorch and the other large packages without which some tests skip.
 TESTS ?= test
 

@@ -43,6 +43,7 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.parent.name not in SLOW)
     # Or every full collection of garbage walks all that the tests imported.
     gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def _commits(item):

@@ -33,13 +33,16 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_for(condition, what, seconds=120, every=0.05):
-    """The first true value of `condition()`. The limit is generous, since only a failure reaches it."""
-    deadline = time.monotonic() + seconds
+def wait_for(condition, what, seconds=120, every=None):
+    """The first true value of `condition()`. The limit is generous, since only a failure reaches it.
+
+    By default it asks ever less often, since asking takes the processor from what is waited for.
+    """
+    start = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - start) > seconds:
             raise TimeoutError(f"Waited {seconds} s for {what}.")
-        time.sleep(every)
+        time.sleep(every or min(0.05 + waited / 10, 0.5))
     return value
 
 

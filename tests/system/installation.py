@@ -184,19 +184,19 @@ class Api:
 
     def wait(self, job, status="done", seconds=300):
         """A job once it has ended, which must be with this status unless that is None."""
-        ended = self.watch(job, lambda row: row["status"] in ("done", "failed"), seconds)
+        ended = self.watch(job, lambda row: row["status"] in ("done", "failed"), seconds, every=None)
         assert status in (None, ended["status"]), ended
         return ended
 
-    def watch(self, job, condition, seconds=300):
+    def watch(self, job, condition, seconds=300, every=0.05):
         """A job, or the answer that named it, once `condition` holds of it."""
         path = f"jobs/{job['job'] if isinstance(job, dict) else job}/"
-        return wait_for(lambda: condition(row := self.get(path)) and row, path, seconds)
+        return wait_for(lambda: condition(row := self.get(path)) and row, path, seconds, every)
 
     def settle(self, project, seconds=300):
         """Wait until the project has no job queued or running."""
         path = f"projects/{project}/jobs/"
-        wait_for(lambda: not self.get(path, status="pending", limit=1)["results"], path, seconds, every=0.2)
+        wait_for(lambda: not self.get(path, status="pending", limit=1)["results"], path, seconds)
 
     def new_project(self, name="Animals"):
         return self.post("projects/", {"name": name})["id"]

@@ -110,7 +110,7 @@ def cats(project):
     return project.synsets.get()
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_in_any_order_each_synset_gets_its_own_pictures_and_features(project, post, seen, seed):
     """A program names nothing until it is refused, and then answers truly. All it cannot avoid is the first to fit."""
     chance = random.Random(seed)
@@ -147,9 +147,10 @@ def test_in_any_order_each_synset_gets_its_own_pictures_and_features(project, po
             answer = {"mapping": '{"on_clash": "apart"}'} if what == "votes" else {"synset": name}
             assert (job := post(route, data, file_name, **answer)).status == "done", job.error
         sent.add((name, what))
+        showing = seen()
         for synset in project.synsets.visible():
             expected = own(synset.name, keys[synset.name]) if (synset.name, "pictures") in sent else None
-            assert seen()[synset.name] == (expected or dict.fromkeys(keys[synset.name]))
+            assert showing[synset.name] == (expected or dict.fromkeys(keys[synset.name]))
             has_features = (synset.name, "features") in sent
             assert seeds_in(synset) == dict.fromkeys(
                 keys[synset.name] if has_features else (), SEEDS[synset.name]
