@@ -13,6 +13,7 @@ from crowdweb.server.command import ServerCommand, refuse_newer_database
 
 class Command(ServerCommand):
     help = "Write the database and the stored files to one archive. The server may keep running."
+    requires_system_checks = ["models"]  # The others import every view, which takes a third of the start.
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(

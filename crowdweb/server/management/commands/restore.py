@@ -11,6 +11,7 @@ from crowdweb.server.command import ServerCommand, refuse_newer_database
 
 class Command(ServerCommand):
     help = "Load a backup into an empty installation, on either database. Start the server afterwards."
+    requires_system_checks = ["models"]  # The others import every view, which takes a third of the start.
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", help="Made by `crowdweb backup`; - for standard input.")
