@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLER ?= $(BIN)/python -m pip
 INSTALL := $(INSTALLER) install --quiet --disable-pip-version-check --constraint requirements.lock --editable
-# One process for each core, so more threads for NumPy and PyTorch would only wait for each other.
+# The processes fill every core, so more threads for NumPy and PyTorch would only wait for each other.
 PYTEST := env OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest \
 	--numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 ON_POSTGRES := $(BIN)/python -m tests.services postgres --
@@ -20,10 +20,10 @@ demo: .venv/installed
 	$(BIN)/crowdweb demo $(if $(PORT),--port $(PORT))
 
 test: .venv/installed-$(TESTS)
-	$(PYTEST) -m "not release" $(ARGS)
+	$(PYTEST) -m "not release and not postgres_only" $(ARGS)
 
 test-postgres: .venv/installed-$(TESTS)
-	$(ON_POSTGRES) $(PYTEST) -m postgres $(ARGS)
+	$(ON_POSTGRES) $(PYTEST) -m "(postgres or postgres_only) and not release" $(ARGS)
 
 test-release: .venv/installed-test-all
 	$(ON_POSTGRES) $(PYTEST) -m "release or not system" tests/install/check_install.py tests/system tests/web $(ARGS)

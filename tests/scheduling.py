@@ -1,4 +1,4 @@
-"""Which tests run again on PostgreSQL, in what order tests run, and which of them share a process."""
+"""Which tests run on PostgreSQL, in what order tests run, in how many processes, and which share one."""
 
 import gc
 from fnmatch import fnmatch
@@ -10,7 +10,8 @@ SLOW = ("install", "system", "browser")
 #: Every route once, and the files whose subject rests on locks, COPY, raw SQL or how text compares.
 ON_POSTGRES = (
     "routes/*",
-    "web/test_collecting_*",
+    "web/test_collecting_raters.py",
+    "web/test_collecting_workers.py",
     "web/test_datasets.py",
     "web/test_imports.py",
     "web/test_image_sets.py",
@@ -25,6 +26,19 @@ ON_POSTGRES = (
     "web/test_synsets*",
     "web/test_votes*",
 )
+#: Long tests in those files, whose queries the other tests make too.
+NOT_ON_POSTGRES = (
+    "test_in_any_order_each_synset_gets_its_own_pictures_and_features",
+    "test_methods_that_no_table_lists_are_refused",
+    "test_no_route_shows_another_synsets_picture",
+    "test_real_data_sets_with_a_few_keys_in_common",
+)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since a test of a server or a browser often waits."""
+    return (yield) + 1
 
 
 @pytest.hookimpl(wrapper=True)
@@ -33,10 +47,11 @@ def pytest_collection_modifyitems(items):
         folder = item.path.parent.name
         if folder == "system":
             item.add_marker("system")
-        if any(fnmatch(f"{folder}/{item.path.name}", files) for files in ON_POSTGRES) or (
-            folder == "web" and _commits(item)
-        ):
+        listed = any(fnmatch(f"{folder}/{item.path.name}", files) for files in ON_POSTGRES)
+        if (listed and item.originalname not in NOT_ON_POSTGRES) or (folder == "web" and _commits(item)):
             item.add_marker("postgres")
+        if folder == "system" and ("postgres" in item.fixturenames or "PostgreSQL" in item.name):
+            item.add_marker("postgres_only")
         if folder not in SLOW or _shares_a_fixture(item):
             item.add_marker(pytest.mark.xdist_group(item.module.__name__))
     yield

@@ -1,7 +1,7 @@
 from crowdweb.accounts import passwords, tokens
 from crowdweb.accounts.models import Token
 from tests.conftest import PASSWORD
-from tests.routes.table import CAST, Route
+from tests.routes.table import Route
 
 ONCE = {"password": "purple otter 9"}
 NEW = ONCE | {"again": "purple otter 9"}
@@ -16,12 +16,7 @@ def of_link(world):
 
 
 def of_own_token(world):
-    """The access test has just signed its caller in, or made them a token."""
-    cast = [getattr(world, who) for who in CAST if who != "anonymous"]
-    for user in cast:
-        user.refresh_from_db()
-    caller = next((user for user in cast if user.last_login or user.tokens.exists()), world.viewer)
-    tokens.create(caller, "spare")
+    tokens.create(world.caller, "spare")
     return [Token.objects.latest("pk").pk]
 
 

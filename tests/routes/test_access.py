@@ -2,6 +2,7 @@
 
 import pkgutil
 from contextlib import contextmanager
+from copy import deepcopy
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
@@ -65,18 +66,30 @@ def address(route, world):
     return f"{reverse(route.name, args=route.args(world))}?{urlencode(route.query(world))}"
 
 
-def attempt(route, url, who, world, api, web):
+@pytest.fixture
+def clients(world, api, web):
+    """For each caller, a client for pages and one for REST routes."""
+    worker = {"Authorization": f"Bearer {world.worker_token}"}
+    return {
+        "anonymous": (Client(), APIClient()),
+        WORKER: (Client(headers=worker), APIClient(headers=worker)),
+        **{who: (web(getattr(world, who)), api(getattr(world, who))) for who in CAST[1:]},
+    }
+
+
+@contextmanager
+def cookies_put_back(client):
+    cookies = deepcopy(client.cookies)
+    yield
+    client.cookies = cookies
+
+
+def attempt(route, url, who, world, clients):
     """Call a route and roll back. Gives the response and the statements that wrote."""
     is_api = route.name.startswith("api:")
-    with rolled_back():
-        if who == "anonymous":
-            client = APIClient() if is_api else Client()
-        elif who == WORKER:
-            client = (APIClient if is_api else Client)(
-                headers={"Authorization": f"Bearer {world.worker_token}"}
-            )
-        else:
-            client = (api if is_api else web)(getattr(world, who))
+    client = clients[who][is_api]
+    world.caller = getattr(world, who) if who in CAST[1:] else world.viewer
+    with rolled_back(), cookies_put_back(client):
         url = url or address(route, world)
         data = None if route.method == "get" else route.data(world)
         options = {"format": "multipart"} if is_api and route.multipart else {}
@@ -92,13 +105,20 @@ def gets_through(who, route):
     return CAST.index(who) >= CAST.index(route.needs) and (route.annotators or who != "annotator")
 
 
+def callers_of(route):
+    """Who is refused does not depend on the database, so on PostgreSQL one caller who gets through is enough."""
+    if connection.vendor == "postgresql":
+        return [route.needs if route.needs in (WORKER, "superuser") else "admin"]
+    return CAST if route.needs == "anonymous" else (*CAST, WORKER)
+
+
 @pytest.mark.parametrize("table", TABLES)
-def test_each_route_lets_through_just_those_it_should(table, world, api, web):
+def test_each_route_lets_through_just_those_it_should(table, world, clients):
     for route in TABLES[table]:
-        callers = CAST if route.needs == "anonymous" else (*CAST, WORKER)
+        callers = callers_of(route)
         with rolled_back():
             url = None if route.personal else address(route, world)
-            outcomes = {who: attempt(route, url, who, world, api, web) for who in callers}
+            outcomes = {who: attempt(route, url, who, world, clients) for who in callers}
         for who, (response, writes) in outcomes.items():
             case = f"{route.method} {route.name} as {who}"
             to_sign_in = response.get("Location", "").startswith(f"{reverse('sign-in')}?next=")
@@ -116,18 +136,19 @@ def test_each_route_lets_through_just_those_it_should(table, world, api, web):
 
 
 def registered(patterns, namespace=""):
+    """The name and the pattern of every route."""
     for pattern in patterns:
         if isinstance(pattern, URLResolver):
             yield from registered(pattern.url_patterns, f"{pattern.namespace}:" if pattern.namespace else "")
         else:
-            yield f"{namespace}{pattern.name}"
+            yield f"{namespace}{pattern.name}", str(pattern.pattern)
 
 
 def test_every_route_is_in_a_table():
-    assert set(registered(get_resolver().url_patterns)) == {route.name for route in ROUTES}
+    assert dict(registered(get_resolver().url_patterns)).keys() == {route.name for route in ROUTES}
 
 
-def test_methods_that_no_table_lists_are_refused(world, api, web):
+def test_methods_that_no_table_lists_are_refused(world, clients):
     listed = {(route.name, route.method) for route in ROUTES}
     for route in {route.name: route for route in ROUTES}.values():
         who = WORKER if route.needs == WORKER else "superuser"
@@ -136,6 +157,6 @@ def test_methods_that_no_table_lists_are_refused(world, api, web):
             for method in ("get", "post", "put", "patch", "delete"):
                 if (route.name, method) not in listed:
                     response, _ = attempt(
-                        Route(route.name, route.needs, route.args, method), url, who, world, api, web
+                        Route(route.name, route.needs, route.args, method), url, who, world, clients
                     )
                     assert response.status_code == 405, f"{method} {route.name} is not in a table"

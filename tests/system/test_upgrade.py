@@ -21,7 +21,7 @@ def step(site, *arguments):
     return subprocess.run(command, env=site.environment, cwd=ROOT, check=False).returncode
 
 
-@pytest.mark.parametrize("database", ["SQLite", "PostgreSQL"])
+@pytest.mark.parametrize("database", [pytest.param("SQLite", marks=pytest.mark.release), "PostgreSQL"])
 def test_it_can_be_killed_and_then_finishes_what_was_under_way(database, tmp_path, request):
     settings = request.getfixturevalue("postgres").environment() if database == "PostgreSQL" else {}
     with Installation(tmp_path, CROWDWEB_KEEP_DAYS="36500", **settings) as site:

@@ -5,12 +5,12 @@ from urllib.parse import urlencode
 
 import pytest
 from django.db import transaction
-from django.urls import reverse
+from django.urls import get_resolver, reverse
 
 from crowdweb.core.jobs.models import Job
 from crowdweb.synsets.models import Image
 from tests.factories import drain
-from tests.routes.test_access import ROUTES
+from tests.routes.test_access import ROUTES, registered
 from tests.web.synsets import add, create, finish, pictures
 
 
@@ -34,13 +34,13 @@ def test_no_route_and_no_job_crashes(holds, project, admin, api, web):
     synset.refresh_from_db()
     faults, tried = [], 0
     clients = {True: api(admin), False: web(admin)}
-    for route in (route for route in ROUTES if route.needs != "superuser"):
+    patterns = dict(registered(get_resolver().url_patterns))
+    for route in ROUTES:
+        if route.needs == "superuser" or not patterns[route.name].startswith(("synsets/", "projects/")):
+            continue
         is_api = route.name.startswith("api:")
         with transaction.atomic():
-            if (request := _request(route, world)) and request[0].split("/")[3 if is_api else 1] in (
-                "synsets",
-                "projects",
-            ):
+            if request := _request(route, world):
                 client, options = (
                     clients[is_api],
                     {"format": "multipart"} if is_api and route.multipart else {},
