@@ -97,6 +97,7 @@ def test_answers_outlive_their_tab_and_give_way_to_a_newer_label(page, synset, a
     cut_off(page)
     page.keyboard.type("yyy")
     expect(page.get_by_role("alert")).to_contain_text("kept in this browser")
+    page.goto("about:blank")  # A tab that closes loses its routes first, and could get a last try through.
     page.close()
     first = synset.key_images.earliest("pk").image
     api(expert).post(f"/api/v1/synsets/{synset.pk}/expert-labels/", [{"image": first.key, "label": "no"}])
