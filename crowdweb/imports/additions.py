@@ -17,7 +17,7 @@ from crowdweb.imports.pictures.links import for_images
 from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Image, Synset
-from crowdweb.votes.staging import same_file
+from crowdweb.votes.staging import name_one_file
 
 KIND = "add-addresses"
 ADDRESSES_AT_ONCE, ADDRESS_SIZE = 20_000, 10_000
@@ -60,7 +60,7 @@ def add_addresses(synset: Synset, addresses: Mapping[str, str], *, user: User | 
     ids, created = Image.ensure_in(synset.image_set_id, addresses, given)
     older = Image.objects.filter(pk__in=bulk.among({ids[key] for key in given}.difference(created)))
     stored = dict(older.values_list("key", "location"))
-    moved = [key for key, location in stored.items() if location and not same_file(location, given[key])]
+    moved = [key for key, location in stored.items() if location and not name_one_file(location, given[key])]
     if moved and (other := synset.image_set.synsets.visible().asked().exclude(pk=synset.pk).first()):
         raise InputError(
             f"The image {quoted(moved[0])} is at {quoted(stored[moved[0]])}, also for the synset {quoted(other)}. "

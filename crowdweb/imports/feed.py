@@ -17,6 +17,7 @@ from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Job, Queue, Status
 from crowdweb.core.jobs.runner import JobContext
 from crowdweb.imports import saved_mappings
+from crowdweb.imports.files import Opened
 from crowdweb.imports.models import Import, State, Upload
 from crowdweb.imports.pictures.links import for_images
 from crowdweb.imports.report import Report
@@ -55,11 +56,10 @@ def add(project: Project, table: bytes, mapping: dict[str, Any], *, user: User |
 
 def _read(upload: Upload, table: bytes, report: Report) -> list[readers.Batch]:
     """The readers tidy keys and answers, so that a vote means the same here as in a file."""
-    mapping, limits = readers.Mapping.from_dict(upload.mapping), readers.Limits.from_environment()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "votes"
         path.write_bytes(table)
-        (reading,) = readers.open_votes(path, mapping, name=NAME, limits=limits, on_skip=report.skip)
+        (reading,) = Opened(upload, path).readings(report.skip)
         batches = list(gathered(reading.batches(exact=True)))
     if not any(map(len, batches)):
         raise report.no_votes(NAME)

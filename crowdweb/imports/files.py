@@ -63,9 +63,9 @@ class Opened:
         return kind == self.upload.kind or (kind == Kind.VOTES and self.dataset is not None)
 
     def readings(self, on_skip: readers.OnSkip | None = None) -> Iterator[readers.Reading]:
-        name, stated, limits = self.upload.name, self.upload.mapping, readers.Limits.from_environment()
+        stated = self.upload.mapping
         mapping = readers.Mapping.from_dict(stated | _AS_VOTES | {"sheet": None} if self.dataset else stated)
-        for reading in readers.open_votes(self.path, mapping, name=name, limits=limits, on_skip=on_skip):
+        for reading in readers.open_votes(self.path, mapping, name=self.upload.name, on_skip=on_skip):
             if self.dataset:
                 reading.extractor.doubts = None
                 reading.layout = f"It is a data set with its labels in {self.dataset.format}."
@@ -151,12 +151,9 @@ def _open_dataset(file: Opened, stack: ExitStack) -> None:
     file.dataset = stack.enter_context(datasets.opened(file.path, file.upload.name, file.mapping))
     file.contents = pixels.Contents(crops.entries(file.dataset))
     file.path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "votes.csv")
+    rows = ((escape(item.key), GIVEN, escape(item.label)) for item in file.dataset.items.values())
     with file.path.open("w", encoding="utf-8", newline="") as table:
-        writer = csv.writer(table, quoting=csv.QUOTE_ALL)
-        writer.writerow(("image", "worker", "label"))
-        writer.writerows(
-            (escape(item.key), GIVEN, escape(item.label)) for item in file.dataset.items.values()
-        )
+        csv.writer(table, quoting=csv.QUOTE_ALL).writerows([("image", "worker", "label"), *rows])
     # It has no header that it could share with another file.
     file.upload.signature = file.upload.sha256
 
@@ -178,8 +175,7 @@ def _holds_votes(file: Opened) -> bool:
 def _signature(file: Opened) -> str:
     """Of the file's header as it is found with no help; "" if it has none."""
     try:
-        limits = readers.Limits.from_environment()
-        return next(readers.open_votes(file.path, name=file.upload.name, limits=limits)).signature
+        return next(readers.open_votes(file.path, name=file.upload.name)).signature
     except InputError as error:
         return error.signature if isinstance(error, readers.NeedsChoice) else ""
 

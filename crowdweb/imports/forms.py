@@ -175,9 +175,8 @@ class MappingForm(forms.Form):
         self.options = question.get("options", [])
         if self.options:
             answers = [(one["changes"], one["words"]) for one in self.options]
-            self._add(
-                "option", Pick(question["heading"], answers, widget=forms.RadioSelect({"autofocus": True}))
-            )
+            radios = forms.RadioSelect({"autofocus": True})
+            self._add("option", Pick(question["heading"], answers, widget=radios))
         elif question:
             self._ask(question["field"], question["candidates"])
         self.answers = self._answers()
@@ -278,9 +277,8 @@ class MappingForm(forms.Form):
         if field == "worker":
             return [self["kind"]]
         if field.startswith("on_") or self.options:
-            self.fields["synset"].label = (
-                "Name the synset" if is_votes else "Or name the synset that it is for"
-            )
+            label = "Name the synset" if is_votes else "Or name the synset that it is for"
+            self.fields["synset"].label = label
             return [self["synset"]]
         return [self["tags"]] if field == "question" and "--tags" in self.question["problem"] else []
 

@@ -46,7 +46,7 @@ def _recall(file: Opened, on_page: bool) -> str:
 def _unused(file: Opened) -> set[str]:
     """A CSV file may have the header of an earlier workbook, and has no use for its sheet."""
     try:
-        table = next(unpack(file.path, file.upload.name, readers.Limits.from_environment(), []))
+        table = next(unpack(file.path, file.upload.name, None, []))
         return open_table(table, AUTOMATIC).unused
     except (InputError, StopIteration):
         return set()

@@ -70,9 +70,7 @@ def draft(request: HttpRequest, pk: int) -> HttpResponse:
         stays = not asked and source.is_clear and len(files) > 1
         return redirect(reverse("import-preview", args=[pk]) + f"?file={file.pk}" * stays)
     found, examples = source.report, source.report.get("first_skipped", [])
-    alike = [
-        one for one in files if file.is_like(one) and one.found.get("synset") != file.found.get("synset")
-    ]
+    alike = [one.found.get("synset") for one in files if file.is_like(one)]
     votes = found.get("first_votes", [])
     context = {
         "source": source,
@@ -80,7 +78,7 @@ def draft(request: HttpRequest, pk: int) -> HttpResponse:
         "file": file,
         "files": files,
         "several_synsets": len({one.found["synset"] for one in files if "synset" in one.found}) > 1,
-        "alike": len(alike),
+        "alike": sum(synset != file.found.get("synset") for synset in alike),
         "form": form,
         "clear": source.is_clear,
         "votes": [vote | {"tile": questions.tile(vote["image"], vote["src"])} for vote in votes],

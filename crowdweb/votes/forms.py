@@ -111,10 +111,9 @@ class ChoicesForm(forms.Form):
     def _uses(self, choice: Choice, unused: bool) -> list[tuple[str, str]]:
         picked = {self.now[choice.pk]["use"], self.data.get(f"use-{choice.pk}")}
         uses = [(value, text) for value, text in _USES.items() if unused or value != "removed"]
-        targets = (pk for pk in self.listed if len(self.listed) <= LISTED_MERGES or str(pk) in picked)
-        return uses + [
-            (str(pk), f"Merged into {self.listed[pk].name[:60]}") for pk in targets if pk != choice.pk
-        ]
+        is_few = len(self.listed) <= LISTED_MERGES
+        targets = (one for pk, one in self.listed.items() if one != choice and (is_few or str(pk) in picked))
+        return uses + [(str(one.pk), f"Merged into {one.name[:60]}") for one in targets]
 
     def clean_added(self) -> list[choices.Edit]:
         try:

@@ -214,7 +214,7 @@ class Staging:
             for pk, key, location in stored.values_list("pk", "key", "location") if old else ():
                 if not location:
                     self.locations[pk] = batch.pictures[key]
-                elif not same_file(location, batch.pictures[key]):
+                elif not name_one_file(location, batch.pictures[key]):
                     self.moved[key] = location, batch.pictures[key]
             return found
 
@@ -244,7 +244,7 @@ def has_choice_rules(synset: Synset) -> bool:
     return any(one.ignored or one.merged_into_id or fold(one.name) != one.answer for one in choices)
 
 
-def same_file(one: str, other: str) -> bool:
+def name_one_file(one: str, other: str) -> bool:
     """Whether two addresses name one file. One that is only signed anew does."""
     return Name.of(one)._replace(query="").could_be(Name.of(other)._replace(query=""))
 

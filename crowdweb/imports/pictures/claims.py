@@ -20,7 +20,7 @@ from crowdweb.imports.questions import ask_with, listed, option, tile_of
 from crowdweb.synsets import bulk
 from crowdweb.synsets.images import fits
 from crowdweb.synsets.models import Image, Synset
-from crowdweb.votes.staging import same_file
+from crowdweb.votes.staging import name_one_file
 
 #: Image id → the files that it gets, each with its upload's id. Of several, the matching rule picks one or none.
 Offers = dict[int, list[tuple[int, File]]]
@@ -214,5 +214,5 @@ def _showing(pictures: set[int], but: int | None) -> dict[int, list[tuple[int, C
 def _may_be(image: Candidate, other: Candidate, file: File) -> bool:
     """Whether two images that match one file may be one. dogs/1.jpg is not cats/1.jpg, which has that very path."""
     if image.address and other.address:
-        return same_file(image.address, other.address)
+        return name_one_file(image.address, other.address)
     return assign(by_group([file]), [image, other]).get(image.id, Match()) != Match()

@@ -20,8 +20,7 @@ Matches: TypeAlias = list[tuple[Synset, Definition]]
 def read(files: Files) -> list[Definition]:
     rows = []
     for file in files.each(Kind.DEFINITIONS):
-        own = readers.read_definitions(file.path, file.upload.name, limits=readers.Limits.from_environment())
-        if not own:
+        if not (own := readers.read_definitions(file.path, file.upload.name)):
             raise InputError(f"{file.upload.name}: There are no names or definitions.")
         rows += own
     return rows

@@ -85,9 +85,8 @@ class StagedLabels:
 
 
 def _read(file: Opened) -> list[Label]:
-    name, limits = file.upload.name, readers.Limits.from_environment()
-    if not (labels := readers.read_labels(file.path, name, limits=limits, mapping=file.mapping)):
-        raise InputError(f"{name}: There are no labels.")
+    if not (labels := readers.read_labels(file.path, file.upload.name, mapping=file.mapping)):
+        raise InputError(f"{file.upload.name}: There are no labels.")
     return labels
 
 

@@ -22,7 +22,7 @@ _COLUMNS = 12
 
 def look(file: Opened) -> dict[str, object]:
     """For the preview: the table's first rows."""
-    table = _read(file, sample=True)
+    table = read_metadata(file.path, file.upload.name, mapping=file.mapping, sample=True)
     names = list(table.columns)[:_COLUMNS]
     rows = zip(list(table.places)[:ROWS], *(table.columns[name] for name in names), strict=False)
     return {"metadata": len(table.columns), "headings": ["Image", *names], "rows": list(rows)}
@@ -30,7 +30,7 @@ def look(file: Opened) -> dict[str, object]:
 
 def stage_tables(work: Work) -> None:
     for file in work.files.each(Kind.METADATA):
-        table = _read(file)
+        table = read_metadata(file.path, file.upload.name, mapping=file.mapping)
         image_set, places = _matched(file.upload, table, [count.synset for count in work.counts])
         used = set(places.values())
         for key, place in table.places.items():
@@ -55,11 +55,6 @@ def stage_beside_votes(work: Work, reading: readers.Reading, staging: Staging, d
         if synset and table.columns:
             ids = images.ids_by_key(synset, table.places)
             _store(work, synset.image_set_id, {pk: table.places[key] for key, pk in ids.items()}, table)
-
-
-def _read(file: Opened, sample: bool = False) -> ImageTable:
-    limits = readers.Limits.from_environment()
-    return read_metadata(file.path, file.upload.name, limits=limits, mapping=file.mapping, sample=sample)
 
 
 def _store(work: Work, image_set: int, places: dict[int, int], table: ImageTable) -> None:

@@ -63,7 +63,7 @@ class Destinations:
         if reading.numbers_work and (synset := found.joined.get(found.name)):
             rows = ledger.visible(synset).values_list("image__key", "assignment", "time", "worker__key")
             found.known = {work_of(*row[:3]): row[3] for row in rows}
-        if not reading.mapping.synset or reading.extractor.plan.title:
+        if not reading.mapping.synset or reading.plan.title:
             self._titles.setdefault(reading.default_synset, found.name)
         if len(set(first.synset)) == 1:
             file = _EarlierFile(reading.name, found.name, _job(reading), len(first), overlaps.in_batch(first))

@@ -20,7 +20,7 @@ from crowdweb.synsets import bulk, images
 from crowdweb.synsets.models import Synset
 from crowdweb.synsets.models.images import WEB_ADDRESS
 from crowdweb.votes import ledger
-from crowdweb.votes.staging import Staging, same_file
+from crowdweb.votes.staging import Staging, name_one_file
 
 #: A file's home is chosen by so many of its first images and synsets.
 _IMAGES, _SYNSETS = 5000, 200
@@ -146,7 +146,7 @@ class Homes:
         differing = set()
         for image in images.with_keys(self.project.pk, given):
             common[image.image_set_id] += 1
-            if image.location and given[image.key] and not same_file(image.location, given[image.key]):
+            if image.location and given[image.key] and not name_one_file(image.location, given[image.key]):
                 differing.add(image.image_set_id)
         return next((pk for pk, _ in common.most_common() if pk not in differing), None)
 
