@@ -26,15 +26,10 @@ def compute(run: Run, expert: Ints) -> dict[str, Table]:
     return summaries.summarise(run, result, expert) | arrays
 
 
-def inputs(synset: Synset, snapshot: Snapshot, expert: Ints) -> Inputs:
-    """All that a run would see. It may load a model to read the choices' names, so only jobs call it."""
-    return gather(synset, snapshot, expert, reads_names=True)[0]
-
-
 def gather(
-    synset: Synset, snapshot: Snapshot, expert: Ints, reads_names: bool
+    synset: Synset, snapshot: Snapshot, expert: Ints, reads_names: bool = True
 ) -> tuple[Inputs, dict[str, Any]]:
-    """The inputs, and what a run records of them."""
+    """The inputs, and what a run records of them. Reading the choices' names loads a model, so only jobs call it."""
     known = evidence.load(synset, snapshot)
     names, read = words.score_names(synset, snapshot, known) if reads_names and known.features else (None, {})
     seen = reviewed(synset, snapshot)

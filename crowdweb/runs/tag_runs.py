@@ -61,7 +61,7 @@ def _compute(context: JobContext, run: Run, whole: Run, tags: list[Run], expert:
     """The arrays of `run`, which is `whole` or one of `tags`. Unless it is only a trial, the others are stored here."""
     if not tags:
         raise InputError("No answer ticks any tag.")
-    inputs, record = computation.gather(whole.synset, whole.seen, expert[:, 0], reads_names=True)
+    inputs, record = computation.gather(whole.synset, whole.seen, expert[:, 0])
     results = TagResults(counts.load(whole.seen), expert, inputs.features, inputs.names, run.parameters)
     ticked, majority, tied = np.zeros((3, *expert.shape), bool)
     own: dict[str, Table] = {}

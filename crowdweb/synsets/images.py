@@ -7,14 +7,15 @@ import numpy as np
 from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
-from aggregation.matches import Name, match_keys
+from aggregation import matches
 from aggregation.votes import Ints
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import AddedImage, Arrays, Image, Synset, key_digest
 
 
 def group_of(key: str) -> int:
-    return key_digest(Name.of(key).group)
+    """A number that all the keys and paths which could match this one share."""
+    return key_digest(matches.group_of(key))
 
 
 def fits(matched: int, files: int, images: int) -> bool:
@@ -89,11 +90,11 @@ def join(
 
     paths = [path for _, _, path, _ in rows]
     own = {path: place for place, path in enumerate(paths)}
-    matches = match_keys(keys | known.keys(), paths, locations)
+    matched = matches.match_keys(keys | known.keys(), paths, locations)
     gained = defaultdict(list)
-    separate = _images_already(synset_id, matches.keys() - known.keys() - own.keys())
+    separate = _images_already(synset_id, matched.keys() - known.keys() - own.keys())
     for key in sorted(keys - known.keys() - separate):
-        place = own.get(key, matches[key].picture if key in matches else None)
+        place = own.get(key, matched[key].picture if key in matched else None)
         if place is not None:
             known[key] = rows[place][1]
             gained[rows[place][0]].append(key)

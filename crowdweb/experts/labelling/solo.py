@@ -101,7 +101,7 @@ def _instructive(synset: Synset, run: Run) -> list[int]:
     pool, snapshot = run.results.read("pool"), run.seen
     rows = pool["row"]
     images = SynsetImages(synset, snapshot, rows)
-    known = evidence.read(images, evidence.active_sets(synset.project_id))
+    known = evidence.read(images)
     if not (known.features or known.predictions):
         return []
     scored = np.flatnonzero(pool["scored"])

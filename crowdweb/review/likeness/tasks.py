@@ -45,7 +45,7 @@ def _map(context: JobContext, synset: Synset, digest: str | None, start: float, 
 
     progress(0, "Reading the features")
     images = SynsetImages(synset, synset.current)
-    found, _ = evidence.find(images, evidence.active_sets(synset.project_id))
+    found, _ = evidence.find(images)
     features = found[0].read() if found and digest else None
     arrays = arrays_of(images.ids[features.images], features.values, progress) if features else None
     with context.turn():

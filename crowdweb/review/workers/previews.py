@@ -40,7 +40,7 @@ def preview(context: JobContext) -> None:
     synset, trial = count.synset, copy(count.synset)
     trial.snapshot = snapshot
     try:
-        inputs = computation.inputs(trial, snapshot, verdicts.training_labels(trial))
+        inputs, _ = computation.gather(trial, snapshot, verdicts.training_labels(trial))
         ids = snapshot.arrays.read("images")["id"]
         judged, said = verdicts.choices_on(snapshot, synset.verdicts.all())
     finally:

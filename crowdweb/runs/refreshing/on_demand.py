@@ -58,9 +58,8 @@ def _run_again(context: JobContext, synset: Synset) -> FinalLabels:
     choices = len(synset.current.choices)
     old = scheduler.repeatable(synset, choices)
     method = old.method if old else methods.DEFAULT
-    parameters = methods.get(method).clean(
-        scheduler.carried_over(old, synset.current) if old else {}, choices
-    )
+    carried = scheduler.carried_over(old, synset.current) if old else {}
+    parameters = methods.get(method).clean(carried, choices)
     with context.atomic():
         run = context.job.runs.create(synset=synset, method=method, parameters=parameters)
         chosen = synset.runs.filter(chosen=True).first()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from aggregation.matches import Name, match_keys
+from aggregation.matches import group_of, match_keys
 from aggregation.readers.contract import quoted
 from aggregation.votes import Ints
 from crowdweb.accounts.projects.models import Project
@@ -106,9 +106,9 @@ def waiting_for(
 
 def _is_used(file: VectorSet, rows: dict[int, int]) -> bool:
     keys = list(file.rows.filter(pk__in=bulk.among(rows)).values_list("key", flat=True))
-    groups = {Name.of(key).group for key in keys}
+    groups = set(map(group_of, keys))
     theirs = Image.objects.filter(image_set__in=bulk.among(file.image_set_ids)).values_list("key", "location")
-    near = [text for texts in theirs.iterator() for text in texts if text and Name.of(text).group in groups]
+    near = [text for texts in theirs.iterator() for text in texts if text and group_of(text) in groups]
     # With our own keys as rivals, so that their dogs/1.jpg makes no claim on cats/1.jpg.
     ours = Image.objects.filter(pk__in=bulk.among(rows.values())).values_list("key", flat=True)
     matches = match_keys([*near, *ours], keys)

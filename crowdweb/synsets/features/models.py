@@ -90,7 +90,7 @@ class VectorSet(models.Model):
 
 class Row(models.Model):
     vector_set = models.ForeignKey(VectorSet, models.CASCADE, related_name="rows", db_index=False)
-    #: `key_digest` of the key's `matching.Name.group`, so that a synset reads only the rows that it may match.
+    #: `images.group_of` its key, so that a synset reads only the rows that it may match.
     group = models.BigIntegerField()
     key = models.TextField()
     vector = models.BinaryField()

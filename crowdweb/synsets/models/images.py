@@ -106,7 +106,7 @@ class AddedImage(models.Model):
     image = models.ForeignKey(Image, models.CASCADE, related_name="+")
     #: It was added as a picture, and leaves the synset with it.
     as_picture = models.BooleanField(default=False)
-    #: `key_digest` of its key's `matching.Name.group`, by which later votes find an added image.
+    #: `synsets.images.group_of` its key, by which later votes find an added image.
     group = models.BigIntegerField()
     #: The keys under which votes have joined it. They keep it, whatever is added later.
     aliases = models.JSONField(default=list)
