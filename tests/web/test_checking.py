@@ -138,7 +138,7 @@ def test_no_threshold_moves_a_given_label(api, admin, project, threshold):
     run = final_run(synset)
     overrule(project.synsets.visible().get(), admin, {judged: given[judged]})
     preview = thresholds.Preview(run, threshold)
-    assert (preview.changed, preview.final().changed) == (0, 0)
+    assert (preview.own.changed, preview.final().changed) == (0, 0)
     assert client.post(reverse("api:threshold", args=[run.pk]), {"threshold": threshold}).status_code == 202
     factories.drain()
     assert final_run(synset).parameters["threshold"] == threshold
