@@ -8,7 +8,7 @@ from django.urls import URLPattern, get_resolver, reverse
 from aggregation import aggregate_tags
 from aggregation.quality import error_rate
 from aggregation.simulation.tags import simulate_tags
-from crowdweb.runs.labels import final_run
+from crowdweb.runs.labels import FinalLabels, final_run
 from crowdweb.synsets.editing import deletion, project_deletion
 from crowdweb.synsets.models import Arrays, Synset
 from crowdweb.votes.models import Vote
@@ -97,6 +97,14 @@ def test_ticks_are_no_choices_of_a_plain_synset_of_that_name(client, project, so
     plain = project.synsets.visible().get(pk=question.pk)
     assert plain.current.choice_names == ["x", "y"]
     assert plain.current.image_count == 2 * by_import
+
+
+def test_an_ambiguous_image_keeps_the_runs_tags(client, question):
+    first, second = list(TRUTH)[:2]
+    say(client, question, {first: "ambiguous", second: "none"})
+    marked, labelled = FinalLabels(Synset.objects.visible().get(pk=question.pk)).take([0, 1]).records()
+    assert (marked["image"], marked["source"], marked["ambiguous"]) == (first, "run", True)
+    assert marked["probability"] is not None and labelled["source"] == "expert"
 
 
 def test_the_votes_download_imports_again(client, project, question, admin):
