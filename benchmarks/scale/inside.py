@@ -22,7 +22,8 @@ from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Member, Role
 from crowdweb.experts import verdicts
 from crowdweb.runs import summaries
-from crowdweb.runs.labels import FinalLabels, Labels
+from crowdweb.runs.label_sets import Labels
+from crowdweb.runs.labels import FinalLabels
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset
 

@@ -10,7 +10,8 @@ from scipy.special import logit
 
 from aggregation.votes import Bools, Floats, Ints
 from crowdweb.experts.models import UNDECIDED
-from crowdweb.runs.labels import SOURCES, FinalLabels
+from crowdweb.runs.label_sets import SOURCES
+from crowdweb.runs.labels import FinalLabels
 from crowdweb.runs.models import BY_DEFAULT
 from crowdweb.runs.refreshing import changes
 from crowdweb.synsets import bulk

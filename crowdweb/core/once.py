@@ -71,16 +71,6 @@ class OnceMiddleware(MiddlewareMixin):
         return response
 
 
-def protect(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """For a view that checks the CSRF token itself. It goes below `csrf_protect`."""
-
-    @wraps(view)
-    def protected(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        return _begin(request) or view(request, *args, **kwargs)
-
-    return protected
-
-
 def upload_view(rows: QuerySet[Any]) -> Callable[[View], View]:
     """For a page to which an admin posts files. The view takes one of `rows` in place of `pk`.
 

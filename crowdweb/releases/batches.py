@@ -10,7 +10,8 @@ from aggregation.priorities import by_priority, vote_priority
 from aggregation.votes import Bools, Floats
 from crowdweb.releases.label_sets import with_pictures
 from crowdweb.releases.tables import list_as_csv
-from crowdweb.runs.labels import SOURCES, FinalLabels, Labels, final_labels
+from crowdweb.runs.label_sets import SOURCES, Labels
+from crowdweb.runs.labels import FinalLabels, final_labels
 from crowdweb.synsets.models import Image, Synset
 
 CONFIDENCE, MIN_VOTES = 0.9, 2

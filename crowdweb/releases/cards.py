@@ -22,7 +22,8 @@ from crowdweb.releases import frozen
 from crowdweb.releases.label_sets import in_turn
 from crowdweb.releases.models import Part, Release
 from crowdweb.review.raters import figures
-from crowdweb.runs.labels import SOURCES, FinalLabels
+from crowdweb.runs.label_sets import SOURCES
+from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets.models import Arrays, Choice, Synset, Worker
 from crowdweb.synsets.models.arrays import Table
 from crowdweb.votes.models import VoteSource

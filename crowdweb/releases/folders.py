@@ -24,7 +24,7 @@ from crowdweb.releases import selection
 from crowdweb.releases.archives import File, rewound
 from crowdweb.releases.label_sets import batched, picture_field
 from crowdweb.releases.tables import LabelTable, list_as_csv
-from crowdweb.runs.labels import LabelSet
+from crowdweb.runs.label_sets import LabelSet
 from crowdweb.synsets.models import Image
 
 #: Hugging Face takes these words in any folder or file name for the name of a split, and then drops or doubles

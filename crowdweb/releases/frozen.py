@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from aggregation.votes import Floats, Ints
 from crowdweb.releases.models import Part
-from crowdweb.runs.labels import Labels, LabelSet
+from crowdweb.runs.label_sets import Labels, LabelSet
 from crowdweb.synsets.models import Image, key_digest
 from crowdweb.synsets.models.arrays import Table, table
 

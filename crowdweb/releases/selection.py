@@ -11,7 +11,7 @@ import numpy as np
 from aggregation.votes import Bools, Ints
 from crowdweb.releases.label_sets import picture_field
 from crowdweb.runs import outcomes
-from crowdweb.runs.labels import SOURCES, Labels, LabelSet
+from crowdweb.runs.label_sets import SOURCES, Labels, LabelSet
 from crowdweb.synsets.models.arrays import Table, table
 from crowdweb.synsets.models.keyed import key_digest
 

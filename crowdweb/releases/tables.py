@@ -18,7 +18,7 @@ from crowdweb.releases.frozen import FrozenLabels
 from crowdweb.releases.label_sets import batched
 from crowdweb.releases.models import Release
 from crowdweb.runs import outcomes
-from crowdweb.runs.labels import SOURCES, Labels, LabelSet, chunk_size
+from crowdweb.runs.label_sets import SOURCES, Labels, LabelSet, chunk_size
 
 _FLAGS = ("tie", "ambiguous", "disputed", "stale")
 _COLUMNS = ("image", "label", "probability", "source", "majority", "votes", *_FLAGS)

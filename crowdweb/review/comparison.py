@@ -8,7 +8,8 @@ from django.core.cache import cache
 from aggregation import InputError
 from aggregation.votes import UNLABELLED, Ints
 from crowdweb.review.crosstab import Cell, Crosstab, Selection
-from crowdweb.runs.labels import Labels, RunLabels
+from crowdweb.runs.label_sets import Labels
+from crowdweb.runs.labels import RunLabels
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Snapshot
 

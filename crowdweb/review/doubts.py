@@ -4,7 +4,8 @@ import numpy as np
 
 from aggregation.votes import Ints
 from crowdweb.review.workers.roster import run_of
-from crowdweb.runs.labels import FinalLabels, Labels
+from crowdweb.runs.label_sets import Labels
+from crowdweb.runs.labels import FinalLabels
 from crowdweb.runs.models import Run
 from crowdweb.synsets import bulk
 

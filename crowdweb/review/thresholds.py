@@ -12,7 +12,8 @@ from aggregation.votes import UNLABELLED
 from crowdweb.accounts.models import User
 from crowdweb.experts import verdicts
 from crowdweb.runs import scheduler
-from crowdweb.runs.labels import Labels, RunLabels
+from crowdweb.runs.label_sets import Labels
+from crowdweb.runs.labels import RunLabels
 from crowdweb.runs.models import Run
 from crowdweb.runs.summaries import THRESHOLD_STEPS
 

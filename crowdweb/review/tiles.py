@@ -12,7 +12,8 @@ from crowdweb.experts import experts
 from crowdweb.review import history
 from crowdweb.review.crosstab import Cell
 from crowdweb.runs import outcomes
-from crowdweb.runs.labels import SOURCES, FinalLabels, Labels
+from crowdweb.runs.label_sets import SOURCES, Labels
+from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets.models import Image, Snapshot, Synset
 from crowdweb.synsets.tags.answers import NONE_OF_THESE
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from aggregation.votes import UNLABELLED, Ints
 from crowdweb.experts.models import Mark, Verdict
-from crowdweb.runs.label_sets import CHUNK_CELLS, SOURCES, Labels, LabelSet, chunk_size  # noqa: F401
+from crowdweb.runs.label_sets import CHUNK_CELLS, SOURCES, Labels, LabelSet
 from crowdweb.runs.models import Run
 from crowdweb.runs.refreshing.models import Backlog
 from crowdweb.synsets import bulk

@@ -19,7 +19,7 @@ from crowdweb.releases import frozen
 from crowdweb.releases.frozen import FrozenLabels
 from crowdweb.releases.label_sets import parts_in_turn
 from crowdweb.releases.models import Release
-from crowdweb.runs.labels import SOURCES
+from crowdweb.runs.label_sets import SOURCES
 from crowdweb.runs.models import Run
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays

@@ -28,7 +28,8 @@ from crowdweb.releases.label_sets import parts_in_turn, release_named, synsets_o
 from crowdweb.releases.models import Release
 from crowdweb.releases.tables import LabelTable, TagTable
 from crowdweb.runs.api import LabelSerializer
-from crowdweb.runs.labels import FinalLabels, LabelSet, RunLabels, final_labels
+from crowdweb.runs.label_sets import LabelSet
+from crowdweb.runs.labels import FinalLabels, RunLabels, final_labels
 from crowdweb.runs.models import Run
 from crowdweb.synsets.access import fetch_synset
 from crowdweb.synsets.models import Synset

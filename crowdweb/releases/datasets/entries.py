@@ -9,7 +9,7 @@ import numpy as np
 from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.frozen import FrozenLabels
 from crowdweb.releases.models import Part
-from crowdweb.runs.labels import SOURCES
+from crowdweb.runs.label_sets import SOURCES
 from crowdweb.synsets.models import Image
 from crowdweb.synsets.models.arrays import Table
 

@@ -14,7 +14,7 @@ from crowdweb.imports.models import ERASED, Original
 from crowdweb.releases.archives import File
 from crowdweb.releases.datasets.models import Dataset
 from crowdweb.releases.models import Part
-from crowdweb.runs.labels import SOURCES
+from crowdweb.runs.label_sets import SOURCES
 
 
 def changes(dataset: Dataset, original: Original) -> dict[str, list[str]]:

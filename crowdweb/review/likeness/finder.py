@@ -10,7 +10,8 @@ from aggregation.choices import fold
 from aggregation.votes import UNLABELLED, Bools, Ints
 from crowdweb.imports import originals
 from crowdweb.review.likeness.models import Likeness
-from crowdweb.runs.labels import SOURCES, FinalLabels
+from crowdweb.runs.label_sets import SOURCES
+from crowdweb.runs.labels import FinalLabels
 from crowdweb.synsets import metadata
 from crowdweb.synsets.models import Arrays, Synset
 from crowdweb.synsets.models.arrays import Table, table

@@ -12,7 +12,8 @@ from crowdweb.accounts.projects.models import Project
 from crowdweb.imports.models import HeldPicture
 from crowdweb.imports.pictures.targets import CHUNK, targets_of
 from crowdweb.review.comparison import shared_rows
-from crowdweb.runs.labels import FinalLabels, chunk_size
+from crowdweb.runs.label_sets import chunk_size
+from crowdweb.runs.labels import FinalLabels
 from crowdweb.runs.models import Run
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Image, Snapshot
