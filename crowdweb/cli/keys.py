@@ -30,8 +30,14 @@ def run(args: argparse.Namespace) -> None:
     output.write_csv(args.out, HEADER, list((_of_tags if contents.has_tags else _of_choices)(args, contents)))
 
 
+def _has_more_than_votes(args: argparse.Namespace, contents: Contents) -> bool:
+    """Then a run chooses the images. Votes alone choose by contention."""
+    has_labels = args.expert or any(results.training_truth(contents).values())
+    return bool(has_labels) or args.choices is not None or results.has_evidence(args)
+
+
 def _of_choices(args: argparse.Namespace, contents: Contents) -> Rows:
-    if args.expert or args.choices is not None or results.has_evidence(args):
+    if _has_more_than_votes(args, contents):
         for name, result in results.fit(args, contents):
             yield from _rows(name, result.votes, key_rows(result, args.count))
         return
@@ -46,9 +52,9 @@ def _rows(name: str, votes: Votes, chosen: Ints) -> Rows:
 
 
 def _of_tags(args: argparse.Namespace, contents: Contents) -> Rows:
-    """The most split images. Once an expert has begun, the most doubtful that they have not judged whole."""
+    """The most split images. With more than votes, the most doubtful that no expert has judged whole."""
     questions = tags.Questions(args, contents)
-    if not args.expert:
+    if not _has_more_than_votes(args, contents):
         for name, answers in questions.answers.items():
             count = min(args.count, len(answers.votes.images))
             yield from _tag_rows(name, answers, answers.most_split(count))

@@ -52,7 +52,7 @@ def has_evidence(args: argparse.Namespace) -> bool:
 def read(args: argparse.Namespace) -> Contents:
     """With no files, one synset with no votes. Its images are those of the features."""
     mapping = options.mapping_from(vars(args))
-    if mapping.tags and (args.choices or not args.files):
+    if mapping.tags and (args.choices is not None or not args.files):
         raise InputError("--tags takes its tags from a FILE of answers, and not from --choices.")
     if mapping.tags and args.predictions:
         raise InputError(
@@ -118,6 +118,15 @@ def _shares(vectors: Vectors, synsets: list[Votes]) -> Iterator[Vectors | None]:
         yield replace(vectors, keys=own, values=vectors.values[[rows[key] for key in own]]) if own else None
 
 
+def training_truth(contents: Contents) -> dict[str, dict[str, str]]:
+    """Each synset's true labels with `--truth-use train`, and otherwise none."""
+    trains = contents.readings and contents.readings[0].mapping.truth_use == "train"
+    labels = {name: dict(synset.truth) if trains else {} for name, synset in contents.synsets.items()}
+    if trains and not any(labels.values()):
+        raise InputError("There are no true labels to train on. Name their column with --truth.")
+    return labels
+
+
 def expert_labels(
     file: str | None, contents: Contents, only: str | None, unvoted: bool = False
 ) -> dict[str, dict[str, str]]:
@@ -125,11 +134,7 @@ def expert_labels(
 
     With `unvoted`, labels of images that have no vote are kept too.
     """
-    labels: dict[str, dict[str, str]] = {name: {} for name in contents.synsets}
-    if contents.readings and contents.readings[0].mapping.truth_use == "train":
-        labels = {name: dict(synset.truth) for name, synset in contents.synsets.items()}
-        if not any(labels.values()):
-            raise InputError("There are no true labels to train on. Name their column with --truth.")
+    labels = training_truth(contents)
     if not file:
         return labels
     rows = read_labels(file, limits=Limits.from_environment())

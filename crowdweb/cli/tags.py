@@ -69,8 +69,7 @@ def _expert_labels(file: str | None, contents: Contents) -> dict[str, dict[str, 
     """From a truth column that trains, and from rows such as `a.jpg,cat|dog` or, with a synset, `cat,a.jpg,yes`."""
     rows = read_labels(file, limits=Limits.from_environment(), mapping=Mapping(tags=True)) if file else []
     labels = {}
-    for name, question in contents.synsets.items():
-        whole = dict(question.truth) if contents.readings[0].mapping.truth_use == "train" else {}
+    for name, whole in results.training_truth(contents).items():
         single: dict[str, dict[str, str]] = defaultdict(dict)
         for row in rows:
             if row.synset in ("", name):

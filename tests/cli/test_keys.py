@@ -33,3 +33,11 @@ def test_a_small_synset_gives_all_it_has(votes):
 def test_refusals(votes):
     assert "--count" in crowdweb("keys", votes, "--count", 0).refusal
     assert "cat, dog" in crowdweb("keys", votes, "--only", "eel").refusal
+
+
+def test_truth_that_trains_is_not_asked_about_again(votes, tmp_path):
+    header, *lines = votes.read_text().splitlines()
+    rows = [f"{line},{'yes' if ',2,' in line else ''}" for line in lines]
+    votes.write_text("\n".join([f"{header},gold", *rows]))
+    asked = crowdweb("keys", votes, "--truth", "gold", "--truth-use", "train", "--only", "cat").rows
+    assert sorted(row["image"] for row in asked) == list("01345")

@@ -1,5 +1,6 @@
 import os
 
+import numpy as np
 import pytest
 
 from tests.readers.commands import crowdweb
@@ -92,3 +93,24 @@ def test_only_picks_a_question(tmp_path, command):
     given = command, tmp_path / "two.csv", "--tags", "--only"
     assert {row["synset"] for row in crowdweb(*given, "out").rows} == {"out"}
     assert "no tag 'eel'" in crowdweb(*given, "eel").refusal
+
+
+def test_keys_leave_out_truth_that_trains(votes):
+    header, *lines = VOTES.splitlines()
+    votes.write_text("\n".join([f"{header},gold", *(f"{line},{'dog' * (line[0] == 'c')}" for line in lines)]))
+    rows = crowdweb("keys", votes, "--tags", "--truth", "gold", "--truth-use", "train").rows
+    assert sorted(row["image"] for row in rows) == ["a", "b"]
+
+
+def test_keys_take_in_images_that_have_only_features(votes, tmp_path):
+    np.savez(tmp_path / "features.npz", image=list("abcd"), features=np.eye(4))
+    rows = crowdweb("keys", votes, "--tags", "--features", tmp_path / "features.npz").rows
+    assert {row["image"]: row["votes"] for row in rows} == {"a": "3", "b": "3", "c": "3", "d": "0"}
+
+
+@pytest.mark.parametrize("command", ["aggregate", "keys", "next"])
+def test_a_flag_that_cannot_act_is_refused(votes, command):
+    votes.write_text(VOTES.replace("\n", ",\n").replace("labels,", "labels,gold"))
+    empty = crowdweb(command, votes, "--tags", "--truth", "gold", "--truth-use", "train")
+    assert "no true labels to train on" in empty.refusal
+    assert "not from --choices" in crowdweb(command, votes, "--tags", "--choices", "").refusal
