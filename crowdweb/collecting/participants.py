@@ -67,25 +67,33 @@ def pay_sheet(collection: Collection) -> Iterator[bytes]:
 @transaction.atomic
 def block(participant: Participant, blocked: bool = True) -> None:
     """Their votes stay. Lifting a block also gives somebody who was stopped for guessing a fresh start."""
-    participant.lock()
+    collection, sessions = participant.collection, _lock_with_latest(participant)
     if blocked:
-        participant.collection.lock()
-        limits.release(participant)
-    participant.stopped = Stop.BLOCKED if blocked else ""
-    participant.suspicion, participant.trusted = min(participant.suspicion, 0), not blocked
-    participant.save(update_fields=["stopped", "suspicion", "trusted"])
-    if participant.skips and participant.collection.state == State.OPEN:
+        collection.lock()
+        limits.release(sessions[-1])
+    for one in sessions:
+        one.stopped = Stop.BLOCKED if blocked else ""
+        one.suspicion, one.trusted = min(one.suspicion, 0), not blocked
+        one.save(update_fields=["stopped", "suspicion", "trusted"])
+    if any(one.skips for one in sessions) and collection.state == State.OPEN:
         # A blocked worker's skips set no image aside, so the plan is out of date.
-        participant.collection.parts.update(planned=None)
+        collection.parts.update(planned=None)
+
+
+def _lock_with_latest(participant: Participant) -> list[Participant]:
+    """This session and then, if the worker has begun others since, the one in which they get tasks."""
+    participant.lock()
+    latest = participant.collection.participants.filter(worker=participant.worker_id, superseded=False)
+    return [participant, *latest.exclude(pk=participant.pk).select_for_update(no_key=True)]
 
 
 @transaction.atomic
 def exclude(participant: Participant, excluded: bool = True, *, user: User | None) -> None:
     """Withdraw one worker's votes from each of the collection's synsets, or restore them. They get no more tasks."""
     collection, worker = participant.collection, participant.worker_id
-    participant.lock()
+    *_, latest = _lock_with_latest(participant)
     collection.lock()
-    limits.release(participant)
+    limits.release(latest)
     synsets = list(collection.synset_ids())
     if excluded:
         details = {"worker_id": worker, "reason": f"Withdrawn from {collection}", "created_by": user}

@@ -169,6 +169,20 @@ def test_each_session_on_prolific_is_recorded_and_earns_its_own_code(client, pho
     assert len(set(receipts)) == 2
 
 
+def test_an_earlier_sessions_row_blocks_the_worker_and_lets_them_go_on(client, collection):
+    first = collection.join("5f1", study="a", session="x")
+    assert first.tasks()
+    second = collection.join("5f1", study="b", session="y", client=first.browser)
+    assert second.tasks()
+    row = reverse("api:participant", args=[Participant.objects.get(session="x").pk])
+    ok(client.patch(row, {"blocked": True}))
+    assert not Participant.objects.get(session="y").leased_votes and not second.tasks()
+    ok(client.patch(row, {"blocked": False}))
+    assert second.tasks()
+    ok(client.patch(row, {"excluded": True}))
+    assert not Participant.objects.get(session="y").leased_votes and not second.tasks()
+
+
 def test_the_api_takes_the_forms_budget_unless_told_otherwise(client, photos, web, admin):
     offered = (
         web(admin).get(reverse("collection-new", args=[photos.pk])).context["settings"]["budget"].value()
@@ -193,6 +207,10 @@ def test_with_no_expert_label_the_model_stops_who_votes_at_random(client, projec
     ok(client.patch(reverse("api:participant", args=[stopped["id"]]), {"blocked": False}))
     collection.change(max_votes=8)
     assert guesser.tasks()
+
+    later = collection.join("guesser", study="a", session="x", client=guesser.browser)
+    collection.change(max_votes=9)
+    assert later.tasks()
 
 
 def test_a_script_cannot_outrun_the_model(client, project):

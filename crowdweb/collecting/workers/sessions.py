@@ -79,8 +79,8 @@ def join(
         )
         participant.worker_id = known or _new_worker(collection, name)
         if earlier:
-            participant.stopped = earlier[0].stopped
             _supersede(earlier[0])
+            participant.stopped, participant.trusted = earlier[0].stopped, earlier[0].trusted
         participant.save()
     secret = f"cww_{secrets.token_urlsafe(32)}"
     participant.tokens.create(digest=digest(secret), user=user, needs_sign_in=signed_in)
