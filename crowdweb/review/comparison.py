@@ -28,6 +28,8 @@ class Comparison:
     def __init__(self, first: Run, second: Run, selection: Selection) -> None:
         if first.synset_id != second.synset_id:
             raise InputError("Only runs of the same synset can be compared.")
+        if first.synset.has_tags:
+            raise InputError(f"Runs are compared for each tag. Ask for one of the tags of {first.synset}.")
         self.first, self.second = first, second
         # Runs never change. The times keep a shared cache right when a database is restored and reuses ids.
         key = "compared:" + ":".join(f"{run.pk}:{run.created.timestamp()}" for run in (first, second))

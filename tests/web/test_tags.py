@@ -263,6 +263,18 @@ def test_every_page_and_route_of_a_synset_opens(client, web, admin, project, que
             assert response.status_code in (200, 400, 404, 405), name
 
 
+def test_runs_are_compared_for_each_tag(client, web, admin, question):
+    first = final_run(question)
+    say(client, question, spelled(list(TRUTH)[:3]))
+    ok(client.post(route(question, "runs"), {}), 202)
+    drain()
+    second = final_run(question)
+    assert "for each tag" in ok(client.get(reverse("api:compare", args=[first.pk, second.pk])), 400)["detail"]
+    assert "for each tag" in web(admin).get(reverse("compare", args=[question.pk])).text
+    tag = web(admin).get(reverse("compare", args=[question.tags.first().pk]))
+    assert tag.context["comparison"].shared == len(TRUTH)
+
+
 def test_what_would_be_lost_on_a_tag_is_refused(client, question):
     first, second = (f"/api/v1/synsets/{tag.pk}/" for tag in question.tags.order_by("pk")[:2])
     ok(client.patch(second, {"name": "dog"}))
