@@ -68,6 +68,13 @@ def _wanted(questions: dict[str, Answers], only: str | None) -> list[tuple[str, 
 def _expert_labels(file: str | None, contents: Contents) -> dict[str, dict[str, Any]]:
     """From a truth column that trains, and from rows such as `a.jpg,cat|dog` or, with a synset, `cat,a.jpg,yes`."""
     rows = read_labels(file, limits=Limits.from_environment(), mapping=Mapping(tags=True)) if file else []
+    names = list(contents.synsets)
+    for row in rows if len(names) > 1 else []:
+        if row.synset and not any(f"{row.synset}/".startswith(f"{name}/") for name in names):
+            raise InputError(
+                f"{file}, row {row.row}: There is no question {row.synset!r}. "
+                f"Write QUESTION or QUESTION/TAG, with one of: {', '.join(names[:100])}."
+            )
     labels = {}
     for name, whole in results.training_truth(contents).items():
         single: dict[str, dict[str, str]] = defaultdict(dict)

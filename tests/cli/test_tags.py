@@ -48,6 +48,19 @@ def test_an_expert_gives_all_of_an_images_tags_or_one(votes, tmp_path, labels):
     ) - {("c", "cat")} == {("b", "cat")}
 
 
+def test_an_experts_row_must_name_one_of_several_questions(tmp_path):
+    votes, expert = tmp_path / "votes.csv", tmp_path / "expert.csv"
+    votes.write_text("synset,image,worker,labels\npets,a,ann,cat|dog\nsky,a,ann,sun|moon\n")
+    expert.write_text("synset,image,label\nsky,a,sun\npets/dog,a,no\n")
+    assert ticked(crowdweb("aggregate", votes, "--tags", "--expert", expert)) == {
+        ("a", "pets/cat"),
+        ("a", "sky/sun"),
+    }
+    expert.write_text("synset,image,label\nsky,a,sun\ndog,a,no\n")
+    refusal = crowdweb("aggregate", votes, "--tags", "--expert", expert).refusal
+    assert "row 3: There is no question 'dog'" in refusal
+
+
 def test_keys_and_next_name_an_image_once(votes):
     assert [(r["image"], r["majority"]) for r in crowdweb("keys", votes, "--tags", "--count", 1).rows] == [
         ("c", "dog")
