@@ -17,7 +17,7 @@ from aggregation.readers.chunks import Chunk, take
 from aggregation.readers.contract import Limits, listed, quoted
 from aggregation.readers.files import open_table, sources_in
 from aggregation.readers.mapping import AUTOMATIC
-from aggregation.readers.side_tables import rows_with_images
+from aggregation.readers.side_tables import is_total, rows_with_images
 from aggregation.readers.table import Table
 from aggregation.votes import Floats
 
@@ -67,7 +67,9 @@ def _from_table(table: Table, choices: Sequence[str]) -> tuple[list[str], list[i
         rows = rows_with_images(table, chunk, chunk[image], columns)
         keys += take(chunk[image], rows)
         blocks.append(np.column_stack([_numbers(table, chunk, rows, index) for index in columns]))
-    return keys, places, np.concatenate(blocks)
+    if keys and is_total(table, keys[-1], columns):
+        keys.pop()
+    return keys, places, np.concatenate(blocks)[: len(keys)]
 
 
 def _has_numbers(table: Table, column: int) -> bool:

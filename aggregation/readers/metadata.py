@@ -14,7 +14,7 @@ from aggregation.readers.files import open_table, sources_in
 from aggregation.readers.mapping import AUTOMATIC, Mapping
 from aggregation.readers.names import is_email, role_of
 from aggregation.readers.reading import Reading
-from aggregation.readers.side_tables import rows_with_images
+from aggregation.readers.side_tables import is_total, rows_with_images
 from aggregation.readers.table import ROW_NUMBER, Table
 
 #: The mapping's fields that a table of metadata has a use for.
@@ -67,6 +67,12 @@ class ImageTable:
                     else:
                         texts[place] = text
 
+    def remove_last(self) -> None:
+        self.places.popitem()
+        self.rows.pop()
+        for texts in self.columns.values():
+            texts.pop()
+
 
 def read_metadata(
     path: FilePath,
@@ -90,6 +96,8 @@ def read_metadata(
         for chunk in [table.sample] if sample else table.chunks():
             images = keys.cleaned(joined(own)(chunk), mapping.match_by)
             _add(found, chunk, images, rows_with_images(table, chunk, images, others), others)
+        if is_total(table, next(reversed(found.places), ""), others):
+            found.remove_last()
         for heading, clashes in found.clashes.items():
             for image, (number, text) in clashes.items():
                 before = f"{quoted(found.columns[heading][found.places[image]])} in an earlier row"

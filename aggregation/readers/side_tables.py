@@ -1,7 +1,8 @@
 """Tables that are not votes: experts' labels, and synsets' names and definitions."""
 
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from aggregation.choices import fold
@@ -135,8 +136,30 @@ def _definitions(table: Table) -> list[Definition]:
 
 
 def rows_with_images(table: Table, chunk: Chunk, images: list[str], values: Iterable[int]) -> list[int]:
-    """In a table with a row for each image. Any other row must be a total, or have no `values`."""
+    """In a table with a row for each image. Any other row must have no `values`."""
     for row in (row for row, image in enumerate(images) if not image):
         if any(chunk[index][row] for index in values):
             raise table.error(chunk.numbers[row], "The row has no image.")
-    return [row for row, image in enumerate(images) if image and image not in TOTALS]
+    return [row for row, image in enumerate(images) if image]
+
+
+def is_total(table: Table, last_image: str, values: Collection[int]) -> bool:
+    """Whether the last row only sums the others. Its name alone does not show that: an image may have it."""
+    if last_image not in TOTALS:
+        return False
+    sums = [0.0] * len(values)
+    last = ("",) * len(values)
+    for _, cells in table.cells(*values):
+        if any(cells):
+            sums = [whole + (_amount(cell) or 0) for whole, cell in zip(sums, last, strict=True)]
+            last = cells
+    stated = [(_amount(cell), whole) for cell, whole in zip(last, sums, strict=True) if cell]
+    # A spreadsheet saves numbers as rounded as it shows them.
+    return any(sums) and all(n is not None and math.isclose(n, whole, rel_tol=0.01) for n, whole in stated)
+
+
+def _amount(cell: str) -> float | None:
+    try:
+        return float(cell.replace(",", ".").removesuffix("%"))
+    except ValueError:
+        return None

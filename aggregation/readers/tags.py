@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 
 from aggregation.choices import fold
-from aggregation.readers.cells import BLANKS, GAP_WORDS, TOTALS, gap_test, tick_of
+from aggregation.readers.cells import BLANKS, GAP_WORDS, TOTALS, gap_test, tick_of, whole_number
 from aggregation.readers.chunks import Chunk, Getter
 from aggregation.readers.contract import quoted
 from aggregation.readers.mapping import Mapping
@@ -97,7 +97,7 @@ def _in_boxes(table: Table, boxes: dict[str, Getter], mapping: Mapping) -> Gette
     def read(chunk: Chunk) -> list[str]:
         ticked: list[list[str]] = [[] for _ in range(len(chunk))]
         unshown: list[list[str]] = [[] for _ in range(len(chunk))]
-        has_total = "".join(chunk.row(len(chunk) - 1)[:1]) in TOTALS
+        has_total = _ends_with_counts(chunk, boxes.values())
         for tag, get in boxes.items():
             cells = [*get(chunk)[:-1], SKIP] if has_total else get(chunk)
             states = {cell: state(tag, cell) for cell in set(cells)}
@@ -110,6 +110,13 @@ def _in_boxes(table: Table, boxes: dict[str, Getter], mapping: Mapping) -> Gette
         ]
 
     return read
+
+
+def _ends_with_counts(chunk: Chunk, boxes: Iterable[Getter]) -> bool:
+    """A worker or an image may be called Total too, but their row holds ticks."""
+    if "".join(chunk.row(len(chunk) - 1)[:1]) not in TOTALS:
+        return False
+    return any(whole_number(cell) and tick_of(cell) is None for cell in (get(chunk)[-1] for get in boxes))
 
 
 def _named(tags: Iterable[str], renames: dict[str, str | None]) -> Sequence[str]:

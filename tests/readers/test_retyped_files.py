@@ -2,12 +2,13 @@
 
 import json
 
+import polars as pl
 import pytest
 
 from aggregation import InputError, aggregate, datasets
 from aggregation.evidence import read_predictions
 from aggregation.evidence.choice_names import read_choices
-from aggregation.readers import read_answers, read_definitions, read_metadata
+from aggregation.readers import read_answers, read_definitions, read_metadata, read_votes
 from tests.labelled import PETS, coco, pictures, write
 from tests.readers.layouts import annotation, as_csv, labels, read, zooniverse
 
@@ -35,6 +36,31 @@ def test_a_total_is_no_image(file):
     rows = "".join(f"{n},ann,1,{n % 2}\n" for n in range(6))
     answers = read_answers(file(f"image,worker,cat,dog\n{rows}Total,,6,3\n"))
     assert answers.tick_counts.tolist() == [6, 3]
+
+
+@pytest.mark.parametrize("keys", ["Total a b", "a Total b", "a b Total"])
+def test_an_image_or_a_worker_may_be_called_total(file, keys):
+    def table(header, *rows):
+        return file(header + "".join(f"\n{key},{row}" for key, row in zip(keys.split(), rows, strict=True)))
+
+    assert read_metadata(table("image,age", 3, 4, 5)).columns == {"age": ["3", "4", "5"]}
+    assert read_metadata(table("image,age,site", "3,x", "4,y", "7,z")).columns["site"] == ["x", "y", "z"]
+    assert list(predicted(table("image,cat,dog", "1,0", "0,1", "1,0"))) == keys.split()
+    answers = read_answers(table("worker,image,cat,dog", "p.jpg,1,0", "p.jpg,1,1", "p.jpg,1,1"))
+    assert answers.tick_counts.tolist() == [3, 2]
+
+
+def test_a_title_that_polars_took_for_the_header_names_no_workers(file):
+    rows = "".join(f"p{n}.jpg,cat,dog,{('cat', 'dog')[n % 2]}\n" for n in range(6))
+    with pytest.raises(InputError, match="no worker column"):
+        read_votes(pl.read_csv(file(f"Our votes,,,\nimage,ann,bob,eve\n{rows}")))
+
+
+def test_the_index_that_pandas_saves_in_parquet_is_no_worker(tmp_path):
+    said = [0, 1, 2, 4]
+    columns = {"image": ["a", "b", "c", "d"], "ann": said, "bob": said, "__index_level_0__": [0, 1, 2, 5]}
+    pl.DataFrame(columns).write_parquet(tmp_path / "votes.parquet")
+    assert list(read_votes(tmp_path / "votes.parquet").workers) == ["ann", "bob"]
 
 
 def test_predictions_in_other_spellings(file):

@@ -53,8 +53,8 @@ def voting(table: Table, taken: list[int]) -> list[int]:
         index: _said(table, index)
         for index, name in enumerate(table.keys)
         if index not in taken
-        and (name or not (table.has_header and table.columns[index].startswith("column ")))
-        and not (name in ROLE_OF or name.startswith("unnamed") or ID.search(table.columns[index]))
+        and not _is_nameless(table, index)
+        and not (name in ROLE_OF or ID.search(table.columns[index]))
         and not _is_aside(name)
         and not _lists_votes(table, index)
     }
@@ -114,6 +114,13 @@ def likely_questions(table: Table, questions: Questions) -> list[str]:
     answers = [name for name in asked if role_of(name) == "label"]
     others = [name for name in asked if role_of(name) not in ("label", "time", "seconds")]
     return answers + others if answers or others else list(questions)
+
+
+def _is_nameless(table: Table, index: int) -> bool:
+    """Whether the header has a gap here, also one that pandas or Polars has filled."""
+    name, column = table.keys[index], table.columns[index]
+    is_gap = not name and table.has_header and column.startswith("column ")
+    return is_gap or name.startswith("unnamed") or column.startswith(("_duplicated_", "__index_level_"))
 
 
 def _lists_votes(table: Table, index: int) -> bool:
