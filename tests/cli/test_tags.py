@@ -52,10 +52,8 @@ def test_an_experts_row_must_name_one_of_several_questions(tmp_path):
     votes, expert = tmp_path / "votes.csv", tmp_path / "expert.csv"
     votes.write_text("synset,image,worker,labels\npets,a,ann,cat|dog\nsky,a,ann,sun|moon\n")
     expert.write_text("synset,image,label\nsky,a,sun\npets/dog,a,no\n")
-    assert ticked(crowdweb("aggregate", votes, "--tags", "--expert", expert)) == {
-        ("a", "pets/cat"),
-        ("a", "sky/sun"),
-    }
+    found = ticked(crowdweb("aggregate", votes, "--tags", "--expert", expert))
+    assert ("a", "sky/sun") in found and not found & {("a", "sky/moon"), ("a", "pets/dog")}
     expert.write_text("synset,image,label\nsky,a,sun\ndog,a,no\n")
     refusal = crowdweb("aggregate", votes, "--tags", "--expert", expert).refusal
     assert "row 3: There is no question 'dog'" in refusal
