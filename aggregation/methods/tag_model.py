@@ -35,6 +35,8 @@ BASES, BASE_SPREAD = (-3.0, 1.0), 1.5
 DOUBT = 0.15
 #: Workers share mistakes, so the model is too sure. In the end their answers count this much, but change no label.
 CAUTION = 0.6
+#: For each expert label that confirms a tag's tick, or its absence, so many that overrule it teach at full weight.
+VOUCHED = 3
 #: The rounds before which the features' scores are learned.
 RESCORE = (4, 12)
 #: Features count if they foretell the tags by so many standard errors better than noise does.
@@ -65,7 +67,8 @@ def fit(answers: Answers, expert: Ints, features: Sequence[Rows] = (), names: Ro
     informed = (crowd.votes > 0) | known
     usual = (answers.tick_counts + 0.5) / (crowd.votes.sum(axis=0) + 1)
     truth = ((crowd.ticks + DOUBT * usual) / (crowd.votes + DOUBT)).astype(np.float32)
-    np.copyto(truth, expert, where=known)
+    labels, trust = expert[known], _trust(expert, truth > 0.5, crowd.votes > 0)[known]
+    truth[known] += trust * (labels - truth[known])
     pictures = _Pictures(truth, informed, features, names)
     for turn in range(ROUNDS):
         if turn in RESCORE:
@@ -75,13 +78,24 @@ def fit(answers: Answers, expert: Ints, features: Sequence[Rows] = (), names: Ro
         prior = pictures.learn(truth)
         odds = crowd.evidence() + prior
         truth = expit(odds)
-        np.copyto(truth, expert, where=known)
+        truth[known] += trust * (labels - truth[known])
     seen, ticked = crowd.tally(truth)
     least = CAUTION * odds
     truth = expit(np.clip(least + (1 - CAUTION) * prior, np.minimum(least, odds), np.maximum(least, odds)))
     np.copyto(truth, expert, where=known)
     prior = np.broadcast_to(expit(prior), truth.shape)
     return TagFit(truth, prior, crowd.rates(), seen, ticked, crowd.votes, pictures.described)
+
+
+def _trust(expert: Ints, majority: Bools, voted: Bools) -> Floats:
+    """Images × tags: how far a label teaches. Labels that nearly all overrule were picked for being wrong."""
+    trust = np.ones(expert.shape, np.float32)
+    for said in (False, True):
+        checked = voted & (majority == said) & (expert != UNLABELLED)
+        overrules = checked & (expert != said)
+        most = VOUCHED * (checked & ~overrules).sum(axis=0)
+        np.copyto(trust, np.minimum(1, most / np.maximum(overrules.sum(axis=0), 1)), where=overrules)
+    return trust
 
 
 def _step(term: Floats, slope: Floats, curve: Floats, spread: float, mean: float | Floats = 0) -> None:

@@ -99,6 +99,18 @@ def test_key_images_cover_the_tags():
     assert (chosen[1], chosen[4], len(set(chosen))) == ("d", "e", 5)
 
 
+@pytest.mark.parametrize(("images", "corrected"), [(20, 1), (50, 3), (500, 8)])
+def test_correcting_a_few_ticks_leaves_the_others(images, corrected):
+    ticked = np.random.default_rng(0).random((images, 3)) < 0.4
+    given = {f"i{n}": np.array(["car", "cat", "dog"])[row].tolist() for n, row in enumerate(ticked)}
+    table = pd.DataFrame(
+        {"image": list(given), "worker": "ann", "labels": list(map("|".join, given.values()))}
+    )
+    wrong = [key for key, tags in given.items() if "dog" in tags][:corrected]
+    expert = {key: given[key][:-1] for key in wrong}
+    assert aggregate_tags(table, expert).labels == given | expert
+
+
 def test_the_experts_tags_may_come_from_a_frame_with_gaps():
     table = frame(*[(image, worker, "cat|dog") for image in "abc" for worker in "xy"])
     found = aggregate_tags(table, pd.Series({"a": "dog", "b": None, "c": {"cat": np.False_, "dog": None}}))
