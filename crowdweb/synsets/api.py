@@ -153,7 +153,7 @@ class SynsetDetail(APIView):
         """Change the name, WordNet id or definition, or say that the choices are `ordered`, as grades are."""
         synset = fetch_synset(request, pk, Role.EXPERT)
         given = valid(SynsetSerializer, request.data, partial=True)
-        if synset.question_id and "name" in given:
+        if given.get("name", synset.name) != synset.name:
             creation.check_name(synset.project, given["name"], synset)
         Synset.objects.filter(pk=pk).update(**given)
         synset.refresh_from_db()

@@ -311,3 +311,17 @@ def test_a_deleted_picture_gives_way_to_the_one_before(client, project):
     assert [client.get(f"/api/v1/pictures/{p.pk}/").getvalue() for p in project.pictures.all()] == [
         picture(0)
     ]
+
+
+def test_the_api_renames_no_synset_to_a_name_that_votes_would_take_for_another(client, project):
+    cat, dog = create(client, project, "old"), create(client, project, "dog")
+    assert client.patch(f"/api/v1/synsets/{cat.pk}/", {"name": "cat"}).status_code == 200
+    address = f"/api/v1/synsets/{dog.pk}/"
+    for name, reason in (("cat", "already has a synset"), ("old", "what files call the synset 'cat'")):
+        response = client.patch(address, {"name": name, "definition": "Barks."})
+        assert response.status_code == 400 and reason in response.json()["detail"]
+    assert Synset.objects.values_list("name", "definition").get(pk=dog.pk) == ("dog", "")
+
+    # Namesakes that are stored already can still be read, edited and sent back whole.
+    Synset.objects.filter(pk=dog.pk).update(name="cat")
+    assert client.patch(address, client.get(address).json() | {"definition": "Barks."}).status_code == 200
