@@ -17,8 +17,7 @@ from aggregation.evidence.inputs import Inputs, Rows
 from aggregation.evidence.predictions import read_predictions
 from aggregation.evidence.vectors import Vectors
 from aggregation.matches import match_keys
-from aggregation.readers import read_votes, respeller
-from aggregation.readers.frames import as_text
+from aggregation.readers import as_text, read_votes, respeller
 from aggregation.tags import NO_YES, Answers, means_none, split_tags
 from aggregation.votes import UNLABELLED, Ints, Votes, build
 

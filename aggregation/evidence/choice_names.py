@@ -8,11 +8,7 @@ from typing import Any, NamedTuple
 
 from aggregation.choices import fold
 from aggregation.errors import InputError
-from aggregation.readers.cells import as_text
-from aggregation.readers.containers import unpack
-from aggregation.readers.contract import Limits, quoted
-from aggregation.readers.files import open_table
-from aggregation.readers.mapping import AUTOMATIC
+from aggregation.readers import AUTOMATIC, Limits, as_text, open_table, quoted, unpack
 
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".json", ".jsonl", ".gz", ".zip")
 

@@ -18,7 +18,7 @@ from aggregation.evidence.inputs import Rows
 from aggregation.evidence.vectors import Vectors, as_floats, as_keys, stacked
 from aggregation.pixels import DEFAULT_MODEL
 from aggregation.pixels.weights import DEFAULT_SPLIT
-from aggregation.readers.contract import Limits
+from aggregation.readers import Limits
 
 #: The most features for an image. Fitting a model to them takes memory as the square of their number.
 MAX_WIDTH = 16_384

@@ -12,11 +12,10 @@ import numpy as np
 from aggregation.choices import fold
 from aggregation.errors import InputError
 from aggregation.evidence.vectors import Vectors, as_keys, stacked
-from aggregation.readers.cells import respeller
+from aggregation.readers import AUTOMATIC, Limits, open_table, quoted, respeller
 from aggregation.readers.chunks import Chunk, take
-from aggregation.readers.contract import Limits, listed, quoted
-from aggregation.readers.files import open_table, sources_in
-from aggregation.readers.mapping import AUTOMATIC
+from aggregation.readers.contract import listed
+from aggregation.readers.files import sources_in
 from aggregation.readers.side_tables import is_total, rows_with_images
 from aggregation.readers.table import Table
 from aggregation.votes import Floats

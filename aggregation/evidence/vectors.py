@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from aggregation.errors import InputError
 from aggregation.matches import group_of
 from aggregation.numerics import blocks
-from aggregation.readers.contract import quoted
+from aggregation.readers import quoted
 from aggregation.votes import Floats
 
 _FIRST_KEYS = 1000

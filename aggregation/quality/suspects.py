@@ -15,8 +15,7 @@ import numpy as np
 
 from aggregation import methods
 from aggregation.evidence import Inputs, Rows, make_certain
-from aggregation.methods import Result, decide, tilts
-from aggregation.methods.base import THRESHOLD
+from aggregation.methods import THRESHOLD, Result, decide, tilts
 from aggregation.methods.regression import Ridge
 from aggregation.methods.tilts import Scores
 from aggregation.numerics import normalised

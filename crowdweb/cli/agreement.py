@@ -7,8 +7,7 @@ import numpy as np
 
 from aggregation import InputError, quality
 from aggregation.choices import fold, scale
-from aggregation.readers import pick_synset
-from aggregation.readers.contract import quoted
+from aggregation.readers import pick_synset, quoted
 from aggregation.votes import Votes
 from crowdweb.cli import options, output
 

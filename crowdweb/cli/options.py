@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from aggregation import InputError, readers
-from aggregation.readers import Contents, Limits, Mapping, NeedsChoice
-from aggregation.readers.contract import quoted
+from aggregation.readers import Contents, Limits, Mapping, NeedsChoice, quoted
 from crowdweb.cli.output import warn
 
 #: Mapping fields that take one value. Here and below, each has a flag of the same name.

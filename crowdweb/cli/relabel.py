@@ -7,12 +7,9 @@ from pathlib import Path
 
 from aggregation import InputError, datasets
 from aggregation.choices import fold
-from aggregation.datasets.contract import Change
-from aggregation.datasets.rewrite import CHANGES, Rewrite
+from aggregation.datasets import CHANGES, Change, Rewrite
 from aggregation.matches import Name, match_keys
-from aggregation.readers import Limits, Mapping, read_labels
-from aggregation.readers.cells import whole_number
-from aggregation.readers.contract import quoted
+from aggregation.readers import Limits, Mapping, quoted, read_labels, whole_number
 from crowdweb.cli import output
 
 _CLASSES_NAMED = 20

@@ -8,8 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from aggregation import InputError, Result, Votes, aggregate, methods
-from aggregation.evidence import Vectors, read_predictions
-from aggregation.evidence.choice_names import read_choices
+from aggregation.evidence import Vectors, read_choices, read_predictions
 from aggregation.matches import match_keys
 from aggregation.readers import Contents, Limits, Synset, read_labels
 from aggregation.votes import build

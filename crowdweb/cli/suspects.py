@@ -5,11 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from aggregation import InputError, quality
+from aggregation import InputError, datasets, quality
 from aggregation.choices import ordered
-from aggregation.datasets import Dataset, crops
-from aggregation.evidence import Vectors, gather
-from aggregation.evidence.choice_names import read_choices
+from aggregation.datasets import Dataset
+from aggregation.evidence import Vectors, gather, read_choices
 from aggregation.votes import UNLABELLED, Votes, build
 from crowdweb.cli import embed, output, relabel
 
@@ -69,7 +68,7 @@ def _as_votes(dataset: Dataset) -> Votes:
 
 
 def _embedded(dataset: Dataset) -> Vectors:
-    if not (entries := crops.entries(dataset)):
+    if not (entries := datasets.crops.entries(dataset)):
         raise InputError(
             f"{dataset.files.name}: None of its pictures is here. Put them beside it, or give --features."
         )

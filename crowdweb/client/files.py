@@ -13,7 +13,7 @@ import numpy as np
 
 from aggregation import InputError
 from aggregation.evidence import read_features
-from aggregation.readers.frames import as_text
+from aggregation.readers import as_text
 
 #: A file's name, and its content.
 Upload: TypeAlias = Iterator[tuple[str, IO[bytes]]]

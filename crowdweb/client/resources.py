@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from aggregation import InputError
-from aggregation.readers.frames import as_text
+from aggregation.readers import as_text
 from crowdweb.client import files
 from crowdweb.client.connection import Connection, Json, ServerError
 

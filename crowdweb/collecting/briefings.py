@@ -11,7 +11,7 @@ from django.db.models import Count
 
 from aggregation import InputError
 from aggregation.choices import fold, is_pair
-from aggregation.readers.contract import quoted
+from aggregation.readers import quoted
 from aggregation.tags import spell_tags, split_tags
 from aggregation.votes import Ints
 from crowdweb.accounts.projects.models import Project

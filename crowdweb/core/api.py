@@ -18,8 +18,7 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from aggregation import InputError
-from aggregation.readers.contract import quoted
-from aggregation.readers.encodings import clean_cell
+from aggregation.readers import clean_cell, quoted
 
 MAX_ID = 2**53
 

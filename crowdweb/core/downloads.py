@@ -11,7 +11,7 @@ from typing import Any
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
-from aggregation.readers.chunks import FORMULA, escape
+from aggregation.readers import FORMULA, escape
 
 _ANY_FORMULA = re.compile("\0'*(?:" + FORMULA.pattern + ")")
 _KINDS = {

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from aggregation import InputError, datasets, pixels, readers
 from aggregation.choices import fold
-from aggregation.datasets import crops
 from aggregation.evidence import is_features
 from aggregation.quality import GIVEN
 from aggregation.readers import LABEL_FIELDS, METADATA_FIELDS, escape, together
@@ -149,7 +148,7 @@ class Files:
 
 def _open_dataset(file: Opened, stack: ExitStack) -> None:
     file.dataset = stack.enter_context(datasets.opened(file.path, file.upload.name, file.mapping))
-    file.contents = pixels.Contents(crops.entries(file.dataset))
+    file.contents = pixels.Contents(datasets.crops.entries(file.dataset))
     file.path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "votes.csv")
     rows = ((escape(item.key), GIVEN, escape(item.label)) for item in file.dataset.items.values())
     with file.path.open("w", encoding="utf-8", newline="") as table:

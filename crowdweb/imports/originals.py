@@ -11,8 +11,8 @@ from django.conf import settings
 from django.core.files.storage import default_storage
 from django.db.models import Q, QuerySet
 
-from aggregation import InputError, pixels
-from aggregation.datasets import Dataset, Item, as_key, crops
+from aggregation import InputError, datasets, pixels
+from aggregation.datasets import Dataset, Item, as_key
 from crowdweb.imports.models import WHOLE_PICTURE, Kind, Original, State, Upload
 from crowdweb.imports.pictures.links import Links
 from crowdweb.imports.pictures.store import Store
@@ -73,7 +73,9 @@ class StagedOriginal:
         for path, entry in entries.items():
             with suppress(InputError), pixels.open_picture(entry.read(limit), limit) as picture:
                 whole, size, turn = store.ids[self.upload].get(entry.path, 0), picture.size, picture.turn
-                rows |= {pk: (whole, crops.edges(box, size, turn)) for pk, box in by_picture[path] if box}
+                rows |= {
+                    pk: (whole, datasets.crops.edges(box, size, turn)) for pk, box in by_picture[path] if box
+                }
         return {"box_index": index_of(list(rows)), "boxes": np.array(list(rows.values()), dtype=_BOX)}
 
     def save(self) -> None:

@@ -11,7 +11,7 @@ from rest_framework.views import APIView
 
 from aggregation import InputError
 from aggregation.choices import fold
-from aggregation.methods.base import THRESHOLD
+from aggregation.methods import THRESHOLD
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import PageQuery, page, paged, valid

@@ -8,7 +8,7 @@ import numpy as np
 from django.db import models
 from django.http import Http404
 
-from aggregation.methods.base import THRESHOLD
+from aggregation.methods import THRESHOLD
 from aggregation.votes import UNLABELLED, Floats
 from crowdweb.core.templatetags.pages import percent
 from crowdweb.experts.experts import NO_SUCH_IMAGE

@@ -7,7 +7,7 @@ from django import forms
 from django.http import QueryDict
 
 from aggregation import InputError, methods
-from aggregation.methods.base import THRESHOLD, Method, Parameter
+from aggregation.methods import THRESHOLD, Method, Parameter
 from crowdweb.core.api import MAX_ID
 from crowdweb.core.forms import cleaned
 from crowdweb.core.paging import as_number

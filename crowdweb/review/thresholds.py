@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aggregation import InputError
-from aggregation.methods import decide
-from aggregation.methods.base import THRESHOLD
+from aggregation.methods import THRESHOLD, decide
 from aggregation.votes import UNLABELLED
 from crowdweb.accounts.models import User
 from crowdweb.experts import verdicts

@@ -5,7 +5,7 @@ from django.db.models.functions import Coalesce, Greatest
 from django.urls import reverse
 
 from aggregation import methods
-from aggregation.methods.base import THRESHOLD
+from aggregation.methods import THRESHOLD
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs.models import PENDING, Job, Status
 from crowdweb.synsets.models import Arrays, Snapshot, Synset

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import F, Q
 
 from aggregation import InputError, methods
-from aggregation.methods.base import THRESHOLD
+from aggregation.methods import THRESHOLD
 from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Queue, Status

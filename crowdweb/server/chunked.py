@@ -9,7 +9,7 @@ from contextlib import suppress
 from tempfile import SpooledTemporaryFile
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from aggregation.readers.contract import Limits
+from aggregation.readers import Limits
 from crowdweb.core.errors import NO_ROOM
 
 TOO_LARGE = "The upload is larger than CROWDWEB_MAX_UPLOAD_BYTES allows."

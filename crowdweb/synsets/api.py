@@ -8,7 +8,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aggregation import InputError
-from aggregation.readers.contract import ANSWER_SIZE, quoted
+from aggregation.readers import ANSWER_SIZE, quoted
 from crowdweb.accounts.projects.access import fetch, projects_of, user_of
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core.api import Accepted, Id, PageQuery, page_of_rows, paged, valid

@@ -13,7 +13,7 @@ from django.utils.datastructures import MultiValueDict
 
 from aggregation import InputError
 from aggregation.choices import ordered
-from aggregation.readers.contract import quoted
+from aggregation.readers import quoted
 from crowdweb.core.forms import refusal_in
 from crowdweb.imports import additions, uploads
 from crowdweb.synsets.editing import creation

@@ -13,7 +13,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aggregation import InputError
-from aggregation.readers.contract import quoted
+from aggregation.readers import quoted
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import Accepted, ImageKey, PageQuery, page, paged, refuse_unknown, valid

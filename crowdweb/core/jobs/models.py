@@ -3,7 +3,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from aggregation.readers.contract import without_advice
+from aggregation.readers import without_advice
 from crowdweb.accounts.projects.models import Project
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from aggregation import readers
 from aggregation.choices import fold
-from aggregation.readers import collect, quoted
+from aggregation.readers import quoted
 from aggregation.tags import ticked_in
 from aggregation.votes import build
 from crowdweb.imports import saved_mappings
@@ -39,7 +39,7 @@ def look(files: Files, destinations: Destinations, most_votes: int) -> dict[str,
     try:
         notes = destinations.inherit_renames()
         settled = _settle(files, destinations, limits.choices)
-        contents = collect(readings, limits, most_votes)
+        contents = readers.collect(readings, limits, most_votes)
         twin = next(filter(None, (saved_mappings.same_file(upload).first() for upload in stated)), None)
     finally:
         # Inherited renames are not kept, since they depend on the synset, which may change.

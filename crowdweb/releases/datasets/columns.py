@@ -9,8 +9,7 @@ import numpy as np
 
 from aggregation import InputError
 from aggregation.choices import fold
-from aggregation.readers.cells import whole_number
-from aggregation.readers.contract import quoted
+from aggregation.readers import quoted, whole_number
 from aggregation.votes import Ints
 from crowdweb.imports.models import WHOLE_PICTURE, Original
 from crowdweb.releases.datasets.models import Dataset

@@ -7,7 +7,7 @@ import numpy as np
 
 from aggregation import InputError, datasets
 from aggregation.choices import fold
-from aggregation.datasets.rewrite import Rewrite, blocks
+from aggregation.datasets import Rewrite, blocks
 from aggregation.readers import Mapping
 from crowdweb.core.files import local
 from crowdweb.imports.models import ERASED, Original

@@ -3,7 +3,7 @@
 import numpy as np
 
 from aggregation import InputError
-from aggregation.readers.contract import quoted
+from aggregation.readers import quoted
 from aggregation.votes import Bools, Ints
 from crowdweb.releases.datasets import splits
 from crowdweb.releases.datasets.models import Dataset, RareClasses

@@ -11,7 +11,7 @@ from django.urls import reverse
 from django_htmx.http import retarget
 
 from aggregation import InputError
-from aggregation.readers.contract import ANSWER_SIZE
+from aggregation.readers import ANSWER_SIZE
 from aggregation.votes import Ints
 from crowdweb.accounts.projects.access import user_of
 from crowdweb.accounts.projects.models import Role

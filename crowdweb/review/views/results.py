@@ -9,7 +9,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from aggregation import InputError, methods
-from aggregation.methods.base import THRESHOLD
+from aggregation.methods import THRESHOLD
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.consistency import consistent_read

@@ -6,7 +6,7 @@ from django.db import transaction
 
 from aggregation import InputError
 from aggregation.choices import fold
-from aggregation.readers.contract import quoted
+from aggregation.readers import quoted
 from aggregation.tags import means_none
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project

@@ -13,7 +13,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from aggregation import InputError
-from aggregation.readers.contract import quoted
+from aggregation.readers import quoted
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
 from crowdweb.collecting.models import Collection, Example, State

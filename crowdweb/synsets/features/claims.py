@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from aggregation.matches import group_of, match_keys
-from aggregation.readers.contract import quoted
+from aggregation.readers import quoted
 from aggregation.votes import Ints
 from crowdweb.accounts.projects.models import Project
 from crowdweb.core.templatetags.pages import counted

@@ -14,8 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from django.db.models import Q
 
-from aggregation.evidence import Rows
-from aggregation.evidence.features import by_model
+from aggregation.evidence import Rows, by_model
 from aggregation.matches import match_keys
 from aggregation.votes import Ints
 from crowdweb.synsets import bulk

@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from aggregation import InputError, pixels
-from aggregation.readers.contract import ANSWER_SIZE
+from aggregation.readers import ANSWER_SIZE
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core import once

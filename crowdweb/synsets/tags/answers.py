@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from aggregation import InputError
 from aggregation.choices import fold
-from aggregation.readers.contract import Limits, quoted
+from aggregation.readers import Limits, quoted
 from aggregation.tags import NO_YES, SHOWN, means_none, spell_tags, ticked_in
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Choice, Synset, key_digest
