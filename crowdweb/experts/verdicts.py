@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 import numpy as np
 from django.db.models import QuerySet
@@ -75,6 +76,16 @@ def _verdict(words: list[ExpertLabel], resolved: dict[int, int]) -> tuple[str, i
     ((mark, choice),) = opinions
     teaches = choice is not None or mark == Mark.NO_CHOICE
     return mark, choice, teaches and any(word.source != LabelPurpose.AUDIT for word in words)
+
+
+def choices_at(synset: Synset, image_ids: Iterable[int], moment: datetime) -> dict[int, int]:
+    """An image's id → the id of the choice that experts had given it by then. Not for tags."""
+    earlier = synset.expert_labels.filter(image__in=bulk.among(image_ids), created__lt=moment)
+    said, resolved = defaultdict(list), _resolved(synset, [])
+    for label in earlier.exclude(undone__lt=moment).order_by("pk"):
+        said[label.image_id or 0].append(label)
+    found = {image: _verdict(list(standing(labels).values()), resolved) for image, labels in said.items()}
+    return {image: verdict[1] for image, verdict in found.items() if verdict and verdict[1]}
 
 
 def choices_on(snapshot: Snapshot, verdicts: QuerySet[Verdict]) -> tuple[Ints, Ints]:

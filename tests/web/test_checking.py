@@ -186,11 +186,11 @@ def test_with_no_features_the_page_still_names_twins_and_broken_files(web, viewe
     assert "Different labels" in web(viewer).get(reverse("duplicates", args=[synset.pk])).text
 
 
-@pytest.mark.parametrize("of_release", [False, True])
-def test_an_audit_gives_the_error_rate_before_and_after(api, admin, project, of_release):
-    synset, client = imported(project), api(admin)
+@pytest.mark.parametrize("audited", ["a stale run", "a run", "a release"])
+def test_an_audit_gives_the_error_rate_before_and_after(api, admin, project, audited):
+    synset, client, of_release = imported(project), api(admin), audited == "a release"
     overrule(synset, admin, dict(list(PLANTED.wrong.items())[:6]))
-    release, prefix = freeze(project), "release-" * of_release
+    release, prefix = None if audited == "a stale run" else freeze(project), "release-" * of_release
     started = client.post(reverse(f"api:{prefix}audits", args=[release.pk if of_release else synset.pk]), {})
     pk = started.json()["id"]
     sample = walk(client, reverse(f"api:{prefix}audit-sample", args=[pk]))

@@ -9,6 +9,7 @@ import numpy as np
 from aggregation.quality import Estimate
 from aggregation.votes import UNLABELLED
 from crowdweb.core.templatetags.pages import counted, percent
+from crowdweb.experts import verdicts
 from crowdweb.experts.audits.questions import Question
 from crowdweb.experts.models import SampledImage
 from crowdweb.runs.labels import final_run
@@ -29,8 +30,12 @@ def measured(report: "Report") -> dict[str, Any] | None:
     if run is None or "given" not in run.results.layout:
         return None
     sample = [one for one in audit.sample.filter(spare=False) if one.finding.isdigit()]
-    before = report.share_of(Counter(one.stratum for one in _wrong_as_given(question, run, sample)))
+    before = _share_wrong(report, sample, _given(question, run, sample))
     after, trusted = report.error_rate, ""
+    if audit.run:  # A run has not seen the corrections that were made after it.
+        ids = [one.image_id or 0 for one in sample]
+        if corrected := verdicts.choices_at(run.synset, ids, audit.created):
+            after = _share_wrong(report, sample, [corrected.get(image) for image in ids])
     if audit.run and run.expert_count:
         # A run's audit leaves out the labels that experts had settled.
         said, given = run.results.read("images")["expert"], run.results.read("given")
@@ -43,21 +48,30 @@ def measured(report: "Report") -> dict[str, Any] | None:
     return {"before": asdict(before), "after": asdict(after), "sentence": sentence + trusted}
 
 
-def _wrong_as_given(question: Question, run: Run, sample: list[SampledImage]) -> list[SampledImage]:
+def _given(question: Question, run: Run, sample: list[SampledImage]) -> list[int | None]:
+    """The id of the choice that each image came with, if it came with one."""
     assert question.synset
     by_key = images.ids_by_key(question.synset, [one.key for one in sample if one.key])
     rows = run.seen.image_rows([one.image_id or by_key.get(one.key, 0) for one in sample])
-    today = question.synset.current.choice_index
-    given = [*(today.get(choice["id"]) for choice in run.seen.choices), None]
+    ids = [*(choice["id"] for choice in run.seen.choices), None]
     places = np.where(rows >= 0, run.results.take("given", rows.clip(min=0)), UNLABELLED)
+    return [ids[place] for place in places.tolist()]
 
-    def is_wrong(one: SampledImage, choice: int | None) -> bool:
-        if choice is None:  # It came with no label, so the review changed nothing.
+
+def _share_wrong(report: "Report", sample: list[SampledImage], choice_ids: list[int | None]) -> Estimate:
+    """The error rate with these choices in place of the audited labels. None leaves an image's label as it is."""
+    (question,) = report.asked.values()
+    assert question.synset
+    today = question.synset.current.choice_index
+
+    def is_wrong(one: SampledImage, choice_id: int | None) -> bool:
+        if choice_id not in today:
             return one.finding != one.label
         offer = question.offers.get(one.finding)
-        return offer is None or today.get(offer.today or 0) != choice
+        return offer is None or today.get(offer.today or 0) != today[choice_id]
 
-    return [one for one, place in zip(sample, places.tolist(), strict=True) if is_wrong(one, given[place])]
+    pairs = zip(sample, choice_ids, strict=True)
+    return report.share_of(Counter(one.stratum for one, choice_id in pairs if is_wrong(one, choice_id)))
 
 
 def _with_known(rate: Estimate, sampled: int, known: int, wrong: int) -> Estimate:

@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 
+from crowdweb.core.templatetags.pages import counted
 from crowdweb.experts.audits import questions, samples
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset
@@ -9,7 +10,8 @@ from crowdweb.synsets.models import Synset
 
 class RunField(forms.ModelChoiceField):
     def label_from_instance(self, run: Run) -> str:
-        return f"{run}, {run.created:%d %b %H:%M}{' (stale)' if run.stale else ''}"
+        seen = f" · saw {counted(run.expert_count, 'expert label')}" if run.expert_count else ""
+        return f"{run} · {run.created:%d %b, %H:%M:%S}{seen}{' (stale)' if run.stale else ''}"
 
 
 class SizeForm(forms.Form):
