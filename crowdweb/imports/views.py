@@ -36,7 +36,7 @@ def history(request: HttpRequest, pk: int) -> HttpResponse:
 @page_with_form
 @once.upload_view(Project.objects.all())
 def upload(request: HttpRequest, project: Project) -> HttpResponse:
-    form = UploadForm(posted(request))
+    form = UploadForm(posted(request), initial=request.GET.dict())
     if form.is_valid():
         with refusal_in(form):
             if not (files := request.FILES.getlist("file")):

@@ -161,7 +161,9 @@ def step(client, owner):
 def test_each_overview_has_one_next_step_from_empty_to_released(api, web, admin, viewer, project):
     client, reader = web(admin), web(viewer)
     empty = client.get(project.get_absolute_url()).text
-    assert "Upload votes" in empty and "Start from pictures" in empty
+    assert "Upload votes" in empty and "Start from pictures" in empty and "We are a few raters" in empty
+    (check,) = re.findall(r'href="([^"]+)">Check a data set', empty)
+    assert re.search(r'value="dataset"[^>]* checked', client.get(check).text)
     assert "Upload votes" not in reader.get(project.get_absolute_url()).text
 
     synset = create(api(admin), project, choices=["no", "yes"])
