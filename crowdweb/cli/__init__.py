@@ -8,6 +8,7 @@ Django management commands.
 import argparse
 import os
 import sys
+from contextvars import copy_context
 from importlib import import_module
 from itertools import chain
 
@@ -86,7 +87,7 @@ def _run_file_command(name: str, arguments: list[str]) -> None:
     if out := getattr(args, "out", None):
         given = (value for name, value in vars(args).items() if name != "out")
         check_no_input(out, chain.from_iterable(one if isinstance(one, list) else [one] for one in given))
-    command.run(args)
+    copy_context().run(command.run, args)  # The cache that a command names is for that command alone.
 
 
 def _run_django() -> None:
