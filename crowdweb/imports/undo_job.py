@@ -39,9 +39,7 @@ def run(context: JobContext) -> None:
     source = Import.objects.select_related("project").get(pk=context.job.arguments["import"])
     jobs = _undo(context, source) if source.state == State.DONE else []
     cleanup.clear(context)
-    with context.atomic(cleaning_up=True):
-        context.row.update(cancelled=False)  # It is too late to cancel.
-        context.finish_after(jobs, "Choosing the key images")
+    context.finish_anyway(jobs, "Choosing the key images")
 
 
 def _undo(context: JobContext, source: Import) -> list[Job]:

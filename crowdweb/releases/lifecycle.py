@@ -9,9 +9,8 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-from django.core.files.storage import default_storage
 from django.db import transaction
-from django.db.models import FileField, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
@@ -28,12 +27,12 @@ from crowdweb.releases.tables import LabelTable
 from crowdweb.runs.labels import FinalLabels, final_labels
 from crowdweb.runs.refreshing import on_demand
 from crowdweb.synsets import bulk
+from crowdweb.synsets.editing.project_deletion import delete_rows
 from crowdweb.synsets.models import Arrays, Picture
 from crowdweb.votes.leftovers import unreferenced
 
 _TABLE = LabelTable((), named=True)
 _NOTHING = "There are no labels to release yet. Import some votes first."
-_PICTURES_AT_ONCE = 200
 
 
 def next_name(project: Project) -> str:
@@ -154,8 +153,7 @@ def delete(context: JobContext, release_id: int) -> None:
     _clear_hidden(context)
     with context.atomic(cleaning_up=True):
         release.delete()
-        context.row.update(cancelled=False)  # It is too late to cancel.
-        context.finish()
+        context.finish_anyway()
 
 
 def _clear_hidden(context: JobContext) -> None:
@@ -192,12 +190,5 @@ def _let_go_of_pictures(context: JobContext, release: Release) -> None:
             own -= shown
             with context.turn(cleaning_up=True):
                 kept.filter(picture__in=bulk.among(shown)).update(release=part.release_id)
-    unused = unreferenced(Picture.objects.filter(kept__release=release), ReleasedPicture)
-    files = [field.name for field in Picture._meta.fields if isinstance(field, FileField)]
-    # Files first: after a crash, their rows still say what is left.
-    while chunk := list(unused.values_list("pk", *files)[:_PICTURES_AT_ONCE]):
-        for name in {name for _, *names in chunk for name in names if name}:
-            default_storage.delete(name)
-        with context.turn(cleaning_up=True):
-            Picture.objects.filter(pk__in=[pk for pk, *_ in chunk]).delete()
+    delete_rows(context, unreferenced(Picture.objects.filter(kept__release=release), ReleasedPicture))
     context.delete_all(kept)

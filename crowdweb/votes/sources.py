@@ -52,9 +52,7 @@ def run_withdrawal(context: JobContext) -> None:
         synsets = votes.values_list("synset", flat=True).distinct()
         jobs = changes.recount_many(source.project, synsets, user=context.job.created_by, cause=Cause.IMPORT)
     context.delete_all(votes)
-    with context.atomic(cleaning_up=True):
-        context.row.update(cancelled=False)  # It is too late to cancel.
-        context.finish_after(jobs)
+    context.finish_anyway(jobs)
 
 
 def mark_withdrawn(source: VoteSource) -> None:

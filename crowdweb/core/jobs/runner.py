@@ -96,6 +96,14 @@ class JobContext:
         self._touch(False, waiting=True, lock="", progress=0.95, step=step, result=result)
         self.job.waiting = True
 
+    def finish_anyway(
+        self, parts: Iterable[Job] = (), step: str = "Counting the votes", **result: Any
+    ) -> None:
+        """`finish_after` for a job whose change shows already, so that it is too late to cancel it."""
+        with self.atomic(cleaning_up=True):
+            self.row.update(cancelled=False)
+            self.finish_after(parts, step, **result)
+
     def _touch(self, cleaning_up: bool, **changes: Any) -> None:
         row = self.row if cleaning_up else self.row.filter(cancelled=False)
         if not row.update(heartbeat=timezone.now(), **changes):

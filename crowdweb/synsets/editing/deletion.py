@@ -34,6 +34,7 @@ from crowdweb.synsets.models import Arrays, Block, Image, ImageSet, Synset, key_
 from crowdweb.votes import ledger
 
 SYNSET, IMAGES, PICTURES = "delete-synset", "remove-images", "delete-pictures"
+_COUNTING = "Counting the images"
 
 
 def start_synset(synset: Synset, confirmation: str, *, user: User | None) -> Job:
@@ -108,8 +109,7 @@ def delete_synset(context: JobContext) -> None:
         context.delete_all(Arrays.objects.filter(pk__in=image_set.metadata.values("arrays")), 10)
         project_deletion.delete_rows(context, image_set.images.all())
         context.delete_all(ImageSet.objects.filter(pk=image_set.pk, synsets=None))
-    with context.atomic(cleaning_up=True):
-        _finish(context, [])
+    context.finish_anyway()
 
 
 def _delete(context: JobContext, synset: Synset) -> None:
@@ -184,7 +184,7 @@ def remove_images(context: JobContext) -> None:
         said.filter(image__in=bulk.among(ids)).update(undone=timezone.now())
         verdicts.refresh(synset, ids)
         ledger.delete_votes(synset, ids)
-        _finish(context, [changes.recount(synset, user=context.job.created_by)])
+        context.finish_anyway([changes.recount(synset, user=context.job.created_by)], _COUNTING)
 
 
 def delete_pictures(context: JobContext) -> None:
@@ -201,8 +201,7 @@ def delete_pictures(context: JobContext) -> None:
     with context.atomic(cleaning_up=True):
         jobs = links.save(context.job.created_by)
     _delete_unheld(context, arguments["pictures"])
-    with context.atomic(cleaning_up=True):
-        _finish(context, jobs)
+    context.finish_anyway(jobs, _COUNTING)
 
 
 def _discard(context: JobContext, held: QuerySet[HeldPicture]) -> None:
@@ -220,8 +219,3 @@ def _delete_unheld(context: JobContext, ids: Sequence[int]) -> None:
     held = HeldPicture.objects.filter(picture=OuterRef("pk"))
     pictures = context.job.project.pictures.filter(~Exists(held), pk__in=bulk.among(ids), kept=None)
     project_deletion.delete_rows(context, pictures)
-
-
-def _finish(context: JobContext, counts: list[Job]) -> None:
-    context.row.update(cancelled=False)  # It is too late to cancel.
-    context.finish_after(counts, "Counting the images")

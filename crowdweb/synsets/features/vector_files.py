@@ -129,9 +129,7 @@ def store(context: JobContext) -> None:
         coverage.queue_map(new.project)
         coverage.delete_unused(context)
     counts = _add_unmatched(context, new, adds_to) if adds_to else []
-    with context.atomic(cleaning_up=True):
-        context.row.update(cancelled=False)  # It is too late to cancel.
-        context.finish_after(counts, "Counting the images", **result)
+    context.finish_anyway(counts, "Counting the images", **result)
 
 
 def _store(context: JobContext, new: VectorSet, add_images: bool) -> dict[str, Any]:
