@@ -9,7 +9,7 @@ from crowdweb.core import letter_case
 
 
 def modules_named(name: str) -> list[ModuleType]:
-    """Of every app and each of its sub-packages: its `models`, `tasks` or `urls`, where it has them."""
+    """Of every app and each of its sub-packages: its `models` or `urls`, where it has them."""
     packages = [
         package
         for app in apps.get_app_configs()
@@ -31,4 +31,4 @@ class CoreConfig(AppConfig):
 
     def ready(self) -> None:
         letter_case.install()
-        modules_named("tasks")
+        import_module("crowdweb.server.handlers")

@@ -47,7 +47,8 @@ def start(new: Release, old_id: int, *, user: User | None) -> Comparison:
     return comparison
 
 
-def compare(context: JobContext, comparison: Comparison) -> None:
+def compare(context: JobContext) -> None:
+    comparison = Comparison.objects.get(pk=context.job.arguments["comparison"])
     discard(context, comparison.differences.all())
     old, new = (
         {part.key: part for part in release.parts.only("release", "key", "digest").order_by("pk")}

@@ -74,7 +74,8 @@ def _enqueue(kind: str, title: str, release: Release, user: User | None, **more:
     return queueing.enqueue(kind, release.project, title, arguments, user=user, exclusive=True, next_url=page)
 
 
-def freeze(context: JobContext, release: Release) -> None:
+def freeze(context: JobContext) -> None:
+    release = Release.objects.get(pk=context.job.arguments["release"])
     _clear_hidden(context)
     try:
         _freeze(context, release)
@@ -145,7 +146,8 @@ def _save(context: JobContext, release: Release, copies: list[cards.Copy]) -> No
         Part.objects.bulk_create(copy.part for copy in copies)
 
 
-def delete(context: JobContext, release_id: int) -> None:
+def delete(context: JobContext) -> None:
+    release_id = context.job.arguments["release"]
     # Once it is hidden, a new release may take over its name and its row.
     release = context.job.project.releases.filter(Q(frozen__isnull=False) | Q(job=context.job), pk=release_id)
     with context.atomic():

@@ -5,7 +5,7 @@ from functools import partial
 from django.db import InterfaceError, OperationalError
 
 from aggregation import InputError, methods
-from crowdweb.core.jobs.runner import JobContext, explain, handler
+from crowdweb.core.jobs.runner import JobContext, explain
 from crowdweb.experts import verdicts
 from crowdweb.experts.labelling import solo
 from crowdweb.runs import computation, scheduler, summaries, tag_runs
@@ -14,7 +14,6 @@ from crowdweb.runs.refreshing import plans, rests, revisions
 from crowdweb.votes import counting
 
 
-@handler(scheduler.KIND)
 def aggregate(context: JobContext) -> None:
     runs = list(context.job.runs.select_related("synset__snapshot__arrays").order_by("pk"))
     if runs and not context.job.arguments.get("shared"):  # A deleted synset takes its runs with it.

@@ -25,7 +25,7 @@ def queue(project, monkeypatch):
 
     def enqueue(function=lambda work: None, project=project, **options):
         kind = f"test-{Job.objects.count()}"
-        monkeypatch.setitem(runner._handlers, kind, function)
+        monkeypatch.setitem(runner.handlers, kind, function)
         return queueing.enqueue(kind, project, kind, {}, user=None, **options)
 
     return enqueue

@@ -1,6 +1,6 @@
 """The life of a job: claim it, run its handler, record how it ended.
 
-A handler is `@handler("kind") def run(context: JobContext) -> None` in an app's `tasks.py`. It may be started
+A handler is a function of a `JobContext`, and is listed under its kind in `server/handlers.py`. It may be started
 again after a crash, so it writes only inside `context.atomic()`, and calls `context.finish()` in the transaction
 that makes its outcome visible.
 """
@@ -110,16 +110,8 @@ class JobContext:
             raise InputError(queueing.CANCELLED) if self.row.exists() else Lost()
 
 
-Handler = Callable[[JobContext], None]
-_handlers: dict[str, Handler] = {}
-
-
-def handler(kind: str) -> Callable[[Handler], Handler]:
-    def register(function: Handler) -> Handler:
-        _handlers[kind] = function
-        return function
-
-    return register
+#: By kind of job.
+handlers: dict[str, Callable[[JobContext], None]] = {}
 
 
 def execute(job_id: int) -> bool:
@@ -171,7 +163,7 @@ def holding_up(job: Job) -> Job | None:
 def _run(context: JobContext) -> str:
     try:
         with _holding(context):
-            _handlers[context.job.kind](context)
+            handlers[context.job.kind](context)
             if context.job.status != Status.DONE and not context.job.waiting:
                 context.finish()
         return "done"

@@ -13,6 +13,7 @@ from aggregation import InputError
 from aggregation.votes import Ints
 from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.releases.datasets import original, placement, splits
 from crowdweb.releases.datasets.columns import PictureColumns
 from crowdweb.releases.datasets.models import Dataset, SplitHistory
@@ -49,6 +50,15 @@ def delete(dataset: Dataset) -> None:
     dataset.delete()
     if dataset.arrays:
         dataset.arrays.delete()
+
+
+def run(context: JobContext) -> None:
+    dataset = Dataset.objects.whole().filter(pk=context.job.arguments["dataset"]).first()
+    if dataset is None:
+        raise InputError("Its release has been deleted.")
+    if not dataset.done:  # An earlier attempt may have died just short of saying so.
+        build(dataset, context.progress, context.atomic)
+    context.finish(dataset=dataset.pk)
 
 
 def build(dataset: Dataset, progress: Progress, atomic: Atomic = transaction.atomic) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from aggregation import likeness
 from aggregation.votes import Floats, Ints
 from crowdweb.core.jobs import queueing
-from crowdweb.core.jobs.runner import JobContext, handler
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.review.likeness.models import SCALE, Likeness
 from crowdweb.synsets.features import coverage, evidence
 from crowdweb.synsets.features.evidence import SynsetImages
@@ -20,7 +20,6 @@ from crowdweb.synsets.models.arrays import Table, index_of, table
 _SECONDS = 10
 
 
-@handler(coverage.MAP)
 def update(context: JobContext) -> None:
     job, began = context.job, time.monotonic()
     rows = Coverage.objects.filter(synset__project=job.project, synset__gt=job.arguments.get("after", 0))

@@ -7,11 +7,11 @@ from django.db.models.functions import Lower
 
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Queue
-from crowdweb.core.jobs.runner import JobContext, handler
+from crowdweb.core.jobs.runner import JobContext
 from crowdweb.experts.labelling import keys
 from crowdweb.runs import scheduler
 from crowdweb.runs.models import BY_DEFAULT, Run
-from crowdweb.runs.refreshing import changes, interim, on_demand, rests, revisions
+from crowdweb.runs.refreshing import changes, interim, rests, revisions
 from crowdweb.runs.refreshing.models import Backlog, Cause
 from crowdweb.synsets import bulk
 from crowdweb.synsets.features import evidence
@@ -19,7 +19,6 @@ from crowdweb.synsets.models import Synset
 from crowdweb.votes import counting
 
 
-@handler(changes.REFRESH)
 def refresh(context: JobContext) -> None:
     found = Synset.objects.filter(pk__in=bulk.among(context.job.arguments["synsets"])).order_by("pk")
     causes, uncounted = _take_causes(context, found.values_list("pk", flat=True))
@@ -108,7 +107,6 @@ def _has_more_to_go_by(synset: Synset) -> bool:
     return synset.runs.done().exists() or any(evidence.find(evidence.SynsetImages(synset, synset.current)))
 
 
-@handler(on_demand.KIND)
 def run_stale(context: JobContext) -> None:
     group, user = context.job.groups.get(), context.job.created_by
     synsets = context.job.project.synsets.filter(snapshot__isnull=False).select_related("snapshot")
