@@ -17,7 +17,7 @@ from crowdweb.accounts.models import User, digest
 from crowdweb.accounts.projects.access import user_of
 from crowdweb.core import once
 from crowdweb.core.forms import page_with_form, posted, refusal_in, render_forms
-from crowdweb.core.paging import Pager
+from crowdweb.core.paging import Pager, search_text
 
 _CHANGES = {
     "deactivate": ({"active": False}, "{} can no longer sign in, and their tokens are revoked."),
@@ -144,7 +144,7 @@ def _account(request: HttpRequest, **given: Any) -> HttpResponse:
 
 
 def _users(request: HttpRequest, **given: Any) -> HttpResponse:
-    search = request.GET.get("search", "").replace("\0", "")[:150]
+    search = search_text(request)
     found = User.objects.filter(username__icontains=search)
     pager = Pager.of(request, found.count())
     ordered = found.annotate(project_count=Count("memberships")).order_by(

@@ -12,12 +12,12 @@ from rest_framework.views import APIView
 
 from aggregation import InputError
 from crowdweb.accounts import links
-from crowdweb.accounts.projects.access import fetch, user_of
-from crowdweb.accounts.projects.models import Project, Role
+from crowdweb.accounts.projects.access import fetch, fetch_project, user_of
+from crowdweb.accounts.projects.models import Role
 from crowdweb.collecting import controls, participants, progress
 from crowdweb.collecting.models import MAX_TEXT, Collection, Ending, State
 from crowdweb.collecting.workers.models import Participant
-from crowdweb.core.api import Accepted, Id, ImageKey, PageQuery, page_of_rows, paged, valid
+from crowdweb.core.api import Accepted, Id, ImageKey, PageQuery, accepted, page_of_rows, paged, valid
 from crowdweb.core.downloads import download
 from crowdweb.experts import experts
 from crowdweb.synsets import bulk
@@ -171,7 +171,7 @@ class ProjectCollections(APIView):
     @extend_schema(parameters=[PageQuery], responses=paged(CollectionSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """A project's collections."""
-        project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+        project = fetch_project(request, pk, Role.ADMIN)
         return page_of_rows(request, project.collections.all(), CollectionSerializer)
 
 
@@ -191,8 +191,7 @@ class CollectionDetail(APIView):
     @extend_schema(responses={202: Accepted})
     def delete(self, request: Request, pk: int) -> Response:
         """Withdraw it, with all its votes. The list of its workers stays, to pay them by."""
-        job = controls.withdraw(_collection(request, pk), user=user_of(request))
-        return Response({"job": job.pk}, status=202)
+        return accepted(controls.withdraw(_collection(request, pk), user=user_of(request)))
 
 
 class CollectionLink(APIView):
@@ -240,4 +239,4 @@ class ParticipantErasure(APIView):
         """Erase a worker's outside id from the project, and keep their votes."""
         participant = fetch(request, Participant.objects.all(), pk, Role.ADMIN)
         job = participants.erase(participant.project, [participant.worker_id], user=user_of(request))
-        return Response({"job": job.pk}, status=202)
+        return accepted(job)

@@ -19,6 +19,8 @@ from rest_framework.utils.urls import replace_query_param
 
 from aggregation import InputError
 from aggregation.readers import clean_cell, quoted
+from crowdweb.core.files import check_request
+from crowdweb.core.jobs.models import Job
 
 MAX_ID = 2**53
 
@@ -72,6 +74,14 @@ def valid(serializer: type[serializers.Serializer], data: Any, **options: Any) -
     return checked.validated_data
 
 
+def valid_upload(request: Request, serializer: type[serializers.Serializer]) -> Any:
+    """`valid` for a request with files. One that is too large is refused before its body is read."""
+    check_request(request._request)
+    given = valid(serializer, request.data)
+    refuse_unknown(serializer().fields, request.data)
+    return given
+
+
 def refuse_unknown(fields: Collection[str], data: Any) -> None:
     """A misspelt field must not pass for one that was left out."""
     for number, item in enumerate(data if isinstance(data, list) else [data], start=1):
@@ -92,6 +102,14 @@ def page(request: Request, results: Sequence[Any], cursor: int | str | None, **p
     for name, value in {"cursor": cursor, **pinned}.items():
         url = replace_query_param(url, name, value)
     return Response({"next": url, "results": results})
+
+
+def window(request: Request, total: int, most: int | None = None) -> tuple[range, int | None]:
+    """A page of an array that never changes, and the cursor of the next."""
+    query = valid(PageQuery, request.query_params)
+    start = min(query.get("cursor", 0), total)
+    stop = min(start + min(query["limit"], most or total), total)
+    return range(start, stop), stop if stop < total else None
 
 
 def page_of_rows(
@@ -115,3 +133,8 @@ def paged(serializer: type[serializers.Serializer]) -> serializers.Serializer:
     """The schema of a list's answer."""
     fields = {"next": serializers.CharField(allow_null=True), "results": serializer(many=True)}
     return inline_serializer(f"{serializer.__name__.removesuffix('Serializer')}Page", fields)
+
+
+def accepted(job: Job) -> Response:
+    """The answer that `Accepted` describes."""
+    return Response({"job": job.pk}, status=202)

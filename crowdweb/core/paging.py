@@ -93,6 +93,11 @@ def one_of(request: HttpRequest, name: str, allowed: Container[str]) -> str:
     return value if value in allowed else ""
 
 
+def search_text(request: HttpRequest) -> str:
+    """`?search=`, as a database takes it: PostgreSQL refuses a NUL, and SQLite a very long pattern."""
+    return request.GET.get("search", "").replace("\0", "").strip()[:1000]
+
+
 def as_number(text: str) -> int | None:
     """None unless the text is a whole number that any database can hold."""
     return int(text) if text.isascii() and text.isdigit() and len(text) < 16 else None

@@ -16,11 +16,18 @@ from rest_framework.views import APIView
 from aggregation import InputError
 from aggregation.readers import ANSWER_SIZE, Mapping
 from aggregation.votes import Status
-from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.access import fetch, fetch_project, user_of
 from crowdweb.accounts.projects.models import Project, Role
-from crowdweb.core.api import Accepted, PageQuery, page_of_rows, paged, refuse_unknown, valid
+from crowdweb.core.api import (
+    Accepted,
+    PageQuery,
+    accepted,
+    page_of_rows,
+    paged,
+    valid,
+    valid_upload,
+)
 from crowdweb.core.downloads import escape_row
-from crowdweb.core.files import check_request
 from crowdweb.imports import feed, preview, report, saved_mappings, undo_job, uploads
 from crowdweb.imports.models import Import, Kind, State
 from crowdweb.votes.api import ProjectVotes
@@ -75,9 +82,7 @@ class Started(Accepted):
 
 def _upload(request: Request, project: Project) -> tuple[Import, bool]:
     """The request's file as a draft, and whether a remembered mapping may apply."""
-    check_request(request._request)
-    given = valid(UploadSerializer, request.data)
-    refuse_unknown(UploadSerializer().fields, request.data)
+    given = valid_upload(request, UploadSerializer)
     try:
         parsed = json.loads(given.get("mapping") or "{}")
     except ValueError as error:
@@ -101,7 +106,7 @@ class Imports(APIView):
     @extend_schema(operation_id="imports_list", parameters=[PageQuery], responses=paged(ImportSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """Who loaded what, the latest first."""
-        project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+        project = fetch_project(request, pk)
         sources = project.imports.exclude(state=State.DRAFT).select_related("job", "created_by")
         sources = sources.prefetch_related("uploads")
         return page_of_rows(request, sources.defer("changes"), ImportSerializer, newest_first=True)
@@ -109,7 +114,7 @@ class Imports(APIView):
     @extend_schema(request=UploadSerializer, responses={202: Started})
     def post(self, request: Request, pk: int) -> Response:
         """Import a file. One that is bad or ambiguous fails the job, with the cause or the candidates."""
-        source, reuse_mapping = _upload(request, fetch(request, Project.objects.all(), pk, Role.ADMIN))
+        source, reuse_mapping = _upload(request, fetch_project(request, pk, Role.ADMIN))
         with uploads.all_or_nothing(source):
             uploads.queue(source, user=user_of(request), reuse_mapping=reuse_mapping)
         return _started(source)
@@ -121,7 +126,7 @@ class Preview(APIView):
     @extend_schema(request=UploadSerializer, responses={200: OpenApiTypes.OBJECT})
     def post(self, request: Request, pk: int) -> Response:
         """What an import would read from the start of a file, or its `question` or `refusal`. Nothing is kept."""
-        draft, reuse_mapping = _upload(request, fetch(request, Project.objects.all(), pk, Role.ADMIN))
+        draft, reuse_mapping = _upload(request, fetch_project(request, pk, Role.ADMIN))
         try:
             preview.refresh(draft, first=reuse_mapping)
         finally:
@@ -149,7 +154,7 @@ class Undo(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Take an import back whole. What other imports held too stays."""
         job = undo_job.start(fetch(request, Import.objects.all(), pk, Role.ADMIN), user=user_of(request))
-        return Response({"job": job.pk}, status=202)
+        return accepted(job)
 
 
 class NewVoteSerializer(serializers.Serializer):
@@ -181,7 +186,7 @@ class Votes(ProjectVotes):
 
         For a question of tags, a `label` is such as `cat|dog` or `none`. Send those apart from other votes.
         """
-        project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+        project = fetch_project(request, pk, Role.ADMIN)
         query = valid(VotesQuery, request.query_params)
         votes = valid(
             NewVoteSerializer, request.data, many=True, allow_empty=False, max_length=_VOTES_AT_ONCE

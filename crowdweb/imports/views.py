@@ -7,7 +7,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from aggregation import InputError
 from aggregation.readers import Limits
-from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.access import fetch, fetch_project, user_of
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core import once
 from crowdweb.core.consistency import consistent_read
@@ -22,7 +22,7 @@ _SOURCES = Import.objects.select_related("project", "job", "created_by").defer("
 
 @require_safe
 def history(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+    project = fetch_project(request, pk)
     sources = _SOURCES.filter(project=project).order_by("-pk")
     if not request.access.admin:  # type: ignore[attr-defined]
         sources = sources.exclude(state=State.DRAFT)

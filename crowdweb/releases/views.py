@@ -8,11 +8,11 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.access import fetch, fetch_project, user_of
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.forms import page_with_form, posted, refusal_in, render_forms
-from crowdweb.core.paging import Pager, as_number, whole_number
+from crowdweb.core.paging import Pager, as_number, search_text, whole_number
 from crowdweb.experts.audits import reports, samples
 from crowdweb.experts.audits.forms import SizeForm
 from crowdweb.releases import batches, cards, comparisons, lifecycle
@@ -64,7 +64,7 @@ def export(request: HttpRequest, synset: Synset) -> HttpResponse:
 
 @require_safe
 def project_export(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+    project = fetch_project(request, pk)
     if name := request.GET.get("release"):
         return redirect(release_named(project, name))
     asking = project.synsets.visible().asked()
@@ -84,7 +84,7 @@ def project_export(request: HttpRequest, pk: int) -> HttpResponse:
 @consistent_read
 def releases(request: HttpRequest, pk: int) -> HttpResponse:
     form = ReleaseForm(posted(request))
-    project = fetch(request, Project.objects.all(), pk, Role.EXPERT if form.is_bound else Role.VIEWER)
+    project = fetch_project(request, pk, Role.EXPERT if form.is_bound else Role.VIEWER)
     if form.is_valid():
         with refusal_in(form, "name"):
             release = lifecycle.start(project, **form.cleaned_data, user=user_of(request))
@@ -107,7 +107,7 @@ def releases(request: HttpRequest, pk: int) -> HttpResponse:
 @require_safe
 def release(request: HttpRequest, pk: int) -> HttpResponse:
     release = fetch(request, Release.objects.visible(), pk, Role.VIEWER)
-    project, search = release.project, request.GET.get("search", "").replace("\0", "")[:200]
+    project, search = release.project, search_text(request)
     parts = release.parts.filter(name__icontains=search)
     pager = Pager.of(request, parts.count() if search else release.synset_count, 25)
     shown = parts.annotate(live=F("synset__snapshot")).order_by("pk")[pager.start : pager.stop]

@@ -14,14 +14,14 @@ from aggregation.choices import fold
 from aggregation.methods import THRESHOLD
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
-from crowdweb.core.api import PageQuery, page, paged, valid
+from crowdweb.core.api import PageQuery, page, paged, valid, window
 from crowdweb.experts import experts
 from crowdweb.imports.tables import truth
 from crowdweb.review import doubts, explanation, findings, history, overrules, serializers, thresholds
 from crowdweb.review.comparison import Comparison
 from crowdweb.review.crosstab import Crosstab, Selection
 from crowdweb.runs import outcomes, scheduler
-from crowdweb.runs.api import LabelSerializer, RunAccepted, accepted, finished, window
+from crowdweb.runs.api import LabelSerializer, RunAccepted, finished, run_accepted
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_run
 from crowdweb.synsets import images
 from crowdweb.synsets.access import fetch_synset
@@ -129,7 +129,7 @@ class Threshold(APIView):
         """Run again with this threshold, and let the new run give the final labels."""
         run = finished(request, pk, Role.EXPERT)
         wanted = valid(serializers.Threshold, request.data)["threshold"]
-        return accepted(thresholds.save(run, wanted, user_of(request)))
+        return run_accepted(thresholds.save(run, wanted, user_of(request)))
 
 
 class Queue(APIView):

@@ -13,7 +13,7 @@ from aggregation import InputError, methods
 from aggregation.methods import Confusions
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
-from crowdweb.core.api import Accepted, PageQuery, page, page_of_rows, paged, valid
+from crowdweb.core.api import Accepted, PageQuery, page, page_of_rows, paged, valid, window
 from crowdweb.core.jobs.models import Status
 from crowdweb.runs import outcomes, scheduler
 from crowdweb.runs.label_sets import SOURCES
@@ -133,7 +133,7 @@ class LearnedSerializer(serializers.Serializer):
     )
 
 
-def accepted(run: Run) -> Response:
+def run_accepted(run: Run) -> Response:
     return Response({"job": run.job_id, "run": run.pk}, status=202)
 
 
@@ -142,14 +142,6 @@ def finished(request: Request, pk: int, role: Role = Role.VIEWER) -> Run:
     if run.arrays_id is None:
         raise InputError(f"Run {pk} has no results: it is {run.status}. {run.failure}".strip())
     return run
-
-
-def window(request: Request, total: int, most: int | None = None) -> tuple[range, int | None]:
-    """A page of an array that never changes, and the cursor of the next."""
-    query = valid(PageQuery, request.query_params)
-    start = min(query.get("cursor", 0), total)
-    stop = min(start + min(query["limit"], most or total), total)
-    return range(start, stop), stop if stop < total else None
 
 
 class Methods(APIView):
@@ -171,7 +163,7 @@ class Runs(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Start a run. Asking again while it waits gives the same one."""
         synset = fetch_synset(request, pk, Role.EXPERT)
-        return accepted(scheduler.start(synset, **valid(NewRun, request.data), user=user_of(request)))
+        return run_accepted(scheduler.start(synset, **valid(NewRun, request.data), user=user_of(request)))
 
 
 class RunDetail(APIView):
@@ -186,7 +178,7 @@ class Repeat(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Retry a failed run or refresh a stale one, as a new run."""
         run = fetch(request, Run.objects.whole(), pk, Role.EXPERT)
-        return accepted(scheduler.repeat(run, user=user_of(request)))
+        return run_accepted(scheduler.repeat(run, user=user_of(request)))
 
 
 class Disagreements(APIView):

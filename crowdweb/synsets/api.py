@@ -9,9 +9,9 @@ from rest_framework.views import APIView
 
 from aggregation import InputError
 from aggregation.readers import ANSWER_SIZE, quoted
-from crowdweb.accounts.projects.access import fetch, projects_of, user_of
-from crowdweb.accounts.projects.models import Project, Role
-from crowdweb.core.api import Accepted, Id, PageQuery, page_of_rows, paged, valid
+from crowdweb.accounts.projects.access import fetch_project, projects_of, user_of
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core.api import Accepted, Id, PageQuery, accepted, page_of_rows, paged, valid
 from crowdweb.synsets.access import fetch_synset
 from crowdweb.synsets.editing import creation, deletion
 from crowdweb.synsets.editing.creation import DEFINITION_SIZE, NAME_SIZE
@@ -116,7 +116,7 @@ class Synsets(APIView):
         query = valid(SynsetQuery, request.query_params)
         projects: Any = projects_of(user_of(request))
         if "project" in query:
-            projects = [fetch(request, Project.objects.all(), query["project"], Role.VIEWER)]
+            projects = [fetch_project(request, query["project"])]
         found = Synset.objects.visible().filter(project__in=projects, name__icontains=query.get("search", ""))
         return page_of_rows(request, found, SynsetSerializer)
 
@@ -125,7 +125,7 @@ class NewSynset(APIView):
     @extend_schema(request=NewSynsetSerializer, responses={201: SynsetSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """Make a synset with no votes and no images yet."""
-        project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+        project = fetch_project(request, pk, Role.ADMIN)
         given = valid(NewSynsetSerializer, request.data)
         definitions, names = given.get("choice_definitions", {}), given.get("tags") or given["choices"]
         if unknown := definitions.keys() - set(names):
@@ -165,4 +165,4 @@ class SynsetDetail(APIView):
         """Delete the synset for good, with its votes, own pictures, labels, runs and audits. Releases keep theirs."""
         synset = fetch_synset(request, pk, Role.ADMIN)
         name = valid(Confirmation, request.query_params)["confirm"]
-        return Response({"job": deletion.start_synset(synset, name, user=user_of(request)).pk}, status=202)
+        return accepted(deletion.start_synset(synset, name, user=user_of(request)))

@@ -16,9 +16,17 @@ from aggregation import InputError
 from aggregation.readers import quoted
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
-from crowdweb.core.api import Accepted, ImageKey, PageQuery, page, paged, refuse_unknown, valid
+from crowdweb.core.api import (
+    Accepted,
+    ImageKey,
+    PageQuery,
+    accepted,
+    page,
+    paged,
+    valid,
+    valid_upload,
+)
 from crowdweb.core.downloads import csv_chunks, download, escape_row
-from crowdweb.core.files import check_request
 from crowdweb.core.paging import from_position
 from crowdweb.imports import additions
 from crowdweb.runs.labels import FinalLabels
@@ -121,11 +129,8 @@ class Images(APIView):
         """
         synset = fetch_synset(request, pk, Role.ADMIN)
         if not request.content_type.startswith("multipart/"):
-            job = additions.add_addresses(synset, _addresses(request), user=user_of(request))
-            return Response({"job": job.pk}, status=202)
-        check_request(request._request)
-        on_clash = valid(PicturesSerializer, request.data)["on_clash"]
-        refuse_unknown(PicturesSerializer().fields, request.data)
+            return accepted(additions.add_addresses(synset, _addresses(request), user=user_of(request)))
+        on_clash = valid_upload(request, PicturesSerializer)["on_clash"]
         with one_upload(request.FILES) as file:
             source = additions.add_pictures(synset, file, user=user_of(request), on_clash=on_clash)
         return Response({"job": source.job_id, "import": source.pk}, status=202)
@@ -139,8 +144,7 @@ class Images(APIView):
         for key, row in zip(keys, synset.current.image_rows([ids.get(key, 0) for key in keys]), strict=True):
             if row < 0:
                 raise InputError(f"The image {quoted(key)} is not in this synset.")
-        job = deletion.start_images(synset, list(ids.values()), user=user_of(request))
-        return Response({"job": job.pk}, status=202)
+        return accepted(deletion.start_images(synset, list(ids.values()), user=user_of(request)))
 
 
 class Metadata(APIView):
@@ -185,5 +189,4 @@ class PictureFile(APIView):
     def delete(self, request: Request, pk: int) -> Response:
         """Delete a stored picture. Its image stays if it has votes. Releases keep theirs."""
         picture = fetch(request, Picture.objects.select_related("project"), pk, Role.ADMIN)
-        job = deletion.start_pictures(picture.project, [picture.pk], user=user_of(request))
-        return Response({"job": job.pk}, status=202)
+        return accepted(deletion.start_pictures(picture.project, [picture.pk], user=user_of(request)))

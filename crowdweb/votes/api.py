@@ -14,9 +14,9 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aggregation.readers import ANSWER_SIZE
-from crowdweb.accounts.projects.access import fetch, user_of
-from crowdweb.accounts.projects.models import Project, Role
-from crowdweb.core.api import Accepted, Id, PageQuery, page, paged, refuse_unknown, valid
+from crowdweb.accounts.projects.access import fetch_project, user_of
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core.api import Accepted, Id, PageQuery, accepted, page, paged, refuse_unknown, valid
 from crowdweb.core.downloads import download
 from crowdweb.synsets.access import fetch_synset
 from crowdweb.synsets.editing import creation
@@ -70,7 +70,7 @@ class ProjectVotes(APIView):
     @extend_schema(operation_id="projects_votes_list", parameters=[StoredVotesQuery], responses=_ANSWERS)
     def get(self, request: Request, pk: int) -> HttpResponseBase:
         """The votes that count, synset by synset. The CSV imports again to the same labels."""
-        project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+        project = fetch_project(request, pk)
         synsets = project.synsets.only("project", "key", "name", "has_tags", "question")
         return _answer(request, synsets, project.name)
 
@@ -131,7 +131,7 @@ class Choices(APIView):
         )
         adds_tags = synset.has_tags and not any(edit["id"] for edit in edits)
         job = (creation.extend if adds_tags else choices.edit)(synset, edits, user=user_of(request))
-        return Response({"job": job.pk}, status=202)
+        return accepted(job)
 
 
 class SplitAccepted(Accepted):

@@ -71,6 +71,10 @@ def fetch(request: HttpRequest, rows: QuerySet[M], pk: int, needed: Role) -> M:
     return found
 
 
+def fetch_project(request: HttpRequest, pk: int, role: Role = Role.VIEWER) -> Project:
+    return fetch(request, Project.objects.all(), pk, role)
+
+
 def fetch_to_remove(request: HttpRequest, pk: int) -> Member:
     """A member, for an admin or for themselves."""
     own = Member.objects.filter(pk=pk, user=user_of(request)).exists()

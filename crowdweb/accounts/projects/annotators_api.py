@@ -9,9 +9,9 @@ from rest_framework.views import APIView
 
 from crowdweb.accounts.api import LinkSerializer
 from crowdweb.accounts.projects import members
-from crowdweb.accounts.projects.access import fetch
+from crowdweb.accounts.projects.access import fetch_project
 from crowdweb.accounts.projects.members_api import Acceptance, InvitationTerms, accept, invite
-from crowdweb.accounts.projects.models import Invitation, Member, Project, Role
+from crowdweb.accounts.projects.models import Invitation, Member, Role
 from crowdweb.core.api import PageQuery, page_of_rows, paged, valid
 
 
@@ -41,7 +41,7 @@ class Annotators(APIView):
     @extend_schema(parameters=[PageQuery], responses=paged(AnnotatorSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """The members who can vote in the project's collections, and see nothing else."""
-        project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+        project = fetch_project(request, pk)
         rows = project.members.filter(role=Role.ANNOTATOR).select_related("user")
         return page_of_rows(request, rows, AnnotatorSerializer)
 
@@ -50,14 +50,14 @@ class AnnotatorInvitations(APIView):
     @extend_schema(parameters=[PageQuery], responses=paged(AnnotatorInvitationSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """The annotators' invitations that can still be used, without their links."""
-        project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+        project = fetch_project(request, pk, Role.ADMIN)
         rows = members.open_invitations().filter(project=project, role=Role.ANNOTATOR)
         return page_of_rows(request, rows, AnnotatorInvitationSerializer)
 
     @extend_schema(request=InvitationTerms, responses={201: AnnotatorLinkSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """Make a link with which one person joins as an annotator."""
-        project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+        project = fetch_project(request, pk, Role.ADMIN)
         terms = valid(InvitationTerms, request.data)
         return invite(request, project, AnnotatorInvitationSerializer, role=Role.ANNOTATOR, **terms)
 

@@ -5,7 +5,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from crowdweb.accounts.projects import creating
-from crowdweb.accounts.projects.access import fetch, projects_of, user_of
+from crowdweb.accounts.projects.access import fetch_project, projects_of, user_of
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core.api import PageQuery, page_of_rows, paged, valid
 
@@ -36,12 +36,12 @@ class ProjectDetail(APIView):
     @extend_schema(responses=ProjectSerializer)
     def get(self, request: Request, pk: int) -> Response:
         """One project."""
-        return Response(ProjectSerializer(fetch(request, Project.objects.all(), pk, Role.VIEWER)).data)
+        return Response(ProjectSerializer(fetch_project(request, pk)).data)
 
     @extend_schema(request=ProjectSerializer, responses=ProjectSerializer)
     def patch(self, request: Request, pk: int) -> Response:
         """Change the name or description."""
-        project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+        project = fetch_project(request, pk, Role.ADMIN)
         Project.objects.filter(pk=pk).update(**valid(ProjectSerializer, request.data, partial=True))
         project.refresh_from_db()
         return Response(ProjectSerializer(project).data)

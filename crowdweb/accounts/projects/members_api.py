@@ -14,7 +14,7 @@ from crowdweb.accounts import links
 from crowdweb.accounts.api import LinkSerializer, Password, with_secret
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects import members
-from crowdweb.accounts.projects.access import fetch, fetch_to_remove, user_of
+from crowdweb.accounts.projects.access import fetch, fetch_project, fetch_to_remove, user_of
 from crowdweb.accounts.projects.models import Invitation, Member, Project, Role
 from crowdweb.core.api import PageQuery, page_of_rows, paged, valid
 
@@ -80,7 +80,7 @@ class Members(APIView):
     @extend_schema(parameters=[PageQuery], responses=paged(MemberSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """The project's members, other than annotators. People join by invitation."""
-        project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+        project = fetch_project(request, pk)
         rows = project.members.exclude(role=Role.ANNOTATOR).select_related("user")
         return page_of_rows(request, rows, MemberSerializer)
 
@@ -104,14 +104,14 @@ class Invitations(APIView):
     @extend_schema(parameters=[PageQuery], responses=paged(InvitationSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """The invitations that can still be used, without their links."""
-        project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+        project = fetch_project(request, pk, Role.ADMIN)
         rows = members.open_invitations().filter(project=project).exclude(role=Role.ANNOTATOR)
         return page_of_rows(request, rows, InvitationSerializer)
 
     @extend_schema(request=NewInvitation, responses={201: InvitationLinkSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """Make a link with which one person joins, with a new account or their own."""
-        project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+        project = fetch_project(request, pk, Role.ADMIN)
         return invite(request, project, InvitationSerializer, **valid(NewInvitation, request.data))
 
 

@@ -13,7 +13,7 @@ from aggregation import InputError
 from crowdweb.accounts import links
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects import members
-from crowdweb.accounts.projects.access import fetch, fetch_to_remove, role_in, user_of
+from crowdweb.accounts.projects.access import fetch, fetch_project, fetch_to_remove, role_in, user_of
 from crowdweb.accounts.projects.forms import ABILITIES, InvitationForm, JoinForm, RoleForm, SettingsForm
 from crowdweb.accounts.projects.models import Invitation, Member, Project, Role
 from crowdweb.accounts.views import signed_in
@@ -24,7 +24,7 @@ from crowdweb.core.paging import Pager
 
 @page_with_form
 def settings(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+    project = fetch_project(request, pk, Role.ADMIN)
     initial = {"name": project.name, "description": project.description}
     form = SettingsForm(posted(request), initial=initial)
     if form.is_valid():
@@ -38,7 +38,7 @@ def settings(request: HttpRequest, pk: int) -> HttpResponse:
 @never_cache
 def all_members(request: HttpRequest, pk: int) -> HttpResponse:
     form = InvitationForm(posted(request))
-    project = fetch(request, Project.objects.all(), pk, Role.ADMIN if form.is_bound else Role.VIEWER)
+    project = fetch_project(request, pk, Role.ADMIN if form.is_bound else Role.VIEWER)
     context: dict[str, Any] = {}
     if form.is_valid():
         secret = once.secret(request)

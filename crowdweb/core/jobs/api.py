@@ -4,8 +4,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from crowdweb.accounts.projects.access import fetch
-from crowdweb.accounts.projects.models import Project, Role
+from crowdweb.accounts.projects.access import fetch, fetch_project
+from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import PageQuery, page_of_rows, paged, valid
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.access import fetch_to_cancel
@@ -39,7 +39,7 @@ class Jobs(APIView):
     @extend_schema(operation_id="jobs_list", parameters=[JobQuery], responses=paged(JobSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """A project's jobs, newest first."""
-        jobs = fetch(request, Project.objects.all(), pk, Role.ADMIN).jobs.all()
+        jobs = fetch_project(request, pk, Role.ADMIN).jobs.all()
         if status := valid(JobQuery, request.query_params).get("status"):
             jobs = jobs.filter(status__in=STATUS_FILTERS[status])
         return page_of_rows(request, jobs, JobSerializer, newest_first=True)

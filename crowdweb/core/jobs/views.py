@@ -9,13 +9,13 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
-from crowdweb.accounts.projects.access import fetch
+from crowdweb.accounts.projects.access import fetch, fetch_project
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.access import fetch_to_cancel, may_cancel
 from crowdweb.core.jobs.models import GROUP, STATUS_FILTERS, Job, Status
-from crowdweb.core.paging import Pager
+from crowdweb.core.paging import Pager, one_of
 
 _FILTERS = {"": "All", "pending": "Under way", "failed": "Failed"}
 
@@ -23,9 +23,8 @@ _FILTERS = {"": "All", "pending": "Under way", "failed": "Failed"}
 @require_safe
 @consistent_read
 def jobs(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
-    shown = request.GET.get("status", "")
-    shown = shown if shown in _FILTERS else ""
+    project = fetch_project(request, pk, Role.ADMIN)
+    shown = one_of(request, "status", _FILTERS)
     matches = {name: Q(status__in=STATUS_FILTERS[name]) if name else Q() for name in _FILTERS}
     counts = project.jobs.aggregate(**{f"n{name}": Count("pk", filter=q) for name, q in matches.items()})
     pager = Pager.of(request, counts[f"n{shown}"], 50)

@@ -21,6 +21,7 @@ from crowdweb.accounts.projects.models import Project
 from crowdweb.core.jobs import queueing, runner
 from crowdweb.core.jobs.models import PENDING, Job, Status
 from crowdweb.core.jobs.sweep import sweep
+from crowdweb.core.paging import as_number
 from crowdweb.imports import uploads
 from crowdweb.imports.models import Import, State
 
@@ -85,7 +86,7 @@ def find_project(wanted: str) -> Project | None:
     if not name or len(name) > 200 or printable(name) != name:
         raise InputError("--project takes an id, or a name of up to 200 characters.")
     found = list(Project.objects.filter(name=name))
-    if name.isascii() and name.isdigit() and len(name) < 16:
+    if as_number(name):
         found = list({*found, *Project.objects.filter(pk=name)})
     if len(found) > 1:
         listed = ", ".join(f"{project} (id {project.pk})" for project in sorted(found, key=lambda p: p.pk))

@@ -18,7 +18,7 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from aggregation import InputError, __version__
-from crowdweb.accounts.projects.access import fetch
+from crowdweb.accounts.projects.access import fetch, fetch_project
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core.api import Id, PageQuery, page, paged, refuse_unknown, valid
 from crowdweb.core.downloads import download
@@ -138,7 +138,7 @@ class ProjectLabels(APIView):
     @extend_schema(parameters=[ProjectLabelsQuery], responses=_answers(ProjectLabelSerializer))
     def get(self, request: Request, pk: int) -> HttpResponseBase:
         """The final labels of every synset. Follow `next` until it is null."""
-        project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+        project = fetch_project(request, pk)
         query = valid(ProjectLabelsQuery, request.query_params)
         release = release_named(project, query["release"]) if "release" in query else None
         if query["format"] == "json":
@@ -166,7 +166,7 @@ class ProjectBatch(APIView):
     @extend_schema(parameters=[BatchQuery], responses={(200, "text/csv"): OpenApiTypes.STR})
     def get(self, request: Request, pk: int) -> HttpResponseBase:
         """The images of all synsets that need more votes, as the input file of a new batch."""
-        project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+        project = fetch_project(request, pk)
         return _batch(request, project.synsets.visible().asked(), project.name)
 
 

@@ -11,9 +11,9 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from aggregation import InputError
-from crowdweb.accounts.projects.access import fetch, user_of
-from crowdweb.accounts.projects.models import Project, Role
-from crowdweb.core.api import Accepted, Id, PageQuery, page, page_of_rows, paged, valid
+from crowdweb.accounts.projects.access import fetch, fetch_project, user_of
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core.api import Accepted, Id, PageQuery, accepted, page, page_of_rows, paged, valid
 from crowdweb.core.downloads import download
 from crowdweb.experts.audits import reports
 from crowdweb.experts.audits.api import AuditLineSerializer, EstimateSerializer
@@ -116,13 +116,13 @@ class Releases(APIView):
     @extend_schema(parameters=[PageQuery], responses=paged(ReleaseSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """The project's releases, newest first."""
-        releases = fetch(request, Project.objects.all(), pk, Role.VIEWER).releases.visible().defer("card")
+        releases = fetch_project(request, pk).releases.visible().defer("card")
         return page_of_rows(request, releases, ReleaseSerializer, newest_first=True)
 
     @extend_schema(request=NewRelease, responses={202: ReleaseAccepted})
     def post(self, request: Request, pk: int) -> Response:
         """Bring the final labels up to date, and freeze them under a name. The release exists once its job is done."""
-        project = fetch(request, Project.objects.all(), pk, Role.EXPERT)
+        project = fetch_project(request, pk, Role.EXPERT)
         release = lifecycle.start(project, **valid(NewRelease, request.data), user=user_of(request))
         return Response({"job": release.job_id, "release": release.pk}, status=202)
 
@@ -138,7 +138,7 @@ class ReleaseDetail(APIView):
     def delete(self, request: Request, pk: int) -> Response:
         """Delete it for good, with its audits, its training sets, and the pictures that only it kept."""
         release = fetch(request, Release.objects.visible(), pk, Role.ADMIN)
-        return Response({"job": lifecycle.start_deletion(release, user=user_of(request)).pk}, status=202)
+        return accepted(lifecycle.start_deletion(release, user=user_of(request)))
 
 
 class Card(APIView):

@@ -14,7 +14,7 @@ from rest_framework.views import APIView
 from aggregation import InputError
 from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
-from crowdweb.core.api import Accepted, PageQuery, page, page_of_rows, paged, valid
+from crowdweb.core.api import Accepted, PageQuery, page, page_of_rows, paged, valid, window
 from crowdweb.core.downloads import download
 from crowdweb.releases import archives
 from crowdweb.releases.api.labels import Share
@@ -144,12 +144,11 @@ class DatasetConflicts(APIView):
     @extend_schema(parameters=[PageQuery], responses=paged(ConflictSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """The pictures that several synsets accept, or whose copies are labelled differently."""
-        dataset, query = _built(request, pk), valid(PageQuery, request.query_params)
-        size, start = dataset.counts["conflicts"], query.get("cursor", 0)
-        stop = min(start + query["limit"], size)
-        rows = list(entries.read(dataset, "conflicts", start, stop))
+        dataset = _built(request, pk)
+        shown, cursor = window(request, dataset.counts["conflicts"])
+        rows = list(entries.read(dataset, "conflicts", shown.start, shown.stop))
         results: Any = ConflictSerializer(rows, many=True, context={"request": request}).data
-        return page(request, results, stop if stop < size else None)
+        return page(request, results, cursor)
 
 
 class Download(APIView):

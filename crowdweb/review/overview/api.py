@@ -6,10 +6,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.access import fetch_project, user_of
 from crowdweb.accounts.projects.api import ProjectDetail
-from crowdweb.accounts.projects.models import Project, Role
-from crowdweb.core.api import Accepted, PageQuery, page, paged, valid
+from crowdweb.accounts.projects.models import Role
+from crowdweb.core.api import Accepted, PageQuery, accepted, page, paged, valid
 from crowdweb.review.overview import states
 from crowdweb.runs.refreshing import on_demand
 from crowdweb.synsets.api import Confirmation, SynsetSerializer
@@ -35,7 +35,7 @@ class Overview(APIView):
     @extend_schema(parameters=[OverviewQuery], responses=paged(SynsetStateSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """The synsets with their state; by default, first where an expert's minute would change the most."""
-        project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+        project = fetch_project(request, pk)
         query = valid(OverviewQuery, request.query_params)
         start, limit = query.pop("cursor", 0), query.pop("limit")
         found = list(states.synsets_of(project, **query)[start : start + limit + 1])
@@ -47,15 +47,15 @@ class RunStale(APIView):
     @extend_schema(request=None, responses={202: Accepted})
     def post(self, request: Request, pk: int) -> Response:
         """Run every stale synset again. The job ends when all its runs have."""
-        project = fetch(request, Project.objects.all(), pk, Role.EXPERT)
-        return Response({"job": on_demand.start(project, user_of(request)).pk}, status=202)
+        project = fetch_project(request, pk, Role.EXPERT)
+        return accepted(on_demand.start(project, user_of(request)))
 
 
 class DeletableProject(ProjectDetail):
     @extend_schema(parameters=[Confirmation], responses={204: None})
     def delete(self, request: Request, pk: int) -> Response:
         """Delete the project for good, with its votes, pictures and releases."""
-        project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+        project = fetch_project(request, pk, Role.ADMIN)
         project_deletion.start(
             project, valid(Confirmation, request.query_params)["confirm"], user=user_of(request)
         )

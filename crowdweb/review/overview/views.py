@@ -9,8 +9,8 @@ from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
 from crowdweb.accounts.projects import creating
-from crowdweb.accounts.projects.access import fetch, only_votes, projects_of, user_of
-from crowdweb.accounts.projects.models import Project, Role
+from crowdweb.accounts.projects.access import fetch, fetch_project, only_votes, projects_of, user_of
+from crowdweb.accounts.projects.models import Role
 from crowdweb.collecting.models import State
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.forms import page_with_form, posted, refusal_as_message
@@ -62,7 +62,7 @@ def home(request: HttpRequest) -> HttpResponse:
 @require_safe
 @consistent_read
 def project(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+    project = fetch_project(request, pk)
     form = Filters(request.GET)
     form.is_valid()  # A mangled filter is left out.
     filters = {name: value for name, value in form.cleaned_data.items() if value}
@@ -87,7 +87,7 @@ def project(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def next_synset(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(request, Project.objects.all(), pk, Role.EXPERT)
+    project = fetch_project(request, pk, Role.EXPERT)
     if synset := states.synsets_of(project, state="to-label").first():
         return redirect("label", synset.pk)
     messages.success(request, "Every synset's key images are labelled.")
@@ -96,7 +96,7 @@ def next_synset(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def run_stale(request: HttpRequest, pk: int) -> HttpResponse:
-    return redirect(on_demand.start(fetch(request, Project.objects.all(), pk, Role.EXPERT), user_of(request)))
+    return redirect(on_demand.start(fetch_project(request, pk, Role.EXPERT), user_of(request)))
 
 
 @synset_action()
@@ -178,7 +178,7 @@ def _examples(final: FinalLabels) -> list[list[Image]]:
 
 @require_POST
 def delete_project(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+    project = fetch_project(request, pk, Role.ADMIN)
     with refusal_as_message(request):
         project_deletion.start(project, request.POST.get("confirm", ""), user=user_of(request))
         messages.success(request, f"{project} is deleted. Its votes and files are being removed.")

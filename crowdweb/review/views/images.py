@@ -12,7 +12,7 @@ from django.utils.http import url_has_allowed_host_and_scheme, urlencode
 from aggregation.quality import GIVEN
 from crowdweb.accounts.projects.access import user_of
 from crowdweb.core.forms import cleaned
-from crowdweb.core.paging import Pager, whole_number
+from crowdweb.core.paging import Pager, search_text, whole_number
 from crowdweb.core.templatetags.pages import counted
 from crowdweb.experts import experts
 from crowdweb.experts.audits import measured
@@ -104,7 +104,7 @@ def disputes(request: HttpRequest, synset: Synset) -> HttpResponse:
 
 @synset_page()
 def past_labels(request: HttpRequest, synset: Synset) -> HttpResponse:
-    search = request.GET.get("search", "").replace("\0", "").strip()
+    search = search_text(request)
     found = history.search(synset, search)
     pager = Pager.of(request, found.count(), _ROWS)
     labels = history.with_earlier(synset, history.annotated(synset, found[pager.start : pager.stop]))

@@ -12,12 +12,10 @@ from rest_framework.views import APIView
 from aggregation import InputError
 from crowdweb.accounts.projects.access import user_of
 from crowdweb.accounts.projects.models import Role
-from crowdweb.core.api import Accepted, Id, PageQuery, page, page_of_rows, paged, valid
-from crowdweb.core.jobs.models import Job
+from crowdweb.core.api import Accepted, Id, PageQuery, accepted, page, page_of_rows, paged, valid, window
 from crowdweb.review.workers import detail, export, flags, previews
 from crowdweb.review.workers.other_synsets import OtherSynsets
 from crowdweb.review.workers.roster import DEFAULT_ORDER, FILTERS, ORDERS, Roster, run_of
-from crowdweb.runs.api import window
 from crowdweb.runs.refreshing import changes
 from crowdweb.synsets.access import fetch_synset
 from crowdweb.synsets.models import Synset, Worker
@@ -136,10 +134,6 @@ def _member(request: Request, pk: int, worker_pk: int, role: Role) -> tuple[Syns
     return synset, *detail.member(synset, worker_pk)
 
 
-def _accepted(job: Job) -> Response:
-    return Response({"job": job.pk}, status=202)
-
-
 class Workers(APIView):
     @extend_schema(
         operation_id="synsets_workers_list",
@@ -184,7 +178,7 @@ class WorkerDetail(APIView):
         synset, worker, _ = _member(request, pk, worker_pk, Role.EXPERT)
         is_model = valid(WorkerChange, request.data)["model"]
         model_workers.mark(synset.project, [worker.pk], is_model, user=user_of(request))
-        return _accepted(changes.recount(synset, user=user_of(request)))
+        return accepted(changes.recount(synset, user=user_of(request)))
 
 
 class Differences(APIView):
@@ -229,13 +223,13 @@ class WorkerExclusion(APIView):
         """Exclude the worker. The job's `result.run` is the run that will give the new labels."""
         synset, worker, _ = _member(request, pk, worker_pk, Role.EXPERT)
         reason = valid(NewExclusion, request.data)["reason"]
-        return _accepted(exclusions.start(synset, worker, True, reason, user=user_of(request)))
+        return accepted(exclusions.start(synset, worker, True, reason, user=user_of(request)))
 
     @extend_schema(responses={202: Accepted})
     def delete(self, request: Request, pk: int, worker_pk: int) -> Response:
         """Restore the worker."""
         synset, worker, _ = _member(request, pk, worker_pk, Role.EXPERT)
-        return _accepted(exclusions.start(synset, worker, False, user=user_of(request)))
+        return accepted(exclusions.start(synset, worker, False, user=user_of(request)))
 
 
 class Preview(APIView):
@@ -247,4 +241,4 @@ class Preview(APIView):
         `gained`, those left `unlabelled` and the `votes` that would count, and has `moves` and `examples`.
         """
         synset, worker, exclusion = _member(request, pk, worker_pk, Role.EXPERT)
-        return _accepted(previews.start(synset, worker, exclusion is None, user=user_of(request)))
+        return accepted(previews.start(synset, worker, exclusion is None, user=user_of(request)))

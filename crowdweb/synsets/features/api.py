@@ -10,11 +10,17 @@ from rest_framework.views import APIView
 
 from aggregation import InputError
 from aggregation.readers import ANSWER_SIZE, quoted
-from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.access import fetch, fetch_project, user_of
 from crowdweb.accounts.projects.models import Project, Role
-from crowdweb.core import files
-from crowdweb.core.api import Accepted, PageQuery, page_of_rows, paged, refuse_unknown, valid
-from crowdweb.core.jobs.models import Job
+from crowdweb.core.api import (
+    Accepted,
+    PageQuery,
+    accepted,
+    page_of_rows,
+    paged,
+    valid,
+    valid_upload,
+)
 from crowdweb.core.paging import as_number
 from crowdweb.synsets.access import fetch_synset
 from crowdweb.synsets.features import embeddings, vector_files, words
@@ -81,9 +87,7 @@ class SearchSerializer(serializers.Serializer):
 
 
 def _given(request: Request, serializer: type[serializers.Serializer]) -> Any:
-    files.check_request(request._request)
-    given = valid(serializer, request.data)
-    refuse_unknown(serializer().fields, request.data)
+    given = valid_upload(request, serializer)
     if len(request.FILES.getlist("file")) > 1:
         raise InputError("Send one file at a time.")
     return given
@@ -97,17 +101,13 @@ def _named(project: Project, name: str) -> Synset:
     raise InputError(f"The project has no synset {quoted(name)}.")
 
 
-def _accepted(job: Job) -> Response:
-    return Response({"job": job.pk}, status=202)
-
-
 class Features(APIView):
     parser_classes = [MultiPartParser, FormParser, JSONParser]
 
     @extend_schema(operation_id="features_list", parameters=[PageQuery], responses=paged(VectorSetSerializer))
     def get(self, request: Request, pk: int) -> Response:
         """The features and predictions that runs use."""
-        project = fetch(request, Project.objects.all(), pk, Role.VIEWER)
+        project = fetch_project(request, pk)
         return page_of_rows(request, project.vector_sets.filter(active=True), VectorSetSerializer)
 
     @extend_schema(request={"multipart/form-data": FeaturesUploadSerializer}, responses={202: Accepted})
@@ -117,18 +117,18 @@ class Features(APIView):
         Asking to embed also moves a project that has an earlier model to the server's present one.
         A bad file fails the job, and nothing of it is kept. Synsets whose features change are run again.
         """
-        project, user = fetch(request, Project.objects.all(), pk, Role.ADMIN), user_of(request)
+        project, user = fetch_project(request, pk, Role.ADMIN), user_of(request)
         given = _given(request, FeaturesUploadSerializer)
         synset = _named(project, name) if (name := given.pop("synset", "")) else None
         if "file" in given:
-            return _accepted(
+            return accepted(
                 vector_files.start(project, kind=Kind.FEATURES, user=user, synset=synset, **given)
             )
         if synset:
             raise InputError(
                 "Pictures are embedded for the whole project. Leave `synset` out, or send a file."
             )
-        return _accepted(embeddings.turn_on(project, user=user))
+        return accepted(embeddings.turn_on(project, user=user))
 
 
 class VectorSetDetail(APIView):
@@ -136,7 +136,7 @@ class VectorSetDetail(APIView):
     def delete(self, request: Request, pk: int) -> Response:
         """Remove a file of features or predictions, or turn embedding off."""
         found = fetch(request, VectorSet.objects.filter(active=True), pk, Role.ADMIN)
-        return _accepted(vector_files.remove(found, user=user_of(request)))
+        return accepted(vector_files.remove(found, user=user_of(request)))
 
 
 class Searches(APIView):
@@ -145,7 +145,7 @@ class Searches(APIView):
         """Search the pictures by a phrase. The job's result has the keys of the best 480 as `images`."""
         synset = fetch_synset(request, pk, Role.EXPERT)
         phrase = valid(SearchSerializer, request.data)["phrase"]
-        return _accepted(words.start_search(synset, phrase, user=user_of(request)))
+        return accepted(words.start_search(synset, phrase, user=user_of(request)))
 
 
 class Predictions(APIView):
@@ -157,4 +157,4 @@ class Predictions(APIView):
         synset, user = fetch_synset(request, pk, Role.ADMIN), user_of(request)
         given = _given(request, PredictionsUploadSerializer)
         job = vector_files.start(synset.project, kind=Kind.PREDICTIONS, user=user, synset=synset, **given)
-        return _accepted(job)
+        return accepted(job)

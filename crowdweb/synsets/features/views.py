@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from aggregation import InputError, pixels
 from aggregation.readers import ANSWER_SIZE
-from crowdweb.accounts.projects.access import fetch, user_of
+from crowdweb.accounts.projects.access import fetch, fetch_project, user_of
 from crowdweb.accounts.projects.models import Project, Role
 from crowdweb.core import once
 from crowdweb.core.consistency import consistent_read
@@ -28,7 +28,7 @@ _LISTED = 100
 @require_safe
 @consistent_read
 def features(request: HttpRequest, pk: int) -> HttpResponse:
-    return _page(request, fetch(request, Project.objects.all(), pk, Role.VIEWER))
+    return _page(request, fetch_project(request, pk))
 
 
 @synset_page()
@@ -109,7 +109,7 @@ def _short(model: str) -> str:
 
 @require_POST
 def embed(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(request, Project.objects.all(), pk, Role.ADMIN)
+    project = fetch_project(request, pk, Role.ADMIN)
     embeddings.turn_on(project, user=user_of(request), keep_model="anew" not in request.POST)
     return _back(request, project.pk)
 
