@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 #: Folded (negative, positive) pairs. The negative comes first, because ties go to the first choice.
 PAIRS = (
@@ -46,6 +46,13 @@ def is_pair(negative: str, positive: str) -> bool:
     no, yes = fold(negative), fold(positive)
     negations = (f"{prefix}{gap}{yes}" for prefix in ("no", "not", "non") for gap in " _-")
     return (no, yes) in PAIRS or no in negations
+
+
+def place_of_yes(choices: Sequence[str]) -> int | None:
+    """None unless the choices are a yes and a no, in either order."""
+    if len(choices) == 2 and (is_pair(*choices) or is_pair(*choices[::-1])):
+        return int(is_pair(*choices))
+    return None
 
 
 def ordered(choices: Iterable[str]) -> tuple[str, ...]:

@@ -33,7 +33,7 @@ class ImageStates:
     def __init__(self, synset: Synset) -> None:
         final, snapshot = FinalLabels(synset), synset.current
         # Only the default method runs after live votes, and only its probabilities are calibrated.
-        runs = synset.runs.done().filter(BY_DEFAULT).select_related("arrays", "snapshot__arrays")
+        runs = synset.runs.done().filter(BY_DEFAULT).with_arrays()
         self.run = run = final.run = runs.order_by("-revision", "-pk").first()
         size, choices = snapshot.image_count, max(len(snapshot.choices), 1)
         self.ids, self.votes = np.zeros((2, size), np.int64)
@@ -77,9 +77,8 @@ def with_picture(image_ids: Ints) -> Bools:
     web = f"^{WEB_ADDRESS.pattern}"
     lacking = Image.objects.filter(picture=None).exclude(Q(key__iregex=web) | Q(location__iregex=web))
     missing: list[int] = []
-    for start in range(0, len(image_ids), _CHUNK):
-        chunk = lacking.filter(pk__in=bulk.among(image_ids[start : start + _CHUNK].tolist()))
-        missing += chunk.values_list("pk", flat=True)
+    for some in bulk.pieces(image_ids, _CHUNK):
+        missing += lacking.filter(pk__in=bulk.among(some.tolist())).values_list("pk", flat=True)
     return ~np.isin(image_ids, missing)
 
 

@@ -134,8 +134,7 @@ def _offer(
         room = min(collection.max_votes - claimed.total(image), most)
         rows[image] = (part.pk, image, purpose.value, label, place, max(room, 0), True)
     offered = full = 0
-    for start in range(0, len(ranked), OFFERED):
-        chunk = ranked[start : start + OFFERED]
+    for chunk in bulk.pieces(ranked, OFFERED):
         images = states.ids[chunk].tolist()
         claimed = limits.claims_on(collection, part, images)
         for image, weighed in zip(images, states.weighed[chunk].tolist(), strict=True):

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from aggregation import InputError
-from aggregation.choices import fold, is_pair
+from aggregation.choices import fold, place_of_yes
 from aggregation.tags import split_tags
 from crowdweb.accounts.models import User
 from crowdweb.experts import verdicts
@@ -89,8 +89,8 @@ def _keys(names: list[str]) -> list[str]:
     # Choices that are digits answer to themselves; "3" on the key 4 would be a trap.
     if all(name.isascii() and name.isdigit() for name in names):
         return names
-    if len(names) == 2 and (is_pair(*names) or is_pair(*names[::-1])):
-        return ["n", "y"] if is_pair(*names) else ["y", "n"]
+    if (yes := place_of_yes(names)) is not None:
+        return ["n", "y"] if yes else ["y", "n"]
     width = len(str(len(names)))
     return [{"yes": "y", "no": "n"}.get(name, str(i + 1).zfill(width)) for i, name in enumerate(names)]
 

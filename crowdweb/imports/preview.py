@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from django.db import transaction
-from django.db.models import Q
 
 from aggregation import InputError, readers
 from aggregation.readers import without_advice
@@ -131,7 +130,7 @@ def _place_pictures(files: Files, homes: Homes, votes: list[dict[str, Any]]) -> 
         name = file.upload.mapping.get("synset")
         named = next((target for target in arriving.values() if name in target.names), None)
         if name and named is None:
-            synset = project.synsets.asked().filter(Q(key=name) | Q(name=name)).first()
+            synset = project.synsets.asked().named(name).first()
             pk = synset.image_set_id if synset else next(unstored)
             named = targets.setdefault(pk, Target(pk, [name]))
         placer.place(file.upload, file.contents.pictures, named)

@@ -182,7 +182,7 @@ class Explanation(APIView):
         """One image: its labels, every vote with its weight, and what experts said."""
         synset = fetch_synset(request, pk)
         query, final = valid(serializers.ImageQuery, request.query_params), FinalLabels(synset)
-        done = synset.runs.done().select_related("arrays", "snapshot__arrays")
+        done = synset.runs.done().with_arrays()
         run = fetch(request, done, query["run"], Role.VIEWER) if "run" in query else final.run
         image = Image.objects.filter(pk__in=images.ids_by_key(synset, [query["image"]]).values()).first()
         if image is None:

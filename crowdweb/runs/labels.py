@@ -6,13 +6,13 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import QuerySet
 from numpy.typing import ArrayLike
 
 from aggregation.votes import UNLABELLED, Ints
 from crowdweb.experts.models import Mark, Verdict
 from crowdweb.runs.label_sets import CHUNK_CELLS, SOURCES, Labels, LabelSet
-from crowdweb.runs.models import Run
+from crowdweb.runs.models import Run, of_final_run
 from crowdweb.runs.refreshing.models import Backlog
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Image, Snapshot, Synset
@@ -210,8 +210,8 @@ def final_labels(synsets: QuerySet[Synset]) -> Iterator[FinalLabels]:
     They are read as their turn comes, because an older snapshot may be pruned during a long download.
     """
     last = 0
-    final = Subquery(Run.objects.filter(synset=OuterRef("pk")).final_first().values("pk")[:1])
-    while found := list(synsets.filter(pk__gt=last).annotate(final_run_id=final).order_by("pk")[:_SYNSETS]):
+    synsets = synsets.annotate(final_run_id=of_final_run("pk")).order_by("pk")
+    while found := list(synsets.filter(pk__gt=last)[:_SYNSETS]):
         sizes = np.cumsum([one.current.image_count * max(len(one.current.choices), 8) for one in found])
         small = int(np.searchsorted(sizes, CHUNK_CELLS))
         batch = _prefetched(found[:small]) if small else [FinalLabels(found[0])]
@@ -221,7 +221,7 @@ def final_labels(synsets: QuerySet[Synset]) -> Iterator[FinalLabels]:
 
 def _prefetched(synsets: Sequence[Any]) -> list[FinalLabels]:
     run_ids = [synset.final_run_id for synset in synsets if synset.final_run_id]
-    runs = Run.objects.select_related("job", "arrays", "snapshot__arrays").in_bulk(run_ids)
+    runs = Run.objects.with_arrays().in_bulk(run_ids)
     verdicts = _verdict_rows(Verdict.objects.filter(synset__in=synsets))
     by_synset = {pk: list(rows) for pk, rows in groupby(verdicts, key=lambda row: row[0])}
     batch = [FinalLabels(synset) for synset in synsets]
@@ -247,4 +247,4 @@ def _verdict_rows(verdicts: QuerySet[Verdict]) -> Iterable[tuple[Any, ...]]:
 
 
 def final_run(synset: Synset) -> Run | None:
-    return synset.runs.final_first().select_related("job", "arrays", "snapshot__arrays").first()
+    return synset.runs.final_first().with_arrays().first()

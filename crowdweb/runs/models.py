@@ -21,6 +21,10 @@ class RunQuerySet(models.QuerySet["Run"]):
             "job", "arrays", "snapshot__arrays", "synset__project", "synset__snapshot__arrays"
         )
 
+    def with_arrays(self) -> Self:
+        """For runs whose synset is at hand, and whose results will be read."""
+        return self.select_related("job", "arrays", "snapshot__arrays")
+
     def done(self) -> Self:
         return self.filter(arrays__isnull=False)
 
@@ -186,3 +190,8 @@ class Run(models.Model):
         """Where a cell's images are in `by_cell`."""
         start = sum(size for *pair, size in self.pairs if pair < [majority, label])
         return range(start, start + sum(size for *pair, size in self.pairs if pair == [majority, label]))
+
+
+def of_final_run(field: str) -> models.Subquery:
+    """For a query of synsets: a field of the run that gives each its final labels."""
+    return models.Subquery(Run.objects.filter(synset=models.OuterRef("pk")).final_first().values(field)[:1])

@@ -61,9 +61,9 @@ def prune(context: JobContext) -> None:
 
 def _delete(context: JobContext, rows: QuerySet[Any], at_once: int) -> int:
     ids = list(rows.values_list("pk", flat=True))
-    for start in range(0, len(ids), at_once):
+    for some in bulk.pieces(ids, at_once):
         with context.atomic():
-            rows.filter(pk__in=ids[start : start + at_once]).delete()
+            rows.filter(pk__in=some).delete()
     return len(ids)
 
 

@@ -2,8 +2,9 @@ from typing import Any
 
 from django import forms
 
+from aggregation.choices import place_of_yes
 from crowdweb.core.templatetags.pages import counted
-from crowdweb.experts.audits import questions, samples
+from crowdweb.experts.audits import samples
 from crowdweb.runs.models import Run
 from crowdweb.synsets.models import Synset
 
@@ -38,7 +39,7 @@ class AuditForm(SizeForm):
         fields: Any = self.fields
         fields["run"].queryset = synset.runs.done().defer("findings", "pairs").order_by("-pk")
         names = synset.current.choice_names
-        if questions.usual_choice(names) is None and not (synset.has_tags or synset.current.solo):
+        if place_of_yes(names) is None and not (synset.has_tags or synset.current.solo):
             fields["choice"].choices = [("", "Every choice"), *((name, name) for name in names)]
         else:
             del fields["choice"]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aggregation.choices import fold, is_pair
+from aggregation.choices import fold
 from aggregation.tags import split_tags
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.models import Mark
@@ -30,13 +30,6 @@ class Offer(NamedTuple):
     #: The id of the choice that it gives the image today, if that is still there.
     today: int | None = None
     definition: str = ""
-
-
-def usual_choice(names: list[str]) -> int | None:
-    """The yes of a yes and a no."""
-    if len(names) == 2 and (is_pair(*names) or is_pair(*names[::-1])):
-        return int(is_pair(*names))
-    return None
 
 
 @dataclass

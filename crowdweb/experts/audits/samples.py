@@ -7,13 +7,12 @@ import numpy as np
 from django.db import transaction
 
 from aggregation import InputError
-from aggregation.choices import fold
+from aggregation.choices import fold, place_of_yes
 from aggregation.quality import APART, CELLS, cells_of, draw_sample
 from aggregation.votes import UNLABELLED, Bools, Floats, Ints
 from crowdweb.accounts.models import User
 from crowdweb.experts.audits import questions
 from crowdweb.experts.audits.models import Audit
-from crowdweb.experts.audits.questions import usual_choice
 from crowdweb.experts.models import Mark, SampledImage
 from crowdweb.releases import frozen
 from crowdweb.releases.frozen import FrozenLabels
@@ -121,18 +120,18 @@ def _positive(audit: Audit, choice: str) -> int | None:
     places = {fold(name): i for known in (former, names) for i, name in enumerate(known)}
     if choice and fold(choice) not in places:
         raise InputError(f"{choice!r} is not a choice of this run. Use one of: {', '.join(names)}.")
-    return places[fold(choice)] if choice else usual_choice(names)
+    return places[fold(choice)] if choice else place_of_yes(names)
 
 
 def _of_release(audit: Audit, release: Release) -> Table:
     """Its synsets make one table of yes against no if all have a yes. Otherwise each label is its image's yes."""
     choices = release.parts.values_list("choices", flat=True)
-    audit.choice = 1 if all(usual_choice(c) is not None for c in choices) else None
+    audit.choice = 1 if all(place_of_yes(c) is not None for c in choices) else None
     pieces = []
     for part in parts_in_turn(release.parts.all(), ["labels"]):
         rows = part.arrays.read("labels")
         known, sure = rows["source"] == SOURCES.index("expert"), frozen.label_probability(rows)
-        positive = None if audit.choice is None else usual_choice(part.choices)
+        positive = None if audit.choice is None else place_of_yes(part.choices)
         pieces.append(_labels(part.pk, rows["majority"], rows["label"], sure, known, positive))
     return np.concatenate(pieces)
 
@@ -181,6 +180,6 @@ def _describe(audit: Audit, places: Mapping[int, Table]) -> list[SampledImage]:
         described = zip(part.arrays.take("labels", rows), FrozenLabels(part).images_at(rows), strict=True)
         for one, (found, shown) in zip(by_part[part.pk], described, strict=True):
             one.label, one.majority = str(found["label"]), str(found["majority"])
-            one.positive = "" if audit.choice is None else str(usual_choice(part.choices))
+            one.positive = "" if audit.choice is None else str(place_of_yes(part.choices))
             one.key, one.location, one.picture_id = shown.key, shown.location, shown.picture_id
     return [one for drawn in by_part.values() for one in drawn]

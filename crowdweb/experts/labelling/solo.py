@@ -62,7 +62,7 @@ class Outlook:
 
 def latest_run(synset: Synset) -> Run | None:
     """The default method's, if it was made with no crowd and has the arrays of `runs/solo.py`."""
-    runs = synset.runs.done().filter(BY_DEFAULT).select_related("arrays", "snapshot__arrays")
+    runs = synset.runs.done().filter(BY_DEFAULT).with_arrays()
     run = runs.order_by("revision", "pk").last()
     return run if run and "sorted" in run.results.layout else None
 

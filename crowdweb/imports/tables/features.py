@@ -1,7 +1,5 @@
 """Files of features among an import's. They are checked here, and stored by a job of their own once the votes show."""
 
-from django.db.models import Q
-
 from aggregation import InputError
 from aggregation.evidence import read_features
 from aggregation.readers import quoted
@@ -50,7 +48,7 @@ def _synset_of(upload: Upload, work: Work) -> Synset | None:
     """The one that it names, else one of the votes that it came with, if those are about the same images."""
     arriving = [count.synset for count in work.counts]
     if name := upload.mapping.get("synset"):
-        named = upload.project.synsets.filter(Q(key=name) | Q(name=name))
+        named = upload.project.synsets.named(name)
         if not (synset := next((one for one in named if one.snapshot_id or one in arriving), None)):
             raise InputError(f"{upload.name}: The project has no synset {quoted(name)}.")
         return synset

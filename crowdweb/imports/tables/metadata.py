@@ -73,7 +73,7 @@ def _matched(upload: Upload, table: ImageTable, arriving: Sequence[Synset]) -> t
     shown = upload.project.synsets.filter(Q(snapshot__isnull=False) | Q(pk__in=[one.pk for one in arriving]))
     synsets = list(arriving or shown.order_by("pk"))
     if name := upload.mapping.get("synset"):
-        synsets = list(shown.filter(Q(key=name) | Q(name=name))[:1])
+        synsets = list(shown.named(name)[:1])
         if not synsets:
             names = list(shown.order_by("pk").values_list("name", flat=True))
             raise ask(upload.name, f"There is no synset {quoted(name)}.", "synset", names)

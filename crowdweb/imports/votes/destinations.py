@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
-from django.db.models import Q
-
 from aggregation import InputError
 from aggregation.readers import Batch, Reading, Work, quoted, work_of
 from crowdweb.imports import saved_mappings
@@ -125,7 +123,7 @@ class Destinations:
         raise ask_with(reading.name, problem, options, advice, field="on_merge", heading=heading)
 
     def _with_name(self, name: str) -> list[Synset]:
-        found = self.project.synsets.asked().filter(Q(key=name) | Q(name=name)).select_related("snapshot")
+        found = self.project.synsets.asked().named(name).select_related("snapshot")
         return sorted(found, key=lambda synset: (synset.key != name, synset.pk))
 
     def _named(self, name: str) -> Synset | None:

@@ -113,7 +113,7 @@ class Homes:
     def _stated(self, upload: Upload) -> int | None:
         if not (name := upload.mapping.get("images_of")):
             return None
-        if not (synset := self.project.synsets.visible().filter(Q(name=name) | Q(key=name)).first()):
+        if not (synset := self.project.synsets.visible().named(name).first()):
             raise InputError(f"{upload.name}: images_of names {quoted(name)}, and there is no such synset.")
         return synset.image_set_id
 

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import accumulate, chain
 from typing import Any, TypeVar
 
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import QuerySet
 from django.http import HttpResponseBase
 from django.urls import reverse
 from django.utils.cache import get_conditional_response, patch_cache_control
@@ -30,7 +30,7 @@ from crowdweb.releases.tables import LabelTable, TagTable
 from crowdweb.runs.api import LabelSerializer
 from crowdweb.runs.label_sets import LabelSet
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_labels
-from crowdweb.runs.models import Run
+from crowdweb.runs.models import of_final_run
 from crowdweb.synsets.access import fetch_synset
 from crowdweb.synsets.models import Synset
 
@@ -233,8 +233,7 @@ def _label_sets(synset: Synset, release: Release | None, run: int | None) -> lis
 
 def _version(project: Project) -> str:
     """Changes whenever a final label of the project does."""
-    final_run = Subquery(Run.objects.filter(synset=OuterRef("pk")).final_first().values("pk")[:1])
-    synsets = Synset.objects.visible().filter(project=project).annotate(run=final_run).order_by("pk")
+    synsets = Synset.objects.visible().filter(project=project).annotate(run=of_final_run("pk")).order_by("pk")
     return repr(list(synsets.values_list("pk", "name", "snapshot__digest", "revision", "run")))
 
 

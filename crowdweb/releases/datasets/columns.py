@@ -19,7 +19,7 @@ from crowdweb.releases.datasets.splits import linked
 from crowdweb.releases.frozen import FrozenLabels
 from crowdweb.releases.label_sets import parts_in_turn
 from crowdweb.releases.models import Part, Release
-from crowdweb.synsets import metadata
+from crowdweb.synsets import bulk, metadata
 from crowdweb.synsets.metadata import SPLITS, Columns
 from crowdweb.synsets.models import Image
 from crowdweb.synsets.models.arrays import Table
@@ -122,8 +122,7 @@ class PictureColumns:
         own = {pk: order[bounds[i] : bounds[i + 1]] for i, pk in enumerate(self.dataset.parts)}
         parts = self.dataset.own_parts.select_related("synset")
         for part in parts_in_turn(parts, ("labels", "image_keys", "locations")) if names else ():
-            for start in range(0, len(own[part.pk]), _CHUNK):
-                some = own[part.pk][start : start + _CHUNK]
+            for some in bulk.pieces(own[part.pk], _CHUNK):
                 found = stored.with_folders(_images(part, self.answers["row"][some], stored), names)
                 for name, texts in found.items():
                     columns[name][some] = texts

@@ -6,8 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from aggregation import InputError
-from aggregation.choices import PAIRS, fold
-from crowdweb.experts.audits.questions import usual_choice
+from aggregation.choices import PAIRS, fold, place_of_yes
 from crowdweb.imports import originals
 from crowdweb.imports.models import State
 from crowdweb.releases.datasets.models import Conflicts, Dataset, RareClasses
@@ -24,7 +23,7 @@ MAX_SEED = 2**53
 def yes_of(choices: list[str]) -> int | None:
     """The place of a yes/no synset's yes: -1 if it only ever got a no. None for any other synset."""
     if len(choices) != 1:
-        return usual_choice(choices)
+        return place_of_yes(choices)
     return next((pair.index(fold(choices[0])) - 1 for pair in PAIRS if fold(choices[0]) in pair), None)
 
 

@@ -11,6 +11,7 @@ from django.urls import reverse
 from django_htmx.http import retarget
 
 from aggregation import InputError
+from aggregation.choices import place_of_yes
 from aggregation.readers import ANSWER_SIZE
 from aggregation.votes import Ints
 from crowdweb.accounts.projects.access import user_of
@@ -26,7 +27,6 @@ from crowdweb.runs.labels import FinalLabels
 from crowdweb.runs.models import Run
 from crowdweb.runs.refreshing.models import Backlog
 from crowdweb.synsets.access import synset_action
-from crowdweb.synsets.features import words
 from crowdweb.synsets.features.models import Kind
 from crowdweb.synsets.models import Image, Synset
 from crowdweb.votes import choices
@@ -85,7 +85,7 @@ def context(request: HttpRequest, synset: Synset) -> dict[str, Any]:
         "pager": pager,
         "labelled": sum(finals),
         "unlabelled": snapshot.image_count - sum(finals),
-        "yes_no": words.place_of_yes(snapshot) is not None,
+        "yes_no": place_of_yes(snapshot.choice_names) is not None,
         "marked": len(solo.misfit_ids(synset)),
         "fault": failed.error if failed else latest and latest.failure,
         "outdated": latest and not now["busy"] and (not run or run.revision != synset.revision),

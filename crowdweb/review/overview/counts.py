@@ -40,8 +40,8 @@ def _distinct(project: Project) -> int:
     ids = np.concatenate([target.ids for target in targets.values()]).tolist()
     # Within one set two keys are two images, whatever they show.
     sets: dict[str, Counter[int]] = defaultdict(Counter)
-    for start in range(0, len(ids), CHUNK):
-        rows = Image.objects.filter(pk__in=bulk.among(ids[start : start + CHUNK]))
+    for some in bulk.pieces(ids, CHUNK):
+        rows = Image.objects.filter(pk__in=bulk.among(some))
         for image_set, *texts, sha256 in rows.values_list("image_set", "location", "key", "picture__sha256"):
             if same := next(filter(WEB_ADDRESS.match, texts), sha256):
                 sets[same][image_set] += 1
@@ -63,9 +63,8 @@ def _final_counts(final: FinalLabels) -> list[int]:
     if snapshot.unvoted_count:
         unvoted = snapshot.arrays.read("unvoted")
         rest = np.union1d(np.setdiff1d(rest, unvoted), unvoted[label[unvoted] != UNLABELLED])
-    rows, step = np.union1d(rest, judged[judged >= 0]), chunk_size(len(snapshot.choices))
-    for start in range(0, len(rows), step):
-        label[rows[start : start + step]] = final.take(rows[start : start + step]).label
+    for rows in bulk.pieces(np.union1d(rest, judged[judged >= 0]), chunk_size(len(snapshot.choices))):
+        label[rows] = final.take(rows).label
     return np.bincount(label[label != UNLABELLED], minlength=len(snapshot.choices)).tolist()
 
 

@@ -52,7 +52,7 @@ def _with_tags(question: Synset, image: Image) -> dict[str, Any]:
 
 def _with_label(request: HttpRequest, synset: Synset, image: Image) -> dict[str, Any]:
     final = FinalLabels(synset)
-    done = synset.runs.done().select_related("arrays", "snapshot__arrays")
+    done = synset.runs.done().with_arrays()
     run = done.filter(pk=whole_number(request, "run") or 0).first() or final.run
     runs = in_method_order({*done.latest_of_each(), *filter(None, (run, final.run))})
     found = explanation.of_image(final, image, run, runs)

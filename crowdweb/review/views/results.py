@@ -99,7 +99,7 @@ def _methods(run: Run) -> dict[str, Any]:
 
 @synset_page()
 def compare(request: HttpRequest, synset: Synset) -> HttpResponse:
-    done = synset.runs.done().select_related("arrays", "snapshot__arrays").order_by("-pk")
+    done = synset.runs.done().with_arrays().order_by("-pk")
     newest = list(done[:_OFFERED])
     asked = [whole_number(request, name) for name in ("first", "second")]
     first, second = (fetch(request, done, number, Role.VIEWER) if number else None for number in asked)

@@ -38,7 +38,7 @@ def runs(request: HttpRequest, synset: Synset) -> HttpResponse:
         if form.is_valid():
             return redirect(scheduler.start(synset, method.name, form.cleaned_data, user=user_of(request)))
 
-    every = synset.runs.select_related("job", "arrays", "snapshot__arrays")
+    every = synset.runs.with_arrays()
     final, latest = final_run(synset), list(every.latest_of_each())
     if final and final not in latest:
         latest.append(final)

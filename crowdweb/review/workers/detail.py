@@ -36,7 +36,7 @@ def of_worker(
     row = run.seen.worker_rows([worker.pk])[0] if run else -1
     if run and row < 0 and exclusion and pk is None:
         earlier = synset.runs.done().filter(job__started__lt=exclusion.created, method=run.method)
-        run = earlier.select_related("arrays", "snapshot__arrays").order_by("-pk").first()
+        run = earlier.with_arrays().order_by("-pk").first()
         row = run.seen.worker_rows([worker.pk])[0] if run else -1
     return WorkerDetail(synset, run, worker, int(row)) if run and row >= 0 else None
 

@@ -9,6 +9,7 @@ from django.http import StreamingHttpResponse
 from aggregation.votes import Ints
 from crowdweb.core import downloads
 from crowdweb.review.workers.roster import Roster
+from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
 
 COLUMNS = (
@@ -36,8 +37,8 @@ def as_csv(
 
     def chunks() -> Iterator[list[list[Any]]]:
         if roster:
-            for start in range(0, len(rows), _CHUNK):
-                yield [cells(record) for record in roster.records(rows[start : start + _CHUNK])]
+            for some in bulk.pieces(rows, _CHUNK):
+                yield [cells(record) for record in roster.records(some)]
         if whole:
             rest = [{"id": pk, "worker": row.worker.key, "flags": []} for pk, row in exclusions.items()]
             yield [cells(record) for record in rest]

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from django.db.models import OuterRef, Q, Subquery
+from django.db.models import Q
 
 from crowdweb.collecting.models import Collection, CollectionSynset
 from crowdweb.imports.models import State
 from crowdweb.review.workers import roster
-from crowdweb.runs.models import Run
+from crowdweb.runs.models import Run, of_final_run
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Arrays, Block, Synset, Worker
 
@@ -30,8 +30,7 @@ class OtherSynsets:
         #: Whether there are unrelated synsets to ask for.
         self.has_unrelated = not namesakes and others.exclude(related).exists()
         others = others if namesakes else others.filter(related)
-        final = Run.objects.filter(synset=OuterRef("pk")).final_first().values("pk")[:1]
-        runs = Run.objects.filter(pk__in=others.annotate(final=Subquery(final)).values("final"))
+        runs = Run.objects.filter(pk__in=others.annotate(final=of_final_run("pk")).values("final"))
         found = list(runs.values_list("synset", "pk", "snapshot__arrays"))
         rows = _rows(worker, [arrays for *_, arrays in found])
         #: Synset id → its run's id, and the worker's row there.

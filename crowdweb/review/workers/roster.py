@@ -26,7 +26,7 @@ DEFAULT_ORDER = "weight"
 
 def run_of(synset: Synset, pk: int | None) -> Run | None:
     """The run with this id. By default the final one, or until there is one, the latest."""
-    runs = synset.runs.done().select_related("job", "arrays", "snapshot__arrays")
+    runs = synset.runs.done().with_arrays()
     if pk is None:
         return final_run(synset) or runs.order_by("-pk").first()
     if run := runs.filter(pk=pk).first():

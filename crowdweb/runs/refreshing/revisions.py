@@ -13,7 +13,7 @@ from django.db.models import Case, F, IntegerField, OuterRef, Q, QuerySet, Subqu
 from django.db.models.functions import Coalesce
 
 from crowdweb.experts.models import Verdict
-from crowdweb.runs.models import Run
+from crowdweb.runs.models import Run, of_final_run
 from crowdweb.synsets import bulk
 from crowdweb.synsets.models import Synset
 
@@ -51,7 +51,7 @@ def expert_digests(synset_ids: Iterable[int]) -> dict[int, str]:
 
 def with_stale(synsets: QuerySet[Synset]) -> QuerySet[Any]:
     """Adds `stale`: whether the final labels wait for a run. With no vote and no run, they don't."""
-    final = Run.objects.filter(synset=OuterRef("pk")).final_first().values("revision")[:1]
+    final = of_final_run("revision")
     no_run = Case(When(snapshot__vote_count=0, then=F("revision")), default=-1, output_field=IntegerField())
     return synsets.alias(seen=Coalesce(final, no_run, output_field=IntegerField())).annotate(
         stale=~Q(seen=F("revision"))

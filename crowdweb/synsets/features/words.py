@@ -14,7 +14,7 @@ from django.db import transaction
 from django.urls import reverse
 
 from aggregation import InputError, pixels
-from aggregation.choices import fold, is_pair
+from aggregation.choices import place_of_yes
 from aggregation.evidence import Rows, have_meaning, name_scores, phrase_scores, phrases_for
 from crowdweb.accounts.models import User
 from crowdweb.collecting.models import Collection, new_stamp
@@ -50,7 +50,7 @@ class Wording(NamedTuple):
             return cls([tag.name for tag in own], [tag.definition for tag in own])
         defined = dict(synset.choices.exclude(definition="").values_list("pk", "definition"))
         words = cls(snapshot.choice_names, [defined.get(choice["id"], "") for choice in snapshot.choices])
-        if (yes := place_of_yes(snapshot)) is not None:
+        if (yes := place_of_yes(snapshot.choice_names)) is not None:
             name, definition = Synset.objects.values_list("name", "definition").get(pk=synset.pk)
             words.names[yes], words.names[1 - yes] = name, "no"
             words.definitions[yes] = words.definitions[yes] or definition
@@ -60,14 +60,6 @@ class Wording(NamedTuple):
     def digest(self) -> str:
         """Of what the model reads. It has no use for the definition of a choice whose name is telling."""
         return hashlib.sha256(json.dumps(phrases_for(*self)).encode()).hexdigest()[:16]
-
-
-def place_of_yes(snapshot: Snapshot) -> int | None:
-    """None unless the choices are a yes and a no."""
-    choices = list(map(fold, snapshot.choice_names))
-    if len(choices) == 2 and (is_pair(*choices) or is_pair(*choices[::-1])):
-        return int(is_pair(*choices))
-    return None
 
 
 def score_names(

@@ -22,6 +22,10 @@ class SynsetQuerySet(models.QuerySet["Synset"]):
         """A synset shows once it has a snapshot, which may hold no votes."""
         return self.filter(snapshot__isnull=False).select_related("project", "snapshot__arrays")
 
+    def named(self, name: str) -> Self:
+        """Files call a synset by its key or by its name."""
+        return self.filter(models.Q(key=name) | models.Q(name=name))
+
     def asked(self) -> Self:
         """Those that have images and votes of their own, which tags do not."""
         return self.filter(question=None)
