@@ -21,6 +21,7 @@ from aggregation.evidence import write_features
 from aggregation.likeness import neighbours
 from benchmarks import tables
 from benchmarks.imports import import_file, start_signed_in
+from crowdweb.experts.answers import answers_by_name
 
 
 def simulate(size: int, path: Path) -> np.ndarray:
@@ -41,7 +42,6 @@ def measure(size: int, folder: Path, client: Any, user: Any) -> dict[str, str]:
 
     from crowdweb.core.jobs import runner
     from crowdweb.core.jobs.models import Job
-    from crowdweb.experts import experts
     from crowdweb.experts.labelling import keys
     from crowdweb.review.likeness.finder import Finder
     from crowdweb.synsets.features import vector_files
@@ -78,7 +78,7 @@ def measure(size: int, folder: Path, client: Any, user: Any) -> dict[str, str]:
     }
     pages = {name: reverse(name, args=[synset.pk]) for name in ("map", "map-dots", "duplicates", "outliers")}
     pages["similar"] = reverse("similar", args=[synset.pk, ids[names[0]]])
-    unlabelled, answer = iter(ids.values()), experts.answers_by_name(synset)["1"]
+    unlabelled, answer = iter(ids.values()), answers_by_name(synset)["1"]
     for name, url in pages.items():
         times = []
         for _ in range(5):

@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.imports import import_file, start_django, write_votes
+from crowdweb.experts.answers import answers_by_name
 
 SMALL = 10_000
 REPEATS = 15
@@ -23,14 +24,13 @@ def prepare(path: Path) -> dict[str, str]:
 
     from crowdweb.core.jobs import runner
     from crowdweb.core.jobs.models import Job
-    from crowdweb.experts import experts
     from crowdweb.experts.audits import samples
     from crowdweb.experts.labelling import keys
     from crowdweb.runs.models import Run
 
     synset = import_file(path)
     key_ids = list(synset.key_images.values_list("image", flat=True))
-    answers = [experts.answers_by_name(synset)[("no", "yes")[image % 2]] for image in key_ids]
+    answers = [answers_by_name(synset)[("no", "yes")[image % 2]] for image in key_ids]
     keys.label(synset, None, list(zip(key_ids, answers, strict=True)))
     for job in Job.objects.filter(status="queued"):
         runner.execute(job.pk)

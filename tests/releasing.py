@@ -10,6 +10,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from crowdweb.experts import experts
+from crowdweb.experts.answers import resolve_answers
 from crowdweb.experts.models import LabelPurpose
 from crowdweb.imports.models import Upload
 from crowdweb.releases import lifecycle
@@ -35,7 +36,7 @@ def agreed(project, labels, name="cat"):
 
 def overrule(synset, user, labels):
     synset.refresh_from_db()
-    experts.record(synset, user, experts.resolve(synset, list(labels.items())), LabelPurpose.REVIEW)
+    experts.record(synset, user, resolve_answers(synset, list(labels.items())), LabelPurpose.REVIEW)
 
 
 def give_picture(project, key, colour="teal", extension="png"):

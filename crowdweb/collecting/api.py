@@ -19,7 +19,7 @@ from crowdweb.collecting.models import MAX_TEXT, Collection, Ending, State
 from crowdweb.collecting.workers.models import Participant
 from crowdweb.core.api import Accepted, Id, ImageKey, PageQuery, accepted, page_of_rows, paged, valid
 from crowdweb.core.downloads import download
-from crowdweb.experts import experts
+from crowdweb.experts.answers import resolve_answers
 from crowdweb.synsets import bulk
 from crowdweb.synsets.access import fetch_synset
 
@@ -159,7 +159,7 @@ class SynsetCollections(APIView):
         if unknown := [other for other in ids if other not in more]:
             raise InputError(f"synsets: this project has no synset {unknown[0]}.")
         labels = [(example["image"], example["label"]) for example in given.pop("examples", [])]
-        examples = {image: answer.choice_id or 0 for image, answer in experts.resolve(synset, labels)}
+        examples = {image: answer.choice_id or 0 for image, answer in resolve_answers(synset, labels)}
         if 0 in examples.values():
             raise InputError("examples: each needs one of the synset's choices as its label.")
         synsets = [synset, *(more[other] for other in ids)]

@@ -17,7 +17,7 @@ from aggregation.votes import Ints
 from crowdweb.accounts.projects.models import Project
 from crowdweb.collecting.models import Briefing, Collection, CollectionSynset
 from crowdweb.core import sql
-from crowdweb.experts import experts
+from crowdweb.experts.answers import options_for
 from crowdweb.runs.refreshing.models import Backlog
 from crowdweb.synsets.models import Image, Synset
 from crowdweb.synsets.tags.answers import Tags, choice_ids
@@ -159,7 +159,7 @@ def content(collection: Collection, synset: Synset, text: str, examples: Mapping
         "instructions": text,
         "options": [
             {"id": int(one.value), "label": one.label, "key": one.key, "definition": one.definition}
-            for one in experts.options(synset)
+            for one in options_for(synset)
             if one.value.isdigit()
         ],
         "examples": [{"image": image, "label": label} for image, label in named],

@@ -14,6 +14,7 @@ from crowdweb.collecting.models import Collection, CollectionSynset, Ending, Exa
 from crowdweb.collecting.workers.models import Task, TaskState
 from crowdweb.core.jobs.models import Job
 from crowdweb.experts import experts
+from crowdweb.experts.answers import Answer
 from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.runs.refreshing import changes, plans
 from crowdweb.synsets.models import Synset
@@ -93,7 +94,7 @@ def _set_instructions(
     if not with_picture(np.array(list(examples), dtype=np.int64)).all():
         raise InputError("An example needs a picture.")
     known = dict(synset.verdicts.filter(image__in=examples).values_list("image", "choice"))
-    if new := [(i, experts.Answer(Mark.LABELLED, c)) for i, c in examples.items() if known.get(i) != c]:
+    if new := [(i, Answer(Mark.LABELLED, c)) for i, c in examples.items() if known.get(i) != c]:
         experts.record(synset, user, new, LabelPurpose.REVIEW)
     part.examples.all().delete()
     Example.objects.bulk_create(Example(part=part, image_id=i, choice_id=c) for i, c in examples.items())

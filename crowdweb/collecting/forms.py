@@ -9,7 +9,7 @@ from crowdweb.collecting.controls import MOST_EXAMPLES
 from crowdweb.collecting.models import MAX_TEXT, Collection, State
 from crowdweb.core.forms import EditForm
 from crowdweb.core.paging import as_ids
-from crowdweb.experts import experts
+from crowdweb.experts.answers import KEYED_CHOICES
 from crowdweb.experts.models import Mark
 from crowdweb.synsets.models import Image, Snapshot, Synset
 from crowdweb.synsets.tags.answers import Tags, texts_of
@@ -106,7 +106,7 @@ class InstructionsForm(EditForm):
         ids = as_ids(sent[:100]) or list(dict.fromkeys([*examples, *latest, *_spread(snapshot)]))
         found = synset.images_by_id(compress(ids, snapshot.image_rows(ids) >= 0))
         self.images = [found[pk] for pk in ids if self.choices and pk in found and found[pk].src][:_OFFERED]
-        self.typed = len(self.choices) > experts.KEYED_CHOICES and not synset.has_tags
+        self.typed = len(self.choices) > KEYED_CHOICES and not synset.has_tags
         for image in self.images:
             attrs = {"aria-label": f"{image.short_key[:80]} is an example of"}
             self.fields[f"example-{image.pk}"] = forms.ChoiceField(

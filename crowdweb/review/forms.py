@@ -12,6 +12,7 @@ from crowdweb.core.api import MAX_ID
 from crowdweb.core.forms import cleaned
 from crowdweb.core.paging import as_number
 from crowdweb.experts import experts
+from crowdweb.experts.answers import Answer, answer_by_value
 from crowdweb.synsets.models import Synset
 
 
@@ -69,7 +70,7 @@ class UndoForm(forms.Form):
     action = forms.UUIDField()
 
 
-def answers_in(data: QueryDict, synset: Synset) -> tuple[list[tuple[int, experts.Answer]], bool]:
+def answers_in(data: QueryDict, synset: Synset) -> tuple[list[tuple[int, Answer]], bool]:
     """One `answer` for each `image`, with the rest of a `JudgeForm`; and whether it `keeps` experts' labels."""
     ids, values = [as_number(image) or 0 for image in data.getlist("image")], data.getlist("answer")
     if not ids or len(ids) != len(values):
@@ -78,5 +79,5 @@ def answers_in(data: QueryDict, synset: Synset) -> tuple[list[tuple[int, experts
         raise InputError(experts.NO_SUCH_IMAGE)
     remarks = cleaned(JudgeForm(data))
     keeps = remarks.pop("keeps")
-    answers = {value: replace(experts.answer_by_value(synset, value), **remarks) for value in set(values)}
+    answers = {value: replace(answer_by_value(synset, value), **remarks) for value in set(values)}
     return [(pk, answers[value]) for pk, value in dict(zip(ids, values, strict=True)).items()], keeps

@@ -8,7 +8,8 @@ from typing import Any
 from django.db import models
 from django.db.models import Count, Q, QuerySet
 
-from crowdweb.experts import experts, verdicts
+from crowdweb.experts import verdicts
+from crowdweb.experts.answers import Answer
 from crowdweb.experts.models import UNDECIDED, ExpertLabel, Mark, Verdict
 from crowdweb.runs import outcomes
 from crowdweb.runs.labels import LiveLabels, RunLabels
@@ -78,7 +79,7 @@ def standings(synset: Synset, image_ids: Sequence[int]) -> dict[int, ImageStandi
     found = {pk: ImageStanding(list(verdicts.standing(said[pk]).values())) for pk in image_ids}
     for verdict in synset.verdicts.filter(image__in=bulk.among(image_ids)).select_related("choice"):
         now = found[verdict.image_id]
-        now.mark, now.value = verdict.mark, experts.Answer.of(verdict).value
+        now.mark, now.value = verdict.mark, Answer.of(verdict).value
         now.text, now.label = f"Expert: {verdict}", str(verdict.choice or "")
         if now.disputed:
             now.text = "Disputed: " + ", ".join(f"{_author(word)} says {word}" for word in now.words)

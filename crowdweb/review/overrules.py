@@ -8,6 +8,7 @@ from django.db import transaction
 from aggregation import InputError
 from crowdweb.accounts.models import User
 from crowdweb.experts import experts
+from crowdweb.experts.answers import Answer
 from crowdweb.experts.labelling import keys
 from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.synsets import bulk
@@ -18,7 +19,7 @@ from crowdweb.synsets.models import Synset
 def judge(
     synset: Synset,
     user: User,
-    answers: Sequence[tuple[int, experts.Answer]],
+    answers: Sequence[tuple[int, Answer]],
     source: LabelPurpose = LabelPurpose.REVIEW,
     keeps: bool = False,
 ) -> uuid.UUID | None:

@@ -13,8 +13,7 @@ from aggregation.votes import Ints
 from crowdweb.accounts.projects.access import user_of
 from crowdweb.core.forms import refusal_as_message
 from crowdweb.core.paging import Pager
-from crowdweb.experts import experts
-from crowdweb.experts.experts import KEYED_CHOICES
+from crowdweb.experts.answers import KEYED_CHOICES, answer_by_value
 from crowdweb.experts.labelling import screen
 from crowdweb.review import history, overrules
 from crowdweb.review.overview.counts import final_counts
@@ -98,7 +97,7 @@ def disagreements(request: HttpRequest, run: Run) -> HttpResponse:
 def judge(request: HttpRequest, question: Synset) -> HttpResponse:
     """One card's form: its `image`, and each ticked `tag`, or else a mark as the `answer`."""
     pk, ticked = screen.item_from(request), Tags.screen_value(filter(None, request.POST.getlist("tag")))
-    answer = experts.answer_by_value(question, request.POST.get("answer") or ticked)
+    answer = answer_by_value(question, request.POST.get("answer") or ticked)
     overrules.judge(question, user_of(request), [(pk, replace(answer, settles="settles" in request.POST))])
     if "HX-Request" not in request.headers:
         return redirect("image", question.pk, pk)

@@ -8,7 +8,7 @@ import numpy as np
 
 from aggregation.votes import Ints
 from crowdweb.core.paging import Pager
-from crowdweb.experts import experts
+from crowdweb.experts.answers import options_for
 from crowdweb.review import history
 from crowdweb.review.crosstab import Cell
 from crowdweb.runs import outcomes
@@ -128,7 +128,7 @@ def tally(choices: Sequence[str], counts: Ints | Sequence[int]) -> str:
 
 def controls(synset: Synset) -> dict[str, Any]:
     """The context of `review/_toolbar.html` and of the tiles' buttons."""
-    options, choices = experts.options(synset), len(synset.current.choices)
+    options, choices = options_for(synset), len(synset.current.choices)
     buttons = options[:choices] if choices <= _BUTTONS else []
     return {
         "synset": synset,

@@ -1,11 +1,11 @@
-from crowdweb.experts import experts
+from crowdweb.experts.answers import answers_by_name
 from crowdweb.experts.labelling import keys
 from tests import factories
 from tests.routes.table import Route, of_synset
 
 
 def after_first_round(world):
-    yes = experts.answers_by_name(world.synset)["yes"]
+    yes = answers_by_name(world.synset)["yes"]
     keys.label(world.synset, world.expert, [(key.image_id, yes) for key in world.synset.key_images.all()])
     factories.drain()
     return of_synset(world)

@@ -1,4 +1,5 @@
 from crowdweb.experts import experts
+from crowdweb.experts.answers import Answer
 from crowdweb.experts.models import Mark
 from crowdweb.review import overrules
 from tests.routes.table import Route, of_run, of_synset
@@ -10,7 +11,7 @@ def two_runs(world):
 
 def shared_action(world):
     """Only its author may undo a label, so this action has one by everybody."""
-    answers = [(world.image.pk, experts.Answer(Mark.AMBIGUOUS))]
+    answers = [(world.image.pk, Answer(Mark.AMBIGUOUS))]
     action = overrules.judge(world.synset, world.expert, answers)
     for user in (world.admin, world.superuser):
         experts.record(world.synset, user, answers, "review", action=action)

@@ -9,7 +9,8 @@ from django.db.models import RestrictedError
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
-from crowdweb.experts import experts, verdicts
+from crowdweb.experts import verdicts
+from crowdweb.experts.answers import resolve_answers
 from crowdweb.experts.audits import judgements, judges, reports, samples, views
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.labelling import keys
@@ -45,7 +46,7 @@ def crossed(project, user, sizes, name="cat"):
         rows += [(image, w, "no" if label == "yes" else "yes") for w in ("bad1", "bad2")]
         rows += [(image, w, label) for w in ("extra1", "extra2")]
     synset = factories.import_rows(project, rows, name=name)
-    keys.label(synset, user, experts.resolve(synset, taught), LabelPurpose.REVIEW)
+    keys.label(synset, user, resolve_answers(synset, taught), LabelPurpose.REVIEW)
     run = factories.run(synset, "supervised")
     assert [len(run.cell_range(i, j)) for i in (0, 1) for j in (0, 1)] == [
         sizes[name] for name in ("nn", "ny", "yn", "yy")
@@ -113,7 +114,7 @@ def test_the_papers_caterpillar_cells(api, web, expert, project):
 
 def test_the_method_gets_no_credit_for_labels_that_the_run_saw(api, web, expert, run):
     told = as_the_method_says([f"ny{i}" for i in range(16)] + [f"yn{i}" for i in range(29)])
-    keys.label(run.synset, expert, experts.resolve(run.synset, list(told.items())), LabelPurpose.REVIEW)
+    keys.label(run.synset, expert, resolve_answers(run.synset, list(told.items())), LabelPurpose.REVIEW)
     client, taught = api(expert), factories.run(run.synset, "supervised")
     pk = start(client, taught)
     # Wherever the method was not told, the majority is right.
@@ -135,7 +136,7 @@ def test_on_bluebirds_the_experts_labels_do_not_make_a_winner(api, expert, proje
 
     synset, truth = factories.import_rows(project, rows("votes.csv")), dict(rows("truth.csv"))
     told = [(key, truth[key]) for key in synset.key_images.values_list("image__key", flat=True)]
-    keys.label(synset, expert, experts.resolve(synset, told), LabelPurpose.REVIEW)
+    keys.label(synset, expert, resolve_answers(synset, told), LabelPurpose.REVIEW)
     client = api(expert)
     pk = start(client, factories.run(synset, "supervised"), sample_size=len(truth))
     report = mark(client, pk, {key: truth[key] for key in open_images(client, pk)})
@@ -163,7 +164,7 @@ def test_the_sample_is_random_shuffled_and_leaves_out_what_the_run_saw(api, expe
 
 def test_nothing_tells_of_an_unjudged_image(api, web, expert, admin, run):
     pk = start(api(expert), run)
-    keys.label(run.synset, admin, experts.resolve(run.synset, [("ny3", "yes")]), LabelPurpose.REVIEW)
+    keys.label(run.synset, admin, resolve_answers(run.synset, [("ny3", "yes")]), LabelPurpose.REVIEW)
     assert all(
         row == {"image": row["image"], "url": None, "finding": None} for row in sample(api(expert), pk)
     )
@@ -236,7 +237,7 @@ def test_marks_correct_final_labels_and_train_nothing(api, expert, run):
 @pytest.mark.parametrize("first", ["yes", "no"])
 @pytest.mark.parametrize("then", ["cleared", "unseen"])
 def test_taking_a_mark_back_leaves_the_label_given_in_review(api, expert, run, first, then):
-    keys.label(run.synset, expert, experts.resolve(run.synset, [("nn7", "yes")]), LabelPurpose.REVIEW)
+    keys.label(run.synset, expert, resolve_answers(run.synset, [("nn7", "yes")]), LabelPurpose.REVIEW)
     pk = start(api(expert), run)
     mark(api(expert), pk, {"nn7": first, "nn8": "yes"})
     mark(api(expert), pk, {"nn7": then, "nn8": then})
@@ -289,7 +290,7 @@ def test_it_measures_the_run_as_it_was(api, expert, run):
     client = api(expert)
     pk = start(client, run)
     before = mark(client, pk, {"ny3": "yes"})
-    keys.label(run.synset, expert, experts.resolve(run.synset, [("ny3", "no")]), LabelPurpose.REVIEW)
+    keys.label(run.synset, expert, resolve_answers(run.synset, [("ny3", "no")]), LabelPurpose.REVIEW)
     exclusions.start(run.synset, Worker.objects.get(key="good"), True, user=expert)
     factories.drain()
     assert client.get(reverse("api:audit", args=[pk])).json() == before | {"stale": True}
@@ -329,7 +330,7 @@ def test_with_no_choice_each_side_is_judged_on_its_own_labels(api, web, expert, 
     rows = [(f"{name}{i}", "good", name) for name in ("akita", "collie", "pug") for i in range(8)]
     rows += [(f"akita{i}", worker, "pug") for i in range(6) for worker in ("bad1", "bad2")]
     synset, client = factories.import_rows(project, rows), api(expert)
-    keys.label(synset, expert, experts.resolve(synset, [("akita0", "akita"), ("akita1", "akita")]))
+    keys.label(synset, expert, resolve_answers(synset, [("akita0", "akita"), ("akita1", "akita")]))
     run = factories.run(synset, "supervised")
     labels = {row["image"]: row["label"] for row in next(RunLabels(run).chunks()).records()}
     assert all(label == image[:-1] for image, label in labels.items())
@@ -391,7 +392,7 @@ def test_marks_follow_renamed_merged_and_ignored_choices(api, web, expert, breed
 
 def test_a_deleted_audit_leaves_its_corrections_and_nothing_else(api, admin, run):
     client, arrays = api(admin), Arrays.objects.count()
-    keys.label(run.synset, admin, experts.resolve(run.synset, [("nn8", "no")]), LabelPurpose.REVIEW)
+    keys.label(run.synset, admin, resolve_answers(run.synset, [("nn8", "no")]), LabelPurpose.REVIEW)
     pk = start(client, run)
     mark(client, pk, {"nn7": "yes", "nn8": "unseen"})
     assert client.delete(reverse("api:audit", args=[pk])).status_code == 204

@@ -12,6 +12,7 @@ from crowdweb.accounts.projects.models import Role
 from crowdweb.collecting import briefings, controls, planner
 from crowdweb.core.jobs.models import Job
 from crowdweb.experts import experts
+from crowdweb.experts.answers import Answer
 from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.runs.refreshing import changes
 from crowdweb.synsets.models import Synset
@@ -95,9 +96,7 @@ def test_an_answer_stays_once_its_image_is_settled(client, photos, join, admin):
     (ann,) = join(Collection(client, photos, votes_per_image=2, members_only=True), ["ann"])
     answer = {"task": min(ann.tasks()), "label": "no"}
     ok(ann.send(answer))
-    settled = [
-        (Vote.objects.get().image_id, experts.Answer(Mark.LABELLED, photos.choices.get(name="yes").pk))
-    ]
+    settled = [(Vote.objects.get().image_id, Answer(Mark.LABELLED, photos.choices.get(name="yes").pk))]
     experts.record(photos, admin, settled, LabelPurpose.REVIEW)
     assert "settled since" in ok(ann.send(answer | {"label": "yes", "revision": 1}), 400)["detail"]
     assert Vote.objects.get().choice.name == "no"

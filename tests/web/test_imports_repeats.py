@@ -13,7 +13,7 @@ from django.utils import timezone
 from aggregation import InputError
 from crowdweb.core.jobs import queueing, runner
 from crowdweb.core.jobs.models import Job
-from crowdweb.experts import experts
+from crowdweb.experts.answers import resolve_answers
 from crowdweb.experts.labelling import keys
 from crowdweb.imports import cleanup, undo_job, uploads
 from crowdweb.imports.models import Import
@@ -114,7 +114,7 @@ def test_after_an_undo_the_synset_is_aggregated_again_and_keeps_its_expert_label
     synset = import_rows(project, [("1", "w1", "yes"), ("2", "w1", "no")])
     wrong = done(upload(project, to_csv([("1", f"x{n}", "bird") for n in range(3)]), synset="cat"))
     synset.refresh_from_db()
-    keys.label(synset, expert, experts.resolve(synset, [("2", "yes")]))
+    keys.label(synset, expert, resolve_answers(synset, [("2", "yes")]))
     undo(wrong)
     synset.refresh_from_db()
     labels = FinalLabels(synset).take([0, 1]).records()

@@ -3,7 +3,7 @@
 import pytest
 from django.urls import reverse
 
-from crowdweb.experts import experts
+from crowdweb.experts.answers import resolve_answers
 from crowdweb.experts.labelling import keys
 from crowdweb.imports.tables import truth
 from crowdweb.runs.labels import FinalLabels, final_run
@@ -50,7 +50,7 @@ def test_a_truth_column_scores_runs_and_trains_nothing(project, django_assert_nu
 def test_a_run_is_not_scored_on_what_an_expert_told_it(project, expert):
     done(upload(project, WITH_TRUTH))
     synset = project.synsets.visible().get()
-    keys.label(synset, expert, experts.resolve(synset, [("2", "yes")]))
+    keys.label(synset, expert, resolve_answers(synset, [("2", "yes")]))
     assert truth.accuracy(run(synset, "supervised"))[1] == 2
 
 
@@ -88,7 +88,7 @@ def test_a_table_of_expert_labels_is_one_action_that_undo_takes_back(project, ca
 
 def test_the_same_labels_twice_add_nothing_and_outlive_the_first_import(project, cat, admin):
     first = done(labels(project, [("1", "no"), ("2", "no")], user=admin))
-    keys.label(cat, admin, experts.resolve(cat, [("2", "yes")]))
+    keys.label(cat, admin, resolve_answers(cat, [("2", "yes")]))
     second = done(labels(project, [("1", "no"), ("2", "no")], user=admin))
     assert (cat.expert_labels.count(), second.report["labels"]["new"]) == (3, 0)
     undo(first)

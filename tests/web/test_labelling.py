@@ -3,7 +3,7 @@ from django.urls import reverse
 
 from aggregation import priorities
 from crowdweb.accounts.projects.models import Member, Role
-from crowdweb.experts import experts
+from crowdweb.experts.answers import answers_by_name
 from crowdweb.experts.labelling import keys, screen
 from crowdweb.experts.models import LabelPurpose
 from tests import factories
@@ -144,7 +144,7 @@ def test_each_label_of_a_list_has_its_own_note_and_settles_or_not(client, api, a
 
 
 def test_an_audits_mark_leaves_a_key_image_open(client, expert, synset):
-    yes = experts.answers_by_name(synset)["yes"]
+    yes = answers_by_name(synset)["yes"]
     keys.label(synset, expert, [(synset.key_images.earliest("pk").image_id, yes)], LabelPurpose.AUDIT)
     first = listed(client, synset)[0]
     assert (first["label"], keys.open_count(synset)) == (None, 32)

@@ -6,7 +6,7 @@ import pytest
 from django.urls import reverse
 
 from aggregation import priorities
-from crowdweb.experts import experts
+from crowdweb.experts.answers import answers_by_name
 from crowdweb.experts.labelling import keys, rounds
 from crowdweb.experts.models import LabelPurpose
 from crowdweb.runs import scheduler
@@ -17,7 +17,7 @@ from tests.web.test_runs import finals
 @pytest.fixture
 def say(synset, expert):
     def record(images, name, source=LabelPurpose.KEY):
-        answer = experts.answers_by_name(synset)[name]
+        answer = answers_by_name(synset)[name]
         keys.label(synset, expert, [(image, answer) for image in images], source)
 
     return record

@@ -7,7 +7,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from crowdweb.core.jobs.models import Job
-from crowdweb.experts import experts
+from crowdweb.experts.answers import answers_by_name
 from crowdweb.experts.labelling import keys
 from crowdweb.runs import scheduler
 from crowdweb.runs.labels import final_run
@@ -32,7 +32,7 @@ def overview(client, project, query=""):
 
 
 def label(synset, user, count=None):
-    yes = experts.answers_by_name(synset)["yes"]
+    yes = answers_by_name(synset)["yes"]
     keys.label(synset, user, [(key.image_id, yes) for key in synset.key_images.all()[:count]])
 
 

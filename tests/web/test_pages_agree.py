@@ -23,7 +23,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from crowdweb.experts import experts
+from crowdweb.experts.answers import answers_by_name
 from crowdweb.synsets.models import Image, Worker
 from tests import factories
 from tests.releasing import rows_of, walk
@@ -54,7 +54,7 @@ class Review(RuleBasedStateMachine):
     def __init__(self, synset, browsers, scripts):
         super().__init__()
         self.pk, self.project, self.browsers, self.scripts = synset.pk, synset.project_id, browsers, scripts
-        self.values = {name: answer.value for name, answer in experts.answers_by_name(synset).items()}
+        self.values = {name: answer.value for name, answer in answers_by_name(synset).items()}
         self.ids = dict(Image.objects.values_list("key", "pk"))
         #: (action, who, image, answer), for the labels that are not undone.
         self.said = []

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from django.urls import reverse
 
-from crowdweb.experts import experts
+from crowdweb.experts.answers import answers_by_name, resolve_answers
 from crowdweb.experts.labelling import keys
 from crowdweb.experts.models import LabelPurpose
 from crowdweb.review import ballots, explanation
@@ -100,7 +100,7 @@ def test_weights_that_favour_another_label_are_not_offered_as_the_reason(project
 
 def test_keep_leaves_an_overrule_alone(synset, expert, web):
     say(synset, expert, {"img001": "yes"})
-    no = experts.answers_by_name(synset)["no"].value
+    no = answers_by_name(synset)["no"].value
     images = [Image.objects.get(key=key).pk for key in ("img001", "img002")]
     data = {"image": images, "answer": [no, no], "keeps": "on"}
     reply = web(expert).post(reverse("judge", args=[synset.pk]), data, headers={"Accept": "application/json"})
@@ -129,7 +129,7 @@ def test_the_thresholds_preview_is_what_the_final_labels_become(synset, expert, 
     said = {f"img{i:03}": "yes" if i % 3 else "no" for i in range(1, 61)}
     say(synset, expert, dict(list(said.items())[:10]))
     run, client = factories.run(synset, method), api(expert)
-    keys.label(synset, expert, experts.resolve(synset, list(said.items())[10:]), LabelPurpose.AUDIT)
+    keys.label(synset, expert, resolve_answers(synset, list(said.items())[10:]), LabelPurpose.AUDIT)
     client.put(f"/api/v1/synsets/{synset.pk}/final-run/", {"run": run.pk})
     before = finals(synset)
     preview = client.get(f"/api/v1/runs/{run.pk}/threshold/", {"threshold": 0.9}).json()

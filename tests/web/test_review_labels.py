@@ -6,7 +6,7 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from aggregation import aggregate
-from crowdweb.experts import experts
+from crowdweb.experts.answers import resolve_answers
 from crowdweb.experts.labelling import keys
 from crowdweb.experts.models import ExpertLabel, LabelPurpose
 from crowdweb.runs import scheduler
@@ -28,7 +28,7 @@ def pets(project):
 
 def judge(client, synset, labels, **fields):
     """As the gallery's script does it."""
-    answers = experts.resolve(synset, list(labels.items()))
+    answers = resolve_answers(synset, list(labels.items()))
     data = {"image": [pk for pk, _ in answers], "answer": [answer.value for _, answer in answers]}
     return client.post(reverse("judge", args=[synset.pk]), data | fields, headers=JSON)
 

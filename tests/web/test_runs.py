@@ -6,6 +6,7 @@ import pytest
 from aggregation import InputError, aggregate, methods
 from crowdweb.core.jobs.models import Queue
 from crowdweb.experts import experts
+from crowdweb.experts.answers import resolve_answers
 from crowdweb.experts.models import LabelPurpose
 from crowdweb.runs import scheduler
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_run
@@ -27,7 +28,7 @@ PETS = [
 
 
 def say(synset, user, labels, source=LabelPurpose.REVIEW):
-    return experts.record(synset, user, experts.resolve(synset, list(labels.items())), source)
+    return experts.record(synset, user, resolve_answers(synset, list(labels.items())), source)
 
 
 def by_image(labels):

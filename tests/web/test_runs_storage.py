@@ -9,6 +9,7 @@ from django.test.utils import CaptureQueriesContext
 
 from aggregation import aggregate
 from crowdweb.experts import experts
+from crowdweb.experts.answers import resolve_answers
 from crowdweb.experts.models import LabelPurpose
 from crowdweb.runs import summaries
 from crowdweb.runs.labels import FinalLabels, RunLabels, final_labels, final_run
@@ -75,7 +76,7 @@ def test_an_image_that_loses_its_votes_has_a_label_only_from_the_expert(project,
     lone = [(image, "alone", "yes") for image in ("b", "d")]
     synset = factories.import_rows(project, [*lone, *((i, w, "no") for i in "ace" for w in "xy")])
     before = final_run(synset)
-    experts.record(synset, expert, experts.resolve(synset, [("d", "no")]), LabelPurpose.REVIEW)
+    experts.record(synset, expert, resolve_answers(synset, [("d", "no")]), LabelPurpose.REVIEW)
     exclusions.start(synset, project.workers.get(key="alone"), True, "", user=expert)
     factories.drain()
 
@@ -108,7 +109,7 @@ def test_many_synsets_are_read_in_as_few_queries_as_two(project, expert):
             project, factories.to_csv(rows, ("synset", "image", "worker", "label")), f"{names}.csv"
         )
         synset = project.synsets.get(key=names[-1])
-        experts.record(synset, expert, experts.resolve(synset, [("i0001", "c0")]), LabelPurpose.REVIEW)
+        experts.record(synset, expert, resolve_answers(synset, [("i0001", "c0")]), LabelPurpose.REVIEW)
 
     load("ab")
     few = read()

@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from aggregation import simulation
-from crowdweb.experts import experts
+from crowdweb.experts.answers import resolve_answers
 from crowdweb.experts.labelling import keys
 from crowdweb.experts.models import LabelPurpose
 from crowdweb.review.workers import charts
@@ -52,7 +52,7 @@ def test_each_record_matches_the_votes(api, viewer, synset, crowd):
 
 def test_agreement_with_the_expert(api, expert, synset, crowd):
     truth = dict(list(factories.truth_of(crowd).items())[:30])
-    keys.label(synset, expert, experts.resolve(synset, list(truth.items())), LabelPurpose.REVIEW)
+    keys.label(synset, expert, resolve_answers(synset, list(truth.items())), LabelPurpose.REVIEW)
     for row in listed(api(expert), synset, run=factories.run(synset, "sens-spec").pk):
         same = [
             truth[image] == vote for image, vote in votes_of(crowd, row["worker"]).items() if image in truth
@@ -122,7 +122,7 @@ def test_differences_follow_the_final_labels(api, expert, synset, crowd):
     differed = next(image for image in own if own[image] != labels[image])
     agreed = next(image for image in own if own[image] == labels[image])
     overruled = [(differed, own[differed]), (agreed, {"yes": "no", "no": "yes"}[own[agreed]])]
-    keys.label(synset, expert, experts.resolve(synset, overruled), LabelPurpose.AUDIT)
+    keys.label(synset, expert, resolve_answers(synset, overruled), LabelPurpose.AUDIT)
 
     found = client.get(reverse("api:worker-differences", args=[synset.pk, row["id"]])).json()["results"]
     labels = final_labels(synset)

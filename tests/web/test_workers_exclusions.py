@@ -2,7 +2,7 @@ import pytest
 from django.urls import reverse
 
 from crowdweb.core.jobs.models import Job
-from crowdweb.experts import experts
+from crowdweb.experts.answers import resolve_answers
 from crowdweb.experts.labelling import keys
 from crowdweb.experts.models import LabelPurpose
 from crowdweb.review.workers import previews
@@ -40,7 +40,7 @@ def swing(project):
 
 
 def test_a_preview_counts_everything_lists_a_few_and_stores_nothing(api, expert, swing):
-    keys.label(swing, expert, experts.resolve(swing, [("i00", "yes")]), LabelPurpose.AUDIT)
+    keys.label(swing, expert, resolve_answers(swing, [("i00", "yes")]), LabelPurpose.AUDIT)
     stored = Arrays.objects.count(), Snapshot.objects.count(), swing.runs.count(), fresh(swing).revision
     result = call(api(expert), "post", "preview", swing, "swing")
     assert (result["changed"], result["lost"], result["gained"], result["method"]) == (59, 1, 0, "majority")
@@ -102,7 +102,7 @@ def test_doing_it_twice_changes_nothing(api, expert, swing):
 
 def test_images_left_with_no_vote_stay_and_everybody_can_be_restored(api, web, expert, project):
     synset = factories.import_rows(project, [("i", "a", "yes"), ("j", "a", "no"), ("k", "a", "no")])
-    keys.label(synset, expert, experts.resolve(synset, [("i", "no")]))
+    keys.label(synset, expert, resolve_answers(synset, [("i", "no")]))
     before, worker, client = final_labels(fresh(synset)), Worker.objects.get(), web(expert)
     result = call(api(expert), "post", "preview", synset, "a")
     assert [result[name] for name in ("changed", "lost", "unlabelled", "votes")] == [0, 3, 2, 0]

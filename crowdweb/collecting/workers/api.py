@@ -29,7 +29,7 @@ from crowdweb.collecting.workers import serializers as shapes
 from crowdweb.collecting.workers.models import SKIPS, Participant, Stop, Task, TaskState
 from crowdweb.core import sql
 from crowdweb.core.api import MAX_ID, PageQuery, page, paged, refuse_unknown, valid
-from crowdweb.experts.experts import KEYED_CHOICES
+from crowdweb.experts.answers import KEYED_CHOICES
 from crowdweb.synsets.models import Image, Picture
 from crowdweb.synsets.tags.likely import likely_tags
 

@@ -13,10 +13,10 @@ from django.utils import timezone
 from aggregation import InputError
 from crowdweb.accounts.models import User
 from crowdweb.experts import verdicts
+from crowdweb.experts.answers import Answer
 from crowdweb.experts.audits import judges, questions, samples
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.audits.questions import MARKS, Question
-from crowdweb.experts.experts import Answer
 from crowdweb.experts.labelling import keys
 from crowdweb.experts.models import ExpertLabel, LabelPurpose, Mark, SampledImage
 from crowdweb.synsets import bulk, images

@@ -14,7 +14,7 @@ from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.forms import page_with_form, posted, refusal_in, render_forms
 from crowdweb.core.paging import Pager, whole_number
-from crowdweb.experts import experts
+from crowdweb.experts.answers import options_of
 from crowdweb.experts.audits import charts, corrections, judgements, judges, questions, reports, samples
 from crowdweb.experts.audits.forms import AuditForm, SizeForm
 from crowdweb.experts.audits.models import Audit
@@ -164,4 +164,4 @@ def _on_screen(question: questions.Question) -> screen.Question:
     part, synset = question.part, question.synset
     definition = part.card["definition"] if part else getattr(synset, "definition", "")
     has_tags = bool(synset and synset.has_tags)
-    return screen.Question(question.title, definition, experts.options_of(choices, has_tags), has_tags)
+    return screen.Question(question.title, definition, options_of(choices, has_tags), has_tags)

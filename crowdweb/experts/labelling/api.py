@@ -12,6 +12,7 @@ from crowdweb.accounts.projects.access import user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.api import ImageKey, PageQuery, page_of_rows, paged, valid
 from crowdweb.experts import experts
+from crowdweb.experts.answers import resolve_answers
 from crowdweb.experts.labelling import keys, rounds
 from crowdweb.experts.models import UNDECIDED, ExpertLabel, LabelPurpose, Mark
 from crowdweb.synsets import images
@@ -126,7 +127,7 @@ class ExpertLabels(APIView):
         if not isinstance(request.data, list):
             raise InputError('Send a list, such as [{"image": "1.jpg", "label": "yes"}].')
         items = valid(NewLabel, request.data, many=True, max_length=experts.MAX_LABELS)
-        resolved = experts.resolve(synset, [(item["image"], item["label"]) for item in items])
+        resolved = resolve_answers(synset, [(item["image"], item["label"]) for item in items])
         ids = images.ids_by_key(synset, [item["image"] for item in items])
         remarks = {ids[item["image"]]: {"note": item["note"], "settles": item["settles"]} for item in items}
         answers = [(image, replace(answer, **remarks[image])) for image, answer in resolved]

@@ -11,7 +11,7 @@ from django.urls import reverse
 from crowdweb.accounts.projects.access import user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.paging import as_ids, whole_number
-from crowdweb.experts import experts
+from crowdweb.experts.answers import Answer, answer_by_value
 from crowdweb.experts.labelling import keys, screen, solo
 from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.review import overrules
@@ -65,7 +65,7 @@ def _grid(synset: Synset, run: Run, choice_id: int) -> list[Image]:
 
 
 def _save(request: HttpRequest, synset: Synset) -> HttpResponse:
-    answer = experts.answer_by_value(synset, request.POST.get("choice", ""))
+    answer = answer_by_value(synset, request.POST.get("choice", ""))
     shown, wrong = (as_ids(request.POST.getlist(name))[:_AGAIN] for name in ("image", "wrong"))
     answers = [(image, answer) for image in shown if image not in wrong]
     action = overrules.judge(synset, user_of(request), answers, keeps=True)
@@ -84,7 +84,7 @@ def again(request: HttpRequest, synset: Synset) -> HttpResponse:
     ids = np.array((wrong or solo.misfit_ids(synset))[:_AGAIN], dtype=np.int64)
     images = synset.images_in_order(ids[synset.current.image_rows(ids) >= 0].tolist())
     done = synset.verdicts.filter(image__in=images).exclude(mark=Mark.NO_CHOICE)
-    answers = {one.image_id: experts.Answer.of(one).value for one in done}
+    answers = {one.image_id: Answer.of(one).value for one in done}
     items = [screen.Item(image, answers.get(image.pk, "")) for image in images]
     query = {name: request.GET[name] for name in ("choice", "saved") if name in request.GET and wrong}
     onward = reverse("confirm" if wrong else "label", args=[synset.pk], query=query)

@@ -18,6 +18,7 @@ from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
 from crowdweb.core.jobs.models import Queue
 from crowdweb.experts import experts
+from crowdweb.experts.answers import Answer
 from crowdweb.experts.models import UNDECIDED, LabelPurpose, Mark, SampledImage, Verdict
 from crowdweb.runs import scheduler
 from crowdweb.runs.models import BY_DEFAULT, Run
@@ -108,7 +109,7 @@ def draw(synset: Synset, proposed: Sequence[int]) -> None:
 def label(
     synset: Synset,
     user: User | None,
-    answers: Sequence[tuple[int, experts.Answer]],
+    answers: Sequence[tuple[int, Answer]],
     source: LabelPurpose = LabelPurpose.KEY,
     given: datetime | None = None,
 ) -> tuple[uuid.UUID, list[Run]]:

@@ -15,7 +15,8 @@ from django.utils import timezone
 from aggregation import InputError
 from crowdweb.accounts.projects.access import user_of
 from crowdweb.core.paging import as_number
-from crowdweb.experts import experts, verdicts
+from crowdweb.experts import verdicts
+from crowdweb.experts.answers import Answer, Option, answer_by_value, options_for
 from crowdweb.experts.labelling import keys
 from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.synsets.models import Image, Synset
@@ -29,7 +30,7 @@ class Question:
 
     title: str
     definition: str
-    options: list[experts.Option]
+    options: list[Option]
     #: Any number of the options may be ticked.
     tags: bool = False
 
@@ -52,9 +53,9 @@ class Item:
 
 
 def question_of(synset: Synset) -> Question:
-    options = experts.options(synset)
+    options = options_for(synset)
     if synset.current.solo and options[0].key != "y":  # A picture is always either a yes or a no.
-        options.append(experts.Option(Mark.NO_CHOICE, "No choice fits", "o"))
+        options.append(Option(Mark.NO_CHOICE, "No choice fits", "o"))
     return Question(synset.name, synset.definition, options, synset.has_tags)
 
 
@@ -94,12 +95,12 @@ def given_at(request: HttpRequest) -> datetime:
 def save(request: HttpRequest, synset: Synset, purpose: LabelPurpose) -> str:
     """Save a keystroke. Gives what the expert must know if it did not simply become the label."""
     user, image, given = user_of(request), item_from(request), given_at(request)
-    answer = experts.answer_by_value(synset, request.POST.get("answer", ""))
+    answer = answer_by_value(synset, request.POST.get("answer", ""))
     keys.label(synset, user, [(image, answer)], purpose, given)
     history = verdicts.histories(synset, [image]).get(image, [])
     own = verdicts.standing(history).get(user.pk)
     arrived_before = any(label.created == given for label in history)
-    if answer != experts.Answer.of(own) and not arrived_before:
+    if answer != Answer.of(own) and not arrived_before:
         return SUPERSEDED
     if own and synset.verdicts.filter(image=image, mark=Mark.DISPUTED).exists():
         return "Another expert labelled that image differently. It now waits in Review, under Disputes."

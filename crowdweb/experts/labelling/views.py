@@ -11,7 +11,8 @@ from aggregation import InputError, methods
 from crowdweb.accounts.projects.access import user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.core.forms import cleaned
-from crowdweb.experts import experts, verdicts
+from crowdweb.experts import verdicts
+from crowdweb.experts.answers import Answer
 from crowdweb.experts.labelling import keys, rounds, screen, solo
 from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.runs import scheduler
@@ -100,10 +101,10 @@ def _items(synset: Synset, user_id: int) -> list[screen.Item]:
     for key in shown:
         own = verdicts.standing(histories.get(key.image_id, [])).get(user_id)
         if own and key.mark != Mark.DISPUTED and own.mark == key.mark:
-            answer, others = experts.Answer.of(key).value, ""
+            answer, others = Answer.of(key).value, ""
         else:
             others = key.choice_name or (Mark(key.mark).label if key.mark else "")
-            answer = experts.Answer.of(own).value if own and key.mark else ""
+            answer = Answer.of(own).value if own and key.mark else ""
         items.append(screen.Item(key.image, answer, others, round=key.round if overlap else 0))
     return _with_tags(synset, items) if synset.has_tags else items
 

@@ -9,7 +9,7 @@ from aggregation import InputError, readers
 from aggregation.choices import fold
 from aggregation.readers import AUTOMATIC, Label, ask, of_cell, quoted
 from aggregation.tags import ticked_in
-from crowdweb.experts import experts
+from crowdweb.experts.answers import answers_by_name
 from crowdweb.imports import saved_mappings
 from crowdweb.imports.files import Opened
 from crowdweb.imports.models import Kind, Upload
@@ -141,7 +141,7 @@ def _former_names(upload: Upload, synsets: list[Synset]) -> dict[str, Synset]:
 def _answers(upload: Upload, synset: Synset, labels: list[Label], on_skip: readers.OnSkip) -> dict[int, int]:
     offered = synset.current.choice_index
     codes = {choice.answer: choice.pk for choice in synset.choices.filter(pk__in=bulk.among(offered))}
-    codes |= {name: a.choice_id or MARKS[a.mark] for name, a in experts.answers_by_name(synset).items()}
+    codes |= {name: a.choice_id or MARKS[a.mark] for name, a in answers_by_name(synset).items()}
     # The table may call the choices as the votes' file did, before its answers were renamed.
     renames = {fold(answer): name for answer, name in saved_mappings.renames_of(upload, synset).items()}
     renames = {answer: name for answer, name in renames.items() if answer not in codes}

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 
 from aggregation.votes import UNLABELLED
 from crowdweb.experts import experts
+from crowdweb.experts.answers import Answer
 from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.imports.models import Import, State, Truth
 from crowdweb.runs.models import Run
@@ -17,7 +18,7 @@ from crowdweb.synsets.models.arrays import Table, table
 
 #: How answers that are no choice are stored.
 MARKS: dict[str, int] = {Mark.AMBIGUOUS: -1, Mark.UNSEEN: -2, Mark.CLEARED: -3, Mark.NO_CHOICE: -4}
-_ANSWERS = {code: experts.Answer(mark) for mark, code in MARKS.items()}
+_ANSWERS = {code: Answer(mark) for mark, code in MARKS.items()}
 
 
 def accuracy(run: Run) -> tuple[int, int] | None:
@@ -89,7 +90,7 @@ def _say(truth: Truth, synset: Synset, labels: list[tuple[int, int]]) -> None:
     rows = synset.current.image_rows([image for image, _ in labels])
     choices = synset.current.choice_index
     answers = [
-        (image, _ANSWERS.get(answer) or experts.Answer(Mark.LABELLED, answer))
+        (image, _ANSWERS.get(answer) or Answer(Mark.LABELLED, answer))
         for (image, answer), row in zip(labels, rows, strict=True)
         if row >= 0 and (answer in choices or answer in _ANSWERS or synset.has_tags)
     ]

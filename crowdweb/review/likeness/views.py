@@ -13,7 +13,8 @@ from crowdweb.core.consistency import consistent_read
 from crowdweb.core.forms import cleaned
 from crowdweb.core.jobs.models import PENDING
 from crowdweb.core.paging import Pager, one_of, whole_number
-from crowdweb.experts.experts import MAX_LABELS, answer_by_value
+from crowdweb.experts.answers import answer_by_value
+from crowdweb.experts.experts import MAX_LABELS
 from crowdweb.review import doubts, forms, history, overrules, tiles
 from crowdweb.review.likeness.atlas import COLOURS, PICTURES, SURE, Atlas, Box
 from crowdweb.review.likeness.finder import Finder

@@ -14,6 +14,7 @@ from aggregation.votes import Bools, Ints
 from crowdweb.accounts.models import User
 from crowdweb.collecting.models import State
 from crowdweb.experts import experts
+from crowdweb.experts.answers import Answer
 from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.review import ballots, history, overrules
 from crowdweb.review.raters import figures
@@ -72,7 +73,7 @@ def who_said(synset: Synset, image_id: int) -> list[tuple[str, list[Worker]]]:
 
 
 @transaction.atomic
-def settle(synset: Synset, user: User, image_id: int, answer: experts.Answer, seen: str) -> uuid.UUID | None:
+def settle(synset: Synset, user: User, image_id: int, answer: Answer, seen: str) -> uuid.UUID | None:
     """It overrules what experts had said, but only if that is what the screen showed: the value `seen`."""
     synset.lock()
     before = history.standings(synset, [image_id])[image_id]

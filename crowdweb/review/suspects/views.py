@@ -11,6 +11,7 @@ from crowdweb.core.forms import cleaned
 from crowdweb.core.jobs.models import PENDING
 from crowdweb.core.templatetags.pages import counted, percent
 from crowdweb.experts import experts
+from crowdweb.experts.answers import Answer
 from crowdweb.experts.audits import corrections, reports
 from crowdweb.experts.audits.models import Audit
 from crowdweb.experts.models import LabelPurpose, Mark
@@ -94,7 +95,7 @@ def accept(request: HttpRequest, synset: Synset) -> HttpResponse:
     taken = outlook.suggestions[outlook.suggestions["probability"] >= least]
     note = f"A suggestion, accepted unseen with all that were at least {percent(least)} probable."
     answers = [
-        (image, experts.Answer(Mark.LABELLED, choices[choice]["id"], note))
+        (image, Answer(Mark.LABELLED, choices[choice]["id"], note))
         for image, choice in taken[: experts.MAX_LABELS][["id", "suggested"]].tolist()
     ]
     if action := answers and overrules.judge(

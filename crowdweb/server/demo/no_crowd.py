@@ -2,7 +2,7 @@
 
 from crowdweb.accounts.models import User
 from crowdweb.accounts.projects.models import Project
-from crowdweb.experts import experts
+from crowdweb.experts.answers import resolve_answers
 from crowdweb.experts.labelling import keys, solo
 from crowdweb.server.demo.from_pictures import add_pictures, run_jobs, simulated_judge
 from crowdweb.synsets.editing import creation
@@ -27,5 +27,5 @@ def fill(project: Project, admin: User) -> None:
     for _ in range(_ROUNDS):
         solo.add_round(synset)
         asked = keys.listed(synset).filter(mark=None).values_list("image__key", flat=True)
-        keys.label(synset, simulated_judge(), experts.resolve(synset, [(key, truth[key]) for key in asked]))
+        keys.label(synset, simulated_judge(), resolve_answers(synset, [(key, truth[key]) for key in asked]))
         run_jobs(project)
