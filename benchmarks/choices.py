@@ -1,7 +1,4 @@
-"""What a run with many choices costs the server: `python -m benchmarks.choices [OTHER_PYTHON]`
-
-OTHER_PYTHON is an interpreter that has another release of Crowdweb, to measure beside this one.
-"""
+"""What a run with many choices costs the server, beside the library alone: `python -m benchmarks.choices`"""
 
 import os
 import sqlite3
@@ -25,6 +22,13 @@ runner.execute(scheduler.start(Synset.objects.visible().get(), user=None).job_id
 print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
 """
 
+_ALONE = """
+import resource
+from aggregation import aggregate
+aggregate("votes.csv")
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+"""
+
 
 def simulated_votes(choices: int, votes: int, workers: int) -> str:
     chance = np.random.default_rng(0)
@@ -34,11 +38,11 @@ def simulated_votes(choices: int, votes: int, workers: int) -> str:
     return "image,worker,label\n" + "".join(map("i{},w{},c{}\n".format, image, worker, label))
 
 
-def measure(python: str, size: tuple[int, int, int]) -> str:
+def measure(size: tuple[int, int, int]) -> str:
     with tempfile.TemporaryDirectory() as home:
 
         def crowdweb(*arguments: str) -> str:
-            command = [str(Path(python).with_name("crowdweb")), *arguments]
+            command = [str(Path(sys.executable).with_name("crowdweb")), *arguments]
             return subprocess.check_output(
                 command, env=os.environ | {"CROWDWEB_HOME": home}, cwd=home, text=True
             )
@@ -49,17 +53,15 @@ def measure(python: str, size: tuple[int, int, int]) -> str:
         started = time.perf_counter()
         peak = float(crowdweb("shell", "--no-imports", "-c", _RUN))
         seconds = time.perf_counter() - started
+        alone = float(subprocess.check_output([sys.executable, "-c", _ALONE], cwd=home))
         with closing(sqlite3.connect(Path(home, "crowdweb.sqlite3"))) as database:
             latest = database.execute("SELECT max(arrays_id) FROM runs_run").fetchone()
             query = "SELECT sum(length(data)) FROM synsets_block WHERE arrays_id = ?"
             (stored,) = database.execute(query, latest).fetchone()
-    return f"{peak:,.0f} MB of memory, {stored / 1e6:,.1f} MB stored, {seconds:.1f} s"
+    memory = f"{peak:,.0f} MB of memory ({peak / alone:.1f} times the library alone)"
+    return f"{memory}, {stored / 1e6:,.1f} MB stored, {seconds:.1f} s"
 
 
 if __name__ == "__main__":
-    for number, size in enumerate(SIZES):
-        print(
-            "{:,} choices, {:,} votes, {:,} workers:".format(*size), measure(sys.executable, size), flush=True
-        )
-        if sys.argv[1:] and number == 0:  # Release 1.0 runs out of memory on the others, or refuses them.
-            print("  the other release:", measure(sys.argv[1], size), flush=True)
+    for size in SIZES:
+        print("{:,} choices, {:,} votes, {:,} workers:".format(*size), measure(size), flush=True)
