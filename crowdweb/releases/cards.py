@@ -31,7 +31,16 @@ from crowdweb.votes.models import VoteSource
 _SMALL_VOTES = 20_000
 _FLAGS = ("tie", "ambiguous", "disputed")
 #: Those of a synset's card that the release's adds up.
-_COUNTS = ["votes", "pictures", *_FLAGS, "unvoted", "from_audits", "accepted", *(f"by_{s}" for s in SOURCES)]
+_COUNTS = [
+    "votes",
+    "given",
+    "pictures",
+    *_FLAGS,
+    "unvoted",
+    "from_audits",
+    "accepted",
+    *(f"by_{s}" for s in SOURCES),
+]
 
 
 class Copy(NamedTuple):
@@ -56,6 +65,7 @@ def of_synset(final: FinalLabels, rows: Table) -> dict[str, Any]:
         "library_version": run.library_version if run else __version__,
         "stale": bool(run and run.revision != synset.revision),
         "votes": snapshot.vote_count,
+        "given": snapshot.vote_count if snapshot.as_given else 0,
         "workers": snapshot.worker_count,
         "alpha": snapshot.alpha,
         "agreement": _agreement(final, rows),

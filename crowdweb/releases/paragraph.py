@@ -20,9 +20,12 @@ _EVIDENCE = {"features": "features of the pictures", "predictions": "a model's p
 
 def paragraph(release: Release, audit: reports.Report | None) -> str:
     card, counts = release.card, release.card["counts"]
-    votes = "with no votes"
-    if counts["votes"]:
+    given = counts.get("given", 0)
+    has_crowd, votes = counts["votes"] > given, "with no votes"
+    if has_crowd:
         votes = f"from {counted(counts['votes'], 'vote')} by {_crowd(release)['workers']}"
+    elif given:
+        votes = f"from a data set that came with {counted(given, 'label')}"
     sentences = [
         f"{card['project']} (release {release}) has {counted(release.label_count, 'label')} in "
         f"{counted(release.synset_count, 'synset')}, {votes}."
@@ -30,13 +33,19 @@ def paragraph(release: Release, audit: reports.Report | None) -> str:
     if models := card.get("models"):
         are = "is a model" if len(models) == 1 else "are models"
         sentences.append(f"{len(models):,} of them {are}, which the figures of agreement leave out.")
-    sentences += agreement_sentences(release) if counts["votes"] else []
-    made = "Votes were aggregated" if counts["votes"] else "The images were labelled"
-    sentences.append(f"{made} with {_methods(card['methods'])}, and {_experts(counts)}.")
+    if has_crowd and given:
+        sentences.append(f"The votes include {counted(given, 'label')} that a data set came with.")
+    sentences += agreement_sentences(release) if has_crowd else []
+    if by_method := counts["votes"] or counts["by_expert"] < release.label_count:
+        sentences.append(
+            f"{_made(has_crowd, counts)} with {_methods(card['methods'])}, and {_experts(counts)}."
+        )
+    else:
+        sentences.append(f"No method labelled any image: {_experts(counts)}.")
     if accepted := counts.get("accepted"):
         sentences.append(f"On {counted(accepted, 'image')}, the method's suggestion was accepted unseen.")
     for kind, words in _EVIDENCE.items():
-        if counts.get(f"with_{kind}") and (synsets := _using(release, kind)):
+        if by_method and counts.get(f"with_{kind}") and (synsets := _using(release, kind)):
             sentences.append(f"The method was also given {words}, in {counted(synsets, 'synset')}.")
     if release.stale_count:
         changed = "the votes, features or expert labels changed after the method had run"
@@ -81,6 +90,15 @@ def _using(release: Release, kind: str) -> int:
     """A run records the features that its synset had, also if its method ignores them."""
     able = [name for name, method in METHODS.items() if method.uses_features]
     return release.parts.filter(card__method__in=able, card__evidence__has_key=kind).count()
+
+
+def _made(has_crowd: bool, counts: dict[str, int]) -> str:
+    if has_crowd:
+        return "Votes were aggregated"
+    if not counts["votes"]:
+        return "The images were labelled"
+    has_evidence = counts["with_features"] or counts["with_predictions"]
+    return "The given labels were checked" if has_evidence else "The given labels were taken over unchecked"
 
 
 def _experts(counts: dict[str, int]) -> str:

@@ -12,7 +12,6 @@ from django.db.models import Max, OuterRef, QuerySet, Subquery
 
 from aggregation import methods
 from aggregation.priorities import KEY_COUNT, most_contentious, next_contentious
-from aggregation.quality import GIVEN
 from aggregation.votes import Bools, Ints
 from crowdweb.accounts.models import User
 from crowdweb.core.jobs import queueing
@@ -63,7 +62,7 @@ def store_round(synset: Synset, image_ids: Sequence[int], number: int) -> bool:
 
 def propose(synset: Synset, snapshot: Snapshot) -> list[int]:
     """The image ids of a first round. Apart from `draw`, so that it can be worked out before a transaction."""
-    if snapshot.worker_count == 1 and snapshot.arrays.read("worker_keys")[0] == GIVEN:
+    if snapshot.as_given:
         return []  # A data set's own labels have no workers to tell apart.
     images = snapshot.arrays.read("images")
     judged = np.isin(images["id"], list(synset.verdicts.values_list("image", flat=True)))

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from aggregation import InputError
 from aggregation.choices import fold
+from aggregation.quality import GIVEN
 from aggregation.votes import Bools, Ints, Votes
 from crowdweb.synsets.models.arrays import Arrays, Table
 from crowdweb.synsets.models.images import Image
@@ -60,6 +61,11 @@ class Snapshot(models.Model):
         """Whether there are images to sort into choices, and no crowd: only experts and the model label them."""
         has_choices = len(self.choices) > 1 and "of_tag" not in self.choices[0]
         return has_choices and self.image_count > 0 and not self.vote_count
+
+    @property
+    def as_given(self) -> bool:
+        """Whether its only votes are the labels that a data set came with."""
+        return self.worker_count == 1 and self.arrays.read("worker_keys")[0] == GIVEN
 
     @property
     def tag_ids(self) -> list[int]:
