@@ -36,6 +36,7 @@ from tests.web.importing import (
     upload,
     zipped,
 )
+from tests.web.test_overview import step
 
 PLANTED = planted()
 
@@ -170,6 +171,7 @@ def test_the_first_page_and_accepting_suggestions(web, expert, project):
     seen = list(PLANTED.wrong)[1]
     overrule(synset, expert, {seen: seen.split("/")[1]})
     said = paragraph(release := freeze(project), None)
+    assert "from a data set that came with 90 labels. The given labels were checked with" in said
     assert "an expert gave 2 labels. On 7 images, the method's suggestion was accepted unseen." in said
     page = client.get(release.get_absolute_url()).text
     assert "9 by an expert, counting 7 suggestions accepted unseen" in page
@@ -187,7 +189,7 @@ def test_with_no_features_the_page_still_names_twins_and_broken_files(web, viewe
 
 
 @pytest.mark.parametrize("audited", ["a stale run", "a run", "a release"])
-def test_an_audit_gives_the_error_rate_before_and_after(api, admin, project, audited):
+def test_an_audit_gives_the_error_rate_before_and_after(api, web, admin, project, audited):
     synset, client, of_release = imported(project), api(admin), audited == "a release"
     overrule(synset, admin, dict(list(PLANTED.wrong.items())[:6]))
     release, prefix = None if audited == "a stale run" else freeze(project), "release-" * of_release
@@ -199,6 +201,18 @@ def test_an_audit_gives_the_error_rate_before_and_after(api, admin, project, aud
     assert client.post(reverse(f"api:{prefix}audit-marks", args=[pk]), marks).status_code == 200
     found = client.get(reverse(f"api:{prefix}audit", args=[pk])).json()["corrections"]
     assert (found["before"]["value"], found["after"]["value"]) == pytest.approx((9 / 90, 3 / 90))
+    assert step(web(admin), synset) == ("The error rate is measured", "Get the data set back")
+
+
+def test_a_data_set_is_the_next_step_until_a_release_holds_it(web, admin, project):
+    voted = factories.import_rows(project, [("x", "w", "yes"), ("y", "w", "no")], "voted")
+    overrule(voted, admin, {"x": "yes", "y": "no"})
+    freeze(project, "early", allow_stale=True)
+    imported(project, pictures("cat/a.jpg", "dog/b.jpg"))
+    assert step(web(admin), project) == ("Check the labels of pets", "See what is likely wrong")
+    said = paragraph(freeze(project, "late", allow_stale=True), None)
+    assert "The votes include 2 labels that a data set came with." in said
+    assert step(web(admin), project)[0] != "Check the labels of pets"
 
 
 def test_a_box_is_shown_in_its_picture(web, viewer, project):

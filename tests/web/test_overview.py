@@ -9,9 +9,13 @@ from django.test.utils import CaptureQueriesContext
 from crowdweb.core.jobs.models import Job
 from crowdweb.experts.answers import answers_by_name
 from crowdweb.experts.labelling import keys
+from crowdweb.releases.paragraph import paragraph
 from crowdweb.runs import scheduler
 from crowdweb.runs.labels import final_run
 from tests import factories
+from tests.collecting import Collection, photo_synset
+from tests.photos import key, lie, truth
+from tests.releasing import freeze, overrule
 from tests.web.synsets import add, create, pictures
 
 
@@ -196,6 +200,44 @@ def test_each_overview_has_one_next_step_from_empty_to_released(api, web, admin,
     api(admin).post(f"/api/v1/synsets/{synset.pk}/expert-labels/", [{"image": "a.png", "label": "no"}])
     assert step(client, project) == ("The labels of 1 synset are out of date", "Run 1 stale synset")
     assert step(client, synset) == ("The labels are out of date", "Run it again")
+
+
+def test_raters_are_led_to_the_meeting_and_a_release_not_to_key_images(api, web, admin, project):
+    synset, client = photo_synset(api(admin), project, count=6), web(admin)
+    collection = Collection(api(admin), synset, votes_per_image=2)
+    collection.run([collection.join("ann")])
+    assert step(client, project) == ("The raters are at work on red", "Open it")
+    assert step(client, synset) == ("The raters are at work", "See how far they are")
+
+    collection.run([collection.join("bob")], lambda number: lie(number) if number == 2 else truth(number))
+    assert step(client, project) == ("The raters differ on 1 image of red", "Hold the meeting")
+    assert step(client, synset) == ("Settle 1 image on which the raters differ", "Hold the meeting")
+
+    overrule(synset, admin, {key(2): truth(2)})
+    client.post(f"/synsets/{synset.pk}/refresh/")
+    factories.drain()
+    assert keys.open_count(synset)
+    assert step(client, project) == ("Enough is labelled", "Release the labels")
+    assert step(client, synset) == ("Nothing is left to settle", "Release the labels")
+
+    crowds = split_synset(project, "crowd's", 1)
+    assert step(client, project) == ("1 synset waits for an expert", "Label the next synset")
+    assert client.get(f"/projects/{project.pk}/next/").url == f"/synsets/{crowds.pk}/label/"
+
+
+def test_an_expert_with_no_crowd_is_led_on_to_a_release(api, web, admin, expert, project):
+    synset, client = photo_synset(api(admin), project, count=3), web(expert)
+    for numbers, then in (
+        ([0], ("Go on labelling red", "Open it")),
+        ([1, 2], ("No key image waits", "Release the labels")),
+    ):
+        said = [{"image": key(number), "label": truth(number)} for number in numbers]
+        api(expert).post(f"/api/v1/synsets/{synset.pk}/expert-labels/", said)
+        factories.drain()
+        assert step(client, project) == then
+    assert "with no votes. No method labelled any image: an expert gave 3 labels." in paragraph(
+        freeze(project), None
+    )
 
 
 def test_a_dispute_comes_before_a_new_run(api, web, admin, expert, three):

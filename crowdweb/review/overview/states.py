@@ -30,6 +30,10 @@ def _open_keys() -> QuerySet[SampledImage]:
     return SampledImage.objects.filter(~Exists(judged), synset=OuterRef("pk"))
 
 
+def with_open_keys(synsets: QuerySet[Synset]) -> QuerySet[Synset]:
+    return synsets.filter(Exists(_open_keys()))
+
+
 def with_state(synsets: QuerySet[Synset]) -> QuerySet[Any]:
     """Adds `open_keys`, `running`, `stale`, `state` and `gain`."""
     open_keys = _open_keys().values("synset")
@@ -68,6 +72,6 @@ def totals(project: Project) -> dict[str, int]:
     """Counted apart, since one query would work out every synset's whole state."""
     shown = project.synsets.asked().filter(snapshot__isnull=False)
     return shown.aggregate(synsets=Count("pk"), votes=Sum("snapshot__vote_count")) | {
-        "to_label": shown.filter(Exists(_open_keys())).count(),
+        "to_label": with_open_keys(shown).count(),
         "stale_count": with_state(shown).filter(running=False, stale=True).values("pk").count(),
     }

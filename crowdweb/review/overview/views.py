@@ -21,7 +21,7 @@ from crowdweb.experts.labelling import rounds
 from crowdweb.experts.models import LabelPurpose, Mark
 from crowdweb.imports import additions, originals
 from crowdweb.review import tags
-from crowdweb.review.overview import board, counts, states
+from crowdweb.review.overview import board, counts, states, steps
 from crowdweb.review.raters import meeting
 from crowdweb.runs import outcomes, scheduler
 from crowdweb.runs.labels import FinalLabels
@@ -75,20 +75,18 @@ def project(request: HttpRequest, pk: int) -> HttpResponse:
         "synsets": synsets.defer("snapshot__choices")[pager.start : pager.stop],
         "pager": pager,
         "totals": states.totals(project) | {"images": counts.project_images(project)},
-        "checked": project.synsets.visible().filter(originals__isnull=False).order_by("pk").last(),
-        "unvoted": project.synsets.asked().filter(snapshot__vote_count=0).order_by("pk").first(),
-        "release": project.releases.visible().defer("card").order_by("frozen").last(),
         "filters": {"order": "gain"} | filters,
         "states": _STATES,
         "job": on_demand.in_progress(project) or jobs.order_by("pk").first(),
     }
-    return render(request, "overview/project.html", context)
+    return render(request, "overview/project.html", context | steps.of_project(project))
 
 
 @require_safe
 def next_synset(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch_project(request, pk, Role.EXPERT)
-    if synset := states.synsets_of(project, state="to-label").first():
+    waiting = states.synsets_of(project, state="to-label")
+    if synset := waiting.filter(pk__in=steps.to_label(project)).first() or waiting.first():
         return redirect("label", synset.pk)
     messages.success(request, "Every synset's key images are labelled.")
     return redirect(project)

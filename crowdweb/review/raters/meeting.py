@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 from django.db import transaction
+from django.db.models import QuerySet
 
 from aggregation import InputError
 from aggregation.votes import Bools, Ints
 from crowdweb.accounts.models import User
-from crowdweb.collecting.models import State
+from crowdweb.collecting.models import CollectionSynset, Ending, State
 from crowdweb.experts import experts
 from crowdweb.experts.answers import Answer
 from crowdweb.experts.models import LabelPurpose, Mark
@@ -49,10 +50,15 @@ def open_count(synset: Synset) -> int:
     return int(are_open(synset, split_images(synset)).sum())
 
 
+def rated(synset: Any) -> QuerySet[CollectionSynset]:
+    """A synset's parts in collections that give raters a fixed overlap. It may be an `OuterRef`."""
+    parts = CollectionSynset.objects.filter(synset=synset, collection__votes_per_image__gt=1)
+    return parts.exclude(collection__ending=Ending.WITHDRAWN)
+
+
 def study(synset: Synset) -> dict[str, Any]:
     """For a first page, if raters get a fixed overlap: their `collection` while it is open, and then what is `open`."""
-    parts = synset.collection_parts.filter(collection__votes_per_image__gt=1).select_related("collection")
-    collections = [part.collection for part in parts if not part.collection.withdrawn]
+    collections = [part.collection for part in rated(synset).select_related("collection")]
     if under_way := next((one for one in collections if one.state == State.OPEN), None):
         return {"collection": under_way}
     return {"open": open_count(synset)} if collections else {}
