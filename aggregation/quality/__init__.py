@@ -2,6 +2,7 @@
 
 from aggregation.quality.agreement import (
     MOST_WORKERS,
+    Agreement,
     Tallies,
     agreement_of_counts,
     agreement_report,

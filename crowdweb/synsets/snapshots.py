@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from django.db import transaction
 
-from aggregation.quality import agreement_of_counts
+from aggregation.quality import Agreement, agreement_of_counts
 from aggregation.votes import UNLABELLED, Ints, Votes
 from crowdweb.synsets.models import Arrays, Snapshot, Synset, Worker
 from crowdweb.synsets.models.arrays import index_of, table
@@ -23,12 +23,14 @@ def store(
     choices: Sequence[dict[str, Any]],
     on_store: Callable[[Snapshot], None] | None = None,
     more: dict[str, Any] | None = None,
+    agreed: Agreement | None = None,
 ) -> Snapshot:
     """A snapshot of these votes, not yet visible; or the current one, if it holds the same.
 
     `votes.images` are all of the synset's images, with or without a vote. `choices` give the "id", "name" and "merged"
     ids of `votes.choices`. `on_store` is called in the transaction that stores a new one.
-    `more` are further arrays, which `choices` must tell apart.
+    `more` are further arrays, which `choices` must tell apart. `agreed` is for `votes` that do not hold what
+    was said.
     """
     counts = votes.counts
     totals, best = counts.sum(axis=1), counts.max(axis=1, initial=0)
@@ -73,7 +75,7 @@ def store(
         arrays["unvoted"] = np.flatnonzero(~voted).astype(np.int32)
     cast, won = counts.sum(axis=0), np.bincount(majority[voted], minlength=len(choices))
     people = votes.take(np.flatnonzero(~is_model[votes.worker])) if is_model.any() else votes
-    agreed = agreement_of_counts(people.counts)
+    agreed = agreed or agreement_of_counts(people.counts)
     if len(votes) and not len(people):
         agreed = replace(agreed, reason="only models have voted")
     with transaction.atomic(savepoint=False):

@@ -10,6 +10,7 @@ from django.db import transaction
 from scipy import sparse
 
 from aggregation.choices import fold
+from aggregation.quality import Agreement
 from aggregation.tags import ANSWERED, NO_YES, Answers
 from aggregation.votes import Ints, Votes
 from crowdweb.synsets import bulk, snapshots
@@ -55,7 +56,17 @@ def store(
     tag_ids = [tag.pk for tag in synsets]
     only = {"id": 0, "name": ANSWERED, "merged": [], "tags": tag_ids, "digest": digest.hexdigest()}
     changed = {tag: made for tag, made in found.items() if made is None or made.pk != was.get(tag.pk)}
-    return snapshots.store(question, votes, image_ids, worker_ids, [only], note_snapshot, arrays), changed
+    agreed = _agreement([made for made in found.values() if made and made.vote_count])
+    whole = snapshots.store(question, votes, image_ids, worker_ids, [only], note_snapshot, arrays, agreed)
+    return whole, changed
+
+
+def _agreement(tags: list[Snapshot]) -> Agreement | None:
+    """Over the votes on all tags. The question's own votes say only who answered, and so always agree."""
+    if not tags:
+        return None
+    share = np.average([tag.agreement for tag in tags], weights=[tag.vote_count for tag in tags])
+    return Agreement(float(share), None, "each tag has its own")
 
 
 def _parse(question: Synset, votes: Votes, said: Ints, note: Noter) -> tuple[Answers, list[Synset]]:
