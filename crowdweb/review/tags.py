@@ -16,9 +16,9 @@ from crowdweb.core.paging import Pager
 from crowdweb.experts.answers import KEYED_CHOICES, answer_by_value
 from crowdweb.experts.labelling import screen
 from crowdweb.review import history, overrules
-from crowdweb.review.overview.counts import final_counts
+from crowdweb.review.overview.counts import final_counts, untagged
 from crowdweb.review.workers.roster import run_of
-from crowdweb.runs.labels import FinalLabels, final_labels
+from crowdweb.runs.labels import FinalLabels, final_labels, final_run
 from crowdweb.runs.models import Run
 from crowdweb.synsets.editing import creation
 from crowdweb.synsets.models import Image, Synset
@@ -76,7 +76,8 @@ def overview(request: HttpRequest, question: Synset) -> dict[str, Any]:
     ids = question.current.tag_ids
     pager = Pager.of(request, len(ids), _ROWS)
     shown = final_labels(question.tags.visible().filter(pk__in=ids[pager.start : pager.stop]))
-    return {"tags": [(final.synset, final_counts(final)[1]) for final in shown], "pager": pager}
+    rows = [(final.synset, final_counts(final)[1]) for final in shown]
+    return {"tags": rows, "pager": pager, "untagged": untagged(question) if final_run(question) else None}
 
 
 def add_tags(request: HttpRequest, question: Synset) -> HttpResponse:

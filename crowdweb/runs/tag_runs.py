@@ -119,10 +119,7 @@ def _of_question(
     order = np.argsort(-doubt, kind="stable").astype(np.int32)
     surest_first = np.argsort(-results.probability, kind="stable").astype(np.int32)
     run.disagreement_count = run.overturned_count = int(overturned.sum())
-    run.findings = {
-        "tags": ticked.sum(axis=0).tolist(),
-        "untagged": int((labelled & ~ticked.any(axis=1)).sum()),
-    }
+    run.findings = {"tags": ticked.sum(axis=0).tolist()}
     arrays |= {
         "ticked": table(label=np.packbits(ticked, axis=1), majority=np.packbits(majority, axis=1)),
         "doubtful": order[(labelled & ~judged)[order]],

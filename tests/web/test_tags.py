@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import numpy as np
 import pytest
 from django.urls import URLPattern, get_resolver, reverse
 
@@ -65,6 +66,27 @@ def test_an_answer_is_one_row_and_the_labels_are_the_librarys(client, web, admin
     assert len(table) == len(TRUTH) and "|" in "".join(row["labels"] for row in table)
     page = web(admin).get(project.get_absolute_url())
     assert list(page.context["synsets"]) == [question]
+
+
+def test_a_questions_agreement_is_that_of_its_tags(client, web, admin, project, question):
+    ticks = [[tag in said.split("|") for tag in TAGS] for said in FRAME["labels"]]
+    images = FRAME["image"].to_numpy()
+    yes = np.array([np.mean(ticks, axis=0, where=(images == one)[:, None]) for one in images])
+    share = np.maximum(yes, 1 - yes).mean()
+    found = ok(client.get(f"/api/v1/synsets/{question.pk}/"))
+    assert found["agreement"] == pytest.approx(share) and share < 0.99
+    assert "Because each tag has its own" in web(admin).get(project.get_absolute_url()).text
+
+
+def test_the_images_with_no_tag_are_counted_from_the_final_labels(client, web, admin, question):
+    def shown():
+        return web(admin).get(question.get_absolute_url()).context["untagged"]
+
+    before = labels(client, question)
+    assert shown() == sum(not tags for tags in before.values()) > 0
+    card = {"image": images_of(question.project).get(key=max(before, key=before.get)).pk}
+    web(admin).post(reverse("judge", args=[question.pk]), card)
+    assert shown() == sum(not tags for tags in before.values()) + 1
 
 
 def test_undoing_leaves_nothing_to_see_and_a_repeat_adds_nothing(client, project, source, question):

@@ -13,10 +13,10 @@ from crowdweb.imports.models import HeldPicture
 from crowdweb.imports.pictures.targets import CHUNK, targets_of
 from crowdweb.review.comparison import shared_rows
 from crowdweb.runs.label_sets import chunk_size
-from crowdweb.runs.labels import FinalLabels
-from crowdweb.runs.models import Run
+from crowdweb.runs.labels import FinalLabels, final_labels
+from crowdweb.runs.models import Run, of_final_run
 from crowdweb.synsets import bulk
-from crowdweb.synsets.models import Image, Snapshot
+from crowdweb.synsets.models import Image, Snapshot, Synset
 from crowdweb.synsets.models.images import WEB_ADDRESS
 
 _KEEP_SECONDS = 3600
@@ -55,6 +55,26 @@ def final_counts(final: FinalLabels) -> list[int]:
 
 
 def _final_counts(final: FinalLabels) -> list[int]:
+    label = _final_places(final)
+    return np.bincount(label[label != UNLABELLED], minlength=len(final.snapshot.choices)).tolist()
+
+
+def untagged(question: Synset) -> int:
+    """How many images have a final label that is no tag at all, as the export has them."""
+    tags = question.tags.visible().filter(pk__in=question.current.tag_ids)
+    versions = list(tags.order_by("pk").values_list("snapshot", "revision", of_final_run("pk")))
+
+    def count() -> int:
+        highest = np.full(question.current.image_count, UNLABELLED)
+        for final in final_labels(tags):
+            highest = np.maximum(highest, _final_places(final))
+        return int(np.count_nonzero(highest == 0))
+
+    key = f"untagged:{question.pk}:{hashlib.sha256(repr(versions).encode()).hexdigest()}"
+    return cache.get_or_set(key, count, _KEEP_SECONDS) or 0
+
+
+def _final_places(final: FinalLabels) -> Ints:
     """Most labels are the run's. `final` is asked only for the rest, since it reads every choice's probability."""
     snapshot = final.snapshot
     label = _of_run(final.run, snapshot) if final.run else np.full(snapshot.image_count, UNLABELLED)
@@ -65,7 +85,7 @@ def _final_counts(final: FinalLabels) -> list[int]:
         rest = np.union1d(np.setdiff1d(rest, unvoted), unvoted[label[unvoted] != UNLABELLED])
     for rows in bulk.pieces(np.union1d(rest, judged[judged >= 0]), chunk_size(len(snapshot.choices))):
         label[rows] = final.take(rows).label
-    return np.bincount(label[label != UNLABELLED], minlength=len(snapshot.choices)).tolist()
+    return label
 
 
 def _of_run(run: Run, snapshot: Snapshot) -> Ints:
