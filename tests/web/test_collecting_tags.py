@@ -57,6 +57,13 @@ def test_a_collection_asks_until_every_tag_is_settled(client, project):
     assert collection["state"] == "done" and 30 < Vote.objects.count() < 30 * 5
 
 
+def test_the_live_page_says_what_its_estimate_is_of(client, web, admin, project):
+    for synset, of_tags in (tag_question(client, project), True), (photo_synset(client, project), False):
+        Collection(client, synset)
+        page = web(admin).get(project.collections.latest("pk").get_absolute_url())
+        assert "Estimated error" in page.text and ("least sure tag" in page.text) == of_tags
+
+
 def test_answers_are_checked_and_can_be_changed(client, project):
     worker = Collection(client, tag_question(client, project)).join()
     task = next(iter(worker.tasks()))
