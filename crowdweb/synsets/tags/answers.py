@@ -1,6 +1,6 @@
 """A question's tags, and its answers as choices.
 
-A choice's name is the ticked tags, as `notation` has them. Where it is known which tags were on offer, its `answer`
+A choice's name is the ticked tags, as `spell_tags` has them. Where it is known which tags were on offer, its `answer`
 ends with a code for those, and one more choice, whose `answer` is only that code, names them.
 """
 
