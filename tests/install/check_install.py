@@ -76,7 +76,8 @@ def test_a_new_installation_works(source, install, tmp_path):
 @pytest.mark.release
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installation_with_pixels_embeds_pictures(source, install, tmp_path):
-    with Installation(tmp_path / "site", PATH=str(install(source, "[pixels]") / "bin")) as site:
+    programs = install(source, "[pixels]") / "bin"
+    with Installation(tmp_path / "site", PATH=str(programs), CROWDWEB_MODEL="") as site:
         (site.folder / "votes.csv").write_text(vote_file(6))
         (site.folder / "photos.zip").write_bytes(picture_archive(f"cat/{number}.jpg" for number in range(7)))
         rows = site.run("aggregate", "votes.csv", "--photos", "photos.zip").stdout.splitlines()[1:]
