@@ -52,6 +52,18 @@ def test_the_most_contested_unlabelled_synset_comes_first(api, web, expert, proj
     assert [row["name"] for row in overview(api(expert), project, "search=MIX")] == ["mixed"]
 
 
+def test_labelling_each_page_of_the_overview_skips_no_synset(api, expert, project, three):
+    client, seen = api(expert), []
+    url = f"/api/v1/projects/{project.pk}/overview/?state=to-label&limit=1"
+    while url:
+        answer = client.get(url).json()
+        for row in answer["results"]:
+            label(project.synsets.get(pk=row["id"]), expert)
+            seen.append(row["name"])
+        url = answer["next"]
+    assert seen == ["torn", "mixed", "calm"]
+
+
 def test_labels_that_auto_overturns_outrank_mere_dissent(web, viewer, project, synset):
     rows = [(i, f"w{w}", "ny"[(i % 2) ^ (w == i % 5)]) for i in range(400) for w in range(5)]
     noisy = factories.import_rows(project, rows, "noisy")

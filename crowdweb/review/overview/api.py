@@ -37,10 +37,14 @@ class Overview(APIView):
         """The synsets with their state; by default, first where an expert's minute would change the most."""
         project = fetch_project(request, pk)
         query = valid(OverviewQuery, request.query_params)
-        start, limit = query.pop("cursor", 0), query.pop("limit")
-        found = list(states.synsets_of(project, **query)[start : start + limit + 1])
+        first, limit = query.pop("cursor", 0), query.pop("limit")
+        synsets = states.synsets_of(project, **query)
+        # Labelling moves synsets, so the cursor names the page's first one. If that has left, none is skipped.
+        ids = list(synsets.values_list("pk", flat=True)) if first else []
+        start = ids.index(first) if first in ids else 0
+        found = list(synsets[start : start + limit + 1])
         results: Any = SynsetStateSerializer(found[:limit], many=True).data
-        return page(request, results, start + limit if len(found) > limit else None)
+        return page(request, results, found[limit].pk if len(found) > limit else None)
 
 
 class RunStale(APIView):
