@@ -21,7 +21,6 @@ from aggregation.evidence import write_features
 from aggregation.likeness import neighbours
 from benchmarks import tables
 from benchmarks.imports import import_file, start_signed_in
-from crowdweb.experts.answers import answers_by_name
 
 
 def simulate(size: int, path: Path) -> np.ndarray:
@@ -42,6 +41,7 @@ def measure(size: int, folder: Path, client: Any, user: Any) -> dict[str, str]:
 
     from crowdweb.core.jobs import runner
     from crowdweb.core.jobs.models import Job
+    from crowdweb.experts.answers import answers_by_name
     from crowdweb.experts.labelling import keys
     from crowdweb.review.likeness.finder import Finder
     from crowdweb.synsets.features import vector_files

@@ -12,7 +12,6 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.imports import import_file, start_django, write_votes
-from crowdweb.experts.answers import answers_by_name
 
 SMALL = 10_000
 REPEATS = 15
@@ -24,6 +23,7 @@ def prepare(path: Path) -> dict[str, str]:
 
     from crowdweb.core.jobs import runner
     from crowdweb.core.jobs.models import Job
+    from crowdweb.experts.answers import answers_by_name
     from crowdweb.experts.audits import samples
     from crowdweb.experts.labelling import keys
     from crowdweb.runs.models import Run
