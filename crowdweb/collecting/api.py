@@ -88,7 +88,9 @@ class CollectionSerializer(serializers.ModelSerializer):
     settled = serializers.IntegerField(source="progress.settled", help_text="Images, as of the last run.")
     wanted = serializers.IntegerField(source="progress.wanted", help_text="Images that it still asks about.")
     estimated_error = serializers.FloatField(source="progress.estimated_error", allow_null=True)
-    votes_saved = serializers.IntegerField(source="progress.votes_saved", help_text="Against three an image.")
+    votes_saved = serializers.IntegerField(
+        source="progress.votes_saved", help_text="Against three an image, from any source."
+    )
     workers = serializers.IntegerField(source="progress.workers")
     needs_people = serializers.BooleanField(source="progress.needs_people")
 

@@ -19,13 +19,16 @@ class Progress:
 
     def __init__(self, collection: Collection) -> None:
         self.collection = collection
-        totals = collection.parts.aggregate(**{name: Sum(name, default=0) for name in FIGURES})
+        sums = {name: Sum(name, default=0) for name in FIGURES}
+        totals = collection.parts.aggregate(**sums, counted=Sum("synset__snapshot__vote_count", default=0))
         self.images, self.settled, self.wanted = totals["images"], totals["settled"], totals["wanted"]
         self.at_max_votes, self.set_aside = totals["at_max_votes"], totals["set_aside"]
         self.no_picture = totals["no_picture"]
         self.estimated_error = totals["expected_errors"] / self.images if self.images else None
         self.votes = collection.bought()
-        self.fixed_votes = FIXED * self.images
+        #: Those from other sources, which a fixed number would not have had to buy either.
+        self.other_votes = max(totals["counted"] - self.votes, 0)
+        self.fixed_votes = max(FIXED * self.images - self.other_votes, 0)
         self.votes_saved = self.fixed_votes - self.votes
 
     @cached_property

@@ -21,6 +21,7 @@ from crowdweb.core.consistency import consistent_read
 from crowdweb.core.forms import page_with_form, posted, refusal_as_message, refusal_in, render_forms
 from crowdweb.core.jobs.models import PENDING
 from crowdweb.core.paging import Pager
+from crowdweb.experts.labelling import keys
 from crowdweb.runs.refreshing import plans
 from crowdweb.synsets.access import fetch_synset
 from crowdweb.synsets.models import Synset
@@ -105,7 +106,7 @@ def live(request: HttpRequest, pk: int) -> HttpResponse:
     agreement = participants.agreement(collection, shown)
     jobs = collection.project.jobs.filter(status__in=PENDING)
     url = links.absolute(request, "collect", collection.link)
-    context = _frame(collection) | {
+    context: dict[str, Any] = _frame(collection) | {
         "progress": figures,
         "url": url,
         "prolific_url": f"{url}?{_PROLIFIC_QUERY}",
@@ -120,6 +121,7 @@ def live(request: HttpRequest, pk: int) -> HttpResponse:
         "finishing": any(one.about_to_finish for one in shown),
         "others": collection.project.collections.exclude(pk=pk).order_by("-pk")[:10],
     }
+    context["keys_wait"] = not (context["synset"] and keys.are_done(context["synset"]))
     return render(request, "collecting/live.html", context)
 
 

@@ -13,6 +13,7 @@ from crowdweb.core import once
 from crowdweb.core.consistency import consistent_read
 from crowdweb.core.forms import page_with_form, posted, refusal_in, render_forms
 from crowdweb.core.paging import Pager, whole_number
+from crowdweb.experts.labelling import keys
 from crowdweb.imports import drafts, preview, questions, report, undo_job, uploads
 from crowdweb.imports.forms import MappingForm, UploadForm
 from crowdweb.imports.models import Import, Kind, State
@@ -118,6 +119,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "job": source.job if source.job and source.job.pending else undo_job.pending(source),
         "synsets": [synset | {"shown": shown.get(synset["id"])} for synset in listed],
         "first": next(iter(shown.values()), None),
+        "keys_wait": len(shown) == 1 and not keys.are_done(*shown.values()),
         "pictured": visible.filter(pk=source.report.get("pictures", {}).get("synset")).first(),
         "skipped": [(reason, n, source.report["examples"].get(reason, [])) for reason, n in skipped],
         "project": source.project,

@@ -173,6 +173,7 @@ class Totals:
             part.card = card | {"excluded_workers": excluded.get(pk, 0), "audits": own}
             self.images += [stored[name]["image"].copy() for name in ("labels", "unlabelled")]
             self.workers.update(final.snapshot.arrays.read("workers")["id"].tolist())
+            self.counts.update(tags=int(final.synset.question_id is not None))
             self._add(part)
 
     def _add(self, part: Part) -> None:

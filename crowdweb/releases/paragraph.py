@@ -30,6 +30,10 @@ def paragraph(release: Release, audit: reports.Report | None) -> str:
         f"{card['project']} (release {release}) has {counted(release.label_count, 'label')} in "
         f"{counted(release.synset_count, 'synset')}, {votes}."
     ]
+    if tags := counts.get("tags"):
+        sentences.append(
+            f"Tags make up {tags:,} of the synsets, so an answer is a vote on each tag that it was asked about."
+        )
     if models := card.get("models"):
         are = "is a model" if len(models) == 1 else "are models"
         sentences.append(f"{len(models):,} of them {are}, which the figures of agreement leave out.")

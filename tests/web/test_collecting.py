@@ -132,6 +132,7 @@ def test_it_tops_up_the_doubtful_imported_images_in_the_librarys_order(client, p
     collection.run(workers)
     assert {number for worker in workers for number in worker.seen} == {0, 1, 2}
     assert max(votes_per_image().values()) == 4 and collection["state"] == "done"
+    assert collection["votes_saved"] == -collection["votes"] < 0, "the import had over three an image"
 
 
 def test_one_link_serves_a_block_of_each_synset_in_turn(client, project, monkeypatch):

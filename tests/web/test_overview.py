@@ -52,6 +52,13 @@ def test_the_most_contested_unlabelled_synset_comes_first(api, web, expert, proj
     assert [row["name"] for row in overview(api(expert), project, "search=MIX")] == ["mixed"]
 
 
+def test_an_import_asks_for_key_images_only_while_some_wait(web, expert, three):
+    url = three[1].imports.get().get_absolute_url()
+    assert "Label the key images" in web(expert).get(url).text
+    label(three[1], expert)
+    assert "Label the key images" not in web(expert).get(url).text
+
+
 def test_labelling_each_page_of_the_overview_skips_no_synset(api, expert, project, three):
     client, seen = api(expert), []
     url = f"/api/v1/projects/{project.pk}/overview/?state=to-label&limit=1"

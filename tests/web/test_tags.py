@@ -9,6 +9,7 @@ from django.urls import URLPattern, get_resolver, reverse
 from aggregation import aggregate_tags
 from aggregation.quality import error_rate
 from aggregation.simulation.tags import simulate_tags
+from crowdweb.releases.paragraph import paragraph
 from crowdweb.runs.labels import FinalLabels, final_run
 from crowdweb.synsets.editing import deletion, project_deletion
 from crowdweb.synsets.models import Arrays, Synset
@@ -241,6 +242,7 @@ def test_a_training_set_has_a_list_of_classes_and_balances_each(
         test_datasets.photograph(project, key)
     found, release = labels(client, question), freeze(project)
     assert labels(client, question, "?release=v1") == found
+    assert f"Tags make up {len(TAGS)} of the synsets" in paragraph(release, None)
     dataset, files = test_datasets.make(client, release, splits={"train": 0.75, "test": 0.25})
     rows = test_datasets.metadata(files)
     assert dataset["classes"] == TAGS and {key: row["labels"] for key, row in rows.items()} == found

@@ -46,6 +46,10 @@ def open_count(synset: Synset) -> int:
     return synset.key_images.exclude(image__in=closing().filter(synset=synset).values("image")).count()
 
 
+def are_done(synset: Synset) -> bool:
+    return bool(last_round(synset)) and not open_count(synset)
+
+
 def last_round(synset: Synset) -> int:
     """0 while there are no key images."""
     return synset.key_images.aggregate(last=Max("round", default=0))["last"]
