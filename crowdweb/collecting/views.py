@@ -14,7 +14,7 @@ from crowdweb.accounts.projects.access import fetch, user_of
 from crowdweb.accounts.projects.models import Role
 from crowdweb.collecting import controls, forms, participants, progress, screen
 from crowdweb.collecting.doubt import estimate
-from crowdweb.collecting.models import Collection, CollectionSynset, Ending, Purpose
+from crowdweb.collecting.models import Collection, CollectionSynset, Ending, Purpose, State
 from crowdweb.collecting.workers.api import PROLIFIC
 from crowdweb.collecting.workers.models import Participant
 from crowdweb.core.consistency import consistent_read
@@ -121,7 +121,8 @@ def live(request: HttpRequest, pk: int) -> HttpResponse:
         "finishing": any(one.about_to_finish for one in shown),
         "others": collection.project.collections.exclude(pk=pk).order_by("-pk")[:10],
     }
-    context["keys_wait"] = not (context["synset"] and keys.are_done(context["synset"]))
+    if collection.state == State.DONE:
+        context["keys_wait"] = not (context["synset"] and keys.are_done(context["synset"]))
     return render(request, "collecting/live.html", context)
 
 

@@ -19,8 +19,12 @@ def histories(synset: Synset, image_ids: Iterable[int]) -> dict[int, list[Expert
     """Each image's labels that are not undone, oldest first."""
     if synset.question and synset.snapshot:
         return history.of_tags(synset.question, [synset], image_ids)[synset.pk]
+    return _by_image(synset.expert_labels.filter(undone=None), image_ids)
+
+
+def _by_image(labels: QuerySet[ExpertLabel], image_ids: Iterable[int]) -> dict[int, list[ExpertLabel]]:
     found = defaultdict(list)
-    for label in synset.expert_labels.filter(image__in=bulk.among(image_ids), undone=None).order_by("pk"):
+    for label in labels.filter(image__in=bulk.among(image_ids)).order_by("pk"):
         found[label.image_id or 0].append(label)
     return found
 
@@ -80,10 +84,8 @@ def _verdict(words: list[ExpertLabel], resolved: dict[int, int]) -> tuple[str, i
 
 def choices_at(synset: Synset, image_ids: Iterable[int], moment: datetime) -> dict[int, int]:
     """An image's id → the id of the choice that experts had given it by then. Not for tags."""
-    earlier = synset.expert_labels.filter(image__in=bulk.among(image_ids), created__lt=moment)
-    said, resolved = defaultdict(list), _resolved(synset, [])
-    for label in earlier.exclude(undone__lt=moment).order_by("pk"):
-        said[label.image_id or 0].append(label)
+    earlier = synset.expert_labels.filter(created__lt=moment).exclude(undone__lt=moment)
+    said, resolved = _by_image(earlier, image_ids), _resolved(synset, [])
     found = {image: _verdict(list(standing(labels).values()), resolved) for image, labels in said.items()}
     return {image: verdict[1] for image, verdict in found.items() if verdict and verdict[1]}
 

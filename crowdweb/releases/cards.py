@@ -173,7 +173,6 @@ class Totals:
             part.card = card | {"excluded_workers": excluded.get(pk, 0), "audits": own}
             self.images += [stored[name]["image"].copy() for name in ("labels", "unlabelled")]
             self.workers.update(final.snapshot.arrays.read("workers")["id"].tolist())
-            self.counts.update(tags=int(final.synset.question_id is not None))
             self._add(part)
 
     def _add(self, part: Part) -> None:
@@ -181,6 +180,7 @@ class Totals:
         self.counts.update({name: card[name] for name in _COUNTS})
         audited = any(audit["complete"] and audit["of_released_run"] for audit in card["audits"])
         self.counts.update(synsets=1, labels=part.size, stale=int(card["stale"]), audited=int(audited))
+        self.counts["tags"] += bool(part.synset and part.synset.question_id)
         for kind in ("features", "predictions"):
             self.counts[f"with_{kind}"] += kind in card["evidence"]
         recipe = {name: card[name] for name in ("method", "parameters", "library_version")}
